@@ -1,0 +1,1 @@
+"""What every layer shares: errors, the result protocol and its display."""

@@ -1,0 +1,26 @@
+"""Writing files so that a failure never leaves half of one."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from modelkit.core.errors import ModelkitError
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> Path:
+    """Put `content` at `path` whole, or leave whatever was there untouched."""
+    target = Path(path).expanduser().resolve()
+    draft = target.parent / f".modelkit-{secrets.token_hex(6)}"
+    try:
+        try:
+            draft.write_bytes(content)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        cause = error.strerror if target.parent.is_dir() else f"there is no folder {Path(path).parent}"
+        raise ModelkitError(f"Could not write {path}: {cause}.") from error
+    return Path(path)

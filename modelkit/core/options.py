@@ -1,0 +1,28 @@
+"""Checks on the options of public functions."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.wording import quoted, quoted_listing
+
+
+def require_choice(option: str, value: object, choices: Collection[object]) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if not (isinstance(value, str | Real | None) and value in choices):
+        allowed = quoted_listing(choices, most=20, last="or")
+        raise ModelkitError(f"{option}={quoted(value)} is not available. Use {allowed}.")
+
+
+def require_share(option: str, value: object, *, example: float, closed: bool = False) -> None:
+    """Raise unless `value` lies between 0 and 1; `closed` allows the ends too."""
+    number = float(value) if isinstance(value, Real) else -1
+    if not (0 <= number <= 1 if closed else 0 < number < 1):
+        raise ModelkitError(f"{option}= must be between 0 and 1, such as {example}, but is {quoted(value)}.")
+
+
+def require_count(option: str, value: object, *, least: int = 1, most: int | None = None) -> None:
+    """Raise unless `value` is a whole number from `least` to `most`."""
+    if not isinstance(value, Integral) or int(value) < least or (most is not None and int(value) > most):
+        span = f"{least} or more" if most is None else f"from {least} to {most:,}"
+        raise ModelkitError(f"{option}= must be a whole number, {span}, but is {quoted(value)}.")

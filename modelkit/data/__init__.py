@@ -1,0 +1,1 @@
+"""Tables coming in: files, column types, blocks of rows and splits."""

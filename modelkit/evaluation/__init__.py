@@ -1,0 +1,1 @@
+"""Judging fits on data, and against each other."""

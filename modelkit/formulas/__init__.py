@@ -1,0 +1,1 @@
+"""From formula text to columns of numbers. The only home of patsy."""

@@ -1,0 +1,1 @@
+"""Measures of predictive quality, from counts and scores."""

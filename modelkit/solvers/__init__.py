@@ -1,0 +1,1 @@
+"""Fitting on blocks of numbers, with no knowledge of names or formulas."""
