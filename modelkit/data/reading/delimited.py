@@ -1,0 +1,152 @@
+"""Delimited text as a grid: by pyarrow where the lines are regular, and else row by row."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from modelkit.core.errors import DataError
+from modelkit.core.wording import counted, listing, quoted
+from modelkit.data.reading.cells import BARE_NA
+from modelkit.data.reading.decoding import as_utf8
+from modelkit.data.reading.grid import Grid, Row, transposed
+from modelkit.data.reading.header import SAMPLE_ROWS, find_header
+from modelkit.data.reading.request import Request
+from modelkit.data.reading.splitting import NO_SEPARATOR, SPACES, choose_separator, lines_of, split
+
+MOST_COLUMNS = 50_000
+
+
+def read_text(content: bytes, request: Request) -> Grid:
+    """The table in a text file."""
+    content = as_utf8(content, request)
+    if content.endswith(b"\x1a"):  # the DOS end-of-file mark
+        content = content[:-1]
+    declared = re.match(rb'"?sep=([ -~\t])"?[\r\n]', content)  # Excel's hint
+    left_out = request.skip | ({1} if declared else set())
+
+    def lines() -> Iterator[str]:
+        for number, line in enumerate(lines_of(content), 1):
+            yield "\n" if number in left_out or number < (request.header or 0) else line
+
+    start = list(islice((line for line in lines() if line.strip()), SAMPLE_ROWS))
+    if start and re.search("[\0-\x08]", start[0]):
+        raise DataError("It is not a table in a known format. If it is text, name its encoding=.")
+    separator = request.separator or (declared[1].decode() if declared else choose_separator(start))
+    sample = list(islice(split(lines(), separator), SAMPLE_ROWS))
+    if any(len(row.cells) > MOST_COLUMNS for row in sample):
+        raise DataError(f"It has more than the limit of {MOST_COLUMNS:,} columns. Check its line ends.")
+    header = find_header(sample, request, "line")
+    below = [row for row in sample if row.line > header.line]
+    # R quotes all names and text, so that its bare NA is missing in any column.
+    from_r = header.line == 1 and bool(re.fullmatch(r'("[^"]*"[,;\t ]?)+', start[0].strip()))
+    names = header.cells
+    if from_r and _has_row_names(names, below):
+        names = ["", *names]
+    width = _width(names, below)
+
+    def body() -> Iterator[Row]:
+        return (row for row in split(lines(), separator, bare_na=from_r) if row.line > header.line)
+
+    columns = None
+    if below and not separator.startswith(SPACES) and max(left_out, default=0) < below[0].line:
+        offset = sum(len(line.encode()) for line in islice(lines_of(content), below[0].line - 1))
+        columns = _regular_columns(content, offset, separator, width, from_r)
+    # Lines are counted only when a message needs one.
+    line_of: Callable[[int], int] = lambda row: next(islice(body(), row, None)).line  # noqa: E731
+    if columns is None or any(not _blank(column, True).all() for column in columns[len(names) :]):
+        columns, numbers = transposed(_even(body(), names, separator, request.fill), len(names))
+        line_of = numbers.__getitem__
+        if from_r:
+            columns = [pc.if_else(pc.equal(column, BARE_NA), None, column) for column in columns]
+    return Grid(names[: len(columns)], columns[: len(names)], line_of, separator=separator)
+
+
+def _has_row_names(names: list[str], below: list[Row]) -> bool:
+    """R's write.table leaves the row names out of the header."""
+    longer = all(len(row.cells) == len(names) + 1 for row in below)
+    return longer and any(row.cells[-1] for row in below) and len({r.cells[0] for r in below}) == len(below)
+
+
+def _extent(cells: list[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(cells) if cell), default=len(cells))
+
+
+def _width(names: list[str], below: list[Row]) -> int:
+    """The values to a line, which trailing separators can make more or fewer than the names."""
+    return max(_extent(names), len(below[0].cells) if below else 0)
+
+
+def _regular_columns(
+    content: bytes, offset: int, separator: str, width: int, bare_na: bool
+) -> list[pa.ChunkedArray] | None:
+    """The columns from `offset` on, or None unless every line has `width` plainly quoted values."""
+    quotes = content.find(b'"', offset) >= 0
+    if not separator.isascii() or (
+        quotes and re.search(rb' "(?<=[%s\n ] ")' % re.escape(separator).encode(), content)
+    ):
+        return None
+    names = [str(i) for i in range(width)]
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(content).slice(offset),
+            csv.ReadOptions(column_names=names, block_size=2**22),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=quotes),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=["NA" if bare_na else ""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if quotes and any(map(_spans_lines, table.columns)):
+        return None
+    blank = np.ones(len(table), dtype=bool)
+    for column in table.columns:
+        blank &= _blank(column, not bare_na)
+        if not blank.any():
+            return table.columns
+    return table.filter(~blank).columns
+
+
+def _spans_lines(column: pa.ChunkedArray) -> bool:
+    texts = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks)
+    return any(b"\n" in text or b"\r" in text for text in texts)
+
+
+def _blank(column: pa.ChunkedArray, null_is_blank: bool) -> np.ndarray:
+    return pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(null_is_blank).to_numpy()
+
+
+def _even(rows: Iterator[Row], names: list[str], separator: str, fill: bool) -> Iterator[Row]:
+    """Pass on `rows`, but refuse any that has too many values or too few."""
+    least = 0 if fill else _extent(names)
+    ragged: list[Row] = []
+    for row in rows:
+        if len(row.cells) < least or any(row.cells[len(names) :]):
+            ragged.append(row)
+            if len(ragged) > 20:
+                break
+        elif not ragged:
+            yield row
+    if not ragged:
+        return
+    first, numbers = ragged[0], [row.line for row in ragged]
+    by = "" if separator == NO_SEPARATOR else f" separated by {quoted(separator)}"
+    others = f" Other uneven lines: {listing(numbers[1:6])}{', …' * (len(ragged) > 6)}." if ragged[1:] else ""
+    remedies = [f"skip={numbers} to leave such lines out"] if len(ragged) <= 20 else []
+    if len(first.cells) < least:
+        remedies.append("fill=True if the last values are missing")
+    raise DataError(
+        f"The table has {counted(_extent(names), 'column')}{by}, but line {first.line} has "
+        f"{counted(len(first.cells), 'value')}: {quoted(separator.join(first.cells).replace(BARE_NA, 'NA'))}."
+        f"{others} Correct the file, or pass "
+        f"{', or '.join([*remedies, 'separator= or header= if the layout is mistaken'])}."
+    )

@@ -1,0 +1,94 @@
+"""The options of one call to `read`, checked once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.options import require_choice, require_count
+from modelkit.core.wording import quoted, suggestion
+
+TYPES = ("number", "text", "date", "boolean")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, and the `doubts` to warn of if the reading succeeds."""
+
+    sheet: str | int | None
+    encoding: str | None
+    separator: str | None
+    header: int | None
+    names: tuple[str, ...]
+    skip: frozenset[int]
+    fill: bool
+    decimal: str | None
+    date_order: str | None
+    missing: tuple[str, ...]
+    types: Mapping[str, str]
+    doubts: list[str] = field(default_factory=list)
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Request":
+        require_choice("decimal", given["decimal"], (".", ",", None))
+        require_choice("date_order", given["date_order"], ("dmy", "mdy", "ymd", None))
+        require_choice("fill", given["fill"], (True, False))
+        if given["header"] is not None:
+            require_count("header", given["header"], least=0)
+        if not isinstance(given["sheet"], str | None):
+            require_count("sheet", given["sheet"])
+        lines = _several(given["skip"])
+        for line in lines:
+            require_count("skip", line, least=0)
+        tidied = {
+            "separator": _separator(given["separator"]),
+            "names": tuple(map(str, _several(given["names"]))),
+            "skip": frozenset(lines),
+            "missing": tuple(str(value).strip() for value in _several(given["missing"])),
+            "types": _types(given["types"]),
+        }
+        return cls(**given | tidied)
+
+    def require_suited_to(self, kind: str) -> None:
+        """Refuse an option that this kind of file would ignore."""
+        unsuited = {
+            "text": ["sheet"],
+            "Excel": ["encoding", "separator"],
+            "Parquet": ["sheet", "encoding", "separator", "header", "skip"],
+        }
+        for option in unsuited.get(kind, ["sheet", "separator", "header", "skip"]):
+            if getattr(self, option) not in (None, frozenset()):
+                raise DataError(f"{option}= does not apply to {kind} files. Leave it out.")
+
+    def types_for(self, names: Sequence[str]) -> list[str | None]:
+        """The type asked for each column. Names match as in formulas: exactly, or else but for case."""
+        asked = {}
+        for name, kind in self.types.items():
+            alike = [other for other in names if other.casefold() == name.strip().casefold()]
+            if name not in names and len(alike) != 1:
+                hint = suggestion(name, names, otherwise="It has")
+                raise DataError(f"types= names {quoted(name)}, but the file has no such column. {hint}")
+            asked[name if name in names else alike[0]] = kind
+        return [asked.get(name) for name in names]
+
+
+def _several(value: Any) -> list[Any]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def _separator(value: Any) -> str | None:
+    if value in ("tab", r"\t"):  # a real tab is hard to type in a shell
+        return "\t"
+    if value is None or (isinstance(value, str) and len(value) == 1 and value not in '"\r\n\0'):
+        return value
+    raise ModelkitError(f"separator= must be one character, such as ';', or 'tab', but is {quoted(value)}.")
+
+
+def _types(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping | None):
+        raise ModelkitError(f"types= must be a dict such as {{'ZIP': 'text'}}, but is {quoted(value)}.")
+    for name, kind in (value or {}).items():
+        require_choice(f"types[{quoted(name)}]", kind, TYPES)
+    return {str(name): kind for name, kind in (value or {}).items()}

@@ -1,0 +1,116 @@
+"""Files that store their own column types: Parquet, SAS, SPSS and Stata."""
+
+import io
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from modelkit.core.errors import DataError
+from modelkit.data.reading.assembly import as_series, column_names, typed
+from modelkit.data.reading.columns import Column
+from modelkit.data.reading.request import Request
+from modelkit.data.reading.source import parsing, require_cells
+
+_READERS = {"SAS": "read_sas7bdat", "SAS transport": "read_xport", "SPSS": "read_sav", "Stata": "read_dta"}
+
+
+def read_stored(content: bytes, kind: str, request: Request) -> pd.DataFrame:
+    """The file's table, in the same column types as a text file would give."""
+    advice = "Save it again, or as CSV." + (
+        " If it is sound, name its encoding=." if kind != "Parquet" else ""
+    )
+    with parsing(kind, advice):
+        table, labels = _parquet(content) if kind == "Parquet" else _statistical(content, kind, request)
+        if not table.num_columns or not table.num_rows:
+            raise DataError("It has no rows of data. Check the export that made it.")
+        names = column_names(table.column_names, request)
+        frame = {}
+        for name, stored, asked in zip(names, table.column_names, request.types_for(names), strict=True):
+            values = table[stored] if table.column_names.count(stored) == 1 else table[names.index(name)]
+            values = _without(_widened(values), request.missing)
+            if asked in (None, "text"):
+                values = _labelled(values, labels.get(stored, {}))
+            frame[name] = _converted(name, values, asked, request) if asked else _series(values)
+    return pd.DataFrame(frame, copy=False)
+
+
+def _parquet(content: bytes) -> tuple[pa.Table, dict[str, Any]]:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(pa.BufferReader(content))
+    require_cells(file.metadata.num_rows, file.metadata.num_columns)
+    table = file.read()
+    # pandas stores an unnamed index as a column, where it would pass for a variable.
+    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")]), {}
+
+
+def _statistical(content: bytes, kind: str, request: Request) -> tuple[pa.Table, dict[str, Any]]:
+    import pyreadstat
+
+    reader = getattr(pyreadstat, _READERS[kind])
+    _, about = reader(io.BytesIO(content), metadataonly=True, encoding=request.encoding)
+    require_cells(about.number_rows or 0, about.number_columns)
+    data, about = reader(io.BytesIO(content), encoding=request.encoding, output_format="dict")
+    columns = {}
+    for name, cells in data.items():
+        values = pa.array(cells, from_pandas=True)
+        if pa.types.is_string(values.type):  # these formats pad text, and have no missing text
+            values = _without(pc.utf8_trim_whitespace(values), ("",))
+        elif pa.types.is_floating(values.type) and _is_whole(values):  # and SAS and SPSS have no integers
+            values = values.cast(pa.int64())
+        columns[name] = values
+    return pa.table(columns), about.variable_value_labels
+
+
+def _is_whole(values: pa.Array) -> bool:
+    return bool(pc.all(pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))).as_py())
+
+
+def _widened(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = values.type
+    if pa.types.is_dictionary(kind) and not kind.ordered:
+        return _widened(values.cast(kind.value_type))
+    if pa.types.is_decimal(kind):  # through text, which rounds correctly and keeps long IDs
+        texts = values.cast(pa.string())
+        try:
+            return texts.cast(pa.float64() if kind.scale else pa.int64())
+        except pa.ArrowInvalid:
+            return texts
+    if pa.types.is_floating(kind) or pa.types.is_null(kind):
+        return values.cast(pa.float64())
+    if pa.types.is_integer(kind):
+        too_long = (pc.max(values).as_py() or 0) >= 2**63
+        return values.cast(pa.string() if too_long else pa.int64())
+    if pa.types.is_date(kind):
+        return values.cast(pa.timestamp("us"))
+    return values.cast(pa.string()) if pa.types.is_time(kind) or pa.types.is_string_view(kind) else values
+
+
+def _without(values: pa.ChunkedArray, missing: tuple[str, ...]) -> pa.ChunkedArray:
+    if not missing or pa.types.is_nested(values.type):
+        return values
+    return pc.if_else(pc.is_in(values.cast(pa.string()), pa.array(missing)), None, values)
+
+
+def _labelled(values: pa.ChunkedArray, labels: dict[Any, str]) -> pa.ChunkedArray:
+    """Codes as their labels, if all have one: a label on 99 alone leaves a column numeric."""
+    codes = values.drop_null().unique() if labels else []
+    if not len(codes) or not labels.keys() >= set(codes.to_pylist()):  # type: ignore[attr-defined]
+        return values
+    return pa.array([labels[code.as_py()] for code in codes]).take(pc.index_in(values, codes))
+
+
+def _series(values: pa.ChunkedArray) -> pd.Series:
+    own = pa.types.is_dictionary(values.type) or pa.types.is_timestamp(values.type)
+    return values.to_pandas().copy() if own else as_series(values)
+
+
+def _converted(name: str, values: pa.ChunkedArray, asked: str, request: Request) -> pd.Series:
+    numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if (asked == "number" and numeric) or (asked == "date" and pa.types.is_timestamp(values.type)):
+        return _series(values)
+    texts = values.cast(pa.string())
+    column = Column(name, texts, asked, request.decimal, request, lambda row: f"record {row + 1}")
+    return typed([column], None)[0]

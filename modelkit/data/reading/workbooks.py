@@ -1,0 +1,97 @@
+"""One sheet of a workbook as a grid."""
+
+import io
+import re
+import zipfile
+from datetime import datetime
+from typing import Any
+
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted, quoted_listing, suggestion
+from modelkit.data.reading.grid import Grid, Row, transposed
+from modelkit.data.reading.header import SAMPLE_ROWS, find_header
+from modelkit.data.reading.request import Request
+from modelkit.data.reading.source import parsing, require_cells, require_size
+
+MOST_SHEET_CELLS = 200_000_000
+
+
+def read_sheet(content: bytes, request: Request) -> Grid:
+    """The table on the sheet asked for, or else on the first sheet that holds one."""
+    from python_calamine import CalamineWorkbook
+
+    with parsing("Excel or zip", "Unpack a zip archive first; save a workbook again, with no password."):
+        if content.startswith(b"PK"):
+            _require_modest(content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheet = _first_table(book, request) if request.sheet is None else _named(book, request.sheet)
+        require_cells(sheet.total_height, sheet.total_width, MOST_SHEET_CELLS)
+        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [
+        Row(number, texts)
+        for number, cells in enumerate(values, 1)
+        if number not in request.skip
+        and number >= (request.header or 0)
+        and any(texts := [*map(_text, cells)])
+    ]
+    header = find_header(rows[:SAMPLE_ROWS], request, "row")
+    columns, lines = transposed((row for row in rows if row.line > header.line), len(header.cells))
+    exact = {i for i in range(len(columns)) if any(_is_fraction(values[line - 1][i]) for line in lines)}
+    return Grid(header.cells, columns, lines.__getitem__, unit="row", exact=frozenset(exact))
+
+
+def _require_modest(content: bytes) -> None:
+    """calamine makes room for every cell between a sheet's corners, however few are filled."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        require_size(sum(part.file_size for part in archive.infolist()), packed=len(content))
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
+                require_cells(int(corner[2]), width, MOST_SHEET_CELLS)
+
+
+def _named(book: Any, sheet: str | int) -> Any:
+    names = book.sheet_names
+    for known in (names, [name.strip().casefold() for name in names]):
+        for spelling in (sheet, str(sheet).strip().casefold()):
+            if isinstance(sheet, str) and spelling in known:
+                return book.get_sheet_by_index(known.index(spelling))
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return book.get_sheet_by_index(int(sheet) - 1)
+    raise DataError(f"sheet={quoted(sheet)} is not in it. {suggestion(sheet, names, otherwise='It has')}")
+
+
+def _first_table(book: Any, request: Request) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [
+        book.get_sheet_by_name(about.name)
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    ]
+    filled = [sheet for sheet in sheets if sheet.height]
+    if not filled:
+        raise DataError("Its visible sheets are empty. Name a hidden one with sheet=.")
+    # A sheet of notes is one column wide.
+    chosen = next((sheet for sheet in filled if sheet.width > 1 and sheet.height > 1), filled[0])
+    if others := [sheet.name for sheet in filled if sheet is not chosen]:
+        request.doubts.append(
+            f"Sheet {quoted(chosen.name)} was read, and not {quoted_listing(others, last='or')}. "
+            "Pass sheet= to choose."
+        )
+    return chosen
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float) and not cell.is_integer()
+
+
+def _text(cell: Any) -> str:
+    """A cell as a clean CSV file would have it."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0") if not cell.is_integer() or abs(cell) > 1e18 else str(int(cell))
+    if isinstance(cell, datetime):
+        return cell.isoformat(" ")
+    return str(getattr(cell, "value", cell)).strip()  # an error such as #DIV/0! is its `value`
