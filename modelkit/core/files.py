@@ -8,6 +8,13 @@ from pathlib import Path
 from modelkit.core.errors import ModelkitError
 
 
+def require_suffix(path: str | os.PathLike[str], what: str, *suffixes: str) -> Path:
+    """Insist on the right kind of name, so that a slip cannot overwrite the user's data."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise ModelkitError(f"{what} needs a file name that ends in {suffixes[0]}, but got {path}.")
+    return Path(path)
+
+
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> Path:
     """Put `content` at `path` whole, or leave whatever was there untouched."""
     target = Path(path).expanduser().resolve()

@@ -26,3 +26,9 @@ def require_count(option: str, value: object, *, least: int = 1, most: int | Non
     if not isinstance(value, Integral) or int(value) < least or (most is not None and int(value) > most):
         span = f"{least} or more" if most is None else f"from {least} to {most:,}"
         raise ModelkitError(f"{option}= must be a whole number, {span}, but is {quoted(value)}.")
+
+
+def require_type(function: str, value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
+    """Raise unless `value`, an argument of `function`, is one of `kinds`."""
+    if not isinstance(value, kinds):
+        raise ModelkitError(f"{function} takes {wanted}, but got a {type(value).__name__}.")

@@ -1,5 +1,6 @@
 """Pieces of sentences, for messages, notes and findings."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -45,3 +46,13 @@ def suggestion(name: object, known: Iterable[object], *, otherwise: str = "The c
     if match is not None:
         return f"Did you mean {quoted(match)}?"
     return f"{otherwise} {quoted_listing(known, most=12) or 'none'}."
+
+
+def printable(text: str) -> str:
+    """`text` with control characters as spaces, so that it cannot steer a terminal or break XML."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
+def agreeing(count: float, singular: str, plural: str) -> str:
+    """The form of a word that agrees with a count: "was" or "were"."""
+    return singular if count == 1 else plural

@@ -1,0 +1,118 @@
+"""Numbers as text, with the digits that a reader needs."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+
+Style = Callable[[Iterable[float]], list[str]]
+"""Writes a whole column of numbers, so that they can share their decimals. NaN is left blank."""
+
+
+def _magnitude(value: float, digits: int) -> int:
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    """`value` with a set number of decimals, unless that would print an absurd run of digits."""
+    return f"{value:z,.{decimals}f}" if abs(value) < 1e10 else number(value)
+
+
+def number(value: float, digits: int = 4) -> str:
+    """`value` to `digits` significant digits, but never with fewer than its whole part."""
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(value)
+    if value == 0:
+        return "0"
+    magnitude = _magnitude(value, digits)
+    if not -5 <= magnitude < 10:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def short(value: float, digits: int = 4) -> str:
+    """`number` without trailing zeros, for values of the data and for counts."""
+    text = number(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """A share as a percentage that never rounds to a false 0% or 100%."""
+    if math.isnan(share):
+        return ""
+    step = 10.0 ** -(decimals + 2)
+    if 0 < share < step / 2:
+        return f"<{step:.{decimals}%}"
+    if 1 - step / 2 <= share < 1:
+        return f">{1 - step:.{decimals}%}"
+    return f"{share:z.{decimals}%}"
+
+
+def level_percent(level: float) -> str:
+    """A confidence level as it is said: "95%"."""
+    return f"{100 * level:g}%"
+
+
+def p_value(p: float) -> str:
+    """A p-value for a table."""
+    return "<0.0001" if p < 0.0001 else fixed(p, 4)
+
+
+def p_phrase(p: float) -> str:
+    """A p-value for a sentence: "p = 0.032" or "p < 0.0001"."""
+    if p < 0.0001:
+        return "p < 0.0001"
+    # Two digits must not make a p-value look as if it lay on the usual threshold.
+    return f"p = {number(p, 3 if 0.0495 <= p < 0.0505 else 2) if p < 0.995 else '1'}"
+
+
+def ratio(value: float) -> str:
+    """A ratio, with enough decimals to show how it differs from 1."""
+    if not 0.1 <= value < 10:
+        return number(value, 3)
+    return fixed(value, int(min(max(3, 1 - _magnitude(value - 1, 2)), 8)))
+
+
+def significant(values: Iterable[float], digits: int = 4) -> list[str]:
+    """A column to `digits` significant digits; numbers of like size share their decimals."""
+    values = list(values)
+    sizes = [_magnitude(v, digits) for v in values if math.isfinite(v) and v != 0]
+    if sizes and max(sizes) - min(sizes) <= 2 and min(sizes) >= -5:
+        return [fixed(v, max(digits - 1 - min(sizes), 0)) for v in values]
+    return [number(v, digits) for v in values]
+
+
+def _each(write: Callable[[float], str], values: Iterable[float]) -> list[str]:
+    return [write(value) for value in values]
+
+
+def decimals(count: int) -> Style:
+    """The style with `count` decimals throughout."""
+    return partial(_each, partial(fixed, decimals=count))
+
+
+def matching(values: Iterable[float], errors: Iterable[float] = ()) -> Style:
+    """One number of decimals for related columns, such as estimates, errors and limits.
+
+    It gives the middle one of `values` four digits and the smallest of `errors` two. Where that would make
+    the largest too long, each number gets its own.
+    """
+    sizes, error_sizes = (sorted(_magnitude(v, 4) for v in some if math.isfinite(v) and v) for some in (values, errors))
+    if not sizes:
+        return significant
+    count = max(3 - sizes[(len(sizes) - 1) // 2], 1 - min(error_sizes, default=1), 0)
+    return decimals(count) if count <= 6 and sizes[-1] + count <= 8 else significant
+
+
+rough: Style = partial(significant, digits=3)
+counts: Style = partial(_each, short)
+ratios: Style = partial(_each, ratio)
+percents: Style = partial(_each, percent)
+p_values: Style = partial(_each, p_value)
+
+
+def aligned(cells: list[str], *, digit: str = " ", point: str = " ") -> list[str]:
+    """Pad numbers on the right, so that their decimal points line up when set flush right. Words are left alone."""
+    tails = [len(cell.partition(".")[2].rstrip("%")) if "." in cell else None for cell in cells]
+    longest = max((tail for tail in tails if tail is not None), default=0)
+    pads = [point * bool(longest) + digit * longest if tail is None else digit * (longest - tail) for tail in tails]
+    return [cell + pad if cell and not cell[0].isalpha() else cell for cell, pad in zip(cells, pads, strict=True)]

@@ -1,0 +1,56 @@
+"""Summaries as HTML, for notebooks and reports. Jinja escapes every value."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from modelkit.core.formatting import aligned
+from modelkit.core.summary import Column, Role, Summary, Table
+from modelkit.core.wording import printable
+
+FIGURE_SPACE, PUNCTUATION_SPACE = "\u2007", "\u2008"
+
+
+class _Row(NamedTuple):
+    role: Role
+    cells: tuple[str, ...]
+
+
+def with_minus_signs(text: str) -> str:
+    """Prose in which negative numbers carry a real minus sign."""
+    signed = re.sub(r"(?<![^\s(])-(?=\d)", "−", printable(text))
+    return Markup(signed) if isinstance(text, Markup) else signed
+
+
+def _cells(column: Column) -> list[str]:
+    if column.style is None:
+        return [printable(cell) for cell in column.cells()]
+    cells = [re.sub(r"(?<!\d)-", "−", cell) for cell in column.cells()]
+    return aligned(cells, digit=FIGURE_SPACE, point=PUNCTUATION_SPACE) if column.on_points else cells
+
+
+def _rows(table: Table) -> list[_Row]:
+    rows = list(zip(*map(_cells, table.columns), strict=True))
+    return [_Row(role, cells) for role, cells in zip(table.row_roles(len(rows)), rows, strict=True)]
+
+
+@cache
+def templates() -> Environment:
+    """The Jinja environment. Template names start at the package: "core/templates/parts.html"."""
+    environment = Environment(
+        loader=PackageLoader("modelkit", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(rows=_rows, prose=with_minus_signs, kind=lambda part: type(part).__name__)
+    return environment
+
+
+def as_notebook_html(summary: Summary) -> str:
+    """A fragment whose styles reach nothing else in the notebook."""
+    return templates().get_template("core/templates/notebook.html").render(summary=summary)

@@ -1,0 +1,43 @@
+"""The protocol that every result follows."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from modelkit.core.summary import Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result(ABC):
+    """A frozen outcome that gives its tables, and shows itself in a terminal or a notebook."""
+
+    notes: tuple[str, ...]
+    """Sentences on what the user should know."""
+
+    @abstractmethod
+    def tidy(self) -> "pd.DataFrame":
+        """One row per coefficient, step, check or bin."""
+
+    @abstractmethod
+    def glance(self) -> "pd.DataFrame":
+        """One row for the whole result."""
+
+    @abstractmethod
+    def _summary(self) -> Summary:
+        """What printing shows."""
+
+    def __repr__(self) -> str:
+        from modelkit.core.terminal import as_text
+
+        return as_text(self._summary())
+
+    def _repr_html_(self) -> str:
+        from modelkit.core.markup import as_notebook_html
+
+        return as_notebook_html(self._summary())
+
+
+def summary_of(result: Result) -> Summary:
+    """The description that a result prints, for reports to build on."""
+    return result._summary()
