@@ -1,0 +1,152 @@
+"""One column of any pandas type, as plain numbers or as coded levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import counted, quoted, quoted_listing
+
+Kind = Literal["number", "date", "duration", "boolean", "category"]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A categorical column: row i holds `levels[codes[i]]`, and a code of -1 is a missing value."""
+
+    codes: Array
+    levels: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> "Coded":
+        return Coded(self.codes[rows], self.levels)
+
+    def counts(self, weights: Array | None = None) -> Array:
+        """The rows, or their total weight, at each level."""
+        return np.bincount(self.codes, weights, minlength=len(self.levels))
+
+    def positions_in(self, levels: Sequence[Any]) -> Array:
+        """Each row's place among other `levels`, or -1. The number 7 and the text "7" are one level."""
+        place = {str(level): i for i, level in enumerate(levels)} | {v: i for i, v in enumerate(levels)}
+        moved = [place.get(level, place.get(str(level), -1)) for level in self.levels]
+        return np.array([*moved, -1], dtype=_code_type(len(levels)))[self.codes]
+
+    def without_unused(self) -> "Coded":
+        used = np.zeros(len(self.levels), dtype=bool)
+        used[self.codes] = True
+        if used.all():
+            return self
+        levels = tuple(level for level, kept in zip(self.levels, used, strict=True) if kept)
+        return Coded(self.positions_in(levels), levels)
+
+    def decoded(self) -> Array:
+        return np.array([*self.levels, None], dtype=object)[self.codes]
+
+
+Values = Array | Coded
+
+
+class Cleaned(NamedTuple):
+    """A column ready for arithmetic. Numbers keep their own dtype; dates and durations are in days."""
+
+    kind: Kind
+    values: Values
+    missing: Array | None
+
+
+def _code_type(levels: int) -> np.dtype[Any]:
+    return np.min_scalar_type(-levels - 1)
+
+
+def plain_level(level: Any) -> Any:
+    """A level as a plain Python value, so that 20, 20.0 and numpy's 20 print alike."""
+    if isinstance(level, np.floating):
+        level = float(str(level))
+    elif isinstance(level, np.generic):
+        level = level.item()
+    if isinstance(level, float) and level.is_integer() and abs(level) < 2**53:
+        return int(level)
+    return level if isinstance(level, str | int | float) else str(level).removesuffix(" 00:00:00")
+
+
+def as_coded(values: Values | pd.Series) -> Coded:
+    """Code a column by its sorted distinct values."""
+    if isinstance(values, Coded):
+        return values
+    codes, distinct = pd.factorize(values)
+    levels = [plain_level(level) for level in distinct]
+    unsorted = Coded(codes, tuple(levels))
+    ordered = tuple(sorted(set(levels)))
+    return Coded(unsorted.positions_in(ordered), ordered)
+
+
+def clean(series: pd.Series) -> Cleaned:
+    """Convert a column, without a copy where it already holds plain numbers."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return _numbers(series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _category(Coded(series.array.codes, tuple(map(plain_level, dtype.categories))))
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "O":
+        series = series.astype(object)
+    holds = pd.api.types.infer_dtype(series, skipna=True)
+    match holds:
+        case "string" | "unicode" | "time":
+            return _category(as_coded(series))
+        case "boolean":
+            codes = series.astype("boolean").to_numpy(dtype=np.int8, na_value=-1)
+            return _category(Coded(codes, (False, True)), "boolean")
+        case "integer" if (exact := _exact_integers(series)) is not None:
+            return Cleaned("number", exact, _any(series.isna().to_numpy()))
+        case "integer" | "floating" | "integer-na" | "mixed-integer-float" | "decimal" | "empty":
+            return _numbers(series.to_numpy(dtype=float, na_value=np.nan))
+        case "datetime64" | "datetime" | "date":
+            return _days("date", pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s"))
+        case "timedelta64" | "timedelta":
+            return _days("duration", pd.to_timedelta(series))
+        case "period" | "interval":
+            return clean(series.astype("category"))
+    if series.isna().all():
+        return _numbers(np.full(len(series), np.nan))
+    examples = {type(value): value for value in series.dropna().iloc[::-1]}
+    raise DataError(
+        f"Column {quoted(series.name)} must hold only numbers, only text or only dates, but has values such as "
+        f"{quoted_listing(examples.values())}. Correct them, or convert the column."
+    )
+
+
+def _exact_integers(series: pd.Series) -> Array | None:
+    """Long codes would lose digits as floats."""
+    try:
+        return series.to_numpy(dtype=np.uint64 if series.dtype.kind == "u" else np.int64, na_value=0)
+    except OverflowError:
+        return None
+
+
+def _any(mask: Array) -> Array | None:
+    return mask if mask.any() else None
+
+
+def _numbers(values: Array, kind: Kind = "number") -> Cleaned:
+    return Cleaned(kind, values, _any(np.isnan(values)) if values.dtype.kind == "f" else None)
+
+
+def _days(kind: Kind, durations: pd.Series) -> Cleaned:
+    return _numbers((durations / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan), kind)
+
+
+def _category(coded: Coded, kind: Kind = "category") -> Cleaned:
+    return Cleaned(kind, coded, _any(coded.codes < 0))
+
+
+def naming_rows(labels: pd.Index, chosen: Array) -> str:
+    """Point at rows by their index: "2 rows (index 4 and 17)"."""
+    count = int(np.count_nonzero(chosen))
+    first = quoted_listing(labels[np.flatnonzero(chosen)[:4]])
+    return f"{counted(count, 'row')} ({'the first at ' if count > 4 else ''}index {first})"

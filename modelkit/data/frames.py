@@ -1,0 +1,82 @@
+"""Taking in the user's table, and finding its columns by name."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted, quoted_listing, suggestion
+
+Data = Any
+"""A pandas or polars DataFrame, an Arrow table, or a dict of columns."""
+
+
+def as_frame(data: Data) -> pd.DataFrame:
+    """The user's table as a DataFrame with text column names. The original is never changed."""
+    if isinstance(data, pd.DataFrame):
+        frame = data
+    elif isinstance(data, Mapping):
+        frame = _from_mapping(data)
+    elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
+        frame = pd.DataFrame.from_arrow(data)
+    else:
+        hint = f" To use a file, pass mk.read({quoted(str(data))})." if isinstance(data, str | os.PathLike) else ""
+        raise DataError(f"The data must be a DataFrame or a dict of columns, but is a {type(data).__name__}.{hint}")
+    return frame if frame.columns.inferred_type == "string" else frame.set_axis(map(str, frame.columns), axis=1)
+
+
+def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:
+    one_row = all(map(pd.api.types.is_scalar, columns.values()))
+    try:
+        return pd.DataFrame([columns] if one_row else dict(columns))
+    except (ValueError, TypeError) as error:
+        raise DataError(f"The dict does not make a table: {error}. Give equally long columns.") from error
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+class ColumnNames:
+    """The columns of a table. A name matches exactly, or else the one column that differs in case or spaces."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._counts = Counter(list(names))
+        self.all = list(self._counts)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._counts
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self.all:
+            groups.setdefault(_folded(name), []).append(name)
+        return groups
+
+    def matches(self, name: str) -> list[str]:
+        """The columns that `name` could mean."""
+        return [name] if name in self else self._by_folded.get(_folded(name), [])
+
+    def find(self, name: str, *, user: str) -> str:
+        """The column that `name` means. `user` opens the error: "The formula"."""
+        if not isinstance(name, str):
+            raise DataError(
+                f"{user} takes the name of a column, but got a {type(name).__name__}. "
+                "Add the values to the data first, with data.assign(...)."
+            )
+        matches = self.matches(name)
+        if len(matches) == 1 and self._counts[matches[0]] == 1:
+            return matches[0]
+        if len(matches) > 1:
+            problem = f"which could mean {quoted_listing(matches, last='or')}. Spell it exactly."
+        elif matches:
+            problem = f"but the data has {self._counts[matches[0]]} columns of that name. Rename them."
+        else:
+            problem = f"but the data has no such column. {suggestion(name, self.all, otherwise='It has')}"
+        raise DataError(f"{user} uses {quoted(name)}, {problem}")

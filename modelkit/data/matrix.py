@@ -1,0 +1,99 @@
+"""The design columns of one block of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A block X of design columns. `dense` is stored transposed: `dense[j]` is column j."""
+
+    dense: Array
+
+    def times(self, coefficients: Array) -> Array:
+        """X b."""
+        return coefficients @ self.dense
+
+    def summed_with(self, values: Array) -> Array:
+        """X' v."""
+        return self.dense @ values
+
+    def gram(self, weights: Array | None = None) -> Array:
+        """X' W X."""
+        scaled = self.dense if weights is None else self.dense * np.sqrt(weights)
+        return scaled @ scaled.T
+
+    def mapped(self, transform: Array) -> Array:
+        """X T, transposed."""
+        return transform.T @ self.dense
+
+    def columns(self) -> Array:
+        """X, transposed."""
+        return self.dense
+
+
+@dataclass(frozen=True, eq=False)
+class MixedMatrix(Matrix):
+    """A `Matrix` that keeps the indicators of many-level factors sparse, so that they cost one entry a row."""
+
+    sparse: Any
+    dense_at: Array
+    sparse_at: Array
+
+    def times(self, coefficients: Array) -> Array:
+        return self.mapped(coefficients)
+
+    def summed_with(self, values: Array) -> Array:
+        return self._merged(self.dense @ values, self.sparse.T @ values)
+
+    def gram(self, weights: Array | None = None) -> Array:
+        weighted = self.sparse.T if weights is None else self.sparse.T.multiply(weights).tocsc()
+        cross = weighted @ self.dense.T
+        product = np.zeros((len(self.dense_at) + len(self.sparse_at),) * 2)
+        product[np.ix_(self.dense_at, self.dense_at)] = super().gram(weights)
+        product[np.ix_(self.sparse_at, self.dense_at)] = cross
+        product[np.ix_(self.dense_at, self.sparse_at)] = cross.T
+        pairs = (weighted @ self.sparse).tocoo()
+        product[self.sparse_at[pairs.row], self.sparse_at[pairs.col]] = pairs.data
+        return product
+
+    def mapped(self, transform: Array) -> Array:
+        return transform[self.dense_at].T @ self.dense + (self.sparse @ transform[self.sparse_at]).T
+
+    def columns(self) -> Array:
+        return self._merged(self.dense, self.sparse.T.toarray())
+
+    def _merged(self, from_dense: Array, from_sparse: Array) -> Array:
+        merged = np.empty((len(self.dense_at) + len(self.sparse_at), *from_dense.shape[1:]))
+        merged[self.dense_at], merged[self.sparse_at] = from_dense, from_sparse
+        return merged
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowed(Matrix):
+    """Only the `kept` columns of another matrix, without a copy of them."""
+
+    whole: Matrix
+    width: int
+    kept: Array
+
+    def times(self, coefficients: Array) -> Array:
+        return self.mapped(coefficients)
+
+    def summed_with(self, values: Array) -> Array:
+        return self.whole.summed_with(values)[self.kept]
+
+    def gram(self, weights: Array | None = None) -> Array:
+        return self.whole.gram(weights)[np.ix_(self.kept, self.kept)]
+
+    def mapped(self, transform: Array) -> Array:
+        padded = np.zeros((self.width, *transform.shape[1:]))
+        padded[self.kept] = transform
+        return self.whole.mapped(padded)
+
+    def columns(self) -> Array:
+        return self.whole.columns()[self.kept]

@@ -1,0 +1,131 @@
+"""A pass over the rows is a sum over blocks.
+
+Solvers give a function from one block to small arrays, and `Rows` adds the answers up.
+That keeps memory flat, blocks in cache and all cores busy.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.threads import in_order
+from modelkit.data.matrix import Matrix, Narrowed
+
+Total = TypeVar("Total")
+Index = slice | Array
+
+BLOCK_CELLS = 2**18
+STORED_CELLS = 2**23
+
+
+class Columns(Protocol):
+    """Design columns that are built a block at a time."""
+
+    @property
+    def length(self) -> int: ...
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def dense_width(self) -> int: ...
+
+    def take(self, index: Index, shift: Array | None = None) -> Matrix:
+        """The columns at some rows, less `shift`."""
+
+    def typical(self) -> Array:
+        """A shift that brings each column near zero."""
+
+
+class Block(NamedTuple):
+    """Some rows: their design columns, response and weights, and where they stand among all rows."""
+
+    x: Matrix
+    y: Array
+    w: Array | None
+    at: Index
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.w is None else values * self.w
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add two arrays, or two tuples of arrays."""
+    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows in memory. Blocks hold the columns less `shift`; then only the `kept` ones, times `transform`."""
+
+    columns: Columns
+    y: Array
+    w: Array | None = None
+    shift: Array | None = None
+    kept: Array | None = None
+    transform: Array | None = None
+    picks: Array | None = None
+    stored: tuple[Block, ...] = ()
+
+    def __len__(self) -> int:
+        return self.columns.length if self.picks is None else len(self.picks)
+
+    def sum(
+        self,
+        work: Callable[[Block], Total],
+        *,
+        combine: Callable[[Total, Total], Total] = add,
+        dense: bool = False,
+    ) -> Total:
+        """Add up `work` over all blocks. Pass `dense` if it spells out the sparse columns."""
+        return reduce(combine, self._each(work, dense))
+
+    def collect(self, work: Callable[[Block], Array], *, dense: bool = False) -> Array:
+        """Join the values that `work` gives for each row, along its last axis."""
+        joined, filled = np.empty(0), 0
+        for piece in self._each(work, dense):
+            if not filled:
+                joined = np.empty((*piece.shape[:-1], len(self)), dtype=piece.dtype)
+            joined[..., filled : filled + piece.shape[-1]] = piece
+            filled += piece.shape[-1]
+        return joined
+
+    def thinned(self, count: int) -> "Rows":
+        """A repeatable random choice of `count` rows."""
+        return self.at(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False, shuffle=False)))
+
+    def at(self, picks: Array) -> "Rows":
+        """The rows at some positions, in that order."""
+        return replace(self, picks=picks if self.picks is None else self.picks[picks], stored=())
+
+    def for_many_passes(self) -> "Rows":
+        """These rows with their blocks built once and kept, if they are few enough."""
+        if self.stored or len(self) * self.columns.width > STORED_CELLS:
+            return self
+        return replace(self, stored=tuple(self._each(lambda block: block, dense=False)))
+
+    def _each(self, work: Callable[[Block], Total], dense: bool) -> Iterator[Total]:
+        if self.stored:
+            return in_order(work, self.stored)
+        size = self._block_length(dense or self.transform is not None)
+        spans = [slice(start, start + size) for start in range(0, max(len(self), 1), size)]
+        return in_order(lambda span: work(self._block(span)), spans)
+
+    def _block_length(self, dense: bool) -> int:
+        width = self.columns.width
+        held = width if dense else self.columns.dense_width
+        # A block must be long enough to repay handling its width-by-width cross-product.
+        return int(np.clip(max(BLOCK_CELLS, width * width) // max(held, 8), 2048, 2**18))
+
+    def _block(self, span: slice) -> Block:
+        index = span if self.picks is None else self.picks[span]
+        x = self.columns.take(index, self.shift)
+        if self.kept is not None:
+            x = Narrowed(x.dense, x, self.columns.width, self.kept)
+        if self.transform is not None:
+            x = Matrix(x.mapped(self.transform))
+        return Block(x, self.y[index], None if self.w is None else self.w[index], index)

@@ -1,0 +1,75 @@
+"""Setting rows aside to test a model on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.options import require_count, require_share
+from modelkit.core.wording import counted, quoted
+from modelkit.data.columns import naming_rows
+from modelkit.data.frames import ColumnNames, Data, as_frame
+
+
+def split(
+    data: Data,
+    *,
+    test: float = 0.3,
+    stratify: str | None = None,
+    seed: int = 0,
+    time: str | None = None,
+    at: Any = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Divide the rows into training and test data. Both keep their order and index.
+
+    Args:
+        test: The share of rows to hold out, drawn at random.
+        stratify: A column whose values keep their shares in both parts.
+        seed: The same seed gives the same split.
+        time: With `at`, split by this column instead: rows before `at` train, the rest test.
+    """
+    frame = as_frame(data)
+    names = ColumnNames(frame.columns)
+    if (time is None) != (at is None) or (time is not None and stratify is not None):
+        raise ModelkitError('An out-of-time split takes both time= and at=, and no stratify=: at="2024-07".')
+    if time is not None:
+        held = _from_time_on(frame[names.find(time, user="time=")], at)
+    else:
+        require_share("test", test, example=0.3)
+        require_count("seed", seed, least=0)
+        strata = None if stratify is None else frame[names.find(stratify, user="stratify=")]
+        # Even steps through the stratified order give every stratum its share, to within one row.
+        taken = np.floor(np.arange(len(frame) + 1) * test + 0.5)
+        held = np.empty(len(frame), dtype=bool)
+        held[shuffled(len(frame), strata, seed)] = np.diff(taken) > 0
+    if held.all() or not held.any():
+        asked = f"test={test}" if time is None else f"at={quoted(at)}"
+        empty = "test" if not held.any() else "training"
+        raise DataError(f"Splitting {counted(len(frame), 'row')} with {asked} leaves the {empty} data empty.")
+    return frame[~held], frame[held]
+
+
+def shuffled(length: int, strata: pd.Series | Array | None, seed: int) -> Array:
+    """Row positions in random order, with the rows of each stratum together."""
+    order = np.random.default_rng(seed).permutation(length)
+    return order if strata is None else order[np.argsort(pd.factorize(strata)[0][order], kind="stable")]
+
+
+def _from_time_on(times: pd.Series, at: Any) -> Array:
+    name = quoted(times.name)
+    if times.isna().any():
+        rows = naming_rows(times.index, times.isna().to_numpy())
+        raise DataError(f"Column {name} has no time in {rows}. Drop those rows or fill them in.")
+    try:
+        if pd.api.types.is_numeric_dtype(times) or isinstance(times.dtype, pd.PeriodDtype):
+            return (times >= at).to_numpy(dtype=bool)
+        times = pd.to_datetime(times if times.dtype.kind == "M" else times.astype("str"), format="ISO8601")
+        start = pd.Timestamp(str(at))
+        return (times >= (start if start.tz else start.tz_localize(times.dt.tz))).to_numpy(dtype=bool)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"Cannot compare column {name}, which has {quoted(times.iloc[0])}, with at={quoted(at)}. "
+            "Both must be numbers, or dates such as 2024-07-01; convert other text with pandas.to_datetime."
+        ) from error

@@ -1,0 +1,59 @@
+"""What a model remembers about each column that it uses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Cleaned, Coded, Kind, clean
+
+_HOLDS = {"number": "numbers", "date": "dates", "duration": "durations", "boolean": "true or false"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column's type and extent at fit time: its levels, or its lowest and highest value."""
+
+    name: str
+    kind: Kind
+    levels: tuple[Any, ...] = ()
+    low: float = np.nan
+    high: float = np.nan
+
+    @property
+    def categorical(self) -> bool:
+        return self.kind in ("category", "boolean")
+
+    def conform(self, series: pd.Series) -> Cleaned:
+        """Clean a column of new data, which must hold the same kind of value as it did at fit time."""
+        found = clean(series)
+        if found.kind == self.kind or self.categorical:
+            return found
+        if series.isna().all():
+            return Cleaned(self.kind, np.zeros(len(series)), np.ones(len(series), dtype=bool))
+        if isinstance(found.values, Coded) and self.kind != "duration":
+            parsed = self._parse(pd.Series(found.values.decoded()))
+            unreadable = parsed.isna().to_numpy() & (found.values.codes >= 0)
+            if not unreadable.any():
+                return clean(parsed)
+            series = series[unreadable]
+        raise DataError(
+            f"Column {quoted(self.name)} held {_HOLDS[self.kind]} when the model was fitted, but now has "
+            f"{quoted(series.dropna().iloc[0])}. Correct it, or make it a missing value."
+        )
+
+    def _parse(self, text: pd.Series) -> pd.Series:
+        if self.kind == "date":
+            return pd.to_datetime(text.astype("str"), format="ISO8601", utc=True, errors="coerce")
+        return pd.to_numeric(text, errors="coerce").astype(float)
+
+    def restore(self, numbers: Array) -> Array:
+        """Numbers as the kind of value that the user gave."""
+        if self.kind not in ("date", "duration"):
+            return numbers
+        elapsed = np.round(numbers * 86_400e6).astype("timedelta64[us]")
+        return elapsed if self.kind == "duration" else np.datetime64(0, "us") + elapsed
