@@ -1,0 +1,128 @@
+"""Which columns each term gets. patsy decides where a factor needs a column for every level."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from math import prod
+from typing import Any
+
+import patsy
+from patsy.redundancy import pick_contrasts_for_term
+
+from modelkit.core.errors import FormulaError
+from modelkit.formulas.contrasts import Coding, code_levels
+from modelkit.formulas.expressions import Expression
+from modelkit.formulas.factors import Factor
+from modelkit.formulas.parsing import Formula
+from modelkit.formulas.terms import Term
+
+MAX_COLUMNS = 10_000
+INTERCEPT = Term(())
+
+Piece = tuple[Factor, Coding | None]
+Product = tuple[Piece, ...]
+"""Columns made by multiplying one column of each piece, with the first piece varying fastest."""
+
+
+@dataclass(frozen=True, eq=False)
+class CodedTerm:
+    """A term and its place among the design columns."""
+
+    term: Term
+    name: str
+    products: tuple[Product, ...]
+    columns: range
+
+    def labelled_pieces(self) -> list[list[tuple[Factor, str]]]:
+        """For each column, its factors and their suffixes, such as "[T.b]"."""
+        labelled = []
+        for pieces in self.products:
+            choices = [[(factor, suffix) for suffix in suffixes(factor, coding)] for factor, coding in pieces]
+            labelled += [list(reversed(choice)) for choice in product(*reversed(choices))]
+        return labelled
+
+
+def suffixes(factor: Factor, coding: Coding | None) -> tuple[str, ...]:
+    if coding is not None:
+        return coding.suffixes
+    return ("",) if factor.width is None else tuple(f"[{i}]" for i in range(factor.width))
+
+
+def product_width(pieces: Product) -> int:
+    return prod(len(suffixes(*piece)) for piece in pieces)
+
+
+def code_terms(formula: Formula, factors: Mapping[Expression, Factor]) -> tuple[CodedTerm, ...]:
+    """The intercept, if any, and then each term of the formula."""
+    terms = [INTERCEPT] * formula.intercept + list(formula.terms)
+    for factor in factors.values():
+        _require_width(len(factor.levels), factor.expression.name)
+    products = _products(terms, factors)
+    taken = Counter(term.name for term in terms)
+    coded, start = [], 0
+    for term in terms:
+        name = term.name if taken[term.name] == 1 else term.code
+        if term is INTERCEPT:
+            name = "(Intercept)" if "Intercept" in taken else "Intercept"
+        stop = start + sum(map(product_width, products[term]))
+        _require_width(stop, name)
+        coded.append(CodedTerm(term, name, products[term], range(start, stop)))
+        start = stop
+    return tuple(coded)
+
+
+def _require_width(columns: int, name: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise FormulaError(
+            f"With {name}, the model would have {columns:,} coefficients; the limit is {MAX_COLUMNS:,}. "
+            "Leave it out, or merge some levels."
+        )
+
+
+def _products(terms: list[Term], factors: Mapping[Expression, Factor]) -> dict[Term, tuple[Product, ...]]:
+    @cache
+    def coding(expression: Expression, full: bool) -> Coding:
+        factor = factors[expression]
+        try:
+            return code_levels(factor.contrast, factor.levels, full=full)
+        except (ValueError, TypeError, patsy.PatsyError) as error:
+            raise FormulaError(f"Cannot code {expression.name}: {error}.") from error
+
+    numeric = {expression for expression, factor in factors.items() if not factor.levels}
+    # Terms can be redundant with each other only if they share their numeric factors.
+    spanned: dict[frozenset[Expression], set[Any]] = defaultdict(set)
+    products = {}
+    for term in sorted(terms, key=lambda term: len(term.factors)):
+        products[term] = tuple(
+            tuple(
+                (factors[expression], None if expression in numeric else coding(expression, full[expression]))
+                for expression in term.factors
+                if expression in numeric or expression in full
+            )
+            for full in pick_contrasts_for_term(term, numeric, spanned[term.key & numeric])
+        )
+    return products
+
+
+def column_names(terms: tuple[CodedTerm, ...]) -> tuple[str, ...]:
+    """patsy's names for the design columns."""
+    names = []
+    for term in terms:
+        for pieces in term.labelled_pieces():
+            written = ":".join(factor.expression.name + suffix for factor, suffix in pieces)
+            names.append(term.name if written == term.term.name else written)
+    return tuple(names)
+
+
+def as_design_info(terms: tuple[CodedTerm, ...], names: list[str], kept: list[bool]) -> patsy.DesignInfo:
+    """The terms of the `kept` columns in patsy's form, which statsmodels' per-term tests read."""
+    info = patsy.DesignInfo(names)
+    info.term_slices, info.term_name_slices, start = {}, {}, 0
+    for term in terms:
+        if width := sum(kept[column] for column in term.columns):
+            described = patsy.Term([patsy.LookupFactor(factor.name) for factor in term.term.factors])
+            info.term_slices[described] = info.term_name_slices[term.name] = slice(start, start + width)
+            start += width
+    return info

@@ -1,0 +1,147 @@
+"""A formula frozen on its fitted rows, ready to build the same columns for any others."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.data.columns import Coded, Values
+from modelkit.data.frames import ColumnNames
+from modelkit.data.sample import Sample, any_of
+from modelkit.data.variables import Variable
+from modelkit.formulas.coding import INTERCEPT, CodedTerm, code_terms, column_names
+from modelkit.formulas.design_matrix import DesignMatrix
+from modelkit.formulas.evaluation import Evaluator, Functions
+from modelkit.formulas.expressions import Expression, Name
+from modelkit.formulas.factors import Factor, learn_factor
+from modelkit.formulas.parsing import Formula
+from modelkit.formulas.terms import Term
+
+
+class NewRows(NamedTuple):
+    """The complete rows of new data, and where they stand in it."""
+
+    values: Mapping[str, Values]
+    positions: Array
+    labels: pd.Index
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Everything learned from the fitted rows: column types, levels, means and knots."""
+
+    formula: Formula
+    variables: Mapping[str, Variable]
+    evaluator: Evaluator
+    factors: Mapping[Expression, Factor]
+    coded_terms: tuple[CodedTerm, ...]
+    """The intercept first, if there is one."""
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        return column_names(self.coded_terms)
+
+    @property
+    def terms(self) -> tuple[CodedTerm, ...]:
+        """The terms without the intercept."""
+        return tuple(term for term in self.coded_terms if term.term != INTERCEPT)
+
+    @cached_property
+    def containing(self) -> Mapping[Term, list[CodedTerm]]:
+        """For each term, the interactions in the model that contain it."""
+        found: dict[Term, list[CodedTerm]] = {term.term: [] for term in self.terms}
+        for term in self.terms:
+            for margin in term.term.margins():
+                found.get(margin, []).append(term)
+        return found
+
+    def with_terms(self, terms: Iterable[Term]) -> "Design":
+        """The design of a formula with some of these terms, which keeps what was learned."""
+        formula = self.formula.with_terms(terms)
+        factors = {factor: self.factors[factor] for term in formula.terms for factor in term.factors}
+        variables = {name: self.variables[name] for name in formula.columns}
+        coded = code_terms(formula, factors)
+        return replace(self, formula=formula, variables=variables, factors=factors, coded_terms=coded)
+
+    def read(self, frame: pd.DataFrame, names: Sequence[str]) -> NewRows:
+        """The named columns of new data, on the rows that have them all."""
+        columns = ColumnNames(frame.columns)
+        cleaned = {name: self.variables[name].conform(frame[columns.find(name, user="The model")]) for name in names}
+        incomplete = any_of((column.missing for column in cleaned.values()), len(frame))
+        positions = np.flatnonzero(~incomplete)
+        rows = positions if incomplete.any() else slice(None)
+        return NewRows({name: column.values[rows] for name, column in cleaned.items()}, positions, frame.index[rows])
+
+    def encode(
+        self,
+        values: Mapping[str, Values],
+        labels: pd.Index,
+        *,
+        terms: Sequence[CodedTerm] | None = None,
+        strict: bool = True,
+    ) -> tuple[DesignMatrix, Array]:
+        """The columns of `terms` (all by default), and the rows with an unseen level or an undefined value.
+
+        Such rows are an error if `strict`.
+        """
+        terms = self.coded_terms if terms is None else terms
+        encoded, unusable = {}, []
+        for expression in dict.fromkeys(factor for term in terms for factor in term.term.factors):
+            factor, value = self.factors[expression], self.evaluator.apply(expression, values)
+            encoded[factor], faulty = factor.encode(value)
+            if strict and faulty is not None:
+                raise factor.fault(value, faulty, labels)
+            unusable.append(faulty)
+        return DesignMatrix(terms, encoded, len(labels)), any_of(unusable, len(labels))
+
+    def outside_range(self, values: Mapping[str, Values], length: int) -> Array:
+        """The rows in which some input lies beyond all its fitted values."""
+        beyond = [
+            (column < self.variables[name].low) | (column > self.variables[name].high)
+            for name, column in values.items()
+            if not isinstance(column, Coded)
+        ]
+        return any_of(beyond, length)
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether an input is a category, or a number that the formula uses as one."""
+        own = (factor for factor in self.factors if factor.columns == (name,))
+        return self.variables[name].categorical or any(factor.categorizes for factor in own)
+
+    def notes(self) -> list[str]:
+        """What the user should know about how the columns were read."""
+        units = {
+            "date": "a date, counted in days since 1970-01-01",
+            "duration": "a duration, counted in days",
+        }
+        return [
+            *(f"{name} is {units[v.kind]}." for name, v in self.variables.items() if v.kind in units),
+            *(
+                f"{factor.expression.name} is {factor.levels[0]} in every row used, so it has no effect to estimate."
+                for factor in self.factors.values()
+                if len(factor.levels) == 1
+            ),
+        ]
+
+
+def learn_design(
+    formula: Formula, sample: Sample, functions: Functions, *, frequencies: Array | None = None
+) -> tuple[Design, DesignMatrix]:
+    """Freeze a formula on a sample, and give the sample's columns. Means and knots honour `frequencies`."""
+    evaluator = Evaluator(functions)
+    factors, encoded = {}, {}
+    for expression in dict.fromkeys(factor for term in formula.terms for factor in term.factors):
+        value = evaluator.learn(expression, sample.values, frequencies)
+        factor = factors[expression] = learn_factor(expression, value)
+        # The sample has already checked its own columns.
+        checked = isinstance(expression.node, Name) and not factor.levels
+        encoded[factor], faulty = (value, None) if checked else factor.encode(value)
+        if faulty is not None:
+            raise factor.fault(value, faulty, sample.labels)
+    variables = {name: sample.variables[name] for name in formula.columns}
+    design = Design(formula, variables, evaluator, factors, code_terms(formula, factors))
+    return design, DesignMatrix(design.coded_terms, encoded, len(sample))

@@ -1,0 +1,130 @@
+"""Calculating a formula's factors from columns of data."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import PatsyError
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import FormulaError, ModelkitError
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Coded, Values, clean
+from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node
+from modelkit.formulas.functions import FUNCTIONS, Categorized, as_floats
+from modelkit.formulas.learned import LEARNED
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+def checked_functions(functions: Functions | None) -> Functions:
+    """A private copy of the user's `functions=`."""
+    if functions is None:
+        return {}
+    if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
+        raise ModelkitError('functions= takes a dict from names to functions, such as {"half": lambda x: x / 2}.')
+    return dict(functions)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    """Calculates factors. A transform such as `center(x)` learns from the first rows that it is given."""
+
+    functions: Functions
+    learned: dict[Call, Callable[..., Array]] = field(default_factory=dict)
+
+    def learn(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
+        """Calculate a factor on the fitted rows."""
+        whole = self._guarded(expression, values, frequencies)
+        if self.functions and any(name in expression.code for name in self.functions):
+            self._require_row_by_row(expression, values, whole)
+        return whole
+
+    def apply(self, expression: Expression, values: Mapping[str, Values]) -> Any:
+        """Calculate a factor on any rows: numbers (one column or several), `Coded` or `Categorized`."""
+        return self._guarded(expression, values, None)
+
+    def _guarded(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
+        if isinstance(expression.node, Name):
+            return values[expression.node.column]
+        try:
+            with np.errstate(all="ignore"):
+                result = self._value(expression.node, values, frequencies)
+            return _as_factor(result, len(values[expression.columns[0]]))
+        except (ValueError, TypeError, IndexError, OverflowError, PatsyError) as error:
+            reason = re.sub(r"^[\w.<>]+\(\) ", "it ", str(error)).rstrip(".")
+            raise FormulaError(f"Cannot calculate {expression.name}: {reason}.") from error
+
+    def _value(self, node: Node, values: Mapping[str, Values], frequencies: Array | None) -> Any:
+        if isinstance(node, Constant):
+            return node.value
+        if isinstance(node, Name):
+            return values[node.column]
+        arguments = [self._value(argument, values, frequencies) for argument in node.arguments]
+        options = {name: self._value(option, values, frequencies) for name, option in node.options}
+        if node.function in self.functions:
+            return _call_own(self.functions[node.function], arguments, options)
+        if node.function not in LEARNED:
+            return FUNCTIONS[node.function](*arguments, **options)
+        count = len(arguments) if node.function == "te" else 1
+        columns = [as_floats(argument) for argument in arguments[:count]]
+        if node not in self.learned:
+            if undefined := [column for column in columns if not np.isfinite(column).all()]:
+                return undefined[0]  # The caller names the rows at fault.
+            if count == 1 and columns and columns[0].ndim != 1:
+                raise ValueError(f"{node.function} needs one column")
+            learner = LEARNED[node.function]
+            self.learned[node] = learner(*columns, *arguments[count:], frequencies=frequencies, **options)
+        return self.learned[node](*columns)
+
+    def _require_row_by_row(self, expression: Expression, values: Mapping[str, Values], whole: Any) -> None:
+        length = len(values[expression.columns[0]])
+        for rows in (slice(0, 1), slice(length // 2, length // 2 + 20)):
+            alone = self.apply(expression, {name: values[name][rows] for name in expression.columns})
+            if not _agree(_plain(alone), _plain(whole, rows)):
+                raise FormulaError(
+                    f"{expression.name} gives a row another value when other rows are absent, so a prediction "
+                    "would depend on its batch. Use center(x) or standardize(x), or fixed numbers."
+                )
+
+
+def _plain(value: Any, rows: slice = slice(None)) -> Any:
+    value = value.values if isinstance(value, Categorized) else value
+    return value[rows].decoded() if isinstance(value, Coded) else value[rows]
+
+
+def _agree(left: Array, right: Array) -> bool:
+    if left.shape == right.shape and left.dtype.kind == right.dtype.kind == "f":
+        return np.allclose(left, right, rtol=1e-9, atol=0, equal_nan=True)
+    return np.array_equal(left, right)
+
+
+def _call_own(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
+    """The user's function gets each column as a Series of its own."""
+
+    def given(value: Any) -> Any:
+        if isinstance(value, Coded | Categorized):
+            return pd.Series(_plain(value)).infer_objects()
+        if isinstance(value, np.ndarray) and value.ndim:
+            return pd.Series(value, dtype=float, copy=True) if value.ndim == 1 else value.copy()
+        return value
+
+    result = function(*map(given, arguments), **{name: given(value) for name, value in options.items()})
+    if np.ndim(result) != 1:
+        return np.asarray(result, dtype=float)
+    column = clean(pd.Series(result))
+    if column.missing is None or isinstance(column.values, Coded):
+        return column.values
+    return np.where(column.missing, np.nan, column.values)
+
+
+def _as_factor(result: Any, length: int) -> Any:
+    rows = result.values if isinstance(result, Categorized) else result
+    if not (isinstance(rows, Coded) or np.ndim(rows) in (1, 2)) or len(rows) != length:
+        raise ValueError(f"it must give one value for each row, but gives {quoted(result)}")
+    if isinstance(result, np.ndarray) and result.dtype == bool and result.ndim == 1:
+        return Coded(result.view(np.int8), (False, True))
+    return result

@@ -1,0 +1,104 @@
+"""A factor as it was at fit time: its levels and contrast, or its number of columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import counted, nearest, quoted, quoted_listing
+from modelkit.data.columns import Coded, as_coded, naming_rows
+from modelkit.formulas.contrasts import Treatment
+from modelkit.formulas.expressions import Expression, Name
+from modelkit.formulas.functions import Categorized
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Categorical if it has `levels`. A numeric one has a `width` if it gives a matrix, as a spline does."""
+
+    expression: Expression
+    levels: tuple[Any, ...] = ()
+    contrast: Any = None
+    width: int | None = None
+
+    def encode(self, value: Any) -> tuple[Array, Array | None]:
+        """Numbers, or codes into the fitted levels; and the rows, if any, that have neither."""
+        if not self.levels:
+            unusable = ~np.isfinite(value).reshape(len(value), self.width or 1).all(axis=1)
+            return (np.where(unusable, 0, value.T).T, unusable) if unusable.any() else (value, None)
+        coded = _coded(value)
+        codes = coded.codes if coded.levels == self.levels else coded.positions_in(self.levels)
+        return (np.maximum(codes, 0), codes < 0) if len(codes) and codes.min() < 0 else (codes, None)
+
+    def fault(self, value: Any, unusable: Array, labels: pd.Index) -> DataError:
+        """The error for the rows that `encode` could not use."""
+        name, rows = self.expression.name, naming_rows(labels, unusable)
+        unseen = [v for v in dict.fromkeys(_coded(value)[unusable].decoded()) if v is not None] if self.levels else []
+        if not unseen:
+            return undefined(name, rows)
+        near = nearest(unseen[0], self.levels) if isinstance(unseen[0], str) else None
+        advice = "Recode or drop those rows." if near is None else f"Did you mean {quoted(near)}?"
+        return DataError(
+            f"{name} is {quoted_listing(unseen, most=4, last='or')} in {rows}, but the model knows only the "
+            f"levels {quoted_listing(self.levels, most=12)}. {advice}"
+        )
+
+
+def undefined(name: str, rows: str) -> DataError:
+    return DataError(
+        f"{name} is infinite or undefined in {rows}, as the log of zero or of a negative number is. "
+        "Change the term, or drop those rows."
+    )
+
+
+def _coded(value: Any) -> Coded:
+    return value.values if isinstance(value, Categorized) else as_coded(value)
+
+
+def learn_factor(expression: Expression, value: Any) -> Factor:
+    """Describe a factor from its value on the fitted rows."""
+    if isinstance(value, np.ndarray):
+        return Factor(expression, width=value.shape[1] if value.ndim == 2 else None)
+    coded = _coded(value)
+    present = coded.levels if isinstance(expression.node, Name) else coded[coded.codes >= 0].without_unused().levels
+    _require_repeats(expression, present, len(coded))
+    if isinstance(value, Coded):
+        if isinstance(expression.node, Name):
+            _require_real_text(expression, present)
+        return Factor(expression, present, Treatment())
+    spelled = set(map(str, present))
+    levels = present if value.levels is None else tuple(level for level in value.levels if str(level) in spelled)
+    if not levels:
+        raise DataError(f"{expression.name} lists none of the levels in the data: {quoted_listing(present)}.")
+    return Factor(expression, levels, value.contrast)
+
+
+def labels_rows(levels: int, rows: int) -> bool:
+    """Whether a categorical column has a level for nearly every row, as an identifier does."""
+    return levels > max(0.8 * rows, 5)
+
+
+def _require_repeats(expression: Expression, levels: tuple[Any, ...], rows: int) -> None:
+    if labels_rows(len(levels), rows):
+        raise DataError(
+            f"{expression.name} has {counted(len(levels), 'level')} in {counted(rows, 'row')}, such as "
+            f"{quoted_listing(levels[:2])}, so it labels rows and cannot explain them. Leave it out with "
+            f"- {expression.code}, or convert it if it should hold numbers or dates."
+        )
+
+
+def _require_real_text(expression: Expression, levels: tuple[Any, ...]) -> None:
+    """Many numbers held as text are a misread column far more often than they are a factor."""
+    if len(levels) <= 20 or not isinstance(levels[0], str):
+        return
+    text = pd.Series(levels, dtype="str")
+    unreadable = pd.to_numeric(text, errors="coerce").isna()
+    if unreadable.mean() < 0.2 and not text.str.match(r"0\d").any():
+        cause = f", because of {quoted_listing(text[unreadable], most=3)}" if unreadable.any() else ""
+        raise DataError(
+            f"Column {quoted(expression.name)} holds numbers as text{cause}. Convert it with pandas.to_numeric, "
+            f"or write C({expression.code}) if its {len(levels):,} values are categories."
+        )

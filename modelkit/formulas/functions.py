@@ -1,0 +1,181 @@
+"""Every function and operator that a formula may use."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.wording import quoted, quoted_listing
+from modelkit.data.columns import Coded, as_coded, plain_level
+from modelkit.formulas.contrasts import CONTRASTS, Treatment
+from modelkit.formulas.learned import LEARNED
+
+
+@dataclass(frozen=True, eq=False)
+class Categorized:
+    """What `C()` gives: coded values, with the user's choice of contrast and of level order."""
+
+    values: Coded
+    contrast: Any
+    levels: tuple[Any, ...] | None
+
+
+def as_floats(value: Any) -> Array:
+    """An operand of arithmetic. Integers become floats first, so that they cannot overflow."""
+    if isinstance(value, Categorized):
+        value = value.values
+    if isinstance(value, Coded):
+        if text := [level for level in value.levels if isinstance(level, str)]:
+            raise ValueError(f"it needs numbers, but gets text such as {quoted(text[0])}")
+        return np.array(value.levels, dtype=float)[value.codes]
+    if not isinstance(value, np.ndarray | int | float) or np.asarray(value).dtype.kind not in "biuf":
+        raise ValueError("it needs numbers")
+    return np.asarray(value, dtype=float)
+
+
+def _on_floats(function: Callable[..., Array], count: int, *operands: Any) -> Array:
+    # Counting the operands keeps a ufunc from taking one more as the array to write into.
+    if len(operands) != count:
+        raise ValueError(f"it takes {count} argument{'s' * (count > 1)}, but gets {len(operands)}")
+    return function(*map(as_floats, operands))
+
+
+def _numeric(function: Any, count: int | None = None) -> Callable[..., Array]:
+    return partial(_on_floats, function, count or function.nin)
+
+
+def _log(x: Any, base: float | None = None) -> Array:
+    return np.log(as_floats(x)) if base is None else np.log(as_floats(x)) / np.log(as_floats(base))
+
+
+def _round(x: Any, digits: int = 0) -> Array:
+    return np.round(as_floats(x), digits)
+
+
+def _comparable(value: Any) -> Any:
+    value = value.values if isinstance(value, Categorized) else value
+    value = value.decoded() if isinstance(value, Coded) else value
+    if isinstance(value, tuple):
+        raise ValueError("to compare with a list, write x in [...]")
+    return value
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value.flat[0] if isinstance(value, np.ndarray) and value.size else value, str)
+
+
+def _defined(value: Any) -> Any:
+    """A comparison would turn NaN into a plain False."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
+        raise ValueError("it compares a value that is undefined in some rows")
+    return value
+
+
+def _compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Array:
+    left, right = _defined(_comparable(left)), _defined(_comparable(right))
+    if np.size(left) and np.size(right) and _is_text(left) != _is_text(right):
+        raise ValueError("it compares text with a number")
+    return np.asarray(relation(left, right), dtype=bool)
+
+
+def _among(values: Any, choices: Any) -> Array:
+    if not isinstance(choices, tuple) or not choices:
+        raise ValueError('"in" needs a list, as in x in [1, 2]')
+    return reduce(np.logical_or, (_compare(operator.eq, values, choice) for choice in choices))
+
+
+def _truth(value: Any) -> Array:
+    numbers = as_floats(value)
+    if ((numbers != 0) & (numbers != 1)).any():
+        raise ValueError("it needs a condition, such as x > 0")
+    return numbers == 1
+
+
+def _where(condition: Any, if_true: Any, if_false: Any) -> Array | Coded:
+    choices = _comparable(if_true), _comparable(if_false)
+    if any(map(_is_text, choices)):
+        return as_coded(np.where(_truth(condition), *choices).astype(str))
+    return np.where(_truth(condition), *map(as_floats, choices))
+
+
+def _categorize(values: Any, contrast: Any = None, levels: Any = None, *, ref: Any = None) -> Categorized:
+    if isinstance(values, Categorized):
+        values, contrast, levels = values.values, contrast or values.contrast, levels or values.levels
+    if not isinstance(values, Coded) and np.ndim(values) != 1:
+        raise ValueError("it needs one column")
+    if levels is not None:
+        levels = tuple(map(plain_level, levels))
+        if len(set(levels)) < len(levels):
+            raise ValueError(f"levels= repeats a level: {quoted_listing(levels)}")
+    if ref is not None or contrast is None:
+        contrast = Treatment(ref)
+    return Categorized(as_coded(values), contrast, levels)
+
+
+def _factor(values: Any, levels: Any = None) -> Categorized:
+    return _categorize(values, levels=levels)
+
+
+def _relevel(values: Any, ref: Any) -> Categorized:
+    return _categorize(values, ref=ref)
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
+ARITHMETIC: dict[str, Any] = {
+    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "negative": np.negative},
+    **{"//": np.floor_divide, "%": np.mod, "**": np.power},
+}
+_RELATIONS = {
+    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+    **{"==": operator.eq, "!=": operator.ne},
+}
+_UFUNCS = (
+    *("log2", "log10", "log1p", "exp", "expm1", "sqrt", "cbrt", "square", "power", "abs", "sign"),
+    *("floor", "ceil", "sin", "cos", "tan", "tanh", "arcsin", "arctan", "arcsinh", "minimum", "maximum"),
+)
+_FROM_NUMPY: dict[str, Callable[..., Any]] = {
+    **{name: _numeric(getattr(np, name)) for name in _UFUNCS},
+    **{"log": _log, "round": _round, "clip": _numeric(np.clip, 3), "where": _where},
+}
+
+CATEGORIZING: dict[str, Callable[..., Any]] = {
+    "C": _categorize,
+    "factor": _factor,
+    "as.factor": _factor,
+    "relevel": _relevel,
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "I": _identity,
+    **CATEGORIZING,
+    **LEARNED,
+    **_FROM_NUMPY,
+    **{f"np.{name}": function for name, function in _FROM_NUMPY.items()},
+    **{"ifelse": _where, "pmin": _FROM_NUMPY["minimum"], "pmax": _FROM_NUMPY["maximum"]},
+    **CONTRASTS,
+    **{symbol: _numeric(function) for symbol, function in ARITHMETIC.items()},
+    **{symbol: partial(_compare, relation) for symbol, relation in _RELATIONS.items()},
+    "in": _among,
+    "not in": lambda values, choices: ~_among(values, choices),
+    "&": lambda *conditions: reduce(np.logical_and, map(_truth, conditions)),
+    "|": lambda *conditions: reduce(np.logical_or, map(_truth, conditions)),
+    "!": lambda condition: ~_truth(condition),
+}
+
+CONSTANTS = {
+    "True": True,
+    "False": False,
+    "TRUE": True,
+    "FALSE": False,
+    "None": None,
+    "pi": np.pi,
+    "np.pi": np.pi,
+}
+BATCH_SUMMARIES = ("mean", "median", "std", "sd", "var", "min", "max", "sum", "average", "quantile", "rank")

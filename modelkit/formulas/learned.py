@@ -1,0 +1,209 @@
+"""Transforms that learn from the fitted rows, and treat every later row the same way.
+
+Each takes the column and its frequency weights, and returns a frozen callable.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from patsy import mgcv_cubic_splines
+
+from modelkit.core.arrays import Array
+
+MAX_DEGREE = 25
+MAX_SPLINE_DF = 200
+
+
+def _require_whole(name: str, value: Any, least: int, most: int) -> None:
+    if not isinstance(value, int) or not least <= value <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most}")
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    origin: float
+    unit: float
+
+    def __call__(self, x: Array) -> Array:
+        return (x - self.origin) / self.unit
+
+
+def center(x: Array, *, frequencies: Array | None) -> Rescaling:
+    return Rescaling(float(np.average(x, weights=frequencies)), 1.0)
+
+
+def standardize(
+    x: Array, center: bool = True, rescale: bool = True, ddof: int = 0, *, frequencies: Array | None
+) -> Rescaling:
+    mean = float(np.average(x, weights=frequencies))
+    total = len(x) if frequencies is None else frequencies.sum()
+    deviation = np.sqrt(np.average((x - mean) ** 2, weights=frequencies) * total / (total - ddof))
+    if rescale and x.min() == x.max():
+        raise ValueError("its input is constant")
+    return Rescaling(mean if center else 0.0, float(deviation) if rescale else 1.0)
+
+
+def scale(x: Array, *, frequencies: Array | None) -> Rescaling:
+    return standardize(x, ddof=1, frequencies=frequencies)
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """Polynomials by the recurrence p[k+1] = ((x - shift[k]) p[k] - back[k] p[k-1]) / norm[k]."""
+
+    steps: tuple[tuple[float, float, float], ...]
+    first: float = 1.0
+
+    def __call__(self, x: Array) -> Array:
+        columns = [np.zeros_like(x), np.full_like(x, self.first)]
+        for shift, back, norm in self.steps:
+            columns.append(((x - shift) * columns[-1] - back * columns[-2]) / norm)
+        return np.array(columns[2:]).T
+
+
+def poly(x: Array, degree: int = 1, raw: bool = False, *, frequencies: Array | None) -> Polynomials:
+    """R's `poly`: orthonormal on the fitted rows, or plain powers if `raw`."""
+    _require_whole("degree", degree, 1, MAX_DEGREE)
+    if raw:
+        return Polynomials(((0.0, 0.0, 1.0),) * degree)
+    if degree >= (distinct := len(np.unique(x))):
+        raise ValueError(f"degree {degree} needs more than the {distinct} distinct values that its input has")
+    weights = np.ones_like(x) if frequencies is None else frequencies
+    first = float(weights.sum() ** -0.5)
+    before, current, back, steps = np.zeros_like(x), np.full_like(x, first), 0.0, []
+    for _ in range(degree):
+        shift = float(weights @ (x * current**2))
+        following = (x - shift) * current - back * before
+        norm = float(np.sqrt(weights @ following**2))
+        steps.append((shift, back, norm))
+        before, current, back = current, following / norm, norm
+    return Polynomials(tuple(steps), first)
+
+
+@dataclass(frozen=True, eq=False)
+class Splines:
+    """Combinations of B-splines. Past the end knots they go on as polynomials, or as lines if `natural`."""
+
+    knots: Array
+    degree: int
+    combinations: Array
+    natural: bool = False
+
+    def __call__(self, x: Array) -> Array:
+        from scipy.interpolate import BSpline
+
+        curves = BSpline(self.knots, self.combinations, self.degree)
+        if not self.natural:
+            return curves(x)
+        inside = np.clip(x, self.knots[0], self.knots[-1])
+        return curves(inside) + (x - inside)[:, None] * curves(inside, nu=1)
+
+
+def _quantiles(x: Array, shares: Array, frequencies: Array | None) -> Array:
+    """The usual interpolated quantiles, of the rows repeated by their frequencies."""
+    if frequencies is None:
+        return np.quantile(x, shares)
+    order = np.argsort(x)
+    reach = np.cumsum(frequencies[order] / min(frequencies.mean(), 1))
+    whole, part = np.divmod(shares * (reach[-1] - 1), 1)
+    below, above = (x[order[np.searchsorted(reach[:-1], whole + step, side="right")]] for step in (0, 1))
+    return below + part * (above - below)
+
+
+def _knots(
+    x: Array,
+    frequencies: Array | None,
+    degree: int,
+    inner: Sequence[float] | int,
+    bounds: tuple[float | None, float | None],
+) -> Array:
+    """All knots of a spline, from its inner knots or from their number."""
+    low = x.min() if bounds[0] is None else bounds[0]
+    high = x.max() if bounds[1] is None else bounds[1]
+    if isinstance(inner, int):
+        inside = (x >= low) & (x <= high)
+        shares = np.linspace(0, 1, inner + 2)[1:-1]
+        knots = _quantiles(x[inside], shares, None if frequencies is None else frequencies[inside])
+    else:
+        knots = np.sort(np.array(inner, dtype=float))
+    if low >= high or len(knots) > MAX_SPLINE_DF or ((knots <= low) | (knots >= high)).any():
+        raise ValueError(f"its knots must lie strictly between {low:g} and {high:g}; lower df, or give knots=[...]")
+    return np.concatenate([[low] * (degree + 1), knots, [high] * (degree + 1)])
+
+
+def _inner(df: int | None, knots: Any, without_knots: int) -> Sequence[float] | int:
+    """The inner knots as given, or else how many `df` asks for."""
+    if knots is not None:
+        given = np.atleast_1d(knots).tolist()
+        if df not in (None, without_knots + len(given)):
+            raise ValueError(f"these knots give df={without_knots + len(given)}; give either df or knots")
+        return given
+    _require_whole("df", without_knots if df is None else df, without_knots, MAX_SPLINE_DF)
+    return 0 if df is None else df - without_knots
+
+
+def bs(
+    x: Array,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    *,
+    frequencies: Array | None,
+) -> Splines:
+    """The columns of patsy's and R's `bs`. Unlike patsy's, they can be evaluated outside the fitted range."""
+    _require_whole("degree", degree, 0, MAX_DEGREE)
+    inner = _inner(df, knots, degree + bool(include_intercept))
+    every = _knots(x, frequencies, degree, inner, (lower_bound, upper_bound))
+    return Splines(every, degree, np.eye(len(every) - degree - 1)[:, 0 if include_intercept else 1 :])
+
+
+def ns(x: Array, df: int | None = None, knots: Any = None, *, frequencies: Array | None) -> Splines:
+    """The columns of R's `ns`: cubic splines with no curvature at either end."""
+    from scipy.interpolate import BSpline
+
+    every = _knots(x, frequencies, 3, _inner(df, knots, 1), (None, None))
+    cubic = np.eye(len(every) - 4)[:, 1:]
+    curvature = BSpline(every, cubic, 3)(every[[0, -1]], nu=2)
+    return Splines(every, 3, cubic @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:], natural=True)
+
+
+@dataclass(frozen=True, eq=False)
+class PatsyTransform:
+    """One of patsy's stateful transforms, after it has seen the fitted rows."""
+
+    state: Any
+
+    def __call__(self, *columns: Array) -> Array:
+        return np.asarray(self.state.transform(*columns))
+
+
+def _memorized(state: Any, *arguments: Any, **options: Any) -> PatsyTransform:
+    state.memorize_chunk(*arguments, **options)
+    state.memorize_finish()
+    return PatsyTransform(state)
+
+
+def cr(x: Array, df: int | None = None, *, frequencies: Array | None, **options: Any) -> PatsyTransform:
+    _require_whole("df", 2 if df is None else df, 1, MAX_SPLINE_DF)
+    return _memorized(mgcv_cubic_splines.CR(), x, df, **options)
+
+
+def cc(x: Array, df: int | None = None, *, frequencies: Array | None, **options: Any) -> PatsyTransform:
+    _require_whole("df", 2 if df is None else df, 1, MAX_SPLINE_DF)
+    return _memorized(mgcv_cubic_splines.CC(), x, df, **options)
+
+
+def te(*smooths: Array, frequencies: Array | None, constraints: Any = None) -> PatsyTransform:
+    if np.prod([smooth[0].size for smooth in smooths], dtype=float) > 10 * MAX_SPLINE_DF:
+        raise ValueError(f"it would have more than {10 * MAX_SPLINE_DF:,} columns")
+    return _memorized(mgcv_cubic_splines.TE(), *smooths, constraints=constraints)
+
+
+LEARNED: dict[str, Any] = {
+    learner.__name__: learner for learner in (center, standardize, scale, poly, bs, ns, cr, cc, te)
+}
