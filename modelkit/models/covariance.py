@@ -1,0 +1,80 @@
+"""The covariance of the estimates: classical, robust or clustered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.options import require_choice
+from modelkit.core.wording import counted, quoted
+from modelkit.data.columns import as_coded
+from modelkit.data.rows import Rows
+from modelkit.models.problem import Problem
+from modelkit.solvers.sandwich import FullLeverage, Scores, cluster_meat, row_meat
+
+KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
+FEW_CLUSTERS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The covariance of the working coefficients. `unscaled` is the inverse of the information, X'WX."""
+
+    kind: str
+    matrix: Array
+    unscaled: Array
+    cluster: str | None = None
+    n_clusters: int = 0
+
+    @property
+    def robust(self) -> bool:
+        return self.kind != "classical"
+
+    def wald(self, contrasts: Array, coefficients: Array) -> float:
+        """The chi-square statistic for `contrasts @ coefficients == 0`; NaN if too few clusters support it."""
+        if not len(contrasts) or 0 < self.n_clusters <= len(contrasts):
+            return np.nan
+        values = contrasts @ coefficients
+        sizes, directions = np.linalg.eigh(contrasts @ self.matrix @ contrasts.T)
+        return float(np.sum((values @ directions) ** 2 / sizes)) if sizes[0] > 1e-12 * sizes[-1] else np.nan
+
+    def notes(self) -> list[str]:
+        if self.kind != "cluster":
+            return [f"Standard errors are robust to unequal variance ({self.kind})."] if self.robust else []
+        few = f" With fewer than {FEW_CLUSTERS} clusters they tend to be too small." * (self.n_clusters < FEW_CLUSTERS)
+        return [f"Standard errors are clustered by {self.cluster} ({counted(self.n_clusters, 'cluster')}).{few}"]
+
+
+def covariance_kind(cov: str, cluster: str | None) -> str:
+    """The kind that the options `cov=` and `cluster=` ask for together."""
+    kind = {known.casefold(): known for known in KINDS}.get(str(cov).casefold(), cov)
+    require_choice("cov", kind, KINDS)
+    if cluster is None and kind == "cluster":
+        raise ModelkitError('cov="cluster" needs the column that names the clusters, as in cluster="firm".')
+    if cluster is not None and kind not in ("classical", "cluster"):
+        raise ModelkitError(f"cluster= and cov={quoted(cov)} ask for different standard errors. Give one of them.")
+    return kind if cluster is None else "cluster"
+
+
+def robust_covariance(kind: str, problem: Problem, rows: Rows, scores: Scores, bread: Array) -> Covariance:
+    """A sandwich covariance from the working `rows`."""
+    n, rank, n_clusters = len(rows), len(bread), 0
+    problem.require_spare_rows(n, rank)
+    if problem.cluster is not None:
+        clusters = as_coded(problem.sample.values[problem.cluster])
+        if (n_clusters := len(clusters.levels)) < 2:
+            raise DataError(
+                f"Clustered errors need at least two clusters, but {quoted(problem.cluster)} has one value."
+            )
+        meat = cluster_meat(rows, scores, clusters.codes) * (n_clusters / (n_clusters - 1) * (n - 1) / (n - rank))
+    else:
+        try:
+            meat = row_meat(rows, scores, bread, leverage_power={"HC2": 1, "HC3": 2}.get(kind, 0))
+        except FullLeverage:
+            raise FitError(
+                f"{kind} errors are undefined here, because some row has a coefficient to itself, as the only row "
+                'at a level does. Merge rare levels, or use cov="HC1".'
+            ) from None
+        meat *= n / (n - rank) if kind == "HC1" else 1
+    return Covariance(kind, bread @ meat @ bread, bread, problem.cluster, n_clusters)

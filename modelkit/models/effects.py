@@ -1,0 +1,90 @@
+"""Predictions as one input varies."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
+from modelkit.core.errors import DataError
+from modelkit.core.options import require_share
+from modelkit.core.wording import quoted, suggestion
+from modelkit.data.columns import Coded, Values, as_coded
+from modelkit.data.frames import ColumnNames
+
+if TYPE_CHECKING:
+    from modelkit.models.fit import Fit
+
+GRID_POINTS = 101
+TYPICAL_FROM_ROWS = 50_000
+
+
+def repeated(values: Values, code: int, length: int) -> Values:
+    """A column that is at one level of `values` throughout, and of the same type."""
+    coded = as_coded(values)
+    return (
+        Coded(np.full(length, code), coded.levels) if isinstance(values, Coded) else np.full(length, coded.levels[code])
+    )
+
+
+def input_named(fit: "Fit", name: str) -> str:
+    inputs = fit.design.formula.inputs
+    if len(matches := ColumnNames(inputs).matches(str(name))) != 1:
+        raise DataError(f"The model has no input {quoted(name)}. {suggestion(name, inputs, otherwise='It has')}")
+    return matches[0]
+
+
+def _typical(fit: "Fit", name: str, length: int) -> Values:
+    sample = fit.problem.sample
+    some = slice(None, None, len(sample) // TYPICAL_FROM_ROWS + 1)
+    values, weights = sample.values[name][some], None if sample.weights is None else sample.weights[some]
+    if isinstance(values, Coded) or fit.design.is_categorical(name):
+        return repeated(values, int(as_coded(values).counts(weights).argmax()), length)
+    return np.full(length, np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _grid(fit: "Fit", name: str) -> tuple[Values, Array]:
+    """The values that an input takes, for the model and for the user."""
+    values, variable = fit.problem.sample.values[name], fit.design.variables[name]
+    if isinstance(values, Coded):
+        grid = Coded(np.arange(len(values.levels)), values.levels)
+        return grid, grid.decoded()
+    two_valued = ((values == variable.low) | (values == variable.high)).all()
+    if two_valued or fit.design.is_categorical(name):
+        numbers = np.unique(values)
+    else:
+        numbers = np.linspace(variable.low, variable.high, GRID_POINTS)
+    return numbers, variable.restore(numbers)
+
+
+def inputs_by_importance(fit: "Fit") -> list[str]:
+    """The inputs, ordered by the largest standardized estimate of any column that each is part of."""
+    sizes = np.nan_to_num(fit.tidy()["std_estimate"].abs().to_numpy())
+    largest = dict.fromkeys(fit.design.formula.inputs, 0.0)
+    for term in fit.design.terms:
+        for name in term.term.columns:
+            largest[name] = max(largest[name], sizes[term.columns].max(initial=0))
+    return sorted(largest, key=lambda name: -largest[name])
+
+
+def natural_step(fit: "Fit", column: int) -> float:
+    """A change in a design column to quote its effect by: 1, or else a power of ten near its spread."""
+    spread = np.sqrt(fit.basis.centred_squares()[column] / fit.basis.total_weight)
+    term = next(term for term in fit.design.coded_terms if column in term.columns)
+    factors = [fit.design.factors[factor] for factor in term.term.factors]
+    whole = all(not (fit.problem.matrix.values[factor][:1000] % 1).any() for factor in factors)
+    if not spread or (spread < 8 and (whole or spread >= 0.3)):
+        return 1.0
+    return float(10 ** np.floor(np.log10(spread * 1.25)))
+
+
+def effect(fit: "Fit", name: str, level: float) -> pd.DataFrame:
+    require_share("level", level, example=0.95)
+    name = input_named(fit, name)
+    grid, shown = _grid(fit, name)
+    values = {other: grid if other == name else _typical(fit, other, len(grid)) for other in fit.design.formula.inputs}
+    linear = fit.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
+    reach = critical_value(level, fit.df_inference) * np.sqrt(linear.variances)
+    estimate, lower, upper = (fit.from_linear(linear.values + side * reach) for side in (0, -1, 1))
+    return pd.DataFrame({"value": shown, "estimate": estimate, "lower": lower, "upper": upper})

@@ -1,0 +1,247 @@
+"""What every fitted regression can do, whatever its family."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value, two_sided_p
+from modelkit.core.errors import DataError
+from modelkit.core.options import require_choice, require_share
+from modelkit.core.result import Result
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Values
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.rows import Rows
+from modelkit.formulas.design import Design
+from modelkit.models.covariance import Covariance
+from modelkit.models.prediction import Predictor, observe
+from modelkit.models.problem import Problem
+from modelkit.solvers.basis import Basis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A fitted regression. It keeps its own copy of the rows, so later changes to the data do not reach it."""
+
+    title: ClassVar[str]
+    intervals: ClassVar[tuple[str, ...]]
+
+    problem: Problem
+    y: Array
+    basis: Basis
+    working: Array
+    """The estimates in the basis's working coordinates, to which `covariance` refers."""
+    shifted: Array
+    estimates: Array
+    """The estimates for the user's own columns; zero for an aliased one."""
+    covariance: Covariance
+    n: float
+    log_likelihood: float
+    notes: tuple[str, ...]
+
+    @property
+    def design(self) -> Design:
+        return self.problem.design
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self.design.formula.text
+
+    @property
+    def response(self) -> str:
+        """The name of the response."""
+        return self.design.formula.response.name
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the terms, without the intercept."""
+        return [term.name for term in self.design.terms]
+
+    @property
+    def df_model(self) -> int:
+        return self.basis.rank - self.basis.spans_constant
+
+    @property
+    def df_resid(self) -> float:
+        return self.n - self.basis.rank
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """The estimates by name; NaN for an aliased column."""
+        return pd.Series(self._unless_aliased(self.estimates), index=self.design.column_names, name="estimate")
+
+    @property
+    def rows(self) -> Rows:
+        """The fitted rows, in working coordinates."""
+        return self.basis.working_rows(Rows(self.problem.matrix, self.y, self.problem.sample.weights))
+
+    @property
+    def predictor(self) -> Predictor:
+        return Predictor(self.design, self.basis, self.shifted, self.covariance.matrix)
+
+    @cached_property
+    def linear_predictor(self) -> Array:
+        """x·b on the fitted rows."""
+        values = self.predictor.on_matrix(self.problem.matrix)
+        values.flags.writeable = False
+        return values
+
+    @cached_property
+    def statsmodels(self) -> Any:
+        """This fit as a statsmodels results object, under the user's names. It is built on first use."""
+        from modelkit.models.statsmodels_results import as_statsmodels
+
+        return as_statsmodels(self)
+
+    @property
+    @abstractmethod
+    def df_inference(self) -> float:
+        """The degrees of freedom of tests and limits; infinite where they use the normal distribution."""
+
+    @abstractmethod
+    def from_linear(self, linear: Array) -> Array:
+        """Predictions on the scale of the response."""
+
+    @abstractmethod
+    def encode_response(self, values: Values) -> Array:
+        """The response of any rows as the numbers that the model predicts."""
+
+    @abstractmethod
+    def anova(self, *, type: Any = 2) -> pd.DataFrame:
+        """A test of each term."""
+
+    @abstractmethod
+    def test_directions(self, directions: Array) -> dict[str, Any]:
+        """The `df`, `statistic` and `p_value` of the test that some orthonormal directions can be dropped."""
+
+    @abstractmethod
+    def refit(self, data: Data) -> Self:
+        """The same model and options, fitted afresh to other rows."""
+
+    @abstractmethod
+    def _standardizing(self) -> float:
+        """The sum of squares that turns b·sqrt(a column's sum of squares) into a standardized estimate."""
+
+    @abstractmethod
+    def residual_parts(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's residual, and its variance up to a common factor and before any weight."""
+
+    def _options(self) -> Mapping[str, Any]:
+        problem, functions = self.problem, self.design.evaluator.functions
+        return {
+            "weights": problem.weights,
+            "cov": self.covariance.kind,
+            "cluster": problem.cluster,
+            "functions": functions,
+        }
+
+    def _unless_aliased(self, values: Array) -> Array:
+        values = values.copy()
+        values[self.basis.aliased] = np.nan
+        return values
+
+    def cov(self) -> pd.DataFrame:
+        """The covariance matrix of the estimates, without aliased columns."""
+        kept, names = self.basis.kept, pd.Index(self.design.column_names)
+        matrix = self.basis.to_raw(self.basis.to_raw(self.covariance.matrix).T)
+        return pd.DataFrame(matrix[np.ix_(kept, kept)], index=names[kept], columns=names[kept])
+
+    def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
+        """One row per coefficient, with its test, its limits at `level` and its standardized estimate."""
+        return pd.DataFrame(self._coefficient_columns(level))
+
+    def _coefficient_columns(self, level: float) -> dict[str, Any]:
+        variances = self.basis.to_raw(self.basis.to_raw(self.covariance.matrix).T).diagonal()
+        estimates = self._unless_aliased(self.estimates)
+        standardized = estimates * np.sqrt(self.basis.centred_squares() / self._standardizing())
+        standardized[: int(self.basis.intercept)] = np.nan
+        tests = wald_columns(estimates, self._unless_aliased(variances), level, self.df_inference)
+        return {"term": list(self.design.column_names), **tests, "std_estimate": standardized}
+
+    def _glance_columns(self) -> dict[str, float]:
+        return {
+            "n": self.n,
+            "df_model": self.df_model,
+            "df_resid": self.df_resid,
+            "log_likelihood": self.log_likelihood,
+            "aic": 2 * self.basis.rank - 2 * self.log_likelihood,
+            "bic": np.log(self.n) * self.basis.rank - 2 * self.log_likelihood,
+        }
+
+    def predict(self, data: Data = None, *, interval: str | None = None, level: float = 0.95) -> Any:
+        """A Series of predictions on the index of `data`; NaN for an incomplete row.
+
+        Args:
+            data: New rows. By default, the rows that the model was given.
+            interval: "confidence" for the mean, or, for OLS, "prediction" for one new row. The result is then a
+                DataFrame with `estimate`, `lower`, `upper` and `extrapolation`, which is true where an input
+                lies outside its fitted range.
+        """
+        require_choice("interval", interval, (None, *self.intervals))
+        require_share("level", level, example=0.95)
+        frame = self.problem.sample.frame if data is None else as_frame(data)
+        linear = self.predictor.on_frame(frame, strict=data is not None, errors=interval is not None)
+        estimate = self.from_linear(linear.values)
+        if interval is None:
+            return pd.Series(estimate, index=frame.index, name="prediction")
+        variance = linear.variances + (self._noise_variance(frame) if interval == "prediction" else 0)
+        reach = critical_value(level, self.df_inference) * np.sqrt(variance)
+        lower, upper = self.from_linear(linear.values - reach), self.from_linear(linear.values + reach)
+        columns = {
+            "estimate": estimate,
+            "lower": lower,
+            "upper": upper,
+            "extrapolation": linear.extrapolation,
+        }
+        return pd.DataFrame(columns, index=frame.index)
+
+    def _noise_variance(self, frame: pd.DataFrame) -> Array | float:
+        return 0.0
+
+    def observed(self, frame: pd.DataFrame) -> Array:
+        """The response of new rows, NaN where it is missing."""
+        return observe(self.design, frame, self.encode_response)
+
+    def augment(self, data: Data = None) -> pd.DataFrame:
+        """The data with a `prediction` column, and a `residual` column if it has the response."""
+        frame = self.problem.sample.frame if data is None else as_frame(data)
+        added = {"prediction": self.predict(None if data is None else frame).to_numpy()}
+        columns = ColumnNames(frame.columns)
+        if all(columns.matches(name) for name in self.design.formula.response.columns):
+            added["residual"] = self.observed(frame) - added["prediction"]
+        if taken := [name for name in added if name in columns]:
+            raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
+        return frame.assign(**added)
+
+    def effect(self, name: str, *, level: float = 0.95) -> pd.DataFrame:
+        """Predictions with confidence limits as one input varies, and the others stay typical.
+
+        Typical is the median of a number and the commonest level of a category.
+        """
+        from modelkit.models.effects import effect
+
+        return effect(self, name, level)
+
+
+def wald_columns(estimates: Array, variances: Array, level: float, df: float) -> dict[str, Array]:
+    """The columns from `estimate` to `conf_high` that every table of estimates has."""
+    require_share("level", level, example=0.95)
+    errors = np.sqrt(np.maximum(variances, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistics = estimates / errors
+    reach = critical_value(level, df) * errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": two_sided_p(statistics, df),
+        "conf_low": estimates - reach,
+        "conf_high": estimates + reach,
+    }

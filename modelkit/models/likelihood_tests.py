@@ -1,0 +1,108 @@
+"""Tests and limits that refit a likelihood under constraints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import chi_square_p, critical_value
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.models.hypotheses import beyond_constant, hypotheses
+from modelkit.solvers.newton import NoConvergence, maximize_subject_to, profile_limit
+
+if TYPE_CHECKING:
+    from modelkit.models.logistic import LogisticFit
+
+
+@contextmanager
+def _refitting(fit: "LogisticFit", what: str) -> Iterator[None]:
+    if fit.covariance.robust:
+        raise ModelkitError(f"{what} would ignore the {fit.covariance.kind} standard errors. Use Wald's instead.")
+    try:
+        yield
+    except NoConvergence:
+        raise FitError(f"{what} need refits of the model, and one did not converge. Use Wald's instead.") from None
+
+
+class _Restricted:
+    """The highest likelihood without some directions of the model."""
+
+    def __init__(self, fit: "LogisticFit") -> None:
+        self.fit, self.likelihood = fit, fit.likelihood()
+        self.null = self.likelihood.evaluate(fit.null_coefficients())
+        # Sequential tests ask for each model twice.
+        self.known = {b"": self.likelihood.evaluate(fit.working).value}
+
+    def value(self, directions: Array) -> float:
+        fit, key = self.fit, directions.tobytes()
+        if key not in self.known:
+            fixed = directions @ fit.basis.to_orthonormal
+            allowed = np.abs(directions @ fit.basis.constant).max() < 1e-8 * np.sqrt(fit.n)
+            fallback = self.null if allowed else self.likelihood.evaluate(np.zeros_like(fit.working))
+            best = maximize_subject_to(self.likelihood, fit.working, fit.covariance.matrix, fixed, 0.0, fallback)
+            self.known[key] = best.value
+        return self.known[key]
+
+    def ratio(self, tested: Array, absent: Array) -> float:
+        if not len(tested):
+            return np.nan
+        return max(2 * (self.value(absent) - self.value(np.vstack([tested, absent]))), 0.0)
+
+
+def _wald(fit: "LogisticFit", tested: Array, absent: Array) -> float:
+    """Wald's test of `tested` in the model without `absent`, as far as the full fit can tell it."""
+    tested, absent = tested @ fit.basis.to_orthonormal, absent @ fit.basis.to_orthonormal
+    pulled = fit.covariance.unscaled @ absent.T
+    return fit.covariance.wald(tested - tested @ pulled @ np.linalg.solve(absent @ pulled, absent), fit.working)
+
+
+def term_tests(fit: "LogisticFit", kind: int, test: str) -> pd.DataFrame:
+    asked = list(hypotheses(fit.design, fit.basis, kind))
+    if test == "wald":
+        statistics = [_wald(fit, tested, absent) for _, tested, absent in asked]
+    else:
+        with _refitting(fit, "Likelihood-ratio tests"):
+            restricted = _Restricted(fit)
+            statistics = [restricted.ratio(tested, absent) for _, tested, absent in asked]
+    df = [len(hypothesis.tested) for hypothesis in asked]
+    terms = [hypothesis.term for hypothesis in asked]
+    return pd.DataFrame({"term": terms, "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)})
+
+
+def _outcome(statistic: float, df: int) -> dict[str, float]:
+    return {"statistic": statistic, "p_value": float(chi_square_p(statistic, df))}
+
+
+def directions_test(fit: "LogisticFit", tested: Array) -> dict[str, float]:
+    """By likelihood ratio, or Wald's if errors are robust."""
+    if fit.covariance.robust:
+        statistic = _wald(fit, tested, tested[:0])
+    else:
+        with _refitting(fit, "Likelihood-ratio tests"):
+            statistic = _Restricted(fit).ratio(tested, tested[:0])
+    return {"df": len(tested), **_outcome(statistic, len(tested))}
+
+
+def model_test(fit: "LogisticFit") -> dict[str, float]:
+    """The test of all terms together, which needs no refit in the plain case."""
+    if fit.covariance.robust or fit.firth or not fit.df_model:
+        return _outcome(directions_test(fit, beyond_constant(fit.basis))["statistic"], fit.df_model)
+    return _outcome(max(2 * (fit.log_likelihood - fit.null_log_likelihood), 0.0), fit.df_model)
+
+
+def profile_limits(fit: "LogisticFit", level: float) -> Array:
+    """The lower and the upper limits of each coefficient."""
+    likelihood, reach = fit.likelihood(), critical_value(level)
+    best = likelihood.evaluate(fit.working)
+    contrasts = fit.basis.to_raw(np.eye(fit.basis.rank))
+    limits = np.full((2, len(contrasts)), np.nan)
+    with _refitting(fit, "Profile limits"):
+        for column in fit.basis.kept:
+            for side, sign in enumerate((-1, 1)):
+                limits[side, column] = profile_limit(
+                    likelihood, best, fit.covariance.matrix, contrasts[column], sign * reach
+                )
+    return limits

@@ -1,0 +1,215 @@
+"""Linear regression."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import f_p
+from modelkit.core.errors import DataError
+from modelkit.core.options import require_choice
+from modelkit.core.summary import Summary
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Values, clean
+from modelkit.data.frames import ColumnNames, Data
+from modelkit.data.rows import Block, Rows
+from modelkit.data.sample import check_weights
+from modelkit.formulas.evaluation import Functions
+from modelkit.formulas.expressions import Name
+from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
+from modelkit.models.fit import Fit
+from modelkit.models.hypotheses import beyond_constant, hypotheses
+from modelkit.models.notes import fit_notes
+from modelkit.models.problem import Problem, pose
+from modelkit.models.responses import constant_response, numeric_response
+from modelkit.solvers.least_squares import least_squares
+
+
+def ols(
+    formula: str,
+    data: Data,
+    *,
+    weights: str | None = None,
+    cov: str = "classical",
+    cluster: str | None = None,
+    functions: Functions | None = None,
+) -> "LinearFit":
+    """Fit a linear regression by least squares. Rows with a missing value are left out, with a note.
+
+    Args:
+        formula: Such as "MEDV ~ CRIM + RM + log(LSTAT)".
+        weights: A column of precision weights, as in R's `lm`.
+        cov: "classical", or "HC0" to "HC3" for errors that are robust to unequal variance.
+        cluster: A column whose groups may be correlated within; gives clustered errors.
+        functions: The user's own functions for the formula, by name.
+    """
+    kind = covariance_kind(cov, cluster)
+    return fit_ols(pose(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearFit(Fit):
+    """The result of `ols`."""
+
+    title = "Linear regression"
+    intervals = ("confidence", "prediction")
+
+    rss: float
+    centred_squares: float
+    """The response's sum of squares about its mean."""
+    tss: float
+    """The same, or about zero if the model has no constant."""
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation."""
+        return float(np.sqrt(self.rss / self.df_resid))
+
+    @property
+    def r_squared(self) -> float:
+        return max(1 - self.rss / self.tss, 0.0) if self.df_model else 0.0
+
+    @property
+    def exact(self) -> bool:
+        """Whether the residuals are nothing but rounding error."""
+        return _is_exact(self.rss, self.tss)
+
+    @property
+    def df_inference(self) -> float:
+        return self.covariance.n_clusters - 1 if self.covariance.n_clusters else self.df_resid
+
+    def from_linear(self, linear: Array) -> Array:
+        return linear
+
+    def residual_parts(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        return y - linear, np.ones(len(y))
+
+    def encode_response(self, values: Values) -> Array:
+        return numeric_response(self.response, values)
+
+    def refit(self, data: Data) -> "LinearFit":
+        return ols(self.design.formula.expanded, data, **self._options())
+
+    def glance(self) -> pd.DataFrame:
+        """One row, with R², the residual standard deviation and the F test of the whole model."""
+        model = self.test_directions(beyond_constant(self.basis))
+        columns = {
+            **self._glance_columns(),
+            "r_squared": self.r_squared,
+            "adj_r_squared": 1 - (1 - self.r_squared) * (self.df_model + self.df_resid) / self.df_resid,
+            "sigma": self.sigma,
+            "statistic": model["statistic"],
+            "p_value": model["p_value"],
+        }
+        return pd.DataFrame([columns])
+
+    def anova(self, *, type: int | str = 2) -> pd.DataFrame:
+        """Sums of squares and F tests. With robust or clustered errors, F is the Wald statistic under those.
+
+        Args:
+            type: 2 tests each term after all others that do not contain it, and 1 after the earlier ones.
+                "overall" divides the total between the model and the residuals.
+        """
+        require_choice("type", type, (1, 2, "overall"))
+        residual = {"term": "Residual", "df": self.df_resid, "sum_sq": self.rss, "mean_sq": self.sigma**2}
+        if type == "overall":
+            total = {"term": "Total", "df": self.df_model + self.df_resid, "sum_sq": self.tss}
+            return pd.DataFrame(
+                [{"term": "Model", **self.test_directions(beyond_constant(self.basis))}, residual, total]
+            )
+        asked = hypotheses(self.design, self.basis, int(type))
+        tests = [{"term": term, **self.test_directions(tested)} for term, tested, _ in asked]
+        return pd.DataFrame([*tests, residual], columns=["term", "df", "sum_sq", "mean_sq", "statistic", "p_value"])
+
+    def test_directions(self, directions: Array) -> dict[str, Any]:
+        df, to_orthonormal = len(directions), self.basis.to_orthonormal
+        squares = np.sum((directions @ (to_orthonormal @ self.working)) ** 2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mean = squares / df
+            if self.covariance.robust:
+                f = np.float64(self.covariance.wald(directions @ to_orthonormal, self.working)) / df
+            else:
+                f = mean / self.sigma**2
+        p = f_p(f, df, self.df_inference)
+        return {"df": df, "sum_sq": squares, "mean_sq": mean, "statistic": f, "p_value": p}
+
+    def _standardizing(self) -> float:
+        return self.centred_squares
+
+    def _noise_variance(self, frame: pd.DataFrame) -> Array | float:
+        name = self.problem.weights
+        if name is None:
+            return self.sigma**2
+        columns = ColumnNames(frame.columns)
+        if not columns.matches(name):
+            raise DataError(
+                f"The fit is weighted by {quoted(name)}, so a prediction interval depends on each new row's weight. "
+                "Add that column to the data."
+            )
+        weights = check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
+        with np.errstate(divide="ignore"):
+            return self.sigma**2 / weights
+
+    def _summary(self) -> Summary:
+        from modelkit.models.summaries import linear_summary
+
+        return linear_summary(self)
+
+
+def _is_exact(rss: float, tss: float) -> bool:
+    return rss <= 1e-24 * tss
+
+
+def fit_ols(problem: Problem, cov: str = "classical") -> LinearFit:
+    """`ols` on a problem that is already posed."""
+    response, n, weights = problem.design.formula.response, len(problem.sample), problem.sample.weights
+    y = numeric_response(response.name, problem.response)
+    rows = Rows(problem.matrix, y, weights)
+    basis, projection = problem.basis_for(rows)
+    problem.require_spare_rows(n, basis.rank)
+    if np.ptp(y) <= 1e-15 * abs(y[0]):
+        raise constant_response(response.name, y[0])
+    solution = least_squares(rows, basis, projection)
+    deviations = y - (projection.origin + projection.total / basis.total_weight)
+    centred = float(deviations @ (deviations if weights is None else deviations * weights))
+    tss = centred if basis.spans_constant else projection.squares
+
+    unscaled = basis.from_orthonormal @ basis.from_orthonormal.T
+    if cov == "classical":
+        covariance = Covariance(cov, unscaled * (solution.rss / (n - basis.rank)), unscaled)
+    else:
+
+        def scores(block: Block) -> tuple[Array, Array]:
+            return block.weighted(block.y - block.x.times(solution.working)), block.weighted(np.ones(len(block.y)))
+
+        covariance = robust_covariance(cov, problem, basis.working_rows(rows), scores, unscaled)
+
+    with np.errstate(divide="ignore"):
+        log_likelihood = -n / 2 * (np.log(2 * np.pi * solution.rss / n) + 1)
+    log_likelihood += 0 if weights is None else np.log(weights).sum() / 2
+    notes = fit_notes(problem, basis, covariance)
+    if weights is not None:
+        notes.append(f"Rows are weighted by {problem.weights}: a row's variance is taken as inverse to its weight.")
+    if not isinstance(response.node, Name):
+        notes.append(f"Predictions, residuals and R² are on the scale of {response.name}.")
+    if not basis.spans_constant:
+        notes.append("The model has no intercept, so R² is uncentred: do not compare it with that of a model with one.")
+    if _is_exact(solution.rss, tss):
+        notes.append("The model fits every row exactly, so its standard errors and tests reflect rounding alone.")
+    return LinearFit(
+        problem,
+        y,
+        basis,
+        working=solution.working,
+        shifted=solution.shifted,
+        estimates=solution.raw,
+        covariance=covariance,
+        n=n,
+        log_likelihood=float(log_likelihood),
+        notes=tuple(notes),
+        rss=solution.rss,
+        centred_squares=centred,
+        tss=tss,
+    )

@@ -1,0 +1,26 @@
+"""The notes that fits of every family share."""
+
+import numpy as np
+
+from modelkit.core.wording import agreeing, listing
+from modelkit.formulas.design import Design
+from modelkit.models.covariance import Covariance
+from modelkit.models.problem import Problem
+from modelkit.solvers.basis import Basis
+
+
+def fit_notes(problem: Problem, basis: Basis, covariance: Covariance) -> list[str]:
+    design = problem.design
+    return [*problem.sample.notes, *design.notes(), *_alias_notes(design, basis), *covariance.notes()]
+
+
+def _alias_notes(design: Design, basis: Basis) -> list[str]:
+    names, notes = design.column_names, []
+    for column, loadings in list(zip(basis.aliased, basis.alias_loadings.T, strict=True))[:3]:
+        sources = [names[j] for j in np.flatnonzero(np.abs(loadings) > 1e-7) if j > 0 or not basis.intercept]
+        sources = [name for name in sources if name != names[column]]
+        cause = f"it is a linear combination of {listing(sources, most=6)}" if sources else "it does not vary"
+        notes.append(f"{names[column]} is aliased and has no estimate: in the rows used, {cause}.")
+    if others := [names[column] for column in basis.aliased[3:]]:
+        notes.append(f"{listing(others)} {agreeing(len(others), 'is', 'are')} aliased too.")
+    return notes

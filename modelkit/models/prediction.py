@@ -1,0 +1,103 @@
+"""The linear predictor on new rows. Everything is by position: one answer for each row, in its place."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import warn
+from modelkit.core.wording import listing
+from modelkit.data.columns import Values, naming_rows
+from modelkit.data.rows import Block, Rows
+from modelkit.formulas.design import Design
+from modelkit.formulas.design_matrix import DesignMatrix
+from modelkit.models.responses import response_values
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.sandwich import quadratic_form
+
+
+class Linear(NamedTuple):
+    """x·b for each row, NaN where there is none, with its variance if that was asked for."""
+
+    values: Array
+    variances: Array
+    extrapolation: Array
+    unscorable: Array
+    """Rows that are complete, but have an unseen level, an undefined term or an inestimable combination."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """All that prediction needs of a fit. It holds no rows."""
+
+    design: Design
+    basis: Basis
+    shifted: Array
+    covariance: Array
+
+    def on_matrix(self, matrix: DesignMatrix) -> Array:
+        return self.basis.shifted_rows(_bare(matrix)).collect(lambda block: block.x.times(self.shifted))
+
+    def variances(self, matrix: DesignMatrix) -> Array:
+        rows = self.basis.working_rows(_bare(matrix))
+        return np.maximum(rows.collect(lambda block: quadratic_form(block, self.covariance), dense=True), 0)
+
+    def on_values(self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool, errors: bool) -> Linear:
+        """Predict complete rows. If `strict`, a row that cannot be scored is an error or a warning."""
+        matrix, unusable = self.design.encode(values, labels, strict=strict)
+        inestimable = self._inestimable(matrix) & ~unusable
+        if strict and inestimable.any():
+            names = [self.design.column_names[column] for column in self.basis.aliased]
+            warn(
+                f"The prediction is NaN in {naming_rows(labels, inestimable)}: it would need a coefficient that the "
+                f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
+            )
+        unscorable = unusable | inestimable
+        linear = np.where(unscorable, np.nan, self.on_matrix(matrix))
+        if not errors:
+            return Linear(linear, np.zeros(0), np.zeros(0, dtype=bool), unscorable)
+        return Linear(linear, self.variances(matrix), self.design.outside_range(values, len(labels)), unscorable)
+
+    def on_frame(self, frame: pd.DataFrame, *, strict: bool = True, errors: bool = False) -> Linear:
+        """`on_values` for the complete rows of a table, spread back over all its rows."""
+        rows = self.design.read(frame, self.design.formula.inputs)
+        found = self.on_values(rows.values, rows.labels, strict=strict, errors=errors)
+        if len(rows.positions) == len(frame):
+            return found
+        return Linear(*(_spread(values, rows.positions, len(frame)) for values in found))
+
+    def _inestimable(self, matrix: DesignMatrix) -> Array:
+        """Rows that break a relation between columns that held in all the fitted rows."""
+        if not len(self.basis.aliased):
+            return np.zeros(matrix.length, dtype=bool)
+        aliases = self.basis.aliases()
+        typical = self.basis.lengths / np.sqrt(self.basis.total_weight) + 1e-7 * np.abs(self.basis.shift)
+
+        def broken(block: Block) -> Array:
+            size = np.abs(aliases).T @ (np.abs(block.x.columns()) + typical[:, None])
+            return (np.abs(block.x.mapped(aliases)) > 1e-6 * size).any(axis=0)
+
+        return self.basis.shifted_rows(_bare(matrix)).collect(broken, dense=True)
+
+
+def _bare(matrix: DesignMatrix) -> Rows:
+    return Rows(matrix, np.broadcast_to(0.0, matrix.length))
+
+
+def _spread(values: Array, positions: Array, length: int) -> Array:
+    spread = np.full(length, False if values.dtype == bool else np.nan)
+    spread[positions[: len(values)]] = values
+    return spread
+
+
+def observe(design: Design, frame: pd.DataFrame, encode: Callable[[Values], Array]) -> Array:
+    """The response of new rows, by way of a family's `encode`; NaN where it is missing."""
+    response = design.formula.response
+    rows = design.read(frame, response.columns)
+    if not len(rows.positions):
+        return np.full(len(frame), np.nan)
+    values = response_values(response, design.evaluator.apply(response, rows.values), rows.labels)
+    return _spread(encode(values), rows.positions, len(frame))

@@ -1,0 +1,89 @@
+"""A formula joined to its rows: everything that is settled before a family is fitted."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from modelkit.core.errors import DataError, FitError
+from modelkit.core.wording import counted, quoted
+from modelkit.data.columns import Values
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.rows import Rows
+from modelkit.data.sample import Sample, take_sample
+from modelkit.formulas.design import Design, learn_design
+from modelkit.formulas.design_matrix import DesignMatrix
+from modelkit.formulas.evaluation import Functions, checked_functions
+from modelkit.formulas.parsing import parse, require_text
+from modelkit.formulas.terms import Term
+from modelkit.models.responses import response_values
+from modelkit.solvers.basis import Basis, OverflowInColumn, Projection, find_basis
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A design, its columns and its response, on rows that no longer change."""
+
+    design: Design
+    sample: Sample
+    matrix: DesignMatrix
+    response: Values
+    weights: str | None
+    cluster: str | None
+
+    def with_terms(self, terms: Iterable[Term]) -> "Problem":
+        """The problem for some of the terms, on the same rows."""
+        design = self.design.with_terms(terms)
+        return replace(
+            self, design=design, matrix=DesignMatrix(design.coded_terms, self.matrix.values, len(self.sample))
+        )
+
+    def basis_for(self, rows: Rows) -> tuple[Basis, Projection]:
+        """`find_basis`, with its failures put in the user's terms."""
+        if not self.matrix.width:
+            raise FitError("The model has no column to fit. Add a term, or keep the intercept.")
+        try:
+            basis, projection = find_basis(rows, intercept=self.design.formula.intercept)
+        except OverflowInColumn as error:
+            name = [*self.design.column_names, self.design.formula.response.name][error.args[0]]
+            raise DataError(f"{quoted(name)} is too large to calculate with, at 1e150 or so. Rescale it.") from None
+        if not basis.rank:
+            raise FitError("Every column of the model is zero. Add a term, or keep the intercept.")
+        return basis, projection
+
+    def require_spare_rows(self, n: float, rank: int) -> None:
+        if n > rank:
+            return
+        rows, formula = len(self.sample), self.design.formula
+        have = (
+            counted(rows, "usable row") if n == rows else f"weights in {quoted(self.weights)} that count as {n:g} rows"
+        )
+        raise FitError(
+            f"The model for {formula.response.name} has {counted(self.matrix.width, 'coefficient')} but only {have}, "
+            f"which leaves no residual degree of freedom to judge it by. Use fewer terms or more rows. "
+            f"{' '.join(self.sample.notes)}".rstrip()
+        )
+
+
+def pose(
+    formula: str,
+    data: Data,
+    *,
+    weights: str | None = None,
+    cluster: str | None = None,
+    functions: Functions | None = None,
+    frequencies: bool = False,
+) -> Problem:
+    """Read a formula and fix its rows. With `frequencies`, a weight counts as that many rows."""
+    own = checked_functions(functions)
+    require_text(formula)
+    frame = as_frame(data)
+    columns = ColumnNames(frame.columns)
+    weights = None if weights is None else columns.find(weights, user="weights=")
+    cluster = None if cluster is None else columns.find(cluster, user="cluster=")
+    parsed = parse(formula, columns, functions=own, reserved=(weights, cluster))
+    sample = take_sample(frame, [*parsed.columns, *([] if cluster is None else [cluster])], weights=weights)
+    repeats = sample.weights if frequencies else None
+    design, matrix = learn_design(parsed, sample, own, frequencies=repeats)
+    response = response_values(
+        parsed.response, design.evaluator.learn(parsed.response, sample.values, repeats), sample.labels
+    )
+    return Problem(design, sample, matrix, response, weights, cluster)

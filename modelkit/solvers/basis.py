@@ -1,0 +1,196 @@
+"""A well-conditioned basis for the design columns, and the way back from it.
+
+Three sets of coordinates appear. *Shifted* columns Z are the design columns less a typical value.
+*Orthonormal* columns Q span the same space. *Working* columns, on which all inference is done, are
+the unaliased columns of Z where those are well conditioned, and Q otherwise.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Block, Rows
+from modelkit.solvers.triangular import invert_upper, ordered_cholesky, ordered_qr, qr_triangle
+
+ALIASED = 1e-10
+"""A column is aliased if the earlier ones leave less than this share of its length…"""
+ROUNDING = 1e-15
+"""…or less than the rounding error of its own values."""
+MAX_INFLATION = 1e6
+"""Cross-products lose as many digits as the largest variance inflation has. Past this, QR takes over."""
+
+
+class OverflowInColumn(ArithmeticError):
+    """A column's squares do not fit in a float. The argument is its position; the response comes last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Z = Q `root`, where Q is orthonormal under the weights."""
+
+    shift: Array
+    kept: Array
+    """The columns that are not aliased."""
+    root: Array
+    intercept: bool
+    sums: Array
+    """The weighted sum of each column of Z."""
+    total_weight: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @cached_property
+    def aliased(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.shift)), self.kept, assume_unique=True)
+
+    @cached_property
+    def inverse(self) -> Array:
+        """Q = Z[:, kept] `inverse`."""
+        return invert_upper(self.root[:, self.kept])
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.linalg.norm(self.root, axis=0)
+
+    @cached_property
+    def inflation(self) -> float:
+        return float(np.max(np.sum((self.lengths[self.kept, None] * self.inverse) ** 2, axis=1), initial=1))
+
+    @property
+    def well_conditioned(self) -> bool:
+        return self.inflation <= MAX_INFLATION
+
+    @cached_property
+    def to_orthonormal(self) -> Array:
+        """Takes working coefficients to orthonormal ones."""
+        return self.root[:, self.kept] if self.well_conditioned else np.eye(self.rank)
+
+    @cached_property
+    def from_orthonormal(self) -> Array:
+        return self.inverse if self.well_conditioned else np.eye(self.rank)
+
+    @cached_property
+    def constant(self) -> Array:
+        """The orthonormal coefficients that come closest to a column of ones."""
+        return self.inverse.T @ self.sums[self.kept]
+
+    @property
+    def spans_constant(self) -> bool:
+        """True with an intercept, and without one where a factor has a column for every level."""
+        return self.intercept or bool(self.constant @ self.constant > self.total_weight * (1 - 1e-12))
+
+    def centred_squares(self) -> Array:
+        """Each column's weighted sum of squares about its mean."""
+        if self.intercept:
+            return np.sum(self.root[1:] ** 2, axis=0)
+        return np.maximum(self.lengths**2 - self.sums**2 / self.total_weight, 0)
+
+    def shifted_rows(self, rows: Rows) -> Rows:
+        return replace(rows, shift=self.shift, kept=None, transform=None, stored=())
+
+    def working_rows(self, rows: Rows) -> Rows:
+        kept = self.kept if len(self.aliased) else None
+        return replace(self.shifted_rows(rows), kept=kept, transform=None if self.well_conditioned else self.inverse)
+
+    def to_shifted(self, working: Array) -> Array:
+        """Working coefficients, along the first axis, as coefficients of Z. Aliased columns get zero."""
+        shifted = np.zeros((len(self.shift), *working.shape[1:]))
+        shifted[self.kept] = working if self.well_conditioned else self.inverse @ working
+        return shifted
+
+    def to_raw(self, working: Array) -> Array:
+        """Working coefficients as coefficients of the user's own columns."""
+        raw = self.to_shifted(working)
+        raw[0] -= self.shift @ raw
+        return raw
+
+    def aliases(self) -> Array:
+        """For each aliased column, the combination of Z that is zero on the fitted rows."""
+        combinations = np.zeros((len(self.shift), len(self.aliased)))
+        combinations[self.kept] = -self.inverse @ self.root[:, self.aliased]
+        combinations[self.aliased, np.arange(len(self.aliased))] = 1
+        return combinations
+
+    @cached_property
+    def alias_loadings(self) -> Array:
+        """`aliases` for columns of unit length, so that rounding error can be told from a real part."""
+        own = self.lengths[self.aliased]
+        return self.aliases() * self.lengths[:, None] / np.where(own > 0, own, 1)
+
+    def lost_without(self, columns: Array) -> Array:
+        """Orthonormal coefficient vectors that span what the model loses when `columns` are dropped."""
+        dropped = np.isin(self.kept, columns)
+        duals = (self.inverse[dropped] * self.lengths[self.kept[dropped], None]).T
+        standing_in = self.alias_loadings[np.ix_(self.kept[dropped], ~np.isin(self.aliased, columns))]
+        if standing_in.size:
+            # An aliased column that stays can take over from a dropped one.
+            directions, sizes, _ = np.linalg.svd(standing_in)
+            duals = duals @ directions[:, np.count_nonzero(sizes > 1e-7) :]
+        return np.linalg.qr(duals).Q
+
+
+class Projection(NamedTuple):
+    """The response, less `origin`, in a basis: its orthonormal coefficients, weighted sum and squares."""
+
+    effects: Array
+    origin: float
+    total: float
+    squares: float
+
+
+def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
+    """One pass for well-conditioned columns; a second to confirm aliases, or for QR.
+
+    Columns are shifted only if there is an intercept to absorb it, which must be the first column.
+    """
+    width = rows.columns.width
+    shift = rows.columns.typical() if intercept else np.zeros(width)
+    origin = float(np.median(rows.y[:: len(rows.y) // 100 + 1])) if intercept else 0.0
+    rows = replace(rows, shift=shift, stored=())
+
+    def moments(block: Block) -> tuple[Array, ...]:
+        y = block.y - origin
+        weights = block.weighted(np.ones(len(y)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = block.x.gram(block.w)
+            sums = gram[0] if intercept else block.x.summed_with(weights)
+            totals = np.array([weights.sum(), weights @ y, (weights * y) @ y])
+            return gram, sums, block.x.summed_with(weights * y), totals
+
+    gram, sums, cross, (total_weight, total, squares) = rows.sum(moments)
+    if not (finite := np.append(gram.diagonal(), squares) < 1e300).all():
+        raise OverflowInColumn(int(np.argmin(finite)))
+    lengths = np.sqrt(gram.diagonal())
+    floors = np.maximum(ALIASED * lengths, ROUNDING * np.abs(shift) * np.sqrt(total_weight))
+    root, kept = ordered_cholesky(gram, np.maximum(lengths / (10 * MAX_INFLATION**0.5), floors))
+    basis = Basis(shift, kept, root, intercept, sums, float(total_weight))
+    if basis.well_conditioned and _aliases_hold(rows, basis, floors):
+        effects = basis.inverse.T @ cross[kept]
+    else:
+        upper, kept = ordered_qr(_blocked_qr(rows, origin), floors)
+        basis, effects = replace(basis, kept=kept, root=upper[:, :-1]), upper[:, -1]
+    return basis, Projection(effects, origin, float(total), float(squares))
+
+
+def _aliases_hold(rows: Rows, basis: Basis, floors: Array) -> bool:
+    """Cross-products cannot tell an aliased column from a nearly aliased one; the rows can."""
+    if not len(basis.aliased) or basis.rank >= len(rows):
+        return True
+    aliases = basis.aliases()
+    left = rows.sum(lambda block: block.weighted(block.x.mapped(aliases) ** 2).sum(axis=1), dense=True)
+    return bool((np.sqrt(left) <= floors[basis.aliased]).all())
+
+
+def _blocked_qr(rows: Rows, origin: float) -> Array:
+    """The R of the weighted columns, with the response as a last column."""
+
+    def own(block: Block) -> Array:
+        stacked = np.vstack([block.x.columns(), block.y - origin])
+        return qr_triangle((stacked if block.w is None else stacked * np.sqrt(block.w)).T)
+
+    return rows.sum(own, combine=lambda top, bottom: qr_triangle(np.vstack([top, bottom])), dense=True)

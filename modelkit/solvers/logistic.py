@@ -1,0 +1,117 @@
+"""The logistic likelihood, plain and with Firth's penalty, and its maximum."""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from scipy.special import logit
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Block, Rows
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.newton import Likelihood, NoConvergence, Point, maximize
+from modelkit.solvers.separation import SeparationWatch
+from modelkit.solvers.triangular import invert_definite
+
+THINNING = 16
+FULL_FIRTH_HESSIAN_UP_TO = 40
+
+
+def logistic_parts(log_odds: Array, y: Array) -> tuple[Array, Array, Array]:
+    """Each row's log-likelihood, residual y - p and variance p(1 - p), all accurate in the far tails."""
+    signs = 2 * y - 1
+    margin = log_odds * signs
+    small = np.exp(-np.abs(margin))
+    share = 1 / (1 + small)
+    missed = np.where(margin > 0, small * share, share)
+    return np.minimum(margin, 0) - np.log1p(small), signs * missed, small * share * share
+
+
+def _plain(rows: Rows, at: Array) -> Point:
+    def sums(block: Block) -> tuple[float, Array, Array]:
+        values, residuals, variances = map(block.weighted, logistic_parts(block.x.times(at), block.y))
+        return values.sum(), block.x.summed_with(residuals), block.x.gram(variances)
+
+    return Point(at, *rows.sum(sums))
+
+
+def _firth(rows: Rows, at: Array) -> Point:
+    """The likelihood plus half the log-determinant of the information."""
+    plain = _plain(rows, at)
+    try:
+        lower = np.linalg.cholesky(plain.information)
+    except np.linalg.LinAlgError:
+        return plain._replace(value=-np.inf)
+    whitening = np.linalg.inv(lower).T
+    exact = len(at) <= FULL_FIRTH_HESSIAN_UP_TO and len(rows) <= 5000
+
+    def sums(block: Block) -> tuple[Array, Array, Array, Array]:
+        _, residuals, variances = logistic_parts(block.x.times(at), block.y)
+        white = block.x.mapped(whitening)
+        weights, tilt = block.weighted(variances), 0.5 - (block.y - residuals)
+        leverage = weights * np.einsum("ij,ij->j", white, white)
+        gradient, augmented = block.x.summed_with(leverage * tilt), block.x.gram(leverage * variances)
+        if not exact:
+            return gradient, augmented, np.zeros(0), np.zeros(0)
+        pairs = (white[:, None] * (white * weights * tilt)).reshape(-1, len(weights))
+        return gradient, augmented, block.x.gram(leverage), block.x.columns() @ pairs.T
+
+    gradient, augmented, levered, third = rows.sum(sums, dense=True)
+    information = plain.information + augmented
+    if exact:
+        # On few rows the penalty's own curvature matters, and leaving it out makes convergence slow.
+        curvature = plain.information + 3 * augmented - levered / 2 + 2 * third @ third.T
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(curvature)
+            information = curvature
+    return Point(at, plain.value + np.log(lower.diagonal()).sum(), plain.gradient + gradient, information)
+
+
+def logistic_likelihood(rows: Rows, basis: Basis, *, firth: bool = False) -> Likelihood:
+    """The likelihood of the working coefficients."""
+    evaluate = partial(_firth if firth else _plain, basis.working_rows(rows).for_many_passes())
+    return Likelihood(evaluate, basis.to_orthonormal / np.sqrt(basis.total_weight))
+
+
+def null_coefficients(basis: Basis, event_rate: float) -> Array:
+    """The working coefficients that give every row the same probability."""
+    return basis.from_orthonormal @ basis.constant * (logit(event_rate) if basis.spans_constant else 0)
+
+
+def fit_logistic(rows: Rows, basis: Basis, event_rate: float, *, firth: bool = False) -> tuple[Point, Array]:
+    """The plain likelihood at the estimate, and the estimate's covariance.
+
+    Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
+    """
+    likelihood = logistic_likelihood(rows, basis, firth=firth)
+    start = likelihood.evaluate(_rough_fit(rows, basis, event_rate, likelihood.metric))
+    watch = None if firth else SeparationWatch(rows, basis)
+    try:
+        best = maximize(likelihood, start, watch=watch)
+        if firth:
+            best = logistic_likelihood(rows, basis).evaluate(best.at)
+        return best, invert_definite(best.information)
+    except (NoConvergence, np.linalg.LinAlgError) as error:
+        if watch is not None:
+            watch.check(basis.kept)
+        raise NoConvergence from error
+
+
+def _rough_fit(rows: Rows, basis: Basis, event_rate: float, metric: Array) -> Array:
+    """A start that saves passes over many rows: the fit to a few of them."""
+    null = null_coefficients(basis, event_rate)
+    count = len(rows) // THINNING
+    if count * min(event_rate, 1 - event_rate) < max(5 * basis.rank, 100):
+        return null
+    few = basis.working_rows(rows).thinned(count).for_many_passes()
+    # A row's worth of pull towards the null model keeps the fit finite if these few rows separate.
+    pull = metric.T @ metric * (basis.total_weight / len(rows))
+
+    def evaluate(at: Array) -> Point:
+        plain, force = _plain(few, at), pull @ (at - null)
+        return Point(at, plain.value - force @ (at - null) / 2, plain.gradient - force, plain.information + pull)
+
+    try:
+        return maximize(Likelihood(evaluate, metric), evaluate(null), tolerance=0.05).at
+    except NoConvergence:
+        return null

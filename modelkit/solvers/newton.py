@@ -1,0 +1,120 @@
+"""Newton's method for any likelihood, free or under linear constraints."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from modelkit.core.arrays import Array
+
+MAX_ITERATIONS = 200
+TOLERANCE = 1e-8
+
+
+class Point(NamedTuple):
+    """A log-likelihood at `at`, with its gradient and information (the negative Hessian)."""
+
+    at: Array
+    value: float
+    gradient: Array
+    information: Array
+
+
+class Likelihood(NamedTuple):
+    """A function to maximize. The length of `metric @ step` is how far a step moves the linear predictor."""
+
+    evaluate: Callable[[Array], Point]
+    metric: Array
+
+
+class NoConvergence(ArithmeticError):
+    """Newton's method found no maximum."""
+
+
+def maximize(
+    likelihood: Likelihood,
+    start: Point,
+    *,
+    fixed: Array | None = None,
+    tolerance: float = TOLERANCE,
+    watch: Callable[[Point, Array], None] | None = None,
+) -> Point:
+    """Climb from `start`, leaving `fixed @ coefficients` as it is. `watch` sees each point and its step.
+
+    The test is on the step, not on the gain: a likelihood that flattens towards infinity never passes it.
+    """
+    point = start
+    for _ in range(MAX_ITERATIONS):
+        step = _step(point, fixed)
+        if watch is not None:
+            watch(point, step)
+        moved, reach = (float(np.linalg.norm(likelihood.metric @ vector)) for vector in (step, point.at))
+        if moved <= tolerance * max(reach, 1):
+            return point._replace(at=point.at + step, value=point.value + point.gradient @ step / 2)
+        # A step from a flat region can be absurdly long.
+        point = _advance(likelihood, point, step * min(1, 5 * max(reach, 1) / moved))
+    raise NoConvergence
+
+
+def _step(point: Point, fixed: Array | None) -> Array:
+    try:
+        factor = cho_factor(point.information)
+        step = cho_solve(factor, point.gradient)
+        if fixed is not None and len(fixed):
+            pulled = cho_solve(factor, fixed.T)
+            step -= pulled @ np.linalg.solve(fixed @ pulled, fixed @ step)
+    except (np.linalg.LinAlgError, ValueError) as error:
+        raise NoConvergence from error
+    return step
+
+
+def _advance(likelihood: Likelihood, point: Point, step: Array) -> Point:
+    for halvings in range(40):
+        trial = likelihood.evaluate(point.at + step / 2**halvings)
+        if trial.value >= point.value - 1e-12 * abs(point.value):
+            return trial
+    raise NoConvergence
+
+
+def maximize_subject_to(
+    likelihood: Likelihood,
+    near: Array,
+    covariance: Array,
+    fixed: Array,
+    target: Array | float,
+    fallback: Point | None,
+) -> Point:
+    """The maximum with `fixed @ coefficients == target`, from a quadratic guess or a `fallback` that beats it."""
+    pulled = covariance @ fixed.T
+    start = likelihood.evaluate(near - pulled @ np.linalg.solve(fixed @ pulled, fixed @ near - target))
+    if fallback is not None and not start.value >= fallback.value:
+        start = fallback
+    # The value is exact to the third order of the last step, so a loose tolerance is enough.
+    return maximize(likelihood, start, fixed=fixed, tolerance=1e-5)
+
+
+def profile_limit(likelihood: Likelihood, best: Point, covariance: Array, contrast: Array, reach: float) -> float:
+    """Where the profile of `contrast @ coefficients` has fallen by reach**2 / 2, on the side of `reach`'s sign."""
+    estimate = float(contrast @ best.at)
+    direction = covariance @ contrast
+    error = float(np.sqrt(contrast @ direction))
+    near, distance, inside, outside = best, abs(reach) * error, 0.0, np.inf
+    for _ in range(MAX_ITERATIONS):
+        target = estimate + np.copysign(distance, reach)
+        try:
+            point = maximize_subject_to(likelihood, near.at, covariance, contrast[None], target, None)
+        except NoConvergence:
+            distance = (inside + distance) / 2
+            continue
+        near, root = point, np.sqrt(max(2 * (best.value - point.value), 0))
+        inside, outside = (distance, outside) if root < abs(reach) else (inside, distance)
+        # The root of the deviance is nearly linear in the distance, so Newton's method needs few refits.
+        slope = abs(point.gradient @ direction) / error**2
+        move = (abs(reach) - root) * root / slope if slope * root > 0 else distance
+        if abs(move) < 1e-5 * error:
+            return float(target + np.sign(reach) * move)
+        distance = min(distance + move, 2 * distance)
+        if not inside < distance < outside:
+            distance = (inside + outside) / 2
+    raise NoConvergence

@@ -1,0 +1,55 @@
+"""Robust covariances as sums over blocks, so that they need no copy of the design matrix."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Block, Rows
+
+Scores = Callable[[Block], tuple[Array, Array]]
+"""Gives each row's weighted residual, and its weight in the information."""
+
+
+class FullLeverage(ArithmeticError):
+    """The model fits some row exactly, whatever its response."""
+
+
+def quadratic_form(block: Block, matrix: Array) -> Array:
+    """x' M x for each row."""
+    return np.einsum("ij,ij->j", block.x.mapped(matrix), block.x.columns())
+
+
+def row_meat(rows: Rows, scores: Scores, bread: Array, *, leverage_power: int) -> Array:
+    """The sum of squared scores, each over (1 - leverage) to a power: 0, 1 and 2 give HC0, HC2 and HC3."""
+
+    def meat(block: Block) -> Array:
+        residuals, weights = scores(block)
+        if not leverage_power:
+            return block.x.gram(residuals**2)
+        spare = 1 - weights * quadratic_form(block, bread)
+        if spare.min() < 1e-9:
+            raise FullLeverage
+        return block.x.gram(residuals**2 / spare**leverage_power)
+
+    return rows.sum(meat, dense=bool(leverage_power))
+
+
+def cluster_meat(rows: Rows, scores: Scores, clusters: Array) -> Array:
+    """The sum of squared cluster totals of the scores."""
+
+    def meat(block: Block) -> tuple[Array, list[tuple[int, Array]]]:
+        ids = clusters[block.at]
+        starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
+        totals = np.add.reduceat(block.x.columns() * scores(block)[0], starts, axis=1)
+        # The first and last cluster may go on in other blocks.
+        ends = [(ids[starts[k]], totals[:, k].copy()) for k in {0, len(starts) - 1}]
+        return totals[:, 1:-1] @ totals[:, 1:-1].T, ends
+
+    in_order = (clusters[1:] >= clusters[:-1]).all()
+    inner, ends = (rows if in_order else rows.at(np.argsort(clusters, kind="stable"))).sum(meat, dense=True)
+    joined: dict[int, Array] = {}
+    for cluster, total in ends:
+        joined[cluster] = joined.get(cluster, 0) + total
+    totals = np.array(list(joined.values()))
+    return inner + totals.T @ totals
