@@ -1,0 +1,104 @@
+"""All the checks of one fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.options import require_type
+from modelkit.core.result import Result
+from modelkit.core.summary import Bullets, Column, Part, Summary, Table
+from modelkit.diagnostics import checks
+from modelkit.diagnostics.checks import Check
+from modelkit.diagnostics.collinearity import vif_table
+from modelkit.diagnostics.influence import dfbetas_table, influence_table
+from modelkit.diagnostics.residual_tests import durbin_watson
+from modelkit.metrics.calibration import hosmer_lemeshow
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.fit import Fit
+from modelkit.models.linear import LinearFit
+from modelkit.models.logistic import LogisticFit
+
+
+def diagnose(fit: Fit) -> "Diagnostics":
+    """Check a fit's assumptions and its rows, in time linear in the rows."""
+    require_type("diagnose", fit, Fit, "a fit from ols or logit")
+    vif, influence, groups, notes = vif_table(fit), influence_table(fit), None, []
+    found = [checks.influence(influence), checks.collinearity(vif)]
+    if isinstance(fit, LinearFit) and fit.exact:
+        notes.append("The model fits every row exactly, so there are no residuals to check.")
+    elif isinstance(fit, LinearFit):
+        found[:0] = [*checks.linear_checks(fit), checks.outliers(fit, influence)]
+    elif isinstance(fit, LogisticFit):
+        counts = ScoreCounts.of(influence["fitted"].to_numpy(), fit.y, fit.problem.sample.weights)
+        grouped = hosmer_lemeshow(counts, fitted_rows=True)
+        groups = pd.DataFrame(grouped.groups)
+        found[:0] = checks.logistic_checks(fit, grouped)
+    if not fit.basis.intercept:
+        notes.append("The model has no intercept, so its VIFs are uncentred and also reflect the columns' means.")
+    return Diagnostics(fit, tuple(found), vif, influence, groups, tuple(notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics(Result):
+    """The result of `diagnose`."""
+
+    fit: Fit
+    checks: tuple[Check, ...]
+    vif: pd.DataFrame
+    """One row per term."""
+    influence: pd.DataFrame
+    """One row per fitted row: residuals, leverage, Cook's distance and DFFITS."""
+    hosmer_lemeshow: pd.DataFrame | None
+    """A logit's groups, with their observed and expected events."""
+    notes: tuple[str, ...]
+
+    @cached_property
+    def dfbetas(self) -> pd.DataFrame:
+        """One row per fitted row, and one column per coefficient."""
+        return dfbetas_table(self.fit, self.influence)
+
+    @property
+    def findings(self) -> list[str]:
+        """Each problem found, followed by its remedy."""
+        return [f"{check.finding} {check.remedy}" for check in self.checks if check.flagged]
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per check."""
+        return pd.DataFrame(self.checks, columns=Check._fields)
+
+    def glance(self) -> pd.DataFrame:
+        fit = self.fit
+        columns = {
+            "n": fit.n,
+            "n_flagged": len(self.findings),
+            "max_vif": self.vif["vif_per_df"].max(),
+            "max_leverage": self.influence["leverage"].max(),
+            "max_cooks_distance": self.influence["cooks_distance"].max(),
+        }
+        if isinstance(fit, LinearFit):
+            columns["durbin_watson"] = np.nan if fit.exact else durbin_watson(fit)
+        return pd.DataFrame([columns])
+
+    def _summary(self) -> Summary:
+        verdicts = [
+            "Attention" if check.flagged else "Not possible" if np.isnan(check.statistic) else "Passed"
+            for check in self.checks
+        ]
+        table = self.tidy()
+        columns = [
+            Column("Check", table["check"]),
+            Column("Result", verdicts),
+            Column("Measure", table["test"]),
+            Column("Value", table["statistic"], fmt.decimals(2)),
+            Column("p", table["p_value"], fmt.p_values),
+        ]
+        footnote = (
+            f"A check asks for attention at p < {checks.ALPHA}, a VIF above {checks.HIGH_VIF} or a Cook's distance "
+            f"above {checks.HIGH_COOKS}. On many rows, tests flag departures too small to matter: "
+            "judge their size by the plots."
+        )
+        verdict: Part = Bullets("Findings", self.findings) if self.findings else "No check found a problem."
+        return Summary("Diagnostics", self.fit.formula, [verdict, Table("Checks", columns, footnote)], self.notes)

@@ -1,0 +1,79 @@
+"""Residuals and the pull of each row on a fit, in closed form: nothing is refitted."""
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
+from modelkit.data.rows import Block
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.fit import Fit
+from modelkit.models.linear import LinearFit
+from modelkit.solvers.logistic import logistic_parts
+from modelkit.solvers.sandwich import quadratic_form
+
+FULL_LEVERAGE = 1 - 1e-9
+
+
+def row_precision(fit: Fit) -> Array | float:
+    """The weight of one observation. A logit's weight repeats its row, and each repeat is judged alone."""
+    weights = fit.problem.sample.weights
+    return weights if weights is not None and isinstance(fit, LinearFit) else 1.0
+
+
+def influence_table(fit: Fit) -> pd.DataFrame:
+    """One row for each fitted row. A row with a leverage of 1 has no other measure."""
+    residuals, variances = fit.residual_parts(fit.linear_predictor, fit.y)
+    precision, rank = row_precision(fit), fit.basis.rank
+    spread = fit.rows.collect(lambda block: quadratic_form(block, fit.covariance.unscaled), dense=True)
+    leverage = np.minimum(spread * variances * precision, 1)
+    spare = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        standardized = np.where(residuals == 0, 0, residuals * np.sqrt(precision / variances)) / np.sqrt(spare)
+        if isinstance(fit, LinearFit):
+            standardized /= np.nan if fit.exact else fit.sigma
+            left = np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan)
+            studentized = deleted = standardized / np.sqrt(left)
+        else:
+            deviance = -2 * logistic_parts(fit.linear_predictor, fit.y)[0]
+            studentized = np.sign(residuals) * np.sqrt(deviance + leverage * standardized**2)
+            deleted = standardized
+        columns = {
+            "fitted": fit.from_linear(fit.linear_predictor),
+            "residual": residuals,
+            "leverage": leverage,
+            "standardized": standardized,
+            "studentized": studentized,
+            "cooks_distance": standardized**2 * leverage / (spare * rank),
+            "dffits": deleted * np.sqrt(leverage / spare),
+        }
+    return pd.DataFrame(columns, index=fit.problem.sample.labels)
+
+
+def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
+    """How many classical standard errors each estimate falls by when a row is left out."""
+    basis, unscaled = fit.basis, fit.covariance.unscaled
+    pulls = basis.to_raw(unscaled)
+    errors = np.sqrt(basis.to_raw(pulls.T).diagonal())
+    directions = (pulls[basis.kept] / errors[basis.kept, None]).T
+    dffits = influence["dffits"].to_numpy()
+
+    def own(block: Block) -> Array:
+        # DFBETAS is DFFITS times the correlation of the estimate with the row's fitted value.
+        with np.errstate(invalid="ignore"):
+            return block.x.mapped(directions) * (dffits[block.at] / np.sqrt(quadratic_form(block, unscaled)))
+
+    names = [fit.design.column_names[column] for column in basis.kept]
+    return pd.DataFrame(fit.rows.collect(own, dense=True).T, index=influence.index, columns=names, copy=False)
+
+
+def binned_residuals(fit: Fit, by: Array) -> pd.DataFrame:
+    """A logit's mean residual in groups of rows with like values of `by`, and the `reach` of chance around zero."""
+    weights, bands = fit.problem.sample.weights, min(round(fit.n**0.5), 40)
+    residuals, variances = (
+        ScoreCounts.of(by, values, weights) for values in fit.residual_parts(fit.linear_predictor, fit.y)
+    )
+    starts = residuals.band_starts(bands)
+    groups, spread = residuals.banded(starts), np.sqrt(variances.banded(starts)["events"])
+    sums = {"at": groups["expected"], "residual": groups["events"], "reach": critical_value(0.95) * spread}
+    return pd.DataFrame(sums).div(groups["count"], axis=0)

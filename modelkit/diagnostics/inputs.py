@@ -1,0 +1,110 @@
+"""One input, described alone and against the response."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
+from modelkit.data.columns import Cleaned, Coded, as_coded
+from modelkit.metrics.calibration import wilson_limits
+
+FEW_VALUES = 12
+HISTOGRAM_BARS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class InputProfile:
+    """`groups` has the mean response in each level or tenth of the input, and `missing` in the rows without it."""
+
+    name: str
+    kind: str
+    figures: dict[str, Any]
+    groups: pd.DataFrame
+    missing: pd.DataFrame
+    histogram: tuple[Array, Array] | None = None
+
+
+def describe_input(name: str, column: Cleaned, y: Array, *, binary: bool) -> InputProfile:
+    """`y` has a value in every row."""
+    absent = np.zeros(len(y), dtype=bool) if column.missing is None else column.missing
+    if not isinstance(column.values, Coded):
+        absent = absent | np.isinf(column.values)
+    values, own_y = (column.values[~absent], y[~absent]) if absent.any() else (column.values, y)
+    missing = _means(np.zeros(absent.sum(), dtype=np.intp), y[absent], binary)
+    figures: dict[str, Any] = {"n": len(own_y), "missing_share": absent.mean(), "distinct": 0}
+    if not len(own_y):
+        return InputProfile(name, column.kind, figures, missing[:0].assign(value=np.nan), missing)
+    histogram = None
+    if isinstance(values, Coded):
+        values = values.without_unused()
+        codes, counts = values.codes, values.counts()
+        groups = _means(codes, own_y, binary).assign(value=list(values.levels))
+        figures |= {
+            "distinct": len(counts),
+            "top": values.levels[counts.argmax()],
+            "top_share": counts.max() / len(codes),
+        }
+    else:
+        x = values.astype(float)
+        ordered = np.sort(x)
+        figures |= _number_figures(x, ordered, own_y)
+        codes = as_coded(x).codes if figures["distinct"] <= FEW_VALUES else _tenths(x, ordered)
+        groups = _means(codes, own_y, binary)
+        groups["value"] = np.bincount(codes, x)[groups.index] / groups["count"]
+        if figures["distinct"] > FEW_VALUES:
+            edges = np.linspace(ordered[0], ordered[-1], min(HISTOGRAM_BARS, int(len(x) ** 0.5) + 2) + 1)
+            histogram = np.diff(np.append(np.searchsorted(ordered, edges[:-1]), len(x))), edges
+    figures["strength"] = _strength(pd.concat([groups, missing]), y)
+    return InputProfile(name, column.kind, figures, groups.reset_index(drop=True), missing, histogram)
+
+
+def _number_figures(x: Array, ordered: Array, y: Array) -> dict[str, float]:
+    deviations, varies = x - x.mean(), ordered[0] < ordered[-1]
+    squares, y_squares = deviations @ deviations, y.var() * len(y)
+    return {
+        "distinct": np.count_nonzero(np.diff(ordered)) + 1,
+        "mean": x.mean(),
+        "sd": np.sqrt(squares / (len(x) - 1)) if varies else 0.0,
+        "min": ordered[0],
+        "median": (ordered[(len(x) - 1) // 2] + ordered[len(x) // 2]) / 2,
+        "max": ordered[-1],
+        "skewness": (deviations**2 @ deviations / len(x)) / (squares / len(x)) ** 1.5 if varies else np.nan,
+        "correlation": deviations @ (y - y.mean()) / np.sqrt(squares * y_squares) if varies and y_squares else np.nan,
+    }
+
+
+def _tenths(x: Array, ordered: Array) -> Array:
+    """Codes of up to ten groups of at least five rows. A common value stays in one group."""
+    count = int(np.clip(len(x) // 5, 2, 10))
+    codes = np.zeros(len(x), dtype=np.int8)
+    for edge in np.unique(ordered[np.arange(1, count) * len(x) // count - 1]):
+        codes += x > edge
+    return codes
+
+
+def _means(codes: Array, y: Array, binary: bool) -> pd.DataFrame:
+    origin = y[0] if len(y) and not binary else 0
+    counts = np.bincount(codes)
+    present = np.flatnonzero(counts)
+    count, total = counts[present], np.bincount(codes, y - origin)[present]
+    mean = origin + total / count
+    if binary:
+        low, high = wilson_limits(total, count)
+    else:
+        squares = np.maximum(np.bincount(codes, (y - origin) ** 2)[present] - total**2 / count, 0)
+        df = np.where(count > 2, count - 1, np.nan)
+        reach = critical_value(0.95, df) * np.sqrt(squares / (df * count))
+        low, high = mean - reach, mean + reach
+    return pd.DataFrame({"count": count, "mean": mean, "low": low, "high": high}, index=present)
+
+
+def _strength(groups: pd.DataFrame, y: Array) -> float:
+    """The correlation ratio, less what so many groups would give by chance."""
+    spare, total = len(y) - len(groups), y.var() * len(y)
+    if spare < len(y) / 5 or not total:
+        return np.nan
+    between = float(groups["count"] @ (groups["mean"] - y.mean()) ** 2)
+    return float(np.sqrt(np.clip(1 - (1 - between / total) * (len(y) - 1) / spare, 0, 1)))

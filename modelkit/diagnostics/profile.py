@@ -1,0 +1,188 @@
+"""A first look at the inputs, before any model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.result import Result
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.core.threads import in_order
+from modelkit.core.wording import agreeing, listing, quoted, quoted_listing
+from modelkit.data.columns import Cleaned, Coded, Values, as_coded, clean
+from modelkit.data.frames import Data, as_frame
+from modelkit.data.variables import Variable
+from modelkit.diagnostics.inputs import FEW_VALUES, InputProfile, describe_input
+from modelkit.formulas.evaluation import Functions
+from modelkit.formulas.factors import labels_rows
+from modelkit.formulas.parsing import require_text
+from modelkit.models.families import response_alone
+from modelkit.models.responses import binary_response, constant_response, numeric_response
+
+_COLUMNS = (
+    *("variable", "type", "n", "missing_share", "distinct", "mean", "sd", "min", "median", "max", "skewness"),
+    *("top", "top_share", "correlation", "strength"),
+)
+
+
+def profile(formula: str, data: Data, *, event: Any = None, functions: Functions | None = None) -> "Profile":
+    """Describe each column on the right of the formula, and its relation to the response.
+
+    Each input keeps all the rows that have it and the response.
+
+    Args:
+        event: For a categorical response, the value whose rate is shown. By default, the rarest.
+    """
+    require_text(formula)
+    frame = as_frame(data)
+    parsed, sample, values = response_alone(formula, frame, functions)
+    y, outcome = _response(parsed.response.name, values, event)
+    notes = list(sample.notes)
+    # Nothing of the formula's terms is calculated, but C(x) still says that x is a category.
+    categories = {
+        name for term in parsed.terms for factor in term.factors if factor.categorizes for name in factor.columns
+    }
+    columns = [(name, _cleaned(frame[name].iloc[sample.used], name in categories, notes)) for name in parsed.inputs]
+    inputs = tuple(in_order(lambda named: describe_input(*named, y, binary=outcome is not None), columns))
+    return Profile(
+        parsed.text,
+        parsed.response.name,
+        outcome,
+        len(y),
+        float(y.mean()),
+        inputs,
+        (*notes, *_cautions(inputs)),
+    )
+
+
+def _response(name: str, values: Values, event: Any) -> tuple[Array, str | None]:
+    """The numbers to average, and what they indicate if they are 0 or 1."""
+    coded = as_coded(values).without_unused() if isinstance(values, Coded) or event is not None else None
+    if coded is None:
+        y = numeric_response(name, values)
+        if y.min() == y.max():
+            raise constant_response(name, y[0])
+        if not ((y == y.min()) | (y == y.max())).all():
+            return y, None
+        coded = as_coded(values)
+    if labels_rows(len(coded.levels), len(coded)):
+        return numeric_response(name, values), None
+    if event is None and set(coded.levels) != {0, 1}:
+        event = coded.levels[coded.counts().argmin()]
+    if len(coded.levels) > 2:
+        y = (coded.positions_in([event]) == 0).astype(float)
+        if not y.any():
+            raise DataError(f"event={quoted(event)} is not a value of {quoted(name)}: {quoted_listing(coded.levels)}.")
+        return y, f"{name} = {event}"
+    outcomes, y = binary_response(name, coded, event)
+    return y, str(outcomes)
+
+
+def _cleaned(series: pd.Series, as_category: bool, notes: list[str]) -> Cleaned:
+    """What would stop a fit is only a note here."""
+    try:
+        column = clean(series)
+    except DataError as error:
+        notes.append(str(error))
+        column = clean(series.astype("str"))
+    if not isinstance(column.values, Coded) and (infinite := int(np.isinf(column.values).sum())):
+        notes.append(f"{series.name} is infinite in {infinite:,} of the rows, which are counted as missing here.")
+    return clean(series.astype("category")) if as_category and column.kind == "number" else column
+
+
+def _cautions(inputs: tuple[InputProfile, ...]) -> Iterator[str]:
+    table = _table(inputs)
+    identifier = [
+        kind == "category" and labels_rows(k, n) for kind, k, n in table[["type", "distinct", "n"]].to_numpy()
+    ]
+    for chosen, one, several in [
+        (table["missing_share"] > 0.5, "is missing in most rows", "are missing in most rows"),
+        ((table["distinct"] == 1), "does not vary", "do not vary"),
+        (identifier, "labels rows, and cannot be an input", "label rows, and cannot be inputs"),
+        (
+            (table["skewness"].abs() > 3) & (table["distinct"] > FEW_VALUES),
+            "is heavily skewed: consider a transform",
+            "are heavily skewed: consider transforms",
+        ),
+        (
+            table["strength"] > 0.98,
+            "nearly determines the response: rule out a leak",
+            "each nearly determine the response: rule out leaks",
+        ),
+    ]:
+        if names := table["variable"][np.array(chosen, dtype=bool)].tolist():
+            yield f"{listing(names)} {agreeing(len(names), one, several)}."
+
+
+def _table(inputs: tuple[InputProfile, ...]) -> pd.DataFrame:
+    rows = [{"variable": each.name, "type": each.kind, **each.figures} for each in inputs]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Profile(Result):
+    """The result of `profile`."""
+
+    formula: str
+    response: str
+    outcome: str | None
+    """The event whose rate is shown, or None for a numeric response."""
+    n: int
+    mean_response: float
+    inputs: tuple[InputProfile, ...]
+    notes: tuple[str, ...]
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per input. `strength`, from 0 to 1, measures a relation of any shape."""
+        return _table(self.inputs)
+
+    def glance(self) -> pd.DataFrame:
+        return pd.DataFrame([{"n": self.n, "n_inputs": len(self.inputs), "mean_response": self.mean_response}])
+
+    def _summary(self) -> Summary:
+        table = self.tidy()
+        mean = (f"Rate of {self.outcome}", fmt.percent(self.mean_response))
+        if self.outcome is None:
+            mean = (f"Mean {self.response}", fmt.number(self.mean_response))
+        parts: list[Part] = [Facts([("Rows", f"{self.n:,}"), ("Inputs", f"{len(table):,}"), mean])]
+        categorical = table["type"].isin(["category", "boolean"])
+        strength = (
+            f"Strength: the correlation of {self.response} with its mean in each level or tenth of the input, "
+            "corrected for chance; missing is a level."
+        )
+        if len(numbers := table[~categorical]):
+            spread = [("Mean", "mean"), ("SD", "sd"), ("Min", "min"), ("Median", "median"), ("Max", "max")]
+            own = [Column(label, _in_own_terms(numbers, name), fmt.counts, mixed_units=True) for label, name in spread]
+            own.append(Column("r", numbers["correlation"], fmt.decimals(2)))
+            parts.append(
+                _inputs_table(
+                    "Numeric inputs",
+                    numbers,
+                    own,
+                    f"r: the linear correlation with {self.response}. {strength}",
+                )
+            )
+        if len(levels := table[categorical]):
+            own = [Column("Commonest", levels["top"]), Column("Share", levels["top_share"], fmt.percents)]
+            parts.append(_inputs_table("Categorical inputs", levels, own, "" if len(numbers) else strength))
+        return Summary("Profile of the inputs", self.formula, parts, self.notes)
+
+
+def _inputs_table(caption: str, rows: pd.DataFrame, own: list[Column], footnote: str) -> Table:
+    missing = [share or "none" for share in rows["missing_share"]]
+    first = [Column("Input", rows["variable"]), Column("Missing", missing, fmt.percents)]
+    first.append(Column("Values", rows["distinct"], fmt.counts))
+    return Table(caption, [*first, *own, Column("Strength", rows["strength"], fmt.decimals(2))], footnote)
+
+
+def _in_own_terms(rows: pd.DataFrame, figure: str) -> list[Any]:
+    """A column of figures, with those of dates written as dates."""
+    return [
+        str(Variable("", "date").restore(np.array(value)))[:10] if kind == "date" and figure != "sd" else value
+        for kind, value in zip(rows["type"], rows[figure], strict=True)
+    ]

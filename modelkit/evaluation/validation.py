@@ -1,0 +1,65 @@
+"""How well a fit predicts rows whose response is known."""
+
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.errors import DataError
+from modelkit.core.options import require_count, require_share, require_type
+from modelkit.core.wording import agreeing, counted, quoted
+from modelkit.data.columns import clean
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.sample import check_weights
+from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.numeric import NumericValidation
+from modelkit.evaluation.scored import Scored
+from modelkit.models.fit import Fit
+from modelkit.models.logistic import LogisticFit
+
+
+def validate(fit: Fit, data: Data = None, *, cutoff: float = 0.5, bands: int = 10) -> Any:
+    """Measure a fit's predictions against the response. Rows that cannot be scored are counted in the notes.
+
+    Args:
+        data: Rows that the fit has not seen. By default its own rows, which flatter it.
+        cutoff: For a logit, the probability from which a row is classified as an event.
+        bands: How many bands of equal size the table has.
+    """
+    require_type("validate", fit, Fit, "a fit from ols or logit")
+    require_share("cutoff", cutoff, example=0.5, closed=True)
+    require_count("bands", bands, most=1000)
+    scored = score_rows(fit, data)
+    if isinstance(fit, LogisticFit):
+        return BinaryValidation.of(fit, scored, cutoff=cutoff, bands=bands)
+    return NumericValidation.of(fit, scored, bands=bands)
+
+
+def score_rows(fit: Fit, data: Data) -> Scored:
+    """The rows of `data` that have a prediction, a response and a weight; or else the fitted rows."""
+    if data is None:
+        note = "These are the rows that the model was fitted to, so expect it to do worse on new ones."
+        return Scored(fit.linear_predictor, fit.y, fit.problem.sample.weights, True, (note,))
+    frame, notes = as_frame(data), []
+    linear, y = fit.predictor.on_frame(frame, strict=False), fit.observed(frame)
+    usable, weights, name = np.isfinite(linear.values) & np.isfinite(y), None, fit.problem.weights
+    columns = ColumnNames(frame.columns)
+    if name is not None and columns.matches(name):
+        column = clean(frame[columns.find(name, user="The model")])
+        weights = check_weights(name, column, frame.index)
+        usable &= weights > 0
+    elif name is not None:
+        notes.append(f"The fit is weighted by {name}, but this data has no such column, so every row counts once.")
+    unscorable = int(linear.unscorable.sum())
+    for count, cause in [
+        (int((~usable).sum()) - unscorable, "a missing value" + " or a weight of 0" * (weights is not None)),
+        (unscorable, "a level, value or combination that the model cannot score"),
+    ]:
+        if count:
+            notes.append(
+                f"{count:,} of {counted(len(frame), 'row')} {agreeing(count, 'was', 'were')} left out for {cause}."
+            )
+    if not usable.any():
+        raise DataError(
+            f"No row has both a prediction and a value of {quoted(fit.response)}. {' '.join(notes)}".rstrip()
+        )
+    return Scored(linear.values[usable], y[usable], None if weights is None else weights[usable], False, tuple(notes))

@@ -1,0 +1,53 @@
+"""How well probabilities match the rates that are seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import chi_square_p, critical_value
+from modelkit.metrics.scores import ScoreCounts
+
+
+class HosmerLemeshow(NamedTuple):
+    groups: dict[str, Array]
+    statistic: float
+    df: int
+    p_value: float
+
+
+def hosmer_lemeshow(counts: ScoreCounts, *, fitted_rows: bool) -> HosmerLemeshow:
+    """The test on SAS's groups. The fit itself uses up two degrees of freedom on its `fitted_rows`."""
+    groups = counts.banded(_sas_group_starts(counts.rows))
+    variances = groups["expected"] * (1 - groups["expected"] / groups["count"])
+    df = len(variances) - 2 * fitted_rows
+    if df < 1:
+        return HosmerLemeshow(groups, np.nan, 0, np.nan)
+    statistic = float(np.sum((groups["events"] - groups["expected"]) ** 2 / np.maximum(variances, 1e-300)))
+    return HosmerLemeshow(groups, statistic, df, float(chi_square_p(statistic, df)))
+
+
+def _sas_group_starts(blocks: Array) -> Array:
+    """A block of m tied rows joins a group of c rows while c < target and c + floor(m / 2) <= target."""
+    before = np.append(0, np.cumsum(blocks))
+    target = max(np.floor(0.1 * before[-1] + 0.5), 1)
+    middles = before[:-1] + np.floor(blocks / 2)
+    starts = [0]
+    while True:
+        full = before[starts[-1]] + target
+        following = max(
+            min(np.searchsorted(before, full), np.searchsorted(middles, full, side="right")), starts[-1] + 1
+        )
+        if following >= len(blocks):
+            break
+        starts.append(int(following))
+    too_small = len(starts) > 1 and before[-1] - before[starts[-1]] < target / 2
+    return np.array(starts[:-1] if too_small else starts)
+
+
+def wilson_limits(events: Array, count: Array, level: float = 0.95) -> tuple[Array, Array]:
+    """Limits of a rate that stay sensible at 0 and 1."""
+    z = critical_value(level)
+    middle = (events + z**2 / 2) / (count + z**2)
+    reach = z * np.sqrt(np.maximum(events * (count - events), 0) / count + z**2 / 4) / (count + z**2)
+    return np.maximum(middle - reach, 0), np.minimum(middle + reach, 1)
