@@ -1,0 +1,67 @@
+"""A chart is a caption and some panels. A Figure sets them in a grid, and a report lets them flow."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any, TypeVar
+
+from matplotlib.axes import Axes
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.options import require_choice
+from modelkit.core.wording import listing, quoted
+
+Size = tuple[float, float]
+SMALL: Size = (2.6, 2.1)
+HALF: Size = (3.9, 3.0)
+WIDE: Size = (5.2, 3.5)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One set of axes. `title` must already have been through `plain`."""
+
+    title: str
+    draw: Callable[[Axes], None]
+
+    def paint(self, ax: Axes) -> None:
+        ax.set_title(self.title)
+        self.draw(ax)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`caption` says what is shown and how to read it. `size` is that of one panel, in inches."""
+
+    caption: str
+    panels: Sequence[Panel]
+    size: Size = HALF
+
+
+Maker = TypeVar("Maker", bound=Callable[..., Chart])
+_MAKERS: dict[type, dict[str, Callable[..., Chart]]] = {}
+
+
+def draws(result_type: type, kind: str) -> Callable[[Maker], Maker]:
+    """Register a function as `mk.plot(result, kind=...)`. The first kind of the nearest class is the default."""
+
+    def register(maker: Maker) -> Maker:
+        _MAKERS.setdefault(result_type, {})[kind] = maker
+        return maker
+
+    return register
+
+
+def chart_of(result: object, kind: str | None = None, **options: Any) -> Chart:
+    makers: dict[str, Callable[..., Chart]] = {}
+    for result_type in type(result).__mro__:
+        makers |= {name: maker for name, maker in _MAKERS.get(result_type, {}).items() if name not in makers}
+    if not makers:
+        raise ModelkitError(f"plot takes a result such as a fit, but has no chart of a {type(result).__name__}.")
+    kind = next(iter(makers)) if kind is None else kind
+    require_choice("kind", kind, list(makers))
+    known = list(signature(makers[kind]).parameters)[1:]
+    if unknown := [name for name in options if name not in known]:
+        offered = listing(f"{name}=" for name in known) or "none"
+        raise ModelkitError(f"The {quoted(kind)} plot has no option {unknown[0]}=. It has {offered}.")
+    return makers[kind](result, **options)

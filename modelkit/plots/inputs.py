@@ -1,0 +1,91 @@
+"""Small charts of each input against the response."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.wording import quoted, suggestion
+from modelkit.data.variables import Variable
+from modelkit.diagnostics.inputs import InputProfile
+from modelkit.diagnostics.profile import Profile
+from modelkit.plots import marks
+from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
+from modelkit.plots.style import BLUE, FAINT, VERMILION, plain
+
+MOST_INPUTS = 18
+BAR_HEIGHT = 0.3
+
+
+def drawable_inputs(profile: Profile) -> list[InputProfile]:
+    """Those that vary and are not identifiers, the strongest first."""
+    usable = [each for each in profile.inputs if each.figures["distinct"] > 1 and each.figures["strength"] >= 0]
+    return sorted(usable, key=lambda each: -each.figures["strength"])
+
+
+@draws(Profile, "inputs")
+def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
+    """The strongest inputs, or those named in `x`, all on one scale."""
+    usable = {each.name: each for each in drawable_inputs(profile)}
+    names = list(usable)[:MOST_INPUTS] if x is None else np.atleast_1d(x).tolist()
+    if unknown := [name for name in names if name not in usable]:
+        raise DataError(f"The profile has no input {quoted(unknown[0])} to draw. {suggestion(unknown[0], usable)}")
+    if not names:
+        raise ModelkitError("The profile has no input that varies, so there is nothing to draw.")
+    means = pd.concat([pd.concat([_shown(usable[name]), usable[name].missing]) for name in names])
+    low, high = means["mean"].min(), means["mean"].max()
+    low, high = (
+        max(means["low"].min(), low - (high - low) / 4),
+        min(means["high"].max(), high + (high - low) / 4),
+    )
+    limits = min(low, means["mean"].min()), max(high, means["mean"].max())
+    panels = [Panel(plain(name, 24), partial(_input, profile, usable[name], limits)) for name in names]
+    measure = f"Mean {profile.response}" if profile.outcome is None else f"The rate of {profile.outcome}"
+    caption = (
+        f"{measure}, with 95% limits, in each level or tenth of each input, strongest first. The dashed line is that "
+        "of all rows, and grey bars show the input's distribution."
+    )
+    caption += " An orange line marks the rows where the input is missing." * any(
+        len(usable[name].missing) for name in names
+    )
+    caption += f" Shown are the strongest {len(names)} of {len(usable):,}." * (x is None and len(names) < len(usable))
+    return Chart(caption, panels, SMALL if len(panels) > 2 else HALF)
+
+
+def _shown(each: InputProfile) -> pd.DataFrame:
+    return each.groups.nlargest(marks.MOST_LEVELS, "count").sort_index()
+
+
+def _input(profile: Profile, each: InputProfile, limits: tuple[float, float], ax: Axes) -> None:
+    groups, foot = _shown(each), ax.get_xaxis_transform()
+    if each.histogram is None:
+        places = np.arange(len(groups))
+        ax.bar(places, groups["count"] / groups["count"].max() * BAR_HEIGHT, 0.7, color=FAINT, transform=foot)
+        values = groups["value"].to_numpy()
+        if each.kind == "date":
+            values = Variable("", "date").restore(values).astype("datetime64[D]")
+        marks.label_levels(ax, [f"{value:g}" if isinstance(value, float) else value for value in values])
+        if len(groups) < len(each.groups):
+            ax.set_xlabel(f"The commonest of {len(each.groups):,} levels")
+    else:
+        restore = Variable("", "date" if each.kind == "date" else "number").restore
+        (counts, edges), places = each.histogram, restore(groups["value"].to_numpy())
+        heights = np.append(counts, 0) / counts.max() * BAR_HEIGHT
+        ax.plot(places, groups["mean"], color=BLUE, linewidth=0.9)
+        ax.fill_between(restore(edges), heights, step="post", color=FAINT, linewidth=0, transform=foot)
+        marks.few_ticks(ax)
+    marks.intervals(ax, places, groups["mean"], groups["low"], groups["high"])
+    marks.guide(ax, y=profile.mean_response)
+    for mean in each.missing["mean"]:
+        ax.axhline(mean, color=VERMILION, linewidth=1)
+    span = (limits[1] - limits[0]) or 1
+    ax.set_ylim(limits[0] - 0.2 * span, limits[1] + 0.05 * span)
+    ax.set_ylabel(plain(profile.outcome or profile.response, 24))
+    if profile.outcome is not None:
+        marks.as_percent(ax.yaxis)
+        ax.set_yticks(
+            [tick for tick in ax.get_yticks() if max(0, ax.get_ylim()[0]) <= tick <= min(1.001, ax.get_ylim()[1])]
+        )

@@ -1,0 +1,95 @@
+"""Marks that several charts share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
+from rich.cells import cell_len
+
+from modelkit.core.arrays import Array
+from modelkit.plots.style import BLUE, GUIDE, plain
+
+MOST_POINTS = 10_000
+MOST_VECTOR_POINTS = 800
+MOST_LEVELS = 12
+GUIDE_LINE: dict[str, Any] = {"color": GUIDE, "linewidth": 0.9, "linestyle": (0, (4, 3)), "zorder": 1.5}
+
+
+def shown_rows(*columns: Array) -> Array | slice:
+    """All rows, or a repeatable sample of them together with the extremes of each column."""
+    length = len(columns[0])
+    if length <= MOST_POINTS:
+        return slice(None)
+    chosen = [np.random.default_rng(0).choice(length, MOST_POINTS, replace=False)]
+    for column in columns:
+        ends = np.argpartition(np.nan_to_num(column, nan=0), [20, length - 20])
+        chosen += [ends[:20], ends[-20:]]
+    return np.unique(np.concatenate(chosen))
+
+
+def sampling_note(length: int) -> str:
+    """The sentence for the caption of a chart that uses `shown_rows`."""
+    return f" Points are a random {MOST_POINTS:,} of the {length:,} rows, and the most extreme." * (
+        length > MOST_POINTS
+    )
+
+
+def points(ax: Axes, x: Array, y: Array, *, color: str = BLUE, label: str | None = None) -> None:
+    """A scatter whose ink suits the number of points."""
+    count = len(x)
+    size, alpha = (4.5, 0.85) if count <= 100 else (3.2, 0.5) if count <= 1500 else (2, 0.25)
+    many = count > MOST_VECTOR_POINTS
+    ax.plot(x, y, "o", color=color, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=many, label=label)
+
+
+def guide(ax: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A dashed reference line: upright at `x`, level at `y`, or else the diagonal."""
+    if x is not None:
+        ax.axvline(x, **GUIDE_LINE)
+    elif y is not None:
+        ax.axhline(y, **GUIDE_LINE)
+    else:
+        low, high = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+        ax.plot([low, high], [low, high], **GUIDE_LINE)
+        ax.set(xlim=(low, high), ylim=(low, high))
+
+
+def intervals(ax: Axes, x: Any, middle: Any, low: Any, high: Any, *, color: str = BLUE) -> None:
+    """Points with upright limits."""
+    ax.vlines(x, low, high, color=color, linewidth=1.1)
+    ax.plot(x, middle, "o", color=color, markersize=4)
+
+
+def label_levels(ax: Axes, levels: Sequence[Any]) -> None:
+    """Name the positions 0, 1, … of the x axis, at a slant if they would collide."""
+    labels = [plain(level, 16) for level in levels]
+    room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 12
+    crowded = max(map(cell_len, labels), default=0) * len(labels) > room
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(range(len(labels)), labels, **slant)
+    ax.set_xlim(-0.6, len(labels) - 0.4)
+    ax.grid(False, axis="x")
+
+
+def as_percent(*axes: Any) -> None:
+    for axis in axes:
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 9):zg}%".replace("-", "−")))
+        axis.get_major_locator().set_params(steps=[1, 2, 5, 10])
+
+
+def few_ticks(ax: Axes, count: int = 4) -> None:
+    """Long numbers would run into each other along a narrow axis."""
+    if ax.xaxis.get_converter() is None:
+        ax.locator_params(axis="x", nbins=count)
+    else:
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        locator = AutoDateLocator(minticks=2, maxticks=count + 1)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+
+
+def thinned(length: int, most: int = 600) -> Array:
+    """Positions that keep the shape of a long, smooth curve, and both its ends."""
+    return np.unique(np.linspace(0, length - 1, min(length, most)).round().astype(np.intp))

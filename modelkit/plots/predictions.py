@@ -1,0 +1,134 @@
+"""Charts of what a fit predicts as its inputs vary."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.wording import quoted_listing
+from modelkit.data.columns import Coded
+from modelkit.evaluation.validation import validate
+from modelkit.models.effects import GRID_POINTS, input_named, inputs_by_importance
+from modelkit.models.fit import Fit
+from modelkit.models.linear import LinearFit
+from modelkit.models.logistic import LogisticFit
+from modelkit.plots import marks
+from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of, draws
+from modelkit.plots.style import BLUE, GUIDE, INK, plain
+
+MOST_EFFECTS = 12
+
+
+def has_one_numeric_input(fit: Fit) -> bool:
+    inputs = fit.design.formula.inputs
+    return len(inputs) == 1 and not fit.design.is_categorical(inputs[0])
+
+
+def _label_response(ax: Axes, fit: Fit, most: int) -> None:
+    if isinstance(fit, LogisticFit):
+        ax.set_ylabel(plain(f"P({fit.outcomes})", most))
+        marks.as_percent(ax.yaxis)
+    else:
+        ax.set_ylabel(plain(fit.response, most))
+
+
+@draws(LinearFit, "fit")
+@draws(Fit, "fit")
+def fitted_line(fit: Fit) -> Chart:
+    """The data with the fitted line; with several inputs, the response against the fitted value."""
+    if not has_one_numeric_input(fit):
+        return chart_of(validate(fit), "calibration")
+    (name,) = fit.design.formula.inputs
+    variable, x = fit.design.variables[name], np.asarray(fit.problem.sample.values[name], dtype=float)
+    grid = pd.DataFrame({name: variable.restore(np.linspace(variable.low, variable.high, GRID_POINTS))})
+    # With weights, each new row has a prediction band of its own.
+    kinds = [kind for kind in fit.intervals if kind == "confidence" or fit.problem.weights is None]
+    bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
+
+    def draw(ax: Axes) -> None:
+        rows, mean = marks.shown_rows(x, fit.y), bands["confidence"]
+        ax.plot(grid[name], mean["estimate"], color=BLUE, label="Fit", zorder=3)
+        ax.fill_between(
+            grid[name],
+            mean["lower"],
+            mean["upper"],
+            color=BLUE,
+            alpha=0.18,
+            linewidth=0,
+            label="95% confidence",
+        )
+        if "prediction" in bands:
+            lower, _ = ax.plot(grid[name], bands["prediction"][["lower", "upper"]], "--", color=BLUE, linewidth=0.9)
+            lower.set_label("95% prediction")
+        marks.points(ax, variable.restore(x[rows]), fit.y[rows], color=INK)
+        ax.set_xlabel(plain(name))
+        _label_response(ax, fit, 40)
+        marks.few_ticks(ax, 7)
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
+
+    caption = f"{fit.response} against {name}, with the fit. The shaded band is for the mean"
+    caption += "; the dashed one is for a single new row." if "prediction" in bands else "."
+    return Chart(caption + marks.sampling_note(len(x)), [Panel("", draw)], WIDE)
+
+
+@draws(Fit, "effects")
+def effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
+    """A panel for each input, or for those named in `x`, all on one scale."""
+    asked = inputs_by_importance(fit) if x is None else [input_named(fit, name) for name in np.atleast_1d(x)]
+    tables = {name: fit.effect(name) for name in (asked[:MOST_EFFECTS] if x is None else asked)}
+    tables = {name: table for name, table in tables.items() if table["estimate"].notna().sum() > 1}
+    if not tables:
+        raise ModelkitError(f"No input can vary on its own in this model: it has {quoted_listing(asked) or 'none'}.")
+    every = pd.concat(tables.values())
+    low, high = every["estimate"].min(), every["estimate"].max()
+    # Wide limits at a sparse end must not flatten every panel.
+    limits = (
+        max(every["lower"].min(), low - (high - low) / 2),
+        min(every["upper"].max(), high + (high - low) / 2),
+    )
+    panels = [Panel(plain(name, 24), partial(_effect, fit, name, table, limits)) for name, table in tables.items()]
+    caption = (
+        f"The prediction, with 95% limits, as {'each input' if len(panels) > 1 else asked[0]} varies and any others "
+        "stay at their median or commonest level. Ticks along the foot mark where the data lie."
+    )
+    caption += f" Shown are the {len(panels)} strongest of {len(asked):,} inputs." * (
+        len(asked) > MOST_EFFECTS and x is None
+    )
+    return Chart(caption, panels, SMALL if len(panels) > 2 else HALF)
+
+
+def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float], ax: Axes) -> None:
+    values = fit.problem.sample.values[name]
+    if isinstance(values, Coded) or len(table) != GRID_POINTS:
+        if len(table) > marks.MOST_LEVELS:
+            ax.set_xlabel(f"The extremes of {len(table):,} levels")
+            ordered = table.dropna().sort_values("estimate", kind="stable")
+            table = pd.concat(
+                [
+                    ordered[: marks.MOST_LEVELS // 2],
+                    ordered[marks.MOST_LEVELS // 2 :][-marks.MOST_LEVELS // 2 :],
+                ]
+            )
+        marks.intervals(ax, np.arange(len(table)), table["estimate"], table["lower"], table["upper"])
+        marks.label_levels(ax, [f"{level:g}" if isinstance(level, float) else level for level in table["value"]])
+    else:
+        ax.fill_between(table["value"], table["lower"], table["upper"], color=BLUE, alpha=0.18, linewidth=0)
+        ax.plot(table["value"], table["estimate"], color=BLUE)
+        some = np.sort(values[:: len(values) // 5000 + 1]).astype(float)
+        rug = fit.design.variables[name].restore(some[marks.thinned(len(some), 50)])
+        ax.plot(
+            rug,
+            np.full(len(rug), 0.02),
+            "|",
+            color=GUIDE,
+            markeredgewidth=0.6,
+            transform=ax.get_xaxis_transform(),
+        )
+        marks.few_ticks(ax)
+    if limits[0] < limits[1]:
+        margin = 0.08 * (limits[1] - limits[0])
+        ax.set_ylim(limits[0] - margin, limits[1] + margin)
+    _label_response(ax, fit, 24)

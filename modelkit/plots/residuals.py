@@ -1,0 +1,166 @@
+"""Charts of residuals and influence."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy.special import ndtri
+
+from modelkit.core.arrays import Array
+from modelkit.core.options import require_choice
+from modelkit.diagnostics.checks import HIGH_COOKS
+from modelkit.diagnostics.diagnose import Diagnostics
+from modelkit.diagnostics.influence import binned_residuals, influence_table
+from modelkit.diagnostics.trend import trend
+from modelkit.models.fit import Fit
+from modelkit.models.logistic import LogisticFit
+from modelkit.plots import marks
+from modelkit.plots.charts import Chart, Panel, draws
+from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION, plain
+
+Described = tuple[Panel, str]
+
+
+def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
+    return (source.fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source))
+
+
+def _chosen(panels: dict[str, Described], panel: str | None, rows: int) -> Chart:
+    require_choice("panel", panel, [None, *panels])
+    shown = list(panels.values()) if panel is None else [panels[panel]]
+    return Chart(" ".join(sentence for _, sentence in shown) + marks.sampling_note(rows), [each for each, _ in shown])
+
+
+@draws(Diagnostics, "residuals")
+@draws(Fit, "residuals")
+def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
+    """Four panels for a linear fit, and two for a logit."""
+    fit, table = _fit_and_table(source)
+    fitted, studentized = table["fitted"].to_numpy(), table["studentized"].to_numpy()
+    numbers = np.arange(1.0, len(table) + 1)
+    runs = "Runs in row order mean that neighbouring rows are related."
+    if isinstance(fit, LogisticFit):
+        band = "About 95% of the mean residuals, in groups of like rows, should lie within the grey band."
+        by_fitted = Panel("Linearity", partial(_binned, binned_residuals(fit, fitted), True))
+        by_order = Panel("Row order", partial(_binned, binned_residuals(fit, numbers), False))
+        return _chosen({"fitted": (by_fitted, band), "order": (by_order, runs)}, panel, 0)
+    x_label, spread = f"Fitted {plain(fit.response, 30)}", np.sqrt(np.abs(table["standardized"].to_numpy()))
+    panels = {
+        "fitted": (
+            Panel("Linearity", partial(_scatter, fitted, table["residual"].to_numpy(), x_label, "Residual")),
+            "In a sound model the residuals show no trend against the fitted values.",
+        ),
+        "spread": (
+            Panel(
+                "Equal variance",
+                partial(_scatter, fitted, spread, x_label, "√|standardized residual|", zero=False),
+            ),
+            "Their size stays level if the variance is equal.",
+        ),
+        "normal": (
+            Panel("Normality", partial(_quantiles, studentized)),
+            "Normal residuals follow the dashed diagonal.",
+        ),
+        "order": (
+            Panel("Row order", partial(_scatter, numbers, studentized, "Row number", "Studentized residual")),
+            runs,
+        ),
+    }
+    return _chosen(panels, panel, len(table))
+
+
+def _scatter(x: Array, y: Array, x_label: str, y_label: str, ax: Axes, zero: bool = True) -> None:
+    rows = marks.shown_rows(x, y)
+    marks.points(ax, x[rows], y[rows])
+    ax.plot(*trend(x, y), color=VERMILION)
+    if zero:
+        marks.guide(ax, y=0)
+    ax.set(xlabel=x_label, ylabel=y_label)
+    marks.few_ticks(ax, 5)
+
+
+def _quantiles(studentized: Array, ax: Axes) -> None:
+    ordered = np.sort(studentized[np.isfinite(studentized)])
+    ranks = np.arange(len(ordered))
+    if len(ranks) > marks.MOST_POINTS:
+        ranks = np.union1d(marks.thinned(len(ranks), 2000), np.append(ranks[:500], ranks[-500:]))
+    marks.points(ax, ndtri((ranks + 0.5) / len(ordered)), ordered[ranks])
+    ax.axline((0, 0), slope=1, **marks.GUIDE_LINE)
+    ax.set(xlabel="Normal quantile", ylabel="Studentized residual")
+
+
+def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
+    ax.fill_between(groups["at"], -groups["reach"], groups["reach"], color=FAINT, linewidth=0)
+    marks.points(ax, groups["at"].to_numpy(), groups["residual"].to_numpy())
+    marks.guide(ax, y=0)
+    marks.few_ticks(ax, 5)
+    marks.as_percent(ax.yaxis, *[ax.xaxis] * by_probability)
+    ax.set(xlabel="Predicted probability" if by_probability else "Row number", ylabel="Observed less predicted")
+
+
+@draws(Diagnostics, "influence")
+@draws(Fit, "influence")
+def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
+    _, table = _fit_and_table(source)
+    cooks = table["cooks_distance"].fillna(0).to_numpy()
+    worst = np.argsort(-cooks, kind="stable")[:3]
+    panels = {
+        "leverage": (
+            Panel("Leverage", partial(_leverage, table, worst)),
+            "A row sways the fit when it has both unusual inputs (leverage) and a large residual.",
+        ),
+        "cooks": (
+            Panel("Cook's distance", partial(_cooks, table.index, cooks, worst)),
+            f"Cook's distance combines the two, and over {HIGH_COOKS} calls for a look. The largest show their index.",
+        ),
+    }
+    return _chosen(panels, panel, len(table))
+
+
+def _name_rows(ax: Axes, labels: pd.Index, x: Array, y: Array, rows: Array) -> None:
+    """Ring some points and name them, on the side and at the height where the names stay apart."""
+    ax.plot(x[rows], y[rows], "o", color=VERMILION, markersize=4.5)
+    ax.margins(0.07)
+    ax.autoscale_view()
+    taken: list[Array] = []
+    for row in rows[np.argsort(-y[rows], kind="stable")]:
+        place = (ax.transData + ax.transAxes.inverted()).transform((x[row], y[row]))
+        spot = place.copy()
+        for other in taken:
+            if abs(other[0] - spot[0]) < 0.35:
+                spot[1] = min(spot[1], other[1] - 0.06)
+        taken.append(spot)
+        left = place[0] > 0.7
+        ax.annotate(
+            plain(labels[row], 16),
+            (x[row], y[row]),
+            (spot[0] + (-0.09 if left else 0.09), spot[1]),
+            textcoords="axes fraction",
+            arrowprops={"arrowstyle": "-", "color": GUIDE, "linewidth": 0.5, "relpos": (left, 0.5), "patchA": None},
+            ha="right" if left else "left",
+            va="center",
+            size=8,
+            color=MUTED,
+        )
+
+
+def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
+    x, y = table["leverage"].to_numpy(), table["studentized"].to_numpy()
+    rows = marks.shown_rows(x, y)
+    marks.points(ax, x[rows], y[rows])
+    marks.guide(ax, y=0)
+    _name_rows(ax, table.index, x, y, worst[np.isfinite(y[worst])])
+    ax.set(xlabel="Leverage", ylabel="Studentized residual")
+    marks.few_ticks(ax, 4)
+
+
+def _cooks(labels: pd.Index, cooks: Array, worst: Array, ax: Axes) -> None:
+    numbers, rows = np.arange(1, len(cooks) + 1), marks.shown_rows(cooks)
+    many = len(cooks) > marks.MOST_VECTOR_POINTS
+    ax.vlines(numbers[rows], 0, cooks[rows], color=BLUE, linewidth=0.6 if len(cooks) > 100 else 1.4, rasterized=many)
+    if cooks.max() > HIGH_COOKS / 2:
+        marks.guide(ax, y=HIGH_COOKS)
+    _name_rows(ax, labels, numbers, cooks, worst)
+    ax.set(xlabel="Row number", ylabel="Cook's distance", ylim=(0, None))
+    marks.few_ticks(ax, 5)

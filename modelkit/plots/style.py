@@ -1,0 +1,78 @@
+"""The one look of every chart. It is applied in a context, so the user's own settings never change."""
+
+import re
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+
+from modelkit.core.wording import printable
+
+# Okabe and Ito's palette, whose colours stay distinct under the common kinds of colour blindness.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, "#000000")
+INK, MUTED, GUIDE, FAINT = "#1f2933", "#52606d", "#8793a0", "#dde2e7"
+
+_EAST_ASIAN_FONTS = (
+    "Noto Sans CJK KR",
+    "Noto Sans CJK JP",
+    "Malgun Gothic",
+    "Apple SD Gothic Neo",
+    "NanumGothic",
+)
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    installed = set(font_manager.get_font_names())
+    defaults = {
+        key: value for key, value in mpl.rcParamsDefault.items() if not key.startswith(("backend", "interactive"))
+    }
+    return defaults | {
+        "font.family": ["DejaVu Sans", *[name for name in _EAST_ASIAN_FONTS if name in installed][:1]],
+        "font.size": 9,
+        "text.color": INK,
+        "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
+        "axes.titlesize": 9.5,
+        "axes.titleweight": "bold",
+        "axes.titlelocation": "left",
+        "axes.labelcolor": MUTED,
+        "axes.edgecolor": GUIDE,
+        "axes.linewidth": 0.7,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "axes.formatter.limits": (-5, 7),
+        "axes.formatter.offset_threshold": 6,
+        "grid.color": "#edf0f3",
+        "grid.linewidth": 0.7,
+        **{f"{axis}tick.color": GUIDE for axis in "xy"},
+        **{f"{axis}tick.labelcolor": MUTED for axis in "xy"},
+        **{f"{axis}tick.labelsize": 8.5 for axis in "xy"},
+        **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
+        "lines.linewidth": 1.6,
+        "lines.markersize": 4.5,
+        "legend.frameon": False,
+        "legend.fontsize": 8.5,
+        "date.converter": "concise",
+        "savefig.dpi": 200,
+        # Real text lets the browser supply any script, and a fixed salt gives the same bytes each time.
+        "svg.fonttype": "none",
+        "svg.hashsalt": "modelkit",
+    }
+
+
+def styled() -> AbstractContextManager[None]:
+    return mpl.rc_context(_settings())
+
+
+def plain(text: object, most: int = 40) -> str:
+    """The user's text as a label that matplotlib takes literally, cut in the middle if it is too long."""
+    label = printable(str(text))
+    if len(label) > most:
+        label = f"{label[: most * 2 // 3]}…{label[-(most // 3) + 1 :]}"
+    # A legend skips a label that starts with an underscore.
+    return re.sub("^_", "\u200b_", label).replace("$", r"\$")

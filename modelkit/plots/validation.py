@@ -1,0 +1,112 @@
+"""Charts of predictions against outcomes."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.numeric import NumericValidation
+from modelkit.evaluation.validation import validate
+from modelkit.models.fit import Fit
+from modelkit.models.logistic import LogisticFit
+from modelkit.plots import marks
+from modelkit.plots.charts import Chart, Panel, chart_of, draws
+from modelkit.plots.style import BLUE, plain
+
+
+def _rows(checked: BinaryValidation | NumericValidation) -> str:
+    return "the fitted rows" if checked.scored.fitted_rows else "the validation rows"
+
+
+@draws(BinaryValidation, "roc")
+def roc(checked: BinaryValidation) -> Chart:
+    curve, auc = checked.roc(), checked.glance()["auc"].item()
+    # Thinning by the distance travelled keeps the corners that heavy ties make.
+    travelled = np.floor((curve["sensitivity"] + 1 - curve["specificity"]).to_numpy() * 500)
+    moved = np.diff(travelled) > 0
+    curve = curve[np.append(True, moved) | np.append(moved, True)]
+
+    def draw(ax: Axes) -> None:
+        ax.plot(1 - curve["specificity"], curve["sensitivity"], color=BLUE)
+        ax.text(0.97, 0.05, f"AUC {auc:.3f}", transform=ax.transAxes, ha="right", color=BLUE, weight="bold")
+        _unit_square(ax, "Non-events flagged (1 − specificity)", "Events caught (sensitivity)")
+
+    caption = f"The ROC curve on {_rows(checked)}: the further above the diagonal of chance, the better the ranking."
+    return Chart(caption, [Panel("ROC curve", draw)])
+
+
+def _unit_square(ax: Axes, x_label: str, y_label: str) -> None:
+    ax.set(xlabel=x_label, ylabel=y_label, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    marks.guide(ax)
+    marks.as_percent(ax.xaxis, ax.yaxis)
+
+
+@draws(BinaryValidation, "calibration")
+def calibration(checked: BinaryValidation) -> Chart:
+    table = checked.tidy()
+
+    def draw(ax: Axes) -> None:
+        marks.intervals(ax, table["predicted"], table["event_rate"], table["rate_low"], table["rate_high"])
+        marks.guide(ax)
+        marks.as_percent(ax.xaxis, ax.yaxis)
+        ax.set(xlabel="Predicted probability", ylabel="Observed rate")
+
+    caption = f"Observed rates by band of {_rows(checked)}, with 95% limits: true probabilities lie on the diagonal."
+    return Chart(caption, [Panel("Calibration", draw)])
+
+
+@draws(BinaryValidation, "lift")
+def lift(checked: BinaryValidation) -> Chart:
+    table = checked.tidy()
+
+    def draw(ax: Axes) -> None:
+        ax.plot(table["cumulative_share"], table["cumulative_lift"], "o-", color=BLUE, markersize=4)
+        marks.guide(ax, y=1)
+        ax.set(
+            xlabel="Rows taken, highest probability first",
+            ylabel="Times the overall rate",
+            xlim=(0, 1.02),
+            ylim=(0, None),
+        )
+        marks.as_percent(ax.xaxis)
+
+    return Chart(
+        f"Lift on {_rows(checked)}: how much richer in events the top rows are than all.",
+        [Panel("Cumulative lift", draw)],
+    )
+
+
+@draws(BinaryValidation, "gains")
+def gains(checked: BinaryValidation) -> Chart:
+    table = checked.tidy()
+
+    def draw(ax: Axes) -> None:
+        ax.plot([0, *table["cumulative_share"]], [0, *table["gain"]], "o-", color=BLUE, markersize=4)
+        _unit_square(ax, "Rows taken, highest probability first", "Events caught")
+
+    return Chart(f"Gains on {_rows(checked)}: the share of all events that the top rows hold.", [Panel("Gains", draw)])
+
+
+@draws(NumericValidation, "calibration")
+def observed_against_predicted(checked: NumericValidation) -> Chart:
+    predicted, observed, name = checked.scored.linear, checked.scored.y, plain(checked.fit.response, 26)
+
+    def draw(ax: Axes) -> None:
+        rows = marks.shown_rows(predicted, observed)
+        marks.points(ax, predicted[rows], observed[rows])
+        marks.guide(ax)
+        marks.few_ticks(ax, 6)
+        ax.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
+
+    caption = f"Observed against predicted {checked.fit.response} on {_rows(checked)}: a perfect fit is the diagonal."
+    return Chart(caption + marks.sampling_note(len(observed)), [Panel("Observed against predicted", draw)])
+
+
+def _on_fitted_rows(kind: str) -> Callable[[Fit], Chart]:
+    return lambda fit: chart_of(validate(fit), kind)
+
+
+draws(Fit, "calibration")(_on_fitted_rows("calibration"))
+for _kind in ("roc", "lift", "gains"):
+    draws(LogisticFit, _kind)(_on_fitted_rows(_kind))

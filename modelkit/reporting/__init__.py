@@ -1,0 +1,1 @@
+"""Results, prose, tables and figures as one HTML page."""

@@ -1,0 +1,44 @@
+"""Any DataFrame as a table with sensible digits."""
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Column, Table
+
+
+def frame_table(frame: pd.DataFrame | pd.Series, caption: str = "") -> Table:
+    """The index is shown unless it only numbers the rows."""
+    frame = frame.to_frame("" if frame.name is None else frame.name) if isinstance(frame, pd.Series) else frame
+    index = frame.index
+    numbering = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    levels = [] if numbering and frame.shape[1] else [index.get_level_values(i) for i in range(index.nlevels)]
+    columns = [Column("" if level.name is None else str(level.name), _as_text(level.to_series())) for level in levels]
+    columns += [
+        _column(" ".join(map(str, name)) if isinstance(name, tuple) else str(name), values)
+        for name, values in frame.items()
+    ]
+    return Table(caption, columns)
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_bool_dtype(values):
+        return values.map({True: "yes", False: "no"}).astype("str")
+    return values.astype("str")
+
+
+def _column(label: str, values: pd.Series) -> Column:
+    if values.dtype.kind not in "iuf":
+        return Column(label, _as_text(values))
+    numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    known = numbers[np.isfinite(numbers)]
+    if label == "p_value":
+        return Column(label, numbers, fmt.p_values)
+    if (known % 1 == 0).all():
+        # Whole numbers may be years or codes, which take neither separators nor rounding.
+        plain = values.dtype.kind != "f" and (np.abs(known).max(initial=0) < 1e4 or np.abs(known).max() >= 1e10)
+        return Column(label, values.astype("str").fillna("") if plain else numbers, fmt.counts)
+    for count in (1, 2, 3):
+        if np.allclose(known, known.round(count), rtol=1e-12, atol=0):
+            return Column(label, numbers, fmt.decimals(count))
+    return Column(label, numbers, fmt.significant)

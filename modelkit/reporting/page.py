@@ -1,0 +1,137 @@
+"""A report's body as it is put together: numbered tables and figures, and headings for the contents."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
+
+from modelkit.core.summary import Table
+from modelkit.core.wording import printable
+from modelkit.plots.charts import Chart
+from modelkit.plots.figure import Figure, as_svg, panel_figure
+from modelkit.reporting.section import Piece, Section, Subheading
+
+MOST_TABLE_ROWS = 1000
+PIXELS_PER_INCH = 100
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    anchor: str
+
+
+class Prose(NamedTuple):
+    html: Markup
+
+
+class FormulaLine(NamedTuple):
+    text: str
+
+
+class Picture(NamedTuple):
+    """One or more panels, which flow to fit the page. `width` is that of one, in pixels."""
+
+    number: int
+    caption: str
+    panels: list[Markup]
+    width: int
+
+
+class Numbered(NamedTuple):
+    part: Any
+    number: int | None
+
+
+@cache
+def markdown() -> MarkdownIt:
+    """Raw HTML stays text, and an image becomes a link, so that the page never fetches or runs anything."""
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+    def as_link(renderer: Any, tokens: Any, place: int, *_: Any) -> str:
+        source = tokens[place].attrs["src"]
+        return f'<a href="{escape(source)}">{escape(tokens[place].content or source)}</a>'
+
+    parser.add_render_rule("image", as_link)
+    parser.add_render_rule("table_open", lambda *_: '<div class="mk-table mk-scroll" tabindex="0"><table>')
+    parser.add_render_rule("table_close", lambda *_: "</table></div>")
+    return parser
+
+
+@dataclass
+class Page:
+    blocks: list[Any] = field(default_factory=list)
+    contents: list[Heading] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    own_heading: Heading | None = None
+    """The user's latest heading, under which the sections of results stand."""
+
+    def _next(self, name: str) -> int:
+        self.counts[name] += 1
+        return self.counts[name]
+
+    def _listed(self, level: int, text: str) -> Heading:
+        slug = "s-" + re.sub(r"\W+", "-", text.casefold()).strip("-")[:40]
+        repeat = self._next(slug)
+        self.contents.append(Heading(level, printable(text), slug if repeat == 1 else f"{slug}--{repeat}"))
+        return self.contents[-1]
+
+    def add_heading(self, level: int, text: str) -> None:
+        self.blocks.append(self._listed(level, text))
+
+    def add_markdown(self, text: str) -> None:
+        """Add prose. The page's title is its only first-level heading."""
+        tokens = markdown().parse(text)
+        lower = any(token.tag == "h1" for token in tokens)
+        for place, token in enumerate(tokens):
+            if token.type.startswith("heading_"):
+                token.tag = f"h{min(int(token.tag[1]) + lower, 6)}"
+            if token.type == "heading_open":
+                words = "".join(child.content for child in tokens[place + 1].children or [])
+                self.own_heading = self._listed(int(token.tag[1]), words)
+                token.attrSet("id", self.own_heading.anchor)
+        self.blocks.append(Prose(Markup(markdown().renderer.render(tokens, markdown().options, {}))))
+
+    def add_figures(self, figures: list[Figure], caption: str) -> None:
+        number = self._next("figure")
+        panels = [Markup(as_svg(figure, f"f{number}p{place}")) for place, figure in enumerate(figures)]
+        self.blocks.append(Picture(number, caption, panels, round(figures[0].get_figwidth() * PIXELS_PER_INCH)))
+
+    def add_section(self, section: Section) -> Section:
+        """Add a result's section, and give it back under a title that no earlier one has."""
+        level, title = 2, section.title
+        if self.own_heading is not None:
+            level = min(self.own_heading.level + 1, 5)
+            section = replace(section, title=f"{self.own_heading.text}: {title[0].lower()}{title[1:]}")
+        if (repeat := self._next(f"section {section.title}")) > 1:
+            title, section = f"{title} {repeat}", replace(section, title=f"{section.title} {repeat}")
+        self.add_heading(level, title)
+        if section.formula:
+            self.blocks.append(FormulaLine(section.formula))
+        for piece in section.pieces:
+            self.add(piece, level)
+        return section
+
+    def add(self, piece: Piece, level: int = 2) -> None:
+        """Add a piece of a section whose heading is at `level`."""
+        if isinstance(piece, Subheading):
+            self.add_heading(level + 1, piece.text)
+        elif isinstance(piece, Chart):
+            self.add_figures([panel_figure(panel, piece.size) for panel in piece.panels], piece.caption)
+        elif isinstance(piece, Table):
+            self.blocks.append(Numbered(_shortened(piece), self._next("table") if piece.caption else None))
+        else:
+            self.blocks.append(Numbered(piece, None))
+
+
+def _shortened(table: Table) -> Table:
+    length = len(list(table.columns[0].values))
+    if length <= MOST_TABLE_ROWS:
+        return table
+    columns = [replace(column, values=list(column.values)[:MOST_TABLE_ROWS]) for column in table.columns]
+    footnote = f"Only the first {MOST_TABLE_ROWS:,} of {length:,} rows are shown. {table.footnote}"
+    return Table(table.caption, columns, footnote, table.roles[:MOST_TABLE_ROWS])

@@ -1,0 +1,123 @@
+"""`report`: from results, prose, tables and figures to one self-contained page."""
+
+import inspect
+import os
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+import modelkit.reporting.sections  # noqa: F401
+from modelkit.core.errors import ModelkitError
+from modelkit.core.files import require_suffix, write_atomically
+from modelkit.core.markup import templates
+from modelkit.core.result import Result
+from modelkit.models.fit import Fit
+from modelkit.plots.figure import Figure
+from modelkit.reporting.frames import frame_table
+from modelkit.reporting.page import Page, markdown
+from modelkit.reporting.section import Section, printed, section_of
+
+_PACKAGES = ("modelkit", "numpy", "scipy", "pandas", "statsmodels", "patsy", "matplotlib")
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A finished page. The same items give the same bytes."""
+
+    title: str
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the page to a file that ends in .html, whole or not at all."""
+        require_suffix(path, "A report", ".html", ".htm")
+        return write_atomically(path, self.html.encode(errors="replace"))
+
+    def __repr__(self) -> str:
+        return f'<Report {self.title!r}: write it with .save("report.html")>'
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width: 100%; height: 80vh; border: 0"></iframe>'
+
+
+def report(
+    *items: Any,
+    title: str | None = None,
+    subtitle: str = "",
+    findings: Sequence[str] | None = None,
+    brief: bool = False,
+) -> Report:
+    """Set items, in the order given, as one HTML page with contents, key findings and how it was made.
+
+    Args:
+        items: Results, Markdown text, DataFrames and matplotlib Figures. To caption a DataFrame or a Figure,
+            give the pair `("caption", item)`.
+        findings: Key findings, in Markdown, in place of those that the results supply.
+        brief: Show only what each result prints, without its charts and checks.
+    """
+    if not items:
+        raise ModelkitError("report needs something to show, such as a fit.")
+    page, sections = Page(), list[Section]()
+    for item in items:
+        if isinstance(item, str):
+            page.add_markdown(inspect.cleandoc(item))
+        elif isinstance(item, Result):
+            section = section_of(item, items)
+            sections.append(page.add_section(replace(section, pieces=printed(item).pieces) if brief else section))
+        else:
+            _add_exhibit(page, item)
+    title = title or _default_title(items, sections)
+    html = (
+        templates()
+        .get_template("reporting/templates/report.html")
+        .render(
+            title=title,
+            subtitle=subtitle,
+            page=page,
+            findings=_findings(sections) if findings is None else _own_findings(findings),
+            methods=[section for section in sections if section.method],
+            software=", ".join(
+                [*(f"{name} {version(name)}" for name in _PACKAGES), f"Python {platform.python_version()}"]
+            ),
+        )
+    )
+    return Report(title, html)
+
+
+def _default_title(items: Sequence[Any], sections: list[Section]) -> str:
+    fits = [item for item in items if isinstance(item, Fit)]
+    if len({(fit.title, fit.response) for fit in fits}) == 1:
+        return f"{fits[0].title} of {fits[0].response}"
+    return sections[0].title if len(sections) == 1 else "Report"
+
+
+def _add_exhibit(page: Page, item: Any) -> None:
+    captioned = isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)
+    caption, item = item if captioned else ("", item)
+    if isinstance(item, pd.DataFrame | pd.Series):
+        page.add(frame_table(item, caption))
+    elif isinstance(item, Figure):
+        page.add_figures([item], caption or getattr(item, "caption", ""))
+    else:
+        raise ModelkitError(
+            f"A report takes results, Markdown text, DataFrames and Figures, but got a {type(item).__name__}. "
+            "Give each as an argument of its own; only a DataFrame or a Figure takes a caption."
+        )
+
+
+def _findings(sections: list[Section]) -> list[tuple[str, Sequence[str]]]:
+    """The findings as one list, or under each section's name if they concern different models."""
+    sections = [section for section in sections if section.findings]
+    if len({value for section in sections for label, value in section.method if label == "Formula"}) > 1:
+        return [(": ".join(filter(None, [section.title, section.formula])), section.findings) for section in sections]
+    return [("", [finding for section in sections for finding in section.findings])] if sections else []
+
+
+def _own_findings(findings: Sequence[str]) -> list[tuple[str, Sequence[str]]]:
+    texts = [findings] if isinstance(findings, str) else findings
+    return [("", [Markup(markdown().renderInline(" ".join(text.split()))) for text in texts])] if texts else []

@@ -1,0 +1,64 @@
+"""The sections of validations and comparisons."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelkit.core import formatting as fmt
+from modelkit.core.wording import counted
+from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.comparison import Comparison
+from modelkit.evaluation.numeric import NumericValidation
+from modelkit.plots.charts import chart_of
+from modelkit.reporting.section import Section, printed, section_of, side_by_side
+
+
+def _rows(checked: BinaryValidation | NumericValidation, count: float) -> str:
+    return "the rows it was fitted to" if checked.scored.fitted_rows else counted(count, "validation row")
+
+
+def _method(checked: BinaryValidation | NumericValidation, count: float) -> list[tuple[str, str]]:
+    return [
+        ("Formula", checked.fit.design.formula.expanded),
+        ("Rows scored", " ".join([f"{fmt.short(count)}.", *checked.notes])),
+    ]
+
+
+@section_of.register
+def binary_section(checked: BinaryValidation, others: Sequence[object]) -> Section:
+    row, top = checked.glance().iloc[0], checked.tidy().iloc[0]
+    limits = "" if np.isnan(row.auc_low) else f" (95% limits {row.auc_low:.3f} to {row.auc_high:.3f})"
+    finding = (
+        f"On {_rows(checked, row.n)}, the model's AUC is {row.auc:.3f}{limits}, where 0.5 is chance and 1 is perfect."
+    )
+    if top.cumulative_share < 1:
+        finding += (
+            f" The {fmt.percent(top.cumulative_share, 0)} of rows with the highest probability hold "
+            f"{fmt.percent(top.gain, 0)} of the events."
+        )
+    charts = [
+        side_by_side(*(chart_of(checked, kind) for kind in pair))
+        for pair in [("roc", "calibration"), ("lift", "gains")]
+    ]
+    return printed(checked, *charts, findings=[finding], method=_method(checked, row.n))
+
+
+@section_of.register
+def numeric_section(checked: NumericValidation, others: Sequence[object]) -> Section:
+    row = checked.glance().iloc[0]
+    finding = (
+        f"On {_rows(checked, row.n)}, the model misses {checked.fit.response} by {fmt.number(row.mae, 3)} on average "
+        f"(RMSE {fmt.number(row.rmse, 3)})."
+    )
+    return printed(checked, chart_of(checked), findings=[finding], method=_method(checked, row.n))
+
+
+@section_of.register
+def comparison_section(compared: Comparison, others: Sequence[object]) -> Section:
+    row = compared.glance().iloc[0]
+    verdict = f"both AIC and BIC favour “{row.best_aic}”"
+    if row.best_aic != row.best_bic:
+        verdict = f"AIC favours “{row.best_aic}”, and BIC, which charges more for each coefficient, “{row.best_bic}”"
+    method = [(name, fit.design.formula.expanded) for name, fit in zip(compared.names, compared.fits, strict=True)]
+    findings = [f"Of the {row.n_models} models compared, {verdict}."]
+    return printed(compared, findings=findings, method=[*method, ("Rows used", fmt.short(row.n))])

@@ -1,0 +1,95 @@
+"""The section of a regression: its tables and charts, then its accuracy and checks."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.summary import Column, Table
+from modelkit.diagnostics.diagnose import Diagnostics, diagnose
+from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.validation import validate
+from modelkit.models.fit import Fit
+from modelkit.models.logistic import LogisticFit
+from modelkit.models.summaries import anova_table
+from modelkit.plots.charts import chart_of
+from modelkit.plots.predictions import has_one_numeric_input
+from modelkit.reporting.findings import fit_findings
+from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of
+
+MOST_REFITTED_CELLS = 3e7
+"""Rows × columns × terms beyond which a report does not refit a logit for each term, nor vary each input."""
+
+
+@section_of.register
+def fit_section(fit: Fit, others: Sequence[object]) -> Section:
+    affordable = len(fit.y) * fit.basis.rank * len(fit.terms) <= MOST_REFITTED_CELLS
+    tests, test_name = _term_tests(fit, affordable)
+    pieces: list[Piece] = []
+    if any(len(term.columns) > 1 or len(term.term.factors) > 1 for term in fit.design.terms):
+        footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
+        pieces.append(anova_table("Tests of whole terms", tests, footnote))
+    if isinstance(fit, LogisticFit) and affordable and fit.df_model:
+        pieces.append(_marginal_effects(fit))
+    for kind in _chart_kinds(fit):
+        with suppress(ModelkitError):  # A model may have nothing to draw.
+            pieces.append(chart_of(fit, kind))
+    section = printed(fit, *pieces, findings=fit_findings(fit, tests), method=_method(fit))
+
+    shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
+    parts = [validate(fit)] if isinstance(fit, LogisticFit) and BinaryValidation not in shown else []
+    for part in [*parts, *([] if Diagnostics in shown else [diagnose(fit)])]:
+        own = section_of(part, others)
+        pieces = [*section.pieces, Subheading(own.title), *own.pieces]
+        section = replace(section, pieces=pieces, findings=[*section.findings, *own.findings])
+    return section
+
+
+def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
+    if not isinstance(fit, LogisticFit):
+        return fit.anova(), "F test"
+    if affordable and not fit.covariance.robust:
+        with suppress(FitError):
+            return fit.anova(test="lr"), "Likelihood-ratio test"
+    return fit.anova(test="wald"), "Wald test"
+
+
+def _chart_kinds(fit: Fit) -> list[str]:
+    if has_one_numeric_input(fit):
+        return ["fit"]
+    return ["odds_ratios", "effects"] if isinstance(fit, LogisticFit) else ["coefficients", "effects", "fit"]
+
+
+def _marginal_effects(fit: LogisticFit) -> Table:
+    table = fit.marginal_effects().dropna()
+    points = table[["estimate", "std_error", "conf_low", "conf_high"]] * 100
+    shared = fmt.matching(points["estimate"] * 10, points["std_error"])
+    columns = [
+        Column("Input", table["term"].str.replace(r"\[T\.(.*)\]$", r": \1", regex=True)),
+        Column("Change", points["estimate"], shared),
+        Column("95% low", points["conf_low"], shared),
+        Column("95% high", points["conf_high"], shared),
+    ]
+    footnote = (
+        f"The mean change in the probability of {fit.outcomes} per unit of a number, or from the reference level."
+    )
+    return Table("Average marginal effects, in percentage points", columns, footnote)
+
+
+def _method(fit: Fit) -> list[tuple[str, str]]:
+    sample, covariance = fit.problem.sample, fit.covariance
+    estimator = "Least squares"
+    if isinstance(fit, LogisticFit):
+        estimator = f"{'Firth’s penalized' if fit.firth else 'Maximum'} likelihood, for the event {fit.outcomes}"
+    errors = {"classical": "Classical", "cluster": f"Clustered by {covariance.cluster}"}
+    method = [
+        ("Formula", fit.design.formula.expanded),
+        ("Estimator", estimator),
+        ("Standard errors", errors.get(covariance.kind, f"Robust ({covariance.kind})")),
+        ("Rows used", f"{len(sample):,} of {len(sample.frame):,}"),
+        ("Rows dropped", " ".join(sample.notes) or "None"),
+    ]
+    return method + ([("Weights", fit.problem.weights)] if fit.problem.weights else [])
