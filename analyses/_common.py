@@ -1,0 +1,21 @@
+"""What the case studies share."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+import modelkit as mk
+
+
+def variables_table(dataset: str) -> tuple[str, pd.DataFrame]:
+    return "The variables", mk.datasets.variables(dataset).rename(columns=str.capitalize)
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def publish(report: mk.Report, name: str) -> None:
+    folder = Path(os.environ.get("MODELKIT_REPORTS", Path(__file__).parent.parent / "reports"))
+    print(f"Wrote {os.path.relpath(report.save(folder / f'{name}.html'))}")

@@ -1,0 +1,60 @@
+"""Printing a result as text, CSV or JSON, and saving its report."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import modelkit as mk
+from modelkit.cli.app import tell
+from modelkit.core.files import require_suffix
+from modelkit.core.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _checked_report_path(path: Path | None) -> Path | None:
+    return None if path is None else require_suffix(path, "A report", ".html", ".htm")
+
+
+Formula = Annotated[str, typer.Argument(help='Such as "MEDV ~ CRIM + RM". Quote it for the shell.')]
+Format = Annotated[Literal["text", "csv", "json"], typer.Option(help="How to print the result.")]
+ReportPath = Annotated[Path | None, typer.Option(help="Also write an HTML report here.", callback=_checked_report_path)]
+
+
+def show(result: Result, form: str) -> None:
+    if form == "text":
+        print(result)
+    elif form == "csv":
+        write_csv(result.tidy())
+        for note in result.notes:
+            tell("Note", note)
+    else:
+        content = {"glance": _records(result.glance())[0], "tidy": _records(result.tidy()), "notes": result.notes}
+        print(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str))
+
+
+def write_csv(table: "pd.DataFrame") -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+    text = {name: values.map(as_text) for name, values in table.items() if values.dtype.kind == "O"}
+    table.assign(**text).rename(columns=as_text).to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    return [
+        {name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in row.items()}
+        for row in table.to_dict("records")
+    ]
+
+
+def save_report(path: Path, *items: Any) -> None:
+    mk.report(*items).save(path)
+    print(f"Wrote {path}", file=sys.stderr)

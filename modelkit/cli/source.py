@@ -1,0 +1,56 @@
+"""The FILE argument and the options of `mk.read`, which every command shares."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+import modelkit as mk
+
+
+def _option(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading the file")]
+
+
+_FILE = Annotated[str, typer.Argument(help="Delimited text, Excel, Parquet, SAS, SPSS or Stata; - for standard input.")]
+_READING = {
+    "sheet": _option(str, "The name or number of a workbook's sheet."),
+    "encoding": _option(str, "The encoding of the text, such as cp949."),
+    "separator": _option(str, "The character between values."),
+    "header": _option(int, "The line with the column names, or 0 for none."),
+    "names": _option(list[str], "A column name to use; repeat for each."),
+    "skip": _option(list[int], "A line to leave out; may be repeated."),
+    "fill": _option(bool, "Let short lines end in missing values.", "--fill"),
+    "decimal": _option(str, "The decimal mark: . or ,"),
+    "date_order": _option(str, "dmy, mdy or ymd."),
+    "missing": _option(list[str], "A value that means missing; may be repeated."),
+    "types": _option(list[str], "A column's type: number, text, date or boolean.", metavar="COLUMN=TYPE"),
+}
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user typed, so that the others keep the public function's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def reads_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's first parameter, the data, into FILE and the options for reading it."""
+
+    @wraps(command)
+    def run(file: str, **options: Any) -> None:
+        reading = given(**{name: options.pop(name) for name in _READING})
+        if "types" in reading:
+            reading["types"] = dict(pair.rpartition("=")[::2] for pair in reading["types"])
+        command(mk.read(file, **reading), **options)
+
+    Parameter = inspect.Parameter
+    parameters = [
+        Parameter("file", Parameter.POSITIONAL_OR_KEYWORD, annotation=_FILE),
+        *list(inspect.signature(command).parameters.values())[1:],
+        *(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()),
+    ]
+    run.__dict__["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import modelkit as mk
+from tests.support import require_program
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of real data and published answers, which cannot be shipped."""
+    folder = os.environ.get("MODELKIT_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("MODELKIT_REFERENCE_DATA does not name the folder of reference data")
+    return Path(folder)
+
+
+@pytest.fixture
+def housing():
+    return mk.datasets.load("housing")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = require_program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Opens a report in Chromium. The page's `complaints` lists its requests and console errors."""
+    pages = []
+
+    def open_page(report, width=1280):
+        address = report.save(tmp_path / f"report{len(pages)}.html").as_uri()
+        page = browser.new_page(viewport={"width": width, "height": 900})
+        pages.append(page)
+        complaints = page.complaints = []
+        page.on("request", lambda sent: sent.url.startswith((address, "data:")) or complaints.append(sent.url))
+        page.on("console", lambda message: message.type != "error" or complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs the modelkit command in a scratch folder."""
+
+    def run(*arguments, **options):
+        line = [sys.executable, "-m", "modelkit.cli", *map(str, arguments)]
+        return subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False, **options)
+
+    return run
