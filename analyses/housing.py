@@ -1,0 +1,105 @@
+"""What went with the value of homes in Boston in 1970?"""
+
+import numpy as np
+import pandas as pd
+
+import modelkit as mk
+from analyses._common import listed, publish, variables_table
+
+housing = mk.datasets.load("housing")
+cap = housing["MEDV"].max()
+capped = housing["MEDV"] == cap
+
+published = mk.ols("MEDV ~ .", housing)
+without_b = mk.ols("MEDV ~ . - B", housing)
+final = mk.ols("log(MEDV) ~ . - B", housing, cov="HC3")
+uncapped = final.refit(housing[~capped])
+
+
+def standardized(fit: mk.Fit) -> pd.Series:
+    return fit.tidy().set_index("term")["std_estimate"].dropna()
+
+
+def significant(fit: mk.Fit) -> set[str]:
+    return set(fit.tidy().iloc[1:].query("p_value < 0.05")["term"])
+
+
+def percent_change(term: str, step: float = 1) -> str:
+    row = final.tidy().set_index("term").loc[term]
+    change, *limits = np.abs(np.expm1(step * row[["estimate", "conf_low", "conf_high"]].to_numpy(float)))
+    direction = "higher" if row["estimate"] > 0 else "lower"
+    return f"{change:.1%} {direction} (95% limits {min(limits):.1%} to {max(limits):.1%})"
+
+
+strongest = standardized(final).abs().nlargest(3).index.tolist()
+idle = [term for term in final.terms if term not in significant(final)]
+fragile = [term for term in final.terms if term in significant(final) - significant(uncapped)]
+moved_by_b = (standardized(published) - standardized(without_b)).abs().max()
+flagged = mk.diagnose(final).tidy().query("flagged")["check"].str.lower().tolist()
+skewness = [fit.augment()["residual"].skew() for fit in (without_b, final)]
+impossible = int((without_b.predict() < 0).sum())
+sensitivity = pd.DataFrame({"All tracts": standardized(final), "Below the cap": standardized(uncapped)})
+
+report = mk.report(
+    f"""
+    ## The question
+    Which features of a neighbourhood went with the value of its homes, and by how much? Harrison and Rubinfeld
+    (1978) gathered these {len(housing)} Boston census tracts to estimate what people would pay for cleaner air.
+
+    ## The data
+    The response is `MEDV`, the median value of owner-occupied homes. Two columns need a warning.
+
+    - **`B` is derived from race.** It is 1000 × (share of Black residents − 0.63)², built on the authors' assumption
+      that racial mix affects prices. It is no basis for valuing a home, and the share cannot be recovered from it.
+      The published model includes it; the model used here does not.
+    - **`MEDV` is capped at {cap:.0f}.** {capped.sum()} tracts have exactly that value, so their true values are
+      unknown, and at least as high.
+    """,
+    variables_table("housing"),
+    mk.profile("MEDV ~ .", housing),
+    f"""
+    ## With and without B
+    With all {len(published.terms)} inputs, least squares explains {published.r_squared:.1%} of the variation in
+    `MEDV`. Without `B` it explains {without_b.r_squared:.1%}, and no other standardized coefficient moves by more than
+    {moved_by_b:.2f}. The table shows that `B` has a measurable association with value. Leaving it out is a choice
+    about what a valuation may rest on, and costs little.
+    """,
+    mk.compare(without_b, published, names=["Without B", "With B"]),
+    f"""
+    ## The model
+    On the dollar scale the residuals have a skewness of {skewness[0]:.2f}, and the model gives {impossible} of the
+    tracts a negative value. Modelling `log(MEDV)` rules that out and brings the skewness to {skewness[1]:.2f}; each
+    coefficient then reads as a proportional change. The residuals' spread is uneven, so the errors are robust (HC3).
+    """,
+    final,
+    f"""
+    ## Does the cap matter?
+    Refitting without the {capped.sum()} capped tracts moves no standardized coefficient by more than
+    {sensitivity.diff(axis=1).abs().max().max():.2f}. Significant at 5% with those tracts, but not without them:
+    {listed(fragile) or "nothing"}.
+    """,
+    ("Standardized coefficients, with and without the capped tracts", sensitivity.round(3).rename_axis("Input")),
+    f"""
+    ## Conclusion
+    Of the {len(final.terms)} inputs, {listed(strongest)} have the largest standardized coefficients. On the authors'
+    own question: where nitrogen oxides are higher by 0.1 parts per 10 million and the other inputs are the same, value
+    is {percent_change("NOX", 0.1)}. Given the rest, there is no clear evidence for {listed(idle)}.
+
+    These are associations between tracts, not the effects of changing one. The checks still flag {listed(flagged)}.
+    Neighbouring rows are neighbouring tracts, which are not independent, so even the robust limits are too narrow.
+    """,
+    title="What went with the value of Boston's homes?",
+    subtitle=f"Linear regression on {len(housing)} census tracts of 1970",
+    findings=[
+        f"{len(final.terms)} features of a tract explain **{final.r_squared:.0%}** of the variation in the logarithm "
+        "of its median home value.",
+        f"Other things being equal, with one percentage point more residents of lower status, value is "
+        f"{percent_change('LSTAT')}. With one more room in the average home it is {percent_change('RM')}.",
+        f"With 0.1 parts per 10 million more nitrogen oxides, it is {percent_change('NOX', 0.1)}.",
+        f"Column `B` is derived from race and is left out, which lowers the published model's R² from "
+        f"{published.r_squared:.3f} to {without_b.r_squared:.3f}.",
+        f"Values are capped at {cap:.0f} thousand dollars in {capped.sum()} tracts, so the model says little about "
+        "the dearest neighbourhoods.",
+    ],
+)
+publish(report, "housing")
