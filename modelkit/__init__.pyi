@@ -9,6 +9,7 @@ from .data.splitting import split as split
 from .diagnostics.diagnose import diagnose as diagnose
 from .diagnostics.profile import profile as profile
 from .evaluation.comparison import compare as compare
+from .evaluation.resampling.cross_validation import cross_validate as cross_validate
 from .evaluation.validation import validate as validate
 from .models.families import fit as fit
 from .models.fit import Fit as Fit

@@ -1,0 +1,195 @@
+"""The error of a whole procedure on rows that it has not seen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.options import require_count
+from modelkit.core.result import Result
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.core.wording import agreeing, counted, listing
+from modelkit.evaluation.resampling.measures import Measure, Predicted
+from modelkit.evaluation.resampling.observations import Draw
+from modelkit.evaluation.resampling.procedure import Attempts, Procedure, procedure_of
+
+SMALLEST_FOLD = 5
+"""On folds smaller than this, a measure says too little for its spread to be a standard error."""
+
+
+def cross_validate(model: Any, *, folds: int = 10, seed: int = 0) -> "CrossValidation":
+    """Build the model again without each fold of its rows, and measure it on the rows held out.
+
+    Every choice is made again in each fold, so give it the selection itself, not the fit that was chosen.
+
+    Args:
+        model: A fit, a selection or a scorecard.
+        folds: How many parts the rows are dealt into. As many as there are rows leaves one out at a time.
+        seed: The same seed deals the same rows into the same folds, whatever the model.
+    """
+    require_count("folds", folds, least=2)
+    require_count("seed", seed, least=0)
+    procedure = procedure_of(model)
+    rows = procedure.observations
+    if folds > rows.n_units:
+        raise DataError(f"folds={folds} is more than the {counted(rows.n_units, rows.unit)} to deal. Use fewer folds.")
+    attempts, done, unscorable = Attempts("fold"), [], 0.0
+    for number, (training, held) in enumerate(rows.folds(folds, seed), 1):
+        if (refitted := attempts.run(procedure.refit, training)) is not None:
+            done.append(fold := _scored(procedure, number, refitted, held))
+            unscorable += rows.count(held) - rows.count(fold.draw)
+    notes = attempts.conclude("the rows held out there are not scored, and the figures may flatter it")
+    total = rows.count(rows.rows_at(np.arange(len(rows.y))))
+    if unscorable:
+        notes.append(
+            f"{fmt.short(unscorable)} of {counted(total, 'row')} could not be scored when held out, for a level, value "
+            f"or combination that the other folds lack. {agreeing(unscorable, 'It is', 'They are')} left out of the "
+            "apparent figures too."
+        )
+    if not (done := [fold for fold in done if len(fold.draw.at)]):
+        raise DataError(f"No held-out row could be scored. {notes[-1].partition('. ')[0]}. Leave out such inputs.")
+    return _gathered(procedure, done, folds, seed, total, (*procedure.notes, *rows.notes(), *notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Result):
+    """The result of `cross_validate`."""
+
+    noun: str
+    formula: str
+    n_folds: int
+    seed: int
+    n: float
+    unscored: float
+    measures: Sequence[Measure]
+    _figures: pd.DataFrame
+    _folds: pd.DataFrame
+    _inclusion: pd.DataFrame
+    _predictions: pd.Series | pd.DataFrame
+    notes: tuple[str, ...]
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per measure: its `apparent` value on the fitted rows, and its `cross_validated` one."""
+        return self._figures.copy()
+
+    def glance(self) -> pd.DataFrame:
+        """One row, with each cross-validated measure under its name, and then as `apparent_rmse` and so on."""
+        figures = self._figures.set_index("measure")
+        sizes = {"n": self.n, "folds": self.n_folds, "unscored": self.unscored}
+        return pd.DataFrame([{**sizes, **figures["cross_validated"], **figures["apparent"].add_prefix("apparent_")}])
+
+    def by_fold(self) -> pd.DataFrame:
+        """One row per fold that was scored, with its measures, and the `terms` chosen without it."""
+        return self._folds.copy()
+
+    def inclusion(self) -> pd.DataFrame:
+        """One row per candidate: whether it was `chosen` on all rows, and the share of folds that chose it."""
+        return self._inclusion.copy()
+
+    def predictions(self) -> Any:
+        """Each row's prediction by the model that did not see it; NaN if there is none."""
+        return self._predictions.copy()
+
+    def _summary(self) -> Summary:
+        table, facts = self._figures, [("Rows scored", fmt.short(self.n)), ("Folds", str(self.n_folds))]
+        columns = [
+            Column("Measure", [measure.label for measure in self.measures]),
+            Column("Apparent", table["apparent"], _each_own, mixed_units=True),
+            Column("Cross-validated", table["cross_validated"], _each_own, mixed_units=True),
+        ]
+        footnote = (
+            f"Apparent: on the rows that built the model. Cross-validated: on rows held out of the whole {self.noun}."
+        )
+        if table["std_error"].notna().any():
+            errors = [fmt.number(error, 2) for error in table["std_error"]]
+            columns.append(Column("Std. error", errors, _each_own, mixed_units=True))
+            footnote += " The standard error is a rough one, from the spread of the folds."
+        parts: list[Part] = [Facts([*facts, ("Seed", str(self.seed))]), Table("Accuracy", columns, footnote)]
+        if len(self._inclusion):
+            parts.append(self._agreement())
+        return Summary(f"Cross-validation of the {self.noun}", self.formula, parts, self.notes)
+
+    def _agreement(self) -> str:
+        sizes, rates = self._folds["terms"].map(len), self._inclusion
+        span = f"{sizes.min()} to " * (sizes.min() < sizes.max()) + counted(sizes.max(), "term")
+        always = listing(rates["term"][rates["inclusion"] == 1], most=12)
+        return f"The folds chose {span}. " + (f"Every fold chose {always}." if always else "No term was in them all.")
+
+
+def _each_own(values: Any) -> list[str]:
+    return [fmt.number(value) for value in values]
+
+
+class _Fold(NamedTuple):
+    number: int
+    draw: Draw
+    """The held-out rows that could be scored."""
+    scores: Array
+    terms: tuple[str, ...]
+
+
+def _scored(procedure: Procedure, number: int, model: Any, held: Draw) -> _Fold:
+    scores = procedure.score(model, held)
+    known = np.isfinite(scores).reshape(len(scores), -1).all(axis=1)
+    draw = Draw(held.at[known], None if held.weights is None else held.weights[known])
+    return _Fold(number, draw, scores[known], tuple(procedure.chosen(model)))
+
+
+def _gathered(
+    procedure: Procedure, done: list[_Fold], folds: int, seed: int, total: float, notes: tuple[str, ...]
+) -> CrossValidation:
+    rows, measures = procedure.observations, procedure.measures
+    each = [Predicted(fold.scores, rows.y[fold.draw.at], fold.draw.weights) for fold in done]
+    by_fold = pd.DataFrame(
+        {
+            "fold": [fold.number for fold in done],
+            "n": [rows.count(fold.draw) for fold in done],
+            **{measure.name: list(map(measure.of, each)) for measure in measures},
+        }
+    )
+    if procedure.candidates:
+        by_fold["terms"] = [fold.terms for fold in done]
+    at = np.concatenate([fold.draw.at for fold in done])
+    weights = None if rows.weights is None else np.concatenate([part.weights for part in each])
+    pooled = Predicted(np.concatenate([fold.scores for fold in done]), rows.y[at], weights)
+    apparent = pooled._replace(values=procedure.score(procedure.model, rows.rows_at(np.arange(len(rows.y))))[at])
+    figures = pd.DataFrame(
+        [{"measure": m.name, "apparent": m.of(apparent), **_estimate(m, pooled, by_fold)} for m in measures]
+    )
+    counts = Counter(term for fold in done for term in fold.terms)
+    n = by_fold["n"].sum()
+    return CrossValidation(
+        procedure.noun,
+        procedure.formula,
+        folds,
+        seed,
+        n,
+        round(total - n, 9),
+        measures,
+        figures,
+        by_fold,
+        procedure.inclusion(counts, len(done)),
+        _per_row(procedure.as_response(pooled.values), Draw(at, weights), rows.frame.index),
+        notes,
+    )
+
+
+def _estimate(measure: Measure, pooled: Predicted, by_fold: pd.DataFrame) -> dict[str, float]:
+    values = by_fold[measure.name].dropna()
+    within = measure.within_folds and len(values) == len(by_fold)
+    value = np.average(values, weights=by_fold["n"]) if within else measure.of(pooled)
+    return {"cross_validated": value, "std_error": values.sem() if by_fold["n"].mean() >= SMALLEST_FOLD else np.nan}
+
+
+def _per_row(values: Array, draw: Draw, labels: pd.Index) -> pd.Series | pd.DataFrame:
+    """A row whose cases fell in several folds gets the mean of their predictions."""
+    weights = np.ones(len(draw.at)) if draw.weights is None else draw.weights
+    sums = [np.bincount(draw.at, weights * column, len(labels)) for column in np.atleast_2d(values.T)]
+    table = pd.DataFrame(np.transpose(sums)).div(np.bincount(draw.at, weights, len(labels)), axis=0).set_axis(labels)
+    return table[0].rename("prediction") if values.ndim == 1 else table

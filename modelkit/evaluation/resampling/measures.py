@@ -1,0 +1,67 @@
+"""What predictions of each kind are judged by."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.metrics.ranking import auc_with_error
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.solvers.logistic import logistic_parts
+
+
+class Predicted(NamedTuple):
+    """Rows with a prediction (one number, or a row of them) and an outcome."""
+
+    values: Array
+    y: Array
+    weights: Array | None
+
+    def mean(self, values: Array) -> float:
+        return float(np.average(values, weights=self.weights))
+
+
+class Measure(NamedTuple):
+    name: str
+    label: str
+    of: Callable[[Predicted], float]
+    """NaN where the rows leave it undefined."""
+    within_folds: bool = False
+    """A ranking is judged within each fold, because the scores of different folds' models do not compare."""
+
+
+def _rmse(rows: Predicted) -> float:
+    return rows.mean((rows.y - rows.values) ** 2) ** 0.5
+
+
+def _mae(rows: Predicted) -> float:
+    return rows.mean(np.abs(rows.y - rows.values))
+
+
+def _r_squared(rows: Predicted) -> float:
+    return 1 - _rmse(rows) ** 2 / rows.mean((rows.y - rows.mean(rows.y)) ** 2) if np.ptp(rows.y) else np.nan
+
+
+def _auc(rows: Predicted) -> float:
+    return auc_with_error(ScoreCounts.of(*rows))[0] if np.ptp(rows.y) else np.nan
+
+
+def _log_loss(rows: Predicted) -> float:
+    return -rows.mean(logistic_parts(rows.values, rows.y)[0])
+
+
+def _brier(rows: Predicted) -> float:
+    return rows.mean(logistic_parts(rows.values, rows.y)[1] ** 2)
+
+
+OF_NUMBERS = (
+    Measure("rmse", "RMSE", _rmse),
+    Measure("mae", "Mean absolute error", _mae),
+    Measure("r_squared", "R²", _r_squared),
+)
+OF_LOG_ODDS = (
+    Measure("auc", "AUC", _auc, within_folds=True),
+    Measure("log_loss", "Log loss", _log_loss),
+    Measure("brier", "Brier score", _brier),
+)

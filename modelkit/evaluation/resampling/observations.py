@@ -1,0 +1,138 @@
+"""Dealing rows into folds and drawing them with replacement, in whatever unit is independent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import counted, quoted
+from modelkit.data.columns import as_coded, clean
+from modelkit.data.splitting import shuffled
+
+MOST_CASES = 10**9 - 1
+"""The most that numpy can deal without replacement."""
+
+
+class Draw(NamedTuple):
+    """Some rows by position, perhaps repeated, and the weight that each has there."""
+
+    at: Array
+    weights: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The rows that a procedure used."""
+
+    frame: pd.DataFrame
+    y: Array
+    """The response as numbers: its value, or the code of its class."""
+    classes: bool
+    """Whether `y` holds classes, whose shares every fold then keeps."""
+    weight_column: str | None = None
+    frequencies: bool = False
+    """Whether a weight of 3 stands for three independent cases."""
+    cluster_column: str | None = None
+
+    @cached_property
+    def weights(self) -> Array | None:
+        name = self.weight_column
+        return None if name is None else np.asarray(clean(self.frame[name]).values, dtype=float)
+
+    @cached_property
+    def _cases(self) -> Array | None:
+        """How many cases each row holds, if those are the unit."""
+        if not self.frequencies or self.cluster_column is not None or self.weights is None or (self.weights % 1).any():
+            return None
+        if self.weights.sum() > MOST_CASES:
+            raise DataError(
+                f"The weights in {quoted(self.weight_column)} count {self.weights.sum():,.0f} cases, and at most "
+                f'{MOST_CASES:,} can be resampled. If they are sampling weights, fit with cov="HC1".'
+            )
+        return self.weights.astype(np.int64)
+
+    @cached_property
+    def _owners(self) -> Array:
+        """Each row's cluster, or else its own position."""
+        if self.cluster_column is None:
+            return np.arange(len(self.y))
+        return as_coded(clean(self.frame[self.cluster_column]).values).without_unused().codes.astype(np.intp)
+
+    @cached_property
+    def n_units(self) -> int:
+        return int(self._owners.max() + 1 if self._cases is None else self._cases.sum())
+
+    @property
+    def unit(self) -> str:
+        return "cluster" if self.cluster_column is not None else "row" if self._cases is None else "case"
+
+    def notes(self) -> list[str]:
+        if self.cluster_column is not None:
+            return [f"Rows with the same {self.cluster_column} stay together ({counted(self.n_units, 'cluster')})."]
+        if self._cases is not None:
+            return [f"Each row counts as {self.weight_column} separate cases, which are resampled one by one."]
+        return (
+            [] if self.weights is None else [f"Each row is resampled whole, with its weight in {self.weight_column}."]
+        )
+
+    def count(self, draw: Draw) -> float:
+        """The size of a draw: its cases under frequency weights, and otherwise its rows."""
+        return float(draw.weights.sum()) if self.frequencies and draw.weights is not None else len(draw.at)
+
+    def rows_at(self, at: Array) -> Draw:
+        return Draw(at, None if self.weights is None else self.weights[at])
+
+    def table(self, draw: Draw) -> pd.DataFrame:
+        """A draw as data to fit or to score."""
+        frame = self.frame.take(draw.at)
+        return frame if self._cases is None else frame.assign(**{str(self.weight_column): draw.weights})
+
+    def folds(self, count: int, seed: int) -> Iterator[tuple[Draw, Draw]]:
+        """The training and the held-out part of each fold."""
+        if self._cases is not None:
+            for held in self._dealt_cases(self._cases, count, seed):
+                yield _of_cases(self._cases - held), _of_cases(held)
+            return
+        fold = np.empty(self.n_units, dtype=np.intp)
+        fold[shuffled(self.n_units, self._strata(), seed)] = np.arange(self.n_units) % count
+        fold = fold[self._owners]
+        for k in range(count):
+            yield self.rows_at(np.flatnonzero(fold != k)), self.rows_at(np.flatnonzero(fold == k))
+
+    def _strata(self) -> Array | None:
+        """Each unit's class. That of a cluster is its mean code rounded up: for two classes, whether it has an event."""
+        if not self.classes:
+            return None
+        return np.ceil(np.bincount(self._owners, self.y) / np.bincount(self._owners))
+
+    def _dealt_cases(self, cases: Array, count: int, seed: int) -> Iterator[Array]:
+        # An even split of each row would make every fold a copy of the whole, and the error look too good.
+        rng, left = np.random.default_rng(seed), cases.copy()
+        strata = [self.y == value for value in np.unique(self.y)] if self.classes else [np.ones(len(cases), bool)]
+        ends = np.cumsum([0, *(cases[stratum].sum() for stratum in strata)])
+        for k in range(count):
+            held = np.zeros_like(cases)
+            for stratum, size in zip(strata, np.diff((ends + count - 1 - k) // count), strict=True):
+                held[stratum] = rng.multivariate_hypergeometric(left[stratum], size)
+            left -= held
+            yield held
+
+    def resamples(self, count: int, seed: int) -> Iterator[Draw]:
+        """Draws with replacement, each of as many units as there are."""
+        rng, units = np.random.default_rng(seed), self.n_units
+        for _ in range(count):
+            if self._cases is not None:
+                yield _of_cases(rng.multinomial(units, self._cases / units))
+            else:
+                times = np.bincount(rng.integers(units, size=units), minlength=units)[self._owners]
+                yield self.rows_at(np.repeat(np.arange(len(times)), times))
+
+
+def _of_cases(cases: Array) -> Draw:
+    at = np.flatnonzero(cases)
+    return Draw(at, cases[at].astype(float))

@@ -1,0 +1,110 @@
+"""What resampling needs to know about a way of building a model."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import FitError, ModelkitError, ModelkitWarning, warn
+from modelkit.core.wording import counted
+from modelkit.evaluation.resampling.measures import Measure
+from modelkit.evaluation.resampling.observations import Draw, Observations
+
+Outcome = TypeVar("Outcome")
+
+
+class Procedure(ABC):
+    """A result, seen as steps that can be taken again on other rows."""
+
+    noun: str
+    """What is repeated, as in "the whole selection"."""
+    formula: str
+    model: Any
+    """The model built on all the rows."""
+    observations: Observations
+    measures: Sequence[Measure]
+    """The headline measure first."""
+    candidates: Sequence[str] = ()
+    """The terms that it chooses among, if it chooses."""
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def refit(self, draw: Draw) -> Any:
+        """The model built afresh, with every choice made again. `observations.table(draw)` is the data."""
+
+    @abstractmethod
+    def score(self, model: Any, draw: Draw) -> Array:
+        """Each row's prediction as `measures` take it; NaN for a row that `model` cannot score."""
+
+    def as_response(self, scores: Array) -> Array:
+        """Scores as the predictions that the user knows, such as probabilities."""
+        return scores
+
+    def chosen(self, model: Any) -> Sequence[str]:
+        """Which `candidates` a model uses."""
+        return ()
+
+    def inclusion(self, counts: Counter[str], refits: int) -> pd.DataFrame:
+        """The share of refits that chose each candidate, highest first."""
+        names, own = list(self.candidates), set(self.chosen(self.model))
+        columns = {"chosen": [name in own for name in names], "inclusion": [counts[name] / refits for name in names]}
+        table = pd.DataFrame({"term": names, **columns})
+        return table.sort_values("inclusion", ascending=False, kind="stable", ignore_index=True)
+
+    def coefficients(self) -> pd.DataFrame:
+        """What `estimate` estimates: the `term`, its `label`, `candidate`, `estimate` and `model_std_error`."""
+        return pd.DataFrame(columns=["term", "label", "candidate", "estimate", "model_std_error"])
+
+    def estimate(self, draw: Draw) -> tuple[Sequence[str], Sequence[float] | Array]:
+        """The terms chosen on a draw, and its value of each of the `coefficients`."""
+        return self.chosen(self.refit(draw)), ()
+
+
+@singledispatch
+def procedure_of(result: object) -> Procedure:
+    """The procedure behind a result. Each kind of result registers its own."""
+    raise ModelkitError(
+        f"Only a model can be resampled, such as the result of ols, logit or select, but got a {type(result).__name__}."
+    )
+
+
+@dataclass
+class Attempts:
+    """Refits, of which some may fail or warn without stopping the rest. `noun` is "fold" or "resample"."""
+
+    noun: str
+    made: int = 0
+    failures: list[str] = field(default_factory=list)
+    cautions: Counter[str] = field(default_factory=Counter)
+
+    def run(self, work: Callable[[Draw], Outcome], draw: Draw) -> Outcome | None:
+        self.made += 1
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ModelkitWarning)
+            try:
+                outcome = work(draw)
+            except ModelkitError as error:
+                self.failures.append(str(error))
+                return None
+        self.cautions.update({str(each.message) for each in caught})
+        return outcome
+
+    def conclude(self, consequence: str) -> list[str]:
+        """Notes on what went wrong. A failure is a warning too, and an error if it struck most refits."""
+        notes = [
+            f"In {counted(count, self.noun)}, the refit warned: {text}" for text, count in self.cautions.most_common(2)
+        ]
+        if not self.failures:
+            return notes
+        failed = f"The model could not be fitted in {len(self.failures):,} of {counted(self.made, self.noun)}"
+        if 2 * len(self.failures) > self.made:
+            raise FitError(f"{failed}, which leaves too few to judge it by. In the first: {self.failures[0]}")
+        note = f"{failed}, so {consequence}. In the first: {self.failures[0]}"
+        warn(note)
+        return [note, *notes]
