@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.reading import totals
-from modelkit.data.reading.columns import Column, readings
+from modelkit.data.reading.column import Column
 from modelkit.data.reading.conventions import settled
 from modelkit.data.reading.grid import Grid
+from modelkit.data.reading.inference import readings
 from modelkit.data.reading.request import Request
 
 
@@ -33,9 +34,7 @@ def assemble(grid: Grid, request: Request) -> pd.DataFrame:
     totals.check_labels(grid, request)
     columns = [
         Column(name, texts, asked, decimal, request, grid.place)
-        for name, texts, asked, decimal in zip(
-            names, grid.columns, request.types_for(names), decimals, strict=True
-        )
+        for name, texts, asked, decimal in zip(names, grid.columns, request.types_for(names), decimals, strict=True)
     ]
     frame = pd.DataFrame(dict(zip(names, typed(columns, grid.separator), strict=True)), copy=False)
     totals.check_sums(frame, grid, request)
@@ -60,9 +59,9 @@ def as_series(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     """Values in numpy's types, unless missing ones would then cost a digit or the type."""
     if pa.types.is_boolean(values.type) and values.null_count:
         return values.to_pandas(types_mapper={values.type: pd.BooleanDtype()}.get)
-    if pa.types.is_int64(values.type) and values.null_count:
-        if any(abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values()):
-            return values.to_pandas(types_mapper={values.type: pd.Int64Dtype()}.get)
+    gapped = pa.types.is_int64(values.type) and values.null_count
+    if gapped and any(abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values()):
+        return values.to_pandas(types_mapper={values.type: pd.Int64Dtype()}.get)
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
         return pd.Series(values, dtype="str")
     array = values.to_numpy(zero_copy_only=False)
@@ -70,9 +69,7 @@ def as_series(values: pa.Array | pa.ChunkedArray) -> pd.Series:
 
 
 def _is_empty(texts: pa.ChunkedArray) -> bool:
-    return not any(
-        pc.any(pc.not_equal(pc.utf8_trim_whitespace(part), "")).as_py() for part in (texts[:9], texts)
-    )
+    return not any(pc.any(pc.not_equal(pc.utf8_trim_whitespace(part), "")).as_py() for part in (texts[:9], texts))
 
 
 def column_names(found: Sequence[str], request: Request) -> list[str]:
@@ -82,15 +79,13 @@ def column_names(found: Sequence[str], request: Request) -> list[str]:
             f"names= has {counted(len(request.names), 'name')}, but the table has "
             f"{counted(len(found), 'column')}. Give one name for each."
         )
-    tidied = [
-        " ".join(unicodedata.normalize("NFC", name).strip("\ufeff\u200b").splitlines()) for name in found
-    ]
+    tidied = [" ".join(unicodedata.normalize("NFC", name).strip("\ufeff\u200b").splitlines()) for name in found]
     names = [name.strip() or f"column_{i}" for i, name in enumerate(request.names or tidied, 1)]
     for name, count in Counter(names).items():
         if count > 1:
             places = listing(i for i, other in enumerate(names, 1) if other == name)
             raise DataError(
-                f"Columns {places} are {'both' if count == 2 else 'all'} named {quoted(name)}. Rename them, or "
-                f"pass names= with all {len(names)} names, or header= if the names are on another line."
+                f"Columns {places} share the name {quoted(name)}. Rename them, or pass names= with all "
+                f"{len(names)} names, or header= if the names are further down."
             )
     return names

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing
-from modelkit.data.reading.columns import Column, Readings
+from modelkit.data.reading.column import Column, Readings
+from modelkit.data.reading.splitting import NO_SEPARATOR
 
 
 def settled(columns: Sequence[Column], found: Sequence[Readings], separator: str | None) -> list[pa.Array]:
@@ -22,8 +23,9 @@ def settled(columns: Sequence[Column], found: Sequence[Readings], separator: str
     if "." in shown and "," in shown and not shown[","].asked:
         comma = shown[","]
         comma.doubts.append(
-            f"Column {quoted(comma.name)} was read with a decimal comma, though {quoted(shown['.'].name)} has "
-            f"a decimal point. Pass {comma.setting('number')} to confirm that, or {comma.setting('text')}."
+            f"Column {quoted(comma.name)} was read with a decimal comma, though {quoted(shown['.'].name)} "
+            f"has a decimal point. Pass {comma.setting('number')} to confirm that, "
+            f"or {comma.setting('text')}."
         )
     return [ways[_way(column, ways, set(shown), separator)] for column, ways in pairs]
 
@@ -32,14 +34,14 @@ def _way(column: Column, ways: Readings, shown: set[str], separator: str | None)
     first, *others = ways
     if all(ways[first].equals(ways[other]) for other in others):
         return first
-    if len(known := shown.intersection(ways)) == 1:
+    # Where commas separate values, or nothing does, a point is a decimal point unless a column disagrees.
+    pointed = first == "." and pc.any(pc.match_substring(column.texts, ".")).as_py()
+    plain = separator == "," or (separator == NO_SEPARATOR and pointed)
+    if len(known := shown.intersection(ways)) == 1 and not (plain and pointed and "," in known):
         return known.pop()
-    if first == "dotted":  # nobody writes 12.31.2024 by habit
+    if first == "dotted" or (first == "." and plain and "," not in shown):  # 03.04.2024 is day first
         return first
-    if first == "." and separator == ",":
-        return first
-    floats = (ways[way].cast(pa.float64(), safe=False) if first == "." else ways[way] for way in ways)
-    one, *rest = floats
+    one, *rest = (values.cast(pa.float64(), safe=False) if first == "." else values for values in ways.values())
     row = max(pc.index(pc.not_equal(one, other), True).as_py() for other in rest)
     text = column.texts[row].as_py().strip()
     problem = f"Column {quoted(column.name)} has {quoted(text)} on {column.place(row)}, which could be"
@@ -50,10 +52,8 @@ def _way(column: Column, ways: Readings, shown: set[str], separator: str | None)
             f"or {column.setting('text')}."
         )
     problem += f" {ways['.'][row].as_py()} or {ways[','][row].as_py()}."
-    if "." not in text or separator == ";" or "," in shown:
+    if not pointed or separator == ";" or "," in shown:
         raise DataError(f"{problem} Name the decimal mark: decimal='.' or decimal=','.")
     if not any("decimal='.'" in doubt for doubt in column.request.doubts):
-        column.request.doubts.append(
-            f"{problem} The first was taken. Pass decimal='.' or decimal=',' to choose."
-        )
+        column.request.doubts.append(f"{problem} The first was taken. Pass decimal='.' or decimal=',' to choose.")
     return first

@@ -41,7 +41,7 @@ def completed(texts: pa.Array) -> pa.Array:
 
 
 def readings(texts: pa.Array) -> dict[str, pa.Array]:
-    """Texts that match `DATE` as timestamps, under each order that could apply; null where it does not fit."""
+    """Texts that match `DATE` as timestamps, under each possible order; null where it does not fit."""
     try:
         return {"": texts.cast(pa.timestamp("us"))}
     except pa.ArrowInvalid:
@@ -68,7 +68,7 @@ def _iso(days: pa.Array, order: str) -> pa.Array:
     unnamed = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2"}.get(order, r"\1-\2-\3")
     days = swap(days, r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)$", unnamed)
     days = swap(days, r"^(\d{4})\D+(\d\d?)\D+(\d\d?)\D?$", r"\1-\2-\3")
-    if pc.match_substring_regex(days, r"\pL").true_count:
+    if pc.match_substring_regex(days, "[a-z]").true_count:
         for number, month in enumerate(_MONTHS, 1):
             days = swap(days, rf"^(\d+)(?:st|nd|rd|th)?[-/. ]*(?:{month})[-/., ]*(\d+)$", rf"\2-{number}-\1")
             days = swap(days, rf"^(?:{month})[-/. ]*(\d+)\D+(\d+)$", rf"\2-{number}-\1")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyarrow import csv
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
-from modelkit.data.reading.cells import BARE_NA
+from modelkit.data.reading.cells import BARE_NA, has_values
 from modelkit.data.reading.decoding import as_utf8
 from modelkit.data.reading.grid import Grid, Row, transposed
 from modelkit.data.reading.header import SAMPLE_ROWS, find_header
@@ -40,24 +41,31 @@ def read_text(content: bytes, request: Request) -> Grid:
     sample = list(islice(split(lines(), separator), SAMPLE_ROWS))
     if any(len(row.cells) > MOST_COLUMNS for row in sample):
         raise DataError(f"It has more than the limit of {MOST_COLUMNS:,} columns. Check its line ends.")
-    header = find_header(sample, request, "line")
-    below = [row for row in sample if row.line > header.line]
     # R quotes all names and text, so that its bare NA is missing in any column.
-    from_r = header.line == 1 and bool(re.fullmatch(r'("[^"]*"[,;\t ]?)+', start[0].strip()))
-    names = header.cells
-    if from_r and _has_row_names(names, below):
-        names = ["", *names]
+    quoted_names = bool(start and re.fullmatch(r'("[^"]*"[,;\t ]?)+', start[0].strip()))
+    indented = bool(start) and separator.startswith(SPACES) and start[0].startswith(" ")
+    if sample and (quoted_names or indented) and request.header != 0 and _has_row_names(sample, quoted_names):
+        header = Row(sample[0].line, ["", *sample[0].cells])
+    else:
+        header = find_header(sample, request, "line")
+    from_r = quoted_names and header.line == sample[0].line
+    names, below = header.cells, [row for row in sample if row.line > header.line]
     width = _width(names, below)
 
     def body() -> Iterator[Row]:
         return (row for row in split(lines(), separator, bare_na=from_r) if row.line > header.line)
 
     columns = None
-    if below and not separator.startswith(SPACES) and max(left_out, default=0) < below[0].line:
-        offset = sum(len(line.encode()) for line in islice(lines_of(content), below[0].line - 1))
-        columns = _regular_columns(content, offset, separator, width, from_r)
+    if below and not separator.startswith(SPACES):
+        before = below[0].line - 1
+        if max(left_out, default=0) <= before:
+            offset = sum(len(line.encode()) for line in islice(lines_of(content), before))
+            columns = _regular_columns(content, offset, separator, width, from_r)
+        if columns is None:
+            kept = "".join(line for line in islice(lines(), before, None) if not line.isspace())
+            columns = _regular_columns(kept.encode(), 0, separator, width, from_r)
     # Lines are counted only when a message needs one.
-    line_of: Callable[[int], int] = lambda row: next(islice(body(), row, None)).line  # noqa: E731
+    line_of: Callable[[int], int] = cache(lambda row: next(islice(body(), row, None)).line)
     if columns is None or any(not _blank(column, True).all() for column in columns[len(names) :]):
         columns, numbers = transposed(_even(body(), names, separator, request.fill), len(names))
         line_of = numbers.__getitem__
@@ -66,10 +74,13 @@ def read_text(content: bytes, request: Request) -> Grid:
     return Grid(names[: len(columns)], columns[: len(names)], line_of, separator=separator)
 
 
-def _has_row_names(names: list[str], below: list[Row]) -> bool:
-    """R's write.table leaves the row names out of the header."""
-    longer = all(len(row.cells) == len(names) + 1 for row in below)
-    return longer and any(row.cells[-1] for row in below) and len({r.cells[0] for r in below}) == len(below)
+def _has_row_names(sample: list[Row], quoted_names: bool) -> bool:
+    """R's write.table and printed frames leave the row names out of the header."""
+    names, *below = (row.cells for row in sample)
+    if not below or any(len(cells) != len(names) + 1 for cells in below):
+        return False
+    no_title = has_values(below[0]) or (quoted_names and len(names) > 1)
+    return no_title and any(cells[-1] for cells in below) and len({cells[0] for cells in below}) == len(below)
 
 
 def _extent(cells: list[str]) -> int:
@@ -86,9 +97,10 @@ def _regular_columns(
 ) -> list[pa.ChunkedArray] | None:
     """The columns from `offset` on, or None unless every line has `width` plainly quoted values."""
     quotes = content.find(b'"', offset) >= 0
-    if not separator.isascii() or (
-        quotes and re.search(rb' "(?<=[%s\n ] ")' % re.escape(separator).encode(), content)
-    ):
+    if not separator.isascii():
+        return None
+    # Arrow takes a quote after a space for part of the value.
+    if quotes and re.search(rb' "(?<![^%s\r\n ] ")' % re.escape(separator).encode(), content):
         return None
     names = [str(i) for i in range(width)]
     try:

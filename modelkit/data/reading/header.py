@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted_listing
@@ -32,8 +31,7 @@ def find_header(rows: Sequence[Row], request: Request, unit: str) -> Row:
             f"{quoted_listing(header.cells, most=4)}. Pass header=0 if the table has no names, "
             f"or header={header.line} if these are the names."
         )
-    wide = [row for row in rows[:at] if len(_filled(row)) > max(1, len(_filled(header)) / 2)]
-    if wide:
+    if wide := _rivals(rows[:at], header):
         request.doubts.append(
             f"The column names were taken from {unit} {header.line}, and {unit} {wide[0].line} was left out "
             f"with the rest above them. Pass header={header.line} to confirm that, or name another {unit}."
@@ -45,43 +43,64 @@ def _filled(row: Row) -> set[int]:
     return {i for i, cell in enumerate(row.cells) if cell}
 
 
+def _rivals(above: Sequence[Row], header: Row) -> list[Row]:
+    """The rows above the header that are too like the table to pass silently for a title."""
+    width = len(_filled(header))
+    wide = [row for row in above if len(_filled(row)) > max(1, width / 2) and not row.cells[0].startswith("#")]
+    if len(wide) <= 4 and above and header.line > above[-1].line + 1:  # set apart by a blank line
+        return [row for row in wide if _filled(row) == _filled(header) and not has_values(row.cells)]
+    return wide
+
+
 def _likeliest(rows: Sequence[Row]) -> int:
     """The first row that names every column in use, unless the rows around it say otherwise."""
     lower = rows[len(rows) // 2 :]
     uses = Counter(i for row in lower for i in _filled(row))
-    used = {i for i, count in uses.items() if 2 * count > len(lower)} or set(uses)
+    used = {i for i, count in uses.items() if 2 * count > len(lower)}
+    if len(used) < 2:
+        used = {i for row in rows[1:] or rows for i in _filled(row)}
     needed = used - {min(used)} or used  # row labels often go unnamed
     full = [at for at, row in enumerate(rows) if needed <= _filled(row)] or [0]
     first = full[0]
-    if has_values(rows[first].cells):
-        # Data has begun, so a header with gaps may stand above it.
-        enough = max(2, len(used) / 2)
-        above = [at for at in range(first) if len(_filled(rows[at])) >= enough]
-        worded = [at for at in above if not has_values(rows[at].cells)]
-        if worded:
-            return worded[-1] if _is_data(rows[first], rows[first + 1 :]) or first == len(rows) - 1 else first
-    # A preamble as wide as the table ends at a blank line, with words below it and then values.
-    for at, following in pairwise(full[:12]):
-        worded_below = all(kind_of(rows[at].cells[i]) == "word" for i in needed)
-        if at > first and worded_below and rows[at].line > rows[at - 1].line + 1:
-            earlier_table = at > first + 1 and _is_data(rows[at - 1], rows[following:])
-            if not earlier_table and has_values([rows[following].cells[i] for i in needed]):
-                return at
+    # If data has begun, a header with gaps may stand above it.
+    gapped = [at for at in range(first) if len(_filled(rows[at])) >= max(2, len(used) / 2)]
+    worded = [at for at in gapped if not has_values(rows[at].cells)]
+    if worded and _is_data(rows[first], rows[first + 1 :] or [rows[first]]):
+        return worded[-1]
+    # A preamble can be as wide as the table. It ends where words stand above values.
+    for at in full[1:12]:
+        previous, below = rows[at - 1], rows[at + 1 : at + 11]
+        if at > first + 1 and _is_data(previous, below):
+            break
+        apart = rows[at].line > previous.line + 1 or previous.cells[0].startswith("#")
+        if (apart or max(_filled(previous)) >= len(rows[-1].cells)) and _heads_values(rows[at], below):
+            return at
     return first
+
+
+def _kinds(rows: Sequence[Row], column: int) -> set[str]:
+    return {kind_of(row.cells[column]) for row in rows if column < len(row.cells)} - {"missing"}
+
+
+def _heads_values(row: Row, below: Sequence[Row]) -> bool:
+    """Whether `row` is all words, and one of them stands above numbers or dates."""
+    worded = all(kind_of(cell) == "word" for cell in row.cells if cell)
+    return worded and any(_kinds(below, i) in ({"number"}, {"date"}) for i in _filled(row))
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether `row` has a number or a date wherever the rows below it do."""
-    alike = []
+    alike = 0
     for i, cell in enumerate(row.cells):
-        under = [other.cells[i] for other in below[:10] if i < len(other.cells)]
-        kinds = set(map(kind_of, under)) - {"missing"}
+        kinds = _kinds(below[:10], i)
         if kinds in ({"number"}, {"date"}) and kind_of(cell) != "missing":
-            if kind_of(cell) not in kinds or (_is_year(cell) and not any(map(_is_year, under))):
+            years = (_is_year(other.cells[i]) for other in below[:10] if i < len(other.cells))
+            if kind_of(cell) not in kinds or (_is_year(cell) and not any(years)):
                 return False
-            alike.append(cell)
-    numbered = len(alike) > 1 and alike == [str(i) for i in range(len(alike))]  # pandas' default names
-    return bool(alike) and not numbered and row.cells != ["", "0"]
+            alike += 1
+    names = [cell for cell in row.cells if cell]
+    numbered = len(row.cells) > 1 and names == [str(i) for i in range(len(names))]  # pandas' default names
+    return alike > 0 and not numbered
 
 
 def _is_year(cell: str) -> bool:

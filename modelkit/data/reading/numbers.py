@@ -13,7 +13,7 @@ _AMOUNT = rf"(?:{_BEFORE}[{_GAP}]*)?[-+−]?{_DIGITS}(?:[{_GAP}]*{_SYMBOL})?"
 NUMBER = rf"(?:[-+−]?{_AMOUNT}|{_AMOUNT}-|(?:{_BEFORE}[{_GAP}]*)?\({_AMOUNT}\)|[-+]?(?i:inf|infinity))"
 """Anything that looks like a number, in any convention."""
 
-_WITH_UNIT = rf"^(?P<number>[-+−]?{_DIGITS})[{_GAP}]*(?P<unit>[\pL°][\pL/²³.]{{0,11}})$"
+_WITH_UNIT = rf"^(?P<number>[-+−]?{_DIGITS})[{_GAP}]*(?P<unit>[A-Za-zµ°℃㎡가-힣][A-Za-z가-힣/²³.]*)$"
 
 
 def matches(texts: pa.Array, pattern: str) -> pa.Array:
@@ -55,9 +55,7 @@ def respelled(texts: pa.Array) -> dict[str, pa.Array]:
         point, group = re.escape(mark), f"[{other}'’{_GAP}]"
         lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
         whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+{lakhs})"
-        fits = matches(
-            bare, rf"-?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
-        )
+        fits = matches(bare, rf"-?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
         readings[mark] = pc.replace_substring(_replaced(pc.if_else(fits, bare, None), (group, "")), mark, ".")
     return readings
 
@@ -71,6 +69,6 @@ def from_plain(texts: pa.Array) -> pa.Array:
 
 
 def could_be_thousands(texts: pa.ChunkedArray) -> bool:
-    """Whether every point in these plain numbers could also group thousands, as in 1.234."""
-    pattern = r"[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3})|(?i:nan)"
+    """Whether every mark in these plain numbers could also group thousands, as in 1.234."""
+    pattern = r"[-+]?(?:\d+|[1-9]\d{0,2}[.,]\d{3})|(?i:nan)"
     return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in (texts[:50], texts))

@@ -40,7 +40,7 @@ class Request:
         lines = _several(given["skip"])
         for line in lines:
             require_count("skip", line, least=0)
-        tidied = {
+        tidied: dict[str, Any] = {
             "separator": _separator(given["separator"]),
             "names": tuple(map(str, _several(given["names"]))),
             "skip": frozenset(lines),

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from modelkit.core.errors import DataError
@@ -64,10 +65,8 @@ def choose_separator(lines: list[str]) -> str:
 
 def _score(lines: list[str], separator: str) -> int:
     rows: list[list[str]] = []
-    try:
+    with suppress(DataError):  # the sample may end inside a quoted value
         rows.extend(row.cells for row in islice(split(lines, separator), 100))
-    except DataError:
-        pass  # the sample may end inside a quoted value
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not widths:
         return 0
@@ -78,7 +77,7 @@ def _score(lines: list[str], separator: str) -> int:
         follows_separator = any(cell.endswith((",", ";", "|")) for cell in rows[len(rows) // 2])
         if follows_separator or 2 * widths.total() <= len(rows):
             return 0
-    if separator == SPACES and not (has_values(rows[-1]) and (len(rows[0]) > 1 or _has_names(rows, width))):
+    if separator == SPACES and not (any(map(has_values, rows[1:])) and (len(rows[0]) > 1 or _has_names(rows, width))):
         return 0
     return count
 

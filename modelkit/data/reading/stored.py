@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from modelkit.core.errors import DataError
 from modelkit.data.reading.assembly import as_series, column_names, typed
-from modelkit.data.reading.columns import Column
+from modelkit.data.reading.column import Column
 from modelkit.data.reading.request import Request
 from modelkit.data.reading.source import parsing, require_cells
 
@@ -18,17 +18,15 @@ _READERS = {"SAS": "read_sas7bdat", "SAS transport": "read_xport", "SPSS": "read
 
 def read_stored(content: bytes, kind: str, request: Request) -> pd.DataFrame:
     """The file's table, in the same column types as a text file would give."""
-    advice = "Save it again, or as CSV." + (
-        " If it is sound, name its encoding=." if kind != "Parquet" else ""
-    )
+    advice = "Save it again, or as CSV." + (" If it is sound, name its encoding=." if kind != "Parquet" else "")
     with parsing(kind, advice):
         table, labels = _parquet(content) if kind == "Parquet" else _statistical(content, kind, request)
         if not table.num_columns or not table.num_rows:
             raise DataError("It has no rows of data. Check the export that made it.")
         names = column_names(table.column_names, request)
         frame = {}
-        for name, stored, asked in zip(names, table.column_names, request.types_for(names), strict=True):
-            values = table[stored] if table.column_names.count(stored) == 1 else table[names.index(name)]
+        columns = zip(names, table.column_names, table.columns, request.types_for(names), strict=True)
+        for name, stored, values, asked in columns:
             values = _without(_widened(values), request.missing)
             if asked in (None, "text"):
                 values = _labelled(values, labels.get(stored, {}))
@@ -96,8 +94,10 @@ def _without(values: pa.ChunkedArray, missing: tuple[str, ...]) -> pa.ChunkedArr
 
 def _labelled(values: pa.ChunkedArray, labels: dict[Any, str]) -> pa.ChunkedArray:
     """Codes as their labels, if all have one: a label on 99 alone leaves a column numeric."""
-    codes = values.drop_null().unique() if labels else []
-    if not len(codes) or not labels.keys() >= set(codes.to_pylist()):  # type: ignore[attr-defined]
+    if not labels:
+        return values
+    codes = values.drop_null().unique()
+    if not len(codes) or not labels.keys() >= set(codes.to_pylist()):
         return values
     return pa.array([labels[code.as_py()] for code in codes]).take(pc.index_in(values, codes))
 

@@ -11,8 +11,8 @@ from modelkit.data.reading.grid import Grid
 from modelkit.data.reading.request import Request
 
 _TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|suma|somme)( général| general)?|gesamt(summe|ergebnis)?"
-    r"|insgesamt|(총 ?)?합 ?계|[총소누] ?계|총합|계|合計|合计",
+    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|suma|somme)( g[eé]n[eé]ral)?"
+    r"|gesamt(summe|ergebnis)?|insgesamt|(총 ?)?합 ?계|[총소누] ?계|총합|계|合計|合计",
     re.IGNORECASE,
 )
 
@@ -28,12 +28,12 @@ def check_labels(grid: Grid, request: Request) -> None:
         for cells in tails:
             if _TOTAL.fullmatch(cells[-back].strip("*: ")) and cells.count(cells[-back]) == 1:
                 _refuse(grid, count - back, f"is labelled {quoted(cells[-back])}")
-    if len(tails) > 1 and re.search(r"[ :]", tails[0][-1]) and all(tails[1][:-1]):
-        if not any(column[-1].as_py() for column in grid.columns[1:]):
-            request.doubts.append(
-                f"The last row holds only {quoted(tails[0][-1])}, and was kept. If it is a note, pass "
-                f"skip=[{grid.line_of(count - 1)}]; if it is data, pass skip=0."
-            )
+    alone = len(tails) > 1 and all(tails[1][:-1]) and not any(cells[-1].as_py() for cells in grid.columns[1:])
+    if alone and re.search("[ :]", tails[0][-1]):
+        request.doubts.append(
+            f"The last row holds only {quoted(tails[0][-1])}, and was kept. If it is a note, pass "
+            f"skip=[{grid.line_of(count - 1)}]; if it is data, pass skip=0."
+        )
 
 
 def check_sums(frame: pd.DataFrame, grid: Grid, request: Request) -> None:

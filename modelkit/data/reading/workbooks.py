@@ -30,9 +30,7 @@ def read_sheet(content: bytes, request: Request) -> Grid:
     rows = [
         Row(number, texts)
         for number, cells in enumerate(values, 1)
-        if number not in request.skip
-        and number >= (request.header or 0)
-        and any(texts := [*map(_text, cells)])
+        if number not in request.skip and number >= (request.header or 0) and any(texts := [*map(_text, cells)])
     ]
     header = find_header(rows[:SAMPLE_ROWS], request, "row")
     columns, lines = transposed((row for row in rows if row.line > header.line), len(header.cells))
@@ -54,20 +52,19 @@ def _require_modest(content: bytes) -> None:
 
 def _named(book: Any, sheet: str | int) -> Any:
     names = book.sheet_names
-    for known in (names, [name.strip().casefold() for name in names]):
-        for spelling in (sheet, str(sheet).strip().casefold()):
-            if isinstance(sheet, str) and spelling in known:
-                return book.get_sheet_by_index(known.index(spelling))
-    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
-        return book.get_sheet_by_index(int(sheet) - 1)
-    raise DataError(f"sheet={quoted(sheet)} is not in it. {suggestion(sheet, names, otherwise='It has')}")
+    alike = [name for name in names if isinstance(sheet, str) and name.strip().lower() == sheet.strip().lower()]
+    if not alike and str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        alike = [names[int(sheet) - 1]]
+    if not alike:
+        raise DataError(f"sheet={quoted(sheet)} is not in it. {suggestion(sheet, names, otherwise='It has')}")
+    return book.get_sheet_by_name(sheet if sheet in names else alike[0], load_merged_cells=False)
 
 
 def _first_table(book: Any, request: Request) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
@@ -78,8 +75,7 @@ def _first_table(book: Any, request: Request) -> Any:
     chosen = next((sheet for sheet in filled if sheet.width > 1 and sheet.height > 1), filled[0])
     if others := [sheet.name for sheet in filled if sheet is not chosen]:
         request.doubts.append(
-            f"Sheet {quoted(chosen.name)} was read, and not {quoted_listing(others, last='or')}. "
-            "Pass sheet= to choose."
+            f"Sheet {quoted(chosen.name)} was read, and not {quoted_listing(others, last='or')}. Pass sheet= to choose."
         )
     return chosen
 

@@ -1,0 +1,62 @@
+"""Choosing the type of one column of text."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from modelkit.data.reading import dates
+from modelkit.data.reading.cells import MISSING_WORDS
+from modelkit.data.reading.column import Column, Readings, tidied
+from modelkit.data.reading.numbers import matches
+from modelkit.data.reading.numeric import plain_numbers, written_numbers
+from modelkit.data.reading.strays import fitting, refuse
+
+
+def readings(column: Column) -> Readings:
+    """The ways in which the column can be read; at least one."""
+    if column.asked in (None, "number") and (plain := plain_numbers(column)):
+        return plain
+    # From here on each distinct text is judged once.
+    coded = column.texts.combine_chunks().dictionary_encode()
+    texts = tidied(coded.dictionary)
+    texts = pc.if_else(pc.is_in(texts, pa.array(["", *column.request.missing])), None, texts)
+    present = pc.and_(texts.is_valid(), pc.invert(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING_WORDS))))
+    values = texts.filter(present)
+    if column.asked == "text" or (not len(values) and not column.asked and _has_category(texts)):
+        return {"": texts.take(coded.indices)}
+    places = pc.if_else(present, pc.subtract(pc.cumulative_sum(present.cast(pa.int32())), 1), None)
+    rows = places.take(coded.indices)
+    found = _typed(column, values, rows)
+    if found is None:
+        return {"": texts.take(coded.indices)}
+    return {way: typed.take(rows) for way, typed in found.items()}
+
+
+def _has_category(texts: pa.Array) -> bool:
+    return bool(matches(texts, "(?i:none|missing)").true_count)
+
+
+def _typed(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None:
+    """The readings of the distinct `values`, to which `rows` point; None if they are text."""
+    asked = column.asked
+    if not len(values):
+        empty = {"date": pa.timestamp("us"), "boolean": pa.bool_()}.get(asked or "", pa.float64())
+        return {"": pa.array([], empty)}
+    truths = matches(values, "(?i:true|false|[01](?:\\.0)?|yes|no|[tfyn])" if asked else "(?i:true|false)")
+    if asked == "boolean" or (not asked and not truths.false_count):
+        if truths.false_count:
+            refuse(column, "true or false", values.filter(pc.invert(truths)))
+        return {"": matches(values, "(?i:[t1y].*)")}
+    if asked == "date":
+        spelled = dates.completed(values)
+        return _dates(column, values, spelled, matches(spelled, dates.DATE), rows)
+    if not asked and (dated := matches(values, dates.DATE)).true_count > dated.false_count:
+        return _dates(column, values, values, dated, rows)
+    return written_numbers(column, values, rows)
+
+
+def _dates(column: Column, values: pa.Array, spelled: pa.Array, dated: pa.Array, rows: pa.Array) -> Readings | None:
+    found = dates.readings(pc.if_else(dated, spelled, "2000-01-01"))
+    if (order := column.request.date_order) in found:
+        found = {order: found[order]}
+    found = {way: pc.if_else(dated, stamps, None) for way, stamps in found.items()}
+    return fitting(column, "dates", values, found, rows)

@@ -1,0 +1,151 @@
+"""Deciding whether a column holds numbers, or codes that look like them."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted
+from modelkit.data.reading import numbers
+from modelkit.data.reading.column import Column, Readings
+from modelkit.data.reading.numbers import matches
+from modelkit.data.reading.strays import first_of, fitting
+
+_ZERO_LED = r"0\d+"
+# More digits than an int64 holds, or a telephone number.
+_LONG_CODE = r"\d{19,}|\+\d{9,}"
+_FULL_WIDTH = "[０-９]"
+
+
+def plain_numbers(column: Column) -> Readings | None:
+    """The quick way through a column of numbers as programs write them, with either decimal mark."""
+    texts, mark = column.texts, "."
+    values = None if column.request.missing else _cast(texts)
+    if values is None:
+        start = _unmarked(texts[:50], column)
+        mark = "," if pc.any(pc.match_substring(start, ",")).as_py() else "."
+        if _cast(start, mark) is None:
+            return None
+        texts = _unmarked(texts, column)
+        values = _cast(texts, mark)
+    if values is None or values.null_count == len(values):
+        return None
+    if pa.types.is_integer(values.type):
+        zero_led = pc.and_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 1))
+        return None if pc.any(zero_led).as_py() else {"": values}
+    if not _has_fraction(values) and pc.any(matches(texts, rf"{_ZERO_LED}|{_LONG_CODE}|\+\d+")).as_py():
+        return None
+    certain = column.decimal == mark if column.decimal else not numbers.could_be_thousands(texts)
+    return {mark: _known(values, column)} if certain else None
+
+
+def _known(values: pa.Array, column: Column) -> pa.Array:
+    """missing=[-999] covers -999.00 too."""
+    for marker in column.request.missing if pa.types.is_floating(values.type) else ():
+        with suppress(ValueError):
+            values = pc.if_else(pc.equal(values, float(marker)), None, values)
+    return values
+
+
+def _unmarked(texts: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
+    texts = pc.ascii_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(texts, pa.array(["", "NA", ".", *column.request.missing])), None, texts)
+
+
+def _cast(texts: pa.ChunkedArray, mark: str = ".") -> pa.ChunkedArray | None:
+    if mark == ",":
+        if pc.any(pc.match_substring(texts, ".")).as_py():
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    for kind in (pa.int64(), pa.float64()):
+        try:
+            texts[:50].cast(kind)  # a failing cast is slow, so fail early
+            return texts.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _has_fraction(values: pa.ChunkedArray) -> bool:
+    return any(pc.any(pc.greater(part, pc.floor(part))).as_py() for part in (values[:50], values))
+
+
+def written_numbers(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None:
+    """The readings of distinct `values` in any spelling, to which `rows` point; None if they are text."""
+    spelled = values
+    if pc.match_substring_regex(values, _FULL_WIDTH).true_count:
+        spelled = pc.utf8_normalize(values, "NFKC")
+    numeric = matches(spelled, numbers.NUMBER)
+    if not numeric.true_count and (bare := numbers.without_unit(spelled)) is not None:
+        if not column.asked:
+            _doubt_unit(column, values, bare)
+            return None
+        spelled, numeric = bare, matches(bare, numbers.NUMBER)
+    if not column.asked and (not numeric.true_count or _is_code(column, values, rows)):
+        return None
+    spelled = pc.if_else(numeric, spelled, None)
+    found = numbers.respelled(spelled)
+    if not column.asked and all(plain.null_count == len(plain) for plain in found.values()):
+        return None  # such as 10.0.0.1
+    if column.decimal:
+        found = {column.decimal: found[column.decimal]}
+    fits = fitting(column, "numbers", values, found, rows)
+    if fits is None:
+        return None
+    _require_one_symbol(column, values, spelled)
+    if len(fits) == 2 and fits["."].equals(fits[","]):
+        fits = {"": fits["."]}
+    return {mark: _known(numbers.from_plain(plain), column) for mark, plain in fits.items()}
+
+
+def _doubt_unit(column: Column, values: pa.Array, bare: pa.Array) -> None:
+    """A few whole values such as "36 months" are categories; others are probably measurements."""
+    if len(values) > 12 or pc.match_substring_regex(bare, "[.,]").true_count:
+        column.doubts.append(
+            f"Column {quoted(column.name)} was read as text, because its numbers have a unit, as in "
+            f"{quoted(values[0].as_py())}. Pass {column.setting('number')} to drop the unit, or "
+            f"{column.setting('text')}."
+        )
+
+
+def _is_code(column: Column, values: pa.Array, rows: pa.Array) -> bool:
+    """Whether a number would lose a leading zero or a digit."""
+    if matches(values, r".*\d[.,]\d.*|-\d+").true_count:
+        return False
+    long = values.filter(matches(values, _LONG_CODE))
+    if matches(long, r"\+.*").true_count or numbers.from_plain(long).type != pa.int64():
+        return True
+    if not matches(values, r"\+\d{4,}").false_count:
+        _doubt_code(column, values, "sign")
+        return True
+    zero_led = matches(values, _ZERO_LED)
+    if not zero_led.true_count:
+        return False
+    digits = values.filter(matches(values, r"\d+"))
+    uneven = len(pc.binary_length(digits).unique()) > 1
+    if uneven and len(digits) == len(values) and 2 * zero_led.take(rows).true_count < len(rows) - rows.null_count:
+        _doubt_code(column, values.filter(zero_led), "leading zero")
+    return True
+
+
+def _doubt_code(column: Column, codes: pa.Array, feature: str) -> None:
+    column.doubts.append(
+        f"Column {quoted(column.name)} was read as text, to keep the {feature} of {first_of(column, codes[:1])}. "
+        f"Pass {column.setting('number')} or {column.setting('text')} to choose."
+    )
+
+
+def _require_one_symbol(column: Column, values: pa.Array, spelled: pa.Array) -> None:
+    """5% beside 0.05, or $5 beside €5, are not on one scale."""
+    signs = numbers.symbols(spelled)
+    if pc.any(pc.equal(signs, "%")).as_py():
+        signs = pc.if_else(matches(spelled, "[0.,]+"), signs, signs.fill_null(""))
+    kinds = signs.drop_null().unique()
+    if len(kinds) > 1 and not column.asked:
+        one, other = (values.filter(pc.equal(signs, kind))[:1] for kind in kinds[:2])
+        raise DataError(
+            f"Column {quoted(column.name)} mixes units: it has {quoted(one[0].as_py())}, but "
+            f"{quoted(other[0].as_py())} on {column.place(column.row_of(other))}. Correct it, or pass "
+            f"{column.setting('number')} to drop the signs, or {column.setting('text')}."
+        )

@@ -1,0 +1,125 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import modelkit as mk
+
+CLEAN = "id,name,amount\n1,Kim,1234.5\n2,Lee Ann,\n3,NA,-0.25\n"
+TABLE = pd.DataFrame({"id": [1, 2, 3], "name": ["Kim", "Lee Ann", "NA"], "amount": [1234.5, np.nan, -0.25]})
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "aligned": "id  name     amount\n 1  Kim      1234.5\n 2  Lee Ann       .\n 3  NA        -0.25\n",
+    "single spaces": 'id name amount\n1 Kim 1234.5\n2 "Lee Ann" NA\n3 NA -0.25\n',
+    "bom": "\ufeff" + CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 1).replace("5\n", "5\r"),
+    "no last line end": CLEAN.strip(),
+    "title": "Loans of the Seoul branch\n" + CLEAN,
+    "padded title": "Loans,,\n,,\n" + CLEAN,
+    "export details": "Exported,2024-01-31\nBy,Kim\n\n" + CLEAN,
+    "comment": "# loans, Seoul, draft\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n2", "\n\n   \n,,\n2") + " , ,\n\n",
+    "empty columns": ",id,,name,amount\n,1,,Kim,1234.5\n,2,,Lee Ann,\n,3,,NA,-0.25\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "space before quote": CLEAN.replace(",Lee Ann", ', "Lee Ann"'),
+    "all quoted": '"id","name","amount"\n"1","Kim","1234.5"\n"2","Lee Ann",""\n"3","NA","-0.25"\n',
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing in the header only": CLEAN.replace("\n", ",\n", 1),
+    "trailing in the data only": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "trailing on one line": CLEAN.replace("-0.25", "-0.25,,"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_clean_table(read_text, form):
+    assert_frame_equal(read_text(FORMS[form]), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("income\n1.234\n5.678\n", {"income": [1.234, 5.678]}),
+        ("x\n1,5\n2,5\n", {"x": [1.5, 2.5]}),
+        ("full name\nJohn Smith\nAnn Lee\n", {"full name": ["John Smith", "Ann Lee"]}),
+        ("address\n12 Main St\n14 High St\n", {"address": ["12 Main St", "14 High St"]}),
+        ("Title\n\nx\n1\n2\n", {"x": [1, 2]}),
+        ("Sales, 2024\n\na,b\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("a  b\n1,5  2,5\n3,5  4,5\n", {"a": [1.5, 3.5], "b": [2.5, 4.5]}),
+        ("a,b\nx;y;z,1\nu;v;w,2\n", {"a": ["x;y;z", "u;v;w"], "b": [1, 2]}),
+        ("land,2019,2020\nKR,1,2\n", {"land": ["KR"], "2019": [1], "2020": [2]}),
+        ("a,b\n\n1,x\n2,y\n", {"a": [1, 2], "b": ["x", "y"]}),
+        ('"Title"\n"a","b"\n1,2\n', {"a": [1], "b": [2]}),
+        ("   a  b\n0  1  x\n1  2  y\n", {"a": [1, 2], "b": ["x", "y"]}),
+        ("a,,c\n1,2,3\n", {"a": [1], "column_2": [2], "c": [3]}),
+        ('a,b\n1,"x\ny"\n2,5" pipe\n', {"a": [1, 2], "b": ["x\ny", '5" pipe']}),
+    ],
+)
+def test_layouts_that_mislead_sniffers(read_text, text, expected):
+    assert read_text(text).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"","x","land"\n"a",1.5,"NA"\n"b",NA,NA\n"c",2,"US"\n',
+        '"";"x";"land"\n"a";1,5;"NA"\n"b";NA;NA\n"c";2;"US"\n',
+        '"x" "land"\n"a" 1.5 "NA"\n"b" NA NA\n"c" 2 "US"\n',
+        ",x,land\na,1.5,NA\nb,,\nc,2,US\n",
+    ],
+)
+def test_row_labels_of_r_and_pandas_become_the_index(read_text, text):
+    expected = pd.DataFrame({"x": [1.5, np.nan, 2], "land": ["NA", None, "US"]}, index=["a", "b", "c"])
+    assert_frame_equal(read_text(text), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "expected"),
+    [
+        ("a,a\n1,2\n", r"Columns 1 and 2 .* 'a'.*names=", {"names": ["a", "b"]}, [1]),
+        ("1,2\n3,4\n", "line 1.*header=0", {"header": 0}, [1, 3]),
+        ("1,2\n3,4\n", "header=1", {"header": 1}, [3]),
+        ("a,b\n1,2\n\n3,4,5\n6,7\n", r"line 4 has 3 values.*skip=\[4\]", {"skip": [4]}, [1, 6]),
+        ("a,b\n1,2\n3\n6,7\n", "line 3 has 1 value.*fill=True", {"fill": True}, [1, 3, 6]),
+        ('a,b\n1,"x\n2,y\n3,z\n', r"Line 2 has a quote.*skip=\[2\]", {"skip": 2}, [2, 3]),
+        ("a,b\nkg,m\n1,2\n3,4\n", r"'kg' on line 2.*skip=\[2\]", {"skip": 2}, [1, 3]),
+        ("g,h\na,b\n1,2\n3,4\n", "header=2", {"header": 2}, [1, 3]),
+        ("a,b\n1,2\n2,4\nTotal,6\n", r"Line 4 .* totals.*skip=\[4\]", {"skip": 4}, [1, 2]),
+        ("a,b\nx,2\ny,4\n합계,6\n", "totals.*skip=0", {"skip": 0}, ["x", "y", "합계"]),
+        ("a,b\nx,1\ny,2\nz,4\n,7\n", "Line 5 .* sums", {"skip": 5}, ["x", "y", "z"]),
+    ],
+)
+def test_the_option_in_the_message_settles_it(read_text, text, message, options, expected):
+    with pytest.raises(mk.DataError, match=message):
+        read_text(text)
+    assert read_text(text, **options).iloc[:, 0].tolist() == expected
+
+
+def test_a_row_of_group_names_is_left_out_with_a_warning(read_text):
+    with pytest.warns(mk.ModelkitWarning, match="header=2"):
+        assert_frame_equal(read_text("Who,,Money\n" + CLEAN), TABLE)
+
+
+def test_a_note_below_the_table_is_pointed_out(read_text):
+    with pytest.warns(mk.ModelkitWarning, match=r"'Source: bank'.*skip=\[4\]"):
+        read_text("a,b\nx,1\ny,2\nSource: bank,\n")
+
+
+def test_any_separator_can_be_named(read_text):
+    assert_frame_equal(read_text(CLEAN.replace(",", "§"), separator="§"), TABLE)
+    assert_frame_equal(read_text(FORMS["tabs"], separator="tab"), TABLE)
+
+
+def test_lines_are_counted_past_blank_and_broken_ones(read_text):
+    text = "Title\n\nx,note\n" + '1,"two\nlines"\n\n' + "2,ok\n" * 500 + "oops,ok\n"
+    with pytest.raises(mk.DataError, match="'oops' on line 507"):
+        read_text(text)

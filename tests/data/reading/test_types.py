@@ -1,0 +1,186 @@
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import modelkit as mk
+
+
+@pytest.fixture
+def column(read_text):
+    """Read values as column x of a semicolon file."""
+
+    def read(values, **options):
+        return read_text("n;x\n" + "".join(f"{i};{value}\n" for i, value in enumerate(values)), **options)["x"]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["1", "-2", "+3"], [1, -2, 3]),
+        (["1,234,567", "12"], [1234567, 12]),
+        (["1.234.567", "12"], [1234567, 12]),
+        (["1,200,000원", "30원"], [1200000, 30]),
+        (["1,234.5", "760.", ".5", "1e-3"], [1234.5, 760, 0.5, 0.001]),
+        (["1.234,5", "1\u00a0234,5", "0,125"], [1234.5, 1234.5, 0.125]),
+        (["1'234.5", "12,34,567.5"], [1234.5, 1234567.5]),
+        (["12.5%", "7 %", "0"], [12.5, 7, 0]),
+        (["$1.50", "($1,200.00)", "-$3", "$-4"], [1.5, -1200, -3, -4]),
+        (["1,50 €", "2,00-", "−3 €"], [1.5, -2, -3]),
+        (["１２", "3"], [12, 3]),
+        (["1", ".", "NA", "n/a", "#N/A", "Missing", " "], [1] + [np.nan] * 6),
+        (["-05", "07"], [-5, 7]),
+        (["", "NA"], [np.nan, np.nan]),
+    ],
+)
+def test_numbers(column, values, expected):
+    pd.testing.assert_series_equal(column(values), pd.Series(expected, name="x"), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["007", "123"],
+        ["001371057", "917**4118"],
+        ["12345678901234567890123", "1"],
+        ["+821012345678", "+821012345679"],
+        ["0x1F", "0x20"],
+        ["NA", "US", "None"],
+        ["None", "None"],
+        ["F", "F"],
+        ["yes", "no"],
+        ["10.0.0.1", "10.0.0.2"],
+        ["36 months", "60 months"],
+        ["10:30", "11:00"],
+    ],
+)
+def test_text_stays_as_typed(column, values):
+    found = column(values)
+    assert (found.dtype, found.tolist()) == ("str", values)
+
+
+def test_long_ids_keep_every_digit_beside_a_gap(column):
+    assert column(["1234567890123456789", ""]).tolist() == [1234567890123456789, pd.NA]
+
+
+def test_booleans(column):
+    assert column(["TRUE", "false"]).to_numpy().tolist() == [True, False]
+    assert column(["True", "NA"]).dtype == "boolean"
+
+
+def test_both_spellings_of_an_accent_are_one_level(column):
+    assert column(["Müller", unicodedata.normalize("NFD", "Müller")]).tolist() == ["Müller"] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["2024-01-31", "2024/1/31", "2024.01.31", "2024. 1. 31.", "2024년 1월 31일", "31/01/2024", "1/31/24"],
+        *["31.01.2024", "31 Jan 2024", "31JAN2024", "31-Jan-24", "January 31st, 2024", "31. Januar 2024"],
+    ],
+)
+def test_dates(column, text):
+    assert column([text, "NA"]).tolist() == [pd.Timestamp("2024-01-31"), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["2024-01-31 13:05", "2024-01-31T13:05:00Z", "2024-01-31T22:05:00+09:00", "1/31/2024 1:05 PM"],
+        *["31JAN2024:13:05:00", "2024-01-31 오후 1:05:00"],
+    ],
+)
+def test_times(column, text):
+    assert column([text]).tolist() == [pd.Timestamp("2024-01-31 13:05")]
+
+
+@pytest.mark.parametrize(
+    ("values", "message", "options", "first"),
+    [
+        (["1.234"], "1.234 or 1234.*decimal=", {"decimal": ","}, 1234),
+        (["1,234"], "decimal=", {"decimal": ","}, 1.234),
+        (["1,234"], "decimal=", {"decimal": "."}, 1234),
+        (["03/04/2024"], "3 April 2024 or 4 March", {"date_order": "mdy"}, pd.Timestamp("2024-03-04")),
+        (["24.01.15"], "date_order=", {"date_order": "ymd"}, pd.Timestamp("2024-01-15")),
+        (["1", "2", "about 3"], r"'about 3' on line 4.*missing=\['about 3'\]", {"missing": "about 3"}, 1),
+        (["1", "2", "-"], "types={'x': 'text'}", {"types": {"x": "text"}}, "1"),
+        (["$5", "€5"], "mixes units", {"types": {"x": "text"}}, "$5"),
+        (["5%", "0.05"], "mixes units", {"types": {"x": "number"}}, 5),
+        (["2024-02-30", "2024-01-01", "2024-01-02"], "line 2", {"types": {"x": "text"}}, "2024-02-30"),
+    ],
+)
+def test_the_option_in_the_message_settles_it(column, values, message, options, first):
+    with pytest.raises(mk.DataError, match=f"Column 'x'.*{message}"):
+        column(values)
+    assert column(values, **options)[0] == first
+
+
+def test_one_column_settles_another(read_text):
+    table = read_text("a;b;c;d\n1.234;1,5;03/04/2024;31/01/2024\n")
+    assert (table["a"][0], table["c"][0]) == (1234, pd.Timestamp("2024-04-03"))
+
+
+def test_a_point_is_decimal_between_commas_and_doubted_between_tabs(read_text):
+    assert read_text('a,b\n1.234,"1,234"\n').iloc[0].tolist() == [1.234, 1234]
+    with pytest.warns(mk.ModelkitWarning, match="decimal="):
+        assert read_text("a\tb\n1.234\t1\n")["a"][0] == 1.234
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [(["1.5", "2.5"], {"decimal": ","}), (["01/31/2024"], {"date_order": "dmy"}), (["a"], {"types": {"x": "number"}})],
+)
+def test_an_option_that_contradicts_the_file_is_refused(column, values, options):
+    with pytest.raises(mk.DataError, match="Column 'x' should hold"):
+        column(values, **options)
+
+
+@pytest.mark.parametrize(
+    "values", [["0", "1", "2", "3+", "3+"], ["1.5 kg", "2 kg"], ["1", "22", "333", "07"], ["+8210", "+8211"]]
+)
+def test_numbers_never_become_text_silently(column, values):
+    with pytest.warns(mk.ModelkitWarning, match="Column 'x' was read as text.*types="):
+        assert column(values).tolist() == values
+
+
+@pytest.mark.parametrize(("last", "expected"), [("1.6", 1.6), ("1,6", 1.6), (" 7 ", 7), ("$7", 7)])
+def test_a_late_value_decides_too(column, last, expected):
+    assert column(["1"] * 30_000 + [last]).iloc[-1] == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "expected"),
+    [
+        ("10", "text", "10"),
+        ("NA", "text", "NA"),
+        ("007", "number", 7),
+        ("1.5 kg", "number", 1.5),
+        ("20240131", "date", pd.Timestamp("2024-01-31")),
+        ("2024-07", "date", pd.Timestamp("2024-07-01")),
+        ("Y", "boolean", True),
+        ("0", "boolean", False),
+    ],
+)
+def test_types_decide(column, value, kind, expected):
+    assert column([value], types={"X": kind}).tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("text", "str"), ("number", "float64"), ("date", "datetime64[us]"), ("boolean", "boolean")]
+)
+def test_an_empty_column_takes_the_type_asked(column, kind, dtype):
+    assert column([""], types={"x": kind}).dtype == dtype
+
+
+def test_missing_covers_text_and_every_spelling_of_a_number(column):
+    assert column(["a", "NA"], missing="NA").isna().tolist() == [False, True]
+    assert column(["1.5", "-999", "-999.00"], missing=[-999]).isna().tolist() == [False, True, True]
+
+
+def test_the_table_can_be_edited(read_text):
+    table = read_text("a,b,c\n1,2.5,2024-01-31\n")
+    table.loc[0] = [2, 3.5, pd.Timestamp("2025-01-01")]
+    assert table["b"][0] == 3.5
