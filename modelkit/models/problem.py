@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError
 from modelkit.core.wording import counted, quoted
 from modelkit.data.columns import Values
@@ -35,6 +38,15 @@ class Problem:
         return replace(
             self, design=design, matrix=DesignMatrix(design.coded_terms, self.matrix.values, len(self.sample))
         )
+
+    def at(self, rows: Array, weights: Array | None) -> "Problem":
+        """The problem on some of the rows, with new weights. The design keeps what it learned from them all."""
+        own = self.sample
+        values = {name: column[rows] for name, column in own.values.items()}
+        sample = replace(own, used=np.arange(len(own.frame))[own.used][rows], values=values, weights=weights)
+        encoded = {factor: self.matrix.values[factor][rows] for factor in self.design.factors.values()}
+        matrix = DesignMatrix(self.design.coded_terms, encoded, len(rows))
+        return replace(self, sample=sample, matrix=matrix, response=self.response[rows])
 
     def basis_for(self, rows: Rows) -> tuple[Basis, Projection]:
         """`find_basis`, with its failures put in the user's terms."""
