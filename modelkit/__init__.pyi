@@ -20,5 +20,7 @@ from .models.logistic import logit as logit
 from .plots import plot as plot
 from .reporting.report import Report as Report
 from .reporting.report import report as report
+from .selection.result import Selection as Selection
+from .selection.search import select as select
 
 __version__: str

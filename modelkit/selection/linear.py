@@ -1,0 +1,80 @@
+"""The scorer for least squares. After one pass for the cross-products it needs no rows."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import log_f_p
+from modelkit.data.rows import Rows
+from modelkit.models.linear import LinearFit, fit_ols
+from modelkit.models.problem import Problem
+from modelkit.models.responses import constant_response, numeric_response
+from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.scorer import Moves, Score, Tests
+from modelkit.selection.spans import Space
+from modelkit.solvers.least_squares import least_squares
+
+EXACT = 1e-22
+"""Below this share of the total, an RSS is rounding error, and all such fits are equally good."""
+
+
+class LinearScorer:
+    """A `Scorer` whose tests are partial F tests."""
+
+    exact = True
+    test_name = "F"
+
+    def __init__(self, candidates: Candidates) -> None:
+        problem = candidates.problem
+        response = problem.design.formula.response.name
+        y = numeric_response(response, problem.response)
+        if np.ptp(y) <= 1e-15 * abs(y[0]):
+            raise constant_response(response, y[0])
+        rows = Rows(problem.matrix, y, problem.sample.weights)
+        basis, projection = problem.basis_for(rows)
+        self.candidates, self.n, self.space = candidates, float(len(rows)), Space(candidates, basis)
+        self.effects = projection.effects
+        self.full = Score(least_squares(rows, basis, projection).rss if basis.rank < self.n else 0.0, basis.rank)
+        explained = self.effects[basis.intercept :]
+        self.total = self.full.deviance + float(explained @ explained)
+        """The RSS of the model without terms."""
+        self.floor = EXACT * self.total
+        self.span = lru_cache(maxsize=4)(self.space.span)
+
+    def score(self, model: Model, near: Model | None = None) -> Score:
+        span = self.span(model)
+        left = span.beyond(self.effects)
+        return Score(max(self.full.deviance + float(left @ left), self.floor), span.basis.rank)
+
+    def moves(self, model: Model, terms: Sequence[int]) -> Moves:
+        span = self.span(model)
+        directions, left = span.moved(terms), span.beyond(self.effects)
+        if len(terms) and terms[0] in model:
+            unexplained = left @ left + directions.totals((self.effects @ directions.vectors) ** 2)
+        else:
+            # Subtracting sums of squares would lose a nearly exact fit; subtracting vectors does not.
+            parts = directions.vectors * (left @ directions.vectors)
+            taken, moving = np.zeros((len(left), len(terms))), directions.df > 0
+            taken[:, moving] = np.add.reduceat(parts, (np.cumsum(directions.df) - directions.df)[moving], axis=1)
+            unexplained = np.sum((left[:, None] - taken) ** 2, axis=0)
+        return Moves(directions.df, np.maximum(self.full.deviance + unexplained, self.floor))
+
+    def tests(self, model: Model, terms: Sequence[int]) -> Tests:
+        (rss, rank), (df, after) = self.score(model), self.moves(model, terms)
+        spare = self.n - rank - (0 if len(terms) and terms[0] in model else df)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            f = np.abs(rss - after) / df / (np.minimum(rss, after) / spare)
+        return Tests(df, f, log_f_p(f, df, spare))
+
+    def log_likelihood(self, deviance: Array) -> Array:
+        return self._log_weights / 2 - self.n / 2 * (np.log(2 * np.pi * deviance / self.n) + 1)
+
+    @cached_property
+    def _log_weights(self) -> float:
+        weights = self.candidates.problem.sample.weights
+        return 0.0 if weights is None else float(np.log(weights).sum())
+
+    def fit(self, problem: Problem) -> LinearFit:
+        return fit_ols(problem)

@@ -1,0 +1,85 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from modelkit.core.result import Result
+from modelkit.core.summary import Summary
+from modelkit.data.frames import Data
+from modelkit.models.fit import Fit
+from modelkit.models.problem import Problem
+from modelkit.selection.options import Options
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Result):
+    """The model that a search chose, and how it got there."""
+
+    best: Fit
+    """An ordinary fit of the chosen terms, on the rows that are complete for all candidates."""
+    problem: Problem
+    """The full formula on those rows."""
+    options: Options
+    kept: tuple[str, ...]
+    table: dict[str, Any]
+    finished: bool
+    """False if the time limit cut the search short."""
+    stop: str
+    """A sentence on how the search ended."""
+    notes: tuple[str, ...]
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the chosen terms, without the intercept."""
+        return self.best.terms
+
+    @property
+    def candidates(self) -> list[str]:
+        """The names of all terms of the formula."""
+        return [term.name for term in self.problem.design.terms]
+
+    @property
+    def formula(self) -> str:
+        """The full formula, as it was given."""
+        return self.problem.design.formula.text
+
+    @property
+    def method(self) -> str:
+        return self.options.method
+
+    @property
+    def criterion(self) -> str:
+        return self.options.criterion
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per step, or per subset."""
+        return pd.DataFrame(self.table)
+
+    def glance(self) -> pd.DataFrame:
+        """One row: the chosen model's statistics, and how it was found."""
+        return self.best.glance().assign(
+            method=self.method,
+            criterion=self.criterion,
+            n_candidates=len(self.candidates),
+            n_terms=len(self.terms),
+            finished=self.finished,
+        )
+
+    def predict(self, data: Data = None, **options: Any) -> Any:
+        """The chosen model's predictions."""
+        return self.best.predict(data, **options)
+
+    def augment(self, data: Data = None) -> pd.DataFrame:
+        """The data with the chosen model's predictions and residuals."""
+        return self.best.augment(data)
+
+    def refit(self, data: Data) -> "Selection":
+        """The whole search again, with the same options, on other rows. It shows no progress."""
+        from modelkit.selection.search import search_again
+
+        return search_again(self, data)
+
+    def _summary(self) -> Summary:
+        return Summary("Selection", self.formula, [self.stop], self.notes)

@@ -1,0 +1,61 @@
+"""All that a search knows of a model family."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from modelkit.core.arrays import Array
+from modelkit.models.fit import Fit
+from modelkit.models.problem import Problem
+from modelkit.selection.candidates import Candidates, Model
+
+
+class Score(NamedTuple):
+    """How well a model fits, and how many parameters it takes. A linear model's deviance is its RSS."""
+
+    deviance: float
+    parameters: int
+
+
+class Moves(NamedTuple):
+    """For each of some terms, the model with that term added or dropped. It fits no better than `least`."""
+
+    df: Array
+    least: Array
+
+
+class Tests(NamedTuple):
+    df: Array
+    statistic: Array
+    log_p: Array
+
+
+class Unfit(Exception):
+    """A model has no estimate. `reason` completes a sentence about a term, and `terms` are those to blame."""
+
+    def __init__(self, reason: str, terms: Model) -> None:
+        super().__init__(reason, terms)
+        self.reason, self.terms = reason, terms
+
+
+class Scorer(Protocol):
+    """Fits the models of one family on fixed rows. The `terms` of a call are all in `model`, or all outside it."""
+
+    candidates: Candidates
+    n: float
+    exact: bool
+    """Whether `moves` gives the deviances themselves, and not just bounds."""
+    test_name: str
+
+    def score(self, model: Model, near: Model | None = None) -> Score:
+        """Fit a model, starting from one `near` it that was scored before. Raises `Unfit`."""
+
+    def moves(self, model: Model, terms: Sequence[int]) -> Moves:
+        """Bounds on the neighbours of a model, far cheaper than fitting them."""
+
+    def tests(self, model: Model, terms: Sequence[int]) -> Tests:
+        """The test of each term's entry or removal."""
+
+    def log_likelihood(self, deviance: Array) -> Array: ...
+
+    def fit(self, problem: Problem) -> Fit:
+        """The ordinary fit of the chosen terms."""

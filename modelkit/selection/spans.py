@@ -1,0 +1,118 @@
+"""The space that a model's columns span, found from the full model's triangular factor without a look at the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import qr
+
+from modelkit.core.arrays import Array
+from modelkit.selection.candidates import Candidates, Model
+from modelkit.solvers.basis import ALIASED, ROUNDING, Basis
+
+
+class Directions(NamedTuple):
+    """What each of several moves adds to a span or takes from it: `df` orthonormal columns of `vectors` apiece."""
+
+    vectors: Array
+    df: Array
+
+    def totals(self, values: Array) -> Array:
+        """For each move, the sum of the values of its directions."""
+        return np.bincount(np.repeat(np.arange(len(self.df)), self.df), values, minlength=len(self.df))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """All candidates' columns, in the orthonormal coordinates of `basis`."""
+
+    candidates: Candidates
+    basis: Basis
+
+    @cached_property
+    def floors(self) -> Array:
+        """A column is aliased in a model if no more than this is left of it."""
+        basis = self.basis
+        return np.maximum(ALIASED * basis.lengths, ROUNDING * np.abs(basis.shift) * np.sqrt(basis.total_weight))
+
+    def span(self, model: Model) -> "Span":
+        columns = self.candidates.columns_of(model)
+        own = self.basis.root[:, columns]
+        axes, kept = _orthonormal(own, self.floors[columns])
+        root = np.triu(axes.T @ own)
+        whole = self.basis
+        basis = Basis(whole.shift[columns], kept, root, whole.intercept, whole.sums[columns], whole.total_weight)
+        return Span(self, model, columns, axes, basis)
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """One model. `axes` are the orthonormal columns of its own `basis`, in the coordinates of the whole space."""
+
+    space: Space
+    model: Model
+    columns: Array
+    axes: Array
+    basis: Basis
+
+    def beyond(self, vectors: Array) -> Array:
+        """What the model leaves of some vectors. A second projection removes the rounding error of the first."""
+        for _ in range(2):
+            vectors = vectors - self.axes @ (self.axes.T @ vectors)
+        return vectors
+
+    def gained(self, terms: Sequence[int]) -> Directions:
+        """What each of some absent terms would add."""
+        candidates = self.space.candidates
+        columns = [column for term in terms for column in candidates.columns[term]]
+        left = self.beyond(self.space.basis.root[:, columns])
+        return _each_orthonormal(left, candidates.widths[terms], self.space.floors[columns])
+
+    def lost(self, terms: Sequence[int]) -> Directions:
+        """What the model would lose without each of some of its terms."""
+        candidates = self.space.candidates
+        if not len(terms):
+            return Directions(self.axes[:, :0], np.zeros(0, dtype=np.intp))
+        if len(self.basis.aliased):
+            places = (np.searchsorted(self.columns, candidates.columns[term]) for term in terms)
+            parts = [self.basis.lost_without(own) for own in places]
+            return Directions(self.axes @ np.hstack(parts), np.array([part.shape[1] for part in parts]))
+        at = np.searchsorted(self.columns, [column for term in terms for column in candidates.columns[term]])
+        return _each_orthonormal(self.axes @ self.basis.inverse[at].T, candidates.widths[terms], np.zeros(len(at)))
+
+    def moved(self, terms: Sequence[int]) -> Directions:
+        """`gained` or `lost`, for terms that are all absent or all present."""
+        return self.lost(terms) if len(terms) and terms[0] in self.model else self.gained(terms)
+
+
+def _orthonormal(columns: Array, floors: Array) -> tuple[Array, Array]:
+    """Orthonormal axes for the columns that the earlier ones do not span, and which columns those are."""
+    if columns.shape[1] <= len(columns):
+        axes, upper = qr(columns, mode="economic", check_finite=False)
+        if (np.abs(upper.diagonal()) > floors).all():
+            return axes, np.arange(len(floors))
+    axes = np.empty((len(columns), min(columns.shape)))
+    kept: list[int] = []
+    for j, left in enumerate(columns.T):
+        found = axes[:, : len(kept)]
+        for _ in range(2):
+            left = left - found @ (found.T @ left)
+        if len(kept) < len(columns) and (length := np.linalg.norm(left)) > floors[j]:
+            axes[:, len(kept)] = left / length
+            kept.append(j)
+    return axes[:, : len(kept)], np.array(kept, dtype=np.intp)
+
+
+def _each_orthonormal(columns: Array, widths: Array, floors: Array) -> Directions:
+    """Make each run of columns orthonormal within itself."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    real = lengths > floors
+    vectors, starts = columns / np.where(real, lengths, 1), np.cumsum(widths) - widths
+    for start, width in zip(starts[widths > 1], widths[widths > 1], strict=True):
+        run = slice(start, start + width)
+        axes, kept = _orthonormal(columns[:, run], floors[run])
+        vectors[:, start : start + len(kept)], real[run] = axes, np.arange(width) < len(kept)
+    owners = np.repeat(np.arange(len(widths)), widths)
+    return Directions(vectors[:, real], np.bincount(owners[real], minlength=len(widths)))

@@ -1,0 +1,224 @@
+"""Forward, backward and stepwise selection: one loop, for every family and criterion."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.errors import FitError
+from modelkit.core.wording import counted, listing
+from modelkit.selection.candidates import Model
+from modelkit.selection.criteria import TIE, Criterion
+from modelkit.selection.options import Options
+from modelkit.selection.scorer import Score, Scorer, Unfit
+
+ALIASED = "is aliased with the terms in the model"
+SATURATING = "would leave no residual degree of freedom"
+
+
+class Move(NamedTuple):
+    """A term to add or drop, with the criterion after the move or the p-value of its test."""
+
+    term: int
+    value: float
+
+
+class Step(NamedTuple):
+    """A move that was made, and the model after it. A model that has no estimate has no score."""
+
+    action: str
+    model: Model
+    score: Score | None
+    term: int | None = None
+    df: float = np.nan
+    statistic: float = np.nan
+    p_value: float = np.nan
+    runner_up: Move | None = None
+    note: str = ""
+
+
+class Walk:
+    """A path through the models. `steps` is its log, and `declined` the best move that was not worth making."""
+
+    def __init__(self, scorer: Scorer, options: Options) -> None:
+        self.scorer, self.options, self.candidates = scorer, options, scorer.candidates
+        self.criterion = None if options.criterion == "p" else Criterion(scorer, options.criterion)
+        self.most = len(self.candidates.names) if options.max_terms is None else options.max_terms
+        self.steps: list[Step] = []
+        self.passed_over: dict[int, str] = {}
+        self.declined: Move | None = None
+        self.cycled = self.finished = False
+
+    @property
+    def model(self) -> Model:
+        return self.steps[-1].model
+
+    def run(self, go_on: Callable[[int], bool]) -> "Walk":
+        """Walk until no move is due, or until `go_on`, which is told the number of steps made, says no."""
+        if self.options.method == "backward":
+            self._start_full()
+        else:
+            self.steps.append(Step("start", self.candidates.kept, score_kept(self.scorer)))
+        while not self.finished and (len(self.model) > self.most or go_on(len(self.steps) - 1)):
+            self.finished = not (self._step_by_test() if self.criterion is None else self._step_by(self.criterion))
+        return self
+
+    def _start_full(self) -> None:
+        """Start from all terms, less those that separate or add nothing."""
+        model, scorer = self.candidates.everything, self.scorer
+        score_kept(scorer)
+        step = Step("start", model, None)
+        while True:
+            try:
+                score = scorer.score(step.model)
+            except Unfit as unfit:
+                self.steps.append(step)
+                blamed = max(unfit.terms - self.candidates.kept or step.model - self.candidates.kept)
+                term = max(self.candidates.children[blamed] & step.model | {blamed})
+                note = unfit.reason if term == blamed else f"contains {self.candidates.names[blamed]}"
+                step = Step("drop", step.model - {term}, None, term, note=note)
+                continue
+            self.steps.append(step._replace(score=score))
+            terms = self.candidates.droppable(step.model)
+            if not terms or (df := scorer.tests(step.model, terms).df).all():
+                return
+            term = terms[np.flatnonzero(df == 0)[-1]]
+            step = Step("drop", step.model - {term}, None, term, df=0, note=ALIASED)
+
+    def _open(self) -> tuple[list[int], list[int]]:
+        """The terms that may leave, and those that may enter."""
+        method, model = self.options.method, self.model
+        return (
+            [] if method == "forward" else self.candidates.droppable(model),
+            [] if method == "backward" or len(model) >= self.most else self.candidates.addable(model),
+        )
+
+    def _step_by(self, criterion: Criterion) -> bool:
+        ranked = list(islice(self._by_criterion(criterion), 2))
+        moves = [Move(term, float(criterion.value(*score))) for term, score in ranked]
+        if moves and (
+            len(self.model) > self.most
+            or criterion.beats(*ranked[0][1], criterion.loss(*self._score()))
+            or (moves[0].term in self.model and ranked[0][1].parameters == self._score().parameters)
+        ):
+            return self._make(*moves)
+        self.declined = moves[0] if moves else None
+        return False
+
+    def _by_criterion(self, criterion: Criterion) -> Iterator[tuple[int, Score]]:
+        """The moves from best to worst. A model is fitted only once its bound puts it first."""
+        model, scorer = self.model, self.scorer
+        sides = [
+            (terms, scorer.moves(model, terms), sign)
+            for terms, sign in zip(self._open(), (-1, 1), strict=True)
+            if terms
+        ]
+        if not sides:
+            return
+        terms = np.concatenate([terms for terms, _, _ in sides])
+        deviances = np.concatenate([moves.least for _, moves, _ in sides])
+        parameters = self._score().parameters + np.concatenate([sign * moves.df for _, moves, sign in sides])
+        waiting = np.array(
+            [self._may_move(term, count) for term, count in zip(terms.tolist(), parameters.tolist(), strict=True)]
+        )
+        known = np.full(len(terms), scorer.exact)
+        while waiting.any():
+            lowest = criterion.loss(deviances[waiting] * (1 + TIE), parameters[waiting]).min()
+            tied = np.flatnonzero(waiting & (criterion.loss(deviances, parameters) <= lowest))
+            unknown = tied[~known[tied]]
+            # Of tied moves, the one is made that leaves the earlier terms in the model.
+            at = unknown[0] if len(unknown) else min(tied, key=lambda at: self._precedence(terms[at]))
+            term = int(terms[at])
+            if known[at]:
+                waiting[at] = False
+                yield term, Score(deviances[at], parameters[at])
+            elif (score := self._try(term)) is None:
+                waiting[at] = False
+            else:
+                deviances[at], known[at] = score.deviance, True
+
+    def _precedence(self, term: int) -> int:
+        return -1 - term if term in self.model else term
+
+    def _step_by_test(self) -> bool:
+        leaving, entering = self._open()
+        worst = list(islice(self._by_test(leaving), 2))
+        if worst and (worst[0].value > self.options.p_stay or len(self.model) > self.most):
+            return self._make(*worst)
+        best = list(islice(self._by_test(entering), 2))
+        if best and best[0].value <= self.options.p_enter:
+            after = self.model | {best[0].term}
+            self.cycled = any(step.model == after for step in self.steps)
+            if not self.cycled:
+                return self._make(*best)
+        self.declined = next(iter(best + worst), None)
+        return False
+
+    def _by_test(self, terms: list[int]) -> Iterator[Move]:
+        """Entries from the smallest p-value up, or removals from the largest down."""
+        if not terms:
+            return
+        df, _, log_p = self.scorer.tests(self.model, terms)
+        sign, count = -1 if terms[0] in self.model else 1, self._score().parameters
+        log_p = np.where(df > 0, log_p, 0)
+        waiting = np.array(
+            [self._may_move(term, count + sign * own) for term, own in zip(terms, df.tolist(), strict=True)]
+        )
+        first = True
+        while waiting.any():
+            lowest = (sign * log_p[waiting]).min()
+            tied = np.flatnonzero(waiting & (sign * log_p <= lowest + 10 * TIE * max(abs(lowest), 1)))
+            at = min(tied, key=lambda at: self._precedence(terms[at]))
+            waiting[at], move = False, Move(terms[at], float(np.exp(log_p[at])))
+            if not first or sign < 0 or move.value > self.options.p_enter or self._try(move.term):
+                first = False
+                yield move
+
+    def _may_move(self, term: int, parameters: int) -> bool:
+        if term in self.model:
+            return parameters > 0
+        if parameters == self._score().parameters or parameters >= self.scorer.n:
+            self.passed_over[term] = SATURATING if parameters >= self.scorer.n else ALIASED
+            return False
+        return True
+
+    def _try(self, term: int) -> Score | None:
+        try:
+            return self.scorer.score(self.model ^ {term}, self.model)
+        except Unfit as unfit:
+            self.passed_over[term] = unfit.reason
+            return None
+
+    def _score(self) -> Score:
+        score = self.steps[-1].score
+        assert score is not None
+        return score
+
+    def _make(self, move: Move, runner_up: Move | None = None) -> bool:
+        model, term = self.model, move.term
+        (df,), (statistic,), (log_p,) = self.scorer.tests(model, [term])
+        action, after = "drop" if term in model else "add", model ^ {term}
+        note = "" if df else ALIASED
+        self.steps.append(
+            Step(action, after, self.scorer.score(after, model), term, df, statistic, np.exp(log_p), runner_up, note)
+        )
+        return True
+
+
+def score_kept(scorer: Scorer) -> Score:
+    """The smallest model that a search may choose, which has to have an estimate."""
+    candidates = scorer.candidates
+    try:
+        score = scorer.score(candidates.kept)
+    except Unfit as unfit:
+        raise FitError(
+            f"{listing(candidates.names_of(unfit.terms))}, in keep=, {unfit.reason}, so no model with the kept "
+            "terms has an estimate. Keep fewer terms."
+        ) from None
+    if score.parameters >= scorer.n:
+        raise FitError(
+            f"The smallest model has {counted(score.parameters, 'coefficient')} but only "
+            f"{counted(scorer.n, 'usable row')}. Keep fewer terms, or use more rows."
+        )
+    return score
