@@ -41,14 +41,7 @@ def read_text(content: bytes, request: Request) -> Grid:
     sample = list(islice(split(lines(), separator), SAMPLE_ROWS))
     if any(len(row.cells) > MOST_COLUMNS for row in sample):
         raise DataError(f"It has more than the limit of {MOST_COLUMNS:,} columns. Check its line ends.")
-    # R quotes all names and text, so that its bare NA is missing in any column.
-    quoted_names = bool(start and re.fullmatch(r'("[^"]*"[,;\t ]?)+', start[0].strip()))
-    indented = bool(start) and separator.startswith(SPACES) and start[0].startswith(" ")
-    if sample and (quoted_names or indented) and request.header != 0 and _has_row_names(sample, quoted_names):
-        header = Row(sample[0].line, ["", *sample[0].cells])
-    else:
-        header = find_header(sample, request, "line")
-    from_r = quoted_names and header.line == sample[0].line
+    header, from_r = _header(sample, start[0] if start else "", separator, request)
     names, below = header.cells, [row for row in sample if row.line > header.line]
     width = _width(names, below)
 
@@ -64,14 +57,30 @@ def read_text(content: bytes, request: Request) -> Grid:
         if columns is None:
             kept = "".join(line for line in islice(lines(), before, None) if not line.isspace())
             columns = _regular_columns(kept.encode(), 0, separator, width, from_r)
+            if columns and _span_lines(columns):  # their blank lines were lost
+                columns = None
+    if columns and not all(_blank(column, True).all() for column in columns[len(names) :]):
+        columns = None
+    if columns is None or (b'"' in content and _span_lines(columns)):  # Arrow lets a stray quote pass
+        _require_even(body(), names, separator, request.fill)
     # Lines are counted only when a message needs one.
     line_of: Callable[[int], int] = cache(lambda row: next(islice(body(), row, None)).line)
-    if columns is None or any(not _blank(column, True).all() for column in columns[len(names) :]):
-        columns, numbers = transposed(_even(body(), names, separator, request.fill), len(names))
+    if columns is None:
+        columns, numbers = transposed(body(), len(names))
         line_of = numbers.__getitem__
         if from_r:
             columns = [pc.if_else(pc.equal(column, BARE_NA), None, column) for column in columns]
     return Grid(names[: len(columns)], columns[: len(names)], line_of, separator=separator)
+
+
+def _header(sample: list[Row], first_line: str, separator: str, request: Request) -> tuple[Row, bool]:
+    """The header, and whether R wrote it. R quotes names and text, so its bare NA is missing anywhere."""
+    quoted_names = bool(re.fullmatch(r'("[^"]*"[,;\t ]?)+', first_line.strip()))
+    indented = separator.startswith(SPACES) and first_line.startswith(" ")
+    if sample and (quoted_names or indented) and request.header != 0 and _has_row_names(sample, quoted_names):
+        return Row(sample[0].line, ["", *sample[0].cells]), quoted_names
+    header = find_header(sample, request, "line")
+    return header, quoted_names and header.line == sample[0].line
 
 
 def _has_row_names(sample: list[Row], quoted_names: bool) -> bool:
@@ -118,8 +127,6 @@ def _regular_columns(
         )
     except pa.ArrowInvalid:
         return None
-    if quotes and any(map(_spans_lines, table.columns)):
-        return None
     blank = np.ones(len(table), dtype=bool)
     for column in table.columns:
         blank &= _blank(column, not bare_na)
@@ -128,26 +135,20 @@ def _regular_columns(
     return table.filter(~blank).columns
 
 
-def _spans_lines(column: pa.ChunkedArray) -> bool:
-    texts = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks)
+def _span_lines(columns: list[pa.ChunkedArray]) -> bool:
+    texts = (chunk.buffers()[2].to_pybytes() for column in columns for chunk in column.chunks)
     return any(b"\n" in text or b"\r" in text for text in texts)
 
 
 def _blank(column: pa.ChunkedArray, null_is_blank: bool) -> np.ndarray:
-    return pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(null_is_blank).to_numpy()
+    return pc.or_(pc.utf8_is_space(column), pc.equal(column, "")).fill_null(null_is_blank).to_numpy()
 
 
-def _even(rows: Iterator[Row], names: list[str], separator: str, fill: bool) -> Iterator[Row]:
-    """Pass on `rows`, but refuse any that has too many values or too few."""
+def _require_even(rows: Iterator[Row], names: list[str], separator: str, fill: bool) -> None:
+    """Refuse rows that have too many values or too few."""
     least = 0 if fill else _extent(names)
-    ragged: list[Row] = []
-    for row in rows:
-        if len(row.cells) < least or any(row.cells[len(names) :]):
-            ragged.append(row)
-            if len(ragged) > 20:
-                break
-        elif not ragged:
-            yield row
+    uneven = (row for row in rows if len(row.cells) < least or any(row.cells[len(names) :]))
+    ragged = list(islice(uneven, 21))
     if not ragged:
         return
     first, numbers = ragged[0], [row.line for row in ragged]

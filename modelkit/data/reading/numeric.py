@@ -116,7 +116,7 @@ def _is_code(column: Column, values: pa.Array, rows: pa.Array) -> bool:
     long = values.filter(matches(values, _LONG_CODE))
     if matches(long, r"\+.*").true_count or numbers.from_plain(long).type != pa.int64():
         return True
-    if not matches(values, r"\+\d{4,}").false_count:
+    if not matches(values, r"\+\d{4,}|\d+-|\(\d+\)").false_count:  # a prefix, an open range or a label
         _doubt_code(column, values, "sign")
         return True
     zero_led = matches(values, _ZERO_LED)

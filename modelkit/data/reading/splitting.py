@@ -56,14 +56,14 @@ def split(lines: Iterable[str], separator: str, *, first: int = 1, bare_na: bool
 
 
 def choose_separator(lines: list[str]) -> str:
-    """The separator that gives the most rows of one width, among the first `lines` of a file."""
+    """The separator that gives the largest share of rows one width, among the first `lines` of a file."""
     text = "".join(lines)
     scores = {candidate: _score(lines, candidate) for candidate in _CANDIDATES if candidate in text}
     best = max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
     return best if scores.get(best) else NO_SEPARATOR
 
 
-def _score(lines: list[str], separator: str) -> int:
+def _score(lines: list[str], separator: str) -> float:
     rows: list[list[str]] = []
     with suppress(DataError):  # the sample may end inside a quoted value
         rows.extend(row.cells for row in islice(split(lines, separator), 100))
@@ -79,7 +79,7 @@ def _score(lines: list[str], separator: str) -> int:
             return 0
     if separator == SPACES and not (any(map(has_values, rows[1:])) and (len(rows[0]) > 1 or _has_names(rows, width))):
         return 0
-    return count
+    return count / len(rows)
 
 
 def _has_names(rows: list[list[str]], width: int) -> bool:

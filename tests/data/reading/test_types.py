@@ -139,7 +139,8 @@ def test_an_option_that_contradicts_the_file_is_refused(column, values, options)
 
 
 @pytest.mark.parametrize(
-    "values", [["0", "1", "2", "3+", "3+"], ["1.5 kg", "2 kg"], ["1", "22", "333", "07"], ["+8210", "+8211"]]
+    "values",
+    [["0", "1", "2", "3+", "3+"], ["1.5 kg", "2 kg"], ["1", "22", "333", "07"], ["+8210", "+8211"], ["50-", "55-"]],
 )
 def test_numbers_never_become_text_silently(column, values):
     with pytest.warns(mk.ModelkitWarning, match="Column 'x' was read as text.*types="):
