@@ -8,7 +8,9 @@ from .data.reading import read as read
 from .data.splitting import split as split
 from .diagnostics.diagnose import diagnose as diagnose
 from .diagnostics.profile import profile as profile
+from .diagnostics.suggest import suggest as suggest
 from .evaluation.comparison import compare as compare
+from .evaluation.resampling.bootstrap import bootstrap as bootstrap
 from .evaluation.resampling.cross_validation import cross_validate as cross_validate
 from .evaluation.validation import validate as validate
 from .models.families import fit as fit

@@ -10,7 +10,8 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, f_p
-from modelkit.data.rows import Block, Rows
+from modelkit.data.rows import Rows
+from modelkit.diagnostics.additions import ScoreTests
 from modelkit.diagnostics.influence import row_precision
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
@@ -31,18 +32,8 @@ def score_for(fit: Fit, extra: Array) -> tuple[float, int]:
 
     For OLS it is the fall in the residual sum of squares.
     """
-    residuals, variances = fit.residual_parts(fit.linear_predictor, fit.y)
-
-    def sums(block: Block) -> tuple[Array, ...]:
-        own, left = extra[:, block.at], block.weighted(residuals[block.at])
-        weighted = own * block.weighted(variances[block.at])
-        return block.x.summed_with(weighted.T), weighted @ own.T, own @ left
-
-    cross, squares, score = fit.rows.sum(sums)
-    scale = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), 1))
-    sizes, directions = np.linalg.eigh((squares - cross.T @ fit.covariance.unscaled @ cross) / np.outer(scale, scale))
-    new = sizes > 1e-9
-    return float(np.sum((score / scale @ directions[:, new]) ** 2 / sizes[new])), int(new.sum())
+    tested = ScoreTests(fit).of(lambda at: extra[:, at][None])
+    return float(tested.statistic[0]), int(tested.df[0])
 
 
 def weighted_residuals(fit: LinearFit) -> Array:

@@ -117,7 +117,7 @@ class CrossValidation(Result):
 
     def _agreement(self) -> str:
         sizes, rates = self._folds["terms"].map(len), self._inclusion
-        span = f"{sizes.min()} to " * (sizes.min() < sizes.max()) + counted(sizes.max(), "term")
+        span = f"{sizes.min()} to " * bool(np.ptp(sizes)) + counted(sizes.max(), "term")
         always = listing(rates["term"][rates["inclusion"] == 1], most=12)
         return f"The folds chose {span}. " + (f"Every fold chose {always}." if always else "No term was in them all.")
 
@@ -182,8 +182,8 @@ def _gathered(
 
 def _estimate(measure: Measure, pooled: Predicted, by_fold: pd.DataFrame) -> dict[str, float]:
     values = by_fold[measure.name].dropna()
-    within = measure.within_folds and len(values) == len(by_fold)
-    value = np.average(values, weights=by_fold["n"]) if within else measure.of(pooled)
+    within = measure.within_folds and 2 * len(values) >= len(by_fold)
+    value = np.average(values, weights=by_fold["n"][values.index]) if within else measure.of(pooled)
     return {"cross_validated": value, "std_error": values.sem() if by_fold["n"].mean() >= SMALLEST_FOLD else np.nan}
 
 

@@ -105,7 +105,7 @@ class Observations:
             yield self.rows_at(np.flatnonzero(fold != k)), self.rows_at(np.flatnonzero(fold == k))
 
     def _strata(self) -> Array | None:
-        """Each unit's class. That of a cluster is its mean code rounded up: for two classes, whether it has an event."""
+        """Each unit's class. A cluster's is its mean code rounded up: with two classes, whether it has an event."""
         if not self.classes:
             return None
         return np.ceil(np.bincount(self._owners, self.y) / np.bincount(self._owners))

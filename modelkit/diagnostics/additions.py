@@ -1,0 +1,96 @@
+"""Score tests of columns that a fit lacks, for many candidates in one pass and with no refit."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.columns import as_coded
+from modelkit.data.rows import Block, Index
+from modelkit.models.fit import Fit
+from modelkit.models.linear import LinearFit
+
+Extra = Callable[[Index], Array]
+"""The candidates' columns at some of the fitted rows, shaped (candidates, columns of each, rows)."""
+
+NEW = 1e-9
+"""A direction is new if the model leaves more than this share of its sum of squares."""
+
+
+class Tested(NamedTuple):
+    """One entry per candidate. For OLS, `statistic` is the fall in the residual sum of squares."""
+
+    statistic: Array
+    df: Array
+    robust: Array
+    """The chi-square statistic under the fit's robust or clustered errors, where that was asked for."""
+
+
+class ScoreTests:
+    """What the tests of one fit share."""
+
+    def __init__(self, fit: Fit) -> None:
+        residuals, variances = fit.residual_parts(fit.linear_predictor, fit.y)
+        weights = fit.problem.sample.weights
+        self.fit, self.rows = fit, fit.rows.for_many_passes()
+        self.weights = np.ones(len(residuals)) if weights is None else weights
+        self.residuals, self.information = residuals * self.weights, variances * self.weights
+        # Zero at a maximum of the likelihood, but not at Firth's estimate.
+        self.gradient = self.rows.sum(lambda block: block.x.summed_with(self.residuals[block.at]))
+
+    def of(self, extra: Extra, *, robust: bool = False) -> Tested:
+        def sums(block: Block) -> tuple[Array, ...]:
+            own = extra(block.at)
+            flat, weighted = own.reshape(-1, own.shape[2]), own * self.information[block.at]
+            cross = block.x.summed_with(weighted.reshape(flat.shape).T)
+            return cross.T, _squares(weighted, own), flat @ self.residuals[block.at]
+
+        cross, squares, score = self.rows.sum(sums)
+        slopes, shape = cross @ self.fit.covariance.unscaled, (*squares.shape[:2], -1)
+        left = squares - _squares(slopes.reshape(shape), cross.reshape(shape))
+        score = (score - slopes @ self.gradient).reshape(shape)
+
+        lengths = np.sqrt(squares.diagonal(axis1=1, axis2=2))[:, :, None]
+        lengths = np.where(lengths > 0, lengths, 1)
+        sizes, directions = np.linalg.eigh(left / lengths / lengths.mT)
+        new = sizes > NEW
+        whiten = (directions / lengths / np.sqrt(np.where(new, sizes, np.inf))[:, None]).mT
+        score = whiten @ score
+        statistic = np.sum(score**2, axis=(1, 2))
+        if not robust:
+            return Tested(statistic, new.sum(axis=1), np.full(len(score), np.nan))
+
+        def unexplained(block: Block) -> Array:
+            own = extra(block.at)
+            return own - block.x.mapped(slopes.T).reshape(own.shape)
+
+        statistics = [
+            (score.mT @ np.linalg.pinv(whiten @ spread @ whiten.mT, 1e-10, hermitian=True) @ score).ravel()
+            for spread in self._spreads(unexplained)
+        ]
+        return Tested(statistic, new.sum(axis=1), np.min(statistics, axis=0))
+
+    def _spreads(self, unexplained: Callable[[Block], Array]) -> list[Array]:
+        """Estimates of the scores' covariance, of which the most cautious is to be used."""
+        problem, linear, spreads = self.fit.problem, isinstance(self.fit, LinearFit), []
+        if problem.cluster is not None:
+            clusters = as_coded(problem.sample.values[problem.cluster]).codes
+            order = np.argsort(clusters, kind="stable")
+            scores = self.fit.rows.at(order).collect(lambda block: unexplained(block) * self.residuals[block.at])
+            totals = np.add.reduceat(scores, np.unique(clusters[order], return_index=True)[1], axis=2)
+            spreads.append(_squares(totals, totals))
+        if problem.cluster is None or not linear:
+            # A probability fixes its own variance. Squared residuals would put that of a group with no event near 0.
+            variances = self.residuals**2 if linear else self.information * self.weights
+
+            def squares(block: Block) -> Array:
+                own = unexplained(block)
+                return _squares(own * variances[block.at], own)
+
+            spreads.append(self.rows.sum(squares))
+        return spreads
+
+
+def _squares(left: Array, right: Array) -> Array:
+    return left @ right.mT

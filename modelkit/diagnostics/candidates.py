@@ -1,0 +1,126 @@
+"""The curves and two-way interactions that a fit could gain, in batches that are tested together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Index
+from modelkit.diagnostics.additions import Extra
+from modelkit.formulas.coding import CodedTerm
+from modelkit.formulas.design_matrix import DesignMatrix
+from modelkit.formulas.expressions import Name
+from modelkit.formulas.learned import ns
+from modelkit.formulas.terms import Term
+from modelkit.models.fit import Fit
+
+MOST_COLUMNS = 50
+BATCH_COLUMNS = 64
+SPLINE_DF = 4
+SPLINE_FROM = 10
+"""An input with fewer distinct values gets no spline."""
+
+
+class Candidate(NamedTuple):
+    term: str
+    """As it is written in a formula."""
+    kind: str
+    replaces: str = ""
+
+
+class Batch(NamedTuple):
+    candidates: Sequence[Candidate]
+    extra: Extra
+
+
+def main_effects(fit: Fit) -> list[CodedTerm]:
+    """One main effect for each input: the column itself if the model has it, and else its first transform."""
+    found: dict[tuple[str, ...], CodedTerm] = {}
+    for term in fit.design.terms:
+        alone = len(term.term.factors) == 1 and np.isin(term.columns, fit.basis.kept).any()
+        if alone and (term.term.columns not in found or _is_column(term)):
+            found[term.term.columns] = term
+    return list(found.values())
+
+
+def _is_column(term: CodedTerm) -> bool:
+    return isinstance(term.term.factors[0].node, Name)
+
+
+def curves(fit: Fit, mains: Sequence[CodedTerm]) -> Iterator[Batch]:
+    """The square, the logarithm and a natural spline of each number."""
+    by_width = defaultdict(list)
+    for term in mains:
+        factor = fit.design.factors[term.term.factors[0]]
+        if not factor.levels and factor.width is None:
+            x = np.asarray(fit.problem.matrix.values[factor], dtype=float)
+            for candidate, curve in _curves_of(fit, term, x):
+                by_width[SPLINE_DF if candidate.kind == "spline" else 1].append((candidate, curve, x))
+    for width, members in by_width.items():
+        for some in _chunks(members, width):
+            yield Batch([candidate for candidate, _, _ in some], partial(_evaluated, some))
+
+
+def _curves_of(fit: Fit, term: CodedTerm, x: Array) -> Iterator[tuple[Candidate, Callable[[Array], Array]]]:
+    code, low, reach = term.term.code, x.min(), np.ptp(x) or 1
+    # With an intercept, these span what the written terms do, and lose no digits to a large mean.
+    middle, intercept = fit.basis.shift[term.columns.start], fit.basis.intercept
+    yield Candidate(f"I({code}**2)", "square"), lambda x: np.square((x - middle) / reach)
+    if _is_column(term) and fit.design.variables[term.term.columns[0]].kind == "number" and low >= 0:
+        offset = float(low == 0)
+        unit = middle + offset if intercept else 1
+        yield Candidate(f"log1p({code})" if offset else f"log({code})", "log"), lambda x: np.log((x + offset) / unit)
+    if len(np.unique(x[:1000])) >= SPLINE_FROM or len(np.unique(x)) >= SPLINE_FROM:
+        replaces = code if fit.basis.spans_constant and not fit.design.containing[term.term] else ""
+        frequencies = fit.problem.sample.weights if fit.n != len(x) else None
+        with suppress(ValueError):  # Heavy ties leave no room for the knots.
+            yield (
+                Candidate(f"ns({code}, df={SPLINE_DF})", "spline", replaces),
+                ns(x, SPLINE_DF, frequencies=frequencies),
+            )
+
+
+def _evaluated(members: Sequence[tuple[Candidate, Callable[[Array], Array], Array]], at: Index) -> Array:
+    return np.array([np.atleast_2d(curve(x[at]).T) for _, curve, x in members])
+
+
+def open_pairs(fit: Fit, mains: Sequence[CodedTerm]) -> list[tuple[CodedTerm, CodedTerm]]:
+    """The pairs of main effects whose interaction the model lacks."""
+    present = fit.design.containing
+    return [(a, b) for a, b in combinations(mains, 2) if Term(a.term.factors + b.term.factors) not in present]
+
+
+def interaction_of(first: CodedTerm, second: CodedTerm) -> Candidate:
+    return Candidate(f"{first.term.code}:{second.term.code}", "interaction")
+
+
+def interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Iterator[Batch]:
+    partners = defaultdict(list)
+    for first, second in pairs:
+        partners[first, len(second.columns)].append(second)
+    for (first, width), seconds in partners.items():
+        for some in _chunks(seconds, width * len(first.columns)):
+            extra = partial(_products, _columns(fit, [first]), _columns(fit, some), len(some))
+            yield Batch([interaction_of(first, second) for second in some], extra)
+
+
+def _columns(fit: Fit, terms: Sequence[CodedTerm]) -> Callable[[Index], Array]:
+    matrix = DesignMatrix(terms, fit.problem.matrix.values, len(fit.y))
+    shift = fit.basis.shift[[column for term in terms for column in term.columns]]
+    return lambda at: matrix.take(at, shift).columns()
+
+
+def _products(first: Callable[[Index], Array], seconds: Callable[[Index], Array], count: int, at: Index) -> Array:
+    own = first(at)
+    rows = own.shape[1]
+    return (seconds(at)[:, None] * own).reshape(count, -1, rows)
+
+
+def _chunks(members: list, width: int) -> list[list]:
+    size = max(BATCH_COLUMNS // width, 1)
+    return [members[start : start + size] for start in range(0, len(members), size)]

@@ -1,0 +1,149 @@
+"""How much a procedure's choices and estimates owe to the rows that happened to be drawn."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.options import require_count, require_share
+from modelkit.core.result import Result
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.core.wording import counted, listing
+from modelkit.evaluation.resampling.procedure import Attempts, procedure_of
+
+MOST_RESAMPLES = 100_000
+
+
+def bootstrap(model: Any, *, n: int = 200, seed: int = 0) -> "Bootstrap":
+    """Build the model again on rows drawn with replacement: how often each term is chosen, and how estimates spread.
+
+    Args:
+        model: A fit or a selection.
+        n: The number of resamples. 200 is enough for rates and standard errors; limits want 1,000 or more.
+        seed: The same seed gives the same resamples.
+    """
+    require_count("n", n, least=2, most=MOST_RESAMPLES)
+    require_count("seed", seed, least=0)
+    procedure = procedure_of(model)
+    rows, attempts = procedure.observations, Attempts("resample")
+    if rows.n_units < 2:
+        raise DataError(f"A bootstrap needs at least two {rows.unit}s to draw from.")
+    outcomes = [outcome for draw in rows.resamples(n, seed) if (outcome := attempts.run(procedure.estimate, draw))]
+    notes = [*procedure.notes, *rows.notes(), *attempts.conclude("those are left out, and the spread may be too small")]
+    coefficients, choices = procedure.coefficients(), [tuple(terms) for terms, _ in outcomes]
+    draws = np.array([estimates for _, estimates in outcomes], dtype=float)
+    lacking = np.isnan(draws).sum(axis=0) * coefficients["estimate"].notna().to_numpy()
+    if lacking.any():
+        counts = [f"{term} ({count:,})" for term, count in zip(coefficients["term"], lacking, strict=True) if count]
+        notes.append(
+            f"Some resamples could not estimate {listing(counts, most=4)}, as when they lack a rare level. "
+            "The spread of each is that in the others."
+        )
+    return Bootstrap(
+        procedure.noun,
+        procedure.formula,
+        rows.unit,
+        seed,
+        n - len(outcomes),
+        tuple(procedure.chosen(procedure.model)),
+        tuple(choices),
+        procedure.inclusion(Counter(term for terms in choices for term in terms), len(choices)),
+        coefficients,
+        draws,
+        tuple(notes),
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Result):
+    """The result of `bootstrap`. In a resample that does not choose a term, its estimate is zero."""
+
+    noun: str
+    formula: str
+    unit: str
+    seed: int
+    failed: int
+    _own: tuple[str, ...]
+    _choices: tuple[tuple[str, ...], ...]
+    _inclusion: pd.DataFrame
+    _coefficients: pd.DataFrame
+    _draws: Array
+    notes: tuple[str, ...]
+
+    @property
+    def selects(self) -> bool:
+        return bool(len(self._inclusion))
+
+    def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
+        """One row per coefficient: its `inclusion` rate, and the spread and percentile limits of its estimate."""
+        require_share("level", level, example=0.95)
+        own, draws = self._coefficients, pd.DataFrame(self._draws)
+        if own.empty:
+            return self.inclusion()
+        rates = own["candidate"].map(self._inclusion.set_index("term")["inclusion"]).fillna(1.0)
+        low, median, high = draws.quantile([(1 - level) / 2, 0.5, (1 + level) / 2]).to_numpy()
+        spread = {"std_error": draws.std(), "conf_low": low, "conf_high": high, "mean": draws.mean(), "median": median}
+        return own[["term", "estimate"]].assign(inclusion=rates, **spread).join(own[["model_std_error", "label"]])
+
+    def glance(self) -> pd.DataFrame:
+        """One row. `same_model` is the share of resamples that chose just the terms chosen on all the rows."""
+        models = self.models()
+        columns = {
+            "resamples": len(self._choices),
+            "failed": self.failed,
+            "distinct_models": len(models),
+            "same_model": models["share"][models["chosen"]].sum(),
+        }
+        return pd.DataFrame([columns])
+
+    def inclusion(self) -> pd.DataFrame:
+        """One row per candidate: whether it was `chosen` on all rows, and the share of resamples that chose it."""
+        return self._inclusion.copy()
+
+    def models(self) -> pd.DataFrame:
+        """One row per set of `terms` that some resample chose, commonest first."""
+        counts, spelled = Counter(map(frozenset, self._choices)), {frozenset(terms): terms for terms in self._choices}
+        found = [(spelled[key], count / counts.total(), key == set(self._own)) for key, count in counts.most_common()]
+        return pd.DataFrame(found, columns=["terms", "share", "chosen"])
+
+    def draws(self) -> pd.DataFrame:
+        """One row per resample and one column per coefficient, for the spread of anything made from them."""
+        return pd.DataFrame(self._draws, columns=list(self._coefficients["term"]), copy=True)
+
+    def _summary(self) -> Summary:
+        row = self.glance().iloc[0]
+        facts = [("Resamples", fmt.short(row.resamples)), ("Drawn", f"{self.unit}s"), ("Seed", str(self.seed))]
+        parts: list[Part] = [Facts(facts), self._rates_table() if self._coefficients.empty else self._spread_table()]
+        if self.selects:
+            parts.append(
+                f"The resamples chose {counted(row.distinct_models, 'different model')}. The one chosen on all the "
+                f"rows came up in {fmt.percent(row.same_model)} of them."
+            )
+        return Summary(f"Bootstrap of the {self.noun}", self.formula, parts, self.notes)
+
+    def _rates_table(self) -> Table:
+        table = self._inclusion
+        columns = [Column("Term", table["term"]), Column("Chosen in", table["inclusion"], fmt.percents)]
+        return Table("Inclusion rates", columns)
+
+    def _spread_table(self) -> Table:
+        table = self.tidy().sort_values("inclusion", ascending=False, kind="stable")
+        shared = fmt.matching(table["estimate"], table["std_error"])
+        left_out = (table["estimate"] == 0) & table["model_std_error"].isna()
+        columns = [
+            Column("Term", table["label"]),
+            *[Column("Chosen in", table["inclusion"], fmt.percents)] * self.selects,
+            Column("Estimate", table["estimate"].astype(object).mask(left_out, "left out"), shared),
+            Column("Model SE", table["model_std_error"], shared),
+            Column("Bootstrap SE", table["std_error"], shared),
+            Column("Lower 95%", table["conf_low"], shared),
+            Column("Upper 95%", table["conf_high"], shared),
+        ]
+        footnote = "The limits are percentiles of the resampled estimates."
+        footnote += " A term counts as zero in a resample that leaves it out." * self.selects
+        return Table("Spread of the estimates", columns, footnote)

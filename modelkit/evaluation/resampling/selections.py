@@ -1,0 +1,34 @@
+"""Variable selection as a procedure."""
+
+from collections.abc import Sequence
+
+from modelkit.core.arrays import Array
+from modelkit.evaluation.resampling.observations import Draw
+from modelkit.evaluation.resampling.procedure import procedure_of
+from modelkit.evaluation.resampling.regressions import Fitting
+from modelkit.models.fit import Fit
+from modelkit.selection.result import Selection
+
+
+class Selecting(Fitting):
+    """A search among terms, and then a fit of those chosen."""
+
+    noun = "selection"
+
+    def __init__(self, found: Selection) -> None:
+        super().__init__(found.best)
+        self._found, self._whole = found, found.problem
+        self.formula, self.candidates, self.notes = found.formula, found.candidates, []
+
+    def refit(self, draw: Draw) -> Fit:
+        return self._found.refit(self.observations.table(draw)).best
+
+    def chosen(self, model: Fit) -> Sequence[str]:
+        return model.terms
+
+    def estimate(self, draw: Draw) -> tuple[Sequence[str], Array]:
+        best = self.refit(draw)
+        return best.terms, self._estimates(self._whole.with_terms(best.design.formula.terms), draw)
+
+
+procedure_of.register(Selection, Selecting)

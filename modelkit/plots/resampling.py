@@ -1,0 +1,121 @@
+"""Charts of cross-validations, bootstraps and suggested terms."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from modelkit.core.errors import ModelkitError
+from modelkit.diagnostics.suggest import LEVEL, Suggestions
+from modelkit.evaluation.resampling.bootstrap import Bootstrap
+from modelkit.evaluation.resampling.cross_validation import CrossValidation
+from modelkit.plots import marks
+from modelkit.plots.charts import SMALL, Chart, Panel, draws
+from modelkit.plots.estimates import MOST_ROWS, forest_size
+from modelkit.plots.style import BLUE, FAINT, GUIDE, SKY, VERMILION, plain
+
+MOST_PANELS = 12
+
+
+def _bars(ax: Axes, labels: Iterable[str], shares: pd.Series, strong: pd.Series) -> None:
+    rows = np.arange(len(shares))
+    ax.barh(
+        rows,
+        shares,
+        height=0.68,
+        color=np.where(strong, BLUE, FAINT),
+        edgecolor=np.where(strong, BLUE, GUIDE),
+        linewidth=0.6,
+    )
+    ax.set_yticks(rows, [plain(label, 30) for label in labels])
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(False, axis="y")
+    marks.as_percent(ax.xaxis)
+
+
+@draws(CrossValidation, "folds")
+def folds(checked: CrossValidation) -> Chart:
+    table, figures = checked.by_fold(), checked.tidy().set_index("measure")
+
+    def draw(name: str, ax: Axes) -> None:
+        marks.points(ax, table["fold"].to_numpy(), table[name].to_numpy())
+        ax.axhline(figures["cross_validated"][name], color=BLUE, linewidth=1.2)
+        ax.axhline(figures["apparent"][name], **{**marks.GUIDE_LINE, "color": VERMILION, "linewidth": 1.2})
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.set_xlabel("Fold")
+
+    shown = [measure for measure in checked.measures if table[measure.name].notna().any()]
+    caption = (
+        "Each point is one held-out fold. The solid line is the cross-validated figure, and the dashed one the "
+        "apparent figure: their gap is the optimism."
+    )
+    return Chart(caption, [Panel(measure.label, partial(draw, measure.name)) for measure in shown], SMALL)
+
+
+def inclusion(result: Bootstrap | CrossValidation) -> Chart:
+    table, unit = result.inclusion(), "resamples" if isinstance(result, Bootstrap) else "folds"
+    if table.empty:
+        raise ModelkitError("A single fit has the same terms every time. For inclusion rates, resample a selection.")
+    shown = table.nlargest(MOST_ROWS, ["chosen", "inclusion"]).sort_index()
+
+    def draw(ax: Axes) -> None:
+        _bars(ax, shown["term"], shown["inclusion"], shown["chosen"])
+        ax.set(xlim=(0, 1), xlabel=f"Share of {unit} that chose the term")
+
+    caption = f"How often the {unit} chose each term. Dark bars are the terms chosen on all the rows."
+    caption += f" Shown are {MOST_ROWS} of {len(table):,} candidates." * (len(table) > MOST_ROWS)
+    return Chart(caption, [Panel("Inclusion rates", draw)], forest_size(len(shown)))
+
+
+@draws(Bootstrap, "overview")
+def overview(resampled: Bootstrap) -> Chart:
+    return inclusion(resampled) if resampled.selects else estimates(resampled)
+
+
+draws(Bootstrap, "inclusion")(inclusion)
+draws(CrossValidation, "inclusion")(inclusion)
+
+
+@draws(Bootstrap, "estimates")
+def estimates(resampled: Bootstrap) -> Chart:
+    table, values = resampled.tidy(), resampled.draws()
+    if values.empty:
+        raise ModelkitError(f"The bootstrap of a {resampled.noun} has no estimates to draw.")
+    table = table[table["std_error"] > 0]
+    table = table[~table["term"].isin(["Intercept", "(Intercept)"]) | (len(table) == 1)]
+    strength = (table["estimate"] / table["std_error"]).abs()
+    shown = table.assign(strength=strength).nlargest(MOST_PANELS, ["inclusion", "strength"])
+
+    def draw(position: int, ax: Axes) -> None:
+        row, own = shown.loc[position], values.iloc[:, position].dropna()
+        ax.hist(own, bins=np.linspace(own.min(), own.max(), 21).tolist(), color=SKY)
+        ax.axvline(row["estimate"], color=BLUE)
+        for limit in ("conf_low", "conf_high"):
+            marks.guide(ax, x=row[limit])
+        ax.set_yticks([])
+        ax.spines["left"].set_visible(False)
+        marks.few_ticks(ax)
+
+    caption = "Each coefficient over the resamples, with its estimate on all the rows (solid) and 95% limits (dashed)."
+    caption += " A spike at zero holds the resamples that left the term out." * resampled.selects
+    caption += f" Shown are the {MOST_PANELS} firmest of {len(table):,}." * (len(table) > MOST_PANELS)
+    panels = [Panel(plain(label, 26), partial(draw, position)) for position, label in shown["label"].items()]
+    return Chart(caption, panels, (SMALL[0], 1.5))
+
+
+@draws(Suggestions, "gains")
+def gains(found: Suggestions) -> Chart:
+    table = found.tidy()[:MOST_ROWS]
+    if table.empty:
+        raise ModelkitError("There is no suggested term to draw.")
+
+    def draw(ax: Axes) -> None:
+        _bars(ax, table["term"], table["improvement"], table["p_adjusted"] < LEVEL)
+        ax.set_xlabel(f"Share of the {found.deviance_name} removed")
+
+    caption = "The gain from each term alone, in order of evidence. Dark bars are clear of chance after adjustment."
+    return Chart(caption, [Panel("Suggested terms", draw)], forest_size(len(table)))
