@@ -51,8 +51,8 @@ report = mk.report(
     ## The checks
     `RUNPULSE` and `MAXPULSE` have a correlation of {fitness["RUNPULSE"].corr(fitness["MAXPULSE"]):.2f}, which inflates
     the variance of their estimates {vif["RUNPULSE"]:.1f} and {vif["MAXPULSE"]:.1f} times. Their coefficients,
-    {table.loc["RUNPULSE", "estimate"]:.2f} and {table.loc["MAXPULSE", "estimate"]:+.2f}, nearly cancel. Read them as one
-    effect: how far below their highest pulse a person runs.
+    {table.loc["RUNPULSE", "estimate"]:.2f} and {table.loc["MAXPULSE", "estimate"]:+.2f}, nearly cancel. Read them
+    as one effect: how far below their highest pulse a person runs.
 
     The checks flag {listed(flagged) or "nothing"}. A test of row order means little here, since the rows are separate
     people and not a sequence in time.

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,6 +16,9 @@ from modelkit.core.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# A signed number, such as -5 or +8210, is harmless.
+_FORMULA_START = re.compile(r"[=@\t\r]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?\Z)")
 
 
 def _checked_report_path(path: Path | None) -> Path | None:
@@ -42,7 +46,7 @@ def write_csv(table: "pd.DataFrame") -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+        return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
 
     text = {name: values.map(as_text) for name, values in table.items() if values.dtype.kind == "O"}
     table.assign(**text).rename(columns=as_text).to_csv(sys.stdout, index=False, lineterminator="\n")

@@ -62,7 +62,7 @@ def p_phrase(p: float) -> str:
     if p < 0.0001:
         return "p < 0.0001"
     # Two digits must not make a p-value look as if it lay on the usual threshold.
-    return f"p = {number(p, 3 if 0.0495 <= p < 0.0505 else 2) if p < 0.995 else '1'}"
+    return f"p = {number(p, 4 if 0.0495 <= p < 0.0505 else 2) if p < 0.995 else '1'}"
 
 
 def ratio(value: float) -> str:

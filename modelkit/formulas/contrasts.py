@@ -1,6 +1,7 @@
 """How the levels of a factor become columns."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,25 @@ class Treatment:
         raise ValueError(f"the reference {quoted(self.reference)} is not among its levels, {quoted_listing(levels)}")
 
 
-CONTRASTS = {
+@dataclass(frozen=True)
+class PatsyContrast:
+    """One of patsy's other contrasts, by name, since its own objects cannot be pickled."""
+
+    name: str
+    arguments: tuple[Any, ...]
+    options: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, name: str, *arguments: Any, **options: Any) -> "PatsyContrast":
+        return cls(name, arguments, tuple(options.items()))
+
+    def build(self) -> Any:
+        return getattr(patsy, self.name)(*self.arguments, **dict(self.options))
+
+
+CONTRASTS: dict[str, Any] = {
     "Treatment": Treatment,
-    "Sum": patsy.Sum,
-    "Helmert": patsy.Helmert,
-    "Poly": patsy.Poly,
-    "Diff": patsy.Diff,
+    **{name: partial(PatsyContrast.of, name) for name in ("Sum", "Helmert", "Poly", "Diff")},
 }
 
 
@@ -67,9 +81,11 @@ def code_levels(contrast: Any, levels: tuple[Any, ...], *, full: bool) -> Coding
         return Coding(others, np.insert(columns[:-1], reference, -1))
     if len(levels) > MAX_CONTRAST_LEVELS:
         raise ValueError(f"contrasts other than Treatment take at most {MAX_CONTRAST_LEVELS:,} levels")
-    if not isinstance(contrast, (tuple, *CONTRASTS.values())):
+    if not isinstance(contrast, tuple | PatsyContrast):
         raise ValueError(f"its contrast must be one of {', '.join(CONTRASTS)}; for a reference level, use ref=")
-    coded = patsy.contrasts.code_contrast_matrix(full, list(levels), contrast)
+    coded = patsy.contrasts.code_contrast_matrix(
+        full, list(levels), contrast if isinstance(contrast, tuple) else contrast.build()
+    )
     if len(coded.matrix) != len(levels):
         raise ValueError(f"its contrast matrix needs one row for each of its {len(levels)} levels")
     return Coding(tuple(coded.column_suffixes), matrix=coded.matrix)

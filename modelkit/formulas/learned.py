@@ -5,7 +5,7 @@ Each takes the column and its frequency weights, and returns a frozen callable.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from patsy import mgcv_cubic_splines
@@ -174,34 +174,38 @@ def ns(x: Array, df: int | None = None, knots: Any = None, *, frequencies: Array
 
 @dataclass(frozen=True, eq=False)
 class PatsyTransform:
-    """One of patsy's stateful transforms, after it has seen the fitted rows."""
+    """What one of patsy's splines learned from the fitted rows. Its own objects cannot be pickled."""
 
-    state: Any
+    kind: Literal["CR", "CC", "TE"]
+    state: dict[str, Any]
 
     def __call__(self, *columns: Array) -> Array:
-        return np.asarray(self.state.transform(*columns))
+        spline = getattr(mgcv_cubic_splines, self.kind)()
+        vars(spline).update(self.state)
+        return np.asarray(spline.transform(*columns))
 
 
-def _memorized(state: Any, *arguments: Any, **options: Any) -> PatsyTransform:
-    state.memorize_chunk(*arguments, **options)
-    state.memorize_finish()
-    return PatsyTransform(state)
+def _memorized(kind: Literal["CR", "CC", "TE"], *arguments: Any, **options: Any) -> PatsyTransform:
+    spline = getattr(mgcv_cubic_splines, kind)()
+    spline.memorize_chunk(*arguments, **options)
+    spline.memorize_finish()
+    return PatsyTransform(kind, dict(vars(spline)))
 
 
 def cr(x: Array, df: int | None = None, *, frequencies: Array | None, **options: Any) -> PatsyTransform:
     _require_whole("df", 2 if df is None else df, 1, MAX_SPLINE_DF)
-    return _memorized(mgcv_cubic_splines.CR(), x, df, **options)
+    return _memorized("CR", x, df, **options)
 
 
 def cc(x: Array, df: int | None = None, *, frequencies: Array | None, **options: Any) -> PatsyTransform:
     _require_whole("df", 2 if df is None else df, 1, MAX_SPLINE_DF)
-    return _memorized(mgcv_cubic_splines.CC(), x, df, **options)
+    return _memorized("CC", x, df, **options)
 
 
 def te(*smooths: Array, frequencies: Array | None, constraints: Any = None) -> PatsyTransform:
     if np.prod([smooth[0].size for smooth in smooths], dtype=float) > 10 * MAX_SPLINE_DF:
         raise ValueError(f"it would have more than {10 * MAX_SPLINE_DF:,} columns")
-    return _memorized(mgcv_cubic_splines.TE(), *smooths, constraints=constraints)
+    return _memorized("TE", *smooths, constraints=constraints)
 
 
 LEARNED: dict[str, Any] = {

@@ -23,7 +23,13 @@ from modelkit.models.notes import fit_notes
 from modelkit.models.problem import Problem, pose
 from modelkit.models.responses import Outcomes, binary_response
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.logistic import fit_logistic, logistic_likelihood, logistic_parts, null_coefficients
+from modelkit.solvers.logistic import (
+    firth_covariance,
+    fit_logistic,
+    logistic_likelihood,
+    logistic_parts,
+    null_coefficients,
+)
 from modelkit.solvers.newton import Likelihood, NoConvergence
 from modelkit.solvers.separation import Separation, fewest_groups
 
@@ -188,7 +194,7 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
         _, residuals, variances = logistic_parts(block.x.times(best.at), block.y)
         return block.weighted(residuals), block.weighted(variances)
 
-    covariance = Covariance(cov, unscaled, unscaled)
+    covariance = Covariance(cov, firth_covariance(rows, basis, best.at) if firth else unscaled, unscaled)
     if covariance.robust:
         covariance = robust_covariance(cov, problem, basis.working_rows(rows), scores, unscaled)
     notes = [

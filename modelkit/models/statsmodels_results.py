@@ -34,8 +34,8 @@ class _ReadsTables:
     design: Design
     kept: Array
 
-    def _as_columns(self, data: Any, transform: bool) -> Any:
-        if not transform or not isinstance(data, pd.DataFrame | dict):
+    def _as_columns(self, data: Any, options: dict[str, Any]) -> Any:
+        if not options.get("transform", True) or not isinstance(data, pd.DataFrame | dict):
             return data
         frame = as_frame(data)
         names = [self.design.column_names[column] for column in self.kept]
@@ -48,11 +48,11 @@ class _ReadsTables:
         )
         return pd.DataFrame(columns, index=frame.index, columns=names)
 
-    def predict(self, exog: Any = None, transform: bool = True, *args: Any, **options: Any) -> Any:
-        return super().predict(self._as_columns(exog, transform), False, *args, **options)  # type: ignore[misc]
+    def predict(self, exog: Any = None, *args: Any, **options: Any) -> Any:
+        return super().predict(self._as_columns(exog, options), *args, **options)  # type: ignore[misc]
 
-    def get_prediction(self, exog: Any = None, transform: bool = True, *args: Any, **options: Any) -> Any:
-        return super().get_prediction(self._as_columns(exog, transform), False, *args, **options)  # type: ignore[misc]
+    def get_prediction(self, exog: Any = None, *args: Any, **options: Any) -> Any:
+        return super().get_prediction(self._as_columns(exog, options), *args, **options)  # type: ignore[misc]
 
 
 class _AccurateLeverage:
@@ -92,8 +92,8 @@ def as_statsmodels(fit: Fit) -> Any:
     results.design, results.kept = fit.design, basis.kept
     is_kept = np.isin(np.arange(len(basis.shift)), basis.kept).tolist()
     results.model.data.model_spec = as_design_info(fit.design.coded_terms, names, is_kept)
+    results.cov_params_default = to_raw @ fit.covariance.matrix @ to_raw.T
     if fit.covariance.robust:
-        results.cov_params_default = to_raw @ fit.covariance.matrix @ to_raw.T
         results.cov_type, results.cov_kwds = fit.covariance.kind, {"description": fit.covariance.notes()[0]}
         if fit.covariance.n_clusters:
             results.n_groups = fit.covariance.n_clusters

@@ -14,7 +14,8 @@ from modelkit.solvers.separation import SeparationWatch
 from modelkit.solvers.triangular import invert_definite
 
 THINNING = 16
-FULL_FIRTH_HESSIAN_UP_TO = 40
+FULL_FIRTH_CURVATURE_CELLS = 8e6
+"""On few rows the penalty's own curvature speeds convergence. It takes rows × columns² of memory."""
 
 
 def logistic_parts(log_odds: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -35,15 +36,17 @@ def _plain(rows: Rows, at: Array) -> Point:
     return Point(at, *rows.sum(sums))
 
 
-def _firth(rows: Rows, at: Array) -> Point:
-    """The likelihood plus half the log-determinant of the information."""
+def _firth(rows: Rows, at: Array, *, full_curvature: bool = False) -> Point:
+    """The likelihood plus half the log-determinant of the information.
+
+    Its information is that of rows augmented by their leverages, unless the `full_curvature` is asked for.
+    """
     plain = _plain(rows, at)
     try:
         lower = np.linalg.cholesky(plain.information)
     except np.linalg.LinAlgError:
         return plain._replace(value=-np.inf)
     whitening = np.linalg.inv(lower).T
-    exact = len(at) <= FULL_FIRTH_HESSIAN_UP_TO and len(rows) <= 5000
 
     def sums(block: Block) -> tuple[Array, Array, Array, Array]:
         _, residuals, variances = logistic_parts(block.x.times(at), block.y)
@@ -51,15 +54,14 @@ def _firth(rows: Rows, at: Array) -> Point:
         weights, tilt = block.weighted(variances), 0.5 - (block.y - residuals)
         leverage = weights * np.einsum("ij,ij->j", white, white)
         gradient, augmented = block.x.summed_with(leverage * tilt), block.x.gram(leverage * variances)
-        if not exact:
+        if not full_curvature:
             return gradient, augmented, np.zeros(0), np.zeros(0)
         pairs = (white[:, None] * (white * weights * tilt)).reshape(-1, len(weights))
         return gradient, augmented, block.x.gram(leverage), block.x.columns() @ pairs.T
 
     gradient, augmented, levered, third = rows.sum(sums, dense=True)
     information = plain.information + augmented
-    if exact:
-        # On few rows the penalty's own curvature matters, and leaving it out makes convergence slow.
+    if full_curvature:
         curvature = plain.information + 3 * augmented - levered / 2 + 2 * third @ third.T
         with suppress(np.linalg.LinAlgError):
             np.linalg.cholesky(curvature)
@@ -69,7 +71,8 @@ def _firth(rows: Rows, at: Array) -> Point:
 
 def logistic_likelihood(rows: Rows, basis: Basis, *, firth: bool = False) -> Likelihood:
     """The likelihood of the working coefficients."""
-    evaluate = partial(_firth if firth else _plain, basis.working_rows(rows).for_many_passes())
+    working, small = basis.working_rows(rows).for_many_passes(), len(rows) * basis.rank**2 <= FULL_FIRTH_CURVATURE_CELLS
+    evaluate = partial(_firth, working, full_curvature=small) if firth else partial(_plain, working)
     return Likelihood(evaluate, basis.to_orthonormal / np.sqrt(basis.total_weight))
 
 
@@ -79,7 +82,7 @@ def null_coefficients(basis: Basis, event_rate: float) -> Array:
 
 
 def fit_logistic(rows: Rows, basis: Basis, event_rate: float, *, firth: bool = False) -> tuple[Point, Array]:
-    """The plain likelihood at the estimate, and the estimate's covariance.
+    """The plain likelihood at the estimate, and the inverse of its information.
 
     Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
     """
@@ -95,6 +98,11 @@ def fit_logistic(rows: Rows, basis: Basis, event_rate: float, *, firth: bool = F
         if watch is not None:
             watch.check(basis.kept)
         raise NoConvergence from error
+
+
+def firth_covariance(rows: Rows, basis: Basis, estimate: Array) -> Array:
+    """The covariance that R's logistf gives: that of the rows augmented by their leverages."""
+    return invert_definite(_firth(basis.working_rows(rows), estimate).information)
 
 
 def _rough_fit(rows: Rows, basis: Basis, event_rate: float, metric: Array) -> Array:
