@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import modelkit as mk
+
+
+def test_figures_agree_with_pandas(housing):
+    housing.loc[:9, "CRIM"] = np.nan
+    table, inputs = mk.profile("MEDV ~ .", housing).tidy().set_index("variable"), housing.drop(columns="MEDV")
+    expected = inputs.agg(["count", "nunique", "mean", "std", "min", "median", "max"]).T
+    np.testing.assert_allclose(table[["n", "distinct", "mean", "sd", "min", "median", "max"]], expected)
+    np.testing.assert_allclose(table["correlation"], inputs.corrwith(housing["MEDV"]))
+    np.testing.assert_allclose(table["missing_share"], inputs.isna().mean())
+
+
+def test_strength_is_the_root_of_the_adjusted_r_squared_of_the_levels(housing):
+    row = mk.profile("MEDV ~ C(RAD)", housing).tidy().iloc[0]
+    assert (row["type"], row["top"]) == ("category", 24)
+    assert row["strength"] ** 2 == pytest.approx(smf.ols("MEDV ~ C(RAD)", housing).fit().rsquared_adj)
+
+
+def test_strength_sees_a_curve_and_informative_gaps():
+    x = np.linspace(-1, 1, 500)
+    table = mk.profile("y ~ .", {"y": x**2, "x": x, "gappy": np.where(np.abs(x) > 0.7, np.nan, 1)}).tidy()
+    assert abs(table["correlation"][0]) < 1e-9
+    assert (table["strength"] > 0.8).all()
+
+
+def test_columns_that_would_stop_a_fit_get_notes():
+    n = 60
+    data = pd.DataFrame({"y": ["no", "no", "yes"] * 20, "id": [f"r{i}" for i in range(n)], "same": 1, "empty": np.nan})
+    data = data.assign(wild=[np.inf, *range(n - 1)], mixed=[1, "a"] * 30, day=pd.date_range("2024-01-01", periods=n))
+    profile = mk.profile("y ~ .", data.assign(leak=data["y"]))
+    assert (profile.outcome, profile.mean_response) == ("y = yes", pytest.approx(1 / 3))
+    for words in (
+        "id labels rows",
+        "same does not vary",
+        "empty is missing",
+        "wild is infinite",
+        "'mixed'",
+        "leak nearly",
+    ):
+        assert any(words in note for note in profile.notes), words
+    assert "2024-01-01" in str(profile)
+    assert [ax.get_title("left") for ax in mk.plot(profile).axes][0] == "leak"

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import modelkit as mk
+
+
+def test_order_does_not_matter_and_robust_errors_give_walds_test(housing):
+    small, large = (mk.ols(f"MEDV ~ {terms}", housing, cov="HC3") for terms in ("RM", "RM + AGE + DIS"))
+    expected = large.statsmodels.f_test("AGE = 0, DIS = 0")
+    for fits in ((small, large), (large, small)):
+        ours = mk.compare(*fits).tidy().loc[1, ["df", "statistic", "p_value"]].tolist()
+        assert ours == pytest.approx([2, expected.fvalue, expected.pvalue])
+
+
+def test_models_that_do_not_nest_get_no_test(housing):
+    same_names = mk.ols("MEDV ~ RM + AGE", housing.assign(RM=housing["DIS"]))
+    for other in (mk.ols("MEDV ~ AGE + DIS", housing), same_names):
+        compared = mk.compare(mk.ols("MEDV ~ RM", housing), other, names=["rooms", "other"])
+        assert compared.tidy()["p_value"].isna().all()
+        assert compared.glance()["best_aic"][0] == "rooms"
+        assert "no test" in compared.notes[0]
+
+
+def test_centred_and_uncentred_r_squared_are_not_set_side_by_side(housing):
+    assert mk.compare(mk.ols("MEDV ~ RM - 1", housing), mk.ols("MEDV ~ RM", housing)).tidy()["r_squared"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (
+            lambda data: mk.ols("MEDV ~ RM + AGE", data.assign(AGE=data["AGE"].mask(data.index < 3))),
+            "506 and 503.*AGE in 3",
+        ),
+        (lambda data: mk.ols("MEDV ~ RM", data[::-1]), "different rows"),
+        (lambda data: mk.ols("log(MEDV) ~ RM", data), r"'MEDV' and 'log\(MEDV\)'"),
+        (lambda data: mk.ols("MEDV ~ RM", data.assign(MEDV=np.arange(506))), "different values"),
+        (lambda data: mk.ols("MEDV ~ RM", data, weights="DIS"), "weight the rows differently"),
+        (lambda data: mk.logit("CHAS ~ RM", data), "cannot be compared"),
+    ],
+)
+def test_fits_of_different_things_are_refused(housing, other, message):
+    with pytest.raises(mk.ModelkitError, match=message):
+        mk.compare(mk.ols("MEDV ~ RM", housing), other(housing))

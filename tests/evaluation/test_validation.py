@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ks_2samp
+
+import modelkit as mk
+from modelkit.metrics.ranking import auc_with_error, ks
+from modelkit.metrics.scores import ScoreCounts
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.booleans(), st.integers(1, 3)), max_size=25))
+def test_auc_and_ks_equal_counting_pairs(rows):
+    scores, y, weights = np.array([(3, 0, 1), (2, 1, 1), *rows], dtype=float).T
+    events, others = (np.repeat(scores[y == side], weights[y == side].astype(int)) for side in (1, 0))
+    counts = ScoreCounts.of(scores, y, weights)
+    assert auc_with_error(counts)[0] == pytest.approx(np.mean(np.sign(events[:, None] - others) + 1) / 2)
+    gaps = [abs(np.mean(events <= score) - np.mean(others <= score)) for score in scores]
+    assert ks(counts) == pytest.approx(max(gaps))
+
+
+def test_equal_scores_give_chance_and_one_band():
+    checked = mk.validate(mk.logit("y ~ 1", {"y": [0, 0, 1, 1]}))
+    assert checked.glance().loc[0, ["auc", "ks"]].tolist() == [0.5, 0]
+    assert len(checked.tidy()) == 1
+
+
+@pytest.fixture
+def parts(housing):
+    return mk.split(housing.assign(dear=np.where(housing["MEDV"] > 25, "yes", "no")), stratify="dear")
+
+
+def test_a_logit_on_new_rows(parts):
+    fit, test = mk.logit("dear ~ RM + CHAS", parts[0], event="yes"), parts[1]
+    checked, p, y = mk.validate(fit, test), fit.predict(test), test["dear"] == "yes"
+    expected = [len(test), ((y - p) ** 2).mean(), -np.log(p.where(y, 1 - p)).mean(), ks_2samp(p[y], p[~y]).statistic]
+    np.testing.assert_allclose(checked.glance().loc[0, ["n", "brier", "log_loss", "ks"]], expected)
+
+    for row in checked.classification([0.2, p.iloc[0], 1]).itertuples():
+        called = p >= row.cutoff
+        assert row[2:6] == ((called & y).sum(), (called & ~y).sum(), (~called & y).sum(), (~called & ~y).sum())
+        assert row.accuracy == pytest.approx((called == y).mean())
+    for band in checked.tidy().itertuples():
+        inside, above = p.between(band.lower - 1e-12, band.upper + 1e-12), p >= band.lower - 1e-12
+        ours = [band.count, band.predicted, band.lift, band.gain]
+        assert ours == pytest.approx(
+            [inside.sum(), p[inside].mean(), y[inside].mean() / y.mean(), y[above].sum() / y.sum()]
+        )
+    curve = checked.roc()
+    assert np.trapezoid(curve["sensitivity"], 1 - curve["specificity"]) == pytest.approx(checked.glance()["auc"][0])
+
+
+def test_a_linear_fit_on_new_rows(parts):
+    fit, test = mk.ols("log(MEDV) ~ RM", parts[0]), parts[1]
+    errors = np.log(test["MEDV"]) - fit.predict(test)
+    expected = [
+        len(test),
+        (errors**2).mean() ** 0.5,
+        errors.abs().mean(),
+        1 - (errors**2).mean() / np.log(test["MEDV"]).var(ddof=0),
+    ]
+    np.testing.assert_allclose(mk.validate(fit, test).glance().loc[0, ["n", "rmse", "mae", "r_squared"]], expected)
+    assert mk.validate(fit).glance()["r_squared"][0] == pytest.approx(fit.r_squared)
+
+
+def test_rows_that_cannot_be_scored_are_counted(parts):
+    fit, test = mk.ols("MEDV ~ RM + C(RAD)", parts[0]), parts[1].reset_index(drop=True)
+    test.loc[0, "RM"], test.loc[1, "MEDV"], test.loc[2, "RAD"] = np.nan, np.nan, 99
+    checked = mk.validate(fit, test)
+    pd.testing.assert_frame_equal(checked.glance(), mk.validate(fit, test[3:]).glance())
+    assert [note[:8] for note in checked.notes] == ["2 of 152", "1 of 152"]
+
+
+@pytest.mark.parametrize(
+    ("dear", "message"), [("Yes", "now has 'Yes'"), ("no", "needs both outcomes"), (None, "No row")]
+)
+def test_unusable_outcomes(parts, dear, message):
+    with pytest.raises(mk.DataError, match=message):
+        mk.validate(mk.logit("dear ~ RM", parts[0], event="yes"), parts[1].assign(dear=dear))
