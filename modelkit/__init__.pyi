@@ -1,4 +1,6 @@
 from . import datasets as datasets
+from .binning.bins import Bins as Bins
+from .binning.build import woe_bins as woe_bins
 from .core.errors import DataError as DataError
 from .core.errors import FitError as FitError
 from .core.errors import FormulaError as FormulaError
@@ -22,6 +24,10 @@ from .models.logistic import logit as logit
 from .plots import plot as plot
 from .reporting.report import Report as Report
 from .reporting.report import report as report
+from .scorecards.build import scorecard as scorecard
+from .scorecards.card import Scorecard as Scorecard
+from .scorecards.rejects import infer_rejects as infer_rejects
+from .scorecards.scaling import Scaling as Scaling
 from .selection.result import Selection as Selection
 from .selection.search import select as select
 

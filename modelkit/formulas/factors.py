@@ -90,14 +90,22 @@ def _require_repeats(expression: Expression, levels: tuple[Any, ...], rows: int)
         )
 
 
-def _require_real_text(expression: Expression, levels: tuple[Any, ...]) -> None:
-    """Many numbers held as text are a misread column far more often than they are a factor."""
+def numbers_as_text(levels: tuple[Any, ...]) -> str | None:
+    """Many numbers held as text are a misread column far more often than they are a factor.
+
+    Gives None for real text, and otherwise the clause, perhaps empty, that names the values to blame.
+    """
     if len(levels) <= 20 or not isinstance(levels[0], str):
-        return
+        return None
     text = pd.Series(levels, dtype="str")
     unreadable = pd.to_numeric(text, errors="coerce").isna()
-    if unreadable.mean() < 0.2 and not text.str.match(r"0\d").any():
-        cause = f", because of {quoted_listing(text[unreadable], most=3)}" if unreadable.any() else ""
+    if unreadable.mean() >= 0.2 or text.str.match(r"0\d").any():
+        return None
+    return f", because of {quoted_listing(text[unreadable], most=3)}" if unreadable.any() else ""
+
+
+def _require_real_text(expression: Expression, levels: tuple[Any, ...]) -> None:
+    if (cause := numbers_as_text(levels)) is not None:
         raise DataError(
             f"Column {quoted(expression.name)} holds numbers as text{cause}. Convert it with pandas.to_numeric, "
             f"or write C({expression.code}) if its {len(levels):,} values are categories."

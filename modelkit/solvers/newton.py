@@ -37,16 +37,18 @@ def maximize(
     start: Point,
     *,
     fixed: Array | None = None,
+    nonnegative: Array | None = None,
     tolerance: float = TOLERANCE,
     watch: Callable[[Point, Array], None] | None = None,
 ) -> Point:
     """Climb from `start`, leaving `fixed @ coefficients` as it is. `watch` sees each point and its step.
 
+    In place of `fixed`, `nonnegative` may mark coefficients that must stay at or above zero.
     The test is on the step, not on the gain: a likelihood that flattens towards infinity never passes it.
     """
     point = start
     for _ in range(MAX_ITERATIONS):
-        step = _step(point, fixed)
+        step = _step(point, fixed) if nonnegative is None else _bounded_step(point, nonnegative)
         if watch is not None:
             watch(point, step)
         moved, reach = (float(np.linalg.norm(likelihood.metric @ vector)) for vector in (step, point.at))
@@ -67,6 +69,19 @@ def _step(point: Point, fixed: Array | None) -> Array:
     except (np.linalg.LinAlgError, ValueError) as error:
         raise NoConvergence from error
     return step
+
+
+def _bounded_step(point: Point, nonnegative: Array) -> Array:
+    """The top of the quadratic model within the bounds, as a bounded least-squares problem."""
+    from scipy.optimize import lsq_linear
+
+    try:
+        lower = np.linalg.cholesky(point.information)
+    except np.linalg.LinAlgError as error:
+        raise NoConvergence from error
+    least = np.where(nonnegative, -point.at, -np.inf)
+    step = lsq_linear(lower.T, np.linalg.solve(lower, point.gradient), (least, np.inf), method="bvls", tol=1e-14).x
+    return np.maximum(step, least)
 
 
 def _advance(likelihood: Likelihood, point: Point, step: Array) -> Point:

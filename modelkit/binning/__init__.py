@@ -1,0 +1,1 @@
+"""Weight-of-evidence bins, found from counts alone."""

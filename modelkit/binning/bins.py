@@ -1,0 +1,161 @@
+"""The result of `woe_bins`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.edits import Edit, checked_edges, checked_groups, checked_merge, replayed
+from modelkit.binning.options import variable_named
+from modelkit.binning.rows import RawRows, read_values, recounted
+from modelkit.binning.screening import Flag, cross_validated_iv, flag_of_bins
+from modelkit.binning.search import Limits
+from modelkit.binning.summaries import binning_notes, bins_summary
+from modelkit.binning.table import Binning
+from modelkit.binning.target import Target
+from modelkit.binning.unseen import looked_up, unseen_sentence
+from modelkit.binning.woe import Totals
+from modelkit.core.errors import DataError, ModelkitError, warn
+from modelkit.core.result import Result
+from modelkit.core.summary import Summary
+from modelkit.core.wording import quoted
+from modelkit.data.frames import Data, as_frame
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One variable of the formula. A date, or text that cannot be binned, has neither `cells` nor `binning`."""
+
+    limits: Limits
+    cells: Binning | None
+    """The finest bins, among whose edges the search chose."""
+    binning: Binning | None
+    unfit: Flag | None
+
+    @property
+    def flag(self) -> Flag | None:
+        return self.unfit or (flag_of_bins(self.binning) if self.binning else None)
+
+    def edited(self, binning: Binning) -> "Candidate":
+        """Bins made on purpose overrule a complaint about the automatic ones, but not one about the column."""
+        stands = self.unfit and (self.unfit.word in ("leak", "identifier") or binning.trend != "free")
+        return replace(self, binning=binning, unfit=self.unfit if stands else None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bins(Result):
+    """The bins of some variables. Everything but `rows` is plain data, and only edits need the rows."""
+
+    formula: str
+    target: Target
+    totals: Totals
+    smoothing: float
+    candidates: Mapping[str, Candidate]
+    edits: tuple[Edit, ...]
+    row_notes: tuple[str, ...]
+    rows: RawRows | None = None
+
+    @property
+    def binnings(self) -> list[Binning]:
+        return [each.binning for each in self.candidates.values() if each.binning]
+
+    @property
+    def variables(self) -> list[str]:
+        """The variables that have bins."""
+        return [each.name for each in self.binnings]
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        flags = [f"{name}: {flag.reason}" for name, each in self.candidates.items() if (flag := each.flag)]
+        return (*binning_notes(self, self.binnings), *flags)
+
+    def __getitem__(self, name: str) -> Binning:
+        """One variable's bins."""
+        candidate = self.candidates[variable_named(name, self.candidates, "The call")]
+        if candidate.binning is None:
+            raise DataError(f"{quoted(name)} has no bins. {candidate.unfit and candidate.unfit.reason}")
+        return candidate.binning
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per bin. `iv` is the bin's part of its variable's information value."""
+        return pd.concat([each.tidy() for each in self.binnings], ignore_index=True)
+
+    def glance(self) -> pd.DataFrame:
+        """One row: the counts of rows, bads, variables and edits."""
+        n, events = self.totals
+        row = {"n": n, "events": events, "event_rate": events / n, "n_candidates": len(self.candidates)}
+        return pd.DataFrame([row | {"n_variables": len(self.variables), "n_edits": len(self.edits)}])
+
+    def screening(self) -> pd.DataFrame:
+        """One row per variable, the highest IV first. `cv_iv` repeats the automatic binning in five folds."""
+        return self._screening.copy()
+
+    @cached_property
+    def _screening(self) -> pd.DataFrame:
+        rows = []
+        for name, each in self.candidates.items():
+            row: dict[str, Any] = {"variable": name, "flag": "", "reason": "", "kind": "", "trend": ""}
+            if flag := each.flag:
+                row |= {"flag": flag.word, "reason": flag.reason}
+            if (binning := each.binning) and (cells := each.cells):
+                row |= {"kind": binning.kind, "bins": np.count_nonzero(binning.count), "trend": binning.shape}
+                row |= {"iv": binning.iv, "cv_iv": cross_validated_iv(cells, each.limits, self.smoothing)}
+                row |= {"gini": binning.gini, "missing_share": cells.count[cells.missing_at] / cells.count.sum()}
+            rows.append(row)
+        columns = ["variable", "kind", "bins", "iv", "cv_iv", "gini", "missing_share", "trend", "flag", "reason"]
+        table = pd.DataFrame(rows, columns=columns).astype({"bins": "Int64"})
+        return table.sort_values("iv", ascending=False, kind="stable", ignore_index=True)
+
+    def log(self) -> pd.DataFrame:
+        """One row per edit, in order, with its reason."""
+        rows = [(edit.variable, edit.action, edit.description, edit.why) for edit in self.edits]
+        return pd.DataFrame(rows, columns=["variable", "action", "change", "why"])
+
+    def transform(self, data: Data = None) -> pd.DataFrame:
+        """A column of WOE for each variable, on the index of `data`. Values that training never had get 0."""
+        frame = self.training_rows().frame if data is None else as_frame(data)
+        values = read_values(self.binnings, frame)
+        columns = {each.name: looked_up(each, each.woe, values[each.name]) for each in self.binnings}
+        if sentence := unseen_sentence(self.binnings, values):
+            warn(f"{sentence} Their WOE is 0.")
+        return pd.DataFrame(columns, index=frame.index, copy=False)
+
+    def cut(self, name: str, edges: Sequence[float], *, why: str = "", data: Data = None) -> "Bins":
+        """New bins, with a variable cut at exactly these edges, whatever the limits. A bin includes its lower edge."""
+        return self._edited(Edit(self[name].name, "cut", checked_edges(edges), str(why)), data)
+
+    def group(self, name: str, groups: Sequence[Sequence[Any]], *, why: str = "", data: Data = None) -> "Bins":
+        """New bins, in which each list of levels is one bin. The other levels stay together as they were."""
+        return self._edited(Edit(self[name].name, "group", checked_groups(self[name], groups), str(why)), data)
+
+    def merge(self, name: str, value: Any, *, into: Any, why: str = "", data: Data = None) -> "Bins":
+        """New bins, with missing values (None) or a special code moved to the bin that holds the value `into`."""
+        return self._edited(Edit(self[name].name, "merge", checked_merge(self[name], value, into), str(why)), data)
+
+    def _edited(self, edit: Edit, data: Data) -> "Bins":
+        merges = [earlier for earlier in self.edits if earlier.action == "merge" and edit.action != "merge"]
+        (binning,) = recounted(
+            [replayed(self[edit.variable], [*merges, edit])], self.training_rows(data), self.smoothing
+        )
+        if not np.allclose(binning.totals, self.totals, rtol=1e-9):
+            raise DataError(
+                f"data= must be the rows that the bins were made on, which count {self.totals.n:,.10g} with "
+                f"{self.totals.events:,.10g} bads, but has {binning.totals.n:,.10g} with "
+                f"{binning.totals.events:,.10g}."
+            )
+        changed = self.candidates[edit.variable].edited(binning)
+        return replace(self, candidates={**self.candidates, edit.variable: changed}, edits=(*self.edits, edit))
+
+    def training_rows(self, data: Data = None) -> RawRows:
+        """The rows that the bins were counted on, or those of `data` in their place."""
+        if data is not None:
+            return self.target.rows(self.binnings, data)
+        if self.rows is None:
+            raise ModelkitError("This result no longer holds its training rows. Pass the data, or build it again.")
+        return self.rows
+
+    def _summary(self) -> Summary:
+        return bins_summary(self)

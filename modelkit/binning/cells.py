@@ -1,0 +1,72 @@
+"""The finest bins, called cells, which the search then merges. They are made without a look at the response."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modelkit.binning.census import LevelCensus, NumberCensus
+from modelkit.binning.table import Bin, Binning, ranges
+from modelkit.binning.woe import Totals
+
+RARE_SHARE = 0.01
+ENOUGH_EVENTS = 30
+"""A level under `RARE_SHARE` is rare unless, at the overall rate, it would hold this many of the rarer outcome."""
+LEEWAY = 0.4
+"""An edge may move by this part of the step between quantiles, to land on a shorter number."""
+
+
+def number_cells(name: str, census: NumberCensus, special: Sequence[Any], most: int) -> Binning:
+    return Binning.of(name, "number", ranges(candidate_edges(census, most)), special)
+
+
+def candidate_edges(census: NumberCensus, most: int) -> list[float]:
+    """An edge in every gap if there are at most `most` distinct values, and otherwise near each quantile."""
+    gaps = len(census.low) - 1
+    if gaps < most:
+        return [shortest_between(census.high[i], census.low[i + 1], census.low[i + 1]) for i in range(gaps)]
+    # The place of each gap in steps between quantiles; rounded, so that the order of a sum cannot matter.
+    places = (np.cumsum(census.weight)[:-1] * (most / census.weight.sum())).round(9)
+    edges = set()
+    for step in range(1, most):
+        first, last = np.searchsorted(places, [step - LEEWAY, step + LEEWAY])
+        if first < last:
+            nearest = first + np.abs(places[first:last] - step).argmin()
+            edges.add(shortest_between(census.high[first], census.low[last], census.low[nearest + 1]))
+    # A common value is set apart from both its neighbours.
+    for common in np.flatnonzero(np.diff(places, prepend=0, append=most) >= 2 * LEEWAY).tolist():
+        for gap in {max(common - 1, 0), min(common, gaps - 1)}:
+            if not any(census.high[gap] < edge <= census.low[gap + 1] for edge in edges):
+                edges.add(shortest_between(census.high[gap], census.low[gap + 1], census.low[gap + 1]))
+    return sorted(edges)
+
+
+def shortest_between(low: float, high: float, near: float) -> float:
+    """The roundest number above `low` and at most `high`; of several, the closest to `near`."""
+    low, high, near = float(low), float(high), float(near)
+    if low < 0 <= high:
+        return 0.0
+    top = math.floor(math.log10(max(abs(low), abs(high))))
+    for power in range(top, max(top - 16, -300), -1):
+        for unit, exponent in ((1, power), (5, power - 1)):
+            middle = round(near / (unit * 10.0**exponent))
+            tried = (float(f"{unit * multiple}e{exponent}") for multiple in (middle, middle - 1, middle + 1))
+            # A half is not worth a decimal more than the value itself has.
+            if (inside := [number for number in tried if low < number <= high]) and (unit == 1 or power != 0):
+                return inside[0]
+    return high
+
+
+def level_cells(name: str, kind: str, census: LevelCensus, special: Sequence[Any], totals: Totals) -> Binning:
+    """A cell for each level. Unless their order matters, rare levels share one."""
+    weights = {
+        level: weight
+        for level, weight in zip(census.levels, census.weight, strict=True)
+        if weight and level not in special
+    }
+    rarer = min(totals.events, totals.n - totals.events)
+    least = 0 if kind == "ordered" else totals.n * min(RARE_SHARE, ENOUGH_EVENTS / rarer) * (1 - 1e-9)
+    cells = [Bin(levels=(level,)) for level, weight in weights.items() if weight >= least]
+    rare = tuple(level for level, weight in weights.items() if weight < least)
+    return Binning.of(name, kind, cells + [Bin(levels=rare)] * bool(rare), special)

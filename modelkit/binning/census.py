@@ -1,0 +1,102 @@
+"""The first pass: what values each column holds. Its result does not depend on how rows fall into blocks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modelkit.binning.rows import RawBlock, tally
+from modelkit.core.arrays import Array
+from modelkit.data.columns import Coded
+
+MOST_BUCKETS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class NumberCensus:
+    """The finite values in rising buckets, each with its lowest and highest value and its weight.
+
+    A bucket holds the floats that differ only in their last `shift` bits, and `shift` is the least that keeps the
+    buckets few. So a column with few distinct values has a bucket for each.
+    """
+
+    low: Array
+    high: Array
+    weight: Array
+    shift: int
+    rows: int
+    whole: bool
+    repeats: bool
+    """Whether any value was seen twice."""
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None, special: Sequence[float]) -> "NumberCensus":
+        if special:
+            values = np.where(np.isin(values, special), np.nan, values)
+        order = None if weights is None else np.argsort(values)
+        ordered = np.sort(values) if order is None else values[order]
+        finite = slice(np.searchsorted(ordered, -np.inf, "right"), np.searchsorted(ordered, np.inf))
+        ordered = ordered[finite]
+        ordered += 0.0  # Minus zero has other bits than zero.
+        starts, shift, repeats = _buckets(ordered, 0)
+        ends = np.append(starts, len(ordered))[1:]
+        weight = ends - starts if weights is None or order is None else np.add.reduceat(weights[order[finite]], starts)
+        whole = all((some == np.floor(some)).all() for some in (ordered[starts], ordered))
+        return cls(ordered[starts], ordered[ends - 1], weight, shift, len(ordered), whole, repeats)
+
+    def __add__(self, other: "NumberCensus") -> "NumberCensus":
+        order = np.argsort(np.append(self.low, other.low), kind="stable")
+        low, high, weight = (
+            np.append(getattr(self, name), getattr(other, name))[order] for name in ("low", "high", "weight")
+        )
+        starts, shift, repeats = _buckets(low, max(self.shift, other.shift))
+        buckets = low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(weight, starts)
+        repeats = repeats or self.repeats or other.repeats
+        return NumberCensus(*buckets, shift, self.rows + other.rows, self.whole and other.whole, repeats)
+
+
+def _buckets(ordered: Array, shift: int) -> tuple[Array, int, bool]:
+    """Where buckets start among rising values, the shift that this takes, and whether two values are equal."""
+    if not len(ordered):
+        return np.zeros(0, dtype=np.intp), shift, False
+    bits = ordered.view(np.uint64)
+    differing = bits[1:] ^ bits[:-1]
+    while np.count_nonzero(differing >= 1 << shift) >= MOST_BUCKETS:
+        shift = int(np.partition(differing, -MOST_BUCKETS)[-MOST_BUCKETS]).bit_length()
+    return np.append(0, np.flatnonzero(differing >= 1 << shift) + 1), shift, not differing.all()
+
+
+@dataclass(frozen=True, eq=False)
+class LevelCensus:
+    """The weight of each level, and the number of rows that have a level."""
+
+    levels: tuple[Any, ...]
+    weight: Array
+    rows: int
+
+    @classmethod
+    def of(cls, values: Coded, block: RawBlock) -> "LevelCensus":
+        weight = tally(values.codes + np.intp(1), len(values.levels) + 1, block)[0, 1:]
+        return cls(values.levels, weight, int(np.count_nonzero(values.codes >= 0)))
+
+    def __add__(self, other: "LevelCensus") -> "LevelCensus":
+        if self.levels is other.levels:
+            return LevelCensus(self.levels, self.weight + other.weight, self.rows + other.rows)
+        levels = tuple(sorted({*self.levels, *other.levels}))
+        weight = np.zeros(len(levels))
+        for part in (self, other):
+            weight[Coded(np.arange(len(part.levels)), part.levels).positions_in(levels)] += part.weight
+        return LevelCensus(levels, weight, self.rows + other.rows)
+
+
+def take_census(special: Mapping[str, Sequence[Any]], block: RawBlock) -> tuple[Any, ...]:
+    """The block's weight and bads, and then a census of each variable that `special` has an entry for."""
+    columns = ((block.values[name], codes) for name, codes in special.items())
+    return (
+        tally(np.zeros(len(block.y), dtype=np.intp), 1, block)[:, 0],
+        *(
+            LevelCensus.of(values, block) if isinstance(values, Coded) else NumberCensus.of(values, block.w, codes)
+            for values, codes in columns
+        ),
+    )

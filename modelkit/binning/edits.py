@@ -1,0 +1,145 @@
+"""Manual changes to a variable's bins. Each gives a new rule, which is then counted afresh."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.table import Bin, Binning, exact, ranges
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.wording import listing, quoted, suggestion
+from modelkit.data.columns import Coded, plain_level
+
+MOST_CUTS = 250
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One line of the log. `values` are the edges of a "cut", the groups of a "group", or (value, into)."""
+
+    variable: str
+    action: str
+    values: tuple[Any, ...]
+    why: str
+
+    @property
+    def description(self) -> str:
+        if self.action == "cut":
+            return f"Cut at {listing(map(exact, self.values), most=MOST_CUTS)}" if self.values else "Left uncut"
+        if self.action == "group":
+            return "Grouped " + "; ".join(listing(group, most=len(group)) for group in self.values)
+        value, into = ("missing values" if each is None else each for each in self.values)
+        return f"Merged {value} into the bin of {into}"
+
+    def applied(self, binning: Binning) -> Binning:
+        if self.action == "merge":
+            return _merged(binning, *self.values)
+        return _cut(binning, self.values) if self.action == "cut" else _grouped(binning, self.values)
+
+
+def _is_list(values: object) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str | bytes)
+
+
+def checked_edges(edges: Any) -> tuple[float, ...]:
+    listed = list(edges) if _is_list(edges) else [edges]
+    if not all(isinstance(edge, Real) and isfinite(edge) for edge in listed) or len(set(listed)) < len(listed):
+        raise ModelkitError(f"cut takes finite edges that all differ, such as [25, 40], but got {quoted(edges)}.")
+    if len(listed) > MOST_CUTS:
+        raise ModelkitError(f"cut takes at most {MOST_CUTS} edges, but got {len(listed):,}.")
+    return tuple(sorted(map(float, listed)))
+
+
+def checked_groups(binning: Binning, groups: Any) -> tuple[tuple[Any, ...], ...]:
+    """The groups, with each level spelt as the data has it."""
+    if not binning.categorical:
+        raise DataError(f"{quoted(binning.name)} holds numbers, so use cut; or write it in C() to make it a category.")
+    listed = [list(group) if _is_list(group) else [] for group in groups] if _is_list(groups) else []
+    if not listed or not all(listed):
+        raise ModelkitError(f'group takes a list of lists of levels, such as [["a", "b"]], but got {quoted(groups)}.')
+    known = [level for each in binning.ordinary for level in each.levels]
+    found = tuple(tuple(_known(binning.name, level, known, "level") for level in group) for group in listed)
+    if twice := [level for level, times in pd.Series(sum(found, ())).value_counts().items() if times > 1]:
+        raise ModelkitError(f"{quoted(twice[0])} is named twice, but a level can be in only one group.")
+    return found
+
+
+def checked_merge(binning: Binning, value: Any, into: Any) -> tuple[Any, Any]:
+    """None stands for missing values. So does the word "missing", unless it is a level."""
+    value, into = (None if _means_missing(binning, each) else plain_level(each) for each in (value, into))
+    if value is not None:
+        value = _known(binning.name, value, [code for each in binning.bins for code in each.special], "special code")
+    if into is not None and binning.categorical:
+        into = _known(binning.name, into, list(binning.places), "level")
+    elif isinstance(into, str):
+        raise DataError(f"into= takes a number that lies in the bin to merge with, but is {quoted(into)}.")
+    if value == into:
+        raise ModelkitError("merge needs another bin to merge into, but into= names the same value.")
+    return value, into
+
+
+def _means_missing(binning: Binning, value: Any) -> bool:
+    if isinstance(value, str):
+        return value.casefold() == "missing" and value not in binning.places
+    return pd.isna(value) is True
+
+
+def _known(name: str, value: Any, known: list[Any], noun: str) -> Any:
+    place = Coded(np.array([0]), (plain_level(value),)).positions_in(known)[0]
+    if place < 0:
+        raise DataError(f"{quoted(name)} has no {noun} {quoted(value)}. {suggestion(value, known, otherwise='It has')}")
+    return known[place]
+
+
+def _cut(binning: Binning, edges: tuple[float, ...]) -> Binning:
+    if binning.categorical:
+        raise DataError(f"{quoted(binning.name)} holds categories, which cannot be cut. Use group.")
+    return _rebuilt(binning, ranges(edges))
+
+
+def _grouped(binning: Binning, groups: tuple[tuple[Any, ...], ...]) -> Binning:
+    """A group stands where its first level stood. Levels that are not named stay together as they were."""
+    named, bins = {level for group in groups for level in group}, []
+    last = len(binning.ordinary) - 1
+    for i, each in enumerate(binning.ordinary):
+        own = [tuple(level for level in each.levels if level not in named)]
+        own += [group for group in groups if binning.places.get(group[0], last) == i]
+        order = {level: place for place, level in enumerate(each.levels)}
+        bins += [Bin(levels=levels) for levels in sorted(filter(None, own), key=lambda some: order.get(some[0], 0))]
+    return _rebuilt(binning, bins)
+
+
+def _rebuilt(binning: Binning, ordinary: list[Bin]) -> Binning:
+    """New bins of values, and a bin of its own again for each special code and for missing values."""
+    return Binning.of(binning.name, binning.kind, ordinary, [code for each in binning.bins for code in each.special])
+
+
+def _merged(binning: Binning, value: Any, into: Any) -> Binning:
+    source, target = (_place(binning, each) for each in (value, into))
+    if source == target or binning.bins[target].role == "unseen":
+        return binning
+    bins, old, new = list(binning.bins), binning.bins[source], binning.bins[target]
+    if value is None:
+        bins[source], bins[target] = replace(old, missing=False), replace(new, missing=True)
+    else:
+        bins[source] = replace(old, special=tuple(code for code in old.special if code != value))
+        bins[target] = replace(new, special=(*new.special, value))
+    kept = tuple(each for each in bins if each.role in ("values", "unseen") or each.special or each.missing)
+    return replace(binning, bins=kept, trend="free" if "values" in (old.role, new.role) else binning.trend)
+
+
+def _place(binning: Binning, value: Any) -> int:
+    if value is None:
+        return binning.missing_at
+    return int(binning.locate(Coded(np.array([0]), (value,)) if binning.categorical else np.array([float(value)]))[0])
+
+
+def replayed(binning: Binning, edits: Iterable[Edit]) -> Binning:
+    """A rule after its variable's edits. Merges come last, so that they outlive a later cut or grouping."""
+    for edit in sorted(edits, key=lambda edit: edit.action == "merge"):
+        binning = edit.applied(binning) if edit.variable == binning.name else binning
+    return binning

@@ -1,0 +1,73 @@
+"""Checking the options of `woe_bins`, and settling them for each variable."""
+
+from collections.abc import Iterable, Mapping
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+from modelkit.binning.search import TRENDS, Limits
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.options import require_choice, require_count, require_share
+from modelkit.core.wording import quoted, suggestion
+from modelkit.data.columns import plain_level
+from modelkit.data.frames import ColumnNames
+
+MOST_BINS = 30
+MOST_CANDIDATES = 250
+
+
+def variable_named(name: Any, names: Iterable[str], user: str) -> str:
+    """The one of `names` that the user means. `user` opens the error: "keep="."""
+    known = ColumnNames(names)
+    if isinstance(name, str) and len(matches := known.matches(name)) == 1:
+        return matches[0]
+    raise DataError(f"{user} names {quoted(name)}, which is not among the variables. {suggestion(name, known.all)}")
+
+
+def require_amount(option: str, value: object) -> None:
+    if not (isinstance(value, Real) and isfinite(value) and float(value) >= 0):
+        raise ModelkitError(f"{option}= must be a number, 0 or more, but is {quoted(value)}.")
+
+
+def limits_for(kinds: Mapping[str, str], options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Limits]:
+    """An option is one value for all, or a dict by variable in which "." stands for the others."""
+    settled: dict[str, dict[str, Any]] = {name: {} for name in kinds}
+    for option, value in options.items():
+        given = dict(value) if isinstance(value, Mapping) else {".": value}
+        others = given.pop(".", defaults[option])
+        own = {variable_named(name, kinds, f"{option}="): each for name, each in given.items()}
+        for name, kind in kinds.items():
+            chosen = own.get(name, others)
+            settled[name][option] = _codes(name, kind, chosen, name in own) if option == "special" else chosen
+            if option == "trend" and kind == "category" and own.get(name, "auto") not in ("auto", "free"):
+                raise DataError(
+                    f"trend= asks for {quoted(chosen)} in {quoted(name)}, but its categories have no order. "
+                    "Make it an ordered pandas Categorical."
+                )
+    return {name: _checked(Limits(**own)) for name, own in settled.items()}
+
+
+def _codes(name: str, kind: str, codes: Any, named: bool) -> tuple[Any, ...]:
+    """Codes given for all variables apply to those of their own kind: numbers to numbers, text to categories."""
+    listed = [] if codes is None else codes if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
+    plain = [plain_level(code) for code in listed]
+    if any(code is None or code != code for code in listed):
+        raise ModelkitError("special= cannot list a missing value. Missing values always have a bin of their own.")
+    if named and kind == "number" and (text := [code for code in plain if isinstance(code, str)]):
+        raise DataError(f"{quoted(name)} holds numbers, so {quoted(text[0])} cannot be one of its special codes.")
+    return tuple(dict.fromkeys(code for code in plain if named or isinstance(code, str) != (kind == "number")))
+
+
+def _checked(limits: Limits) -> Limits:
+    require_choice("trend", limits.trend, ["auto", *TRENDS])
+    require_choice("objective", limits.objective, ["likelihood", "iv"])
+    require_count("max_bins", limits.max_bins, least=2, most=MOST_BINS)
+    require_count("min_bins", limits.min_bins, most=limits.max_bins)
+    require_count("candidates", limits.candidates, least=2, most=MOST_CANDIDATES)
+    require_share("min_share", limits.min_share, example=0.05, closed=True)
+    require_amount("min_events", limits.min_events)
+    if limits.min_share * (bins := max(limits.min_bins, 2)) > 1:
+        raise ModelkitError(
+            f"{bins} bins cannot each hold min_share={limits.min_share:g} of the rows. Use {1 / bins:.2g} or less."
+        )
+    return limits

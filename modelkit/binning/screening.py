@@ -1,0 +1,117 @@
+"""Which variables cannot be trusted, and how much of a variable's information value would hold on new rows."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelkit.binning.census import LevelCensus, NumberCensus
+from modelkit.binning.search import Limits, best_bins
+from modelkit.binning.table import Binning
+from modelkit.binning.woe import Totals, information, is_pure, likelihood_gain
+from modelkit.core.distributions import chi_square_p
+from modelkit.core.wording import counted, listing
+from modelkit.formulas.factors import labels_rows, numbers_as_text
+
+LEAK_GINI = 0.98
+HIGH_IV = 1.0
+MANY_LEVELS = 20
+FOLDS = 5
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|index)$|^id[\W_])|[a-z]I[Dd]$")
+_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?|\d\d?[/.]\d\d?[/.]\d{4}|[A-Z][a-z]{2}-\d{4}")
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A word and a sentence on one variable. A scorecard leaves out those whose flag `excludes`."""
+
+    word: str
+    reason: str
+    excludes: bool = True
+
+
+DATE = Flag("date", "It is a date or a duration. Turn it into a number, such as months before the application.")
+
+
+def unfit_values(name: str, census: NumberCensus | LevelCensus, *, declared: bool) -> Flag | None:
+    """What a column's values alone say against it. It is `declared` categorical by C() or by its type."""
+    if isinstance(census, NumberCensus):
+        if census.repeats or not census.whole or census.rows < 20:
+            return None
+        # Measurements this close together would have repeated many times.
+        crowded = census.rows**2 / (2 * (census.high[-1] - census.low[0])) >= 20
+        if crowded or _ID_NAME.search(name):
+            return Flag("identifier", "It looks like an identifier: whole numbers that never repeat.")
+        return None
+    levels = tuple(census.levels[i] for i in np.flatnonzero(census.weight))
+    if labels_rows(len(levels), census.rows) and (declared or numbers_as_text(levels[:1000]) is None):
+        return Flag("identifier", f"It looks like an identifier: {len(levels):,} levels in {census.rows:,} rows.")
+    if declared or not levels:
+        return None
+    if all(_DATE.fullmatch(str(level)) for level in levels):
+        return DATE
+    if (cause := numbers_as_text(levels)) is not None:
+        return Flag("text", f"It holds numbers as text{cause}. Convert it, or put it in C() if they are categories.")
+    return None
+
+
+def unfit_counts(cells: Binning, limits: Limits) -> Flag | None:
+    """What the counts of a variable's cells say against it."""
+    filled = [each for each in cells.bins if each.count]
+    if len(filled) == 1:
+        if (levels := len(filled[0].levels)) > 1:
+            return Flag("rare levels", f"All its {levels:,} levels are too rare for their bad rates to mean anything.")
+        return Flag("constant", "It is always missing." if filled[0].missing else "It is the same in every row.")
+    if cells.gini >= LEAK_GINI:
+        # The usual limits could hide a leak, and many small cells could feign one.
+        loose = replace(limits, trend="free", max_bins=3, min_bins=1, min_share=0, min_events=0, objective="likelihood")
+        if (gini := best_bins(cells, loose, 0).gini) >= LEAK_GINI:
+            return Flag(
+                "leak", f"Alone it predicts almost perfectly (Gini {gini:.3f}), so it probably leaks the outcome."
+            )
+    count, events = cells.count[: len(cells.ordinary)], cells.events[: len(cells.ordinary)]
+    if cells.kind == "category" and len(count) > MANY_LEVELS and not is_pure(count.sum(), events.sum()):
+        deviance = 2 * likelihood_gain(count, events, Totals(count.sum(), events.sum())).sum()
+        if chi_square_p(deviance, len(count) - 1) > 0.001:
+            levels = sum(len(each.levels) for each in cells.ordinary)
+            return Flag("noise", f"The bad rates of its {levels:,} levels differ no more than chance would make them.")
+    return None
+
+
+def flag_of_bins(binning: Binning) -> Flag | None:
+    """What the final bins say against a variable."""
+    if np.ptp(binning.woe[binning.count > 0]) < 1e-9:
+        return Flag("no split", "No bins within the limits differ in their bad rate.")
+    pure = is_pure(binning.count, binning.events) & (binning.events >= 10)
+    if labels := [binning.bins[i].label for i in np.flatnonzero(pure)]:
+        rows = counted(binning.count[pure].sum(), "row")
+        return Flag("all bad", f"All {rows} in {listing(labels)} are bad: check that this is known in time.", False)
+    if binning.iv > HIGH_IV:
+        return Flag("high IV", f"Its IV of {binning.iv:.2f} is very high: check that it is known in time.", False)
+    return None
+
+
+def cross_validated_iv(cells: Binning, limits: Limits, smoothing: float) -> float:
+    """The IV of held-out rows under bins and WOE found on the others.
+
+    Dealing each cell's goods and bads into folds at random is the same as dealing the rows, and needs no pass.
+    """
+    sides = np.array([cells.count - cells.events, cells.events]).round(9).clip(0)
+    dealt = np.random.default_rng(0).multinomial(sides.astype(np.int64), [1 / FOLDS] * FOLDS)
+    total = 0.0
+    for goods, bads in np.moveaxis(dealt + (sides % 1)[..., None] / FOLDS, 2, 0):
+        rest = sides - [goods, bads]
+        if rest.sum(axis=1).min() <= 0:
+            return np.nan
+        found = best_bins(cells.counted(rest.sum(axis=0), rest[1], smoothing), replace(limits, min_bins=1), smoothing)
+        total += information(goods + bads, bads, cells.totals, found.woe[_homes(cells, found)]).sum()
+    return float(total)
+
+
+def _homes(cells: Binning, merged: Binning) -> list[int]:
+    """The bin that each cell was merged into."""
+    if cells.categorical:
+        homes = [merged.places[each.levels[0]] for each in cells.ordinary]
+    else:
+        homes = np.searchsorted(merged.edges, [each.lower for each in cells.ordinary], "right").tolist()
+    return [*homes, *range(len(merged.ordinary), len(merged.bins))]

@@ -1,0 +1,131 @@
+"""Merging a variable's cells into the best bins that its limits allow."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from modelkit.binning.table import Bin, Binning
+from modelkit.binning.woe import Totals, information, likelihood_gain, weight_of_evidence
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import counted, quoted
+
+# Each trend's first direction, and the turns that it may make.
+TRENDS = {"rising": (1, 0), "falling": (-1, 0), "peak": (1, 1), "valley": (-1, 1), "free": (0, 0)}
+CLEARLY_BETTER = {"peak": 10.0, "valley": 10.0, "free": 25.0}
+"""The deviance by which a shape must beat a monotone one for "auto" to take it…"""
+CLEARLY_MORE = 0.05
+"""…and the part that this must be of all that the shape explains, so that many rows alone do not buy it."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The options of `woe_bins` for one variable."""
+
+    special: tuple[Any, ...]
+    trend: str
+    max_bins: int
+    min_bins: int
+    min_share: float
+    min_events: float
+    candidates: int
+    objective: str
+
+
+class Partitions:
+    """The best ways to merge a row of cells. A partition is a list of the cells at which bins start, and the end."""
+
+    def __init__(self, count: Array, events: Array, totals: Totals, limits: Limits, smoothing: float) -> None:
+        reach = [np.append(0, np.cumsum(side)) for side in (count, events)]
+        count, events = (np.triu(side - side[:, None]) for side in reach)
+        woe = weight_of_evidence(count, events, totals, smoothing)
+        self.deviance = 2 * likelihood_gain(count, events, totals)
+        gain = information(count, events, totals, woe) if limits.objective == "iv" else self.deviance / totals.n
+        slack = 1e-12 * totals.n
+        allowed = (count > 0) & (count >= limits.min_share * totals.n - slack)
+        allowed &= np.minimum(events, count - events) >= limits.min_events - slack
+        self.gain = np.where(allowed, gain, -np.inf)
+        self.rates = (events / np.where(count > 0, count, 1)).round(12), -woe.round(12)
+        self.limits, self._tables = limits, dict[int, tuple[Array, Array]]()
+
+    def best(self, trend: str) -> list[int] | None:
+        """The best partition with this trend, and of equally good ones that with the fewest bins."""
+        from modelkit.binning.kernel import best_partitions
+
+        direction, turns = TRENDS[trend]
+        if direction not in self._tables:
+            self._tables[direction] = best_partitions(self.gain, *self.rates, self.limits.max_bins, direction)
+        best, before = self._tables[direction]
+        fewest = self.limits.min_bins - 1
+        finals = best[: turns + 1, fewest:, :, -1].transpose(1, 0, 2)
+        if finals.max() == -np.inf:
+            return None
+        k, turned, start = np.argwhere(finals >= finals.max() - 1e-13)[0].tolist()
+        bounds = [start, len(self.gain) - 1]
+        for used in range(k + fewest, 0, -1):
+            start, turned = divmod(int(before[turned, used, bounds[0], bounds[1]]), 2)
+            bounds.insert(0, start)
+        return bounds
+
+    def automatic(self) -> tuple[str, list[int] | None]:
+        """The better monotone partition, unless another shape is clearly better."""
+        found = {trend: self.best(trend) for trend in TRENDS}
+
+        def merit(trend: str) -> float:
+            if (bounds := found[trend]) is None:
+                return -np.inf
+            deviance = float(sum(self.deviance[span] for span in pairwise(bounds)))
+            price = CLEARLY_BETTER.get(trend, 0)
+            return round(deviance - max(price, price / CLEARLY_BETTER["peak"] * CLEARLY_MORE * deviance), 7)
+
+        trend = max(found, key=merit)
+        return trend, found[trend]
+
+
+def best_bins(cells: Binning, limits: Limits, smoothing: float) -> Binning:
+    """Merge counted cells. Categories without an order are lined up by risk first."""
+    row = _lined_up(cells, limits.candidates)
+    count, events = np.array([[each.count for each in row], [each.events for each in row]])
+    partitions = Partitions(count, events, cells.totals, limits, smoothing)
+    trend = "rising" if cells.kind == "category" else limits.trend
+    trend, bounds = partitions.automatic() if trend == "auto" else (trend, partitions.best(trend))
+    if bounds is None and limits.min_bins > 1:
+        raise DataError(
+            f"{quoted(cells.name)} cannot be cut into {counted(limits.min_bins, 'bin')} or more with "
+            f"trend={quoted(limits.trend)}, min_share={limits.min_share:g} and min_events={limits.min_events:g}. "
+            "Lower min_bins, or relax the others."
+        )
+    merged = [_joined(row[start:end]) for start, end in pairwise(bounds or [0, len(row)]) if start < end]
+    bins = (*merged, *cells.bins[len(cells.ordinary) :])
+    count, events = np.array([[each.count for each in bins], [each.events for each in bins]])
+    if cells.kind == "category":
+        bins = tuple(replace(each, levels=tuple(sorted(each.levels, key=_level_order))) for each in bins)
+    return replace(cells, bins=bins, trend=trend).counted(count, events, smoothing)
+
+
+def _lined_up(cells: Binning, most: int) -> list[Bin]:
+    """The cells in the order in which they may merge; at most `most` of them, if they are levels."""
+    row = list(cells.ordinary)
+    if cells.kind == "category":
+        row.sort(key=lambda each: -round(each.woe, 12))
+    if cells.kind == "number" or len(row) <= most:
+        return row
+    count = np.array([each.count for each in row])
+    bands = np.floor(((np.cumsum(count) - count / 2) * (most / count.sum())).round(9))
+    return [_joined(row[start:end]) for start, end in pairwise([0, *np.flatnonzero(np.diff(bands)) + 1, len(row)])]
+
+
+def _level_order(level: Any) -> tuple[bool, Any]:
+    return isinstance(level, str), level
+
+
+def _joined(cells: list[Bin]) -> Bin:
+    return Bin(
+        lower=cells[0].lower,
+        upper=cells[-1].upper,
+        levels=tuple(level for each in cells for level in each.levels),
+        count=sum(each.count for each in cells),
+        events=sum(each.events for each in cells),
+    )

@@ -1,0 +1,106 @@
+"""What bins print, and their notes."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from modelkit.binning.table import Binning
+from modelkit.binning.woe import is_pure
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Column, Facts, Part, Role, Summary, Table
+from modelkit.core.wording import listing
+
+if TYPE_CHECKING:
+    from modelkit.binning.bins import Bins
+
+MOST_PRINTED = 6
+
+
+def binning_notes(bins: "Bins", binnings: Sequence[Binning]) -> list[str]:
+    """What to know about the rows, and about some of the variables."""
+    outcomes, weights = bins.target.outcomes, bins.target.weights
+    notes = [f"The bad outcome is {outcomes}. A positive WOE means less risk than average.", *bins.row_notes]
+    notes += [f"Each row counts {weights} times."] * (weights is not None)
+    edited = {edit.variable for edit in bins.edits}
+    for each in binnings:
+        if each.name in edited and each.shape in ("peak", "valley", "free"):
+            notes.append(f"The bad rate of {each.name} is not monotone over its edited bins.")
+        if empty := [one.label for one in each.bins if not one.count and one.role in ("values", "special")]:
+            notes.append(f"{each.name} has no training rows in {listing(empty)}, so its WOE there is 0.")
+    pure = [
+        f"{each.name} ({each.bins[i].label})"
+        for each in binnings
+        for i in np.flatnonzero(is_pure(each.count, each.events) & (each.count > 0))
+    ]
+    if pure:
+        cure = "smoothing" if bins.smoothing else "one added row at the overall bad rate"
+        notes.append(f"Some bins have no bads or no goods, and only {cure} keeps their WOE finite: {listing(pure)}.")
+    return notes
+
+
+def bins_table(caption: str, binnings: Sequence[Binning], footnote: str, **extra: Column) -> Table:
+    """Each variable's bins under its name. An `extra` column has a value per bin; without one, IV is shown."""
+    tables = [each.tidy() for each in binnings]
+    roles: list[Role] = []
+    for table in tables:
+        roles += ["group", *["member"] * len(table)]  # type: ignore[list-item]
+
+    def spread(values: Any, heads: Sequence[Any] = ()) -> list[Any]:
+        members, groups = iter(values), iter(heads)
+        return [next(members) if role == "member" else next(groups, None) for role in roles]
+
+    def column(name: str) -> list[Any]:
+        return [value for table in tables for value in table[name]]
+
+    columns = [
+        Column("Bin", spread(column("bin"), [each.name for each in binnings])),
+        Column("Rows", spread(column("count")), fmt.counts),
+        Column("Share", spread(column("share")), fmt.percents),
+        Column("Bads", spread(column("events")), fmt.counts),
+        Column("Bad rate", spread(column("event_rate")), fmt.percents),
+        Column("WOE", spread(column("woe")), fmt.decimals(3)),
+    ]
+    columns += [Column(each.label, spread(each.values), each.style) for each in extra.values()] or [
+        Column("IV", spread(column("iv"), [each.iv for each in binnings]), fmt.decimals(3))
+    ]
+    return Table(caption, columns, footnote, roles)
+
+
+def screening_table(bins: "Bins") -> Table:
+    table = bins.screening()
+    columns = [
+        Column("Variable", table["variable"]),
+        Column("Bins", table["bins"].astype(float), fmt.counts),
+        Column("IV", table["iv"], fmt.decimals(3)),
+        Column("CV IV", table["cv_iv"], fmt.decimals(3)),
+        Column("Gini", table["gini"], fmt.decimals(3)),
+        Column("Missing", table["missing_share"], fmt.percents),
+        Column("Bad rate", table["trend"]),
+        *[Column("Flag", table["flag"])] * bool((table["flag"] != "").any()),
+    ]
+    footnote = "CV IV is measured on rows held out from the automatic binning: near 0 or below, the IV is chance."
+    return Table("Screening", columns, footnote)
+
+
+def edit_tables(bins: "Bins") -> list[Table]:
+    log = bins.log()
+    columns = [Column("Variable", log["variable"]), Column("Change", log["change"]), Column("Why", log["why"])]
+    return [Table("Manual edits", columns)] * bool(bins.edits)
+
+
+def every_bin(bins: "Bins") -> Table:
+    return bins_table("Bins", bins.binnings, "A range includes its lower edge.")
+
+
+def row_facts(bins: "Bins") -> list[tuple[str, str]]:
+    count, events = bins.totals
+    return [("Rows", fmt.short(count)), ("Bads", f"{fmt.short(events)} ({fmt.percent(events / count)})")]
+
+
+def bins_summary(bins: "Bins", most: float = MOST_PRINTED) -> Summary:
+    facts = Facts([*row_facts(bins), ("Variables", str(len(bins.candidates))), ("Smoothing", f"{bins.smoothing:g}")])
+    detail: Part = every_bin(bins) if len(bins.variables) <= most else "tidy() lists every bin, and mk.plot draws them."
+    return Summary(
+        "Weight-of-evidence bins", bins.formula, [facts, screening_table(bins), *edit_tables(bins), detail], bins.notes
+    )

@@ -1,0 +1,182 @@
+"""One variable's bins: the rule that gives every possible value one bin, and each bin's counts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, nan
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.woe import Totals, gini, information, weight_of_evidence
+from modelkit.core.arrays import Array
+from modelkit.data.columns import Coded, Values
+
+Role = Literal["values", "special", "missing", "unseen"]
+_RESERVED = ("missing", "unseen", "special", "all values")
+
+
+@dataclass(frozen=True)
+class Bin:
+    """A range [lower, upper) or some `levels`, with any `special` codes and missing values that belong to it.
+
+    The first range holds minus infinity, and the last plus infinity. `role` says what the bin was made for.
+    """
+
+    role: Role = "values"
+    lower: float = nan
+    upper: float = nan
+    levels: tuple[Any, ...] = ()
+    special: tuple[Any, ...] = ()
+    missing: bool = False
+    count: float = 0.0
+    events: float = 0.0
+    woe: float = 0.0
+
+    @property
+    def label(self) -> str:
+        """The bin in words. Edges are exact, and a level that could be misread is in quotes."""
+        parts = [_range_label(self.lower, self.upper)] if self.lower < self.upper else []
+        parts += map(_level_label, self.levels)
+        parts += [f"Special {_level_label(code)}" for code in self.special]
+        return ", ".join(parts + ["Missing"] * self.missing + ["Unseen"] * (self.role == "unseen"))
+
+
+def exact(number: float) -> str:
+    """The shortest text that reads back as this very number."""
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def _range_label(lower: float, upper: float) -> str:
+    if lower == -inf:
+        return "All values" if upper == inf else f"< {exact(upper)}"
+    return f"≥ {exact(lower)}" if upper == inf else f"{exact(lower)} to < {exact(upper)}"
+
+
+def _level_label(level: Any) -> str:
+    if not isinstance(level, str):
+        return str(level)
+    unclear = not level or level != level.strip() or "," in level or level.casefold().startswith((*_RESERVED, '"'))
+    return '"' + level.replace('"', '""') + '"' if unclear else level
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Bins of values come first, in order; then special codes, missing values and, for categories, unseen levels.
+
+    `kind` is "number", "ordered" (categories that keep their order) or "category". `trend` is the constraint that
+    the bad rate obeys from bin to bin, which is "free" after a manual edit.
+    """
+
+    name: str
+    kind: str
+    bins: tuple[Bin, ...]
+    trend: str = "free"
+
+    @classmethod
+    def of(cls, name: str, kind: str, ordinary: Iterable[Bin], special: Iterable[Any] = ()) -> "Binning":
+        """Bins of values, followed by those that every variable has."""
+        others = [*(Bin("special", special=(code,)) for code in special), Bin("missing", missing=True)]
+        return cls(name, kind, (*ordinary, *others, *[Bin("unseen")] * (kind != "number")))
+
+    @property
+    def categorical(self) -> bool:
+        return self.kind != "number"
+
+    @cached_property
+    def ordinary(self) -> tuple[Bin, ...]:
+        """The bins of values."""
+        return tuple(each for each in self.bins if each.role == "values")
+
+    @cached_property
+    def edges(self) -> tuple[float, ...]:
+        return () if self.categorical else tuple(each.lower for each in self.ordinary[1:])
+
+    @cached_property
+    def places(self) -> dict[Any, int]:
+        """The bin of each level and special code."""
+        return {value: i for i, each in enumerate(self.bins) for value in (*each.levels, *each.special)}
+
+    @cached_property
+    def missing_at(self) -> int:
+        return next(i for i, each in enumerate(self.bins) if each.missing)
+
+    @cached_property
+    def count(self) -> Array:
+        return np.array([each.count for each in self.bins])
+
+    @cached_property
+    def events(self) -> Array:
+        return np.array([each.events for each in self.bins])
+
+    @cached_property
+    def woe(self) -> Array:
+        return np.array([each.woe for each in self.bins])
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(float(self.count.sum()), float(self.events.sum()))
+
+    @property
+    def iv(self) -> float:
+        return float(information(self.count, self.events, self.totals, self.woe).sum())
+
+    @property
+    def gini(self) -> float:
+        return gini(self.count, self.events, self.woe)
+
+    @property
+    def shape(self) -> str:
+        """How the bad rate runs over the bins of values. Unordered categories have no shape."""
+        if self.kind == "category":
+            return ""
+        steps = np.sign(np.diff([-each.woe for each in self.ordinary if each.count]).round(12))
+        steps = steps[steps != 0]
+        turns = tuple(steps[np.diff(steps, prepend=0) != 0].astype(int))
+        return {(): "flat", (1,): "rising", (-1,): "falling", (1, -1): "peak", (-1, 1): "valley"}.get(turns, "free")
+
+    def locate(self, values: Values) -> Array:
+        """The bin of each value: floats with NaN for missing, or coded levels."""
+        if isinstance(values, Coded):
+            known = Coded(np.arange(len(values.levels)), values.levels).positions_in(list(self.places))
+            by_level = np.array([*self.places.values(), len(self.bins) - 1])[known]
+            return np.append(by_level, self.missing_at).take(values.codes)
+        # On a block that fits the cache, a comparison per edge is several times faster than a binary search.
+        places = np.zeros(len(values), dtype=np.min_scalar_type(len(self.bins)))
+        above = np.empty(len(values), dtype=bool)
+        for edge in self.edges:
+            places += np.greater_equal(values, edge, out=above).view(np.uint8)
+        for code, place in self.places.items():
+            places[values == code] = place
+        places += np.isnan(values, out=above) * places.dtype.type(self.missing_at)
+        return places
+
+    def counted(self, count: Array, events: Array, smoothing: float) -> "Binning":
+        """The same rule with other counts, and the WOE that follows from them."""
+        woe = weight_of_evidence(count, events, Totals(count.sum(), events.sum()), smoothing)
+        figures = zip(self.bins, count.tolist(), events.tolist(), woe.tolist(), strict=True)
+        return replace(self, bins=tuple(replace(each, count=n, events=e, woe=w) for each, n, e, w in figures))
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per bin."""
+        columns = {
+            "variable": self.name,
+            "bin": [each.label for each in self.bins],
+            "lower": [each.lower for each in self.bins],
+            "upper": [each.upper for each in self.bins],
+            "count": self.count,
+            "events": self.events,
+            "event_rate": self.events / np.where(self.count > 0, self.count, nan),
+            "woe": self.woe,
+            "iv": information(self.count, self.events, self.totals, self.woe),
+            "share": self.count / self.count.sum(),
+            "role": [each.role for each in self.bins],
+        }
+        return pd.DataFrame(columns)
+
+
+def ranges(edges: Iterable[float]) -> list[Bin]:
+    """The bins that some rising edges make."""
+    bounds = [-inf, *edges, inf]
+    return [Bin(lower=bounds[i], upper=bounds[i + 1]) for i in range(len(bounds) - 1)]

@@ -1,0 +1,1 @@
+"""Scorecards: fitting, scaling, scoring, reasons and reject inference."""

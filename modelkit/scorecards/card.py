@@ -1,0 +1,212 @@
+"""The result of `scorecard`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.rows import read_values
+from modelkit.binning.summaries import binning_notes
+from modelkit.binning.unseen import looked_up
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.result import Result
+from modelkit.core.summary import Summary
+from modelkit.core.wording import quoted
+from modelkit.data.frames import Data, as_frame
+from modelkit.metrics.ranking import auc_with_error, ks
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.scorecards.points import Characteristic, Distribution
+from modelkit.scorecards.reasons import with_baselines, with_wording
+from modelkit.scorecards.scaling import Scaling
+from modelkit.scorecards.scoring import Scorer
+from modelkit.scorecards.summaries import card_summary
+
+if TYPE_CHECKING:
+    from modelkit.models.logistic import LogisticFit
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a card is made from its bins, so that it can be made again on other rows."""
+
+    method: str
+    scaling: Scaling
+    unseen: str
+    keep: tuple[str, ...]
+    max_terms: int | None
+    criterion: str
+    correction: float
+    """What is added to the sample's log-odds of a bad to reach the portfolio's."""
+
+
+class Coefficient(NamedTuple):
+    """One term of the WOE logit, which models the log-odds of a bad in the sample."""
+
+    term: str
+    estimate: float
+    std_error: float
+    statistic: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+    vif: float
+
+
+class LeftOut(NamedTuple):
+    """A candidate that the card does not use: a word or two, and a sentence."""
+
+    variable: str
+    cause: str
+    reason: str
+
+
+class Change(NamedTuple):
+    """What reject inference did to the mean points of a variable, or of "score"; NaN where a card lacks it."""
+
+    variable: str
+    accepts_before: float
+    accepts_after: float
+    rejects_before: float
+    rejects_after: float
+    range_before: float
+    range_after: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scorecard(Result):
+    """A points table. Everything but `fit` and `bins.rows` is plain data, and scoring needs neither."""
+
+    formula: str
+    characteristics: tuple[Characteristic, ...]
+    recipe: Recipe
+    distribution: Distribution
+    bins: Bins
+    """The bins of every candidate, with the log of edits."""
+    terms: tuple[Coefficient, ...]
+    omissions: tuple[LeftOut, ...]
+    model_notes: tuple[str, ...]
+    baseline: str = "mean"
+    cutoff: float | None = None
+    inferred: tuple[Change, ...] = ()
+    fit: "LogisticFit | None" = None
+    """The logit on the WOE columns, for `diagnose` and the like."""
+
+    @property
+    def variables(self) -> list[str]:
+        """The variables that the card uses."""
+        return [each.name for each in self.characteristics]
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.recipe.scaling
+
+    @property
+    def method(self) -> str:
+        return self.recipe.method
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        flags = [f"{name}: {flag.reason}" for name in self.variables if (flag := self.bins.candidates[name].flag)]
+        return (*binning_notes(self.bins, self.scorer.binnings), *flags, *self.model_notes)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.characteristics, self.scaling, self.recipe.unseen)
+
+    def tidy(self) -> pd.DataFrame:
+        """The points table: one row per bin. A score is the sum of one row of each variable, and nothing else."""
+        tables = [each.binning.tidy().assign(points=each.points, reason=each.reasons) for each in self.characteristics]
+        table = pd.concat(tables, ignore_index=True)
+        table.insert(table.columns.get_loc("iv") + 1, "points", table.pop("points"))
+        return table
+
+    def glance(self) -> pd.DataFrame:
+        """One row: the counts, how well the scores rank the training rows, and the range of possible scores."""
+        scores, (n, events) = self.distribution, self.bins.totals
+        by_risk = ScoreCounts(-scores.scores[::-1], scores.rows[::-1], scores.events[::-1])
+        auc = auc_with_error(by_risk)[0]
+        lowest, highest = np.sum([each.span for each in self.characteristics], axis=0)
+        sizes = {"n": n, "events": events, "n_candidates": len(self.variables) + len(self.omissions)}
+        row = {**sizes, "n_variables": len(self.variables), "auc": auc, "gini": 2 * auc - 1, "ks": ks(by_risk)}
+        return pd.DataFrame([row | {"min_score": lowest, "max_score": highest, "method": self.method}])
+
+    def coefficients(self) -> pd.DataFrame:
+        """The WOE logit, with Wald tests and VIF. A right sign is negative: more WOE, less risk."""
+        if not self.terms:
+            raise ModelkitError('A card fitted by method="joint" has no coefficients: tidy() is its whole model.')
+        return pd.DataFrame(self.terms)
+
+    def left_out(self) -> pd.DataFrame:
+        """One row per candidate that the card does not use, with its `cause`, `reason` and IV."""
+        table = pd.DataFrame(self.omissions, columns=LeftOut._fields)
+        return table.assign(iv=table["variable"].map({each.name: each.iv for each in self.bins.binnings}).astype(float))
+
+    def changes(self) -> pd.DataFrame:
+        """The mean points of accepts and of rejects, and the range of points, before and after `infer_rejects`."""
+        return pd.DataFrame(self.inferred, columns=Change._fields)
+
+    def score(self, data: Data = None, *, reasons: int = 0) -> pd.DataFrame:
+        """Each row's `score`, `probability` of a bad, and whether it has an `unseen` value. Every row is scored.
+
+        Args:
+            data: By default, the training rows.
+            reasons: How many reasons to give, the costliest first; True means four. Only real losses are given.
+        """
+        return self.scorer.on_frame(self._frame(data), reasons)
+
+    def score_one(self, applicant: Mapping[str, Any], *, reasons: int = 0) -> dict[str, Any]:
+        """`score` for one dict, as a dict. A missing value is None or NaN; a missing key is an error."""
+        if type(applicant) is not dict and not isinstance(applicant, Mapping | pd.Series):
+            raise DataError(f"score_one takes a dict, but got a {type(applicant).__name__}. For a table, use score.")
+        return self.scorer.on_row(applicant, reasons)
+
+    def predict(self, data: Data = None) -> pd.Series:
+        """The probability of a bad, which follows from the score."""
+        return self.score(data)["probability"].rename("prediction")
+
+    def points(self, data: Data = None) -> pd.DataFrame:
+        """The points that each row gets from each variable."""
+        frame = self._frame(data)
+        values = read_values(self.scorer.binnings, frame)
+        self.scorer.report_unseen(values)
+        columns = {each.name: looked_up(each.binning, each.table, values[each.name]) for each in self.characteristics}
+        return pd.DataFrame(columns, index=frame.index)
+
+    def augment(self, data: Data = None, *, reasons: int = 0) -> pd.DataFrame:
+        """The data with the columns of `score`."""
+        frame = self._frame(data)
+        scores = self.score(frame, reasons=reasons)
+        if taken := [name for name in scores if name in frame]:
+            raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
+        return frame.assign(**{name: values.array for name, values in scores.items()})
+
+    def with_reasons(
+        self, *, baseline: str | None = None, cutoff: float | None = None, wording: Mapping[str, Any] | None = None
+    ) -> "Scorecard":
+        """The same card with other reason codes. What is not given stays as it was.
+
+        Args:
+            baseline: Losses count from the "mean" points of all applicants, from the mean of those at or just
+                above the score `cutoff`, or from each variable's "max".
+            wording: By variable, the text to give in place of its name; or a dict of texts by bin label.
+        """
+        card = replace(self, characteristics=with_wording(self.characteristics, {} if wording is None else wording))
+        if baseline is None and cutoff is None:
+            return card
+        baseline = "cutoff" if baseline is None else baseline
+        measured = with_baselines(card.characteristics, self.distribution, self.recipe.correction, baseline, cutoff)
+        return replace(card, characteristics=measured, baseline=baseline, cutoff=cutoff)
+
+    def without_rows(self) -> "Scorecard":
+        """The card alone, to hand on: it scores and prints as before, but holds no training row."""
+        return replace(self, bins=replace(self.bins, rows=None), fit=None)
+
+    def _frame(self, data: Data) -> pd.DataFrame:
+        return self.bins.training_rows().frame if data is None else as_frame(data)
+
+    def _summary(self) -> Summary:
+        return card_summary(self)

@@ -1,0 +1,129 @@
+"""All bins' points fitted in one logit, with a penalty on the steps between neighbouring bins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import logit
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.table import Binning
+from modelkit.binning.unseen import looked_up
+from modelkit.core.arrays import Array
+from modelkit.core.errors import FitError
+from modelkit.data.matrix import Matrix
+from modelkit.data.rows import Index, Rows
+from modelkit.scorecards.card import LeftOut, Recipe
+from modelkit.scorecards.woe_logit import Fitted, fit_woe
+from modelkit.solvers.logistic import _plain as plain_point
+from modelkit.solvers.newton import Likelihood, NoConvergence, Point, maximize
+
+STEP_PENALTY = 2.0
+"""Times the number of steps, so that the penalty on a smooth curve does not depend on how finely it is cut."""
+CATEGORY_PENALTY = 2.0
+OWN_BIN_PENALTY = 1.0
+
+
+class Coding(NamedTuple):
+    """A variable's effect in each bin is `parameters @ columns`. A `bounded` parameter may not be negative."""
+
+    columns: Array
+    penalty: Array
+    bounded: Array
+
+
+def coding_of(binning: Binning) -> Coding:
+    """A parameter for each step between bins of values, and one for each bin of missing values or a special code."""
+    filled = np.flatnonzero(binning.count)
+    row, own = filled[filled < len(binning.ordinary)], filled[filled >= len(binning.ordinary)]
+    if binning.kind == "category":
+        row = row[np.argsort(-binning.woe[row], kind="stable")]
+    steps = np.zeros((max(len(row) - 1, 0), len(binning.bins)))
+    if len(steps):
+        beyond = np.triu(np.ones((len(steps), len(row))), 1)
+        # Centring makes the penalty on an own bin pull it towards the mean of the values, not towards their first bin.
+        beyond -= (beyond @ binning.count[row] / binning.count[row].sum())[:, None]
+        steps[:, row] = beyond * np.where(np.diff(binning.woe[row]) > 0, -1, 1)[:, None]
+    weight = CATEGORY_PENALTY if binning.kind == "category" else STEP_PENALTY
+    penalty = np.repeat([weight * len(steps), OWN_BIN_PENALTY], [len(steps), len(own)])
+    bounded = np.repeat([True, False], [len(steps), len(own)])
+    return Coding(np.vstack([steps, np.eye(len(binning.bins))[own]]), penalty, bounded)
+
+
+@dataclass(frozen=True, eq=False)
+class CodedBins:
+    """The design columns, an intercept first, built a block at a time from each row's bins."""
+
+    codings: Sequence[Coding]
+    places: Sequence[Array]
+
+    @property
+    def length(self) -> int:
+        return len(self.places[0])
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(len(coding.columns) for coding in self.codings)
+
+    dense_width = width
+
+    def typical(self) -> Array:
+        return np.zeros(self.width)
+
+    def take(self, index: Index, shift: Array | None = None) -> Matrix:
+        block, start = np.ones((self.width, len(self.places[0][index]))), 1
+        for coding, places in zip(self.codings, self.places, strict=True):
+            coding.columns.take(places[index], axis=1, out=block[start : start + len(coding.columns)], mode="clip")
+            start += len(coding.columns)
+        return Matrix(block)
+
+
+def fit_joint(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted:
+    """With `max_terms`, the WOE logit's search picks the variables first."""
+    left_out = []
+    if recipe.max_terms is not None and recipe.max_terms < len(binnings):
+        searched = fit_woe(bins, binnings, recipe)
+        binnings, left_out = [each for each in binnings if each.name in searched.effects], searched.left_out
+    while binnings:
+        intercept, effects = _effects(bins, binnings)
+        # A variable that moves the score by less than a twentieth of the PDO is not worth asking for.
+        idle = [name for name, own in effects.items() if np.ptp(own) < np.log(2) / 20 and name not in recipe.keep]
+        if not idle:
+            note = (
+                "All points were fitted together, under a penalty that smooths them; between neighbouring bins they "
+                "never run against the WOE. The AUC on these rows is optimistic: use cross_validate, or a holdout."
+            )
+            return Fitted(intercept, effects, left_out, [note])
+        reason = "Beside the other variables, its bins would all earn nearly the same points."
+        left_out += [LeftOut(name, "no effect", reason) for name in idle]
+        binnings = [each for each in binnings if each.name not in idle]
+    return Fitted(0.0, {}, left_out, [])
+
+
+def _effects(bins: Bins, binnings: Sequence[Binning]) -> tuple[float, dict[str, Array]]:
+    """The intercept, and each variable's effects about their mean. An empty bin gets that mean."""
+    training, codings = bins.training_rows(), [coding_of(each) for each in binnings]
+    numbers = [np.arange(len(each.bins), dtype=np.min_scalar_type(len(each.bins))) for each in binnings]
+    places = [looked_up(each, own, training.values[each.name]) for each, own in zip(binnings, numbers, strict=True)]
+    rows = Rows(CodedBins(codings, places), training.y, training.w).for_many_passes()
+    penalty = np.concatenate([[0], *(coding.penalty for coding in codings)])
+    bounded = np.concatenate([[False], *(coding.bounded for coding in codings)])
+
+    def evaluate(at: Array) -> Point:
+        _, value, gradient, information = plain_point(rows, at)
+        return Point(at, value - penalty @ at**2 / 2, gradient - penalty * at, information + np.diag(penalty))
+
+    start = np.append(logit(bins.totals.events / bins.totals.n), np.zeros(len(penalty) - 1))
+    likelihood = Likelihood(evaluate, block_diag(1, *(coding.columns.T for coding in codings)))
+    try:
+        intercept, *parameters = maximize(likelihood, evaluate(start), nonnegative=bounded, tolerance=1e-6).at
+    except NoConvergence:
+        raise FitError('The joint fit did not converge. Use fewer variables, or method="woe".') from None
+    ends, effects = np.cumsum([len(coding.columns) for coding in codings]), {}
+    for each, coding, own in zip(binnings, codings, np.split(np.array(parameters), ends[:-1]), strict=True):
+        mean = own @ coding.columns @ each.count / each.count.sum()
+        effects[each.name] = np.where(each.count > 0, own @ coding.columns - mean, 0)
+        intercept += mean
+    return float(intercept), effects

@@ -1,0 +1,94 @@
+"""The points table, which is the whole model, and what it gave the training rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from modelkit.binning.rows import RawBlock, tally
+from modelkit.binning.table import Binning
+from modelkit.core.arrays import Array
+from modelkit.data.columns import Values
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.scorecards.scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Characteristic:
+    """One variable of a card. `points` and `reasons` have an entry for each bin of `binning`.
+
+    A row counts as unseen if its bin had no training rows. Such a bin's points are NaN if the card refuses it.
+    """
+
+    binning: Binning
+    points: tuple[float, ...]
+    baseline: float
+    """The points against which a loss is measured, for reasons."""
+    reasons: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.binning.name
+
+    @cached_property
+    def table(self) -> Array:
+        return np.array(self.points)
+
+    @cached_property
+    def losses(self) -> Array:
+        """The points that each bin loses, rounded so that equal losses tie in any arithmetic."""
+        return np.round(self.baseline - self.table, 6)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The fewest and the most points."""
+        return float(np.nanmin(self.table)), float(np.nanmax(self.table))
+
+
+def places_of(characteristics: Sequence[Characteristic], values: Sequence[Values]) -> list[Array]:
+    """The bin of each row, for each variable."""
+    return [each.binning.locate(own).astype(np.intp) for each, own in zip(characteristics, values, strict=True)]
+
+
+def total_points(characteristics: Sequence[Characteristic], places: Sequence[Array], scaling: Scaling) -> Array:
+    """The score: the sum of the points, in the order of the table."""
+    total = np.zeros(len(places[0]))
+    for each, own in zip(characteristics, places, strict=True):
+        total += each.table.take(own, mode="clip")
+    # A sum of tenths is not exactly a number of tenths, and a cut-off would notice.
+    return scaling.rounded(total) if scaling.decimals else total
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(ScoreCounts):
+    """The training rows at each score. Unless scores are whole, they are floored to a grid of PDO / 100 or finer."""
+
+    good_points: Array
+    bad_points: Array
+    """For each variable and score, the sum of that variable's points over the bads; likewise the goods."""
+
+
+def score_distribution(characteristics: Sequence[Characteristic], rows: Any, scaling: Scaling) -> Distribution:
+    """One pass over the training rows."""
+    step = 1.0 if scaling.decimals == 0 else 10.0 ** math.floor(math.log10(scaling.pdo / 100))
+    lowest, highest = (math.floor(sum(each.span[end] for each in characteristics) / step) for end in (0, 1))
+    grid = np.arange(lowest - 1, highest + 2)
+    sums = rows.sum(partial(_by_score, characteristics, scaling, step, grid))
+    met = sums[0, 0] > 0
+    (count, events), (points, bad_points) = sums[0][:, met], sums[1:, :, met].transpose(1, 0, 2)
+    return Distribution((grid[met] * step).round(12), count, events, points - bad_points, bad_points)
+
+
+def _by_score(
+    characteristics: Sequence[Characteristic], scaling: Scaling, step: float, grid: Array, block: RawBlock
+) -> Array:
+    places = places_of(characteristics, [block.values[each.name] for each in characteristics])
+    at = np.floor(total_points(characteristics, places, scaling) / step + 1e-9) - grid[0]
+    sums = [tally(at, len(grid), block)]
+    for each, own in zip(characteristics, places, strict=True):
+        points = each.table.take(own)
+        sums.append(tally(at, len(grid), block._replace(w=points if block.w is None else points * block.w)))
+    return np.array(sums)

@@ -1,0 +1,76 @@
+"""Reason codes: the variables that cost a row the most points against a baseline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from modelkit.binning.options import variable_named
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.options import require_choice
+from modelkit.core.wording import quoted, suggestion
+from modelkit.scorecards.points import Characteristic, Distribution
+
+BASELINES = {
+    "mean": "the mean points of all applicants",
+    "cutoff": "the mean points of applicants at or just above the cut-off",
+    "max": "each variable's most points",
+}
+JUST_ABOVE = 0.05
+"""The share of all applicants that counts as at or just above the cut-off."""
+
+
+def with_baselines(
+    characteristics: Sequence[Characteristic], scores: Distribution, correction: float, baseline: str, cutoff: Any
+) -> tuple[Characteristic, ...]:
+    """Means are over the portfolio, so bads are weighted back by the `correction` for oversampling."""
+    require_choice("baseline", baseline, BASELINES)
+    if (baseline == "cutoff") != isinstance(cutoff, Real):
+        raise ModelkitError('baseline="cutoff" and a score as cutoff= go together. Give both, or neither.')
+    applicants = scores.others + scores.events * np.exp(correction)
+    chosen = np.ones(len(applicants), dtype=bool)
+    if baseline == "cutoff":
+        if not (chosen := scores.scores >= cutoff).any():
+            raise DataError(f"No training row reaches cutoff={cutoff:g}: the highest score is {scores.scores[-1]:g}.")
+        chosen &= np.cumsum(applicants * chosen) - applicants < JUST_ABOVE * applicants.sum() * (1 - 1e-9)
+    means = (scores.good_points + scores.bad_points * np.exp(correction)) @ chosen / (applicants @ chosen)
+    return tuple(
+        replace(each, baseline=each.span[1] if baseline == "max" else round(float(mean), 6))
+        for each, mean in zip(characteristics, means, strict=True)
+    )
+
+
+def with_wording(characteristics: Sequence[Characteristic], wording: Any) -> tuple[Characteristic, ...]:
+    """`wording` has, by variable, one text or a dict by bin label in which "." stands for the other bins."""
+    if not isinstance(wording, Mapping):
+        raise ModelkitError(f'wording= takes a dict such as {{"AGE": "Too young"}}, but is {quoted(wording)}.')
+    changed = {each.name: each for each in characteristics}
+    for name, given in wording.items():
+        each = changed[variable_named(name, changed, "wording=")]
+        texts = given if isinstance(given, Mapping) else {".": given}
+        labels = [one.label for one in each.binning.bins]
+        if unknown := [label for label in texts if label not in (".", *labels)]:
+            raise DataError(f"{quoted(each.name)} has no bin {quoted(unknown[0])}. {suggestion(unknown[0], labels)}")
+        if not all(isinstance(text, str) and text for text in texts.values()):
+            raise ModelkitError(f"The wording for {quoted(each.name)} must be text, but is {quoted(given)}.")
+        reasons = (texts.get(label) or texts.get(".") or old for label, old in zip(labels, each.reasons, strict=True))
+        changed[each.name] = replace(each, reasons=tuple(reasons))
+    return tuple(changed.values())
+
+
+def ranked_bins(characteristics: Sequence[Characteristic]) -> tuple[list[Array], list[str | None]]:
+    """Every bin's rank among the reasons, and the text of each rank.
+
+    The largest loss comes first, and of equal ones the earlier variable. Bins that lose nothing share the last
+    rank, which has no text.
+    """
+    losses = np.concatenate([each.losses for each in characteristics])
+    texts = [text for each in characteristics for text in each.reasons]
+    order = [i for i in np.argsort(-losses, kind="stable") if losses[i] > 0]
+    ranks = np.full(len(losses), len(order), dtype=np.int32)
+    ranks[order] = range(len(order))
+    ends = np.cumsum([len(each.points) for each in characteristics])
+    return np.split(ranks, ends[:-1]), [*(texts[i] for i in order), None]

@@ -1,0 +1,174 @@
+"""Reject inference: guess the outcomes of declined applicants, add them to the accepts, and build the card again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.build import rebinned
+from modelkit.binning.rows import RawRows, read_values
+from modelkit.binning.unseen import looked_up
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.formatting import percent
+from modelkit.core.options import require_choice, require_count, require_type
+from modelkit.core.wording import counted, quoted
+from modelkit.data.columns import Coded, Values, clean
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.sample import check_weights
+from modelkit.scorecards.build import build_card
+from modelkit.scorecards.card import Change, LeftOut, Scorecard
+from modelkit.scorecards.scaling import require_positive
+
+UPLIFTS = {"fuzzy": 1.0, "hard": 1.0, "parcelling": 2.0}
+UNRECORDED = 0.5
+"""A variable counts as not recorded for rejects if its missing share is this much higher among them."""
+
+
+def infer_rejects(
+    card: Scorecard,
+    rejects: Data,
+    *,
+    method: str = "fuzzy",
+    cutoff: float | None = None,
+    uplift: float | None = None,
+    bands: int = 10,
+    weight: float = 1,
+) -> Scorecard:
+    """A new card, binned and fitted again on the accepts together with the rejects. `changes()` compares the two.
+
+    Args:
+        rejects: The declined applicants. They are weighted by the card's column of weights, if they have it.
+        method: "fuzzy" splits each reject into a bad and a good by its probability; "hard" makes those below the
+            score `cutoff` bad; "parcelling" splits them by the accepts' bad rate in each of `bands` score bands.
+        uplift: Multiplies the rejects' bad rate. By default 1 for "fuzzy" and 2 for "parcelling".
+        weight: How many applicants each reject stands for.
+    """
+    require_type("infer_rejects", card, Scorecard, "a scorecard")
+    require_choice("method", method, UPLIFTS)
+    require_count("bands", bands, most=1000)
+    require_positive("weight", weight)
+    if (method == "hard") != isinstance(cutoff, Real) or (method == "hard" and uplift is not None):
+        raise ModelkitError('method="hard" takes a score as cutoff=, and the other methods take uplift= instead.')
+    require_positive("uplift", uplift := UPLIFTS[method] if uplift is None else uplift)
+    if card.inferred:
+        raise ModelkitError("This card already includes inferred rejects. Start from the card of the accepts.")
+    accepts, (frame, weights) = card.bins.training_rows(), _weighted(as_frame(rejects), card.bins.target.weights)
+    values = _values(card, frame)
+    bins, left_out = _recorded(card, values)
+    card.scorer.report_unseen(values if card.recipe.unseen == "error" else {n: values[n] for n in bins.variables})
+    scores = card.scorer.on_values(values).score
+    shares = (
+        (scores < cutoff) * 1.0
+        if cutoff is not None
+        else np.minimum(uplift * _bad_rates(card, scores, method, bands), 1)
+    )
+    # The accepts' bads may be oversampled, and the rejects' must be on the same footing.
+    bads, goods = weight * weights * shares * np.exp(-card.recipe.correction), weight * weights * (1 - shares)
+    how = {"hard": f"a hard cut-off at {cutoff}", "fuzzy": "fuzzy augmentation", "parcelling": "parcelling"}[method]
+    note = (
+        f"The outcomes of {counted(len(frame), 'reject')} were inferred by {how}"
+        f"{f' with an uplift of {uplift:g}' * (uplift != 1)}, "
+        f"at a bad rate of {percent(shares @ weights / weights.sum())}. "
+        "They are an assumption, not evidence, and make the tests and the AUC look better than they are: "
+        "try other methods and uplifts to see how much depends on it."
+    )
+    rows = _together(bins, accepts, frame, values, bads, goods)
+    left_out += [each for each in card.omissions if each.variable not in card.bins.candidates]
+    new = build_card(card.formula, rebinned(bins, rows), card.recipe, left_out, [note])
+    new = new.with_reasons(baseline=card.baseline, cutoff=card.cutoff, wording=_wording(card, new))
+    return replace(new, inferred=_changes(card, new, [(accepts.values, accepts.w), (values, weights)]))
+
+
+def _weighted(frame: pd.DataFrame, name: str | None) -> tuple[pd.DataFrame, Array]:
+    weights, columns = np.ones(len(frame)), ColumnNames(frame.columns)
+    if name is not None and columns.matches(name):
+        weights = check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
+        if np.isnan(weights).any():
+            raise DataError(f"Some rejects have no weight in {quoted(name)}. Fill those in, or drop the column.")
+    if not (weights > 0).any():
+        raise DataError("There are no rejects to infer: the data has no rows, or none with a weight above 0.")
+    return frame[weights > 0], weights[weights > 0]
+
+
+def _values(card: Scorecard, frame: pd.DataFrame) -> dict[str, Values]:
+    """A candidate that the card does not use need not be among the rejects' columns."""
+    columns = ColumnNames(frame.columns)
+    absent = [name for name in card.bins.variables if name not in card.variables and not columns.matches(name)]
+    return read_values(card.bins.binnings, frame.assign(**dict.fromkeys(absent, np.nan)))
+
+
+def _recorded(card: Scorecard, values: Mapping[str, Values]) -> tuple[Bins, list[LeftOut]]:
+    """Leave out variables that are missing because of the rejection: their missing bin would just mean "rejected"."""
+    candidates, left_out = dict(card.bins.candidates), []
+    for name, column in values.items():
+        cells = candidates[name].cells
+        assert cells is not None
+        share = np.mean(column.codes < 0 if isinstance(column, Coded) else np.isnan(column))
+        usual = cells.count[cells.missing_at] / cells.count.sum()
+        if share - usual > UNRECORDED and name not in card.recipe.keep:
+            reason = f"It is missing for {percent(float(share))} of rejects but {percent(usual)} of accepts"
+            left_out.append(LeftOut(name, "not recorded", f"{reason}, so it would only mark the rejects."))
+            del candidates[name]
+    if not any(each.binning for each in candidates.values()):
+        raise DataError("The rejects are mostly missing in every variable, so nothing can be inferred from them.")
+    return replace(card.bins, candidates=candidates), left_out
+
+
+def _bad_rates(card: Scorecard, scores: Array, method: str, bands: int) -> Array:
+    if method == "fuzzy":
+        return expit(card.scaling.log_odds(scores))
+    band = card.distribution.banded(card.distribution.band_starts(bands))
+    bads = band["events"] * np.exp(card.recipe.correction)
+    return (bads / (bads + band["count"] - band["events"]))[np.searchsorted(band["lower"][1:], scores, "right")]
+
+
+def _together(
+    bins: Bins, accepts: RawRows, frame: pd.DataFrame, values: Mapping[str, Values], bads: Array, goods: Array
+) -> RawRows:
+    """The accepts, then each reject as a bad, then each as a good; without rows of no weight."""
+    picks = np.append(np.flatnonzero(bads), np.flatnonzero(goods))
+    joined = {name: _appended(accepts.values[name], values[name][picks]) for name in bins.variables}
+    y = np.concatenate([accepts.y, np.ones(np.count_nonzero(bads)), np.zeros(np.count_nonzero(goods))])
+    weights = np.concatenate(
+        [np.ones(len(accepts)) if accepts.w is None else accepts.w, bads[bads > 0], goods[goods > 0]]
+    )
+    columns = {name: own.decoded() if isinstance(own, Coded) else own for name, own in joined.items()}
+    return RawRows(pd.DataFrame(columns, index=accepts.frame.index.append(frame.index[picks])), joined, y, weights)
+
+
+def _appended(first: Values, second: Values) -> Values:
+    if not (isinstance(first, Coded) and isinstance(second, Coded)):
+        return np.append(first, second)  # type: ignore[arg-type]
+    known = Coded(np.arange(len(second.levels)), second.levels).positions_in(first.levels)
+    levels = (*first.levels, *(second.levels[i] for i in np.flatnonzero(known < 0)))
+    return Coded(np.append(first.codes, second.positions_in(levels)), levels)
+
+
+def _wording(old: Scorecard, new: Scorecard) -> dict[str, dict[str, str]]:
+    """The old texts, for the bins that still exist; the commonest one for the others."""
+    wording = {}
+    for each in (each for each in old.characteristics if each.name in new.variables):
+        labels = {one.label for one in new.bins[each.name].bins}
+        own = {
+            one.label: text for one, text in zip(each.binning.bins, each.reasons, strict=True) if one.label in labels
+        }
+        wording[each.name] = {".": max(each.reasons, key=each.reasons.count), **own}
+    return wording
+
+
+def _changes(
+    old: Scorecard, new: Scorecard, groups: Sequence[tuple[Mapping[str, Values], Array | None]]
+) -> tuple[Change, ...]:
+    names = list(dict.fromkeys([*old.variables, *new.variables]))
+    figures = np.full((len(names), 3, 2), np.nan)
+    for side, card in enumerate((old, new)):
+        for each in card.characteristics:
+            means = [np.average(looked_up(each.binning, each.table, own[each.name]), weights=w) for own, w in groups]
+            figures[names.index(each.name), :, side] = *means, np.ptp(each.span)
+    rows = zip([*names, "score"], [*figures, np.nansum(figures, axis=0)], strict=True)
+    return tuple(Change(name, *own.ravel().tolist()) for name, own in rows)

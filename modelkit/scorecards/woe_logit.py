@@ -1,0 +1,153 @@
+"""The classic card: a logit on WOE columns, chosen by `select`, without wrong signs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.table import Binning
+from modelkit.binning.unseen import looked_up
+from modelkit.binning.woe import is_pure, likelihood_gain
+from modelkit.core.arrays import Array
+from modelkit.core.errors import warn
+from modelkit.core.wording import agreeing, listing
+from modelkit.diagnostics.collinearity import vif_table
+from modelkit.formulas.tokens import as_code
+from modelkit.models.logistic import LogisticFit, logit
+from modelkit.scorecards.card import Coefficient, LeftOut, Recipe
+from modelkit.selection.search import select
+
+CRITERIA = {"aic": "AIC", "bic": "BIC", "p": "p-values"}
+EVENTS_PER_VARIABLE = 10
+"""With fewer, a logit on all candidates is too shaky to start from, and the search goes up from none."""
+BEYOND_CHANCE = 10.83
+"""The deviance, at p = 0.001, that earns a place for a variable that separates and so cannot be searched."""
+
+
+class Fitted(NamedTuple):
+    """The log-odds of a bad are the `intercept` plus each variable's effect in the row's bin."""
+
+    intercept: float
+    effects: dict[str, Array]
+    left_out: list[LeftOut]
+    notes: list[str]
+    terms: tuple[Coefficient, ...] = ()
+    fit: LogisticFit | None = None
+
+
+class WoeColumns:
+    """The training rows as WOE, under the user's names."""
+
+    def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
+        rows, outcomes = bins.training_rows(), bins.target.outcomes
+        columns = {each.name: looked_up(each, each.woe, rows.values[each.name]) for each in binnings}
+        self.response, self.event = outcomes.name, outcomes.event
+        response = pd.Categorical.from_codes(rows.y.astype(np.int8), [outcomes.other, outcomes.event])
+        self.weights = None if rows.w is None else bins.target.weights or "(weight)"
+        extra = {self.response: response, **({} if self.weights is None else {self.weights: rows.w})}
+        self.frame = pd.DataFrame(columns | extra, index=rows.frame.index, copy=False)
+
+    def formula(self, names: Sequence[str]) -> str:
+        return f"{as_code(self.response)} ~ {' + '.join(map(as_code, names)) or '1'}"
+
+
+def fit_woe(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted:
+    """Search, drop the variable whose sign is most clearly wrong, and search again until none is."""
+    columns, names = WoeColumns(bins, binnings), [each.name for each in binnings]
+    rarer = min(bins.totals.events, bins.totals.n - bins.totals.events)
+    method = "backward" if recipe.max_terms is None and rarer >= EVENTS_PER_VARIABLE * len(names) else "stepwise"
+    forced, left_out = _separating(binnings, recipe)
+    pool = [name for name in names if name not in (*forced, *(each.variable for each in left_out))]
+    while True:
+        fit = _searched(columns, pool, forced, method, recipe)
+        chosen = list(fit.design.formula.inputs)
+        table = fit.tidy().iloc[:, :7].assign(term=["Intercept", *chosen])
+        statistics = table[1:].set_index("term")["statistic"].fillna(np.inf)
+        if (wrong := statistics[(statistics > 0) & ~statistics.index.isin(recipe.keep)]).empty:
+            break
+        reason = "Beside the other variables its sign runs against its WOE: a riskier bin would earn more points."
+        left_out.append(LeftOut(wrong.idxmax(), "wrong sign", reason))
+        pool, forced = ([name for name in some if name != wrong.idxmax()] for some in (pool, forced))
+        pool = [name for name in pool if name in chosen or method != "backward"]
+    decided = {*chosen, *(each.variable for each in left_out)}
+    left_out += [_not_chosen(columns, name, chosen, recipe) for name in names if name not in decided]
+    estimates = dict(zip(chosen, table["estimate"][1:].fillna(0), strict=True))
+    vif = [np.nan, *(vif_table(fit)["vif"] if chosen else ())]
+    return Fitted(
+        table["estimate"][0],
+        {each.name: estimates[each.name] * each.woe for each in binnings if each.name in estimates},
+        left_out,
+        _notes(method, recipe, forced, [name for name in chosen if estimates[name] > 0]),
+        tuple(Coefficient(*row) for row in table.assign(vif=vif).itertuples(index=False)),
+        fit,
+    )
+
+
+def _searched(columns: WoeColumns, pool: list[str], forced: list[str], method: str, recipe: Recipe) -> LogisticFit:
+    chosen: Sequence[str] = ()
+    if pool:
+        found = select(
+            columns.formula(pool),
+            columns.frame,
+            model="logit",
+            event=columns.event,
+            weights=columns.weights,
+            method=method,
+            criterion=recipe.criterion,
+            keep=[as_code(name) for name in recipe.keep if name in pool],
+            max_terms=None if recipe.max_terms is None else recipe.max_terms - len(forced),
+            progress=False,
+        )
+        assert isinstance(found.best, LogisticFit)
+        if not forced:
+            return found.best
+        chosen = found.best.design.formula.inputs
+    formula = columns.formula([name for name in columns.frame if name in (*chosen, *forced)])
+    return logit(formula, columns.frame, event=columns.event, weights=columns.weights, firth=bool(forced))
+
+
+def _separating(binnings: Sequence[Binning], recipe: Recipe) -> tuple[list[str], list[LeftOut]]:
+    """Variables with at most one bin of mixed outcomes have no finite estimate: those to force in, and the others."""
+    deviances = {
+        each.name: 2 * likelihood_gain(each.count, each.events, each.totals).sum()
+        for each in binnings
+        if np.count_nonzero(~is_pure(each.count, each.events)) <= 1
+        and is_pure(each.count, each.events)[each.count > 0].any()
+    }
+    earned = [name for name, deviance in deviances.items() if deviance > BEYOND_CHANCE and name not in recipe.keep]
+    room = None if recipe.max_terms is None else recipe.max_terms - len(recipe.keep)
+    forced = [name for name in recipe.keep if name in deviances] + sorted(earned, key=lambda n: -deviances[n])[:room]
+    reason = "All that it tells comes from a few rows of one outcome, too few to earn it a place."
+    return forced, [LeftOut(name, "few rows", reason) for name in deviances if name not in forced]
+
+
+def _not_chosen(columns: WoeColumns, name: str, chosen: list[str], recipe: Recipe) -> LeftOut:
+    if twins := [other for other in chosen if columns.frame[other].equals(columns.frame[name])]:
+        return LeftOut(name, "duplicate", f"Its bins hold the same rows as those of {twins[0]}.")
+    if len(chosen) == recipe.max_terms:
+        return LeftOut(name, "max_terms", f"Stronger variables took the {recipe.max_terms} places of max_terms.")
+    return LeftOut(
+        name, "not selected", f"By {CRITERIA[recipe.criterion]}, it adds too little to the variables in the card."
+    )
+
+
+def _notes(method: str, recipe: Recipe, forced: list[str], wrong: list[str]) -> list[str]:
+    notes = [
+        f"The variables were chosen by {method} selection on {CRITERIA[recipe.criterion]}. "
+        "Bins and variables were chosen on these same rows, so the p-values and the AUC are optimistic: "
+        "use cross_validate, or a holdout."
+    ]
+    if forced:
+        notes.append(
+            f"{listing(forced)} {agreeing(len(forced), 'makes', 'make')} the outcome certain in some rows, where the "
+            "plain logit has no finite estimate, so the estimates are Firth's."
+        )
+    if wrong:
+        notes.append(
+            f"keep= holds {listing(wrong)} in the card with the wrong sign, so that riskier bins earn more points. "
+            'Take it out of keep=, or use method="joint".'
+        )
+        warn(notes[-1])
+    return notes
