@@ -48,7 +48,7 @@ class Predictor:
     def on_values(self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool, errors: bool) -> Linear:
         """Predict complete rows. If `strict`, a row that cannot be scored is an error or a warning."""
         matrix, unusable = self.design.encode(values, labels, strict=strict)
-        inestimable = self.inestimable(matrix) & ~unusable
+        inestimable = self._inestimable(matrix) & ~unusable
         if strict and inestimable.any():
             names = [self.design.column_names[column] for column in self.basis.aliased]
             warn(
@@ -69,7 +69,7 @@ class Predictor:
             return found
         return Linear(*(_spread(values, rows.positions, len(frame)) for values in found))
 
-    def inestimable(self, matrix: DesignMatrix) -> Array:
+    def _inestimable(self, matrix: DesignMatrix) -> Array:
         """Rows that break a relation between columns that held in all the fitted rows."""
         if not len(self.basis.aliased):
             return np.zeros(matrix.length, dtype=bool)

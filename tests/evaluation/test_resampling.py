@@ -47,6 +47,7 @@ def test_weighted_folds_learn_their_own_knots():
         expected[held.at] = smf.wls(formula, train, weights=train.w).fit().predict(data.iloc[held.at])
     checked = mk.cross_validate(fit, folds=5)
     np.testing.assert_allclose(checked.predictions(), expected)
+    assert checked.held_out().query("fold == 5")["weight"].to_dict() == data.w[held.at].to_dict()
     assert checked.glance()["mae"].item() == pytest.approx(np.average(abs(data.y - expected), weights=data.w))
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ class CrossValidation(Result):
     _figures: pd.DataFrame
     _folds: pd.DataFrame
     _inclusion: pd.DataFrame
-    _predictions: pd.Series | pd.DataFrame
+    _held: "_HeldOut"
     notes: tuple[str, ...]
 
     def tidy(self) -> pd.DataFrame:
@@ -94,7 +95,12 @@ class CrossValidation(Result):
 
     def predictions(self) -> Any:
         """Each row's prediction by the model that did not see it; NaN if there is none."""
-        return self._predictions.copy()
+        return self._held.per_row()
+
+    def held_out(self) -> pd.DataFrame:
+        """The `fold` in which each scored row was held out, and its `weight` there, on the data's own index."""
+        held = self._held
+        return pd.DataFrame({"fold": held.folds, "weight": held.weights}, index=held.labels[held.at])
 
     def _summary(self) -> Summary:
         table, facts = self._figures, [("Rows scored", fmt.short(self.n)), ("Folds", str(self.n_folds))]
@@ -163,6 +169,7 @@ def _gathered(
         [{"measure": m.name, "apparent": m.of(apparent), **_estimate(m, pooled, by_fold)} for m in measures]
     )
     counts = Counter(term for fold in done for term in fold.terms)
+    numbers = np.repeat([fold.number for fold in done], [len(fold.scores) for fold in done])
     n = by_fold["n"].sum()
     return CrossValidation(
         procedure.noun,
@@ -175,7 +182,13 @@ def _gathered(
         figures,
         by_fold,
         procedure.inclusion(counts, len(done)),
-        _per_row(procedure.as_response(pooled.values), Draw(at, weights), rows.frame.index),
+        _HeldOut(
+            rows.frame.index,
+            at,
+            np.ones(len(at)) if weights is None else weights,
+            numbers,
+            procedure.as_response(pooled.values),
+        ),
         notes,
     )
 
@@ -187,9 +200,18 @@ def _estimate(measure: Measure, pooled: Predicted, by_fold: pd.DataFrame) -> dic
     return {"cross_validated": value, "std_error": values.sem() if by_fold["n"].mean() >= SMALLEST_FOLD else np.nan}
 
 
-def _per_row(values: Array, draw: Draw, labels: pd.Index) -> pd.Series | pd.DataFrame:
-    """A row whose cases fell in several folds gets the mean of their predictions."""
-    weights = np.ones(len(draw.at)) if draw.weights is None else draw.weights
-    sums = [np.bincount(draw.at, weights * column, len(labels)) for column in np.atleast_2d(values.T)]
-    table = pd.DataFrame(np.transpose(sums)).div(np.bincount(draw.at, weights, len(labels)), axis=0).set_axis(labels)
-    return table[0].rename("prediction") if values.ndim == 1 else table
+class _HeldOut(NamedTuple):
+    labels: pd.Index
+    at: Array
+    weights: Array
+    folds: Array
+    predictions: Array
+
+    def per_row(self) -> pd.Series | pd.DataFrame:
+        """A row whose cases fell in several folds gets the mean of their predictions."""
+        total = partial(np.bincount, self.at, minlength=len(self.labels))
+        with np.errstate(invalid="ignore"):
+            means = [total(self.weights * column) / total(self.weights) for column in np.atleast_2d(self.predictions.T)]
+        if self.predictions.ndim == 1:
+            return pd.Series(means[0], self.labels, name="prediction")
+        return pd.DataFrame(np.transpose(means), self.labels)

@@ -1,7 +1,8 @@
 """Linear and logistic fits as procedures."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from modelkit.core.arrays import Array
 from modelkit.evaluation.resampling.measures import OF_LOG_ODDS, OF_NUMBERS
 from modelkit.evaluation.resampling.observations import Draw, Observations
 from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
+from modelkit.evaluation.resampling.reweighting import Reweighting
 from modelkit.models.fit import Fit
 from modelkit.models.linear import fit_ols
 from modelkit.models.logistic import LogisticFit, fit_logit
@@ -48,23 +50,25 @@ class Fitting(Procedure):
         )
         self._whole, self._aliased = problem, {fit.design.column_names[column] for column in fit.basis.aliased}
 
-    def refit(self, draw: Draw) -> Fit:
-        whole = self._whole
-        if not whole.design.evaluator.learned:
-            return self._fit(whole.at(*draw))
-        # Means and knots must not have seen the held-out rows.
-        formula, table = whole.design.formula.expanded, self.observations.table(draw)
-        functions, frequencies = whole.design.evaluator.functions, self.observations.classes
-        return self._fit(pose(formula, table, weights=whole.weights, functions=functions, frequencies=frequencies))
+    @cached_property
+    def _reweighting(self) -> Reweighting:
+        return Reweighting(self.model)
 
-    def score(self, model: Fit, draw: Draw) -> Array:
-        predictor = model.predictor
+    def refit(self, draw: Draw) -> Fit | Array:
+        """A new fit, or just its working coefficients."""
+        design, table = self._whole.design, self.observations.table
+        # Means and knots must not have seen the held-out rows.
+        if not design.evaluator.learned and (working := self._reweighting.solve(draw)) is not None:
+            return working
+        options: dict[str, Any] = {"weights": self._whole.weights, "functions": design.evaluator.functions}
+        return self._fit(pose(design.formula.expanded, table(draw), frequencies=self.observations.classes, **options))
+
+    def score(self, model: Fit | Array, draw: Draw) -> Array:
+        if not isinstance(model, Fit):
+            return self._reweighting.linear_predictor(model, draw.at)
         if model is self.model:
             return model.linear_predictor[draw.at]
-        if model.design is not self._whole.design:
-            return predictor.on_frame(self.observations.table(draw), strict=False).values
-        matrix = self._whole.at(*draw).matrix
-        return np.where(predictor.inestimable(matrix), np.nan, predictor.on_matrix(matrix))
+        return model.predictor.on_frame(self.observations.table(draw), strict=False).values
 
     def as_response(self, scores: Array) -> Array:
         return self.model.from_linear(scores)
@@ -82,7 +86,11 @@ class Fitting(Procedure):
         return pd.DataFrame(columns)
 
     def estimate(self, draw: Draw) -> tuple[Sequence[str], Array]:
-        return (), self._estimates(self._whole, draw)
+        if (working := self._reweighting.solve(draw)) is None:
+            return (), self._estimates(self._whole, draw)
+        estimates = self.model.basis.to_raw(working)
+        estimates[self.model.basis.aliased] = np.nan
+        return (), estimates
 
     def _estimates(self, problem: Problem, draw: Draw) -> Array:
         """Levels, means and knots stay as on all the rows, so that a coefficient means the same in every draw."""
