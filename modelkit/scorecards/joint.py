@@ -17,7 +17,7 @@ from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
 from modelkit.scorecards.card import LeftOut, Recipe
 from modelkit.scorecards.woe_logit import Fitted, fit_woe
-from modelkit.solvers.logistic import _plain as plain_point
+from modelkit.solvers.logistic import plain_point
 from modelkit.solvers.newton import Likelihood, NoConvergence, Point, maximize
 
 STEP_PENALTY = 2.0

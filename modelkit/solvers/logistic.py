@@ -28,7 +28,7 @@ def logistic_parts(log_odds: Array, y: Array) -> tuple[Array, Array, Array]:
     return np.minimum(margin, 0) - np.log1p(small), signs * missed, small * share * share
 
 
-def _plain(rows: Rows, at: Array) -> Point:
+def plain_point(rows: Rows, at: Array) -> Point:
     def sums(block: Block) -> tuple[float, Array, Array]:
         values, residuals, variances = map(block.weighted, logistic_parts(block.x.times(at), block.y))
         return values.sum(), block.x.summed_with(residuals), block.x.gram(variances)
@@ -41,7 +41,7 @@ def _firth(rows: Rows, at: Array, *, full_curvature: bool = False) -> Point:
 
     Its information is that of rows augmented by their leverages, unless the `full_curvature` is asked for.
     """
-    plain = _plain(rows, at)
+    plain = plain_point(rows, at)
     try:
         lower = np.linalg.cholesky(plain.information)
     except np.linalg.LinAlgError:
@@ -72,7 +72,7 @@ def _firth(rows: Rows, at: Array, *, full_curvature: bool = False) -> Point:
 def logistic_likelihood(rows: Rows, basis: Basis, *, firth: bool = False) -> Likelihood:
     """The likelihood of the working coefficients."""
     working, small = basis.working_rows(rows).for_many_passes(), len(rows) * basis.rank**2 <= FULL_FIRTH_CURVATURE_CELLS
-    evaluate = partial(_firth, working, full_curvature=small) if firth else partial(_plain, working)
+    evaluate = partial(_firth, working, full_curvature=small) if firth else partial(plain_point, working)
     return Likelihood(evaluate, basis.to_orthonormal / np.sqrt(basis.total_weight))
 
 
@@ -116,7 +116,7 @@ def _rough_fit(rows: Rows, basis: Basis, event_rate: float, metric: Array) -> Ar
     pull = metric.T @ metric * (basis.total_weight / len(rows))
 
     def evaluate(at: Array) -> Point:
-        plain, force = _plain(few, at), pull @ (at - null)
+        plain, force = plain_point(few, at), pull @ (at - null)
         return Point(at, plain.value - force @ (at - null) / 2, plain.gradient - force, plain.information + pull)
 
     try:
