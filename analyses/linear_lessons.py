@@ -27,6 +27,9 @@ families = pd.DataFrame(
     }
 )
 
+for cases in (machines, bookings, dealers, families):
+    cases.index += 1
+
 repairs = mk.ols("cost ~ age", machines)
 booked = mk.ols("sales ~ reservations", bookings)
 selling = mk.ols("sales ~ population + income", dealers)
@@ -41,12 +44,13 @@ def equation(fit: mk.Fit) -> str:
 
 def as_rows(data: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     """The data on its side, one line for each variable."""
-    return "The data", data.set_axis(data.index + 1).astype(str).T.rename_axis("Case")
+    return "The data", data.astype(str).T.rename_axis("Case")
 
 
 def worries(fit: mk.Fit) -> str:
-    found = [check.finding for check in mk.diagnose(fit).checks if check.flagged]
-    return " ".join(found) or f"No check finds a problem, though {fit.n} rows could hide one."
+    """The cases are in no order that means anything, so the check of row order is passed over."""
+    checks = mk.diagnose(fit).tidy().query("flagged and check != 'Autocorrelation'")
+    return " ".join(checks["finding"]) or f"No check finds a problem, though {fit.n} rows could hide one."
 
 
 ages = pd.DataFrame({"age": [24, 60]})

@@ -1,5 +1,6 @@
 """Predictions as one input varies."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,13 +36,13 @@ def input_named(fit: "Fit", name: str) -> str:
     return matches[0]
 
 
-def _typical(fit: "Fit", name: str, length: int) -> Values:
+def _typical(fit: "Fit", name: str) -> Values:
     sample = fit.problem.sample
     some = slice(None, None, len(sample) // TYPICAL_FROM_ROWS + 1)
     values, weights = sample.values[name][some], None if sample.weights is None else sample.weights[some]
     if isinstance(values, Coded) or fit.design.is_categorical(name):
-        return repeated(values, int(as_coded(values).counts(weights).argmax()), length)
-    return np.full(length, np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+        return repeated(values, int(as_coded(values).counts(weights).argmax()), 1)
+    return np.full(1, np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def _grid(fit: "Fit", name: str) -> tuple[Values, Array]:
@@ -79,11 +80,17 @@ def natural_step(fit: "Fit", column: int) -> float:
     return float(10 ** np.floor(np.log10(spread * 1.25)))
 
 
-def effect(fit: "Fit", name: str, level: float) -> pd.DataFrame:
+def effects(fit: "Fit", names: Iterable[str], level: float) -> dict[str, pd.DataFrame]:
+    """`fit.effect` for each of some inputs."""
     require_share("level", level, example=0.95)
-    name = input_named(fit, name)
+    typical = {name: _typical(fit, name) for name in fit.design.formula.inputs}
+    return {name: _effect(fit, name, typical, level) for name in names}
+
+
+def _effect(fit: "Fit", name: str, typical: dict[str, Values], level: float) -> pd.DataFrame:
     grid, shown = _grid(fit, name)
-    values = {other: grid if other == name else _typical(fit, other, len(grid)) for other in fit.design.formula.inputs}
+    same_row = np.zeros(len(grid), dtype=np.intp)
+    values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
     linear = fit.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
     reach = critical_value(level, fit.df_inference) * np.sqrt(linear.variances)
     estimate, lower, upper = (fit.from_linear(linear.values + side * reach) for side in (0, -1, 1))

@@ -225,9 +225,10 @@ class Fit(Result):
 
         Typical is the median of a number and the commonest level of a category.
         """
-        from modelkit.models.effects import effect
+        from modelkit.models.effects import effects, input_named
 
-        return effect(self, name, level)
+        name = input_named(self, name)
+        return effects(self, [name], level)[name]
 
 
 def wald_columns(estimates: Array, variances: Array, level: float, df: float) -> dict[str, Array]:

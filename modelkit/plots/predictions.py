@@ -11,7 +11,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import Coded
 from modelkit.evaluation.validation import validate
-from modelkit.models.effects import GRID_POINTS, input_named, inputs_by_importance
+from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
@@ -69,16 +69,16 @@ def fitted_line(fit: Fit) -> Chart:
         marks.few_ticks(ax, 7)
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
 
-    caption = f"{fit.response} against {name}, with the fit. The shaded band is for the mean"
+    caption = f"The fit of {fit.response} to {name}. The shaded band is for the mean"
     caption += "; the dashed one is for a single new row." if "prediction" in bands else "."
     return Chart(caption + marks.sampling_note(len(x)), [Panel("", draw)], WIDE)
 
 
 @draws(Fit, "effects")
-def effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
+def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     """A panel for each input, or for those named in `x`, all on one scale."""
     asked = inputs_by_importance(fit) if x is None else [input_named(fit, name) for name in np.atleast_1d(x)]
-    tables = {name: fit.effect(name) for name in (asked[:MOST_EFFECTS] if x is None else asked)}
+    tables = effects(fit, asked[:MOST_EFFECTS] if x is None else asked, 0.95)
     tables = {name: table for name, table in tables.items() if table["estimate"].notna().sum() > 1}
     if not tables:
         raise ModelkitError(f"No input can vary on its own in this model: it has {quoted_listing(asked) or 'none'}.")

@@ -158,7 +158,9 @@ def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
 def _cooks(labels: pd.Index, cooks: Array, worst: Array, ax: Axes) -> None:
     numbers, rows = np.arange(1, len(cooks) + 1), marks.shown_rows(cooks)
     many = len(cooks) > marks.MOST_VECTOR_POINTS
-    ax.vlines(numbers[rows], 0, cooks[rows], color=BLUE, linewidth=0.6 if len(cooks) > 100 else 1.4, rasterized=many)
+    # One line broken by NaN draws many times faster than a collection of stems.
+    stems = np.outer(cooks[rows], [0, 1, np.nan]).ravel()
+    ax.plot(numbers[rows].repeat(3), stems, color=BLUE, linewidth=0.6 if len(cooks) > 100 else 1.4, rasterized=many)
     if cooks.max() > HIGH_COOKS / 2:
         marks.guide(ax, y=HIGH_COOKS)
     _name_rows(ax, labels, numbers, cooks, worst)

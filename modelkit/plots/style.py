@@ -38,6 +38,7 @@ def _settings() -> dict[Any, Any]:
         "axes.titlesize": 9.5,
         "axes.titleweight": "bold",
         "axes.titlelocation": "left",
+        "axes.titley": 1.0,  # A fixed height spares every layout pass a search for one.
         "axes.labelcolor": MUTED,
         "axes.edgecolor": GUIDE,
         "axes.linewidth": 0.7,

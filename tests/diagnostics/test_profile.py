@@ -44,4 +44,4 @@ def test_columns_that_would_stop_a_fit_get_notes():
     ):
         assert any(words in note for note in profile.notes), words
     assert "2024-01-01" in str(profile)
-    assert [ax.get_title("left") for ax in mk.plot(profile).axes][0] == "leak"
+    assert mk.plot(profile).axes[0].get_title("left") == "leak"

@@ -20,7 +20,8 @@ def awkward():
     data = pd.DataFrame({"지역": LEVELS * 30, NAME: rng.normal(size=270), "나이": rng.integers(20, 70, 270)})
     data["y"] = data[NAME] + (data["지역"] == "<b>x") * 3 + rng.normal(size=270)
     linear, logistic = mk.ols("y ~ .", data), mk.logit("I(y > 0) ~ .", data, firth=True)
-    prose = '## <i>Notes</i>\n\n<img src="http://127.0.0.1:9/a.png"> ![plan](http://127.0.0.1:9/b.png) [x](javascript:alert(1))'
+    prose = '## <i>Notes</i>\n\n<img src="http://127.0.0.1:9/a.png">'
+    prose += " ![plan](http://127.0.0.1:9/b.png) [x](javascript:alert(1))"
     items = [
         prose,
         mk.profile("y ~ .", data),
@@ -61,9 +62,11 @@ def test_nothing_overflows_or_shrinks_away(open_report, awkward, width):
         "svg text",
         """all => all.map(text => {
             const own = text.getBoundingClientRect(), box = text.closest("svg").getBoundingClientRect();
-            const spill = Math.max(box.left - own.left, own.right - box.right, box.top - own.top, own.bottom - box.bottom);
+            const spill = Math.max(box.left - own.left, own.right - box.right,
+                                   box.top - own.top, own.bottom - box.bottom);
             const matrix = text.getScreenCTM();
-            return [text.textContent, spill, parseFloat(getComputedStyle(text).fontSize) * Math.hypot(matrix.a, matrix.b)];
+            const size = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(matrix.a, matrix.b);
+            return [text.textContent, spill, size];
         })""",
     )
     assert [text for text, spill, size in texts if spill > 1.5 or size < 7] == []
