@@ -10,6 +10,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.options import require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Part, Summary, Table
+from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
@@ -22,9 +23,10 @@ from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
 
 
-def diagnose(fit: Fit) -> "Diagnostics":
-    """Check a fit's assumptions and its rows, in time linear in the rows."""
+def diagnose(fit: Fit, *, data: Data = None) -> "Diagnostics":
+    """Check a fit's assumptions and its rows, in time linear in the rows. A loaded fit needs its `data`."""
     require_type("diagnose", fit, Fit, "a fit from ols or logit")
+    fit = fit.with_rows(data)
     vif, influence, groups, notes = vif_table(fit), influence_table(fit), None, []
     found = [checks.influence(influence), checks.collinearity(vif)]
     if isinstance(fit, LinearFit) and fit.exact:

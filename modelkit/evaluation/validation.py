@@ -41,7 +41,7 @@ def score_rows(fit: Fit, data: Data) -> Scored:
         return Scored(fit.linear_predictor, fit.y, fit.problem.sample.weights, True, (note,))
     frame, notes = as_frame(data), []
     linear, y = fit.predictor.on_frame(frame, strict=False), fit.observed(frame)
-    usable, weights, name = np.isfinite(linear.values) & np.isfinite(y), None, fit.problem.weights
+    usable, weights, name = np.isfinite(linear.values) & np.isfinite(y), None, fit.weights
     columns = ColumnNames(frame.columns)
     if name is not None and columns.matches(name):
         column = clean(frame[columns.find(name, user="The model")])

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,13 @@ from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
 from modelkit.models.prediction import Predictor, observe
-from modelkit.models.problem import Problem
+from modelkit.models.problem import Problem, repose
 from modelkit.solvers.basis import Basis
+
+
+class Training(NamedTuple):
+    problem: Problem
+    y: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,8 +37,11 @@ class Fit(Result):
     title: ClassVar[str]
     intervals: ClassVar[tuple[str, ...]]
 
-    problem: Problem
-    y: Array
+    design: Design
+    weights: str | None
+    """The name of the column of weights."""
+    training: Training | None
+    """The fitted rows, which a loaded fit lacks."""
     basis: Basis
     working: Array
     """The estimates in the basis's working coordinates, to which `covariance` refers."""
@@ -46,8 +54,43 @@ class Fit(Result):
     notes: tuple[str, ...]
 
     @property
-    def design(self) -> Design:
-        return self.problem.design
+    def problem(self) -> Problem:
+        return self._training().problem
+
+    @property
+    def y(self) -> Array:
+        """The response of the fitted rows, as numbers."""
+        return self._training().y
+
+    def _training(self) -> Training:
+        if self.training is None:
+            raise DataError(
+                "This needs the rows that the model was fitted to, and a loaded model has none. "
+                "Pass them as data=, to this call if it takes that, or else to mk.load."
+            )
+        return self.training
+
+    def with_rows(self, data: Data) -> Self:
+        """This fit holding the rows of `data`, which must be those that it was fitted to. None changes nothing."""
+        if data is None:
+            return self
+        problem = repose(self.design, data, weights=self.weights, cluster=self.covariance.cluster)
+        fit = replace(self, training=Training(problem, self.encode_response(problem.response)))
+        if not fit._is_its_own_solution():
+            raise DataError(
+                f"data= must be the rows that the model was fitted to, which count {self.n:,g}, but these "
+                f"{len(problem.sample):,} rows give another fit. To judge the model on new rows, use mk.validate."
+            )
+        return fit
+
+    def _is_its_own_solution(self) -> bool:
+        weights = self.problem.sample.weights
+        total = len(self.y) if weights is None else weights.sum()
+        return bool(np.isclose(total, self.basis.total_weight, rtol=1e-9)) and self._reproduces_likelihood()
+
+    @abstractmethod
+    def _reproduces_likelihood(self) -> bool:
+        """Whether the rows held give the stored measure of fit."""
 
     @property
     def formula(self) -> str:
@@ -134,12 +177,11 @@ class Fit(Result):
         """Each row's residual, and its variance up to a common factor and before any weight."""
 
     def _options(self) -> Mapping[str, Any]:
-        problem, functions = self.problem, self.design.evaluator.functions
         return {
-            "weights": problem.weights,
+            "weights": self.weights,
             "cov": self.covariance.kind,
-            "cluster": problem.cluster,
-            "functions": functions,
+            "cluster": self.covariance.cluster,
+            "functions": self.design.evaluator.functions,
         }
 
     def _unless_aliased(self, values: Array) -> Array:

@@ -87,8 +87,10 @@ def directions_test(fit: "LogisticFit", tested: Array) -> dict[str, float]:
 
 
 def model_test(fit: "LogisticFit") -> dict[str, float]:
-    """The test of all terms together, which needs no refit in the plain case."""
-    if fit.covariance.robust or fit.firth or not fit.df_model:
+    """The test of all terms together."""
+    if fit.firth or not fit.df_model:
+        return _outcome(fit.penalized_ratio, fit.df_model)
+    if fit.covariance.robust:
         return _outcome(directions_test(fit, beyond_constant(fit.basis))["statistic"], fit.df_model)
     return _outcome(max(2 * (fit.log_likelihood - fit.null_log_likelihood), 0.0), fit.df_model)
 

@@ -19,7 +19,7 @@ from modelkit.data.sample import check_weights
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.expressions import Name
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
-from modelkit.models.fit import Fit
+from modelkit.models.fit import Fit, Training
 from modelkit.models.hypotheses import beyond_constant, hypotheses
 from modelkit.models.notes import fit_notes
 from modelkit.models.problem import Problem, pose
@@ -135,11 +135,15 @@ class LinearFit(Fit):
         p = f_p(f, df, self.df_inference)
         return {"df": df, "sum_sq": squares, "mean_sq": mean, "statistic": f, "p_value": p}
 
+    def _reproduces_likelihood(self) -> bool:
+        rss = np.average((self.y - self.linear_predictor) ** 2, weights=self.problem.sample.weights)
+        return bool(np.isclose(rss * self.basis.total_weight, self.rss, rtol=1e-6, atol=1e-12 * self.tss))
+
     def _standardizing(self) -> float:
         return self.centred_squares
 
     def _noise_variance(self, frame: pd.DataFrame) -> Array | float:
-        name = self.problem.weights
+        name = self.weights
         if name is None:
             return self.sigma**2
         columns = ColumnNames(frame.columns)
@@ -199,8 +203,9 @@ def fit_ols(problem: Problem, cov: str = "classical") -> LinearFit:
     if _is_exact(solution.rss, tss):
         notes.append("The model fits every row exactly, so its standard errors and tests reflect rounding alone.")
     return LinearFit(
-        problem,
-        y,
+        problem.design,
+        problem.weights,
+        Training(problem, y),
         basis,
         working=solution.working,
         shifted=solution.shifted,

@@ -1,6 +1,6 @@
 """Logistic regression for a two-valued response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from modelkit.data.frames import Data
 from modelkit.data.rows import Block, Rows
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
-from modelkit.models.fit import Fit
+from modelkit.models.fit import Fit, Training
+from modelkit.models.hypotheses import beyond_constant
 from modelkit.models.likelihood_tests import directions_test, model_test, profile_limits, term_tests
 from modelkit.models.notes import fit_notes
 from modelkit.models.problem import Problem, pose
@@ -74,6 +75,8 @@ class LogisticFit(Fit):
     outcomes: Outcomes
     events: float
     firth: bool
+    penalized_ratio: float = np.nan
+    """Firth's test of the whole model. It takes a refit, so it is kept for when the rows are gone."""
 
     @property
     def event(self) -> Any:
@@ -163,6 +166,10 @@ class LogisticFit(Fit):
 
         return marginal_effects(self, level)
 
+    def _reproduces_likelihood(self) -> bool:
+        mean = np.average(logistic_parts(self.linear_predictor, self.y)[0], weights=self.problem.sample.weights)
+        return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
+
     def _standardizing(self) -> float:
         return self.n - 1
 
@@ -204,9 +211,10 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     ]
     if firth:
         notes.append('The estimates use Firth\'s penalty. With few events, prefer tidy(limits="profile") and anova().')
-    return LogisticFit(
-        problem,
-        y,
+    fit = LogisticFit(
+        problem.design,
+        problem.weights,
+        Training(problem, y),
         basis,
         working=best.at,
         shifted=basis.to_shifted(best.at),
@@ -219,6 +227,7 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
         events=events,
         firth=bool(firth),
     )
+    return replace(fit, penalized_ratio=fit.test_directions(beyond_constant(basis))["statistic"]) if firth else fit
 
 
 def _whole(total: Any) -> float:

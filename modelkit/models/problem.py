@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError
@@ -99,3 +100,15 @@ def pose(
         parsed.response, design.evaluator.learn(parsed.response, sample.values, repeats), sample.labels
     )
     return Problem(design, sample, matrix, response, weights, cluster)
+
+
+def repose(design: Design, data: Data, *, weights: str | None, cluster: str | None) -> Problem:
+    """The problem of a design that is already frozen, on the rows of `data`."""
+    frame = as_frame(data)
+    columns = ColumnNames(frame.columns)
+    names = [*design.formula.columns, *(name for name in (weights, cluster) if name is not None)]
+    frame = pd.DataFrame({name: frame[columns.find(name, user="The model")] for name in names}, copy=False)
+    sample = take_sample(frame, names, weights=weights)
+    response = design.formula.response
+    values = response_values(response, design.evaluator.apply(response, sample.values), sample.labels)
+    return Problem(design, sample, design.encode(sample.values, sample.labels)[0], values, weights, cluster)

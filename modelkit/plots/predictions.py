@@ -45,7 +45,7 @@ def fitted_line(fit: Fit) -> Chart:
     variable, x = fit.design.variables[name], np.asarray(fit.problem.sample.values[name], dtype=float)
     grid = pd.DataFrame({name: variable.restore(np.linspace(variable.low, variable.high, GRID_POINTS))})
     # With weights, each new row has a prediction band of its own.
-    kinds = [kind for kind in fit.intervals if kind == "confidence" or fit.problem.weights is None]
+    kinds = [kind for kind in fit.intervals if kind == "confidence" or fit.weights is None]
     bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
 
     def draw(ax: Axes) -> None:

@@ -92,4 +92,4 @@ def _method(fit: Fit) -> list[tuple[str, str]]:
         ("Rows used", f"{len(sample):,} of {len(sample.frame):,}"),
         ("Rows dropped", " ".join(sample.notes) or "None"),
     ]
-    return method + ([("Weights", fit.problem.weights)] if fit.problem.weights else [])
+    return method + ([("Weights", fit.weights)] if fit.weights else [])
