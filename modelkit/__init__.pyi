@@ -6,6 +6,12 @@ from .core.errors import FitError as FitError
 from .core.errors import FormulaError as FormulaError
 from .core.errors import ModelkitError as ModelkitError
 from .core.errors import ModelkitWarning as ModelkitWarning
+from .curves.comparison import CurveComparison as CurveComparison
+from .curves.comparison import compare_curves as compare_curves
+from .curves.curve import Curve as Curve
+from .curves.curve import curve as curve
+from .curves.nonlinear import NonlinearFit as NonlinearFit
+from .curves.nonlinear import nls as nls
 from .data.reading import read as read
 from .data.splitting import split as split
 from .diagnostics.diagnose import diagnose as diagnose
@@ -15,6 +21,8 @@ from .evaluation.comparison import compare as compare
 from .evaluation.resampling.bootstrap import bootstrap as bootstrap
 from .evaluation.resampling.cross_validation import cross_validate as cross_validate
 from .evaluation.validation import validate as validate
+from .interpolation.interpolants import Interpolant as Interpolant
+from .interpolation.interpolants import interpolate as interpolate
 from .models.families import fit as fit
 from .models.fit import Fit as Fit
 from .models.linear import LinearFit as LinearFit

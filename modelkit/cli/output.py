@@ -34,12 +34,22 @@ def show(result: Result, form: str) -> None:
     if form == "text":
         print(result)
     elif form == "csv":
-        write_csv(result.tidy())
-        for note in result.notes:
-            tell("Note", note)
+        show_table(result.tidy(), form, result.notes)
     else:
         content = {"glance": _records(result.glance())[0], "tidy": _records(result.tidy()), "notes": result.notes}
         print(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str))
+
+
+def show_table(table: "pd.DataFrame", form: str, notes: tuple[str, ...]) -> None:
+    """Print values that a result calculated. As text, they follow the result and its notes."""
+    if form == "text":
+        print(f"\n{table.to_string(index=False, na_rep='', float_format='{:.7g}'.format)}")
+    elif form == "csv":
+        write_csv(table)
+        for note in notes:
+            tell("Note", note)
+    else:
+        print(json.dumps({"values": _records(table), "notes": notes}, indent=2, ensure_ascii=False, default=str))
 
 
 def write_csv(table: "pd.DataFrame") -> None:

@@ -10,6 +10,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.wording import agreeing, counted, listing, quoted
 from modelkit.data.columns import Cleaned, Coded, Values, clean, naming_rows
+from modelkit.data.frames import ColumnNames
 from modelkit.data.variables import Variable
 
 
@@ -80,6 +81,18 @@ def check_weights(name: str, column: Cleaned, labels: pd.Index) -> Array:
     if (faulty := (column.values < 0) | np.isinf(column.values)).any():
         raise DataError(f"The weights in {quoted(name)} are negative or infinite in {naming_rows(labels, faulty)}.")
     return np.where(any_of([column.missing], len(labels)), np.nan, column.values).astype(float)
+
+
+def inverse_weights(name: str, frame: pd.DataFrame) -> Array:
+    """How the variance of each new row compares with that of a row of weight 1."""
+    columns = ColumnNames(frame.columns)
+    if not columns.matches(name):
+        raise DataError(
+            f"The fit is weighted by {quoted(name)}, so a prediction interval depends on each new row's weight. "
+            "Add that column to the data."
+        )
+    with np.errstate(divide="ignore"):
+        return 1 / check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
 
 
 def _gaps_note(gaps: Mapping[str, Array], dropped: Array) -> str:

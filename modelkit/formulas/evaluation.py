@@ -47,6 +47,11 @@ class Evaluator:
         """Calculate a factor on any rows: numbers (one column or several), `Coded` or `Categorized`."""
         return self._guarded(expression, values, None)
 
+    def calculate(self, node: Node, values: Mapping[str, Any]) -> Any:
+        """Part of an expression that `learn` has passed, unchecked. A name may stand for a single number."""
+        with np.errstate(all="ignore"):
+            return self._value(node, values, None)
+
     def _guarded(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
         if isinstance(expression.node, Name):
             return values[expression.node.column]

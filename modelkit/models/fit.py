@@ -14,9 +14,8 @@ from modelkit.core.distributions import critical_value, two_sided_p
 from modelkit.core.errors import DataError
 from modelkit.core.options import require_choice, require_share
 from modelkit.core.result import Result
-from modelkit.core.wording import quoted
 from modelkit.data.columns import Values
-from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
@@ -258,9 +257,7 @@ class Fit(Result):
         columns = ColumnNames(frame.columns)
         if all(columns.matches(name) for name in self.design.formula.response.columns):
             added["residual"] = self.observed(frame) - added["prediction"]
-        if taken := [name for name in added if name in columns]:
-            raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
-        return frame.assign(**added)
+        return with_columns(frame, added)
 
     def effect(self, name: str, *, level: float = 0.95) -> pd.DataFrame:
         """Predictions with confidence limits as one input varies, and the others stay typical.

@@ -8,14 +8,12 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import f_p
-from modelkit.core.errors import DataError
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Summary
-from modelkit.core.wording import quoted
-from modelkit.data.columns import Values, clean
-from modelkit.data.frames import ColumnNames, Data
+from modelkit.data.columns import Values
+from modelkit.data.frames import Data
 from modelkit.data.rows import Block, Rows
-from modelkit.data.sample import check_weights
+from modelkit.data.sample import inverse_weights
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.expressions import Name
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
@@ -144,17 +142,7 @@ class LinearFit(Fit):
 
     def _noise_variance(self, frame: pd.DataFrame) -> Array | float:
         name = self.weights
-        if name is None:
-            return self.sigma**2
-        columns = ColumnNames(frame.columns)
-        if not columns.matches(name):
-            raise DataError(
-                f"The fit is weighted by {quoted(name)}, so a prediction interval depends on each new row's weight. "
-                "Add that column to the data."
-            )
-        weights = check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
-        with np.errstate(divide="ignore"):
-            return self.sigma**2 / weights
+        return self.sigma**2 * (1 if name is None else inverse_weights(name, frame))
 
     def _summary(self) -> Summary:
         from modelkit.models.summaries import linear_summary

@@ -23,6 +23,7 @@ class Panel:
 
     title: str
     draw: Callable[[Axes], None]
+    projection: str | None = None
 
     def paint(self, ax: Axes) -> None:
         ax.set_title(self.title)

@@ -46,6 +46,8 @@ def plot(result: Any, kind: str | None = None, *, ax: Axes | None = None, **opti
             f"This chart has {len(chart.panels)} panels, so it cannot go on one ax=. Leave ax= out"
             ", or choose one panel with x= or panel= where the chart has them."
         )
+    if (needed := chart.panels[0].projection) not in (None, ax.name):
+        raise ModelkitError(f'This chart needs axes made with projection="{needed}". Make those, or leave ax= out.')
     chart.panels[0].paint(ax)
     figure = ax.get_figure(root=True)
     assert figure is not None
@@ -58,7 +60,7 @@ def _compose(chart: Chart) -> CaptionedFigure:
     with styled():
         figure = CaptionedFigure((chart.size[0] * columns, chart.size[1] * rows), layout="constrained")
         for place, panel in enumerate(chart.panels):
-            panel.paint(figure.add_subplot(rows, columns, place + 1))
+            panel.paint(figure.add_subplot(rows, columns, place + 1, projection=panel.projection))
     figure.caption = chart.caption
     return figure
 

@@ -13,6 +13,7 @@ from modelkit.core.summary import Table
 from modelkit.core.wording import printable
 from modelkit.plots.charts import Chart
 from modelkit.plots.figure import Figure, as_svg, panel_figure
+from modelkit.reporting.overlay import Equation, Overlay
 from modelkit.reporting.section import Piece, Section, Subheading
 
 MOST_TABLE_ROWS = 1000
@@ -122,6 +123,10 @@ class Page:
             self.add_heading(level + 1, piece.text)
         elif isinstance(piece, Chart):
             self.add_figures([panel_figure(panel, piece.size) for panel in piece.panels], piece.caption)
+        elif isinstance(piece, Equation):
+            self.blocks.append(FormulaLine(piece.text))
+        elif isinstance(piece, Overlay):
+            self.blocks.append(Prose(piece.html(self._next("figure"), self._next("table"))))
         elif isinstance(piece, Table):
             self.blocks.append(Numbered(_shortened(piece), self._next("table") if piece.caption else None))
         else:

@@ -7,6 +7,7 @@ from functools import singledispatch
 from modelkit.core.result import Result, summary_of
 from modelkit.core.summary import Part
 from modelkit.plots.charts import Chart
+from modelkit.reporting.overlay import Equation, Overlay
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Subheading:
     text: str
 
 
-Piece = Part | Chart | Subheading
+Piece = Part | Chart | Subheading | Equation | Overlay
 
 
 @dataclass(frozen=True)

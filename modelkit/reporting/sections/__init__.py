@@ -1,4 +1,10 @@
 """The section of each kind of result."""
 
 # Importing a module registers its sections.
-from modelkit.reporting.sections import checks, evaluation, fits, resampling  # noqa: F401
+from modelkit.reporting.sections import (  # noqa: F401
+    checks,
+    curves,
+    evaluation,
+    fits,
+    resampling,
+)

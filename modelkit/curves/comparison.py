@@ -1,0 +1,175 @@
+"""`compare_curves`: the usual fits and interpolants of one set of points, together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.options import require_choice, require_count
+from modelkit.core.result import Result
+from modelkit.core.summary import Column, Summary, Table
+from modelkit.core.wording import listing, quoted, suggestion
+from modelkit.curves.curve import MOST_DEGREE, Curve, fit_curve
+from modelkit.curves.forms import FORMS
+from modelkit.data.frames import Data
+from modelkit.interpolation.interpolants import Line, through
+from modelkit.interpolation.points import Points, read_points
+from modelkit.interpolation.relation import conformed
+
+MOST_PLACES = 200
+
+
+def compare_curves(
+    formula: str,
+    data: Data,
+    *,
+    degrees: Sequence[int] = (1, 2, 3, 4, 5, 6),
+    forms: Sequence[str] = ("exponential", "logarithmic", "power", "reciprocal"),
+    methods: Sequence[str] = ("linear", "spline", "pchip"),
+    at: Any = None,
+    linearize: bool = False,
+    weights: str | None = None,
+    duplicates: str = "error",
+) -> "CurveComparison":
+    """Fit many curves to one set of points, and rank them. Any that the data does not allow is left out, with a note.
+
+    Args:
+        degrees: Of the polynomials to fit.
+        forms: The other forms of `curve` to fit.
+        methods: The methods of `interpolate` to show beside them.
+        at: The values of the input at which the report lists every curve. By default, round ones across the data.
+        linearize: As for `curve`.
+        weights: As for `curve`.
+        duplicates: As for `interpolate`.
+    """
+    points = read_points("compare_curves", formula, data, weights=weights)
+    makers: dict[str, Callable[[], Any]] = {}
+    for degree in _several(degrees):
+        require_count("degrees", degree, least=0, most=MOST_DEGREE)
+        makers[f"degree {degree}"] = partial(fit_curve, points, "polynomial", degree, linearize)
+    for form in _several(forms):
+        require_choice("forms", form, list(FORMS)[1:])
+        makers[form] = partial(fit_curve, points, form, 1, linearize)
+    for method in _several(methods):
+        require_choice("methods", method, Line.methods)
+        makers[method] = partial(through, points, method, extrapolate=False, duplicates=duplicates, rescale=False)
+    made, refused = {}, dict[str, list[str]]()
+    for name, make in makers.items():
+        try:
+            made[name] = make()
+        except (DataError, FitError) as error:
+            # Several curves often fall for one reason, and for all degrees the first one's is enough.
+            earlier = [reason for reason, names in refused.items() if names[0][:6] == name[:6] == "degree"]
+            refused.setdefault([*earlier, str(error)][0], []).append(name)
+    reasons = [f"Left out: {listing(names)}. {reason}" for reason, names in refused.items()]
+    fits = {name: result for name, result in made.items() if isinstance(result, Curve)}
+    if not fits:
+        raise FitError(" ".join(["No curve could be fitted.", *reasons[:2]] if reasons else [_NOTHING_ASKED]))
+    scores = _ranked(fits, points)
+    ranked = {name: fits[name] for name in scores["curve"]}
+    notes = [*points.notes(), *reasons]
+    notes += [f"{name.capitalize()}: {n}" for name, result in made.items() for n in result.notes if n not in notes]
+    return CurveComparison(points.formula, ranked | made, tuple(scores.to_dict("records")), _at(points, at), (*notes,))
+
+
+_NOTHING_ASKED = "There is no curve to rank. Give degrees= or forms=."
+
+
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+
+
+def _ranked(fits: Mapping[str, Curve], points: Points) -> pd.DataFrame:
+    table = pd.concat([fit.glance() for fit in fits.values()], ignore_index=True)
+    with np.errstate(over="ignore"):
+        squares = [np.average(fit.left_out_errors() ** 2, weights=points.sample.weights) for fit in fits.values()]
+    table = table.assign(curve=list(fits), parameters=table["df_model"] + 1, loo_rmse=np.sqrt(squares))
+    # Exact fits differ only in their rounding, so the simplest of them comes first.
+    exact = np.array([fit.quality.exact for fit in fits.values()])
+    table.loc[exact & (table["aicc"] < np.inf), "aicc"] = -np.inf
+    loo = table["loo_rmse"].mask(exact & np.isfinite(table["loo_rmse"]), 0)
+    for rank, score in [("rank", loo), ("aicc_rank", table["aicc"])]:
+        table[rank] = np.argsort(np.lexsort([table["parameters"], score])) + 1
+    columns = ["curve", "rank", "parameters", "loo_rmse", "aicc", "aicc_rank", "r_squared", "adj_r_squared", "sigma"]
+    return table.sort_values("rank")[columns]
+
+
+def _at(points: Points, at: Any) -> Array:
+    variable = points.sample.variables[points.inputs[0]]
+    if at is not None:
+        places = np.array(conformed(variable, at))
+        if not (0 < len(places) <= MOST_PLACES and np.isfinite(places).all()):
+            raise ModelkitError(f"at= takes 1 to {MOST_PLACES} values of {variable.name}, none missing.")
+        return places
+    rough = (variable.high - variable.low) / 10 or 1
+    power = int(np.floor(np.log10(rough)))
+    step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= rough * (1 - 1e-9))
+    multiples = np.arange(np.ceil(variable.low / step - 1e-9), np.floor(variable.high / step + 1e-9) + 1)
+    return (multiples * step).round(-power).clip(variable.low, variable.high)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveComparison(Result):
+    """The result of `compare_curves`. Index it by name, as in `compared["degree 2"]`, for one curve."""
+
+    formula: str
+    curves: Mapping[str, Curve | Line]
+    """The fitted curves from best to worst, then the interpolants."""
+    scores: tuple[Mapping[str, Any], ...]
+    at: Array
+    notes: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> Curve | Line:
+        if name not in self.curves:
+            raise ModelkitError(f"The comparison has no curve {quoted(name)}. {suggestion(name, self.curves)}")
+        return self.curves[name]
+
+    @property
+    def best(self) -> Curve:
+        """The fitted curve with the least leave-one-out error."""
+        return next(curve for curve in self.curves.values() if isinstance(curve, Curve))
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per fitted curve, from the least leave-one-out error to the greatest."""
+        return pd.DataFrame(self.scores)
+
+    def glance(self) -> pd.DataFrame:
+        """One row, with the curve that each criterion favours."""
+        first, by_aicc = self.scores[0], min(self.scores, key=lambda score: score["aicc_rank"])
+        row = {"n": self.best.quality.n, "n_curves": len(self.scores), "best": first["curve"]}
+        return pd.DataFrame([row | {"loo_rmse": first["loo_rmse"], "best_aicc": by_aicc["curve"]}])
+
+    def predict(self, data: Any = None) -> pd.DataFrame:
+        """A column for each curve, at the rows of a table or at plain numbers; by default, at those of `at`."""
+        (name,) = self.best.inputs
+        query = self.best.query([self.at if data is None else data])
+        index = query.index
+        if index is None:
+            index = pd.Index(self.best.variables[name].restore(np.asarray(query.values[name])), name=name)
+        return pd.DataFrame({label: curve.evaluate(query.values) for label, curve in self.curves.items()}, index=index)
+
+    def augment(self, data: Data = None) -> pd.DataFrame:
+        """The data with the predictions and residuals of the best curve."""
+        return self.best.augment(data)
+
+    def _summary(self) -> Summary:
+        table = self.tidy()
+        aicc = [value if np.isfinite(value) else "exact" if value < 0 else "none" for value in table["aicc"]]
+        columns = [
+            Column("Curve", table["curve"]),
+            Column("Parameters", table["parameters"], fmt.counts),
+            Column("Leave-one-out RMSE", table["loo_rmse"], fmt.significant),
+            Column("AICc", aicc, fmt.decimals(1)),
+            Column("AICc rank", table["aicc_rank"], fmt.counts),
+            Column("R²", table["r_squared"], fmt.decimals(4)),
+        ]
+        footnote = "Leave-one-out RMSE: the typical miss at a point that the curve was not fitted to. Lower is better."
+        if others := [name for name, curve in self.curves.items() if isinstance(curve, Line)]:
+            footnote += f" Interpolants ({', '.join(others)}) pass through every point, and are not ranked."
+        return Summary("Curves compared", self.formula, [Table("Fits, best first", columns, footnote)], self.notes)

@@ -1,0 +1,197 @@
+"""`curve`: polynomials, and the forms that a transform makes straight."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.polynomial.chebyshev import chebval
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
+from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.options import require_choice, require_count
+from modelkit.core.wording import counted, quoted
+from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_notes
+from modelkit.curves.forms import FORMS, INVERSE, LOG, SAME, Form
+from modelkit.curves.series import Chebyshev, SeriesProblem, Solution, TooFewPlaces
+from modelkit.data.frames import Data
+from modelkit.interpolation.equations import Window, power_of, shortest_equation
+from modelkit.interpolation.points import Points, read_points
+from modelkit.solvers.basis import OverflowInColumn
+from modelkit.solvers.nonlinear import NoMinimum
+
+MOST_DEGREE = 100
+
+
+def curve(
+    formula: str,
+    data: Data,
+    *,
+    form: str = "polynomial",
+    degree: int | None = None,
+    linearize: bool = False,
+    weights: str | None = None,
+) -> "Curve":
+    """Fit one of the usual curves by least squares.
+
+    Args:
+        formula: Such as "y ~ x".
+        form: "polynomial"; "exponential" a·e^(mx) or "exponential10" a·10^(mx); "logarithmic" m·ln x + b or
+            "logarithmic10" m·log10 x + b; "reciprocal" 1/(mx + b); or "power" a·x^m.
+        degree: Of a polynomial. The default is a straight line.
+        linearize: Fit a straight line to the transformed data, as textbooks do, instead of minimising the
+            squared error in y itself.
+        weights: A column of precision weights, on the scale that is fitted.
+    """
+    require_choice("form", form, FORMS)
+    if degree is not None and form != "polynomial":
+        raise ModelkitError(f"degree= is for polynomials, but the form is {quoted(form)}. Leave one of them out.")
+    points = read_points("curve", formula, data, weights=weights)
+    return fit_curve(points, form, 1 if degree is None else degree, linearize)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(CurveFit):
+    """The result of `curve`. It calculates with a Chebyshev series, and shows the textbook's parameters."""
+
+    form: str
+    linearized: bool
+    window: Window
+    solution: Solution
+
+    @property
+    def degree(self) -> int:
+        return len(self.solution.series) - 1
+
+    @property
+    def title(self) -> str:
+        name = f"Polynomial of degree {self.degree}" if self.form == "polynomial" else f"{FORMS[self.form].title} curve"
+        return f"{name}, linearized" if self.linearized else name
+
+    @cached_property
+    def equation(self) -> str:
+        series, x = self.solution.series, self.span(201)
+        polynomial = self.form == "polynomial"
+        writers = self.window.writers(series) if polynomial else FORMS[self.form].writers(self.window, series)
+        return shortest_equation(self.response, self.inputs[0], writers, x, self.evaluate({self.inputs[0]: x}))
+
+    def evaluate(self, values: Mapping[str, Any]) -> Array:
+        return _height(FORMS[self.form], self.window, self.solution.series, np.asarray(values[self.inputs[0]], float))
+
+    def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
+        form, (series, root, rss) = FORMS[self.form], self.solution
+        columns = self.window.columns(form.along(values[self.inputs[0]]), self.degree)
+        straight, variance = series @ columns, ((root.T @ columns) ** 2).sum(axis=0)
+        reach, y = reach * np.sqrt(rss / self.quality.df_resid), form.link.restore(straight)
+        if not self.linearized:
+            width = reach * np.sqrt(variance * form.link.slope(y) ** 2 + noise)
+            return y - width, y + width
+        width = reach * np.sqrt(variance + noise)
+        low, high = straight - width, straight + width
+        if form.link is INVERSE:  # Where the band of 1/y reaches zero, that of y is unbounded.
+            lower = np.where((straight < 0) & (high >= 0), -np.inf, 1 / high)
+            return lower, np.where((straight > 0) & (low <= 0), np.inf, 1 / low)
+        return form.link.restore(low), form.link.restore(high)
+
+    def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
+        table = super().tidy(level=level)
+        if self.linearized and FORMS[self.form].link is LOG:  # The exact limits are those of ln a.
+            with np.errstate(all="ignore"):
+                factor = np.exp(critical_value(level, self.quality.df_resid) / table["statistic"][0])
+                table.loc[0, ["conf_low", "conf_high"]] = self.estimates[0] / factor, self.estimates[0] * factor
+        return table
+
+    def left_out_errors(self) -> pd.Series:
+        """Each row's error when the curve is fitted to all the other rows."""
+        points = self.fitted_points
+        with np.errstate(all="ignore"):
+            errors = _problem(points, FORMS[self.form], self.degree, self.linearized).left_out_errors(self.solution)
+        return pd.Series(errors, index=points.sample.labels, name="error")
+
+
+def _height(form: Form, window: Window, series: Array, x: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return form.link.restore(chebval(window.scaled(form.along(x)), series))
+
+
+def _problem(points: Points, form: Form, degree: int, linearize: bool) -> SeriesProblem:
+    along = form.along(points.column())
+    columns = Chebyshev(along, Window.around(along), degree + 1)
+    return SeriesProblem(columns, points.y, points.sample.weights, form.link, linearize)
+
+
+def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
+    """`curve` on points that are already read."""
+    require_count("degree", degree, least=0, most=MOST_DEGREE)
+    require_choice("linearize", linearize, (False, True))
+    form, degree = FORMS[name], int(degree)
+    subject = f"A polynomial of degree {degree}" if name == "polynomial" else f"The {form.title.lower()} form"
+    form.require_domain(points)
+    require_fittable(points, degree + 1, subject, "To pass through every point, use interpolate.")
+    linearized = bool(linearize) and form.link is not SAME
+    problem = _problem(points, form, degree, linearized)
+    solution, window = _solved(problem, points, subject), problem.columns.window
+    quality = Quality.of(points, _height(form, window, solution.series, points.column()), degree + 1)
+    if not np.isfinite(quality.rss):
+        raise FitError(f"{subject}, fitted to these rows, is infinite at one of them. Choose another form.")
+    with np.errstate(all="ignore"):
+        names, estimates, slopes = _parameters(form, points.inputs[0], window, solution.series)
+        root = slopes @ solution.root * np.sqrt(solution.rss / quality.df_resid)
+    notes = [*shared_notes(points, quality), *_notes(points, form, linearized, window, solution.series, estimates)]
+    estimates.flags.writeable = solution.series.flags.writeable = False
+    return Curve(
+        *(points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)),
+        *(names, estimates, root, quality, points.weights, points),
+        *(name, linearized, window, solution),
+    )
+
+
+def _solved(problem: SeriesProblem, points: Points, subject: str) -> Solution:
+    try:
+        with np.errstate(all="ignore"):
+            return problem.solve()
+    except TooFewPlaces:
+        distinct, needed = len(np.unique(problem.columns.x)), problem.columns.width
+        found = f"has {counted(distinct, 'distinct value')}" if distinct < needed else "is too unevenly spread for that"
+        advice = "Use a lower degree" if needed > 2 else "Add rows at other values"
+        raise FitError(
+            f"{subject} has {needed} parameters, but {quoted(points.inputs[0])} {found}. {advice}."
+        ) from None
+    except OverflowInColumn:
+        raise DataError(f"{quoted(points.response)} is too extreme for {subject.lower()}. Rescale it.") from None
+    except NoMinimum:
+        raise FitError(
+            f"{subject} has no least-squares fit to these rows: the search did not converge. Choose another form, "
+            "or use linearize=True."
+        ) from None
+
+
+def _parameters(form: Form, x: str, window: Window, series: Array) -> tuple[tuple[str, ...], Array, Array]:
+    """The names and values of the textbook's parameters, and their derivatives by the series."""
+    slopes = window.to_powers(len(series) - 1)
+    if not form.pattern:
+        return ("Intercept", *(power_of(x, k) for k in range(1, len(series)))), slopes @ series, slopes
+    slopes[1] *= form.unit
+    level, m = slopes @ series
+    if form.link is LOG:
+        a = np.exp(level) if abs(level) < 690 else np.nan
+        return ("a", "m"), np.array([a, m]), slopes * [[a], [1]]
+    return ("m", "b"), np.array([m, level]), slopes[::-1]
+
+
+def _notes(points: Points, form: Form, linearized: bool, window: Window, series: Array, estimates: Array) -> list[str]:
+    x, y, notes = points.inputs[0], points.response, []
+    if linearized:
+        notes.append(
+            f"A straight line was fitted to {form.link.label.format(y)}, and the limits come from it. R² and the "
+            f"residuals are in {y} itself, where least squares would come closer."
+        )
+    if not np.isfinite(estimates).all():
+        notes.append(f"A parameter is too large or small to show. Measure {x} from a nearer origin to get it.")
+    if form.link is INVERSE and np.prod(chebval(window.scaled(np.sort(points.column())[[0, -1]]), series)) < 0:
+        notes.append(f"The curve is infinite at {x} = {fmt.short(-estimates[1] / estimates[0])}, within the data.")
+    return notes

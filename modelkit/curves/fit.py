@@ -1,0 +1,207 @@
+"""What every fitted curve can do, whether its form is a usual one or the user's own."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.options import require_choice, require_share
+from modelkit.core.summary import Column, Facts, Summary, Table
+from modelkit.core.wording import counted
+from modelkit.data.columns import Coded
+from modelkit.data.frames import as_frame
+from modelkit.data.sample import any_of, inverse_weights
+from modelkit.interpolation.points import Points
+from modelkit.interpolation.relation import Relation, is_table
+from modelkit.models.fit import wald_columns
+from modelkit.models.responses import constant_response
+
+
+class Quality(NamedTuple):
+    """How closely a curve follows its rows, on the scale of the response."""
+
+    n: int
+    parameters: int
+    rss: float
+    tss: float
+    log_likelihood: float
+
+    @classmethod
+    def of(cls, points: Points, fitted: Array, parameters: int) -> "Quality":
+        n, y = len(points.y), points.y
+        weights = np.ones(n) if points.sample.weights is None else points.sample.weights
+        rss, tss = (float(weights @ (y - centre) ** 2) for centre in (fitted, np.average(y, weights=weights)))
+        with np.errstate(divide="ignore"):
+            log_likelihood = (np.log(weights).sum() - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
+        return cls(n, parameters, rss, tss, float(log_likelihood))
+
+    @property
+    def df_resid(self) -> int:
+        return self.n - self.parameters
+
+    @property
+    def exact(self) -> bool:
+        return self.rss <= 1e-24 * self.tss
+
+
+def require_fittable(points: Points, parameters: int, subject: str, advice: str) -> None:
+    if len(points.y) <= parameters:
+        raise FitError(
+            f"{subject} has {counted(parameters, 'parameter')} but only {counted(len(points.y), 'usable row')}, "
+            f"which leaves no residual degree of freedom to judge it by. {advice}"
+        )
+    if np.ptp(points.y) <= 1e-15 * abs(points.y[0]):
+        raise constant_response(points.response, points.y[0])
+
+
+def shared_notes(points: Points, quality: Quality) -> list[str]:
+    notes = points.notes()
+    if points.weights is not None:
+        notes.append(f"Rows are weighted by {points.weights}: a row's variance is taken as inverse to its weight.")
+    if quality.exact:
+        notes.append("The curve fits every row exactly, so its standard errors reflect rounding alone.")
+    elif quality.rss > quality.tss * (1 + 1e-9):
+        notes.append(f"R² is negative: the curve is further from the data than the mean of {points.response} is.")
+    return notes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveFit(Relation):
+    """A curve fitted by least squares. Only `points` holds rows; without it, the curve still predicts and prints."""
+
+    names: tuple[str, ...]
+    estimates: Array
+    root: Array
+    """root @ root.T is the covariance of the estimates."""
+    quality: Quality
+    weights: str | None
+    points: Points | None
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def equation(self) -> str:
+        """The fitted curve as text, with enough digits to reproduce it."""
+
+    @abstractmethod
+    def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
+        """A band of `reach` standard errors: for the mean if `noise` is 0, or for a row of weight 1 / `noise`."""
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """The estimates by name."""
+        return pd.Series(self.estimates, index=self.names, name="estimate")
+
+    @property
+    def r_squared(self) -> float:
+        return 1 - self.quality.rss / self.quality.tss
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation."""
+        return float(np.sqrt(self.quality.rss / self.quality.df_resid))
+
+    @property
+    def fitted_points(self) -> Points:
+        if self.points is None:
+            raise ModelkitError("This curve no longer has the rows that it was fitted to. Give it data.")
+        return self.points
+
+    @property
+    def residuals(self) -> pd.Series:
+        """Observed less fitted, for each row used."""
+        points = self.fitted_points
+        return pd.Series(points.y - self.evaluate(points.sample.values), index=points.sample.labels, name="residual")
+
+    def own_rows(self) -> pd.DataFrame:
+        return self.fitted_points.sample.frame
+
+    def cov(self) -> pd.DataFrame:
+        """The covariance matrix of the estimates."""
+        with np.errstate(all="ignore"):
+            return pd.DataFrame(self.root @ self.root.T, index=self.names, columns=self.names)
+
+    def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
+        """One row per parameter, with its standard error, its test against zero and its limits at `level`."""
+        with np.errstate(all="ignore"):
+            # Working in units of each error keeps tiny and huge parameters from being lost when squared.
+            errors = np.hypot.reduce(self.root, axis=1, initial=0)
+            units = np.where(errors > 0, errors, 1)
+            tests = wald_columns(self.estimates / units, errors / units, level, self.quality.df_resid)
+            scaled = {name: tests[name] * units for name in ("std_error", "conf_low", "conf_high")}
+        return pd.DataFrame({"term": self.names, **tests, **scaled, "estimate": self.estimates})
+
+    def glance(self) -> pd.DataFrame:
+        """One row. All of it is on the scale of the response, so that forms can be compared."""
+        n, k, rss, _, log_likelihood = self.quality
+        aic = 2 * k - 2 * log_likelihood
+        columns = {
+            **{"n": n, "df_model": k - 1, "df_resid": n - k, "log_likelihood": log_likelihood, "aic": aic},
+            "aicc": aic + 2 * (k + 1) * (k + 2) / (n - k - 2) if n > k + 2 else np.inf,
+            "bic": k * np.log(n) - 2 * log_likelihood,
+            "r_squared": self.r_squared,
+            "adj_r_squared": 1 - (1 - self.r_squared) * (n - 1) / (n - k),
+            **{"sigma": self.sigma, "rss": rss},
+        }
+        return pd.DataFrame([columns])
+
+    def predict(self, data: Any = None, *more: Any, interval: str | None = None, level: float = 0.95) -> Any:
+        """The curve at new inputs: a Series for a table or Series, and numbers for plain numbers.
+
+        Args:
+            data: A table, or values of the first input. By default, the rows that the curve was given.
+            more: Values of the further inputs.
+            interval: "confidence" for the curve, or "prediction" for one new row. The result is then a DataFrame
+                with `estimate`, `lower`, `upper` and `extrapolation`.
+        """
+        require_choice("interval", interval, (None, "confidence", "prediction"))
+        require_share("level", level, example=0.95)
+        if interval is None:
+            return super().predict(data, *more)
+        query = self.query([data, *more])
+        noise = self._inverse_weights(data) if interval == "prediction" else 0.0
+        estimate = self.evaluate(query.values)
+        with np.errstate(all="ignore"):
+            lower, upper = self.limits(query.values, critical_value(level, self.quality.df_resid), noise)
+        beyond = [
+            (column < self.variables[name].low) | (column > self.variables[name].high)
+            for name, column in query.values.items()
+            if not isinstance(column, Coded)
+        ]
+        columns = {"estimate": estimate, "lower": lower, "upper": upper, "extrapolation": any_of(beyond, len(estimate))}
+        return pd.DataFrame(columns, index=query.index)
+
+    def _inverse_weights(self, data: Any) -> Array | float:
+        if self.weights is None:
+            return 1.0
+        frame = self.own_rows() if data is None else as_frame(data) if is_table(data) else pd.DataFrame()
+        return inverse_weights(self.weights, frame)
+
+    def _summary(self) -> Summary:
+        row, tidy = self.glance().iloc[0], self.tidy()
+        facts = [
+            ("Rows", fmt.short(row.n)),
+            ("R²", fmt.fixed(row.r_squared, 4)),
+            ("Adjusted R²", fmt.fixed(row.adj_r_squared, 4)),
+            ("Residual SD", fmt.number(row.sigma)),
+        ]
+        shared = fmt.matching(tidy["estimate"], tidy["std_error"])
+        shown = [("Estimate", "estimate", shared), ("SE", "std_error", shared)]
+        if not self.quality.exact:
+            facts += [("AICc", fmt.fixed(row.aicc, 1))] * bool(np.isfinite(row.aicc))
+            shown += [("t", "statistic", fmt.decimals(2)), ("p", "p_value", fmt.p_values)]
+            shown += [("95% low", "conf_low", shared), ("95% high", "conf_high", shared)]
+        columns = [Column("Parameter", self.names), *(Column(label, tidy[name], style) for label, name, style in shown)]
+        return Summary(
+            self.title, self.formula, [self.equation, Facts(facts), Table("Parameters", columns)], self.notes
+        )

@@ -1,0 +1,131 @@
+"""A nonlinear formula: its reading, its values and its derivatives."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import FormulaError
+from modelkit.core.wording import agreeing, quoted, quoted_listing
+from modelkit.curves.derivatives import NoRule, derivative, uses, with_numbers
+from modelkit.data.columns import Values
+from modelkit.data.frames import ColumnNames
+from modelkit.formulas.evaluation import Evaluator, Functions
+from modelkit.formulas.expressions import Call, Expression, Node, UnknownColumn, read_expression
+from modelkit.formulas.functions import as_floats
+from modelkit.formulas.learned import LEARNED
+from modelkit.formulas.parsing import FormulaColumnError
+from modelkit.formulas.tokens import Mistake, as_code, tokenize
+from modelkit.interpolation.equations import literal
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Both sides of a formula. The `columns` of `right` are the inputs; its other names are the `parameters`."""
+
+    text: str
+    left: Expression
+    right: Expression
+    parameters: tuple[str, ...]
+    evaluator: Evaluator
+
+    @cached_property
+    def _derivatives(self) -> list[Node | None]:
+        found: list[Node | None] = [None] * len(self.parameters)
+        for place, name in enumerate(self.parameters):
+            with suppress(NoRule):
+                found[place] = derivative(self.right.node, name, self.evaluator.functions)
+        return found
+
+    def at(self, estimates: Array) -> Expression:
+        """The right-hand side with numbers for its parameters."""
+        numbers = dict(zip(self.parameters, estimates.tolist(), strict=True))
+        return replace(self.right, node=with_numbers(self.right.node, numbers))
+
+    def mean(self, values: Mapping[str, Values], estimates: Array) -> Array:
+        return self._calculate(self.right.node, values, estimates).copy()
+
+    def slopes(self, values: Mapping[str, Values], estimates: Array) -> Array:
+        """A row of derivatives for each parameter. Differences stand in where no exact one is known or defined."""
+        slopes = np.empty((len(estimates), len(values[self.right.columns[0]])))
+        for place, node in enumerate(self._derivatives):
+            slopes[place] = np.nan if node is None else self._calculate(node, values, estimates)
+            if (unknown := ~np.isfinite(slopes[place])).any():
+                slopes[place, unknown] = self._difference(values, estimates, place)[unknown]
+        return slopes
+
+    def _calculate(self, node: Node, values: Mapping[str, Values], estimates: Array) -> Array:
+        named: dict[str, Any] = {**values, **dict(zip(self.parameters, estimates.tolist(), strict=True))}
+        result = self.evaluator.calculate(node, named)
+        return np.broadcast_to(as_floats(result), len(values[self.right.columns[0]]))
+
+    def _difference(self, values: Mapping[str, Values], estimates: Array, place: int) -> Array:
+        """A central difference whose step is adjusted to move the curve by about a millionth of its height."""
+        middle, step = self.mean(values, estimates), 1e-6 * abs(estimates[place]) or 1e-6
+        wanted = 1e-6 * np.abs(middle[np.isfinite(middle)]).max(initial=0)
+        for _ in range(4):
+            moved = estimates + step * np.outer([1, -1], np.arange(len(estimates)) == place)
+            up, down = (self.mean(values, point) - middle for point in moved)
+            sides = np.array([up, -down]) / ((moved[0, place] - moved[1, place]) / 2)
+            known = np.isfinite(sides)  # At the edge of a function's domain, only one side is.
+            slope = np.where(known, sides, 0).sum(axis=0) / known.sum(axis=0)
+            change = step * np.abs(slope[np.isfinite(slope)]).max(initial=0)
+            if not wanted or wanted / 30 < change < wanted * 30 or not np.isfinite(slope).any():
+                break
+            step *= min(wanted / change, 1e3) if change else 1e3
+        return slope
+
+    def written(self, estimates: Array, digits: int) -> str:
+        """The formula as an equation, with numbers for its parameters."""
+        tokens, names, text = tokenize(self.text), ColumnNames([*self.parameters, *self.right.columns]), self.text
+        tilde = next(place for place, token in enumerate(tokens) if token.text == "~")
+        following = [*(token.text for token in tokens[1:]), ""]
+        for place in range(len(tokens) - 1, tilde, -1):
+            token, after = tokens[place], following[place]
+            meant = names.matches(token.column) if token.kind in ("name", "quoted") and after not in ("(", "=") else []
+            if meant and meant[0] in self.parameters:
+                number = literal(estimates[self.parameters.index(meant[0])], digits)
+                bare = number[0] != "-" or (tokens[place - 1].text in ("~", "(", ",") and after not in ("**", "^"))
+                text = f"{text[: token.start]}{number if bare else f'({number})'}{text[token.end :]}"
+        return f"{text[: tokens[tilde].start].strip()} = {text[tokens[tilde].end :].strip()}"
+
+
+def read_model(text: str, columns: ColumnNames, parameters: tuple[str, ...], functions: Functions) -> Model:
+    """Read a formula whose right-hand side is plain arithmetic on columns and parameters."""
+    if taken := [name for name in parameters if name in columns]:
+        raise FormulaError(f"{quoted(taken[0])} is both in start= and a column of the data. Rename one of them.")
+    try:
+        tokens = tokenize(text)
+        tildes = [place for place, token in enumerate(tokens) if token.text == "~"]
+        if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
+            raise Mistake('A formula needs a response, one ~ and the curve: "y ~ a*exp(b*x)".', 0, len(text))
+        names = ColumnNames([*columns.all, *parameters])
+        left, right = (read_expression(s, names, functions) for s in (tokens[: tildes[0]], tokens[tildes[0] + 1 :]))
+    except UnknownColumn as mistake:
+        raise FormulaColumnError(f"{mistake.located(text)}\nIf it is a parameter, give it a value in start=.") from None
+    except Mistake as mistake:
+        raise FormulaError(mistake.located(text)) from None
+    inputs = tuple(name for name in right.columns if name not in parameters)
+    if uses(left.node, parameters):
+        raise FormulaError(f"The response {left.name} uses a parameter. Move the parameters to the right of ~.")
+    if unused := [name for name in parameters if name not in right.columns]:
+        them = agreeing(len(unused), "it", "them")
+        raise FormulaError(f"start= has {quoted_listing(unused)}, but the formula does not use {them}.")
+    if not inputs:
+        raise FormulaError(f"The curve {right.name} uses no column of the data. Give it an input.")
+    if left.name in inputs:
+        raise FormulaError(f"The response {as_code(left.name)} is also among the inputs. Solve the formula for it.")
+    _refuse_learning(right.node, parameters)
+    return Model(text, left, replace(right, columns=inputs), parameters, Evaluator(functions))
+
+
+def _refuse_learning(node: Node, parameters: tuple[str, ...]) -> None:
+    if isinstance(node, Call):
+        if node.function in LEARNED and uses(node, parameters):
+            raise FormulaError(f"{node.function}() learns from the data, so it cannot hold a parameter. Move that out.")
+        for argument in node.arguments:
+            _refuse_learning(argument, parameters)

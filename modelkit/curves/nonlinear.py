@@ -1,0 +1,208 @@
+"""`nls`: least squares for any formula."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.errors import FitError, FormulaError, ModelkitError
+from modelkit.core.options import require_count
+from modelkit.core.wording import agreeing, listing, quoted, suggestion
+from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_notes
+from modelkit.curves.model import Model, read_model
+from modelkit.data.columns import Coded, Values, naming_rows
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.sample import any_of, take_sample
+from modelkit.formulas.evaluation import Functions, checked_functions
+from modelkit.formulas.expressions import Name
+from modelkit.formulas.functions import as_floats
+from modelkit.formulas.parsing import require_text
+from modelkit.formulas.tokens import tokenize
+from modelkit.interpolation.equations import DIGITS, literal, reproduces
+from modelkit.interpolation.points import Points
+from modelkit.models.responses import numeric_response, response_values
+from modelkit.solvers.nonlinear import NoMinimum, Squares, Trial
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+
+
+def nls(
+    formula: str,
+    data: Data,
+    *,
+    start: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    weights: str | None = None,
+    functions: Functions | None = None,
+    max_evaluations: int = 2000,
+) -> "NonlinearFit":
+    """Fit any formula by least squares. A search that does not end at a minimum is a `FitError`.
+
+    Args:
+        formula: Plain arithmetic on columns and parameters, such as "y ~ b1*(1 - exp(-b2*x))".
+        start: A starting value for each parameter, such as {"b1": 500, "b2": 1e-4}.
+        bounds: The lowest and highest value of some parameters, such as {"b2": (0, None)}.
+        weights: A column of precision weights.
+        functions: The user's own functions for the formula, by name.
+        max_evaluations: How often each of up to three searches may calculate the curve.
+    """
+    require_text(formula)
+    require_count("max_evaluations", max_evaluations)
+    names, first = _checked_start(start)
+    low, high = _checked_bounds(bounds, names, first)
+    frame = as_frame(data)
+    columns = ColumnNames(frame.columns)
+    model = read_model(formula.strip(), columns, names, checked_functions(functions))
+    points = _points(model, frame, None if weights is None else columns.find(weights, user="weights="))
+    require_fittable(points, len(names), "The formula", "Use fewer parameters or more rows.")
+    _require_defined(model, points, first)
+    values = points.sample.values
+    mean, slopes = partial(model.mean, values), partial(model.slopes, values)
+    try:
+        found = Squares(mean, slopes, points.y, points.sample.weights, low, high).minimum(first, max_evaluations)
+    except NoMinimum as failure:
+        raise _failure(names, failure) from None
+    fitted = mean(found.estimates)
+    quality = Quality.of(points, fitted, int(found.free.sum()))
+    root = np.where(found.free[:, None], found.root * np.sqrt(quality.rss / quality.df_resid), np.nan)
+    notes = (*shared_notes(points, quality), *_notes(model, found))
+    found.estimates.flags.writeable = False
+    return NonlinearFit(
+        *(points.formula, points.response, points.inputs, dict(points.sample.variables), notes),
+        *(names, found.estimates, root, quality, points.weights, points),
+        *(model, _digits(mean, found.estimates, fitted)),
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NonlinearFit(CurveFit):
+    """The result of `nls`."""
+
+    title = "Nonlinear regression"
+
+    model: Model
+    digits: int
+    """How many the equation needs."""
+
+    @property
+    def equation(self) -> str:
+        return self.model.written(self.estimates, self.digits)
+
+    def evaluate(self, values: Mapping[str, Any]) -> Array:
+        inputs = {name: values[name] for name in self.inputs}
+        return _where_complete(lambda rows: self.model.mean(rows, self.estimates), inputs)
+
+    def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
+        free = ~np.isnan(self.root[:, 0])
+
+        def variance(rows: Mapping[str, Values]) -> Array:
+            return ((self.root[free].T @ self.model.slopes(rows, self.estimates)[free]) ** 2).sum(axis=0)
+
+        y, width = self.evaluate(values), reach * np.sqrt(_where_complete(variance, values) + self.sigma**2 * noise)
+        return y - width, y + width
+
+    def _observed(self, frame: pd.DataFrame) -> Any:
+        left, columns = self.model.left, ColumnNames(frame.columns)
+        if not all(map(columns.matches, left.columns)):
+            return None
+        values = self.read(frame, left.columns)
+        return _where_complete(lambda rows: as_floats(self.model.evaluator.apply(left, rows)), values)
+
+
+def _where_complete(calculate: Callable[[Mapping[str, Values]], Array], values: Mapping[str, Values]) -> Array:
+    gaps = [column.codes < 0 if isinstance(column, Coded) else np.isnan(column) for column in values.values()]
+    complete = ~any_of(gaps, len(gaps[0]))
+    answers = np.full(len(complete), np.nan)
+    if complete.any():
+        answers[complete] = calculate({name: column[complete] for name, column in values.items()})
+    return answers
+
+
+def _checked_start(start: Any) -> tuple[tuple[str, ...], Array]:
+    start = start.to_dict() if isinstance(start, pd.Series) else start
+    if not (isinstance(start, Mapping) and start and all(isinstance(name, str) for name in start)):
+        raise ModelkitError('nls needs a starting value for each parameter, as in start={"a": 1, "b": 0.5}.')
+    for name, value in start.items():
+        if not (isinstance(value, Real) and abs(value) < 1e300):
+            raise ModelkitError(f"The starting value of {quoted(name)} must be a number, but is {quoted(value)}.")
+    return tuple(start), np.array(list(start.values()), dtype=float)
+
+
+def _checked_bounds(bounds: Any, names: tuple[str, ...], start: Array) -> tuple[Array, Array]:
+    limits = np.outer([-1, 1], np.full(len(names), np.inf))
+    example = f'as in bounds={{"{names[0]}": (0, None)}}'
+    if not isinstance(bounds, Mapping | None):
+        raise ModelkitError(f"bounds= takes a pair for each bounded parameter, {example}.")
+    for name, pair in (bounds or {}).items():
+        if name not in names:
+            raise ModelkitError(f"bounds= has {quoted(name)}, which is not in start=. {suggestion(name, names)}")
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(v, Real | None) for v in pair)):
+            raise ModelkitError(f"The bounds of {quoted(name)} must be a lowest and a highest value, {example}.")
+        place = names.index(name)
+        limits[:, place] = low, high = [limits[k, place] if end is None else end for k, end in enumerate(pair)]
+        if not low < high:
+            raise ModelkitError(f"The bounds of {quoted(name)} leave it no room. To fix it, type it into the formula.")
+        if not low <= start[place] <= high:
+            raise ModelkitError(f"{quoted(name)} starts at {start[place]:g}, outside its bounds {low:g} to {high:g}.")
+    return limits[0], limits[1]
+
+
+def _points(model: Model, frame: pd.DataFrame, weights: str | None) -> Points:
+    left, columns = model.left, ColumnNames(frame.columns)
+    used = [columns.find(name, user="The formula") for name in (*left.columns, *model.right.columns)]
+    sample = take_sample(frame, used, weights=weights)
+    y = response_values(left, model.evaluator.learn(left, sample.values, None), sample.labels)
+    return Points(model.text, left.name, model.right.columns, numeric_response(left.name, y), sample, weights)
+
+
+def _require_defined(model: Model, points: Points, start: Array) -> None:
+    first = model.evaluator.learn(model.at(start), points.sample.values, None)
+    if not isinstance(first, np.ndarray) or first.ndim != 1:
+        raise FormulaError(f"The curve must give one number for each row, but {model.right.name} does not.")
+    if (undefined := ~np.isfinite(first)).any():
+        raise FitError(
+            f"At the starting values, the curve is undefined or infinite in "
+            f"{naming_rows(points.sample.labels, undefined)}. Look for a division by zero, an overflow, or the log or "
+            "root of a negative number, and change start= or those rows."
+        )
+
+
+def _failure(names: tuple[str, ...], failure: NoMinimum) -> FitError:
+    reached = listing(f"{name} = {fmt.short(value)}" for name, value in zip(names, failure.estimates, strict=True))
+    if loose := [name for name, marked in zip(names, failure.unidentified, strict=True) if marked]:
+        fault = agreeing(len(loose), f"does not depend on {loose[0]}", f"cannot tell {listing(loose)} apart")
+        return FitError(
+            f"The fit did not converge: at {reached}, the curve {fault}. Remove a parameter that is not needed, or "
+            "give start= values at which the curve lies nearer the data."
+        )
+    return FitError(
+        f"The fit did not converge: it stopped at {reached}, which is not a minimum. Give start= values at which the "
+        "curve lies nearer the data, set bounds= on a parameter that runs away, or raise max_evaluations=."
+    )
+
+
+def _notes(model: Model, found: Trial) -> list[str]:
+    notes = [
+        f"{name} is held at its bound, {literal(value, 17)}, so it has no standard error and the others take it as known."
+        for name, value, free in zip(model.parameters, found.estimates, found.free, strict=True)
+        if not free
+    ]
+    # A parameter left out of start= could otherwise pass for a column that differs only in case.
+    typed = {token.column for token in tokenize(model.text)}
+    notes += [f"The column {name} is used as an input." for name in model.right.columns if name not in typed]
+    if not isinstance(model.left.node, Name):
+        notes.append(f"Predictions, residuals and R² are on the scale of {model.left.name}.")
+    return notes
+
+
+def _digits(mean: Callable[[Array], Array], estimates: Array, fitted: Array) -> int:
+    def enough(digits: int) -> bool:
+        return reproduces(mean(np.array([float(literal(value, digits)) for value in estimates])), fitted)
+
+    return next(filter(enough, DIGITS), DIGITS[-1])

@@ -1,0 +1,138 @@
+"""Fitting the Chebyshev coefficients of a form, on arrays."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.curves.forms import SAME, Link
+from modelkit.data.matrix import Matrix
+from modelkit.data.rows import Index, Rows
+from modelkit.interpolation.equations import Window
+from modelkit.solvers.basis import find_basis
+from modelkit.solvers.least_squares import least_squares
+from modelkit.solvers.nonlinear import NoMinimum, Squares
+
+MOST_REFITS = 200
+
+
+class TooFewPlaces(ArithmeticError):
+    """The x values cannot settle so many coefficients."""
+
+
+class Solution(NamedTuple):
+    """`root` and `rss` are on the scale on which squares were minimised; root @ root.T is the inverse of J'WJ."""
+
+    series: Array
+    root: Array
+    rss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Chebyshev:
+    """The design columns of a polynomial, a block at a time."""
+
+    x: Array
+    window: Window
+    width: int
+
+    @property
+    def length(self) -> int:
+        return len(self.x)
+
+    @property
+    def dense_width(self) -> int:
+        return self.width
+
+    def take(self, index: Index, shift: Array | None = None) -> Matrix:
+        return Matrix(self.window.columns(self.x[index], self.width - 1))
+
+    def typical(self) -> Array:
+        return np.zeros(self.width)  # The window has centred the columns, so `take` is never given a real shift.
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesProblem:
+    """y as the link's `restore` of a polynomial. With `linearize`, squares are taken after straightening y."""
+
+    columns: Chebyshev
+    y: Array
+    weights: Array | None
+    link: Link
+    linearize: bool
+
+    @property
+    def linear(self) -> bool:
+        return self.linearize or self.link is SAME
+
+    def solve(self) -> Solution:
+        straight = self._straight(self.weights)
+        if self.linear:
+            return straight
+        # The straightened fit can start across a pole, or be ruled by the smallest y. Two more starts guard that.
+        starts, size = [straight.series], np.abs(self.link.slope(self.y))
+        with suppress(TooFewPlaces):
+            starts.append(self._straight((size / size.max()) ** 2 * self._weights()).series)
+        if self.y.min() > 0 or self.y.max() < 0:
+            starts.append(np.array([self.link.straighten(self.y.mean()), 0]))
+        return self._refined(starts)
+
+    def _weights(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def _straight(self, weights: Array | None) -> Solution:
+        rows = Rows(self.columns, self.link.straighten(self.y), weights)
+        basis, projection = find_basis(rows, intercept=True)
+        if len(basis.aliased):
+            raise TooFewPlaces
+        solved = least_squares(rows, basis, projection)
+        return Solution(solved.raw, basis.inverse, solved.rss)
+
+    def _refined(self, starts: list[Array]) -> Solution:
+        columns, link = self.columns.take(slice(None)).dense, self.link
+        squares = Squares(
+            lambda series: link.restore(series @ columns),
+            lambda series: columns * link.slope(link.restore(series @ columns)),
+            self.y,
+            self.weights,
+        )
+        found, failures = [], []
+        for start in starts:
+            try:
+                found.append(squares.minimum(start, 200))
+            except NoMinimum as failure:
+                failures.append(failure)
+        if not found:
+            raise failures[0]
+        best = min(found, key=lambda trial: trial.rss)
+        return Solution(best.estimates, best.root, best.rss)
+
+    def left_out_errors(self, solution: Solution) -> Array:
+        """Each row's error when the curve is fitted without it; infinite if it then cannot be.
+
+        Leverage gives that exactly for a linear problem. For another it gives one Gauss–Newton step, which
+        serves for the rows of little influence in a long table; the rest are refitted.
+        """
+        columns, link = self.columns.take(slice(None)).dense, self.link
+        straight = solution.series @ columns
+        fitted = link.restore(straight)
+        slopes = columns if self.linear else columns * link.slope(fitted)
+        leverage = self._weights() * ((solution.root.T @ slopes) ** 2).sum(axis=0)
+        if self.linear:
+            residuals, refitted = link.straighten(self.y) - straight, leverage > 0.999
+            errors = self.y - link.restore(straight - residuals * leverage / (1 - leverage))
+        else:
+            errors = (self.y - fitted) / (1 - leverage)
+            refitted = (leverage > 1 / MOST_REFITS) | (len(errors) <= MOST_REFITS)
+        for row in np.flatnonzero(refitted):
+            kept = np.arange(len(errors)) != row
+            rest = replace(self, columns=replace(self.columns, x=self.columns.x[kept]), y=self.y[kept])
+            rest = replace(rest, weights=self._weights()[kept])
+            try:
+                series = (rest.solve() if self.linear else rest._refined([solution.series])).series
+                errors[row] = self.y[row] - link.restore(series @ columns[:, row])
+            except (TooFewPlaces, NoMinimum):
+                errors[row] = np.inf
+        return errors

@@ -1,0 +1,265 @@
+"""`interpolate`, and the curves and surfaces that it returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.options import require_choice, require_count
+from modelkit.core.summary import Facts, Part, Summary
+from modelkit.core.threads import in_order
+from modelkit.core.wording import counted, listing, quoted
+from modelkit.data.columns import naming_rows, plain_level
+from modelkit.data.frames import Data
+from modelkit.data.variables import Variable
+from modelkit.interpolation.equations import shortest_equation
+from modelkit.interpolation.lines import LINES, Evaluate, lagrange_is_stable, lagrange_series
+from modelkit.interpolation.mesh import SURFACES, CrowdedPoints, FlatPoints, Mesh
+from modelkit.interpolation.points import Points, read_points
+from modelkit.interpolation.relation import Relation, conformed
+
+MOST_GRID_NODES = 25_000_000
+BLOCK = 2**16
+
+
+def interpolate(
+    formula: str,
+    data: Data,
+    *,
+    method: str = "linear",
+    extrapolate: bool = False,
+    duplicates: str = "error",
+    rescale: bool = False,
+) -> "Line | Surface":
+    """A curve or surface through every point. The rows may be in any order.
+
+    Args:
+        formula: "y ~ x" for a curve, or "z ~ x + y" for a surface over scattered points.
+        method: For a curve, "nearest", "linear", "quadratic", "spline", "pchip", "makima" or "lagrange".
+            For a surface, "nearest", "linear", "cubic" or "natural".
+        extrapolate: Answer outside the data too, where the default is NaN. A curve continues its end pieces,
+            and a surface takes the value of the nearest point.
+        duplicates: Rows with the same inputs but different responses are an "error", or give their "mean".
+        rescale: Measure each input of a surface by its own range, for inputs in different units.
+    """
+    points = read_points("interpolate", formula, data, most_inputs=2)
+    return through(points, method, extrapolate=extrapolate, duplicates=duplicates, rescale=rescale)
+
+
+def through(points: Points, method: str, *, extrapolate: bool, duplicates: str, rescale: bool) -> "Line | Surface":
+    """`interpolate` on points that are already read."""
+    require_choice("duplicates", duplicates, ("error", "mean"))
+    require_choice("extrapolate", extrapolate, (False, True))
+    require_choice("rescale", rescale, (False, True))
+    places, values = _distinct(points, duplicates)
+    places.flags.writeable = values.flags.writeable = False
+    notes = points.notes()
+    if len(values) < len(points.y):
+        notes.append(f"Rows with the same {listing(points.inputs)} were averaged, which leaves {len(values):,} points.")
+    shared = points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)
+    if len(points.inputs) == 1:
+        return Line(*shared, method, bool(extrapolate), places, values)._checked()
+    return Surface(*shared, method, bool(extrapolate), places, values, bool(rescale))._checked()
+
+
+def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
+    """The distinct places, sorted so that the order of the rows cannot matter, and the response at each."""
+    columns = [points.column(k) for k in range(len(points.inputs))]
+    order = np.lexsort(columns[::-1]) if len(columns) > 1 else np.argsort(columns[0])
+    places, y = np.column_stack([column[order] for column in columns]), points.y[order]
+    repeated = (places[1:] == places[:-1]).all(axis=1)
+    if not repeated.any():
+        return places, y
+    clashes = np.flatnonzero(repeated & (y[1:] != y[:-1]))
+    if len(clashes) and duplicates == "error":
+        place = places[clashes[0]]
+        rows = naming_rows(points.sample.labels, (np.column_stack(columns) == place).all(axis=1))
+        raise DataError(
+            f"An interpolant has one value at each place, but {_place(points.sample.variables, points.inputs, place)} "
+            f'is repeated in {rows} with different values of {points.response}. Average them with duplicates="mean", '
+            "or fit a curve."
+        )
+    starts = np.flatnonzero(np.append(True, ~repeated))
+    counts = np.diff(starts, append=len(y))
+    return places[starts], y[starts] + np.add.reduceat(y - y[starts].repeat(counts), starts) / counts
+
+
+def shown_value(variable: Variable, number: float) -> str:
+    """A value of a column, as the user would know it."""
+    value = pd.Series(variable.restore(np.array([number]))).iloc[0]
+    return f"{number:.12g}" if variable.kind == "number" else str(plain_level(value))
+
+
+def _place(variables: Mapping[str, Variable], names: tuple[str, ...], place: Array) -> str:
+    return ", ".join(f"{name} = {shown_value(variables[name], at)}" for name, at in zip(names, place, strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interpolant(Relation):
+    """The result of `interpolate`. It is defined by its points: a row of `places` for each of the `values`."""
+
+    methods: ClassVar[Mapping[str, str]]
+    method: str
+    extrapolate: bool
+    places: Array
+    values: Array
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _checked(self) -> Self:
+        require_choice("method", self.method, self.methods)
+        self.evaluate({name: np.zeros(0) for name in self.inputs})
+        return self
+
+    def using(self, method: str) -> Self:
+        """Another method through the same points."""
+        return replace(self, method=method)._checked()
+
+    def alternatives(self, methods: Sequence[str]) -> list[Self]:
+        """`using` for each of some methods; for none, this one alone."""
+        return [self.using(method) for method in ([methods] if isinstance(methods, str) else methods)] or [self]
+
+    def own_rows(self) -> pd.DataFrame:
+        columns = zip([*self.inputs, self.response], [*self.places.T, self.values], strict=True)
+        return pd.DataFrame({name: self.variables[name].restore(column) for name, column in columns})
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per point, in order of the inputs."""
+        return self.own_rows()
+
+    def glance(self) -> pd.DataFrame:
+        """One row, with the method and the number of points."""
+        return pd.DataFrame([{"n": len(self.values), "method": self.method, "extrapolate": self.extrapolate}])
+
+    def _parts(self) -> list[Part]:
+        facts = [("Method", self.method), ("Points", fmt.short(len(self.values)))]
+        for variable in (self.variables[name] for name in self.inputs):
+            ends = (shown_value(variable, end) for end in (variable.low, variable.high))
+            facts.append((variable.name, " to ".join(ends)))
+        beyond = "its end pieces continue" if len(self.inputs) == 1 else "it takes the value of the nearest one"
+        return [
+            Facts(facts),
+            f"{self.methods[self.method]}. Outside the points, {beyond if self.extrapolate else 'it has no value'}.",
+        ]
+
+    def _summary(self) -> Summary:
+        return Summary("Interpolation", self.formula, self._parts(), self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Line(Interpolant):
+    """An interpolant along one input."""
+
+    methods: ClassVar[Mapping[str, str]] = {name: meaning for name, (meaning, _) in LINES.items()}
+
+    @cached_property
+    def _function(self) -> Evaluate:
+        x = self.places[:, 0]
+        if len(x) < 2:
+            raise DataError(f"Interpolation needs two or more distinct values of {quoted(self.inputs[0])}, but has 1.")
+        if self.method == "lagrange" and not lagrange_is_stable(x):
+            raise FitError(
+                f"One polynomial through these {len(x):,} points would be ruined by rounding. "
+                'Use method="spline" or method="pchip", or fit a curve of lower degree.'
+            )
+        return LINES[self.method][1](x.copy(), self.values.copy(), self.extrapolate)
+
+    def evaluate(self, values: Mapping[str, Any]) -> Array:
+        at, function = values[self.inputs[0]], self._function
+        answers = np.empty(len(at))
+
+        def block(start: int) -> None:
+            with np.errstate(all="ignore"):
+                answers[start : start + BLOCK] = function(at[start : start + BLOCK])
+
+        list(in_order(block, range(0, len(at), BLOCK)))
+        return answers
+
+    def overshoot(self) -> float:
+        """How far the curve strays beyond the highest or lowest point, judged at 32 places between each two."""
+        x = self.places[:, 0]
+        steps = np.linspace(0, len(x) - 1, min(32 * (len(x) - 1) + 1, 4_000_001))
+        curve = self.evaluate({self.inputs[0]: np.interp(steps, np.arange(len(x)), x)})
+        excess = max(np.nanmax(curve) - self.values.max(), self.values.min() - np.nanmin(curve))
+        return float(excess) if excess > 1e-12 * np.abs(self.values).max() else 0.0
+
+    def _series(self) -> Any:
+        if self.method != "lagrange":
+            raise ModelkitError(f'A {self.method} interpolant is made of pieces. method="lagrange" is one polynomial.')
+        return lagrange_series(self.places[:, 0], self.values)
+
+    @property
+    def polynomial(self) -> np.polynomial.Polynomial:
+        """The Lagrange polynomial; its `coef` are those of 1, x, x², and so on."""
+        window, series = self._series()
+        return np.polynomial.Polynomial(window.to_powers(len(series) - 1) @ series)
+
+    @property
+    def equation(self) -> str:
+        """The Lagrange polynomial as text, with enough digits to reproduce it."""
+        (window, series), name, x = self._series(), self.inputs[0], self.span(201)
+        exact = np.polynomial.chebyshev.chebval(window.scaled(x), series)
+        return shortest_equation(self.response, name, window.writers(series), x, exact)
+
+    def _parts(self) -> list[Part]:
+        parts = super()._parts()
+        if excess := self.overshoot():
+            parts.append(f"The curve overshoots the range of {self.response} by {fmt.number(excess, 3)}.")
+        return [*parts, self.equation] if self.method == "lagrange" else parts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surface(Interpolant):
+    """An interpolant over two inputs."""
+
+    methods: ClassVar[Mapping[str, str]] = SURFACES
+    rescale: bool
+
+    @cached_property
+    def _mesh(self) -> Mesh:
+        units = "" if self.rescale else " If the inputs are in very different units, use rescale=True."
+        try:
+            return Mesh(self.places, self.values, self.method, rescale=self.rescale)
+        except FlatPoints:
+            raise DataError(
+                f"A surface needs points that span an area, but {listing(self.inputs)} lie on one line in all "
+                f"{counted(len(self.values), 'point')}. Interpolate along one of them.{units}"
+            ) from None
+        except CrowdedPoints as error:
+            raise DataError(
+                f"The point at {_place(self.variables, self.inputs, self.places[error.args[0]])} is too close to "
+                f'another to be told from it. Round the inputs, and use duplicates="mean".{units}'
+            ) from None
+
+    def evaluate(self, values: Mapping[str, Any]) -> Array:
+        return self._mesh(*(values[name] for name in self.inputs), extrapolate=self.extrapolate)
+
+    def grid(self, x: Any = 50, y: Any = None) -> pd.DataFrame:
+        """The surface on a grid, with a column for each value of the first input and a row for each of the second.
+
+        Args:
+            x: Values of the first input, or how many to spread over its range.
+            y: The same for the second input. By default there are as many as of the first.
+        """
+        x = self._axis("x", x, 0)
+        y = self._axis("y", len(x) if y is None else y, 1)
+        if len(x) * len(y) > MOST_GRID_NODES:
+            raise ModelkitError(f"A grid may have {MOST_GRID_NODES:,} nodes, but this has {len(x):,} by {len(y):,}.")
+        columns, index = (
+            pd.Index(self.variables[name].restore(axis), name=name)
+            for name, axis in zip(self.inputs, (x, y), strict=True)
+        )
+        return pd.DataFrame(self.predict(x, y[:, None]), index=index, columns=columns)
+
+    def _axis(self, option: str, given: Any, place: int) -> Any:
+        if np.ndim(given) == 0:
+            require_count(option, given, least=2, most=MOST_GRID_NODES)
+            return self.span(int(given), place)
+        return conformed(self.variables[self.inputs[place]], given)

@@ -1,0 +1,82 @@
+"""Interpolation along one input. Each method takes rising x, and is NaN beyond it unless told to extrapolate."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import interpolate
+
+from modelkit.core.arrays import Array
+from modelkit.interpolation.equations import Window
+
+Evaluate = Callable[[Array], Array]
+MOST_LAGRANGE_POINTS = 100
+
+
+def _nearest(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    """A tie goes to the higher x. NaN sorts last, into a cell of its own."""
+    first, last = (-np.inf, np.nan) if extrapolate else (x[0], np.nextafter(x[-1], np.inf))
+    # Between neighbouring floats, the midpoint could round down onto a point.
+    middles = np.maximum((x[:-1] + x[1:]) / 2, np.nextafter(x[:-1], np.inf))
+    edges, values = np.r_[first, middles, last], np.r_[np.nan, y, np.nan]
+    return lambda at: values[edges.searchsorted(at, side="right")]
+
+
+def _linear(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    if extrapolate:
+        return interpolate.make_interp_spline(x, y, k=1)
+    return partial(np.interp, xp=x, fp=y, left=np.nan, right=np.nan)
+
+
+def _quadratic(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    spline = interpolate.make_interp_spline(x, y, k=min(2, len(x) - 1))
+    return interpolate.PPoly.from_spline(spline, extrapolate=extrapolate)
+
+
+def _spline(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    return interpolate.CubicSpline(x, y, extrapolate=extrapolate)
+
+
+def _pchip(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    return interpolate.PchipInterpolator(x, y, extrapolate=extrapolate)
+
+
+def _makima(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    return interpolate.Akima1DInterpolator(x, y, method="makima", extrapolate=extrapolate)
+
+
+def lagrange_series(x: Array, y: Array) -> tuple[Window, Array]:
+    """The polynomial through all the points, as a Chebyshev series."""
+    window = Window.around(x)
+    return window, np.linalg.solve(window.columns(x, len(x) - 1).T, y)
+
+
+def lagrange_is_stable(x: Array) -> bool:
+    """Whether rounding leaves the polynomial through these x some six digits."""
+    return len(x) <= MOST_LAGRANGE_POINTS and np.linalg.cond(Window.around(x).columns(x, len(x) - 1)) < 1e10
+
+
+def _lagrange(x: Array, y: Array, extrapolate: bool) -> Evaluate:
+    barycentric = interpolate.BarycentricInterpolator(x, y, rng=0)
+    window, series = lagrange_series(x, y)
+
+    def evaluate(at: Array) -> Array:
+        values, inside = np.full(len(at), np.nan), (at >= x[0]) & (at <= x[-1])
+        values[inside] = barycentric(at[inside])
+        if extrapolate:  # The barycentric formula loses its digits outside the points.
+            values[~inside] = chebyshev.chebval(window.scaled(at[~inside]), series)
+        return values
+
+    return evaluate
+
+
+LINES: dict[str, tuple[str, Callable[[Array, Array, bool], Evaluate]]] = {
+    "nearest": ("The value of the nearest point", _nearest),
+    "linear": ("Straight lines between neighbouring points", _linear),
+    "quadratic": ("A quadratic spline", _quadratic),
+    "spline": ("A cubic spline with not-a-knot ends", _spline),
+    "pchip": ("Cubic pieces that never overshoot the points", _pchip),
+    "makima": ("Modified Akima cubic pieces", _makima),
+    "lagrange": ("One polynomial through all the points", _lagrange),
+}

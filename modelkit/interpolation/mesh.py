@@ -1,0 +1,136 @@
+"""Interpolation between scattered points in the plane."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import interpolate, spatial
+
+from modelkit.core.arrays import Array
+from modelkit.core.threads import in_order
+
+SURFACES = {
+    "nearest": "The value of the nearest point",
+    "linear": "Flat triangles between the points",
+    "cubic": "Clough–Tocher cubic patches on the triangles",
+    "natural": "Sibson's natural neighbour weights",
+}
+BLOCK = 2**17
+
+
+class FlatPoints(ValueError):
+    """The points lie on one line."""
+
+
+class CrowdedPoints(ValueError):
+    """A point is too near another to be triangulated. The argument is its position."""
+
+
+class Mesh:
+    """Distinct points and their values. All work is on centred coordinates, without which Qhull loses points."""
+
+    def __init__(self, points: Array, values: Array, method: str, *, rescale: bool) -> None:
+        extent = np.ptp(points, axis=0)
+        if len(points) < 3 or not extent.all():
+            raise FlatPoints
+        self.centre = points.min(axis=0) + extent / 2
+        self.scale = extent if rescale else np.full(2, 2.0 ** np.ceil(np.log2(extent.max())))
+        self.points, self.values, self.method = (points - self.centre) / self.scale, values, method
+        # How far rounding may have moved a point that was meant to lie on the hull.
+        self.slack = 1e-14 + 1e-15 * float(np.max(np.abs(self.centre) / self.scale))
+        try:
+            self.hull = self.points[spatial.ConvexHull(self.points).vertices]
+            self._inside = getattr(self, f"_{method}")()
+        except spatial.QhullError:
+            raise FlatPoints from None
+
+    def __call__(self, x: Array, y: Array, *, extrapolate: bool) -> Array:
+        """Values at queries. Outside the hull they are NaN, or else those of the nearest points."""
+
+        def block(start: int) -> Array:
+            rows = slice(start, start + BLOCK)
+            at = np.column_stack([(v[rows] - self.centre[k]) / self.scale[k] for k, v in enumerate((x, y))])
+            values, inside = np.full(len(at), np.nan), self._contains(at)
+            chosen = np.flatnonzero(inside)
+            chosen = chosen[_snaking(at[chosen])]
+            values[chosen] = self._inside(at[chosen])
+            if extrapolate:
+                outside = ~inside & (np.abs(at) < 1e150).all(axis=1)
+                values[outside] = self._nearest()(at[outside])
+            return values
+
+        return np.concatenate(list(in_order(block, range(0, max(len(x), 1), BLOCK))))
+
+    def _contains(self, at: Array) -> Array:
+        """Test each query against the one edge of the hull that lies in its direction from the middle."""
+        corners = self.hull @ [1, 1j]
+        middle = corners.mean()
+        corners = corners[np.argsort(np.angle(corners - middle))]
+        edges = np.roll(corners, -1) - corners
+        with np.errstate(all="ignore"):
+            queries = at.view(complex)[:, 0]
+            facing = np.angle(corners - middle).searchsorted(np.angle(queries - middle)) - 1
+            depth = ((queries - corners[facing]) * (edges.conj() / np.abs(edges))[facing]).imag
+        return (depth >= -self.slack) & np.isfinite(depth)
+
+    @cached_property
+    def _tree(self) -> Any:
+        return spatial.KDTree(self.points)
+
+    def _triangulate(self) -> Any:
+        triangulation = spatial.Delaunay(self.points)
+        if len(triangulation.coplanar):
+            raise CrowdedPoints(int(triangulation.coplanar[0, 0]))
+        return triangulation
+
+    def _nearest(self) -> Callable[[Array], Array]:
+        tree = self._tree
+        return lambda at: self.values[tree.query(at)[1]]
+
+    def _linear(self) -> Callable[[Array], Array]:
+        return self._up_to_hull(interpolate.LinearNDInterpolator(self._triangulate(), self.values))
+
+    def _cubic(self) -> Callable[[Array], Array]:
+        # scipy's tolerance for the slopes is absolute, so the values must not keep their own units.
+        low, height = self.values.min(), np.ptp(self.values) or 1
+        patches = interpolate.CloughTocher2DInterpolator(self._triangulate(), (self.values - low) / height, tol=1e-8)
+        unit = self._up_to_hull(patches)
+        return lambda at: low + height * unit(at)
+
+    def _up_to_hull(self, surface: Any) -> Callable[[Array], Array]:
+        """scipy may find a query on the hull to be just outside it, so those move in a hair."""
+        middle = self.hull.mean(axis=0)
+        surface(middle)  # Builds scipy's search tables before threads share them.
+
+        def evaluate(at: Array) -> Array:
+            values = surface(at)
+            for step in self.slack * np.array([1e1, 1e3, 1e5]):
+                if (missed := np.isnan(values)).any():
+                    values[missed] = surface(at[missed] + min(step, 1e-3) * (middle - at[missed]))
+            return values
+
+        return evaluate
+
+    def _natural(self) -> Callable[[Array], Array]:
+        from modelkit.interpolation.sibson import sibson
+
+        triangulation, points = self._triangulate(), self.points @ [1, 1j]
+        sides = np.diff(points[triangulation.simplices[:, [0, 1, 2, 0]]])
+        heights = (sides[:, 0].conj() * sides[:, 1]).imag / np.abs(sides).max(axis=1)
+        # Points in line along the hull make triangles of no height, which have no circumcircle.
+        solid = heights > self.slack
+        if not solid.any():
+            raise FlatPoints
+        renumbered = np.append(np.where(solid, np.cumsum(solid) - 1, -1), -1)
+        triangles, across = triangulation.simplices[solid], renumbered[triangulation.neighbors[solid]]
+        level = np.median(self.values)
+        values = self.values - level
+        return lambda at: level + sibson(points, values, triangles, across, at.view(complex)[:, 0], self.slack)
+
+
+def _snaking(at: Array) -> Array:
+    """An order that snakes through the unit square, so that each search starts near where it will end."""
+    side = min(int(np.sqrt(len(at))) + 1, 256)
+    column, row = ((at + 0.5) * (side - 1)).clip(0).astype(np.uint16).T
+    return np.argsort(row * side + np.where(row & 1, side - 1 - column, column), kind="stable")

@@ -1,0 +1,65 @@
+"""The rows that a curve or an interpolant is made from."""
+
+from dataclasses import dataclass
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError, FormulaError
+from modelkit.core.wording import counted, quoted
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.sample import Sample, take_sample
+from modelkit.formulas.expressions import Name
+from modelkit.formulas.functions import as_floats
+from modelkit.formulas.parsing import parse, require_text
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """A response and its inputs, on the complete rows."""
+
+    formula: str
+    response: str
+    inputs: tuple[str, ...]
+    y: Array
+    sample: Sample
+    weights: str | None
+
+    def column(self, place: int = 0) -> Array:
+        return as_floats(self.sample.values[self.inputs[place]])
+
+    def notes(self) -> list[str]:
+        units = {"date": "days since 1970-01-01", "duration": "days"}
+        timed = [variable for variable in self.sample.variables.values() if variable.kind in units]
+        return [*self.sample.notes, *(f"{v.name} is counted in {units[v.kind]}." for v in timed)]
+
+
+def read_points(function: str, formula: str, data: Data, *, most_inputs: int = 1, weights: str | None = None) -> Points:
+    """Read a formula of plain numeric columns. `function` is the one that the user called."""
+    require_text(formula)
+    frame = as_frame(data)
+    columns = ColumnNames(frame.columns)
+    weights = None if weights is None else columns.find(weights, user="weights=")
+    parsed = parse(formula, columns, reserved=[weights])
+    wanted = '"y ~ x"' if most_inputs == 1 else '"y ~ x" or "z ~ x + y"'
+    factors = [parsed.response, *(factor for term in parsed.terms for factor in term.factors)]
+    plain = all(isinstance(factor.node, Name) for factor in factors) and len(factors) == len(parsed.terms) + 1
+    if not (plain and parsed.intercept):
+        raise FormulaError(
+            f"{function} takes plain columns, as in {wanted}, but the formula is {quoted(parsed.text)}. "
+            "Add a calculated column to the data first, or fit a formula of your own with nls."
+        )
+    if not 1 <= len(parsed.inputs) <= most_inputs:
+        raise FormulaError(
+            f"{function} takes a formula such as {wanted}, but this one has {counted(len(parsed.inputs), 'input')}. "
+            "To fit more inputs, use ols or nls."
+        )
+    sample = take_sample(frame, parsed.columns, weights=weights)
+    for name in parsed.columns:
+        if (variable := sample.variables[name]).categorical:
+            raise DataError(
+                f"{function} needs numbers, but column {quoted(name)} has values such as "
+                f"{quoted(variable.levels[-1])}. Convert it with pandas.to_numeric."
+            )
+        if max(-variable.low, variable.high) > 1e150:
+            raise DataError(f"Column {quoted(name)} is too large to calculate with, at over 1e150. Rescale it.")
+    response = parsed.response.name
+    return Points(parsed.text, response, parsed.inputs, as_floats(sample.values[response]), sample, weights)

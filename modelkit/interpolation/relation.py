@@ -1,0 +1,121 @@
+"""What curves and interpolants have in common: they answer for a table or for plain numbers."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.result import Result
+from modelkit.core.wording import counted, listing
+from modelkit.data.columns import Coded, Values
+from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
+from modelkit.data.variables import Variable
+
+
+class Query(NamedTuple):
+    """Where answers are wanted. A missing number is NaN."""
+
+    values: Mapping[str, Values]
+    index: pd.Index | None
+    """None for plain numbers, which are answered in kind."""
+    shape: tuple[int, ...]
+
+    def answer(self, numbers: Array) -> Any:
+        if self.index is not None:
+            return pd.Series(numbers, index=self.index, name="prediction", copy=False)
+        return numbers.reshape(self.shape) if self.shape else float(numbers[0])
+
+
+def is_table(data: object) -> bool:
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def conformed(variable: Variable, given: Any) -> Values:
+    """New values of a variable, in one dimension."""
+    if not isinstance(given, pd.Series):
+        given = np.ravel(given)
+        if given.dtype.kind in "iuf":  # Plain numbers need no cleaning; for a date, they are its days.
+            return given.astype(float, copy=False)
+    column = variable.conform(pd.Series(given, name=variable.name, copy=False))
+    if isinstance(column.values, Coded):
+        return column.values
+    numbers = column.values.astype(float, copy=False)
+    return numbers if column.missing is None else np.where(column.missing, np.nan, numbers)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation(Result):
+    """A response as a function of its inputs."""
+
+    formula: str
+    response: str
+    inputs: tuple[str, ...]
+    variables: Mapping[str, Variable]
+    notes: tuple[str, ...]
+
+    @abstractmethod
+    def evaluate(self, values: Mapping[str, Any]) -> Array:
+        """The response at cleaned values of the inputs."""
+
+    @abstractmethod
+    def own_rows(self) -> pd.DataFrame:
+        """What `predict` and `augment` use when they are given nothing."""
+
+    def span(self, count: int, place: int = 0) -> Array:
+        """Evenly spaced values over the range of an input."""
+        variable = self.variables[self.inputs[place]]
+        return np.linspace(variable.low, variable.high, count)
+
+    def query(self, at: Sequence[Any]) -> Query:
+        """Read one table, or plain numbers for each input."""
+        at = [given for given in at if given is not None] or [self.own_rows()]
+        if len(at) == 1 and is_table(at[0]):
+            frame = as_frame(at[0])
+            return Query(self.read(frame, self.inputs), frame.index, (len(frame),))
+        if len(at) != len(self.inputs):
+            raise DataError(
+                f"predict takes a table, or values of {listing(self.inputs)} as "
+                f"{counted(len(self.inputs), 'argument')}, but got {len(at)}."
+            )
+        try:
+            shape = np.broadcast_shapes(*map(np.shape, at))
+        except ValueError:
+            raise DataError(f"The values of {listing(self.inputs)} do not pair up. Give equally many.") from None
+        indexes = [given.index for given in at if isinstance(given, pd.Series) and given.shape == shape]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            raise DataError(f"The Series for {listing(self.inputs)} have different indexes. Put them in one table.")
+        whole = [given if np.shape(given) == shape else np.broadcast_to(given, shape) for given in at]
+        values = {name: conformed(self.variables[name], given) for name, given in zip(self.inputs, whole, strict=True)}
+        return Query(values, indexes[0] if indexes else None, shape)
+
+    def read(self, frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Values]:
+        columns = ColumnNames(frame.columns)
+        return {name: conformed(self.variables[name], frame[columns.find(name, user="The model")]) for name in names}
+
+    def predict(self, data: Any = None, *more: Any) -> Any:
+        """The response at new inputs: a Series for a table or Series, and numbers for plain numbers.
+
+        Args:
+            data: A table, or values of the first input.
+            more: Values of the further inputs.
+        """
+        query = self.query([data, *more])
+        return query.answer(self.evaluate(query.values))
+
+    def _observed(self, frame: pd.DataFrame) -> Any:
+        """The response of new rows, or None if they lack it."""
+        present = ColumnNames(frame.columns).matches(self.response)
+        return self.read(frame, [self.response])[self.response] if present else None
+
+    def augment(self, data: Data = None) -> pd.DataFrame:
+        """The data with a `prediction` column, and a `residual` column if it has the response."""
+        frame = self.own_rows() if data is None else as_frame(data)
+        added = {"prediction": self.evaluate(self.read(frame, self.inputs))}
+        if (observed := self._observed(frame)) is not None:
+            added["residual"] = observed - added["prediction"]
+        return with_columns(frame, added)

@@ -1,0 +1,175 @@
+"""Charts of fitted curves and of interpolants along one input."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import ModelkitError
+from modelkit.curves.comparison import CurveComparison
+from modelkit.curves.fit import CurveFit
+from modelkit.interpolation.interpolants import Line
+from modelkit.interpolation.relation import Relation
+from modelkit.plots import marks
+from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, draws
+from modelkit.plots.style import BLUE, INK, PALETTE, plain
+
+GRID_POINTS = 601
+DASHES = ((), (5, 2), (1.2, 1.6), (6, 1.5, 1.2, 1.5))
+
+
+def _has_axis(curve: Relation) -> bool:
+    return len(curve.inputs) == 1 and not curve.variables[curve.inputs[0]].categorical
+
+
+def _data(curve: CurveFit | Line) -> tuple[Array, Array]:
+    if isinstance(curve, Line):
+        return curve.places[:, 0], curve.values
+    return curve.fitted_points.column(), curve.fitted_points.y
+
+
+def _shown(curve: Relation, x: Array) -> Array:
+    return curve.variables[curve.inputs[0]].restore(x)
+
+
+def _trace(ax: Axes, curve: CurveFit | Line, **look: Any) -> Array:
+    """Draw the curve through any corners that it has, and break it where it leaps across a pole."""
+    x, data = curve.span(GRID_POINTS), _data(curve)[1]
+    if isinstance(curve, Line):
+        x = np.union1d(x, curve.places[marks.thinned(len(data), 2000), 0])
+    y = np.array(curve.evaluate({curve.inputs[0]: x}))
+    if not isinstance(curve, Line):
+        y[1:][(y[1:] * y[:-1] < 0) & (np.abs(np.diff(y)) > 2 * np.ptp(data))] = np.nan
+    ax.plot(_shown(curve, x), y, **look)
+    return y
+
+
+def _frame(ax: Axes, curve: CurveFit | Line, drawn: Sequence[Array], ticks: int = 7) -> None:
+    """Add the points and labels. A wild curve may leave the picture, but not flatten it."""
+    x, y = _data(curve)
+    rows = marks.shown_rows(x, y)
+    marks.points(ax, _shown(curve, x[rows]), y[rows], color=INK)
+    ax.lines[-1].set_zorder(4 if len(x) <= 300 else 1.8)
+    every, height = np.concatenate([y, *drawn]), np.ptp(y) or 1
+    low, high = max(np.nanmin(every), y.min() - height), min(np.nanmax(every), y.max() + height)
+    margin = 0.05 * (high - low or 1)
+    ax.set(xlabel=plain(curve.inputs[0]), ylabel=plain(curve.response), ylim=(low - margin, high + margin))
+    marks.few_ticks(ax, ticks)
+
+
+def _legend(ax: Axes) -> None:
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
+
+
+@draws(CurveFit, "fit")
+def fitted_curve(fit: CurveFit) -> Chart:
+    """The data with the curve and its bands; with several inputs, the response against the fitted value."""
+    points = fit.fitted_points
+    if not _has_axis(fit):
+        caption = f"{fit.response} against its fitted value. A perfect fit lies on the diagonal."
+        return Chart(caption + marks.sampling_note(len(points.y)), [Panel("", partial(_against_fitted, fit))])
+    x = fit.span(GRID_POINTS // 3)
+
+    def draw(ax: Axes) -> None:
+        y = _trace(ax, fit, color=BLUE, label="Fit", zorder=3)
+        mean = fit.predict(x, interval="confidence")[["lower", "upper"]].to_numpy()
+        ax.fill_between(_shown(fit, x), *mean.T, color=BLUE, alpha=0.18, linewidth=0, label="95% confidence")
+        widest = mean
+        if fit.weights is None:  # With weights, each new row has a band of its own.
+            widest = fit.predict(x, interval="prediction")[["lower", "upper"]].to_numpy()
+            ax.plot(_shown(fit, x), widest, "--", color=BLUE, linewidth=0.9)[0].set_label("95% prediction")
+        _frame(ax, fit, [y, widest.ravel()])
+        _legend(ax)
+
+    caption = f"{fit.title}: {fit.response} against {fit.inputs[0]}. The shaded band is for the curve"
+    caption += "; the dashed one is for a single new row." if fit.weights is None else "."
+    return Chart(caption + marks.sampling_note(len(points.y)), [Panel("", draw)], WIDE)
+
+
+def _against_fitted(fit: CurveFit, ax: Axes) -> None:
+    y = fit.fitted_points.y
+    fitted = y - fit.residuals.to_numpy()
+    rows = marks.shown_rows(fitted, y)
+    marks.points(ax, fitted[rows], y[rows])
+    marks.guide(ax)
+    ax.set(xlabel="Fitted", ylabel=plain(fit.response))
+
+
+def residual_panel(fit: CurveFit, color: str = BLUE) -> Panel:
+    def draw(ax: Axes) -> None:
+        points, residuals = fit.fitted_points, fit.residuals.to_numpy()
+        x = points.column() if _has_axis(fit) else points.y - residuals
+        rows = marks.shown_rows(x, residuals)
+        along = _shown(fit, x[rows]) if _has_axis(fit) else x[rows]
+        if len(x) <= 60:
+            ax.vlines(along, 0, residuals, color=color, linewidth=0.8, alpha=0.6)
+        marks.points(ax, along, residuals[rows], color=color)
+        marks.guide(ax, y=0)
+        ax.set(xlabel=plain(fit.inputs[0]) if _has_axis(fit) else "Fitted", ylabel="Residual")
+        marks.few_ticks(ax, 5)
+
+    return Panel("", draw)
+
+
+@draws(CurveFit, "residuals")
+def residuals(fit: CurveFit) -> Chart:
+    caption = "Residuals: observed less fitted. If the form suits the data, they scatter about zero with no pattern."
+    return Chart(caption + marks.sampling_note(fit.quality.n), [residual_panel(fit)], (WIDE[0], 2.2))
+
+
+def _line_panel(title: str, line: Line, others: Sequence[Array] = (), ticks: int = 7) -> Panel:
+    return Panel(title, lambda ax: _frame(ax, line, [_trace(ax, line, color=BLUE), *others], ticks))
+
+
+@draws(Line, "fit")
+def interpolant(line: Line) -> Chart:
+    caption = f"{line.response} against {line.inputs[0]}. {line.methods[line.method]}."
+    return Chart(caption + marks.sampling_note(len(line.values)), [_line_panel("", line)], WIDE)
+
+
+@draws(Line, "methods")
+def line_methods(
+    line: Line, methods: Sequence[str] = ("nearest", "linear", "quadratic", "spline", "pchip", "makima")
+) -> Chart:
+    """A panel for each method, through the same points and on the same scale."""
+    lines = line.alternatives(methods)
+    drawn = [other.predict(line.span(GRID_POINTS)) for other in lines]
+    panels = [_line_panel(other.method, other, drawn, 4) for other in lines]
+    caption = "The same points, interpolated by each method."
+    return Chart(caption + marks.sampling_note(len(line.values)), panels, HALF if len(panels) in (1, 2, 4) else SMALL)
+
+
+def looks(compared: CurveComparison) -> dict[str, tuple[str, tuple[float, ...]]]:
+    """A colour and a dash pattern for each curve, which no other of the first two dozen shares."""
+    colors = PALETTE[:6]
+    return {name: (colors[k % 6], DASHES[k // 6 % len(DASHES)]) for k, name in enumerate(compared.curves)}
+
+
+def overlay_panel(compared: CurveComparison, ids: Mapping[str, str | None], *, legend: bool) -> Panel:
+    """Some of the curves over the data. In SVG, each line carries its id."""
+
+    def draw(ax: Axes) -> None:
+        drawn, look = [], looks(compared)
+        for name, own_id in ids.items():
+            curve = compared[name]
+            drawn.append(_trace(ax, curve, color=look[name][0], dashes=look[name][1], label=name, gid=own_id))
+        y = compared.best.fitted_points.y
+        _frame(ax, compared.best, [np.clip(d, y.min() - np.ptp(y) / 4, y.max() + np.ptp(y) / 4) for d in drawn])
+        if legend:
+            _legend(ax)
+
+    return Panel("", draw)
+
+
+@draws(CurveComparison, "overlay")
+def overlay(compared: CurveComparison, curves: Sequence[str] | None = None) -> Chart:
+    """The named curves over the data; by default, the best three."""
+    names = [score["curve"] for score in compared.scores[:3]] if curves is None else np.atleast_1d(curves).tolist()
+    if not names:
+        raise ModelkitError('curves= takes the names of some curves, such as ["degree 2", "spline"].')
+    caption = f"{'The best curves by leave-one-out error' if curves is None else 'Curves'}, over the data."
+    panel = overlay_panel(compared, dict.fromkeys(names), legend=True)
+    return Chart(caption + marks.sampling_note(compared.best.quality.n), [panel], WIDE)

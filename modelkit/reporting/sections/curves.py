@@ -1,0 +1,97 @@
+"""The sections of fitted curves, interpolants and their comparison."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Column, Facts, Table
+from modelkit.core.wording import counted, listing
+from modelkit.curves.comparison import CurveComparison
+from modelkit.curves.curve import Curve
+from modelkit.curves.fit import CurveFit
+from modelkit.interpolation.interpolants import Interpolant, Line, shown_value
+from modelkit.plots import marks
+from modelkit.plots.charts import HALF, Chart, chart_of
+from modelkit.plots.curves import looks, overlay_panel, residual_panel
+from modelkit.reporting.overlay import Equation, Layer, Overlay, layer_id
+from modelkit.reporting.section import Section, printed, section_of, side_by_side
+
+
+def _with_equation(section: Section, equation: str) -> Section:
+    return replace(section, pieces=[Equation(equation) if piece == equation else piece for piece in section.pieces])
+
+
+def _method(fit: CurveFit, estimator: str) -> list[tuple[str, str]]:
+    method = [("Formula", fit.formula), ("Estimator", estimator), ("Rows used", fmt.short(fit.quality.n))]
+    return method + ([("Weights", fit.weights)] if fit.weights else [])
+
+
+@section_of.register
+def curve_section(fit: CurveFit, others: Sequence[object]) -> Section:
+    finding = (
+        f"{fit.title}: the curve misses {fit.response} by about {fmt.number(fit.sigma, 3)} (residual SD), "
+        f"with R² {fmt.fixed(fit.r_squared, 3)}."
+    )
+    linearized = isinstance(fit, Curve) and fit.linearized
+    method = _method(fit, f"Least squares on the {'transformed' if linearized else 'original'} scale")
+    charts = [] if fit.points is None else [chart_of(fit, "fit"), chart_of(fit, "residuals")]
+    return _with_equation(printed(fit, *charts, findings=[finding], method=method), fit.equation)
+
+
+@section_of.register
+def interpolant_section(made: Interpolant, others: Sequence[object]) -> Section:
+    method = [("Formula", made.formula), ("Method", made.methods[made.method]), ("Points", f"{len(made.values):,}")]
+    if isinstance(made, Line):
+        section = printed(made, chart_of(made), method=method)
+        return _with_equation(section, made.equation) if made.method == "lagrange" else section
+    relief = chart_of(made, "surface")
+    chart = side_by_side(
+        replace(chart_of(made), size=HALF), replace(relief, caption="Beside them, the same in relief.")
+    )
+    return printed(made, chart, method=method)
+
+
+@section_of.register
+def comparison_section(compared: CurveComparison, others: Sequence[object]) -> Section:
+    row, best = compared.glance().iloc[0], compared.best
+    agreement = "AICc agrees" if row.best == row.best_aicc else f"AICc favours “{row.best_aicc}”"
+    finding = (
+        f"Of {counted(row.n_curves, 'fitted curve')}, “{row.best}” best predicts a point that is left out, missing "
+        f"{best.response} by {fmt.number(row.loo_rmse, 3)} (RMSE). {agreement}."
+    )
+    method = [*_method(best, "Least squares"), ("Curves", listing(compared.curves, most=30))]
+    section = printed(compared, findings=[finding], method=method)
+    return replace(section, pieces=[_fitting_window(compared), *section.pieces])
+
+
+def _fitting_window(compared: CurveComparison) -> Overlay:
+    best, table = compared.best, compared.predict()
+    variable = best.variables[best.inputs[0]]
+    style = fmt.matching(best.fitted_points.y[:1000], [best.fitted_points.y.std() / 100])
+    columns = [
+        Column(variable.name, [shown_value(variable, x) for x in compared.at]),
+        *(Column(name, values.astype(object).fillna("none"), style) for name, values in table.items()),
+    ]
+    footnote = "Beyond the data, a fitted curve is an extrapolation and an interpolant has no value."
+    outside = compared.at.min() < variable.low or compared.at.max() > variable.high
+    values = Table(f"{best.response} on each ticked curve", columns, footnote * bool(outside))
+    panel = overlay_panel(compared, {name: layer_id(k) for k, name in enumerate(compared.curves)}, legend=False)
+    caption = "Tick a curve to draw it over the data, and to see its equation, residuals and values below."
+    chart = Chart(caption + marks.sampling_note(best.quality.n), [panel], (5.6, 3.9))
+    return Overlay(chart, [_layer(compared, name) for name in compared.curves], values)
+
+
+def _layer(compared: CurveComparison, name: str) -> Layer:
+    curve, (color, dashes) = compared[name], looks(compared)[name]
+    if isinstance(curve, Line):
+        meaning = f"{curve.methods[curve.method]}. It passes through every point, so it has no residuals."
+        description = Equation(curve.equation) if curve.method == "lagrange" else meaning
+        return Layer(name, "Interpolants", color, dashes, False, description, Facts([]), None)
+    score = next(score for score in compared.scores if score["curve"] == name)
+    facts = [
+        ("Rank", f"{score['rank']} of {len(compared.scores)}"),
+        ("Leave-one-out RMSE", fmt.number(score["loo_rmse"])),
+        ("R²", fmt.fixed(score["r_squared"], 4)),
+    ]
+    equation, detail = Equation(curve.equation), residual_panel(curve, color)
+    return Layer(name, "Fits, best first", color, dashes, curve is compared.best, equation, Facts(facts), detail)
