@@ -105,7 +105,9 @@ def interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Iter
         partners[first, len(second.columns)].append(second)
     for (first, width), seconds in partners.items():
         for some in _chunks(seconds, width * len(first.columns)):
-            extra = partial(_products, _columns(fit, [first]), _columns(fit, some), len(some))
+            # Without a scale, the square of a product of two large columns could overflow.
+            scale = 1 / fit.basis.lengths[first.columns].max()
+            extra = partial(_products, _columns(fit, [first]), scale, _columns(fit, some), len(some))
             yield Batch([interaction_of(first, second) for second in some], extra)
 
 
@@ -115,8 +117,8 @@ def _columns(fit: Fit, terms: Sequence[CodedTerm]) -> Callable[[Index], Array]:
     return lambda at: matrix.take(at, shift).columns()
 
 
-def _products(first: Callable[[Index], Array], seconds: Callable[[Index], Array], count: int, at: Index) -> Array:
-    own = first(at)
+def _products(first: Extra, scale: float, seconds: Extra, count: int, at: Index) -> Array:
+    own = first(at) * scale
     rows = own.shape[1]
     return (seconds(at)[:, None] * own).reshape(count, -1, rows)
 

@@ -14,6 +14,7 @@ from modelkit.core.options import require_count, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import agreeing, counted, listing
+from modelkit.data.frames import Data
 from modelkit.diagnostics.additions import ScoreTests
 from modelkit.diagnostics.candidates import MOST_COLUMNS, curves, interaction_of, interactions, main_effects, open_pairs
 from modelkit.models.fit import Fit
@@ -26,7 +27,7 @@ SPARE_REFITS = 100
 COLUMNS = ["term", "kind", "df", "statistic", "p_value", "p_adjusted", "improvement", "aic_change", "replaces"]
 
 
-def suggest(fit: Any, *, top: int = 10) -> "Suggestions":
+def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     """Rank the squares, logarithms, splines and two-way interactions that would most improve a fit.
 
     Each is tested on its own against the fit as it stands, under the fit's weights and kind of errors.
@@ -34,10 +35,12 @@ def suggest(fit: Any, *, top: int = 10) -> "Suggestions":
     Args:
         fit: A fit from `ols` or `logit`, or a selection, whose chosen fit is meant.
         top: How many to list.
+        data: For a loaded model, the rows that it was built on.
     """
     fit = getattr(fit, "best", fit)
     require_type("suggest", fit, (LinearFit, LogisticFit), "a fit from ols or logit")
     require_count("top", top)
+    fit = fit.with_rows(data)
     if isinstance(fit, LinearFit) and fit.exact:
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
     table, notes = _screened(fit)

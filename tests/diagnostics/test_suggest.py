@@ -143,10 +143,10 @@ def test_terms_whose_p_values_underflow_are_still_ranked():
     assert table["aic_change"][:3].is_monotonic_increasing
 
 
-def test_a_large_mean_and_awkward_names_change_nothing():
+def test_a_large_mean_or_scale_and_awkward_names_change_nothing():
     data = sample(7)
     plain = mk.suggest(mk.ols("y ~ b + c", data)).tidy().query("kind != 'log'")
-    moved = data.assign(b=data.b + 1e6).rename(columns={"b": "Net Income"})
+    moved = data.assign(b=(data.b + 1e6) * 1e90, c=data.c * 1e90).rename(columns={"b": "Net Income"})
     table = mk.suggest(mk.ols("y ~ `Net Income` + c", moved)).tidy().query("kind != 'log'")
     assert table["statistic"].tolist() == pytest.approx(plain["statistic"].tolist(), rel=1e-6)
     assert "`Net Income`:c" in table["term"].tolist()

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -232,6 +233,17 @@ def test_results_are_seeded_picklable_and_shown(resample, open_report):
     page = open_report(mk.report(*results))
     assert "<b>$x$" in page.inner_text("body")
     assert not page.complaints
+
+
+@pytest.mark.parametrize("call", [mk.cross_validate, mk.bootstrap, mk.suggest])
+def test_a_fit_without_rows_takes_its_own_as_data(call):
+    fit = mk.logit("z ~ a + g", sample(), weights="w")
+    bare = replace(fit, training=None)
+    pd.testing.assert_frame_equal(call(bare, data=sample()).tidy(), call(fit).tidy())
+    with pytest.raises(mk.DataError, match="data="):
+        call(bare)
+    with pytest.raises(mk.DataError, match="another fit"):
+        call(bare, data=sample(1))
 
 
 def test_the_bars_are_the_inclusion_rates():

@@ -14,22 +14,24 @@ from modelkit.core.options import require_count, require_share
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import counted, listing
-from modelkit.evaluation.resampling.procedure import Attempts, procedure_of
+from modelkit.data.frames import Data
+from modelkit.evaluation.resampling.procedure import Attempts, procedure_with
 
 MOST_RESAMPLES = 100_000
 
 
-def bootstrap(model: Any, *, n: int = 200, seed: int = 0) -> "Bootstrap":
+def bootstrap(model: Any, *, n: int = 200, seed: int = 0, data: Data = None) -> "Bootstrap":
     """Build the model again on rows drawn with replacement: how often each term is chosen, and how estimates spread.
 
     Args:
-        model: A fit or a selection.
+        model: A fit, a selection or a scorecard.
         n: The number of resamples. 200 is enough for rates and standard errors; limits want 1,000 or more.
         seed: The same seed gives the same resamples.
+        data: For a loaded model, the rows that it was built on.
     """
     require_count("n", n, least=2, most=MOST_RESAMPLES)
     require_count("seed", seed, least=0)
-    procedure = procedure_of(model)
+    procedure = procedure_with(model, data)
     rows, attempts = procedure.observations, Attempts("resample")
     if rows.n_units < 2:
         raise DataError(f"A bootstrap needs at least two {rows.unit}s to draw from.")

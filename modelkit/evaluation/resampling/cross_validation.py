@@ -16,15 +16,16 @@ from modelkit.core.options import require_count
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import agreeing, counted, listing
+from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.measures import Measure, Predicted
 from modelkit.evaluation.resampling.observations import Draw
-from modelkit.evaluation.resampling.procedure import Attempts, Procedure, procedure_of
+from modelkit.evaluation.resampling.procedure import Attempts, Procedure, procedure_with
 
 SMALLEST_FOLD = 5
 """On folds smaller than this, a measure says too little for its spread to be a standard error."""
 
 
-def cross_validate(model: Any, *, folds: int = 10, seed: int = 0) -> "CrossValidation":
+def cross_validate(model: Any, *, folds: int = 10, seed: int = 0, data: Data = None) -> "CrossValidation":
     """Build the model again without each fold of its rows, and measure it on the rows held out.
 
     Every choice is made again in each fold, so give it the selection itself, not the fit that was chosen.
@@ -33,10 +34,11 @@ def cross_validate(model: Any, *, folds: int = 10, seed: int = 0) -> "CrossValid
         model: A fit, a selection or a scorecard.
         folds: How many parts the rows are dealt into. As many as there are rows leaves one out at a time.
         seed: The same seed deals the same rows into the same folds, whatever the model.
+        data: For a loaded model, the rows that it was built on.
     """
     require_count("folds", folds, least=2)
     require_count("seed", seed, least=0)
-    procedure = procedure_of(model)
+    procedure = procedure_with(model, data)
     rows = procedure.observations
     if folds > rows.n_units:
         raise DataError(f"folds={folds} is more than the {counted(rows.n_units, rows.unit)} to deal. Use fewer folds.")

@@ -13,6 +13,7 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError, ModelkitWarning, warn
 from modelkit.core.wording import counted
+from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.measures import Measure
 from modelkit.evaluation.resampling.observations import Draw, Observations
 
@@ -72,6 +73,17 @@ def procedure_of(result: object) -> Procedure:
     raise ModelkitError(
         f"Only a model can be resampled, such as the result of ols, logit or select, but got a {type(result).__name__}."
     )
+
+
+def procedure_with(result: Any, data: Data) -> Procedure:
+    """`procedure_of` a result that may have been loaded, and so need its rows again."""
+    if data is None:
+        return procedure_of(result)
+    if not hasattr(result, "with_rows"):
+        raise ModelkitError(
+            f"data= gives a loaded model its rows again, and does not apply to a {type(result).__name__}."
+        )
+    return procedure_of(result.with_rows(data))
 
 
 @dataclass

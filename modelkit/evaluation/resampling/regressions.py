@@ -43,7 +43,7 @@ class Fitting(Procedure):
             frequencies=binary and not fit.covariance.robust,
             cluster_column=problem.cluster,
         )
-        self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC in fit.notes)
+        self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC in fit.notes) + list(problem.sample.notes)
         # Robust errors change no estimate, but cost time and can fail on a rare level.
         self._fit: Callable[[Problem], Fit] = (
             partial(fit_logit, event=fit.event, firth=fit.firth) if isinstance(fit, LogisticFit) else fit_ols

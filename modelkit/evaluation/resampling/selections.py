@@ -18,7 +18,7 @@ class Selecting(Fitting):
     def __init__(self, found: Selection) -> None:
         super().__init__(found.best)
         self._found, self._whole = found, found.problem
-        self.formula, self.candidates, self.notes = found.formula, found.candidates, []
+        self.formula, self.candidates, self.notes = found.formula, found.candidates, list(found.problem.sample.notes)
 
     def refit(self, draw: Draw) -> Fit:
         return self._found.refit(self.observations.table(draw)).best
