@@ -23,6 +23,8 @@ from .evaluation.resampling.cross_validation import cross_validate as cross_vali
 from .evaluation.validation import validate as validate
 from .interpolation.interpolants import Interpolant as Interpolant
 from .interpolation.interpolants import interpolate as interpolate
+from .exports.saving import load as load
+from .exports.saving import save as save
 from .models.families import fit as fit
 from .models.fit import Fit as Fit
 from .models.linear import LinearFit as LinearFit

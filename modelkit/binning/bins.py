@@ -23,6 +23,7 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
+from modelkit.data.variables import file_types
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,11 @@ class Bins(Result):
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         flags = [f"{name}: {flag.reason}" for name, each in self.candidates.items() if (flag := each.flag)]
         return (*binning_notes(self, self.binnings), *flags)
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        """The type of each input, for `read(path, types=...)`."""
+        return file_types(each.variable for each in self.binnings)
 
     def __getitem__(self, name: str) -> Binning:
         """One variable's bins."""

@@ -12,6 +12,7 @@ import pandas as pd
 from modelkit.binning.woe import Totals, gini, information, weight_of_evidence
 from modelkit.core.arrays import Array
 from modelkit.data.columns import Coded, Values
+from modelkit.data.variables import Variable
 
 Role = Literal["values", "special", "missing", "unseen"]
 _RESERVED = ("missing", "unseen", "special", "all values")
@@ -83,6 +84,10 @@ class Binning:
     @property
     def categorical(self) -> bool:
         return self.kind != "number"
+
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name, "category" if self.categorical else "number", tuple(self.places))
 
     @cached_property
     def ordinary(self) -> tuple[Bin, ...]:

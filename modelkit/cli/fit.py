@@ -6,7 +6,7 @@ import typer
 
 import modelkit as mk
 from modelkit.cli.app import app
-from modelkit.cli.output import Format, Formula, ReportPath, save_report, show
+from modelkit.cli.output import Format, Formula, ReportPath, SavePath, save_model, save_report, show
 from modelkit.cli.source import given, reads_file
 
 Model = Annotated[str | None, typer.Option(help="ols or logit. By default, logit for a two-valued response.")]
@@ -26,12 +26,14 @@ def fit(
     cluster: Annotated[str | None, typer.Option(help="A column to cluster the standard errors by.")] = None,
     firth: Annotated[bool | None, typer.Option("--firth", help="Use Firth's estimate for a logit.")] = None,
     report: ReportPath = None,
+    save: SavePath = None,
     format: Format = "text",
 ) -> None:
     """Fit a linear or logistic regression."""
     options = given(model=model, event=event, weights=weights, cov=cov, cluster=cluster, firth=firth)
     fitted = mk.fit(formula, data, **options)
     show(fitted, format)
+    save_model(save, fitted)
     if report is not None:
         inputs = mk.profile(fitted.design.formula.expanded, data, **given(event=event))
         save_report(report, fitted, inputs)

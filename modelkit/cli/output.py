@@ -25,9 +25,14 @@ def _checked_report_path(path: Path | None) -> Path | None:
     return None if path is None else require_suffix(path, "A report", ".html", ".htm")
 
 
+def _checked_model_path(path: Path | None) -> Path | None:
+    return None if path is None else require_suffix(path, "A saved model", ".json")
+
+
 Formula = Annotated[str, typer.Argument(help='Such as "MEDV ~ CRIM + RM". Quote it for the shell.')]
 Format = Annotated[Literal["text", "csv", "json"], typer.Option(help="How to print the result.")]
 ReportPath = Annotated[Path | None, typer.Option(help="Also write an HTML report here.", callback=_checked_report_path)]
+SavePath = Annotated[Path | None, typer.Option(help="Also save the model here, as JSON.", callback=_checked_model_path)]
 
 
 def show(result: Result, form: str) -> None:
@@ -72,3 +77,8 @@ def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
 def save_report(path: Path, *items: Any) -> None:
     mk.report(*items).save(path)
     print(f"Wrote {path}", file=sys.stderr)
+
+
+def save_model(path: Path | None, model: Result) -> None:
+    if path is not None:
+        print(f"Wrote {mk.save(model, path)}", file=sys.stderr)

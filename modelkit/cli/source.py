@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,6 +15,7 @@ def _option(kind: Any, text: str, *names: str, metavar: str | None = None) -> An
     return Annotated[kind | None, typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading the file")]
 
 
+ModelPath = Annotated[Path, typer.Argument(help="A model that --save or mk.save wrote.")]
 _FILE = Annotated[str, typer.Argument(help="Delimited text, Excel, Parquet, SAS, SPSS or Stata; - for standard input.")]
 _READING = {
     "sheet": _option(str, "The name or number of a workbook's sheet."),
@@ -38,19 +40,41 @@ def given(**options: Any) -> dict[str, Any]:
 def reads_file(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's first parameter, the data, into FILE and the options for reading it."""
 
-    @wraps(command)
     def run(file: str, **options: Any) -> None:
-        reading = given(**{name: options.pop(name) for name in _READING})
-        if "types" in reading:
-            reading["types"] = dict(pair.rpartition("=")[::2] for pair in reading["types"])
+        reading = _reading(options)
         command(mk.read(file, **reading), **options)
 
+    return _in_place_of(command, run, file=_FILE)
+
+
+def applies_model(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's first two parameters into MODEL and FILE. The model's own column types decide how it is read."""
+
+    def run(model: Path, file: str, **options: Any) -> None:
+        loaded, reading = mk.load(model), _reading(options)
+        reading["types"] = loaded.column_types | reading.get("types", {})
+        command(loaded, mk.read(file, **reading), **options)
+
+    return _in_place_of(command, run, model=ModelPath, file=_FILE)
+
+
+def _reading(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the options of `mk.read` out of a command's."""
+    reading = given(**{name: options.pop(name) for name in _READING})
+    if "types" in reading:
+        reading["types"] = dict(pair.rpartition("=")[::2] for pair in reading["types"])
+    return reading
+
+
+def _in_place_of(command: Callable[..., None], run: Callable[..., None], **arguments: Any) -> Callable[..., None]:
+    """Give `run` the signature that typer reads: its `arguments`, the command's others, then the reading options."""
     Parameter = inspect.Parameter
     parameters = [
-        Parameter("file", Parameter.POSITIONAL_OR_KEYWORD, annotation=_FILE),
-        *list(inspect.signature(command).parameters.values())[1:],
+        *(Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=kind) for name, kind in arguments.items()),
+        *list(inspect.signature(command).parameters.values())[len(arguments) :],
         *(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()),
     ]
+    run = wraps(command)(run)
     run.__dict__["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

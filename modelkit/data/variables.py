@@ -1,5 +1,6 @@
 """What a model remembers about each column that it uses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,3 +58,14 @@ class Variable:
             return numbers
         elapsed = np.round(numbers * 86_400e6).astype("timedelta64[us]")
         return elapsed if self.kind == "duration" else np.datetime64(0, "us") + elapsed
+
+
+def file_types(variables: Iterable[Variable]) -> dict[str, str]:
+    """The `types=` with which `read` gives these columns as at fit time, whatever a file's few rows suggest."""
+    types = {}
+    for variable in variables:
+        if variable.kind in ("number", "date", "boolean"):
+            types[variable.name] = str(variable.kind)
+        elif any(isinstance(level, str) for level in variable.levels):
+            types[variable.name] = "text"
+    return types

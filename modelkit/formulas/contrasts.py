@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import patsy
@@ -52,12 +52,12 @@ class Treatment:
 class PatsyContrast:
     """One of patsy's other contrasts, by name, since its own objects cannot be pickled."""
 
-    name: str
+    name: Literal["Sum", "Helmert", "Poly", "Diff"]
     arguments: tuple[Any, ...]
     options: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def of(cls, name: str, *arguments: Any, **options: Any) -> "PatsyContrast":
+    def of(cls, name: Any, *arguments: Any, **options: Any) -> "PatsyContrast":
         return cls(name, arguments, tuple(options.items()))
 
     def build(self) -> Any:

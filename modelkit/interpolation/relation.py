@@ -14,7 +14,7 @@ from modelkit.core.result import Result
 from modelkit.core.wording import counted, listing
 from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
-from modelkit.data.variables import Variable
+from modelkit.data.variables import Variable, file_types
 
 
 class Query(NamedTuple):
@@ -65,6 +65,11 @@ class Relation(Result):
     @abstractmethod
     def own_rows(self) -> pd.DataFrame:
         """What `predict` and `augment` use when they are given nothing."""
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        """The type of each input, for `read(path, types=...)`."""
+        return file_types(self.variables[name] for name in self.inputs)
 
     def span(self, count: int, place: int = 0) -> Array:
         """Evenly spaced values over the range of an input."""

@@ -17,6 +17,7 @@ from modelkit.core.result import Result
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.rows import Rows
+from modelkit.data.variables import file_types
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
 from modelkit.models.prediction import Predictor, observe
@@ -105,6 +106,11 @@ class Fit(Result):
     def terms(self) -> list[str]:
         """The names of the terms, without the intercept."""
         return [term.name for term in self.design.terms]
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        """The type of each input, for `read(path, types=...)`."""
+        return file_types(self.design.variables[name] for name in self.design.formula.inputs)
 
     @property
     def df_model(self) -> int:

@@ -17,6 +17,7 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
+from modelkit.data.variables import file_types
 from modelkit.metrics.ranking import auc_with_error, ks
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.scorecards.points import Characteristic, Distribution
@@ -99,6 +100,11 @@ class Scorecard(Result):
     def variables(self) -> list[str]:
         """The variables that the card uses."""
         return [each.name for each in self.characteristics]
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        """The type of each input, for `read(path, types=...)`."""
+        return file_types(each.binning.variable for each in self.characteristics)
 
     @property
     def scaling(self) -> Scaling:

@@ -26,6 +26,10 @@ MOST_REFITTED_CELLS = 3e7
 
 @section_of.register
 def fit_section(fit: Fit, others: Sequence[object]) -> Section:
+    if fit.training is None:
+        return printed(
+            fit, method=[("Formula", fit.design.formula.expanded), ("Source", "A saved model, without rows")]
+        )
     affordable = len(fit.y) * fit.basis.rank * len(fit.terms) <= MOST_REFITTED_CELLS
     tests, test_name = _term_tests(fit, affordable)
     pieces: list[Piece] = []

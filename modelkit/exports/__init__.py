@@ -1,0 +1,1 @@
+"""Models as files: saved JSON, SQL, PMML and Excel."""

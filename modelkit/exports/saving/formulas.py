@@ -1,0 +1,150 @@
+"""Formulas are stored as text, with what they learned, and are read back by the same safe parser as any other."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.wording import listing, quoted
+from modelkit.data.frames import ColumnNames
+from modelkit.data.variables import Variable
+from modelkit.exports.saving.codec import Record
+from modelkit.formulas.coding import code_terms
+from modelkit.formulas.contrasts import PatsyContrast, Treatment
+from modelkit.formulas.design import Design
+from modelkit.formulas.evaluation import Evaluator, Functions
+from modelkit.formulas.expressions import Call, Expression, Node
+from modelkit.formulas.factors import Factor
+from modelkit.formulas.learned import LEARNED, PatsyTransform, Polynomials, Rescaling, Splines
+from modelkit.formulas.parsing import Formula, parse
+
+
+class MissingFunctions(ModelkitError):
+    """The file is sound, but needs the user's own functions."""
+
+
+class Transform(NamedTuple):
+    """What one call learned. Exactly one field is set."""
+
+    rescaling: Rescaling | None = None
+    polynomials: Polynomials | None = None
+    splines: Splines | None = None
+    patsy: PatsyTransform | None = None
+
+
+class Calls(NamedTuple):
+    """The names of the user's functions, and the transforms in the order in which the formula calls them."""
+
+    functions: tuple[str, ...]
+    transforms: tuple[Transform, ...]
+
+
+class StoredFactor(NamedTuple):
+    levels: tuple[Any, ...]
+    width: int | None
+    treatment: Treatment | None
+    contrast: PatsyContrast | None
+    matrix: tuple[Any, ...] | None
+
+
+class StoredDesign(NamedTuple):
+    formula: str
+    expanded: str
+    variables: tuple[Variable, ...]
+    factors: dict[str, StoredFactor]
+    calls: Calls
+
+
+class StoredModel(NamedTuple):
+    """A nonlinear formula."""
+
+    formula: str
+    columns: tuple[str, ...]
+    parameters: tuple[str, ...]
+    calls: Calls
+
+
+def records(functions: Functions) -> dict[str, Record]:
+    return {
+        "Design": Record(StoredDesign, _store_design, partial(_design, functions)),
+        "Model": Record(StoredModel, _store_model, partial(_model, functions)),
+    }
+
+
+def _calls_in(nodes: Iterable[Node]) -> Iterator[Call]:
+    for node in nodes:
+        if isinstance(node, Call):
+            yield node
+            yield from _calls_in([*node.arguments, *(option for _, option in node.options)])
+
+
+def _learning_calls(expressions: Iterable[Expression], own: Functions) -> list[Call]:
+    calls = dict.fromkeys(_calls_in(expression.node for expression in expressions))
+    return [call for call in calls if call.function in LEARNED and call.function not in own]
+
+
+def _only(value: Any, *kinds: type) -> list[Any]:
+    """`value` in the place of its kind, and None in the others."""
+    return [value if isinstance(value, kind) else None for kind in kinds]
+
+
+def _store_calls(expressions: list[Expression], evaluator: Evaluator) -> Calls:
+    called = {call.function for call in _calls_in(expression.node for expression in expressions)}
+    learned = [evaluator.learned[call] for call in _learning_calls(expressions, evaluator.functions)]
+    transforms = [Transform(*_only(each, Rescaling, Polynomials, Splines, PatsyTransform)) for each in learned]
+    return Calls(tuple(name for name in evaluator.functions if name in called), tuple(transforms))
+
+
+def _own_functions(calls: Calls, offered: Functions) -> Functions:
+    if missing := [name for name in calls.functions if name not in offered]:
+        raise MissingFunctions(
+            f"The model's formula uses your own {listing(f'{name}()' for name in missing)}, which a file cannot hold. "
+            f"Pass it again: mk.load(path, functions={{{quoted(missing[0])}: ...}})."
+        )
+    return {name: offered[name] for name in calls.functions}
+
+
+def _learned(calls: Calls, expressions: list[Expression], own: Functions) -> dict[Call, Any]:
+    transforms = [each for transform in calls.transforms for each in transform if each is not None]
+    return dict(zip(_learning_calls(expressions, own), transforms, strict=True))
+
+
+def _expressions(formula: Formula) -> list[Expression]:
+    return list(dict.fromkeys([formula.response, *(factor for term in formula.terms for factor in term.factors)]))
+
+
+def _store_design(design: Design) -> StoredDesign:
+    factors = {
+        expression.code: StoredFactor(each.levels, each.width, *_only(each.contrast, Treatment, PatsyContrast, tuple))
+        for expression, each in design.factors.items()
+    }
+    calls = _store_calls(_expressions(design.formula), design.evaluator)
+    return StoredDesign(design.formula.text, design.formula.expanded, tuple(design.variables.values()), factors, calls)
+
+
+def _design(functions: Functions, stored: StoredDesign) -> Design:
+    own, variables = _own_functions(stored.calls, functions), {each.name: each for each in stored.variables}
+    parsed = parse(stored.expanded, ColumnNames(variables), functions=own)
+    formula = Formula(stored.formula, parsed.response, parsed.terms, parsed.intercept)
+    factors = {}
+    for expression in dict.fromkeys(factor for term in formula.terms for factor in term.factors):
+        each = stored.factors[expression.code]
+        factors[expression] = Factor(
+            expression, each.levels, each.treatment or each.contrast or each.matrix, each.width
+        )
+    evaluator = Evaluator(own, _learned(stored.calls, _expressions(formula), own))
+    return Design(formula, variables, evaluator, factors, code_terms(formula, factors))
+
+
+def _store_model(model: Any) -> StoredModel:
+    columns = tuple(dict.fromkeys([*model.left.columns, *model.right.columns]))
+    return StoredModel(model.text, columns, model.parameters, _store_calls([model.left, model.right], model.evaluator))
+
+
+def _model(functions: Functions, stored: StoredModel) -> Any:
+    from modelkit.curves.model import read_model
+
+    own = _own_functions(stored.calls, functions)
+    model = read_model(stored.formula, ColumnNames(stored.columns), stored.parameters, own)
+    model.evaluator.learned.update(_learned(stored.calls, [model.left, model.right], own))
+    return model

@@ -1,0 +1,166 @@
+import contextlib
+import json
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import modelkit as mk
+from modelkit.exports.saving.files import FORMAT_VERSION, KINDS, _checksum
+from tests.exports.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
+
+DATA = training_rows()
+CURRENT = STORE / f"version{FORMAT_VERSION}"
+
+
+@cache
+def made(name):
+    return MAKERS[name](DATA)
+
+
+def reloaded(name, folder, **options):
+    return mk.load(mk.save(made(name), folder / "model.json"), functions=FUNCTIONS, **options)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_loaded_model_predicts_and_prints_the_same(name, tmp_path):
+    model, loaded = made(name), reloaded(name, tmp_path)
+    np.testing.assert_array_equal(answers(loaded, DATA), answers(model, DATA))
+    assert str(loaded) == str(model)
+    for table in ("tidy", "glance"):
+        pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(model, table)(), rtol=1e-12)
+    assert mk.save(loaded, tmp_path / "again.json").read_bytes() == (tmp_path / "model.json").read_bytes()
+    assert "customer-" not in (tmp_path / "model.json").read_text(encoding="utf-8")
+    assert "How this was made" in mk.report(loaded).html
+
+
+@pytest.mark.parametrize("name", ["ols", "ols_aliased", "logit", "curve", "nls"])
+def test_intervals_survive(name, tmp_path):
+    predicted = [model.predict(DATA, interval="confidence") for model in (made(name), reloaded(name, tmp_path))]
+    pd.testing.assert_frame_equal(*predicted, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(STORE.glob("version*/*.json")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+)
+def test_a_file_of_each_released_version_opens_whole(file):
+    model, expected = mk.load(file, functions=FUNCTIONS), json.loads(file.with_suffix(".expected").read_text())
+    np.testing.assert_allclose(answers(model, DATA[:12]), expected["answers"], rtol=1e-10)
+    assert len(model.tidy()) == expected["rows"]
+
+
+def test_every_kind_has_a_stored_file():
+    assert {json.loads(file.read_bytes())["kind"] for file in CURRENT.glob("*.json")} == set(KINDS)
+
+
+def test_a_new_process_scores_without_the_heavy_libraries(tmp_path):
+    DATA.to_parquet(tmp_path / "data.parquet")
+    for name in ("ols", "scorecard"):
+        mk.save(made(name), tmp_path / f"{name}.json")
+    script = (
+        "import sys, json, pandas, modelkit as mk; data = pandas.read_parquet('data.parquet');"
+        "print(json.dumps([mk.load(f'{name}.json').predict(data).tolist() for name in ('ols', 'scorecard')]));"
+        "assert not {'statsmodels', 'numba', 'matplotlib'} & set(sys.modules)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert json.loads(run.stdout) == [made(name).predict(DATA).tolist() for name in ("ols", "scorecard")]
+
+
+def test_the_file_does_not_grow_with_the_rows(tmp_path):
+    many = pd.concat([DATA] * 50)
+    for name in ("ols", "logit", "curve"):
+        sizes = [mk.save(MAKERS[name](data), tmp_path / "m.json").stat().st_size for data in (DATA, many)]
+        assert sizes[1] < 1.2 * sizes[0]
+
+
+@pytest.mark.parametrize("name", ["ols_aliased", "logit_firth"])
+def test_what_needs_rows_takes_them_and_checks_them(name, tmp_path):
+    fit, loaded = made(name), reloaded(name, tmp_path)
+    with pytest.raises(mk.DataError, match="data="):
+        mk.diagnose(loaded)
+    with pytest.raises(mk.DataError, match="must be the rows"):
+        mk.diagnose(loaded, data=DATA.assign(x1=DATA["x2"], twice=2 * DATA["x2"]))
+    pd.testing.assert_frame_equal(mk.diagnose(loaded, data=DATA).influence, mk.diagnose(fit).influence)
+    pd.testing.assert_frame_equal(reloaded(name, tmp_path, data=DATA).anova(), fit.anova())
+    pd.testing.assert_frame_equal(mk.validate(loaded, DATA).glance(), mk.validate(fit, DATA).glance())
+
+
+def test_the_users_functions_must_be_given_again():
+    with pytest.raises(mk.ModelkitError, match=r"over\(\).*functions="):
+        mk.load(CURRENT / "ols_function.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_editors_changes_of_form_do_no_harm(tmp_path, encoding):
+    text = json.dumps(json.loads((CURRENT / "scorecard.json").read_bytes()), indent=4, ensure_ascii=False)
+    (tmp_path / "m.json").write_text(text, encoding=encoding, newline="\r\n")
+    assert str(mk.load(tmp_path / "m.json")) == str(mk.load(CURRENT / "scorecard.json"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:500], "cut short"),
+        (lambda text: "", "not JSON"),
+        (lambda text: "[1, 2]", "not a model"),
+        (lambda text: "[" * 100_000, "not JSON"),
+        (lambda text: text.replace('"pdo": 40', '"pdo": 20'), "checksum"),
+        (lambda text: text.replace(f'"version": {FORMAT_VERSION}', '"version": 99'), "version 99.*Upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_explained(tmp_path, damage, message):
+    (tmp_path / "m.json").write_text(damage((CURRENT / "scorecard.json").read_text("utf-8")), encoding="utf-8")
+    with pytest.raises(mk.DataError, match=message):
+        mk.load(tmp_path / "m.json")
+
+
+def forged(content, path):
+    del content["checksum"]
+    path.write_text(json.dumps({**content, "checksum": _checksum(content)}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"Sum"', '"dmatrix"'), ("center(x1)", "__import__('os').mkdir('ran')"), ('"ols"', '"os:system"')]
+)
+def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new):
+    monkeypatch.chdir(tmp_path)
+    content = json.loads((CURRENT / "ols.json").read_text("utf-8").replace(old, new))
+    with pytest.raises(mk.DataError, match="not a valid saved model"):
+        mk.load(forged(content, tmp_path / "m.json"))
+    assert not (tmp_path / "ran").exists()
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(sorted(MAKERS)), st.sampled_from([None, -1, 0, "x", "NaN", [], {}, [[1.5]]]), st.randoms())
+def test_any_forged_value_gives_a_model_or_a_modelkit_error(tmp_path_factory, name, value, random):
+    content = json.loads((CURRENT / f"{name}.json").read_bytes())
+    holder, key = content, "model"
+    while isinstance(holder[key], dict | list) and holder[key] and random.random() < 0.9:
+        holder = holder[key]
+        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+    holder[key], model = value, None
+    with contextlib.suppress(mk.ModelkitError):
+        model = mk.load(forged(content, tmp_path_factory.getbasetemp() / "forged.json"), functions=FUNCTIONS)
+    assert model is None or type(model) is type(made(name))
+
+
+def test_only_models_are_saved_and_only_as_json(tmp_path):
+    with pytest.raises(mk.ModelkitError, match=r"Save its \.best"):
+        mk.save(mk.select("y ~ x1 + x2", DATA), tmp_path / "m.json")
+    with pytest.raises(mk.ModelkitError, match=r"ends in \.json"):
+        mk.save(made("ols"), tmp_path / "loans.csv")
+
+
+@pytest.mark.parametrize("name", ["ols", "scorecard"])
+def test_the_models_types_make_one_row_score_as_in_a_batch(name, tmp_path):
+    model, row = made(name), DATA[DATA["지역 이름"] == "007"][:1]
+    row.to_csv(tmp_path / "one.csv", index=False)
+    assert model.column_types["지역 이름"] == "text"
+    alone = model.predict(mk.read(tmp_path / "one.csv", types=model.column_types))
+    assert alone.item() == pytest.approx(model.predict(DATA)[row.index].item(), rel=1e-12)
