@@ -10,7 +10,7 @@ from modelkit.binning.census import LevelCensus, NumberCensus
 from modelkit.binning.table import Bin, Binning, ranges
 from modelkit.binning.woe import Totals
 
-RARE_SHARE = 0.01
+RARE_SHARE = 0.03
 ENOUGH_EVENTS = 30
 """A level under `RARE_SHARE` is rare unless, at the overall rate, it would hold this many of the rarer outcome."""
 LEEWAY = 0.4
@@ -60,6 +60,8 @@ def shortest_between(low: float, high: float, near: float) -> float:
 
 def level_cells(name: str, kind: str, census: LevelCensus, special: Sequence[Any], totals: Totals) -> Binning:
     """A cell for each level. Unless their order matters, rare levels share one."""
+    spelt = {str(level): level for level in census.levels} if special else {}
+    special = list(dict.fromkeys(spelt.get(str(code), code) for code in special))
     weights = {
         level: weight
         for level, weight in zip(census.levels, census.weight, strict=True)

@@ -5,6 +5,8 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
+import pandas as pd
+
 from modelkit.binning.search import TRENDS, Limits
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_choice, require_count, require_share
@@ -49,13 +51,19 @@ def limits_for(kinds: Mapping[str, str], options: Mapping[str, Any], defaults: M
 
 def _codes(name: str, kind: str, codes: Any, named: bool) -> tuple[Any, ...]:
     """Codes given for all variables apply to those of their own kind: numbers to numbers, text to categories."""
-    listed = [] if codes is None else codes if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
-    plain = [plain_level(code) for code in listed]
-    if any(code is None or code != code for code in listed):
-        raise ModelkitError("special= cannot list a missing value. Missing values always have a bin of their own.")
-    if named and kind == "number" and (text := [code for code in plain if isinstance(code, str)]):
-        raise DataError(f"{quoted(name)} holds numbers, so {quoted(text[0])} cannot be one of its special codes.")
-    return tuple(dict.fromkeys(code for code in plain if named or isinstance(code, str) != (kind == "number")))
+    if isinstance(codes, str) or not isinstance(codes, Iterable):
+        codes = [] if codes is None else [codes]
+    found = []
+    for code in codes:
+        if pd.isna(code) is True:
+            raise ModelkitError("special= cannot list a missing value. Missing values always have a bin of their own.")
+        code = plain_level(code)
+        number = float(pd.to_numeric(code, errors="coerce"))
+        if named and kind == "number" and not isfinite(number):
+            raise DataError(f"{quoted(name)} holds finite numbers, so {quoted(code)} cannot be a special code of it.")
+        if named or isfinite(number) == (kind == "number"):
+            found.append(plain_level(number) if kind == "number" else code)
+    return tuple(dict.fromkeys(found))
 
 
 def _checked(limits: Limits) -> Limits:

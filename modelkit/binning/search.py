@@ -14,10 +14,9 @@ from modelkit.core.wording import counted, quoted
 
 # Each trend's first direction, and the turns that it may make.
 TRENDS = {"rising": (1, 0), "falling": (-1, 0), "peak": (1, 1), "valley": (-1, 1), "free": (0, 0)}
-CLEARLY_BETTER = {"peak": 10.0, "valley": 10.0, "free": 25.0}
-"""The deviance by which a shape must beat a monotone one for "auto" to take it…"""
-CLEARLY_MORE = 0.05
-"""…and the part that this must be of all that the shape explains, so that many rows alone do not buy it."""
+TURN_DEVIANCE, TURN_SHARE = 10, 0.05
+"""For "auto" to make a turn, it must gain this much deviance, and this share of all that the bins explain. The share
+keeps many rows alone from buying a turn. A free shape pays for a turn at every second bin."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,8 @@ class Partitions:
             if (bounds := found[trend]) is None:
                 return -np.inf
             deviance = float(sum(self.deviance[span] for span in pairwise(bounds)))
-            price = CLEARLY_BETTER.get(trend, 0)
-            return round(deviance - max(price, price / CLEARLY_BETTER["peak"] * CLEARLY_MORE * deviance), 7)
+            turns = max(len(bounds) - 1, 4) / 2 if trend == "free" else TRENDS[trend][1]
+            return round(deviance - turns * max(TURN_DEVIANCE, TURN_SHARE * deviance), 7)
 
         trend = max(found, key=merit)
         return trend, found[trend]

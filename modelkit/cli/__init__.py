@@ -4,6 +4,7 @@
 from modelkit.cli import (
     curves,  # noqa: F401
     fit,  # noqa: F401
+    scorecard,  # noqa: F401
 )
 from modelkit.cli.app import main
 

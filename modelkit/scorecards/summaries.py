@@ -76,8 +76,11 @@ def card_facts(card: "Scorecard") -> Facts:
     )
 
 
+def card_title(card: "Scorecard") -> str:
+    return "Scorecard" + " with inferred rejects" * bool(card.inferred)
+
+
 def card_summary(card: "Scorecard") -> Summary:
     parts: list[Part] = [card_facts(card), *change_tables(card), points_table(card), *coefficient_tables(card)]
     parts += [*left_out_tables(card), *edit_tables(card.bins)]
-    title = "Scorecard" + " with inferred rejects" * bool(card.inferred)
-    return Summary(title, card.formula, parts, card.notes)
+    return Summary(card_title(card), card.formula, parts, card.notes)

@@ -7,4 +7,5 @@ from modelkit.reporting.sections import (  # noqa: F401
     evaluation,
     fits,
     resampling,
+    scorecards,
 )

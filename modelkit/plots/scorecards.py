@@ -1,0 +1,193 @@
+"""Charts of bins and of scorecards."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.options import variable_named
+from modelkit.binning.rows import count_bins
+from modelkit.binning.table import Binning
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.data.frames import Data
+from modelkit.metrics.calibration import wilson_limits
+from modelkit.plots import marks
+from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
+from modelkit.plots.style import BLUE, FAINT, INK, MUTED, VERMILION, plain
+from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.points import Characteristic
+
+MOST_PANELS = 24
+MOST_RANKED = 40
+Names = str | Sequence[str] | None
+
+
+def _size(rows: int, width: float = HALF[0]) -> Size:
+    return width, max(0.95 + 0.2 * rows, 1.9)
+
+
+def _name_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
+    """Name the positions 0, 1, … from the top down."""
+    ax.set_yticks(range(len(labels)), [plain(label, most) for label in labels])
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(False, axis="y")
+
+
+def _chosen(x: Names, ranked: list[str]) -> tuple[list[str], str]:
+    """The variables to draw, and a sentence if those are not all."""
+    if x is not None:
+        return [variable_named(name, ranked, "x=") for name in np.atleast_1d(x).tolist() or [""]], ""
+    return ranked[:MOST_PANELS], f" Shown are the strongest {MOST_PANELS} of {len(ranked)}." * (
+        len(ranked) > MOST_PANELS
+    )
+
+
+def _by_iv(binnings: Sequence[Binning]) -> list[str]:
+    return [each.name for each in sorted(binnings, key=lambda each: -each.iv)]
+
+
+@draws(Bins, "bins")
+def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
+    """Each variable, or those in `x`. `holdout` is other data, whose bad rates are drawn beside."""
+    names, cut = _chosen(x, _by_iv(bins.binnings))
+    binnings = [bins[name] for name in names]
+    held = (
+        [None] * len(names)
+        if holdout is None
+        else bins.target.rows(binnings, holdout).sum(partial(count_bins, binnings))
+    )
+    panels = [
+        Panel(f"{plain(each.name, 24)}, IV {each.iv:.3f}", partial(_bad_rates, each, own))
+        for each, own in zip(binnings, held, strict=True)
+    ]
+    caption = (
+        "The bad rate of each bin, with 95% limits; the dashed line is that of all rows. Grey bars and the figures on "
+        f"the right count the rows.{' Orange is the holdout.' * (holdout is not None)}{cut}"
+    )
+    rows = max(np.count_nonzero(each.count) for each in binnings)
+    return Chart(
+        caption, panels, _size(rows * (1 if holdout is None else 1.15), WIDE[0] if len(panels) == 1 else HALF[0])
+    )
+
+
+def _bad_rates(binning: Binning, held: Array | None, ax: Axes) -> None:
+    shown = np.flatnonzero(binning.count + (0 if held is None else held[0]))
+    places, count = np.arange(len(shown)), binning.count[shown]
+    ax.barh(places, count / count.max() * 0.97, 0.72, color=FAINT, alpha=0.6, transform=ax.get_yaxis_transform())
+    samples = [(binning.count, binning.events, BLUE)] + ([] if held is None else [(held[0], held[1], VERMILION)])
+    for side, (rows, events, color) in enumerate(samples):
+        met = rows[shown] > 0
+        rows, events, at = rows[shown][met], events[shown][met], places[met] + (side - (len(samples) - 1) / 2) * 0.32
+        ax.hlines(at, *wilson_limits(events, rows), color=color, linewidth=1.1)
+        ax.plot(events / rows, at, "oD"[side], color=color, markersize=4 - 0.8 * side, clip_on=False)
+        joined = (shown[met] < len(binning.ordinary)) & (binning.kind != "category") & (side == 0)
+        ax.plot((events / rows)[joined], at[joined], color=color, linewidth=0.7, alpha=0.6)
+    marks.guide(ax, x=binning.totals.events / binning.totals.n)
+    ax.set(xlabel="Bad rate", xlim=(0, min(ax.get_xlim()[1], 1)))
+    marks.as_percent(ax.xaxis)
+    marks.few_ticks(ax, 5)
+    _name_rows(ax, [binning.bins[i].label for i in shown], 26)
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(places, [fmt.short(each, 3) for each in count], fontsize=8)
+    right.tick_params(length=0)
+    right.spines["right"].set_visible(False)
+
+
+@draws(Bins, "iv")
+def iv_ranking(bins: Bins) -> Chart:
+    table = bins.screening().dropna(subset="iv")
+    shown = table[:MOST_RANKED]
+    # A leak's IV would flatten all the other bars.
+    reach = max(shown["iv"][shown["flag"] != "leak"].to_numpy().max(initial=0), 0.05) * 1.05
+
+    def draw(ax: Axes) -> None:
+        places = np.arange(len(shown))
+        ax.barh(
+            places,
+            shown["iv"].clip(upper=reach),
+            0.7,
+            color=[VERMILION if flag else BLUE for flag in shown["flag"]],
+            alpha=0.55,
+        )
+        ax.plot(shown["cv_iv"].clip(upper=reach), places, "o", color=INK, markersize=3.5)
+        for place, (iv, cv_iv, flag) in enumerate(shown[["iv", "cv_iv", "flag"]].itertuples(index=False)):
+            _label_bar(ax, f"{iv:.3f}  {flag}", min(max(iv, cv_iv), reach), place)
+        ax.set(
+            xlabel="Information value",
+            xlim=(min(shown["cv_iv"].min() - 0.02 * reach, 0) if shown["cv_iv"].min() < 0 else 0, reach * 1.3),
+        )
+        _name_rows(ax, list(shown["variable"]))
+
+    caption = "Bars are each variable's information value, and dots what is left of it on held-out rows."
+    caption += " Orange variables are flagged." * bool((shown["flag"] != "").any())
+    caption += f" Shown are the strongest {len(shown)} of {len(table)}." * (len(shown) < len(table))
+    return Chart(caption, [Panel("Information value", draw)], _size(len(shown), WIDE[0]))
+
+
+def _label_bar(ax: Axes, text: str, end: float, place: int) -> None:
+    ax.annotate(text, (end, place), (5, 0), textcoords="offset points", va="center", fontsize=8, color=MUTED)
+
+
+@draws(Scorecard, "points")
+def points(card: Scorecard, x: Names = None) -> Chart:
+    """The points table, all variables on one scale."""
+    by_name = {each.name: each for each in sorted(card.characteristics, key=lambda each: -np.ptp(each.span))}
+    names, cut = _chosen(x, list(by_name))
+    spans = np.array([by_name[name].span for name in names])
+    limits = spans.min() - 0.05 * np.ptp(spans) - 0.1, spans.max() + 0.16 * np.ptp(spans) + 0.1
+    panels = [Panel(plain(name, 30), partial(_points, by_name[name], limits)) for name in names]
+    caption = (
+        "The points of each bin, on one scale, the widest range first. The dashed line is the baseline for reasons: "
+        f"orange bins lose points against it. Hollow dots are bins without training rows.{cut}"
+    )
+    return Chart(caption, panels, _size(max(len(by_name[name].points) for name in names)))
+
+
+def _points(each: Characteristic, limits: tuple[float, float], ax: Axes) -> None:
+    for place, (value, loss, count) in enumerate(zip(each.points, each.losses, each.binning.count, strict=True)):
+        if np.isnan(value):
+            _label_bar(ax, "error", each.baseline, place)
+            continue
+        color = VERMILION if loss > 0 else BLUE
+        ax.hlines(place, each.baseline, value, color=color, linewidth=1.6)
+        ax.plot(value, place, "o", color=color, markerfacecolor=color if count else "white")
+        _label_bar(ax, fmt.short(value, 3).replace("-", "−"), max(value, each.baseline), place)
+    marks.guide(ax, x=each.baseline)
+    ax.set(xlabel="Points", xlim=limits)
+    _name_rows(ax, [one.label for one in each.binning.bins], 26)
+
+
+@draws(Scorecard, "scores")
+def scores(card: Scorecard) -> Chart:
+    """The training scores of goods and of bads."""
+    found = card.distribution
+    bars = int(np.clip(np.sqrt(found.events.sum()), 10, 40))
+    width = max(np.ptp(found.scores) / bars, 1e-9)
+    width = np.ceil(width) if card.scaling.decimals == 0 else width
+    edges = found.scores[0] + width * np.arange(np.ptp(found.scores) // width + 2)
+
+    def draw(ax: Axes) -> None:
+        for label, weights, color in [("Goods", found.others, BLUE), ("Bads", found.events, VERMILION)]:
+            shares = np.histogram(found.scores, edges, weights=weights / weights.sum())[0]
+            ax.stairs(shares, edges, fill=True, color=color, alpha=0.18, linewidth=0)
+            ax.stairs(shares, edges, color=color, linewidth=1.4, label=label)
+        ax.set(xlabel="Score", ylabel="Share of the group")
+        ax.legend()
+        marks.as_percent(ax.yaxis)
+
+    caption = "The scores of goods and of bads in the training rows: the less they overlap, the better the card."
+    return Chart(caption, [Panel("Scores of goods and bads", draw)], WIDE)
+
+
+@draws(Scorecard, "bins")
+def card_bad_rates(card: Scorecard, x: Names = None, holdout: Data = None) -> Chart:
+    return bad_rates(card.bins, _by_iv(card.scorer.binnings) if x is None else x, holdout)
+
+
+@draws(Scorecard, "iv")
+def card_iv_ranking(card: Scorecard) -> Chart:
+    return iv_ranking(card.bins)

@@ -1,0 +1,90 @@
+"""The sections of bins and of scorecards."""
+
+from collections.abc import Sequence
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.summaries import edit_tables, every_bin, row_facts, screening_table
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Bullets, Facts
+from modelkit.core.wording import agreeing, counted, listing
+from modelkit.plots.charts import chart_of
+from modelkit.reporting.section import Piece, Section, Subheading, section_of
+from modelkit.scorecards import summaries
+from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.reasons import BASELINES
+
+
+def _binning_method(bins: Bins) -> list[tuple[str, str]]:
+    def settings(option: str) -> str:
+        return listing(dict.fromkeys(getattr(each.limits, option) for each in bins.candidates.values()), last="or")
+
+    limits = ", ".join(
+        f"{name}={settings(name)}" for name in ("trend", "max_bins", "min_share", "min_events", "objective")
+    )
+    return [
+        ("Rows used", " ".join([f"{fmt.short(bins.totals.n)}.", *bins.row_notes])),
+        ("Binning", f"{limits}, smoothing={bins.smoothing:g}; {counted(len(bins.edits), 'manual edit')}."),
+    ]
+
+
+@section_of.register
+def bins_section(bins: Bins, others: Sequence[object]) -> Section:
+    table = bins.screening()
+    excluded = [name for name, each in bins.candidates.items() if each.flag and each.flag.excludes]
+    top = [f"{row.variable} ({row.iv:.2f})" for row in table[~table["variable"].isin(excluded)][:3].itertuples()]
+    findings = [
+        f"By information value, the strongest {agreeing(len(top), 'variable is', 'variables are')} {listing(top)}."
+    ] * bool(top)
+    if flagged := [f"{row.variable} ({row.flag})" for row in table.itertuples() if row.flag]:
+        findings.append(f"Screening flags {listing(flagged)}.")
+    pieces: list[Piece] = [Facts(row_facts(bins)), screening_table(bins), chart_of(bins, "iv"), *edit_tables(bins)]
+    # A card of these bins shows those that it uses.
+    if not any(
+        isinstance(other, Scorecard) and other.bins.edits == bins.edits and other.bins.totals == bins.totals
+        for other in others
+    ):
+        pieces += [chart_of(bins, "bins"), every_bin(bins)]
+    pieces.append(Bullets("Notes", bins.notes))
+    return Section("Weight-of-evidence bins", bins.formula, pieces, findings, _binning_method(bins))
+
+
+@section_of.register
+def card_section(card: Scorecard, others: Sequence[object]) -> Section:
+    row = card.glance().iloc[0]
+    widest = sorted(card.characteristics, key=lambda each: each.span[0] - each.span[1])[:3]
+    ranges = [f"{each.name} ({fmt.short(each.span[1] - each.span[0], 3)})" for each in widest]
+    finding = (
+        f"The card{' with inferred rejects' * bool(card.inferred)} uses {row.n_variables} of "
+        f"{counted(row.n_candidates, 'candidate')}, with an AUC of {row.auc:.3f} on its own training rows. "
+        f"The most points are at stake in {listing(ranges)}."
+    )
+    logged = any(isinstance(other, Bins) and other.edits == card.bins.edits for other in others)
+    pieces: list[Piece] = [
+        summaries.card_facts(card),
+        *summaries.change_tables(card),
+        Subheading("The points"),
+        summaries.points_table(card),
+        chart_of(card, "points"),
+        chart_of(card, "scores"),
+        Subheading("How the card was made"),
+        chart_of(card, "bins"),
+        *([] if logged else edit_tables(card.bins)),
+        *summaries.coefficient_tables(card),
+        *summaries.left_out_tables(card),
+        Bullets("Notes", card.notes),
+    ]
+    method = [
+        *_binning_method(card.bins),
+        (
+            "Fit",
+            "A logit on WOE columns"
+            if card.method == "woe"
+            else "All bins' points together, with a smoothness penalty",
+        ),
+        ("Scaling", str(card.scaling)),
+        (
+            "Reasons",
+            f"Points lost against {BASELINES[card.baseline]}" + ("" if card.cutoff is None else f" of {card.cutoff:g}"),
+        ),
+    ]
+    return Section(summaries.card_title(card), card.formula, pieces, [finding], method)
