@@ -21,6 +21,32 @@ from modelkit.models.logistic import LogisticFit
 from modelkit.solvers.logistic import logistic_parts
 
 
+def ranking_measures(counts: ScoreCounts) -> dict[str, float]:
+    """AUC with DeLong's 95% limits, Gini and KS."""
+    auc, error = auc_with_error(counts)
+    low, high = np.clip(auc + np.array([-1, 1]) * critical_value(0.95) * error, 0, 1)
+    return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1, "ks": ks(counts)}
+
+
+def band_table(bands: pd.DataFrame) -> pd.DataFrame:
+    """Rates, gains and lift from the counts of some bands, the riskiest first."""
+    table = bands.reset_index(drop=True)
+    table.insert(0, "band", table.index + 1)
+    count, events = table["count"], table["events"]
+    low, high = wilson_limits(events, count)
+    share, gain = count.cumsum() / count.sum(), events.cumsum() / events.sum()
+    return table.assign(
+        predicted=table.pop("expected") / count,
+        event_rate=events / count,
+        rate_low=low,
+        rate_high=high,
+        lift=events / count * (count.sum() / events.sum()),
+        cumulative_share=share,
+        gain=gain,
+        cumulative_lift=gain / share,
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class BinaryValidation(Result):
     """The result of `validate` for a logit."""
@@ -50,17 +76,12 @@ class BinaryValidation(Result):
 
     def glance(self) -> pd.DataFrame:
         """One row. The limits of AUC are DeLong's, at 95%."""
-        scored, (auc, error) = self.scored, auc_with_error(self.counts)
+        scored = self.scored
         values, residuals, _ = logistic_parts(scored.linear, scored.y)
-        low, high = np.clip(auc + np.array([-1, 1]) * critical_value(0.95) * error, 0, 1)
         grouped = hosmer_lemeshow(self.counts, fitted_rows=scored.fitted_rows)
         columns = {
             "n": len(scored.y) if scored.weights is None else scored.weights.sum(),
-            "auc": auc,
-            "auc_low": low,
-            "auc_high": high,
-            "gini": 2 * auc - 1,
-            "ks": ks(self.counts),
+            **ranking_measures(self.counts),
             "brier": scored.mean(residuals**2),
             "log_loss": -scored.mean(values),
             "events": self.counts.events.sum(),
@@ -71,21 +92,7 @@ class BinaryValidation(Result):
 
     def tidy(self) -> pd.DataFrame:
         """Calibration, gains and lift: one row per band of probability, highest first."""
-        table = pd.DataFrame(self.counts.banded(self.counts.band_starts(self.bands)))[::-1].reset_index(drop=True)
-        table.insert(0, "band", table.index + 1)
-        count, events = table["count"], table["events"]
-        low, high = wilson_limits(events, count)
-        share, gain = count.cumsum() / count.sum(), events.cumsum() / events.sum()
-        return table.assign(
-            predicted=table.pop("expected") / count,
-            event_rate=events / count,
-            rate_low=low,
-            rate_high=high,
-            lift=events / count * (count.sum() / events.sum()),
-            cumulative_share=share,
-            gain=gain,
-            cumulative_lift=gain / share,
-        )
+        return band_table(pd.DataFrame(self.counts.banded(self.counts.band_starts(self.bands)))[::-1])
 
     def roc(self) -> pd.DataFrame:
         """The ROC curve: one row per distinct probability, highest first, after one that calls nothing an event."""

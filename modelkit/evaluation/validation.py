@@ -1,33 +1,52 @@
 """How well a fit predicts rows whose response is known."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from modelkit.core.errors import DataError
+from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_count, require_share, require_type
 from modelkit.core.wording import agreeing, counted, quoted
 from modelkit.data.columns import clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import check_weights
 from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.cards.validation import validate_card
 from modelkit.evaluation.numeric import NumericValidation
 from modelkit.evaluation.scored import Scored
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
+from modelkit.scorecards.card import Scorecard
 
 
-def validate(fit: Fit, data: Data = None, *, cutoff: float = 0.5, bands: int = 10) -> Any:
-    """Measure a fit's predictions against the response. Rows that cannot be scored are counted in the notes.
+def validate(
+    fit: Fit | Scorecard,
+    data: Data = None,
+    *,
+    cutoff: float | None = None,
+    bands: int = 10,
+    by: str | None = None,
+    oversampled: bool | Sequence[str] = False,
+) -> Any:
+    """Measure a model's predictions against the response. Rows that cannot be scored are counted in the notes.
 
     Args:
-        data: Rows that the fit has not seen. By default its own rows, which flatter it.
-        cutoff: For a logit, the probability from which a row is classified as an event.
+        data: Rows that the model has not seen. By default its own rows, which flatter it. A card also takes
+            several samples, as {"Holdout": test, "Out of time": later}, and sets them beside its training rows.
+        cutoff: For a logit, the probability from which a row is classified as an event; by default 0.5.
+            For a card, the score from which the segments' applicants count as approved.
         bands: How many bands of equal size the table has.
+        by: For a card, a column whose groups are also measured one by one.
+        oversampled: For a card, whether the data oversamples bads as its training rows did; or the samples that do.
     """
-    require_type("validate", fit, Fit, "a fit from ols or logit")
-    require_share("cutoff", cutoff, example=0.5, closed=True)
+    require_type("validate", fit, (Fit, Scorecard), "a fit from ols or logit, or a scorecard")
     require_count("bands", bands, most=1000)
+    if isinstance(fit, Scorecard):
+        return validate_card(fit, data, by=by, cutoff=cutoff, bands=bands, oversampled=oversampled)
+    if by is not None or oversampled:
+        raise ModelkitError("by= and oversampled= are for scorecards. For a fit, validate each group's rows in turn.")
+    require_share("cutoff", cutoff := 0.5 if cutoff is None else cutoff, example=0.5, closed=True)
     scored = score_rows(fit, data)
     if isinstance(fit, LogisticFit):
         return BinaryValidation.of(fit, scored, cutoff=cutoff, bands=bands)

@@ -1,8 +1,9 @@
 """How well probabilities match the rates that are seen."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import betainc
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value
@@ -51,3 +52,13 @@ def wilson_limits(events: Array, count: Array, level: float = 0.95) -> tuple[Arr
     middle = (events + z**2 / 2) / (count + z**2)
     reach = z * np.sqrt(np.maximum(events * (count - events), 0) / count + z**2 / 4) / (count + z**2)
     return np.maximum(middle - reach, 0), np.minimum(middle + reach, 1)
+
+
+def binomial_p(events: Any, count: Any, probability: Any) -> Any:
+    """The chance of at least so many events. The incomplete beta function extends it to fractional counts."""
+    return np.where(events > 0, betainc(np.where(events > 0, events, 1), count - events + 1, probability), 1.0)[()]
+
+
+def jeffreys_p(events: Any, count: Any, probability: Any) -> Any:
+    """The posterior chance, under Jeffreys' prior, that the true rate is at most `probability`."""
+    return betainc(events + 0.5, count - events + 0.5, probability)

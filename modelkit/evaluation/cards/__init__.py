@@ -1,0 +1,1 @@
+"""Validating, cutting off and monitoring a scorecard, all from counts."""

@@ -1,0 +1,59 @@
+"""The segments or periods that `by=` names."""
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Coded, as_coded, clean
+from modelkit.data.frames import ColumnNames
+
+MOST_GROUPS = 500
+PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_WRITTEN_DATES = ("%b-%Y", "%b %Y", "%B %Y", "%b-%y", "%b%Y", "%m/%Y", "%Y-%m", "%b", "%B")
+
+
+def groups_of(frame: pd.DataFrame, by: str, every: str | None = None) -> Coded:
+    """Every row's group, with the groups in their natural order. Dates are grouped by month, or by `every`."""
+    series = frame[ColumnNames(frame.columns).find(by, user="by=")]
+    coded = _by_period(series, every or "month") if every or _holds_dates(series) else _by_value(series)
+    if len(coded.levels) > MOST_GROUPS:
+        raise DataError(
+            f"by={quoted(by)} makes {len(coded.levels):,} groups, and the most is {MOST_GROUPS}. "
+            "Group its values first, with pandas.cut for numbers or pandas.to_datetime for dates held as text."
+        )
+    if not (missing := coded.codes < 0).any():
+        return coded
+    name = "(missing)" if "Missing" in coded.levels else "Missing"
+    return Coded(np.where(missing, len(coded.levels), coded.codes.astype(np.intp)), (*coded.levels, name))
+
+
+def _holds_dates(series: pd.Series) -> bool:
+    return series.dtype.kind == "M" or pd.api.types.infer_dtype(series, skipna=True) in ("date", "datetime")
+
+
+def _by_period(series: pd.Series, every: str) -> Coded:
+    codes, distinct = pd.factorize(series)
+    try:
+        dates = pd.to_datetime(distinct if _holds_dates(series) else distinct.astype("str"), format="ISO8601")
+    except ValueError:
+        raise DataError(
+            f"every={quoted(every)} needs dates such as 2024-07-01, but {quoted(series.name)} has "
+            f"{quoted(distinct[0])}. Convert it with pandas.to_datetime, or leave out every=."
+        ) from None
+    places, periods = pd.factorize(pd.DatetimeIndex(dates).tz_localize(None).to_period(PERIODS[every]), sort=True)
+    return Coded(np.append(places, -1)[codes], tuple(map(str, periods)))
+
+
+def _by_value(series: pd.Series) -> Coded:
+    values = clean(series).values
+    coded = values if isinstance(values, Coded) else as_coded(series)
+    if isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered:
+        return coded
+    # Months written as text would otherwise run Apr, Aug, Dec.
+    for written in _WRITTEN_DATES:
+        dates = pd.to_datetime(list(map(str, coded.levels[: MOST_GROUPS + 1])), format=written, errors="coerce")
+        if len(dates) == len(coded.levels) and not dates.hasnans:
+            levels = tuple(coded.levels[i] for i in dates.argsort())
+            return Coded(coded.positions_in(levels), levels)
+    return coded

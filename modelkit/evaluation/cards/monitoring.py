@@ -1,0 +1,131 @@
+"""`monitor`: whether today's applicants are still like those that the card was built on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.target import Target
+from modelkit.core.errors import DataError, FormulaError, ModelkitError
+from modelkit.core.options import require_choice, require_count, require_type
+from modelkit.core.result import Result
+from modelkit.core.summary import Summary
+from modelkit.core.wording import counted, quoted
+from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.evaluation.cards.groups import PERIODS, groups_of
+from modelkit.evaluation.cards.measures import measures
+from modelkit.evaluation.cards.monitoring_summaries import monitoring_summary
+from modelkit.evaluation.cards.samples import count_rows
+from modelkit.evaluation.cards.shifts import Baseline, Shift
+from modelkit.evaluation.cards.tallies import UNKNOWN, Tally
+from modelkit.formulas.parsing import parse
+from modelkit.scorecards.card import Scorecard
+
+ALL = "All"
+
+
+def monitor(
+    card: Scorecard, data: Data, *, by: str | None = None, every: str | None = None, bands: int = 10
+) -> "Monitoring":
+    """Compare new rows with the card's training rows, in the score and in each variable. Outcomes are optional.
+
+    Args:
+        card: A scorecard, which need not hold its rows.
+        by: A column of periods, or of dates.
+        every: The period that dates are grouped into: "day", "week", "month" (the default), "quarter" or "year".
+        bands: Into how many bands of equal size the training scores are cut, for the PSI of the score.
+    """
+    require_type("monitor", card, Scorecard, "a scorecard")
+    require_choice("every", every, (*PERIODS, None))
+    require_count("bands", bands, least=2, most=1000)
+    if by is None and every is not None:
+        raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
+    frame, target = as_frame(data), card.bins.target
+    y = target.observed(frame) if _has_outcomes(target, frame) else np.full(len(frame), np.nan)
+    groups = None if by is None else groups_of(frame, by, every)
+    whole, parts, notes = count_rows(card, frame, y, groups, target.weights, strict=False)
+    if not len(whole.known.rows):
+        notes += (f"No row has an outcome in {quoted(target.outcomes.name)}, so only stability is measured.",)
+    elif unknown := whole.by_score[:, UNKNOWN].sum():
+        notes += (f"AUC and bad rates leave out {counted(unknown, 'row')} without an outcome; PSI counts them.",)
+    if card.recipe.correction:
+        notes += ("The training rows are weighted back to the portfolio's bad rate before they are compared.",)
+    if card.inferred:
+        notes += ("The training rows include the rejects, so compare them with all applicants, not accepts alone.",)
+    return Monitoring(card.without_rows(), by, whole, parts or {ALL: whole}, bands, notes)
+
+
+def _has_outcomes(target: Target, frame: pd.DataFrame) -> bool:
+    try:
+        response = parse(f"{target.code} ~ 1", ColumnNames(frame.columns)).response
+    except (DataError, FormulaError):
+        return False
+    return bool(frame[list(response.columns)].notna().all(axis=1).any())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Monitoring(Result):
+    """The result of `monitor`."""
+
+    card: Scorecard
+    by: str | None
+    whole: Tally
+    parts: Mapping[Any, Tally]
+    bands: int
+    notes: tuple[str, ...]
+
+    @property
+    def has_outcomes(self) -> bool:
+        return len(self.whole.known.rows) > 0
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self.card, self.bands)
+
+    @cached_property
+    def _shifts(self) -> dict[Any, list[Shift]]:
+        return {period: self._baseline.shifts(own) for period, own in self.parts.items()}
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per period and variable, the score first.
+
+        `limit` is the PSI that chance alone passes one time in twenty. `points` is the change in mean points; those
+        of the variables add up to that of the score. `missing` and `unseen` count rows.
+        """
+        return pd.DataFrame([{"period": period, **each.row()} for period, own in self._shifts.items() for each in own])
+
+    def bins(self) -> pd.DataFrame:
+        """One row per period and bin: its `expected` and `actual` share, and its part of the PSI."""
+        tables = [each.table().assign(period=period) for period, own in self._shifts.items() for each in own]
+        table = pd.concat(tables, ignore_index=True)
+        table.insert(0, "period", table.pop("period"))
+        return table
+
+    def periods(self) -> pd.DataFrame:
+        """One row per period: the score's shift and, for the `n_outcomes` rows that have one, AUC and calibration."""
+        rows = [{"period": period, **self._row(self.parts[period], own)} for period, own in self._shifts.items()]
+        return pd.DataFrame(rows)
+
+    def glance(self) -> pd.DataFrame:
+        """The columns of `periods()`, for all the rows together."""
+        row = self._row(self.whole, self._baseline.shifts(self.whole))
+        return pd.DataFrame([row | {"n_periods": len(self.parts)}])
+
+    def _row(self, tally: Tally, shifts: list[Shift]) -> dict[str, Any]:
+        score, *variables = (each.row() for each in shifts)
+        worst, measured = max(variables, key=lambda row: row["psi"]), measures(self.card, tally)
+        return {
+            "n": score["n"],
+            "mean_score": sum(self._baseline.means) + score["points"],
+            **{name: score[name] for name in ("points", "psi", "limit", "shift", "unseen")},
+            "worst_variable": worst["variable"],
+            "worst_psi": worst["psi"],
+            "n_outcomes": measured.pop("n"),
+            **measured,
+        }
+
+    def _summary(self) -> Summary:
+        return monitoring_summary(self)

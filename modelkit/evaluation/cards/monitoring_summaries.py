@@ -1,0 +1,82 @@
+"""What `monitor` prints."""
+
+from typing import TYPE_CHECKING
+
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.evaluation.cards.shifts import SCORE
+from modelkit.evaluation.cards.summaries import THREE, limits
+from modelkit.metrics.stability import LARGE, MODERATE
+
+if TYPE_CHECKING:
+    from modelkit.evaluation.cards.monitoring import Monitoring
+
+SHIFTS = (
+    f"A shift is moderate from a PSI of {MODERATE:.2f} and large from {LARGE:.2f}, "
+    "unless so few rows could give that PSI by chance."
+)
+
+
+def stability_table(watched: "Monitoring") -> Table:
+    table = watched.periods()
+    columns = [
+        Column(watched.by or "Period", table["period"]),
+        Column("Rows", table["n"], fmt.counts),
+        Column("Mean score", table["mean_score"], fmt.decimals(1)),
+        Column("Change", table["points"], fmt.decimals(1)),
+        Column("PSI", table["psi"], THREE),
+        Column("Shift", table["shift"]),
+        Column("Most moved", table["worst_variable"]),
+        Column("Its PSI", table["worst_psi"], THREE),
+    ]
+    return Table("Stability of the score", columns, f"Change: in points, from the training rows. {SHIFTS}")
+
+
+def variables_table(watched: "Monitoring") -> Table:
+    table = watched.tidy().query(f"variable != {SCORE!r}")
+    worst = table.sort_values("psi", ascending=False, kind="stable").drop_duplicates("variable")
+    several = len(watched.parts) > 1
+    columns = [
+        Column("Variable", worst["variable"]),
+        *[Column("Worst period", worst["period"])] * several,
+        Column("PSI", worst["psi"], THREE),
+        Column("Shift", worst["shift"]),
+        Column("Points", worst["points"], fmt.decimals(1)),
+        Column("Missing", worst["missing"] / worst["n"], fmt.percents),
+        Column("Unseen", worst["unseen"] / worst["n"], fmt.percents),
+    ]
+    footnote = "Points: what the variable's shift adds to the mean score."
+    return Table("Stability of the variables", columns, footnote + " tidy() has every period." * several)
+
+
+def performance_tables(watched: "Monitoring") -> list[Table]:
+    table = watched.periods()
+    columns = [
+        Column(watched.by or "Period", table["period"]),
+        Column("Outcomes", table["n_outcomes"], fmt.counts),
+        Column("Bad rate", table["event_rate"], fmt.percents),
+        Column("Predicted", table["predicted"], fmt.percents),
+        Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
+        Column("AUC", table["auc"], THREE),
+        Column("95% limits", limits(table, "auc")),
+        Column("AUC p", table["auc_drop_p"], fmt.p_values),
+    ]
+    footnote = "A small Jeffreys p means more bads than predicted; a small AUC p, a lower AUC than in training."
+    return [Table("Performance", columns, footnote)] * watched.has_outcomes
+
+
+def monitoring_facts(watched: "Monitoring") -> Facts:
+    row = watched.glance().iloc[0]
+    facts = {
+        "Rows": fmt.short(row.n),
+        "Periods": str(row.n_periods) * (watched.by is not None),
+        "Score PSI": fmt.fixed(row.psi, 3),
+        "Change in points": fmt.fixed(row.points, 1),
+        "AUC": fmt.fixed(row.auc, 3),
+    }
+    return Facts([(label, text) for label, text in facts.items() if text])
+
+
+def monitoring_summary(watched: "Monitoring") -> Summary:
+    parts: list[Part] = [monitoring_facts(watched), stability_table(watched), variables_table(watched)]
+    return Summary("Monitoring", watched.card.formula, [*parts, *performance_tables(watched)], watched.notes)

@@ -1,0 +1,104 @@
+"""What the validation of a card prints."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Column, Part, Summary, Table
+
+if TYPE_CHECKING:
+    from modelkit.evaluation.cards.validation import CardValidation
+
+THREE = fmt.decimals(3)
+
+
+def score_text(score: float) -> str:
+    """A score without needless decimals."""
+    return fmt.short(round(score, 2), 8)
+
+
+def limits(table: pd.DataFrame, name: str) -> list[str]:
+    pairs = zip(table[f"{name}_low"], table[f"{name}_high"], strict=True)
+    return ["" if np.isnan(low) else f"{low:z.3f} to {high:z.3f}" for low, high in pairs]
+
+
+def ranking_table(checked: "CardValidation") -> Table:
+    table = checked.samples()
+    columns = [Column("Sample", table["sample"])]
+    for name, label in {"auc": "AUC", "gini": "Gini", "ks": "KS"}.items():
+        columns += [Column(label, table[name], THREE), Column("95% limits", limits(table, name))]
+    return Table("Discrimination", columns)
+
+
+def samples_table(checked: "CardValidation") -> Table:
+    table = checked.samples()
+    columns = [
+        Column("Sample", table["sample"]),
+        Column("Rows", table["n"], fmt.counts),
+        Column("Bads", table["events"], fmt.counts),
+        Column("Bad rate", table["event_rate"], fmt.percents),
+        Column("Predicted", table["predicted"], fmt.percents),
+        Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
+        Column("Brier", table["brier"], fmt.decimals(4)),
+        *[Column("Score PSI", table["psi"], THREE)] * bool(table["psi"].notna().any()),
+    ]
+    return Table("Samples", columns, "A small p means more bads than predicted, and one near 1 means fewer.")
+
+
+def bands_table(checked: "CardValidation", sample: str) -> Table:
+    table = checked.tidy(sample)
+    pairs = zip(map(score_text, table["lower"]), map(score_text, table["upper"]), strict=True)
+    columns = [
+        Column("Scores", [low if low == high else f"{low} to {high}" for low, high in pairs]),
+        Column("Rows", table["count"], fmt.counts),
+        Column("Bads", table["events"], fmt.counts),
+        Column("Bad rate", table["event_rate"], fmt.percents),
+        Column("Predicted", table["predicted"], fmt.percents),
+        Column("Lift", table["lift"], fmt.decimals(2)),
+        Column("Bads so far", table["gain"], fmt.percents),
+        Column("Binomial p", table["binomial_p"], fmt.p_values),
+        Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
+    ]
+    return Table(f"Score bands: {sample}", columns, "Lift: the band's bad rate over the overall rate.")
+
+
+def variables_table(checked: "CardValidation", sample: str) -> Table:
+    table = checked.variables(sample)
+    columns = [
+        Column("Variable", table["variable"]),
+        Column("Training IV", table["training_iv"], THREE),
+        Column("IV here", table["iv"], THREE),
+        Column("PSI", table["psi"], THREE),
+        Column("Reversals", table["reversals"], fmt.counts),
+    ]
+    footnote = "Reversals: pairs of bins whose order of risk is the opposite of that in training, beyond chance."
+    return Table(f"Variables: {sample}", columns, footnote)
+
+
+def segments_table(checked: "CardValidation", sample: str) -> Table:
+    table = checked.segments(sample)
+    columns = [
+        Column(str(checked.by), table["segment"]),
+        Column("Rows", table["n"], fmt.counts),
+        Column("Bad rate", table["event_rate"], fmt.percents),
+        Column("Predicted", table["predicted"], fmt.percents),
+        Column("AUC", table["auc"], THREE),
+        Column("95% limits", limits(table, "auc")),
+        Column("Approved", table["approval_rate"], fmt.percents),
+        Column("Ratio", table["approval_ratio"], fmt.decimals(2)),
+    ]
+    footnote = (
+        f"Approved: a score of {score_text(checked.cutoff or 0)} or more. "
+        "Ratio: the approval rate over the highest of any group."
+    )
+    return Table(f"Segments: {sample}", columns, footnote)
+
+
+def validation_summary(checked: "CardValidation") -> Summary:
+    main = checked.main
+    parts: list[Part] = [samples_table(checked), ranking_table(checked), bands_table(checked, main)]
+    parts += [variables_table(checked, main)] * (len(checked.counted) > 1)
+    parts += [segments_table(checked, name) for name, each in checked.counted.items() if each.parts]
+    return Summary("Validation of the scorecard", checked.card.formula, parts, checked.notes)

@@ -1,0 +1,197 @@
+"""The result of `validate` for a scorecard."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.woe import Totals, information, weight_of_evidence
+from modelkit.core.distributions import critical_value
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.formatting import short
+from modelkit.core.options import require_choice
+from modelkit.core.result import Result
+from modelkit.core.summary import Summary
+from modelkit.core.wording import quoted
+from modelkit.data.frames import Data
+from modelkit.evaluation.cards.measures import by_risk, measures, score_bands
+from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, Counted, count_sample, require_score
+from modelkit.evaluation.cards.shifts import Baseline
+from modelkit.evaluation.cards.summaries import validation_summary
+from modelkit.evaluation.cards.tallies import BAD, GOOD, Tally
+from modelkit.metrics.ranking import roc_points
+from modelkit.scorecards.card import Scorecard
+
+DEVELOPMENT, HOLDOUT = "Development", "Holdout"
+
+
+def validate_card(
+    card: Scorecard, data: Data, *, by: str | None, cutoff: float | None, bands: int, oversampled: Any
+) -> "CardValidation":
+    if cutoff is not None:
+        require_score("cutoff", cutoff, card)
+    given = _named(data)
+    flagged = _flagged(oversampled, given)
+    counted = {}
+    for name, own in given.items():
+        try:
+            counted[name] = count_sample(card, own, by=by, oversampled=name in flagged)
+        except DataError as error:
+            raise (DataError(f"In the sample {quoted(name)}: {error}") if len(given) > 1 else error) from None
+    own = [name for name in counted if name.casefold() == DEVELOPMENT.casefold()]
+    if not own:
+        counted = {DEVELOPMENT: count_sample(card, None, by=None if given else by), **counted}
+    main = next((name for name in given if name not in own), next(iter(counted)))
+    notes = [
+        f"{name}: {note}" if len(counted) > 1 else note
+        for name, each in counted.items()
+        for note in each.notes
+        if note != OWN_ROWS or name == main
+    ]
+    if card.inferred:
+        notes.append("The development rows include rejects with inferred outcomes, which flatter the card.")
+    if any(each.whole.correction for each in counted.values()):
+        notes.append(
+            "Where bads were oversampled, bad rates and predictions are those within the sample; "
+            "approval rates and PSI are the portfolio's."
+        )
+    cutoff = card.cutoff if cutoff is None else cutoff
+    if cutoff is None and by is not None:
+        cutoff = _usual_cutoff(counted[main].whole)
+        notes.append(
+            f"Approval rates are at a score of {short(cutoff, 6)}, which approves about {USUAL_APPROVAL:.0%}. "
+            "Give your own as cutoff=."
+        )
+    return CardValidation(card.without_rows(), counted, main, by, cutoff, bands, tuple(notes))
+
+
+def _named(data: Data) -> dict[str, Data]:
+    """A dict of tables is several samples; a dict of columns is one."""
+    if isinstance(data, Mapping) and data and all(hasattr(own, "columns") for own in data.values()):
+        return {str(name): own for name, own in data.items()}
+    return {} if data is None else {HOLDOUT: data}
+
+
+def _flagged(oversampled: Any, names: Collection[str]) -> Collection[str]:
+    if not isinstance(oversampled, list | tuple | set | str):
+        require_choice("oversampled", oversampled, (True, False))
+        return names if oversampled else ()
+    flagged = [oversampled] if isinstance(oversampled, str) else oversampled
+    for name in flagged:
+        require_choice("oversampled", name, names)
+    return flagged
+
+
+def _usual_cutoff(tally: Tally) -> float:
+    approved = np.cumsum((tally.by_score @ tally.portfolio)[::-1])
+    return float(tally.scores[::-1][np.abs(approved / approved[-1] - USUAL_APPROVAL).argmin()])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CardValidation(Result):
+    """A card's performance on some samples. Tables are for the `main` one, the first given, unless another is named."""
+
+    card: Scorecard
+    counted: Mapping[str, Counted]
+    main: str
+    by: str | None
+    cutoff: float | None
+    bands: int
+    notes: tuple[str, ...]
+
+    def glance(self) -> pd.DataFrame:
+        """The main sample's row of `samples()`."""
+        table = self.samples()
+        return table[table.pop("sample") == self.main].reset_index(drop=True)
+
+    def samples(self) -> pd.DataFrame:
+        """One row per sample: ranking with 95% limits, calibration, and the change from development."""
+        return self._samples.copy()
+
+    @cached_property
+    def _samples(self) -> pd.DataFrame:
+        baseline = Baseline(self.card, self.bands)
+        rows = [
+            {"sample": name, **measures(self.card, each.whole, own_rows=OWN_ROWS in each.notes)}
+            | {"psi": np.nan if OWN_ROWS in each.notes else baseline.shifts(each.whole)[0].row()["psi"]}
+            for name, each in self.counted.items()
+        ]
+        return pd.DataFrame(rows)
+
+    def tidy(self, sample: str | None = None) -> pd.DataFrame:
+        """One row per band of scores, the lowest first: bad rate, lift, and the binomial and Jeffreys tests."""
+        return score_bands(self.card, self._sample(sample).whole, self.bands)
+
+    def roc(self, sample: str | None = None) -> pd.DataFrame:
+        """At each score, the shares of bads (`sensitivity`) below it and of goods (`specificity`) at or above it."""
+        tally = self._sample(sample).whole
+        _, bads, goods = roc_points(by_risk(self.card, tally))
+        cutoffs = np.append(tally.known.scores, np.inf)
+        return pd.DataFrame({"cutoff": cutoffs, "sensitivity": bads, "specificity": 1 - goods})
+
+    def woe(self, sample: str | None = None) -> pd.DataFrame:
+        """One row per bin: its WOE in this sample, with 95% limits, beside that in training."""
+        tables = []
+        for each, own in zip(self.card.scorer.binnings, self._sample(sample).whole.by_bin, strict=True):
+            count, events = own[:, GOOD] + own[:, BAD], own[:, BAD]
+            totals, filled = Totals(count.sum(), events.sum()), np.where(count > 0, count, np.nan)
+            woe = weight_of_evidence(count, events, totals, self.card.bins.smoothing)
+            reach = critical_value(0.95) * np.sqrt(1 / (filled - events + 0.5) + 1 / (events + 0.5))
+            columns = {
+                "variable": each.name,
+                "bin": [one.label for one in each.bins],
+                "count": count,
+                "events": events,
+                "event_rate": events / filled,
+                "woe": np.where(count > 0, woe, np.nan),
+                "woe_low": woe - reach,
+                "woe_high": woe + reach,
+                "iv": information(count, events, totals, woe),
+                "training_count": each.count,
+                "training_woe": each.woe,
+            }
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True)
+
+    def variables(self, sample: str | None = None) -> pd.DataFrame:
+        """One row per variable: its IV here and in training, its PSI, and how many pairs of bins changed places."""
+        shifts = Baseline(self.card, self.bands).shifts(self._sample(sample).whole)[1:]
+        tables = self.woe(sample).groupby("variable", sort=False)
+        rows = [
+            {"variable": each.name, "iv": table["iv"].sum(), "training_iv": each.iv, "psi": shift.row()["psi"]}
+            | {"reversals": _reversals(table)}
+            for each, shift, (_, table) in zip(self.card.scorer.binnings, shifts, tables, strict=True)
+        ]
+        return pd.DataFrame(rows)
+
+    def segments(self, sample: str | None = None) -> pd.DataFrame:
+        """One row per group of `by=`. `approval_ratio` is its approval rate over the highest of any group."""
+        if self.cutoff is None or not (parts := self._sample(sample).parts):
+            raise ModelkitError("This sample has no segments. Pass its data to validate, with a column as by=.")
+        rows = []
+        for name, own in parts.items():
+            applicants = own.by_score @ own.portfolio
+            rates = {
+                "mean_score": np.average(own.scores, weights=applicants),
+                "approval_rate": np.average(own.scores >= self.cutoff, weights=applicants),
+            }
+            rows.append({"segment": name, **measures(self.card, own), **rates})
+        table = pd.DataFrame(rows).drop(columns=["auc_change", "auc_drop_p"])
+        return table.assign(approval_ratio=table["approval_rate"] / table["approval_rate"].max())
+
+    def _sample(self, name: str | None) -> Counted:
+        require_choice("sample", name := self.main if name is None else name, self.counted)
+        return self.counted[name]
+
+    def _summary(self) -> Summary:
+        return validation_summary(self)
+
+
+def _reversals(table: pd.DataFrame) -> int:
+    """Pairs of bins whose WOE runs the other way than in training, by more than its 95% limits allow."""
+    table = table[(table["count"] > 0) & (table["training_count"] > 0)]
+    woe, trained, reach = (own.to_numpy() for own in (table.woe, table.training_woe, table.woe_high - table.woe))
+    return int(np.sum((trained[:, None] > trained) & (woe - woe[:, None] > np.hypot(reach[:, None], reach))))
