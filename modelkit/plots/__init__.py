@@ -1,7 +1,7 @@
 """Charts of results. The only home of matplotlib."""
 
 # Importing a module registers its charts.
-from modelkit.plots import (
+from modelkit.plots import (  # noqa: F401
     curves,
     estimates,
     inputs,
@@ -11,7 +11,7 @@ from modelkit.plots import (
     scorecards,
     surfaces,
     validation,
-)  # noqa: F401  # noqa: F401
+)
 from modelkit.plots.figure import plot
 
 __all__ = ["plot"]
