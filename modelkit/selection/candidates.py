@@ -104,7 +104,7 @@ def _named(problem: Problem, name: str) -> list[int]:
         asked = ()
     if not asked or not set(asked) <= set(terms):
         raise ModelkitError(
-            f"keep= names {quoted(name)}, which is not a term of the formula. "
+            f"Cannot keep {quoted(name)}, which is not a term of the formula. "
             f"{suggestion(name, names, otherwise='Its terms are')}"
         )
     return [terms.index(term) for term in asked]

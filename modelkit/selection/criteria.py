@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.wording import counted
@@ -14,7 +15,7 @@ from modelkit.selection.scorer import Scorer
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "adj_r2": "adjusted R²", "cp": "Cp", "p": "p-value"}
 COLUMNS = {"aic": "aic", "aicc": "aicc", "bic": "bic", "adj_r2": "adj_r_squared", "cp": "cp", "p": "p_value"}
-TIE = 1e-10
+TIE = 1e-11
 """Deviances that differ by less than this share are tied."""
 
 
@@ -46,9 +47,12 @@ def _adj_r_squared(scorer: LinearScorer, deviance: Array, parameters: Array) -> 
 
 
 def _cp(scorer: LinearScorer, deviance: Array, parameters: Array) -> Array:
+    return deviance / _error_variance(scorer) - scorer.n + 2 * parameters
+
+
+def _error_variance(scorer: LinearScorer) -> float:
     spare = scorer.n - scorer.full.parameters
-    variance = max(scorer.full.deviance, scorer.floor) / spare if spare > 0 else np.nan
-    return deviance / variance - scorer.n + 2 * parameters
+    return max(scorer.full.deviance, scorer.floor) / spare if spare > 0 else np.nan
 
 
 def _share(total: Array, spare: Array) -> Array:
@@ -93,6 +97,27 @@ class Criterion:
     def loss(self, deviance: Any, parameters: Any) -> Any:
         return -self.value(deviance, parameters) if self.name == "adj_r2" else self.value(deviance, parameters)
 
+    def as_lines(self, parameters: Array) -> tuple[Array, Array]:
+        """A scale and an offset for each count of parameters: `deviance * scale + offset` ranks as the loss does."""
+        scorer, ones = self.scorer, np.ones(len(parameters))
+        if not isinstance(scorer, LinearScorer):
+            return ones, np.minimum(self.loss(0.0, parameters), 1e300)
+        if self.name == "cp":
+            return ones, 2 * parameters * _error_variance(scorer)
+        if self.name == "adj_r2":
+            return np.minimum(_share(ones, scorer.n - parameters), 1e100), 0 * ones
+        penalty = self.loss(1.0, parameters) + 2 * scorer.log_likelihood(np.ones(1))
+        return np.exp(np.minimum(penalty / scorer.n, 200)), 0 * ones
+
     def beats(self, deviance: Any, parameters: Any, loss: float) -> Any:
         """Whether a model's loss is below `loss` by more than a tie."""
         return self.loss(deviance * (1 + TIE), parameters) < loss
+
+
+def style_of(criterion: str) -> fmt.Style:
+    """How a criterion's values are printed."""
+    return fmt.p_values if criterion == "p" else fmt.decimals(4 if criterion == "adj_r2" else 2)
+
+
+def written(criterion: str, value: float) -> str:
+    return style_of(criterion)([value])[0]

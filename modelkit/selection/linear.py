@@ -24,6 +24,7 @@ class LinearScorer:
     """A `Scorer` whose tests are partial F tests."""
 
     exact = True
+    per_column = 1
     test_name = "F"
 
     def __init__(self, candidates: Candidates) -> None:
@@ -43,21 +44,19 @@ class LinearScorer:
         self.floor = EXACT * self.total
         self.span = lru_cache(maxsize=4)(self.space.span)
 
-    def score(self, model: Model, near: Model | None = None) -> Score:
+    def score(self, model: Model) -> Score:
         span = self.span(model)
         left = span.beyond(self.effects)
         return Score(max(self.full.deviance + float(left @ left), self.floor), span.basis.rank)
 
-    def moves(self, model: Model, terms: Sequence[int]) -> Moves:
+    def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False) -> Moves:
         span = self.span(model)
         directions, left = span.moved(terms), span.beyond(self.effects)
         if len(terms) and terms[0] in model:
             unexplained = left @ left + directions.totals((self.effects @ directions.vectors) ** 2)
         else:
             # Subtracting sums of squares would lose a nearly exact fit; subtracting vectors does not.
-            parts = directions.vectors * (left @ directions.vectors)
-            taken, moving = np.zeros((len(left), len(terms))), directions.df > 0
-            taken[:, moving] = np.add.reduceat(parts, (np.cumsum(directions.df) - directions.df)[moving], axis=1)
+            taken = directions.combined(left @ directions.vectors)
             unexplained = np.sum((left[:, None] - taken) ** 2, axis=0)
         return Moves(directions.df, np.maximum(self.full.deviance + unexplained, self.floor))
 

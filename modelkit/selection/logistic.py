@@ -1,18 +1,31 @@
-"""The scorer for logits."""
+"""The scorer for logits, with bounds that spare it most refits.
 
+Take any probabilities q whose residuals y - q are orthogonal to a model's columns. By duality, twice the entropy of
+q is no more than that model's deviance. Newton's step u from a fit p to a neighbour gives such a q, p + p(1 - p)u,
+as long as that lies between 0 and 1; and the bound is nearly the deviance itself.
+"""
+
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from modelkit.core.arrays import Array
-from modelkit.data.rows import Rows
+from modelkit.data.rows import Block, Rows
 from modelkit.models.logistic import LogisticFit, fit_logit
 from modelkit.models.problem import Problem
 from modelkit.models.responses import binary_response
-from modelkit.selection.candidates import Candidates
-from modelkit.selection.likelihood import LikelihoodScorer
+from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.likelihood import LikelihoodScorer, Steps
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.logistic import logistic_likelihood, null_coefficients
+from modelkit.solvers.logistic import logistic_likelihood, logistic_parts, null_coefficients
 from modelkit.solvers.newton import Likelihood
 from modelkit.solvers.separation import SeparationWatch
+
+SLACK = 1e-9
+"""The share by which a bound is lowered, for rounding error."""
+REACH = 0.75
+"""How much of the way to 0 or 1 a probability may go before it is corrected."""
 
 
 class LogisticScorer(LikelihoodScorer):
@@ -33,3 +46,72 @@ class LogisticScorer(LikelihoodScorer):
 
     def fit(self, problem: Problem) -> LogisticFit:
         return fit_logit(problem, event=self.outcomes.event)
+
+    def least_deviances(self, model: Model, steps: Steps, *, thorough: bool) -> Array:
+        deviance, statistic = self.score(model).deviance, steps.statistic
+        lengths = np.linalg.norm(steps.steps, axis=0)
+        # Without a pass: no row's u exceeds `most`, and up to 1 the entropy is within a factor 1 + |u| of quadratic.
+        most = self._longest_row * lengths
+        if steps.dropping:
+            # Any fraction of a dropping step keeps the residuals orthogonal.
+            part = 1 / (1 + 1.5 * most)
+            least = deviance + statistic * part * (2 - part * (1 + part * most))
+            contending = least < deviance + 10 * steps.paths.df
+        else:
+            least = np.where(most <= 1, deviance - statistic * (1 + most), 0)
+            contending = deviance - least >= np.sort(statistic)[-2:][0]
+        moves = np.flatnonzero((most > 0.05) & (thorough | contending))
+        if len(moves):
+            parts = np.minimum(0.5 * np.sqrt(self.n) / lengths[moves], 1) if steps.dropping else 1
+            least[moves] = np.fmax(least[moves], self._entropies(steps, moves, steps.steps[:, moves] * parts))
+        return least * (1 - SLACK)
+
+    def _entropies(self, steps: Steps, moves: Array, ahead: Array) -> Array:
+        """The bounds themselves, or NaN. One pass finds what holding q inside its range does to the orthogonality."""
+        to_working = self.space.basis.from_orthonormal
+        at, ahead = to_working @ steps.start, to_working @ ahead
+
+        def stepped(block: Block) -> tuple[Array, Array, Array]:
+            """The chance that each step gives to the outcome that was not seen, and its slope in u."""
+            _, residuals, variances = logistic_parts(block.x.times(at), block.y)
+            signs, missed = 2 * block.y - 1, np.abs(residuals) + 1e-300
+            chances = block.x.mapped(ahead)
+            chances *= -signs * variances
+            chances += missed
+            np.maximum(chances, (1 - REACH) * missed, out=chances)
+            return np.minimum(chances, missed + REACH * (1 - missed), out=chances), -signs * variances, signs
+
+        def gradients(block: Block) -> Array:
+            chances, _, signs = stepped(block)
+            chances *= block.weighted(signs)
+            return block.x.summed_with(chances.T)
+
+        def entropy(block: Block) -> Array:
+            chances, slopes, _ = stepped(block)
+            other = block.x.mapped(back)
+            other *= slopes
+            chances += other
+            np.subtract(1, chances, out=other)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                chances *= np.log(chances)
+                other *= np.log(other)
+            chances += other
+            return chances @ block.weighted(np.full(len(slopes), -2.0))
+
+        back = to_working @ steps.corrections(moves, to_working.T @ self._working.sum(gradients, dense=True))
+        return self._working.sum(entropy, dense=True)
+
+    @cached_property
+    def _working(self) -> Rows:
+        return self.space.basis.working_rows(self.rows).for_many_passes()
+
+    @cached_property
+    def _longest_row(self) -> float:
+        """In orthonormal coordinates."""
+        mapping = self.space.basis.from_orthonormal
+
+        def longest(block: Block) -> float:
+            columns = block.x.mapped(mapping)
+            return float(np.einsum("ij,ij->j", columns, columns).max())
+
+        return self._working.sum(longest, combine=max, dense=True) ** 0.5

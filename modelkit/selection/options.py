@@ -1,5 +1,6 @@
 """The options of a search, checked once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -37,8 +38,6 @@ class Options:
         require_count("n_best", self.n_best, most=1000)
         if self.max_terms is not None:
             require_count("max_terms", self.max_terms, least=0)
-        if not all(isinstance(name, str) for name in self.keep):
-            raise ModelkitError(f"keep= takes names of terms, such as ['AGE'], but is {quoted(list(self.keep))}.")
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit > 0):
             raise ModelkitError(f"time_limit= must be a positive number of seconds, but is {quoted(self.time_limit)}.")
         if self.event is not None and self.model == "ols":
@@ -47,3 +46,13 @@ class Options:
             raise ModelkitError("P-values compare a model with its neighbours, not all subsets. Use 'aic' or 'bic'.")
         if self.method != "subsets" and (self.n_best != 1 or not self.by_size):
             raise ModelkitError(f"n_best= and by_size= apply to method='subsets', but the method is {self.method!r}.")
+
+
+def as_names(terms: Any) -> tuple[str, ...]:
+    """One name of a term, or several, or None, as a tuple."""
+    names = (
+        () if terms is None else (terms,) if isinstance(terms, str) or not isinstance(terms, Iterable) else tuple(terms)
+    )
+    if not all(isinstance(name, str) for name in names):
+        raise ModelkitError(f"Terms are given by name, as in keep=['AGE'], but got {quoted(terms)}.")
+    return names

@@ -1,5 +1,6 @@
 """What a search returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +24,8 @@ class Selection(Result):
     """The full formula on those rows."""
     options: Options
     kept: tuple[str, ...]
-    table: dict[str, Any]
+    """The terms that were forced in, with those that they contain."""
+    _table: dict[str, Any]
     finished: bool
     """False if the time limit cut the search short."""
     stop: str
@@ -55,7 +57,7 @@ class Selection(Result):
 
     def tidy(self) -> pd.DataFrame:
         """One row per step, or per subset."""
-        return pd.DataFrame(self.table)
+        return pd.DataFrame(self._table)
 
     def glance(self) -> pd.DataFrame:
         """One row: the chosen model's statistics, and how it was found."""
@@ -66,6 +68,12 @@ class Selection(Result):
             n_terms=len(self.terms),
             finished=self.finished,
         )
+
+    def fit_of(self, terms: Iterable[str]) -> Fit:
+        """An ordinary fit of other terms on the same rows, such as a runner-up from `tidy()`."""
+        from modelkit.selection.search import fit_named
+
+        return fit_named(self, terms)
 
     def predict(self, data: Data = None, **options: Any) -> Any:
         """The chosen model's predictions."""
@@ -81,5 +89,25 @@ class Selection(Result):
 
         return search_again(self, data)
 
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PathSelection(Selection):
+    """The result of a forward, backward or stepwise search. `tidy()` is its log."""
+
+    test: str
+    """The name of the statistic in the log."""
+
     def _summary(self) -> Summary:
-        return Summary("Selection", self.formula, [self.stop], self.notes)
+        from modelkit.selection.summaries import path_summary
+
+        return path_summary(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SubsetSelection(Selection):
+    """The result of a search over all subsets. `tidy()` lists the best."""
+
+    def _summary(self) -> Summary:
+        from modelkit.selection.summaries import subsets_summary
+
+        return subsets_summary(self)

@@ -7,6 +7,7 @@ from modelkit.core.arrays import Array
 from modelkit.models.fit import Fit
 from modelkit.models.problem import Problem
 from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.spans import Space
 
 
 class Score(NamedTuple):
@@ -41,16 +42,19 @@ class Scorer(Protocol):
     """Fits the models of one family on fixed rows. The `terms` of a call are all in `model`, or all outside it."""
 
     candidates: Candidates
+    space: Space
     n: float
+    per_column: int
+    """How many parameters a term has for each of its columns."""
     exact: bool
     """Whether `moves` gives the deviances themselves, and not just bounds."""
     test_name: str
 
-    def score(self, model: Model, near: Model | None = None) -> Score:
-        """Fit a model, starting from one `near` it that was scored before. Raises `Unfit`."""
+    def score(self, model: Model) -> Score:
+        """Fit a model. Raises `Unfit`."""
 
-    def moves(self, model: Model, terms: Sequence[int]) -> Moves:
-        """Bounds on the neighbours of a model, far cheaper than fitting them."""
+    def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False) -> Moves:
+        """Bounds on a model's neighbours. Unless `thorough`, only those of the best few need be close."""
 
     def tests(self, model: Model, terms: Sequence[int]) -> Tests:
         """The test of each term's entry or removal."""

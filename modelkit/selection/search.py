@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.progress import Progress
+from modelkit.core.wording import counted, listing
 from modelkit.data.frames import Data, as_frame
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
 from modelkit.models.families import model_for
+from modelkit.models.fit import Fit
 from modelkit.models.problem import Problem, pose
-from modelkit.selection.candidates import Candidates, candidates_of
-from modelkit.selection.criteria import measures
+from modelkit.selection.candidates import Candidates, Model, candidates_of
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.logistic import LogisticScorer
-from modelkit.selection.options import Options
-from modelkit.selection.result import Selection
+from modelkit.selection.logs import path_log, subsets_log
+from modelkit.selection.options import Options, as_names
+from modelkit.selection.result import PathSelection, Selection, SubsetSelection
 from modelkit.selection.scorer import Scorer
 from modelkit.selection.stepwise import Walk
+from modelkit.selection.subsets import SubsetSearch
 
 SCORERS: dict[str, Callable[[Candidates, Options], Scorer]] = {
     "ols": lambda candidates, _: LinearScorer(candidates),
@@ -49,11 +52,30 @@ def select(
     progress: bool = True,
     functions: Functions | None = None,
 ) -> Selection:
-    """Choose among the terms of a formula."""
+    """Choose among the terms of a formula, on the rows that are complete for all of them.
+
+    A factor moves as one term, and an interaction needs the terms that it contains.
+
+    Args:
+        method: "forward", "backward", "stepwise", or "subsets" for the exact best of all subsets.
+        criterion: "aic", "aicc", "bic", "p", or for OLS "adj_r2" or "cp". Subsets cannot use "p".
+        keep: Terms that every model has.
+        model: "ols" or "logit". By default, logit for a two-valued response.
+        event: For a logit, the value whose probability is modelled.
+        weights: A column of weights: precisions for OLS, frequencies for a logit.
+        p_enter: By p-value, a term enters at or below this.
+        p_stay: By p-value, a term leaves above this.
+        max_terms: The most terms that a model may have, kept ones included.
+        n_best: How many subsets to list of each size, or in all if not `by_size`.
+        by_size: False looks only for the best subset by the criterion, which is much quicker.
+        time_limit: Seconds after which to return the best model so far, marked as not proven.
+        progress: Whether a long search shows that it is running.
+        functions: The user's own functions for the formula, by name.
+    """
     require_text(formula)
     frame = as_frame(data)
     model = model_for(formula, frame, model, functions)
-    kept = tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
+    kept = as_names(keep)
     options = Options(model, event, method, criterion, kept, p_enter, p_stay, max_terms, n_best, by_size, time_limit)
     problem = pose(formula, frame, weights=weights, functions=functions, frequencies=model != "ols")
     return search(problem, options, progress=progress)
@@ -73,18 +95,38 @@ def search_again(found: Selection, data: Data) -> Selection:
 
 def search(problem: Problem, options: Options, *, progress: bool) -> Selection:
     """`select` on a problem that is already posed."""
-    candidates = candidates_of(problem, options.keep)
-    scorer = SCORERS[options.model](candidates, options)
-    walk = Walk(scorer, options).run(lambda _: True)
-    steps = walk.steps
-    deviance, parameters = np.array([step.score or (np.nan, np.nan) for step in steps]).T
-    table = {
-        "step": range(len(steps)),
-        "action": [step.action for step in steps],
-        "term": [None if step.term is None else candidates.names[step.term] for step in steps],
-        **{name: [getattr(step, name) for step in steps] for name in ("df", "statistic", "p_value")},
-        **measures(scorer, deviance, parameters),
-    }
-    best = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(walk.model)))
-    best = replace(best, notes=(*best.notes, OPTIMISTIC))
-    return Selection(best, problem, options, candidates.names_of(candidates.kept), table, True, "", best.notes)
+    candidates, subsets = candidates_of(problem, options.keep), options.method == "subsets"
+    if options.max_terms is not None and options.max_terms < len(candidates.kept):
+        raise ModelkitError(
+            f"max_terms={options.max_terms} leaves no room for the {counted(len(candidates.kept), 'term')} that keep= "
+            f"forces in: {listing(candidates.names_of(candidates.kept))}."
+        )
+    with Progress("Selecting terms", shown=progress) as shown:
+
+        def go_on(count: int) -> bool:
+            shown.update(f"{count:,} {'models examined' if subsets else 'steps'}")
+            return options.time_limit is None or shown.elapsed < options.time_limit
+
+        scorer = SCORERS[options.model](candidates, options)
+        if subsets:
+            log = subsets_log(SubsetSearch(scorer, options).run(go_on))
+        else:
+            log = path_log(Walk(scorer, options).run(go_on))
+    if not log.model and not candidates.intercept:
+        raise FitError("The search chose no term, and the formula has no intercept, so there is nothing to fit.")
+    best = _fitted(scorer, problem, log.model, *([] if log.finished else [log.stop]))
+    notes = (*(note for note in best.notes if note != log.stop), *log.notes)
+    fields = best, problem, options, candidates.names_of(candidates.kept), log.table, log.finished, log.stop
+    if not log.finished:
+        notes = (log.stop, *notes)
+    return SubsetSelection(*fields, notes) if subsets else PathSelection(*fields, notes, scorer.test_name)
+
+
+def fit_named(found: Selection, terms: Iterable[str]) -> Fit:
+    candidates = candidates_of(found.problem, as_names(terms))
+    return _fitted(SCORERS[found.options.model](candidates, found.options), found.problem, candidates.kept)
+
+
+def _fitted(scorer: Scorer, problem: Problem, model: Model, *notes: str) -> Fit:
+    fit = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(model)))
+    return replace(fit, notes=(*fit.notes, OPTIMISTIC, *notes))

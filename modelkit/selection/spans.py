@@ -19,9 +19,20 @@ class Directions(NamedTuple):
     vectors: Array
     df: Array
 
+    @property
+    def owners(self) -> Array:
+        """The move that each direction belongs to."""
+        return np.repeat(np.arange(len(self.df)), self.df)
+
     def totals(self, values: Array) -> Array:
         """For each move, the sum of the values of its directions."""
-        return np.bincount(np.repeat(np.arange(len(self.df)), self.df), values, minlength=len(self.df))
+        return np.bincount(self.owners, values, minlength=len(self.df))
+
+    def combined(self, amounts: Array) -> Array:
+        """For each move, a column that is the sum of its directions times their `amounts`."""
+        sums, moving = np.zeros((len(self.vectors), len(self.df))), self.df > 0
+        sums[:, moving] = np.add.reduceat(self.vectors * amounts, (np.cumsum(self.df) - self.df)[moving], axis=1)
+        return sums
 
 
 @dataclass(frozen=True, eq=False)

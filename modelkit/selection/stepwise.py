@@ -13,7 +13,7 @@ from modelkit.selection.criteria import TIE, Criterion
 from modelkit.selection.options import Options
 from modelkit.selection.scorer import Score, Scorer, Unfit
 
-ALIASED = "is aliased with the terms in the model"
+ALIASED = "is aliased with other terms"
 SATURATING = "would leave no residual degree of freedom"
 
 
@@ -67,6 +67,11 @@ class Walk:
     def _start_full(self) -> None:
         """Start from all terms, less those that separate or add nothing."""
         model, scorer = self.candidates.everything, self.scorer
+        if scorer.space.basis.rank >= scorer.n:
+            raise FitError(
+                f"Backward selection starts from all {counted(self.candidates.problem.matrix.width, 'coefficient')}, "
+                f"which is too many for {counted(scorer.n, 'usable row')}. Use method='stepwise' or 'forward'."
+            )
         score_kept(scorer)
         step = Step("start", model, None)
         while True:
@@ -77,6 +82,7 @@ class Walk:
                 blamed = max(unfit.terms - self.candidates.kept or step.model - self.candidates.kept)
                 term = max(self.candidates.children[blamed] & step.model | {blamed})
                 note = unfit.reason if term == blamed else f"contains {self.candidates.names[blamed]}"
+                self.passed_over[term] = note
                 step = Step("drop", step.model - {term}, None, term, note=note)
                 continue
             self.steps.append(step._replace(score=score))
@@ -84,6 +90,7 @@ class Walk:
             if not terms or (df := scorer.tests(step.model, terms).df).all():
                 return
             term = terms[np.flatnonzero(df == 0)[-1]]
+            self.passed_over[term] = ALIASED
             step = Step("drop", step.model - {term}, None, term, df=0, note=ALIASED)
 
     def _open(self) -> tuple[list[int], list[int]]:
@@ -177,7 +184,7 @@ class Walk:
 
     def _may_move(self, term: int, parameters: int) -> bool:
         if term in self.model:
-            return parameters > 0
+            return True
         if parameters == self._score().parameters or parameters >= self.scorer.n:
             self.passed_over[term] = SATURATING if parameters >= self.scorer.n else ALIASED
             return False
@@ -185,7 +192,7 @@ class Walk:
 
     def _try(self, term: int) -> Score | None:
         try:
-            return self.scorer.score(self.model ^ {term}, self.model)
+            return self.scorer.score(self.model ^ {term})
         except Unfit as unfit:
             self.passed_over[term] = unfit.reason
             return None
@@ -201,7 +208,7 @@ class Walk:
         action, after = "drop" if term in model else "add", model ^ {term}
         note = "" if df else ALIASED
         self.steps.append(
-            Step(action, after, self.scorer.score(after, model), term, df, statistic, np.exp(log_p), runner_up, note)
+            Step(action, after, self.scorer.score(after), term, df, statistic, np.exp(log_p), runner_up, note)
         )
         return True
 

@@ -1,0 +1,96 @@
+"""The best subsets so far, and the limits that they set for the rest of the search."""
+
+from bisect import insort
+from collections.abc import Callable, Iterable
+from functools import cmp_to_key
+
+import numpy as np
+
+from modelkit.selection.candidates import Model
+from modelkit.selection.criteria import TIE, Criterion
+from modelkit.selection.linear import LinearScorer
+from modelkit.selection.options import Options
+from modelkit.selection.scorer import Score
+
+DOWNDATE_ERROR = 1e-6
+"""The share of a rise in RSS that the compiled search may get wrong, with much to spare."""
+CLOSED = -1.0
+
+Entry = tuple[Model, Score]
+
+
+class Ledger:
+    """A model is wanted if its deviance is within `by_size[terms]` or `by_parameters[parameters]`.
+
+    The limits leave a margin, so ties and near ties are all held, and the order in which they came does not matter.
+    """
+
+    def __init__(self, criterion: Criterion, options: Options, smallest: Score) -> None:
+        scorer = self.scorer = criterion.scorer
+        self.criterion, terms = criterion, len(scorer.candidates.names)
+        self.most = terms if options.max_terms is None else min(options.max_terms, terms)
+        self.per_size, self.overall = (options.n_best, 1) if options.by_size else (0, options.n_best)
+        self.by_size = np.where(np.arange(terms + 1) > self.most, CLOSED, np.inf if options.by_size else 0.0)
+        counts = np.arange(smallest.parameters + scorer.space.basis.rank * scorer.per_column + 1)
+        self.by_parameters = np.where(counts < scorer.n, np.inf, CLOSED)
+        self.scale, self.offset = criterion.as_lines(counts)
+        self.margin, self.base, self.exact_fit = 3 * TIE, 0.0, -np.inf
+        if isinstance(scorer, LinearScorer):
+            self.margin, self.base = DOWNDATE_ERROR, scorer.full.deviance * (1 - 3 * TIE / DOWNDATE_ERROR)
+            self.exact_fit = 2 * scorer.floor
+        self._held: dict[Model, Score] = {}
+        self._leaders: list[list[float]] = [[] for _ in range(terms + 2)]
+        self.offer(scorer.candidates.kept, smallest)
+
+    def wants(self, deviance: float, sizes: range, parameters: int) -> bool:
+        """Whether a model of one of these sizes, with no less deviance and no fewer parameters, may be wanted."""
+        open_sizes = self.by_size[sizes.start : min(sizes.stop, self.most + 1)]
+        if not len(open_sizes) or parameters >= self.scorer.n:
+            return False
+        return bool(deviance <= self.by_parameters[max(parameters, 0)] or deviance <= open_sizes.max())
+
+    def offer(self, model: Model, score: Score) -> None:
+        size, (deviance, parameters) = len(model), score
+        if model in self._held or not self.wants(deviance, range(size, size + 1), parameters):
+            return
+        self._held[model] = score
+        padded = deviance + self.margin * (deviance - self.base)
+        if self.per_size:
+            self.by_size[size] = _enter(self._leaders[size], padded, self.per_size)
+        loss = _enter(self._leaders[-1], padded * self.scale[parameters] + self.offset[parameters], self.overall)
+        np.minimum(self.by_parameters, (loss - self.offset) / self.scale, out=self.by_parameters)
+        if deviance <= self.exact_fit:
+            # Every larger model that holds this one would tie with it.
+            self.most = max(size, min(self.most, parameters - self.scorer.candidates.intercept))
+            self.by_size[self.most + 1 :] = CLOSED
+
+    def standings(self) -> tuple[list[Entry], list[list[Entry]]]:
+        """The best models overall, and those of each size, each fitted afresh."""
+        wanted = [m for m, (d, k) in self._held.items() if self.wants(d, range(len(m), len(m) + 1), k)]
+        entries = [(model, self.scorer.score(model) if self.scorer.exact else self._held[model]) for model in wanted]
+        of_size: dict[int, list[Entry]] = {}
+        for entry in entries:
+            of_size.setdefault(len(entry[0]), []).append(entry)
+
+        def lower_loss(one: Score, other: Score) -> bool:
+            loss = one.deviance * (1 + TIE) * self.scale[one.parameters] + self.offset[one.parameters]
+            return bool(loss < other.deviance * self.scale[other.parameters] + self.offset[other.parameters])
+
+        def lower_deviance(one: Score, other: Score) -> bool:
+            return bool(one.deviance * (1 + TIE) < other.deviance)
+
+        listed = [_ranked(of_size[size], lower_deviance)[: self.per_size] for size in sorted(of_size)]
+        return _ranked(entries, lower_loss)[: self.overall], listed
+
+
+def _enter(leaders: list[float], value: float, count: int) -> float:
+    """Keep the `count` smallest values, and return what a value must now beat."""
+    insort(leaders, value)
+    del leaders[count:]
+    return leaders[-1] if len(leaders) == count else np.inf
+
+
+def _ranked(entries: Iterable[Entry], beats: Callable[[Score, Score], bool]) -> list[Entry]:
+    """Best first. Ties go to the smaller model, and then to the one whose terms come earlier in the formula."""
+    in_order = sorted(entries, key=lambda entry: (len(entry[0]), sorted(entry[0])))
+    return sorted(in_order, key=cmp_to_key(lambda one, other: beats(other[1], one[1]) - beats(one[1], other[1])))
