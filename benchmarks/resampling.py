@@ -78,19 +78,22 @@ def suggest(family, fit, x, y):
         )
 
     def ours():
-        term = mk.suggest(fit).tidy().query("kind == 'interaction'")["term"].iloc[0]
+        term = mk.suggest(fit).tidy().query("kind == 'interaction'").sort_values("aic_change")["term"].iloc[0]
         return [int(name[1:]) + 1 for name in term.split(":")]
 
     return ours, lambda: best(lambda wider: -by_statsmodels(family, wider, y).llf), lambda: best(sklearn_loss)
 
 
+JOBS = [
+    (cross_validation, [(500, 12), (100_000, 30)]),
+    (bootstrap, [(500, 12), (10_000, 20)]),
+    (suggest, [(500, 12), (5000, 20)]),
+]
+
+
 def main():
     header("Job", "Rows × inputs", "modelkit, s", "statsmodels, s", "scikit-learn, s", "Against the faster")
-    for job, shapes in [
-        (cross_validation, [(500, 12), (100_000, 30)]),
-        (bootstrap, [(500, 12), (10_000, 20)]),
-        (suggest, [(500, 12), (10_000, 20)]),
-    ]:
+    for job, shapes in JOBS:
         for family in ("ols", "logit"):
             for rows, inputs in shapes:
                 times, answers = zip(
