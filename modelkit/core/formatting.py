@@ -67,9 +67,13 @@ def p_phrase(p: float) -> str:
 
 def ratio(value: float) -> str:
     """A ratio, with enough decimals to show how it differs from 1."""
+    if value in (0, math.inf):
+        return "<1e-300" if value == 0 else ">1e+300"
     if not 0.1 <= value < 10:
         return number(value, 3)
-    return fixed(value, int(min(max(3, 1 - _magnitude(value - 1, 2)), 8)))
+    if 0 < abs(value - 1) < 1e-6:
+        return f"1{value - 1:+.1e}"
+    return fixed(value, max(3, 1 - _magnitude(value - 1, 2)))
 
 
 def significant(values: Iterable[float], digits: int = 4) -> list[str]:

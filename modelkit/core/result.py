@@ -1,7 +1,7 @@
 """The protocol that every result follows."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from modelkit.core.summary import Summary
 
@@ -26,6 +26,10 @@ class Result(ABC):
     @abstractmethod
     def _summary(self) -> Summary:
         """What printing shows."""
+
+    def summary(self) -> Self:
+        """The result itself, which prints as its summary; for those used to R or statsmodels."""
+        return self
 
     def __repr__(self) -> str:
         from modelkit.core.terminal import as_text

@@ -66,7 +66,7 @@ def _from_time_on(times: pd.Series, at: Any) -> Array:
         if pd.api.types.is_numeric_dtype(times) or isinstance(times.dtype, pd.PeriodDtype):
             return (times >= at).to_numpy(dtype=bool)
         times = pd.to_datetime(times if times.dtype.kind == "M" else times.astype("str"), format="ISO8601")
-        start = pd.Timestamp(str(at))
+        start = pd.to_datetime(str(at), format="ISO8601")
         return (times >= (start if start.tz else start.tz_localize(times.dt.tz))).to_numpy(dtype=bool)
     except (TypeError, ValueError) as error:
         raise DataError(

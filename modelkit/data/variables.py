@@ -1,6 +1,6 @@
 """What a model remembers about each column that it uses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
-from modelkit.core.wording import quoted
+from modelkit.core.wording import quoted, quoted_listing
 from modelkit.data.columns import Cleaned, Coded, Kind, clean
 
 _HOLDS = {"number": "numbers", "date": "dates", "duration": "durations", "boolean": "true or false"}
@@ -28,6 +28,17 @@ class Variable:
     @property
     def categorical(self) -> bool:
         return self.kind in ("category", "boolean")
+
+    def doubts(self) -> Iterator[str]:
+        """Notes on levels that may not be what the user meant."""
+        spellings: dict[str, list[str]] = {}
+        for level in self.levels:
+            if isinstance(level, str):
+                spellings.setdefault(level.strip().casefold(), []).append(level)
+        if marks := [level for mark in ("", ".", "?", "na", "n/a", "nan", "null") for level in spellings.get(mark, ())]:
+            yield f"In {self.name}, {quoted_listing(marks)} is taken as a level like any other, and not as missing."
+        if alike := next((group for group in spellings.values() if len(group) > 1), None):
+            yield f"{self.name} has levels that differ only in case or spaces, such as {quoted_listing(alike)}."
 
     def conform(self, series: pd.Series) -> Cleaned:
         """Clean a column of new data, which must hold the same kind of value as it did at fit time."""

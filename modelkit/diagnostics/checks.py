@@ -63,7 +63,7 @@ def collinearity(vif: pd.DataFrame) -> Check:
         f"{listing(high, most=5)} {agreeing(len(high), 'overlaps', 'overlap')} heavily with other terms "
         f"(VIF up to {fmt.number(largest, 3)}), so separate effects are imprecise.",
         f"No term overlaps heavily with the others (the largest VIF is {fmt.number(largest, 3)}).",
-        "Predictions are unharmed. Drop or combine such inputs, and center() those in powers and interactions.",
+        "Predictions are unharmed, and it is usual with powers and interactions. Otherwise drop or combine inputs.",
     )
 
 
@@ -71,15 +71,22 @@ def influence(table: pd.DataFrame) -> Check:
     cooks, alone = table["cooks_distance"], table["leverage"] >= FULL_LEVERAGE
     high = (cooks > HIGH_COOKS) | alone
     count = int(high.sum())
-    size = "a leverage of 1" if alone.any() else f"Cook's distance up to {fmt.number(cooks.max(), 3)}"
+    outcome, size = (
+        Outcome("Largest Cook's distance", cooks.max()),
+        f"Cook's distance up to {fmt.number(cooks.max(), 3)}",
+    )
+    remedy = f"Check {agreeing(count, 'it', 'them')} for errors, and refit without to see whether the conclusions hold."
+    if alone.any():
+        outcome, size = Outcome("Largest leverage", 1.0), "a leverage of 1"
+        remedy = "Such a row sets a coefficient by itself, and has no residual to plot. Merge rare levels."
     return _verdict(
         "Influence",
-        Outcome("Largest Cook's distance", cooks.max()),
+        outcome,
         count > 0,
         f"{counted(count, 'row')} {agreeing(count, 'pulls', 'pull')} hard on the estimates, with {size}: "
         f"index {_largest(cooks.fillna(np.inf), high)}.",
         f"No single row drives the fit (the largest Cook's distance is {fmt.number(cooks.max(), 2)}).",
-        f"Check {agreeing(count, 'it', 'them')} for errors, and refit without to see whether the conclusions hold.",
+        remedy,
     )
 
 

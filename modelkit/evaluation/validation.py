@@ -81,4 +81,9 @@ def score_rows(fit: Fit, data: Data) -> Scored:
         raise DataError(
             f"No row has both a prediction and a value of {quoted(fit.response)}. {' '.join(notes)}".rstrip()
         )
-    return Scored(linear.values[usable], y[usable], None if weights is None else weights[usable], False, tuple(notes))
+    if fit.training and np.array_equal(y[usable], fit.y) and np.allclose(linear.values[usable], fit.linear_predictor):
+        return score_rows(fit, None)
+    if weights is not None:
+        # Sampling weights have no scale of their own.
+        weights = weights[usable] / (weights[usable].mean() if fit.covariance.robust else 1)
+    return Scored(linear.values[usable], y[usable], weights, False, tuple(notes))

@@ -119,6 +119,7 @@ class Design:
             "duration": "a duration, counted in days",
         }
         return [
+            *(note for variable in self.variables.values() for note in variable.doubts()),
             *(f"{name} is {units[v.kind]}." for name, v in self.variables.items() if v.kind in units),
             *(
                 f"{factor.expression.name} is {factor.levels[0]} in every row used, so it has no effect to estimate."

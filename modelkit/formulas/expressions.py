@@ -5,7 +5,7 @@ Nothing is ever passed to `eval`. Python parses the text, and only the forms bel
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, suggestion
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.contrasts import CONTRASTS
-from modelkit.formulas.functions import ARITHMETIC, BATCH_SUMMARIES, CATEGORIZING, CONSTANTS, FUNCTIONS
+from modelkit.formulas.functions import ARITHMETIC, BATCH_SUMMARIES, CATEGORIZING, CONSTANTS, FUNCTIONS, STEPPING
 from modelkit.formulas.tokens import Mistake, Token, as_code
 
 MAX_DEPTH = 200
@@ -44,6 +44,14 @@ class Call:
 Node = Constant | Name | Call
 
 
+def calls_in(nodes: Iterable[Node]) -> Iterator[Call]:
+    """Each call, followed by those within it."""
+    for node in nodes:
+        if isinstance(node, Call):
+            yield node
+            yield from calls_in([*node.arguments, *(option for _, option in node.options)])
+
+
 @dataclass(frozen=True)
 class Expression:
     """A factor. Two are equal when they calculate the same thing, however they were typed."""
@@ -61,6 +69,11 @@ class Expression:
         while isinstance(node, Call) and node.function in CATEGORIZING and node.arguments:
             node = node.arguments[0]
         return node is not self.node and isinstance(node, Name)
+
+    def steps_with(self, column: str) -> bool:
+        """Whether this can jump as a column varies, through a comparison or a rounding."""
+        stepping = (call for call in calls_in([self.node]) if call.function.removeprefix("np.") in STEPPING)
+        return any(Name(column) in inner.arguments for call in stepping for inner in calls_in([call]))
 
     @classmethod
     def of_column(cls, column: str) -> "Expression":
@@ -86,7 +99,17 @@ _SYMBOLS: dict[type[ast.AST], str] = {
     **{ast.USub: "negative", ast.UAdd: "I"},
 }
 # With Python's words these bind as they do in R: `x > 1 & z < 2` joins two comparisons.
-_AS_PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "~": "not"}
+_AS_PYTHON = {"^": "**", "%%": "%", "%in%": "in", "&": "and", "|": "or", "!": "not", "~": "not"}
+_FROM_R = {
+    "offset": "Offsets are not available. For a linear model, subtract it from the response: I(y - x) ~ ....",
+    "cbind": "The response must be one column. For counts, give each outcome a row of its own, with weights=.",
+    "is.na": "A row with a missing value is left out. To keep it, fill the gap and add a column that marks it.",
+    **{
+        letter: f"There is no column {letter!r}. For the constant, write {word}."
+        for letter, word in [("T", True), ("F", False)]
+    },
+    **{f"contr.{name.lower()}": f"Write this contrast as {name}." for name in ("Treatment", "Sum", "Helmert", "Poly")},
+}
 _KEYWORDS = ("and", "or", "not", "in")
 _ALLOWED = "A formula may use columns, numbers, arithmetic, comparisons and the listed functions"
 
@@ -102,6 +125,8 @@ def _column(token: Token, columns: ColumnNames) -> str:
     try:
         return columns.find(token.column, user="The formula")
     except DataError as error:
+        if token.text in _FROM_R:
+            raise Mistake(_FROM_R[token.text], token.start, token.end) from None
         raise UnknownColumn(str(error), token.start, token.end) from None
 
 
@@ -123,7 +148,9 @@ class _Reader:
         node = self._node(tree.body, 0)
         if not self.used:
             raise self._mistake("This term uses no column of the data.")
-        spaced = normalize_token_spacing(" ".join("~" if word == "!" else word for word in words))
+        spaced = normalize_token_spacing(
+            " ".join({"!": "~", "%%": "%", "%in%": "in"}.get(word, word) for word in words)
+        )
         columns = tuple(dict.fromkeys(self.used.values()))
         return Expression(node, self._spelled(spaced, str), self._spelled(spaced, as_code), columns)
 
@@ -217,6 +244,8 @@ class _Reader:
         name = token.text
         if name in self.functions or name in FUNCTIONS or name == "c":
             return name
+        if name in _FROM_R:
+            raise self._mistake(_FROM_R[name], token)
         if name.rpartition(".")[2] in BATCH_SUMMARIES:
             raise self._mistake(
                 f"{name}() would be calculated afresh on new data, so a prediction would depend on its batch. "

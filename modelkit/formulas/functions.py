@@ -1,6 +1,7 @@
 """Every function and operator that a formula may use."""
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -77,6 +78,8 @@ def _defined(value: Any) -> Any:
 
 def _compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Array:
     left, right = _defined(_comparable(left)), _defined(_comparable(right))
+    if isinstance(right, str) and not _is_text(left) and re.match(r"\d{4}-\d\d", right):
+        right = (np.datetime64(right) - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
     if np.size(left) and np.size(right) and _is_text(left) != _is_text(right):
         raise ValueError("it compares text with a number")
     return np.asarray(relation(left, right), dtype=bool)
@@ -169,6 +172,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "!": lambda condition: ~_truth(condition),
 }
 
+STEPPING = ("floor", "ceil", "round", "sign", "//", "%", "in", "not in", *_RELATIONS)
 CONSTANTS = {
     "True": True,
     "False": False,

@@ -88,7 +88,7 @@ def _masked(text: str, tokens: list[Token]) -> str:
     for before, token in zip([None, *tokens], tokens, strict=False):
         opens_call = token.text == "[" or (token.text == "(" and before and before.kind != "symbol")
         depth += bool(opens_call or (depth and token.text == "("))
-        plain = not depth and token.text != "." and token.kind in ("symbol", "number")
+        plain = not depth and token.text not in (".", "%in%", "%%") and token.kind in ("symbol", "number")
         masked[token.start : token.end] = token.text if plain else "_" * len(token.text)
         depth -= bool(depth and token.text in (")", "]"))
     return "".join(masked)

@@ -7,7 +7,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice
-from modelkit.core.wording import counted, quoted
+from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Rows
 from modelkit.models.problem import Problem
@@ -26,13 +26,21 @@ class Covariance:
     unscaled: Array
     cluster: str | None = None
     n_clusters: int = 0
+    unsupported: tuple[str, ...] = ()
+    """Terms with a level that lies in one row or cluster, whose residuals then add up to zero and show no error."""
 
     @property
     def robust(self) -> bool:
         return self.kind != "classical"
 
-    def wald(self, contrasts: Array, coefficients: Array) -> float:
-        """The chi-square statistic for `contrasts @ coefficients == 0`; NaN if too few clusters support it."""
+    def wald(self, contrasts: Array, coefficients: Array, given: Array) -> float:
+        """The chi-square statistic for `contrasts @ coefficients == 0`, if the `given` ones are zero already.
+
+        It is NaN where too few clusters or rows support it.
+        """
+        if len(given) and len(contrasts):
+            both = self.wald(np.vstack([contrasts, given]), coefficients, given[:0])
+            return float(np.maximum(both - self.wald(given, coefficients, given[:0]), 0))
         if not len(contrasts) or 0 < self.n_clusters <= len(contrasts):
             return np.nan
         values = contrasts @ coefficients
@@ -40,6 +48,14 @@ class Covariance:
         return float(np.sum((values @ directions) ** 2 / sizes)) if sizes[0] > 1e-12 * sizes[-1] else np.nan
 
     def notes(self) -> list[str]:
+        unit = "cluster" if self.n_clusters else "row"
+        lone = (
+            f"Some level of {listing(self.unsupported, last='or')} lies in a single {unit}, so the robust errors and "
+            "tests of that term are too small to be used. Merge rare levels to test it."
+        )
+        return self._kind_notes() + [lone] * bool(self.unsupported)
+
+    def _kind_notes(self) -> list[str]:
         if self.kind != "cluster":
             return [f"Standard errors are robust to unequal variance ({self.kind})."] if self.robust else []
         few = f" With fewer than {FEW_CLUSTERS} clusters they tend to be too small." * (self.n_clusters < FEW_CLUSTERS)
@@ -59,10 +75,11 @@ def covariance_kind(cov: str, cluster: str | None) -> str:
 
 def robust_covariance(kind: str, problem: Problem, rows: Rows, scores: Scores, bread: Array) -> Covariance:
     """A sandwich covariance from the working `rows`."""
-    n, rank, n_clusters = len(rows), len(bread), 0
+    n, rank, n_clusters, units = len(rows), len(bread), 0, None
     problem.require_spare_rows(n, rank)
     if problem.cluster is not None:
         clusters = as_coded(problem.sample.values[problem.cluster])
+        units = clusters.codes
         if (n_clusters := len(clusters.levels)) < 2:
             raise DataError(
                 f"Clustered errors need at least two clusters, but {quoted(problem.cluster)} has one value."
@@ -72,9 +89,28 @@ def robust_covariance(kind: str, problem: Problem, rows: Rows, scores: Scores, b
         try:
             meat = row_meat(rows, scores, bread, leverage_power={"HC2": 1, "HC3": 2}.get(kind, 0))
         except FullLeverage:
+            lone = _lone_terms(problem, None)
+            cause = (
+                f"some level of {listing(lone, last='or')} has only one row" if lone else "one row has a leverage of 1"
+            )
             raise FitError(
-                f"{kind} errors are undefined here, because some row has a coefficient to itself, as the only row "
-                'at a level does. Merge rare levels, or use cov="HC1".'
+                f"{kind} errors are undefined here, because {cause}: such a row is fitted exactly, and its residual "
+                "shows no error. Merge rare levels, or leave that row or its term out."
             ) from None
         meat *= n / (n - rank) if kind == "HC1" else 1
-    return Covariance(kind, bread @ meat @ bread, bread, problem.cluster, n_clusters)
+    return Covariance(kind, bread @ meat @ bread, bread, problem.cluster, n_clusters, _lone_terms(problem, units))
+
+
+def _lone_terms(problem: Problem, clusters: Array | None) -> tuple[str, ...]:
+    """The terms with a cell that lies within one cluster or, without clusters, one row."""
+    lone = []
+    for term in problem.design.terms:
+        factors = [factor for each in term.term.factors if (factor := problem.design.factors[each]).levels]
+        if factors:
+            cells = np.ravel_multi_index([problem.matrix.values[f] for f in factors], [len(f.levels) for f in factors])
+            units = np.arange(len(cells)) if clusters is None else clusters
+            some_unit = np.zeros(cells.max() + 1, dtype=units.dtype)
+            some_unit[cells] = units
+            if ((np.bincount(cells) > 0) & (np.bincount(cells, units != some_unit[cells]) == 0)).any():
+                lone.append(term.name)
+    return tuple(lone)

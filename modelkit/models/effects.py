@@ -1,11 +1,12 @@
 """Predictions as one input varies."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError
@@ -69,15 +70,25 @@ def inputs_by_importance(fit: "Fit") -> list[str]:
     return sorted(largest, key=lambda name: -largest[name])
 
 
-def natural_step(fit: "Fit", column: int) -> float:
-    """A change in a design column to quote its effect by: 1, or else a power of ten near its spread."""
-    spread = np.sqrt(fit.basis.centred_squares()[column] / fit.basis.total_weight)
-    term = next(term for term in fit.design.coded_terms if column in term.columns)
-    factors = [fit.design.factors[factor] for factor in term.term.factors]
-    whole = all(not (fit.problem.matrix.values[factor][:1000] % 1).any() for factor in factors)
-    if not spread or (spread < 8 and (whole or spread >= 0.3)):
+def step_for(values: Any) -> float:
+    """A change in some numbers to quote their effect by: 1, or else a power of ten near their spread."""
+    some = np.asarray(values[:: len(values) // TYPICAL_FROM_ROWS + 1], dtype=float)
+    spread = some.std()
+    if not spread or (spread < 8 and (spread >= 0.3 or not (some % 1).any())):
         return 1.0
     return float(10 ** np.floor(np.log10(spread * 1.25)))
+
+
+def step_label(step: float) -> str:
+    return f" (+{fmt.short(step)})" * (step != 1)
+
+
+def natural_step(fit: "Fit", column: int) -> float:
+    """`step_for` a design column."""
+    if fit.training is None:
+        return 1.0
+    some = fit.problem.matrix.take(slice(None, None, len(fit.y) // 2000 + 1))
+    return step_for(some.times(np.arange(len(fit.shifted)) == column))
 
 
 def effects(fit: "Fit", names: Iterable[str], level: float) -> dict[str, pd.DataFrame]:

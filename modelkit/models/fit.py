@@ -74,7 +74,7 @@ class Fit(Result):
         """This fit holding the rows of `data`, which must be those that it was fitted to. None changes nothing."""
         if data is None:
             return self
-        problem = repose(self.design, data, weights=self.weights, cluster=self.covariance.cluster)
+        problem = self._repose(data)
         fit = replace(self, training=Training(problem, self.encode_response(problem.response)))
         if not fit._is_its_own_solution():
             raise DataError(
@@ -82,6 +82,9 @@ class Fit(Result):
                 f"{len(problem.sample):,} rows give another fit. To judge the model on new rows, use mk.validate."
             )
         return fit
+
+    def _repose(self, data: Data) -> Problem:
+        return repose(self.design, data, weights=self.weights, cluster=self.covariance.cluster)
 
     def _is_its_own_solution(self) -> bool:
         weights = self.problem.sample.weights
@@ -203,6 +206,11 @@ class Fit(Result):
     def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
         """One row per coefficient, with its test, its limits at `level` and its standardized estimate."""
         return pd.DataFrame(self._coefficient_columns(level))
+
+    @cached_property
+    def shown_coefficients(self) -> pd.DataFrame:
+        """The table behind what is printed, drawn and reported."""
+        return self.tidy()
 
     def _coefficient_columns(self, level: float) -> dict[str, Any]:
         variances = self.basis.to_raw(self.basis.to_raw(self.covariance.matrix).T).diagonal()

@@ -53,10 +53,7 @@ class _Restricted:
 
 
 def _wald(fit: "LogisticFit", tested: Array, absent: Array) -> float:
-    """Wald's test of `tested` in the model without `absent`, as far as the full fit can tell it."""
-    tested, absent = tested @ fit.basis.to_orthonormal, absent @ fit.basis.to_orthonormal
-    pulled = fit.covariance.unscaled @ absent.T
-    return fit.covariance.wald(tested - tested @ pulled @ np.linalg.solve(absent @ pulled, absent), fit.working)
+    return fit.covariance.wald(tested @ fit.basis.to_orthonormal, fit.working, absent @ fit.basis.to_orthonormal)
 
 
 def term_tests(fit: "LogisticFit", kind: int, test: str) -> pd.DataFrame:
@@ -108,3 +105,16 @@ def profile_limits(fit: "LogisticFit", level: float) -> Array:
                     likelihood, best, fit.covariance.matrix, contrasts[column], sign * reach
                 )
     return limits
+
+
+def coefficient_p_values(fit: "LogisticFit") -> Array:
+    """The likelihood-ratio test of each coefficient on its own."""
+    directions = fit.basis.to_raw(fit.basis.from_orthonormal)
+    statistics = np.full(len(directions), np.nan)
+    with _refitting(fit, "Likelihood-ratio tests"):
+        restricted = _Restricted(fit)
+        for column in fit.basis.kept:
+            statistics[column] = restricted.ratio(
+                directions[[column]] / np.linalg.norm(directions[column]), directions[:0]
+            )
+    return chi_square_p(statistics, 1)

@@ -118,16 +118,20 @@ class LinearFit(Fit):
                 [{"term": "Model", **self.test_directions(beyond_constant(self.basis))}, residual, total]
             )
         asked = hypotheses(self.design, self.basis, int(type))
-        tests = [{"term": term, **self.test_directions(tested)} for term, tested, _ in asked]
+        tests = [
+            {"term": term, **self.test_directions(tested, absent if type == 2 else None)}
+            for term, tested, absent in asked
+        ]
         return pd.DataFrame([*tests, residual], columns=["term", "df", "sum_sq", "mean_sq", "statistic", "p_value"])
 
-    def test_directions(self, directions: Array) -> dict[str, Any]:
+    def test_directions(self, directions: Array, absent: Array | None = None) -> dict[str, Any]:
         df, to_orthonormal = len(directions), self.basis.to_orthonormal
         squares = np.sum((directions @ (to_orthonormal @ self.working)) ** 2)
         with np.errstate(divide="ignore", invalid="ignore"):
             mean = squares / df
             if self.covariance.robust:
-                f = np.float64(self.covariance.wald(directions @ to_orthonormal, self.working)) / df
+                given = (directions[:0] if absent is None else absent) @ to_orthonormal
+                f = np.float64(self.covariance.wald(directions @ to_orthonormal, self.working, given)) / df
             else:
                 f = mean / self.sigma**2
         p = f_p(f, df, self.df_inference)

@@ -1,6 +1,7 @@
 """Logistic regression for a two-valued response."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
 from modelkit.models.fit import Fit, Training
 from modelkit.models.hypotheses import beyond_constant
-from modelkit.models.likelihood_tests import directions_test, model_test, profile_limits, term_tests
+from modelkit.models.likelihood_tests import (
+    coefficient_p_values,
+    directions_test,
+    model_test,
+    profile_limits,
+    term_tests,
+)
 from modelkit.models.notes import fit_notes
 from modelkit.models.problem import Problem, pose
 from modelkit.models.responses import Outcomes, binary_response
@@ -33,6 +40,8 @@ from modelkit.solvers.logistic import (
 )
 from modelkit.solvers.newton import Likelihood, NoConvergence
 from modelkit.solvers.separation import Separation, fewest_groups
+
+MOST_PROFILED_CELLS = 1e6
 
 
 def logit(
@@ -61,7 +70,9 @@ def logit(
     require_choice("firth", firth, (False, True))
     if firth and kind != "classical":
         raise ModelkitError("Firth's estimate has no robust or clustered errors. Use firth=True or those, not both.")
-    problem = pose(formula, data, weights=weights, cluster=cluster, functions=functions, frequencies=True)
+    problem = pose(
+        formula, data, weights=weights, cluster=cluster, functions=functions, frequencies=kind == "classical"
+    )
     return fit_logit(problem, event=event, firth=firth, cov=kind)
 
 
@@ -166,6 +177,17 @@ class LogisticFit(Fit):
 
         return marginal_effects(self, level)
 
+    def _repose(self, data: Data) -> Problem:
+        problem = super()._repose(data)
+        return _with_sampling_weights(problem) if self.covariance.robust else problem
+
+    @cached_property
+    def shown_coefficients(self) -> pd.DataFrame:
+        """Firth's estimate is for few events, where Wald's limits and tests mislead, so it shows the likelihood's."""
+        if not self.firth or self.training is None or len(self.y) * self.basis.rank**2 > MOST_PROFILED_CELLS:
+            return self.tidy()
+        return self.tidy(limits="profile").drop(columns="statistic").assign(p_value=coefficient_p_values(self))
+
     def _reproduces_likelihood(self) -> bool:
         mean = np.average(logistic_parts(self.linear_predictor, self.y)[0], weights=self.problem.sample.weights)
         return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
@@ -182,6 +204,8 @@ class LogisticFit(Fit):
 def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: str = "classical") -> LogisticFit:
     """`logit` on a problem that is already posed."""
     outcomes, y = binary_response(problem.design.formula.response.name, problem.response, event)
+    if cov != "classical":
+        problem = _with_sampling_weights(problem)
     weights = problem.sample.weights
     rows = Rows(problem.matrix, y, weights)
     basis, _ = problem.basis_for(rows)
@@ -210,7 +234,9 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
         *_weight_notes(problem, covariance),
     ]
     if firth:
-        notes.append('The estimates use Firth\'s penalty. With few events, prefer tidy(limits="profile") and anova().')
+        notes.append(
+            "The estimates use Firth's penalty. tidy() gives Wald's limits unless you ask for limits=\"profile\"."
+        )
     fit = LogisticFit(
         problem.design,
         problem.weights,
@@ -230,8 +256,18 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     return replace(fit, penalized_ratio=fit.test_directions(beyond_constant(basis))["statistic"]) if firth else fit
 
 
+def _with_sampling_weights(problem: Problem) -> Problem:
+    """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
+    weights = problem.sample.weights
+    return (
+        problem
+        if weights is None
+        else replace(problem, sample=replace(problem.sample, weights=weights / weights.mean()))
+    )
+
+
 def _whole(total: Any) -> float:
-    return int(total) if float(total).is_integer() else float(total)
+    return round(total) if abs(total - round(total)) < 1e-12 * total else float(total)
 
 
 def _weight_notes(problem: Problem, covariance: Covariance) -> list[str]:
@@ -239,7 +275,10 @@ def _weight_notes(problem: Problem, covariance: Covariance) -> list[str]:
     if weights is None:
         return []
     if covariance.robust:
-        return [f"The standard errors treat {problem.weights} as sampling weights, not as repeated rows."]
+        return [
+            f"{problem.weights} is taken as sampling weights, scaled to a mean of 1. The standard errors and "
+            "Wald tests allow for that; AIC, diagnostics and the limits of AUC are approximate."
+        ]
     note = f"Each row counts {problem.weights} times."
     if (weights % 1).any():
         note += ' Some weights are fractional: if they are sampling weights, these errors do not apply; use cov="HC1".'

@@ -92,7 +92,7 @@ class _Varied:
         return self.rows.sum(sums)
 
     def slope(self) -> Array:
-        if any(factor.levels for factor in self.factors):
+        if any(factor.levels or factor.expression.steps_with(self.name) for factor in self.factors):
             return np.full(len(self.fit.shifted) + 1, np.nan)  # A step, such as I(x > 3), has no slope.
         x = np.asarray(self.values, dtype=float)
         # Near zero a relative step keeps log(x) and sqrt(x) defined.

@@ -29,7 +29,13 @@ def numeric_response(name: str, values: Values) -> Array:
     """The response of a linear model."""
     if isinstance(values, Coded) and (text := [level for level in values.levels if isinstance(level, str)]):
         words = [level for level in text if pd.isna(pd.to_numeric(level, errors="coerce"))]
-        advice = "Use logit for a two-valued response" if len(text) == 2 else "Convert it with pandas.to_numeric"
+        advice = (
+            "Use logit for a two-valued response"
+            if len(text) == 2
+            else "Correct those, and convert it with pandas.to_numeric"
+        )
+        if len(words) == len(text) > 2:
+            advice = "For several classes, use multinomial or ordinal"
         raise DataError(
             f"The response {quoted(name)} must hold numbers, but has text such as "
             f"{quoted_listing((words or text)[:3])}. {advice}."

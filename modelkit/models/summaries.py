@@ -121,7 +121,7 @@ def linear_summary(fit: "LinearFit") -> Summary:
         ("Rows", fmt.short(fit.n)),
         ("R²" if fit.basis.spans_constant else "Uncentred R²", fmt.fixed(row.r_squared, 4)),
         ("Adjusted R²", fmt.fixed(row.adj_r_squared, 4)),
-        ("Residual SD", fmt.number(fit.sigma)),
+        ("Residual SD" + " at weight 1" * bool(fit.weights), fmt.number(fit.sigma)),
     ]
     shown: list[Shown] = [("t", "statistic", fmt.decimals(2)), ("p", "p_value", fmt.p_values)]
     shown += [("95% low", "conf_low", None), ("95% high", "conf_high", None)]
@@ -144,7 +144,8 @@ def linear_summary(fit: "LinearFit") -> Summary:
 
 
 def logistic_summary(fit: "LogisticFit") -> Summary:
-    row, tidy = fit.glance().iloc[0], fit.tidy()
+    row, tidy = fit.glance().iloc[0], fit.shown_coefficients.copy()
+    wald = "statistic" in tidy
     facts = [
         ("Rows", fmt.short(fit.n)),
         (f"Events ({fit.outcomes})", f"{fmt.short(fit.events)} ({fmt.percent(fit.events / fit.n)})"),
@@ -156,15 +157,14 @@ def logistic_summary(fit: "LogisticFit") -> Summary:
     # The intercept's exponential is an odds, not an odds ratio.
     tidy.loc[: int(fit.basis.intercept) - 1, "odds_ratio":] = np.nan
     shown: list[Shown] = [
-        ("z", "statistic", fmt.decimals(2)),
+        *[("z", "statistic", fmt.decimals(2))] * wald,
         ("p", "p_value", fmt.p_values),
         ("Odds ratio", "odds_ratio", fmt.ratios),
         ("95% low", "odds_ratio_low", fmt.ratios),
         ("95% high", "odds_ratio_high", fmt.ratios),
         ("Std. beta", "std_estimate", fmt.decimals(3)),
     ]
-    footnote = (
-        "Limits are Wald's, for the odds ratio. Std. beta: the change in log-odds per standard deviation of the column."
-    )
+    method = "Limits are Wald's," if wald else "p-values and limits are from the penalized likelihood; the limits are"
+    footnote = f"{method} for the odds ratio. Std. beta: the change in log-odds per standard deviation of the column."
     title = f"{fit.title} (Firth)" if fit.firth else fit.title
     return Summary(title, fit.formula, [Facts(facts), _coefficients(fit.design, tidy, shown, footnote)], fit.notes)

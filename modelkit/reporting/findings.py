@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.wording import counted, listing
+from modelkit.core.wording import agreeing, counted, listing
 from modelkit.diagnostics.checks import ALPHA
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.contrasts import Treatment
-from modelkit.models.effects import natural_step
+from modelkit.models.effects import GRID_POINTS, natural_step
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
@@ -21,30 +21,50 @@ MOST_EFFECTS = 3
 
 def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[str]:
     """How well the model does, what its clearest terms say, and which have no clear effect."""
+    cautions = [*fit.problem.sample.notes, *_aliasing(fit)]
     if isinstance(fit, LinearFit) and fit.exact:
-        return [
-            f"The model reproduces {fit.response} exactly in all {counted(fit.n, 'row')}.",
-            *fit.problem.sample.notes,
-        ]
+        return [f"The model reproduces {fit.response} exactly in all {counted(fit.n, 'row')}.", *cautions]
     overall = fit.glance().iloc[0]
-    tests = tests[: len(fit.terms)].assign(coded=fit.design.terms).dropna(subset="p_value")
-    # p-values underflow on many rows, so the statistic breaks their ties.
-    tests = tests.sort_values(["p_value", "statistic"], ascending=[True, False], kind="stable")
-    findings = [_overall(fit, overall), *fit.problem.sample.notes]
+    findings = [_overall(fit, overall), *cautions]
     if overall.p_value >= ALPHA:
         return findings
-    clear, tidy = tests[tests["p_value"] < ALPHA], fit.tidy()
-    findings += [_effect(fit, row.coded, tidy, row.p_value) for row in clear[:MOST_EFFECTS].itertuples()]
-    rest = []
-    if len(clear) > MOST_EFFECTS:
-        rest.append(f"Also significant at 5%: {listing(clear['term'][MOST_EFFECTS:])}.")
-    # A main effect is not idle while an interaction needs it.
-    unclear = [
-        row.term for row in tests.itertuples() if row.p_value >= ALPHA and not fit.design.containing[row.coded.term]
-    ]
-    if unclear:
-        rest.append(f"Given the other terms, there is no clear evidence for {listing(unclear, last='or')}.")
-    return findings + ([" ".join(rest)] if rest else [])
+    tests = tests[: len(fit.terms)].assign(coded=fit.design.terms).dropna(subset="p_value")
+    tests = tests.loc[[_tests_an_effect(fit, term) for term in tests["coded"]]]
+    # p-values underflow on many rows, so the statistic breaks their ties.
+    tests = tests.sort_values(["p_value", "statistic"], ascending=[True, False], kind="stable")
+    uses = Counter(name for term in fit.design.terms for name in term.term.columns)
+    told: dict[tuple[str, ...], str] = {}
+    also, unclear = [], []
+    for row in tests.itertuples():
+        inputs, alone = row.coded.term.columns, all(uses[name] == 1 for name in row.coded.term.columns)
+        if row.p_value >= ALPHA:
+            # x is not idle while its square or an interaction needs it.
+            unclear += [row.term] * (alone or (len(inputs) > 1 and not fit.design.containing[row.coded.term]))
+        elif len(told) < MOST_EFFECTS and inputs not in told:
+            told[inputs] = _effect(fit, row.coded, row.p_value, alone=alone)
+        elif inputs not in told:
+            also.append(row.term)
+    rest = [f"Also significant at 5%: {listing(also)}."] * bool(also)
+    rest += [f"Given the other terms, there is no clear evidence for {listing(unclear, last='or')}."] * bool(unclear)
+    return [*findings, *told.values(), *[" ".join(rest)] * bool(rest)]
+
+
+def _tests_an_effect(fit: Fit, term: CodedTerm) -> bool:
+    """Without an intercept, the first factor's test asks whether all its means are zero."""
+    carries_constant = not fit.basis.intercept and all(
+        coding is not None and len(coding.suffixes) == len(factor.levels)
+        for pieces in term.products[:1]
+        for factor, coding in pieces
+    )
+    return not carries_constant and term.name not in fit.covariance.unsupported
+
+
+def _aliasing(fit: Fit) -> list[str]:
+    names = [fit.design.column_names[column] for column in fit.basis.aliased]
+    return [
+        f"{listing(names, most=4)} {agreeing(len(names), 'has', 'have')} no estimate, being determined by other "
+        "columns. The notes say which; their effects cannot be told apart."
+    ] * bool(names)
 
 
 def _overall(fit: Fit, row: pd.Series) -> str:
@@ -56,49 +76,67 @@ def _overall(fit: Fit, row: pd.Series) -> str:
             f"({fmt.p_phrase(row.p_value)}), so none of their estimates should be read as an effect."
         )
     if isinstance(fit, LogisticFit):
-        evidence = (
-            "" if np.isnan(row.p_value) else f", and the terms help to predict which ({fmt.p_phrase(row.p_value)})"
-        )
+        evidence = "" if np.isnan(row.p_value) else f", and the terms help to tell which ({fmt.p_phrase(row.p_value)})"
         return f"{fit.outcomes} in {fmt.percent(fit.events / fit.n)} of the {counted(fit.n, 'row')}{evidence}."
     what = "variation in" if fit.basis.spans_constant else "sum of squares, measured from zero, of"
-    return (
-        f"The model explains {fmt.percent(row.r_squared, 0)} of the {what} {fit.response} across "
-        f"{counted(fit.n, 'row')}, and leaves a residual standard deviation of {fmt.number(row.sigma, 3)}."
-    )
+    explains = f"The model explains {fmt.percent(row.r_squared, 0)} of the {'weighted ' * bool(fit.weights)}{what}"
+    left = f", and leaves a residual standard deviation of {fmt.number(row.sigma, 3)}" * (not fit.weights)
+    return f"{explains} {fit.response} across {counted(fit.n, 'row')}{left}."
 
 
-def _effect(fit: Fit, term: CodedTerm, tidy: pd.DataFrame, p_value: float) -> str:
-    evidence, factors = fmt.p_phrase(p_value), [fit.design.factors[factor] for factor in term.term.factors]
+def _effect(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) -> str:
+    evidence, (first, *others) = fmt.p_phrase(p_value), term.term.factors
     subject = f"the odds of {fit.outcomes}" if isinstance(fit, LogisticFit) else fit.response
-    if len(factors) > 1:
-        others = listing(factor.expression.name for factor in factors[1:])
-        return f"The relation of {factors[0].expression.name} to {subject} depends on {others} ({evidence})."
-    uses = Counter(name for other in fit.design.terms for name in other.term.columns)
-    (factor,), rows = factors, tidy.iloc[term.columns]
-    against_reference = isinstance(factor.contrast, Treatment) and len(rows) < len(factor.levels)
-    if (
-        any(uses[name] > 1 for name in term.term.columns)
-        or rows["estimate"].isna().any()
-        or factor.width
-        or (factor.levels and not against_reference)
-    ):
-        return (
-            f"{term.name} is related to {subject} ({evidence}), in a way that takes several coefficients to describe."
-        )
-    row = rows.iloc[place := int(rows["statistic"].abs().argmax())]
+    if others:
+        return f"The relation of {first.name} to {subject} depends on {listing(f.name for f in others)} ({evidence})."
+    factor, rows = fit.design.factors[first], fit.shown_coefficients.iloc[term.columns]
+    plain_levels = isinstance(factor.contrast, Treatment) and len(rows) < len(factor.levels)
+    if not alone or rows["estimate"].isna().any() or factor.width or (factor.levels and not plain_levels):
+        shape = _shape(fit, first.columns[0]) if len(first.columns) == 1 else None
+        return f"{shape} ({evidence})." if shape else f"{term.name} is related to {subject} ({evidence})."
+    row = rows.iloc[place := int((rows["estimate"] / rows["std_error"]).abs().argmax())]
     if factor.levels:
-        name = factor.expression.columns[0] if factor.expression.categorizes else term.name
+        name = first.columns[0] if first.categorizes else term.name
         reference = factor.levels[factor.contrast.position(factor.levels)]
         step, change = 1.0, f"Where {name} is {member_labels(term)[place]} rather than {reference}"
     else:
-        step = natural_step(fit, term.columns[0])
-        change = f"Where {term.name} is higher by {fmt.short(step)}"
-    held = " and the other inputs are the same" * (len(fit.terms) > 1)
+        step, variable = natural_step(fit, term.columns[0]), fit.design.variables.get(term.name)
+        by = {"date": f"later by {counted(step, 'day')}", "duration": f"longer by {counted(step, 'day')}"}
+        change = f"Where {term.name} is {by.get(variable.kind if variable else '', f'higher by {fmt.short(step)}')}"
+    change += " and the other inputs are the same" * (len(fit.terms) > 1)
     sizes = np.array([row.estimate, row.conf_low, row.conf_high]) * step
     if isinstance(fit, LogisticFit):
         ratio, low, high = map(fmt.ratio, np.exp(np.minimum(sizes, 700)))
-        return f"{change}{held}, {subject} are {ratio} times as high (95% limits {low} to {high})."
+        return f"{change}, {subject} are {ratio} times as high (95% limits {low} to {high})."
     sizes *= np.sign(row.estimate)
     size, low, high = fmt.matching(sizes[:1] * 10, [row.std_error * step * 10])([sizes[0], *sorted(sizes[1:])])
     direction = "higher" if row.estimate > 0 else "lower"
-    return f"{change}{held}, {subject} is {direction} by {size} on average (95% limits {low} to {high})."
+    return f"{change}, {subject} is {direction} by {size} on average (95% limits {low} to {high})."
+
+
+def _shape(fit: Fit, name: str) -> str | None:
+    """What an input does to the prediction, where no single coefficient says it."""
+    table, logit = fit.effect(name), isinstance(fit, LogisticFit)
+    if table["estimate"].isna().any() or np.ptp(table["estimate"]) == 0:
+        return None
+    curve = len(table) == GRID_POINTS and not fit.design.is_categorical(name)
+    if curve:
+        # The ends of a curve rest on few rows.
+        ends = fit.design.variables[name].restore(
+            np.quantile(np.asarray(fit.problem.sample.values[name]), [0.05, 0.95])
+        )
+        table = table[table["value"].between(*ends)] if table["value"].between(*ends).sum() > 2 else table
+    heights = table["estimate"].to_numpy()
+    written = (fmt.percents if logit else fmt.matching([np.ptp(heights) * 10]))(heights)
+    places = [fmt.short(v, 3) if isinstance(v, float) else str(v).split(" ")[0] if curve else v for v in table["value"]]
+    subject = f"the probability of {fit.outcomes}" if isinstance(fit, LogisticFit) else fit.response
+    opening = (
+        f"With the other inputs typical, {subject}" if len(fit.design.formula.inputs) > 1 else f"The fit of {subject}"
+    )
+    low, high = int(heights.argmin()), int(heights.argmax())
+    if not curve:
+        lowest, highest = (f"{written[i]} where {name} is {places[i]}" for i in (low, high))
+        return f"{opening} runs from {lowest} to {highest}"
+    turns = [(word, i) for word, i in [("peak", high), ("low", low)] if 0 < i < len(table) - 1]
+    turn = "".join(f", with a {word} of {written[i]} near {places[i]}" for word, i in turns[:1])
+    return f"{opening} goes from {written[0]} to {written[-1]} as {name} goes from {places[0]} to {places[-1]}{turn}"

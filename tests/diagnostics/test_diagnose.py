@@ -84,5 +84,5 @@ def test_a_row_with_a_level_to_itself_is_named():
     checked = mk.diagnose(mk.ols("y ~ x + g", data))
     assert checked.influence["leverage"][0] == pytest.approx(1)
     assert any("leverage of 1: index 0" in finding for finding in checked.findings)
-    with pytest.raises(mk.FitError, match="HC1"):
+    with pytest.raises(mk.FitError, match="level of g has only one row"):
         mk.ols("y ~ x + g", data, cov="HC3")

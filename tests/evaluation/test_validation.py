@@ -78,3 +78,8 @@ def test_rows_that_cannot_be_scored_are_counted(parts):
 def test_unusable_outcomes(parts, dear, message):
     with pytest.raises(mk.DataError, match=message):
         mk.validate(mk.logit("dear ~ RM", parts[0], event="yes"), parts[1].assign(dear=dear))
+
+
+def test_the_fitted_rows_are_not_passed_off_as_new_ones(parts):
+    fit = mk.logit("dear ~ RM", parts[0], event="yes")
+    assert str(mk.validate(fit, parts[0])) == str(mk.validate(fit))

@@ -31,7 +31,8 @@ def reloaded(name, folder, **options):
 def test_a_loaded_model_predicts_and_prints_the_same(name, tmp_path):
     model, loaded = made(name), reloaded(name, tmp_path)
     np.testing.assert_array_equal(answers(loaded, DATA), answers(model, DATA))
-    assert str(loaded) == str(model)
+    # Only with its rows can a Firth fit print profile limits.
+    assert str(loaded.with_rows(DATA) if name == "logit_firth" else loaded) == str(model)
     for table in ("tidy", "glance"):
         pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(model, table)(), rtol=1e-12)
     assert mk.save(loaded, tmp_path / "again.json").read_bytes() == (tmp_path / "model.json").read_bytes()
@@ -87,7 +88,7 @@ def test_what_needs_rows_takes_them_and_checks_them(name, tmp_path):
         mk.diagnose(loaded, data=DATA.assign(x1=DATA["x2"], twice=2 * DATA["x2"]))
     pd.testing.assert_frame_equal(mk.diagnose(loaded, data=DATA).influence, mk.diagnose(fit).influence)
     pd.testing.assert_frame_equal(reloaded(name, tmp_path, data=DATA).anova(), fit.anova())
-    pd.testing.assert_frame_equal(mk.validate(loaded, DATA).glance(), mk.validate(fit, DATA).glance())
+    pd.testing.assert_frame_equal(mk.validate(loaded, DATA[9:]).glance(), mk.validate(fit, DATA[9:]).glance())
 
 
 def test_the_users_functions_must_be_given_again():

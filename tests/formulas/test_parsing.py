@@ -55,6 +55,7 @@ def test_an_exact_name_wins_and_an_unclear_one_is_refused():
         ("I(1 * (x > 2 & z < 4 | x > 4.5))", lambda x, z: ((x > 2) & (z < 4)) | (x > 4.5)),
         ("I(1 * (!(x > 2)))", lambda x, z: x <= 2),
         ("ifelse(g in c('a', 'b'), x, -z)", lambda x, z: np.where(DATA["g"] < "c", x, -z)),
+        ("I(x * (g %in% c('a', 'b')))", lambda x, z: x * (DATA["g"] < "c")),
         ("pmax(x - 3, 0)", lambda x, z: np.maximum(x - 3, 0)),
         ("abs(sin(pi * x))", lambda x, z: np.abs(np.sin(np.pi * x))),
         ("half(x, by=4)", lambda x, z: x / 4),
@@ -84,6 +85,8 @@ def test_values(term, expected):
         ("y = x", "needs a response", "y = x"),
         ("y ~ x + y", "also among the inputs", "x + y"),
         ("y ~ x + (1 | g)", "Random effects", "(1 | g)"),
+        ("y ~ x + offset(z)", "Offsets are not available", "offset"),
+        ("y ~ C(g, contr.sum)", "as Sum", "contr.sum"),
         ("y ~ x − z", "cannot use '−'", "−"),
     ],
 )

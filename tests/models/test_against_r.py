@@ -56,6 +56,8 @@ def test_linear_estimates_and_fit(r):
 @cases("linear")
 def test_linear_robust_errors(r):
     check_robust_errors(mk.ols, r, 1e-8)
+    if r["robust_type2"]:
+        agree(fit_with(mk.ols, r, cov="HC3").anova()["statistic"][:-1], r["robust_type2"], 1e-8)
 
 
 @cases("linear")
@@ -129,6 +131,7 @@ def test_firth(r):
     for ours, theirs in [("estimate",) * 2, ("std_error",) * 2, ("conf_low", "low"), ("conf_high", "high")]:
         agree(table[ours], r[theirs], 1e-6)
     agree(fit.anova()["p_value"], r["p_value"][1:], 1e-6)
+    agree(fit.shown_coefficients[["p_value", "conf_low"]].T, [r["p_value"], r["low"]], 1e-6)
     agree(fit.glance()["statistic"], [r["statistic"]], 1e-6)
 
 

@@ -299,3 +299,38 @@ def test_the_arrays_of_a_dict_are_not_shared():
     fit = mk.ols("y ~ x", {"x": x, "y": np.array([1.0, 3, 2, 6])})
     x[:] = 0
     assert fit.augment()["x"].tolist() == [1, 2, 3, 5]
+
+
+def test_the_scale_of_sampling_weights_changes_nothing(data):
+    one, other = (
+        mk.logit("event ~ x + g", data.assign(w=data["k"] * unit), weights="w", cov="HC1") for unit in (1e3, 1e-3)
+    )
+    same_fit(one, other)
+    assert one.n == 40
+    held = [mk.validate(one, data.assign(w=data["k"] * unit)[5:]).glance() for unit in (1e3, 1e-3)]
+    pd.testing.assert_frame_equal(*held)
+
+
+@pytest.mark.parametrize("term", ["floor(k / 2)", "np.round(k / 3)", "I(k > 4)", "ifelse(k > 4, k, 0)", "I(k %% 3)"])
+def test_a_step_has_no_marginal_effect(data, term):
+    assert mk.logit(f"event ~ x + {term}", data).marginal_effects()["estimate"].isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("options", [{"cov": "HC1"}, {"cluster": "k"}])
+def test_robust_errors_of_a_level_in_one_row_or_cluster_are_disowned(data, options):
+    assert not mk.ols("y ~ x + flag", data, **options).covariance.unsupported
+    data.loc[0, "g"] = "alone"
+    assert "level of g lies in a single" in mk.ols("y ~ x + g + flag", data, **options).notes[-1]
+
+
+def test_doubtful_levels_get_a_note(data):
+    notes = mk.ols("y ~ g", data.assign(g=data["g"].replace({"b": "a ", "c": "NA"}))).notes
+    assert "'NA' is taken as a level" in notes[0]
+    assert "'a' and 'a '" in notes[1]
+
+
+def test_a_date_can_be_compared_with_a_day(data):
+    dated = data.assign(day=pd.Timestamp("2024-03-01") + pd.to_timedelta(data["k"], unit="D"))
+    np.testing.assert_allclose(
+        mk.ols("y ~ I(day >= '2024-03-05')", dated).predict(), mk.ols("y ~ I(k >= 4)", data).predict()
+    )

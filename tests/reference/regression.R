@@ -55,6 +55,7 @@ linear <- function(case, response = "y") {
     limits = columns(confint(fit)), sigma = sigma(fit), r_squared = summary(fit)$r.squared,
     adj_r_squared = summary(fit)$adj.r.squared, f = summary(fit)$fstatistic[[1]], aic = AIC(fit),
     confidence = interval("confidence"), prediction = interval("prediction"),
+    robust_type2 = if (!anyNA(coef(fit))) listed(head(suppressMessages(Anova(fit, white.adjust = "hc3"))$F, -1)),
     dffits = listed(dffits(fit)[1:6]), dfbetas = listed(dfbetas(fit)[2, ]),
     checks = if (plain) list(
       "Breusch-Pagan" = test(bptest(fit)), "Breusch-Godfrey" = test(bgtest(fit)), "Shapiro-Wilk" = test(shapiro.test(resid(fit))),

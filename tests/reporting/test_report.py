@@ -160,3 +160,18 @@ def test_a_report_cannot_overwrite_data(tmp_path):
         mk.report("Text").save(tmp_path / "loans.csv")
     with pytest.raises(mk.ModelkitError, match="got a list"):
         mk.report(["Text"])
+
+
+def test_findings_describe_curves_and_do_not_mistake_means_for_effects():
+    x = np.linspace(0, 10, 201)
+    data = pd.DataFrame(
+        {"x": x, "g": list("abc") * 67, "y": 100 - (x - 4) ** 2 + np.random.default_rng(0).normal(0, 0.01, 201)}
+    )
+    text = words(mk.report(mk.ols("y ~ 0 + g + x + I(x^2)", data), brief=True))
+    findings = text[text.rindex("Key findings") : text.index("Rows 201")]
+    assert re.search(
+        r"y goes from 87\.\d to 69\.\d as x goes from 0\.5 to 9\.5, with a peak of 100\.0 near 4 ", findings
+    )
+    assert findings.count("goes from") == 2
+    assert not re.search(r"\bg (is|to)\b", findings)
+    assert "I(2 * x) has no estimate" in words(mk.report(mk.ols("y ~ x + I(2 * x)", data), brief=True))

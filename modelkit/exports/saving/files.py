@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import modelkit
@@ -70,7 +71,8 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
     content, codec = _read(path), Codec(records(checked_functions(functions)))
     try:
         model = codec.read(content["model"], resolve_name(KINDS[content["kind"]]), "model")
-        summary_of(model)  # Parts that do not fit together fail here, and not on some later call.
+        with np.errstate(all="ignore"):
+            summary_of(model)  # Parts that do not fit together fail here, and not on some later call.
     except MissingFunctions:
         raise
     except (

@@ -1,6 +1,6 @@
 """Formulas are stored as text, with what they learned, and are read back by the same safe parser as any other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from modelkit.formulas.coding import code_terms
 from modelkit.formulas.contrasts import PatsyContrast, Treatment
 from modelkit.formulas.design import Design
 from modelkit.formulas.evaluation import Evaluator, Functions
-from modelkit.formulas.expressions import Call, Expression, Node
+from modelkit.formulas.expressions import Call, Expression, calls_in
 from modelkit.formulas.factors import Factor
 from modelkit.formulas.learned import LEARNED, PatsyTransform, Polynomials, Rescaling, Splines
 from modelkit.formulas.parsing import Formula, parse
@@ -71,15 +71,8 @@ def records(functions: Functions) -> dict[str, Record]:
     }
 
 
-def _calls_in(nodes: Iterable[Node]) -> Iterator[Call]:
-    for node in nodes:
-        if isinstance(node, Call):
-            yield node
-            yield from _calls_in([*node.arguments, *(option for _, option in node.options)])
-
-
 def _learning_calls(expressions: Iterable[Expression], own: Functions) -> list[Call]:
-    calls = dict.fromkeys(_calls_in(expression.node for expression in expressions))
+    calls = dict.fromkeys(calls_in(expression.node for expression in expressions))
     return [call for call in calls if call.function in LEARNED and call.function not in own]
 
 
@@ -89,7 +82,7 @@ def _only(value: Any, *kinds: type) -> list[Any]:
 
 
 def _store_calls(expressions: list[Expression], evaluator: Evaluator) -> Calls:
-    called = {call.function for call in _calls_in(expression.node for expression in expressions)}
+    called = {call.function for call in calls_in(expression.node for expression in expressions)}
     learned = [evaluator.learned[call] for call in _learning_calls(expressions, evaluator.functions)]
     transforms = [Transform(*_only(each, Rescaling, Polynomials, Splines, PatsyTransform)) for each in learned]
     return Calls(tuple(name for name in evaluator.functions if name in called), tuple(transforms))

@@ -12,6 +12,7 @@ from modelkit.core.summary import Column, Table
 from modelkit.diagnostics.diagnose import Diagnostics, diagnose
 from modelkit.evaluation.binary import BinaryValidation
 from modelkit.evaluation.validation import validate
+from modelkit.models.effects import step_for, step_label
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
 from modelkit.models.summaries import anova_table
@@ -54,7 +55,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
 
 def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
     if not isinstance(fit, LogisticFit):
-        return fit.anova(), "F test"
+        return fit.anova(), "Wald's F test, under the robust errors," if fit.covariance.robust else "F test"
     if affordable and not fit.covariance.robust:
         with suppress(FitError):
             return fit.anova(test="lr"), "Likelihood-ratio test"
@@ -68,17 +69,20 @@ def _chart_kinds(fit: Fit) -> list[str]:
 
 
 def _marginal_effects(fit: LogisticFit) -> Table:
-    table = fit.marginal_effects().dropna()
-    points = table[["estimate", "std_error", "conf_low", "conf_high"]] * 100
+    table, values = fit.marginal_effects().dropna(), fit.problem.sample.values
+    steps = [step_for(values[name]) if name in values else 1 for name in table["term"]]
+    points = table[["estimate", "std_error", "conf_low", "conf_high"]].mul(steps, axis=0) * 100
+    labels = table["term"].str.replace(r"\[T\.(.*)\]$", r": \1", regex=True) + [step_label(step) for step in steps]
     shared = fmt.matching(points["estimate"] * 10, points["std_error"])
     columns = [
-        Column("Input", table["term"].str.replace(r"\[T\.(.*)\]$", r": \1", regex=True)),
+        Column("Input", labels),
         Column("Change", points["estimate"], shared),
         Column("95% low", points["conf_low"], shared),
         Column("95% high", points["conf_high"], shared),
     ]
     footnote = (
-        f"The mean change in the probability of {fit.outcomes} per unit of a number, or from the reference level."
+        f"The mean change in the probability of {fit.outcomes} per unit of a number (or the step in brackets), "
+        "or from the reference level."
     )
     return Table("Average marginal effects, in percentage points", columns, footnote)
 
