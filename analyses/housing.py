@@ -40,6 +40,58 @@ skewness = [fit.augment()["residual"].skew() for fit in (without_b, final)]
 impossible = int((without_b.predict() < 0).sum())
 sensitivity = pd.DataFrame({"All tracts": standardized(final), "Below the cap": standardized(uncapped)})
 
+METHODS = ("forward", "backward", "stepwise", "subsets")
+ADDITIONS = 3
+
+
+def choose(rows: pd.DataFrame, method: str = "stepwise") -> mk.Selection:
+    return mk.select(final.formula, rows, method=method, criterion="bic", progress=False)
+
+
+def improve(rows: pd.DataFrame) -> mk.Fit:
+    """The stepwise model with the strongest suggestion taken in, a few times over."""
+    fit = mk.ols(choose(rows).best.formula, rows, cov="HC3")
+    for _ in range(ADDITIONS):
+        fit = mk.ols(mk.suggest(fit).formula, rows, cov="HC3")
+    return fit
+
+
+searches = {method: choose(housing, method) for method in METHODS}
+stepwise, improved = searches["stepwise"], improve(housing)
+checked = {method: mk.cross_validate(found) for method, found in searches.items()}
+side_by_side = pd.DataFrame(
+    {
+        "Terms": len(found.terms),
+        "Left out": ", ".join(term for term in final.terms if term not in found.terms),
+        "BIC": round(found.glance()["bic"].item(), 1),
+        "Apparent RMSE": round(checked[method].glance()["apparent_rmse"].item(), 3),
+        "Cross-validated RMSE": round(checked[method].glance()["rmse"].item(), 3),
+    }
+    for method, found in searches.items()
+).set_axis(pd.Index(map(str.capitalize, METHODS), name="Method"))
+optimal = [method for method in METHODS[:-1] if searches[method].terms == searches["subsets"].terms]
+stability = mk.bootstrap(stepwise)
+rates = stability.inclusion().query("chosen")
+added = [f"`{term}`" for term in improved.terms if term not in stepwise.terms]
+
+# The suggestions were found on all the rows, so an honest error has to find them again in each fold.
+folds = checked["stepwise"].held_out()["fold"]
+misses = pd.concat(
+    improve(housing.drop(held.index)).augment(housing.loc[held.index])["residual"] for _, held in folds.groupby(folds)
+)
+errors = pd.DataFrame(
+    {
+        label: mk.cross_validate(model).glance()[["apparent_rmse", "rmse"]].iloc[0]
+        for label, model in [
+            ("All inputs but B", final),
+            ("Stepwise", stepwise),
+            ("With suggestions, held fixed", improved),
+        ]
+    }
+).T.set_axis(["Apparent", "Cross-validated"], axis=1)
+before, after = errors["Cross-validated"]["Stepwise"], (misses**2).mean() ** 0.5
+errors.loc["With suggestions, found again in each fold"] = errors["Apparent"].iloc[-1], after
+
 report = mk.report(
     f"""
     ## The question
@@ -80,6 +132,32 @@ report = mk.report(
     """,
     ("Standardized coefficients, with and without the capped tracts", sensitivity.round(3).rename_axis("Input")),
     f"""
+    ## Which inputs are needed?
+    Four searches by BIC choose among the same {len(final.terms)} inputs, without `B`. The search of all subsets is
+    exact; the same model is found by {listed(optimal) or "none of the others"}. Each search is repeated inside every
+    fold, so its cross-validated error includes the cost of choosing. Errors are on the scale of `log(MEDV)`, where 0.2
+    is a miss of about a fifth.
+    """,
+    ("The four methods side by side", side_by_side),
+    f"""
+    The choice is less firm than it looks: {stability.glance()["same_model"].item():.0%} of
+    {stability.glance()["resamples"].item()} bootstrap resamples give the very same stepwise model. Of its terms,
+    {rates["term"].iloc[-1]} is the least sure, and is chosen in {rates["inclusion"].iloc[-1]:.0%}.
+    """,
+    mk.plot(stability, kind="inclusion"),
+    """
+    ## What the straight lines miss
+    Dropping inputs is one way to change a model; bending it is another. The table ranks the curves and interactions
+    that the stepwise model lacks, with tests that are robust to its uneven spread.
+    """,
+    mk.suggest(mk.ols(stepwise.best.formula, housing, cov="HC3")),
+    f"""
+    Taking in the strongest suggestion {ADDITIONS} times over brings {listed(added)}. The cross-validated RMSE goes from
+    {before:.3f} to {after:.3f}, when the search and the suggestions are both repeated without each fold. Folds are
+    drawn at random, so these errors are for tracts whose neighbours are known, not for another city.
+    """,
+    ("RMSE of log(MEDV) before and after, on the same folds", errors.round(3).rename_axis("Model")),
+    f"""
     ## Conclusion
     Of the {len(final.terms)} inputs, {listed(strongest)} have the largest standardized coefficients. On the authors'
     own question: where nitrogen oxides are higher by 0.1 parts per 10 million and the other inputs are the same, value
@@ -96,6 +174,9 @@ report = mk.report(
         f"Other things being equal, with one percentage point more residents of lower status, value is "
         f"{percent_change('LSTAT')}. With one more room in the average home it is {percent_change('RM')}.",
         f"With 0.1 parts per 10 million more nitrogen oxides, it is {percent_change('NOX', 0.1)}.",
+        f"Stepwise selection keeps {len(stepwise.terms)} inputs, with a cross-validated error of {before:.3f} against "
+        f"{errors['Cross-validated'].iloc[0]:.3f} for all. Adding {ADDITIONS} suggested curves or interactions brings "
+        f"it to **{after:.3f}**.",
         f"Column `B` is derived from race and is left out, which lowers the published model's R² from "
         f"{published.r_squared:.3f} to {without_b.r_squared:.3f}.",
         f"Values are capped at {cap:.0f} thousand dollars in {capped.sum()} tracts, so the model says little about "
