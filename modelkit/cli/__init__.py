@@ -5,6 +5,7 @@ from modelkit.cli import (
     curves,  # noqa: F401
     fit,  # noqa: F401
     scorecard,  # noqa: F401
+    validate,  # noqa: F401
 )
 from modelkit.cli.app import main
 

@@ -7,6 +7,7 @@ from modelkit.core.arrays import Array
 
 MODERATE, LARGE = 0.10, 0.25
 """The customary limits of PSI."""
+SHIFTED = ("moderate", "large")
 
 
 def psi_parts(expected: Array, actual: Array) -> Array:

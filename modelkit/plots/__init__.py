@@ -2,9 +2,11 @@
 
 # Importing a module registers its charts.
 from modelkit.plots import (  # noqa: F401
+    card_validation,
     curves,
     estimates,
     inputs,
+    monitoring,
     predictions,
     resampling,
     residuals,

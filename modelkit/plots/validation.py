@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from modelkit.evaluation.binary import BinaryValidation
@@ -19,24 +20,27 @@ def _rows(checked: BinaryValidation | NumericValidation) -> str:
     return "the fitted rows" if checked.scored.fitted_rows else "the validation rows"
 
 
-@draws(BinaryValidation, "roc")
-def roc(checked: BinaryValidation) -> Chart:
-    curve, auc = checked.roc(), checked.glance()["auc"].item()
-    # Thinning by the distance travelled keeps the corners that heavy ties make.
+def thinned_roc(curve: pd.DataFrame) -> pd.DataFrame:
+    """Thinning by the distance travelled keeps the corners that heavy ties make."""
     travelled = np.floor((curve["sensitivity"] + 1 - curve["specificity"]).to_numpy() * 500)
     moved = np.diff(travelled) > 0
-    curve = curve[np.append(True, moved) | np.append(moved, True)]
+    return curve[np.append(True, moved) | np.append(moved, True)]
+
+
+@draws(BinaryValidation, "roc")
+def roc(checked: BinaryValidation) -> Chart:
+    curve, auc = thinned_roc(checked.roc()), checked.glance()["auc"].item()
 
     def draw(ax: Axes) -> None:
         ax.plot(1 - curve["specificity"], curve["sensitivity"], color=BLUE)
         ax.text(0.97, 0.05, f"AUC {auc:.3f}", transform=ax.transAxes, ha="right", color=BLUE, weight="bold")
-        _unit_square(ax, "Non-events flagged (1 − specificity)", "Events caught (sensitivity)")
+        unit_square(ax, "Non-events flagged (1 − specificity)", "Events caught (sensitivity)")
 
     caption = f"The ROC curve on {_rows(checked)}: the further above the diagonal of chance, the better the ranking."
     return Chart(caption, [Panel("ROC curve", draw)])
 
 
-def _unit_square(ax: Axes, x_label: str, y_label: str) -> None:
+def unit_square(ax: Axes, x_label: str, y_label: str) -> None:
     ax.set(xlabel=x_label, ylabel=y_label, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     marks.guide(ax)
     marks.as_percent(ax.xaxis, ax.yaxis)
@@ -83,7 +87,7 @@ def gains(checked: BinaryValidation) -> Chart:
 
     def draw(ax: Axes) -> None:
         ax.plot([0, *table["cumulative_share"]], [0, *table["gain"]], "o-", color=BLUE, markersize=4)
-        _unit_square(ax, "Rows taken, highest probability first", "Events caught")
+        unit_square(ax, "Rows taken, highest probability first", "Events caught")
 
     return Chart(f"Gains on {_rows(checked)}: the share of all events that the top rows hold.", [Panel("Gains", draw)])
 

@@ -19,6 +19,7 @@ from modelkit.core.markup import templates
 from modelkit.core.result import Result
 from modelkit.models.fit import Fit
 from modelkit.plots.figure import Figure
+from modelkit.reporting.document import Document, with_documents
 from modelkit.reporting.frames import frame_table
 from modelkit.reporting.page import Page, markdown
 from modelkit.reporting.section import Section, printed, section_of
@@ -56,16 +57,22 @@ def report(
 
     Args:
         items: Results, Markdown text, DataFrames and matplotlib Figures. To caption a DataFrame or a Figure,
-            give the pair `("caption", item)`.
+            give the pair `("caption", item)`. A scorecard and its validation, cut-offs or monitoring, with nothing
+            but results between them, are set as one model document.
         findings: Key findings, in Markdown, in place of those that the results supply.
         brief: Show only what each result prints, without its charts and checks.
     """
     if not items:
         raise ModelkitError("report needs something to show, such as a fit.")
     page, sections = Page(), list[Section]()
+    items = items if brief else tuple(with_documents(items))
     for item in items:
         if isinstance(item, str):
             page.add_markdown(inspect.cleandoc(item))
+        elif isinstance(item, Document):
+            # Its chapters are the page's own, not parts of whatever the user wrote before.
+            page.own_heading = None
+            sections += map(page.add_section, item.sections())
         elif isinstance(item, Result):
             section = section_of(item, items)
             sections.append(page.add_section(replace(section, pieces=printed(item).pieces) if brief else section))
@@ -90,6 +97,8 @@ def report(
 
 
 def _default_title(items: Sequence[Any], sections: list[Section]) -> str:
+    if documents := [item for item in items if isinstance(item, Document)]:
+        return documents[0].title
     fits = [item for item in items if isinstance(item, Fit)]
     if len({(fit.title, fit.response) for fit in fits}) == 1:
         return f"{fits[0].title} of {fits[0].response}"

@@ -8,13 +8,13 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value, two_sided_p
 from modelkit.evaluation.binary import band_table, ranking_measures
 from modelkit.evaluation.cards.tallies import Tally
-from modelkit.metrics.calibration import binomial_p, hosmer_lemeshow, jeffreys_p
+from modelkit.metrics.calibration import binomial_p, hosmer_lemeshow, jeffreys_p, wilson_limits
 from modelkit.metrics.ranking import auc_with_error, ks_limits
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.scorecards.card import Scorecard
 
 RANKING = [f"{name}{end}" for name in ("auc", "gini", "ks") for end in ("", "_low", "_high")]
-LEVEL = ["brier", "log_loss", "events", "event_rate", "predicted", "binomial_p", "jeffreys_p"]
+LEVEL = ["brier", "log_loss", "events", "event_rate", "rate_low", "rate_high", "predicted", "binomial_p", "jeffreys_p"]
 MEASURES = ["n", *RANKING, *LEVEL, "hosmer_lemeshow", "hosmer_lemeshow_p", "auc_change", "auc_drop_p"]
 
 
@@ -46,6 +46,7 @@ def measures(card: Scorecard, tally: Tally, *, own_rows: bool = False) -> dict[s
         "hosmer_lemeshow": grouped.statistic,
         "hosmer_lemeshow_p": grouped.p_value,
     }
+    found["rate_low"], found["rate_high"] = map(float, wilson_limits(events, n))
     if not (events and counts.others.any()):
         return found
     found |= ranking_measures(counts)

@@ -15,10 +15,11 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import counted, quoted
 from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.evaluation.cards.findings import findings_table, monitoring_findings
 from modelkit.evaluation.cards.groups import PERIODS, groups_of
 from modelkit.evaluation.cards.measures import measures
 from modelkit.evaluation.cards.monitoring_summaries import monitoring_summary
-from modelkit.evaluation.cards.samples import count_rows
+from modelkit.evaluation.cards.samples import WEIGHTS, count_rows
 from modelkit.evaluation.cards.shifts import Baseline, Shift
 from modelkit.evaluation.cards.tallies import UNKNOWN, Tally
 from modelkit.formulas.parsing import parse
@@ -51,6 +52,8 @@ def monitor(
         notes += (f"No row has an outcome in {quoted(target.outcomes.name)}, so only stability is measured.",)
     elif unknown := whole.by_score[:, UNKNOWN].sum():
         notes += (f"AUC and bad rates leave out {counted(unknown, 'row')} without an outcome; PSI counts them.",)
+    if target.weights is not None:
+        notes += (WEIGHTS,)
     if card.recipe.correction:
         notes += ("The training rows are weighted back to the portfolio's bad rate before they are compared.",)
     if card.inferred:
@@ -113,6 +116,10 @@ class Monitoring(Result):
         """The columns of `periods()`, for all the rows together."""
         row = self._row(self.whole, self._baseline.shifts(self.whole))
         return pd.DataFrame([row | {"n_periods": len(self.parts)}])
+
+    def findings(self) -> pd.DataFrame:
+        """One row per open finding, the most severe first."""
+        return findings_table(monitoring_findings(self))
 
     def _row(self, tally: Tally, shifts: list[Shift]) -> dict[str, Any]:
         score, *variables = (each.row() for each in shifts)

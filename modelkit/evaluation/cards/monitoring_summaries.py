@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.evaluation.cards.shifts import SCORE
-from modelkit.evaluation.cards.summaries import THREE, limits
-from modelkit.metrics.stability import LARGE, MODERATE
+from modelkit.evaluation.cards.summaries import THREE, finding_bullets, limits
+from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
 
 if TYPE_CHECKING:
     from modelkit.evaluation.cards.monitoring import Monitoring
@@ -33,8 +33,9 @@ def stability_table(watched: "Monitoring") -> Table:
 
 
 def variables_table(watched: "Monitoring") -> Table:
-    table = watched.tidy().query(f"variable != {SCORE!r}")
-    worst = table.sort_values("psi", ascending=False, kind="stable").drop_duplicates("variable")
+    table = watched.tidy().loc[lambda every: every["variable"] != SCORE]
+    table = table.assign(real=table["shift"].isin(SHIFTED))
+    worst = table.sort_values(["real", "psi"], ascending=False, kind="stable").drop_duplicates("variable")
     several = len(watched.parts) > 1
     columns = [
         Column("Variable", worst["variable"]),
@@ -79,4 +80,5 @@ def monitoring_facts(watched: "Monitoring") -> Facts:
 
 def monitoring_summary(watched: "Monitoring") -> Summary:
     parts: list[Part] = [monitoring_facts(watched), stability_table(watched), variables_table(watched)]
-    return Summary("Monitoring", watched.card.formula, [*parts, *performance_tables(watched)], watched.notes)
+    parts += [*performance_tables(watched), *finding_bullets(watched.findings())]
+    return Summary("Monitoring", watched.card.formula, parts, watched.notes)

@@ -25,6 +25,7 @@ from modelkit.scorecards.scoring import UNSEEN_RULES
 USUAL_APPROVAL = 0.8
 """The approval rate at which groups and cards are compared when no cut-off is given."""
 OWN_ROWS = "These are the rows that the card was built on, so expect it to do worse on new ones."
+WEIGHTS = "Weights count as rows. If they are sampling weights, the limits are too narrow and the p-values too small."
 
 
 class Counted(NamedTuple):

@@ -42,7 +42,7 @@ class Shift(NamedTuple):
 class Baseline:
     """The training rows, weighted to the portfolio, against which shifts are measured."""
 
-    def __init__(self, card: Scorecard, bands: int) -> None:
+    def __init__(self, card: Scorecard, bands: int = 10) -> None:
         self.card, trained = card, development(card)
         scores = ScoreCounts(trained.scores, trained.by_score @ trained.portfolio, trained.known.events)
         starts = scores.band_starts(bands)

@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.summary import Column, Part, Summary, Table
+from modelkit.core.summary import Bullets, Column, Part, Summary, Table
 
 if TYPE_CHECKING:
     from modelkit.evaluation.cards.validation import CardValidation
@@ -21,7 +20,7 @@ def score_text(score: float) -> str:
 
 def limits(table: pd.DataFrame, name: str) -> list[str]:
     pairs = zip(table[f"{name}_low"], table[f"{name}_high"], strict=True)
-    return ["" if np.isnan(low) else f"{low:z.3f} to {high:z.3f}" for low, high in pairs]
+    return [f"{low:z.3f} to {high:z.3f}" if low < high else "" for low, high in pairs]
 
 
 def ranking_table(checked: "CardValidation") -> Table:
@@ -47,11 +46,15 @@ def samples_table(checked: "CardValidation") -> Table:
     return Table("Samples", columns, "A small p means more bads than predicted, and one near 1 means fewer.")
 
 
+def band_labels(table: pd.DataFrame) -> list[str]:
+    pairs = zip(map(score_text, table["lower"]), map(score_text, table["upper"]), strict=True)
+    return [low if low == high else f"{low} to {high}" for low, high in pairs]
+
+
 def bands_table(checked: "CardValidation", sample: str) -> Table:
     table = checked.tidy(sample)
-    pairs = zip(map(score_text, table["lower"]), map(score_text, table["upper"]), strict=True)
     columns = [
-        Column("Scores", [low if low == high else f"{low} to {high}" for low, high in pairs]),
+        Column("Scores", band_labels(table)),
         Column("Rows", table["count"], fmt.counts),
         Column("Bads", table["events"], fmt.counts),
         Column("Bad rate", table["event_rate"], fmt.percents),
@@ -96,9 +99,15 @@ def segments_table(checked: "CardValidation", sample: str) -> Table:
     return Table(f"Segments: {sample}", columns, footnote)
 
 
+def finding_bullets(findings: pd.DataFrame) -> list[Bullets]:
+    sentences = [f"{row.severity.capitalize()}: {row.finding}" for row in findings.itertuples()]
+    return [Bullets("Open findings", sentences)] * bool(sentences)
+
+
 def validation_summary(checked: "CardValidation") -> Summary:
     main = checked.main
     parts: list[Part] = [samples_table(checked), ranking_table(checked), bands_table(checked, main)]
-    parts += [variables_table(checked, main)] * (len(checked.counted) > 1)
+    parts += [variables_table(checked, main)] * (main in checked.new_samples)
     parts += [segments_table(checked, name) for name, each in checked.counted.items() if each.parts]
+    parts += finding_bullets(checked.findings())
     return Summary("Validation of the scorecard", checked.card.formula, parts, checked.notes)

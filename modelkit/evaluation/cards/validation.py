@@ -17,8 +17,9 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
+from modelkit.evaluation.cards.findings import card_findings, findings_table, validation_findings
 from modelkit.evaluation.cards.measures import by_risk, measures, score_bands
-from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, Counted, count_sample, require_score
+from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, WEIGHTS, Counted, count_sample, require_score
 from modelkit.evaluation.cards.shifts import Baseline
 from modelkit.evaluation.cards.summaries import validation_summary
 from modelkit.evaluation.cards.tallies import BAD, GOOD, Tally
@@ -41,16 +42,20 @@ def validate_card(
             counted[name] = count_sample(card, own, by=by, oversampled=name in flagged)
         except DataError as error:
             raise (DataError(f"In the sample {quoted(name)}: {error}") if len(given) > 1 else error) from None
-    own = [name for name in counted if name.casefold() == DEVELOPMENT.casefold()]
-    if not own:
+    if list(counted) == [HOLDOUT] and OWN_ROWS in counted[HOLDOUT].notes:
+        counted = {DEVELOPMENT: counted[HOLDOUT]}
+    main = next((name for name in counted if name.casefold() != DEVELOPMENT.casefold()), None)
+    if all(name.casefold() != DEVELOPMENT.casefold() for name in counted):
         counted = {DEVELOPMENT: count_sample(card, None, by=None if given else by), **counted}
-    main = next((name for name in given if name not in own), next(iter(counted)))
+    main = next(iter(counted)) if main is None else main
     notes = [
         f"{name}: {note}" if len(counted) > 1 else note
         for name, each in counted.items()
         for note in each.notes
         if note != OWN_ROWS or name == main
     ]
+    if card.bins.target.weights is not None:
+        notes.append(WEIGHTS)
     if card.inferred:
         notes.append("The development rows include rejects with inferred outcomes, which flatter the card.")
     if any(each.whole.correction for each in counted.values()):
@@ -102,6 +107,11 @@ class CardValidation(Result):
     bands: int
     notes: tuple[str, ...]
 
+    @property
+    def new_samples(self) -> list[str]:
+        """The samples that are not the card's training rows."""
+        return [name for name, each in self.counted.items() if OWN_ROWS not in each.notes]
+
     def glance(self) -> pd.DataFrame:
         """The main sample's row of `samples()`."""
         table = self.samples()
@@ -113,10 +123,9 @@ class CardValidation(Result):
 
     @cached_property
     def _samples(self) -> pd.DataFrame:
-        baseline = Baseline(self.card, self.bands)
         rows = [
-            {"sample": name, **measures(self.card, each.whole, own_rows=OWN_ROWS in each.notes)}
-            | {"psi": np.nan if OWN_ROWS in each.notes else baseline.shifts(each.whole)[0].row()["psi"]}
+            {"sample": name, **measures(self.card, each.whole, own_rows=name not in self.new_samples)}
+            | {"psi": self.stability(name)["psi"][0] if name in self.new_samples else np.nan}
             for name, each in self.counted.items()
         ]
         return pd.DataFrame(rows)
@@ -158,14 +167,22 @@ class CardValidation(Result):
 
     def variables(self, sample: str | None = None) -> pd.DataFrame:
         """One row per variable: its IV here and in training, its PSI, and how many pairs of bins changed places."""
-        shifts = Baseline(self.card, self.bands).shifts(self._sample(sample).whole)[1:]
+        indices = self.stability(sample)["psi"][1:]
         tables = self.woe(sample).groupby("variable", sort=False)
         rows = [
-            {"variable": each.name, "iv": table["iv"].sum(), "training_iv": each.iv, "psi": shift.row()["psi"]}
+            {"variable": each.name, "iv": table["iv"].sum(), "training_iv": each.iv, "psi": psi}
             | {"reversals": _reversals(table)}
-            for each, shift, (_, table) in zip(self.card.scorer.binnings, shifts, tables, strict=True)
+            for each, psi, (_, table) in zip(self.card.scorer.binnings, indices, tables, strict=True)
         ]
         return pd.DataFrame(rows)
+
+    def stability(self, sample: str | None = None) -> pd.DataFrame:
+        """The shift from the training rows in the score and in each variable, as `monitor` gives it."""
+        return pd.DataFrame([each.row() for each in Baseline(self.card).shifts(self._sample(sample).whole)])
+
+    def findings(self) -> pd.DataFrame:
+        """One row per open finding on the card and on these samples, the most severe first."""
+        return findings_table([*card_findings(self.card), *validation_findings(self)])
 
     def segments(self, sample: str | None = None) -> pd.DataFrame:
         """One row per group of `by=`. `approval_ratio` is its approval rate over the highest of any group."""

@@ -2,6 +2,7 @@
 
 # Importing a module registers its sections.
 from modelkit.reporting.sections import (  # noqa: F401
+    card_checks,
     checks,
     curves,
     evaluation,

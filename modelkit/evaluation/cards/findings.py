@@ -1,0 +1,150 @@
+"""What a validator would want answered before signing, by fixed rules."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.wording import agreeing, counted, listing
+from modelkit.evaluation.cards.shifts import SCORE
+from modelkit.metrics.stability import SHIFTED
+from modelkit.scorecards.card import Scorecard
+
+if TYPE_CHECKING:
+    from modelkit.evaluation.cards.monitoring import Monitoring
+    from modelkit.evaluation.cards.validation import CardValidation
+
+ALPHA = 0.05
+# With many rows every difference is significant, so it must also be of some size: medium, and high.
+AUC_DROPS = (0.02, 0.05)
+RATE_GAPS = (0.10, 0.25)
+FEW_BADS = 100
+BADS_PER_VARIABLE = 20
+HIGH_VIF = 5
+FOUR_FIFTHS = 0.8
+SEVERITIES = ("high", "medium", "low")
+
+
+class Finding(NamedTuple):
+    severity: str
+    area: str
+    finding: str
+
+
+def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
+    """The most severe first."""
+    ranked = sorted(dict.fromkeys(findings), key=lambda each: SEVERITIES.index(each.severity))
+    return pd.DataFrame(ranked, columns=Finding._fields)
+
+
+def card_findings(card: Scorecard) -> Iterator[Finding]:
+    for name in card.variables:
+        if flag := card.bins.candidates[name].flag:
+            yield Finding("high" if flag.word == "leak" else "medium", "Data", f"{name}: {flag.reason}")
+    if wrong := [each.term for each in card.terms[1:] if each.estimate > 0]:
+        yield Finding("high", "Model", f"In {listing(wrong)}, riskier bins earn more points.")
+    if tied := [each.term for each in card.terms[1:] if each.vif > HIGH_VIF]:
+        yield Finding("medium", "Model", f"The VIF of {listing(tied)} is above {HIGH_VIF}, so the points are unstable.")
+    if weak := [each.term for each in card.terms[1:] if each.p_value > ALPHA]:
+        yield Finding("low", "Model", f"{listing(weak)} {agreeing(len(weak), 'is', 'are')} not significant at 5%.")
+    if (ratio := card.bins.totals.events / len(card.variables)) < BADS_PER_VARIABLE:
+        yield Finding("medium", "Data", f"Training had only {counted(int(ratio), 'bad')} for each variable.")
+    if silent := list(dict.fromkeys(edit.variable for edit in card.bins.edits if not edit.why)):
+        yield Finding("low", "Bins", f"No reason is recorded for a manual edit of {listing(silent)}.")
+    if card.inferred:
+        yield Finding("medium", "Data", "The card rests in part on outcomes that were inferred for rejects.")
+
+
+def validation_findings(checked: "CardValidation") -> Iterator[Finding]:
+    if not checked.new_samples:
+        yield Finding("high", "Discrimination", "The card was measured only on the rows that it was built on.")
+    for row in checked.samples().itertuples():
+        name = str(row.sample)
+        if checked.counted[name].parts:
+            yield from _segments(checked, name)
+        if name not in checked.new_samples:
+            continue
+        yield from _performance(row, f"In the sample “{name}”")
+        if row.events < FEW_BADS:
+            yield Finding("low", "Data", f"The sample “{name}” has only {counted(row.events, 'bad')} to test on.")
+        variables, shifts = checked.variables(name), checked.stability(name)
+        if turned := variables["variable"][variables["reversals"] > 0].tolist():
+            yield Finding("medium", "Bins", f"In the sample “{name}”, bins of {listing(turned)} change places in risk.")
+        for each in shifts[shifts["shift"].isin(SHIFTED)].itertuples():
+            text = f"In the sample “{name}”, {_named(each.variable)} has shifted: its PSI is {each.psi:.3f}."
+            yield Finding("high" if each.shift == "large" else "medium", "Stability", text)
+        yield from _unseen(shifts, f"in the sample “{name}”")
+
+
+def _named(variable: Any) -> str:
+    return "the score" if variable == SCORE else str(variable)
+
+
+def _severity(size: float, limits: tuple[float, float]) -> str:
+    return "high" if size >= limits[1] else "medium"
+
+
+def _rate_gap(row: Any, tests: int = 1) -> float:
+    """By what share the bad rate misses its prediction, if that is beyond chance in any of so many `tests`."""
+    beyond = min(row.jeffreys_p, 1 - row.jeffreys_p) < ALPHA / 2 / tests
+    return float(abs(row.event_rate / row.predicted - 1)) if beyond else 0.0
+
+
+def _performance(row: Any, where: str) -> Iterator[Finding]:
+    if row.auc_drop_p < ALPHA and -row.auc_change >= AUC_DROPS[0]:
+        text = f"{where}, the AUC falls to {row.auc:.3f} from {row.auc - row.auc_change:.3f} in training"
+        yield Finding(
+            _severity(-row.auc_change, AUC_DROPS), "Discrimination", f"{text} ({fmt.p_phrase(row.auc_drop_p)})."
+        )
+    if row.auc_low <= 0.5:
+        yield Finding("high", "Discrimination", f"{where}, the card cannot be shown to rank better than chance.")
+    if (gap := _rate_gap(row)) >= RATE_GAPS[0]:
+        rates = f"{fmt.percent(row.event_rate)} are bad where the card predicts {fmt.percent(row.predicted)}"
+        yield Finding(_severity(gap, RATE_GAPS), "Calibration", f"{where}, {rates}.")
+    elif row.hosmer_lemeshow_p < ALPHA:
+        text = f"{where}, bad rates by band stray from the predictions"
+        yield Finding("low", "Calibration", f"{text} (Hosmer–Lemeshow {fmt.p_phrase(row.hosmer_lemeshow_p)}).")
+
+
+def _segments(checked: "CardValidation", name: str) -> Iterator[Finding]:
+    table, where = checked.segments(name), f"In the sample “{name}”"
+    if len(low := table[table["approval_ratio"] < FOUR_FIFTHS].sort_values("approval_ratio")):
+        groups = listing(f"{row.segment} ({row.approval_ratio:.2f})" for row in low.itertuples())
+        text = f"{where}, the approval rate is under four fifths of the highest where {checked.by} is {groups}."
+        yield Finding("medium", "Segments", text)
+    if off := [row.segment for row in table.itertuples() if _rate_gap(row, len(table)) >= RATE_GAPS[0]]:
+        text = f"{where}, the bad rate misses its prediction where {checked.by} is {listing(off, last='or')}."
+        yield Finding("medium", "Segments", text)
+
+
+def _unseen(shifts: pd.DataFrame, where: str) -> Iterator[Finding]:
+    totals = shifts.groupby("variable", sort=False)[["unseen", "n"]].sum()
+    if share := totals["unseen"][SCORE] / totals["n"][SCORE]:
+        names = listing(totals.index[totals["unseen"] > 0].drop(SCORE))
+        text = f"{fmt.percent(share)} of the rows {where} have a value of {names} that training never had."
+        yield Finding("medium" if share >= 0.01 else "low", "Data", text)
+
+
+def monitoring_findings(watched: "Monitoring") -> Iterator[Finding]:
+    table, periods = watched.tidy(), watched.periods()
+    several = len(periods) > 1
+    for variable, own in table[table["shift"].isin(SHIFTED)].groupby("variable", sort=False):
+        worst = own.loc[own["psi"].idxmax()]
+        when = f" in {listing(own['period'], most=4)}" * several
+        text = f"There is a shift in {_named(variable)}{when}: its PSI reaches {worst.psi:.3f}"
+        text += "." if np.isnan(worst.points) else f", with a change of {worst.points:z.1f} in mean points."
+        yield Finding("high" if worst["shift"] == "large" else "medium", "Stability", text)
+    yield from _unseen(table, "monitored")
+    if not watched.has_outcomes:
+        return
+    yield from _performance(watched.glance().iloc[0], "In the rows monitored")
+    off = [row for row in periods.itertuples() if several and _rate_gap(row, len(periods)) >= RATE_GAPS[0]]
+    for side, rows in {
+        "above": [row for row in off if row.event_rate > row.predicted],
+        "below": [row for row in off if row.event_rate < row.predicted],
+    }.items():
+        if rows:
+            text = f"The bad rate is well {side} its prediction in {listing((row.period for row in rows), most=6)}."
+            yield Finding(_severity(max(map(_rate_gap, rows)), RATE_GAPS), "Calibration", text)

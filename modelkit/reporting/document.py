@@ -1,0 +1,114 @@
+"""The model document: a card and its checks, in the order that a validation team reads them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from modelkit.core.result import Result
+from modelkit.core.summary import Bullets, Column, Table
+from modelkit.core.wording import counted, listing
+from modelkit.evaluation.cards import fingerprints
+from modelkit.evaluation.cards.cutoffs import Cutoffs
+from modelkit.evaluation.cards.findings import (
+    SEVERITIES,
+    Finding,
+    card_findings,
+    findings_table,
+    monitoring_findings,
+    validation_findings,
+)
+from modelkit.evaluation.cards.monitoring import Monitoring
+from modelkit.evaluation.cards.validation import CardValidation
+from modelkit.reporting.section import Piece, Section, section_of
+from modelkit.reporting.sections import card_checks
+from modelkit.reporting.sections.card_chapters import card_chapters, limits_of, reasons_chapter
+from modelkit.scorecards.card import Scorecard
+
+Kind = TypeVar("Kind")
+
+
+def with_documents(items: Sequence[Any]) -> list[Any]:
+    """`items`, in which a card and the checks of it that stand next to it have become one `Document`."""
+    arranged: list[Any] = []
+    for _, group in groupby(items, key=lambda item: isinstance(item, Result)):
+        run = list(group)
+        cards = [item for item in run if isinstance(item, Scorecard)]
+        checks = [item for item in run if len(cards) == 1 and _concerns(item, cards[0])]
+        for item in run:
+            if checks and item is cards[0]:
+                arranged.append(Document(item, checks))
+            elif not any(item is check for check in checks):
+                arranged.append(item)
+    return arranged
+
+
+def _concerns(item: object, card: Scorecard) -> bool:
+    own = item.card if isinstance(item, CardValidation | Monitoring) else isinstance(item, Cutoffs) and item.model
+    return isinstance(own, Scorecard) and fingerprints.card_fingerprint(own) == fingerprints.card_fingerprint(card)
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    card: Scorecard
+    checks: Sequence[Result]
+
+    @property
+    def title(self) -> str:
+        return f"Model document: a scorecard for {self.card.bins.target.outcomes}"
+
+    def _of(self, kind: type[Kind]) -> list[Kind]:
+        return [each for each in self.checks if isinstance(each, kind)]
+
+    def sections(self) -> Iterator[Section]:
+        """A chapter that has no input is left out."""
+        card, own, findings = self.card, section_of(self.card, ()), self._findings()
+        yield Section("Open findings", "", [card_checks.open_findings(findings)], [*own.findings])
+        for title, pieces in card_chapters(card).items():
+            yield Section(title, "", pieces, (), own.method if title == "The model" else ())
+        for checked in self._of(CardValidation):
+            headlines = card_checks.validation_headlines(checked)
+            for i, (title, pieces) in enumerate(card_checks.validation_parts(checked).items()):
+                yield Section(title, "", pieces, () if i else headlines)
+        for found in self._of(Cutoffs):
+            yield replace(section_of(found, ()), formula="")
+        yield Section("Reasons", "", reasons_chapter(card))
+        for watched in self._of(Monitoring):
+            pieces = card_checks.monitoring_pieces(watched)
+            yield Section("Stability", "", pieces, [card_checks.monitoring_headline(watched)])
+        notes = [*card.notes, *(note for checked in self._of(CardValidation) for note in checked.notes)]
+        closing: list[Piece] = [Bullets("Limits", limits_of(card)), Bullets("Notes", notes), self._fingerprints()]
+        yield Section("Limits and fingerprints", "", closing, [_tally_of(findings)])
+
+    def _findings(self) -> pd.DataFrame:
+        found = list(card_findings(self.card))
+        found += [each for checked in self._of(CardValidation) for each in validation_findings(checked)]
+        found += [each for watched in self._of(Monitoring) for each in monitoring_findings(watched)]
+        if not self._of(CardValidation) and not any(each.has_outcomes for each in self._of(Monitoring)):
+            found.append(Finding("high", "Discrimination", "This document has no validation of the card."))
+        return findings_table(found)
+
+    def _fingerprints(self) -> Table:
+        card = self.card
+        rows = [
+            ("The card", "Bins, points and scaling", fingerprints.card_fingerprint(card)),
+            ("Training data", "Counts in every candidate's finest bins", fingerprints.training_fingerprint(card)),
+        ]
+        if card.bins.rows is not None:
+            rows.append(("Training data", "Every value of every row", fingerprints.rows_fingerprint(card.bins.rows)))
+        tallies = [(name, own.counted[name].whole) for own in self._of(CardValidation) for name in own.new_samples]
+        tallies += [("Rows monitored", watched.whole) for watched in self._of(Monitoring)]
+        rows += [(name, "Counts by score and by bin", fingerprints.tally_fingerprint(own)) for name, own in tallies]
+        columns = map(Column, ("Of", "Taken from", "Fingerprint"), zip(*rows, strict=True))
+        footnote = "The start of a SHA-256 digest. The order of the rows does not change it."
+        return Table("Fingerprints", list(columns), footnote)
+
+
+def _tally_of(findings: pd.DataFrame) -> str:
+    if findings.empty:
+        return "There are no open findings."
+    counts = findings["severity"].value_counts()
+    kinds = listing(f"{counts[name]} {name}" for name in SEVERITIES if name in counts)
+    return f"The checks leave {counted(len(findings), 'open finding')}, by severity {kinds}."

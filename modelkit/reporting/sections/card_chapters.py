@@ -1,0 +1,127 @@
+"""The chapters of the model document that need nothing but the card."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from modelkit.binning.summaries import edit_tables, screening_table
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Column, Table
+from modelkit.core.wording import counted
+from modelkit.plots.charts import chart_of
+from modelkit.reporting.overlay import Equation
+from modelkit.reporting.section import Piece
+from modelkit.scorecards import summaries
+from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.reasons import BASELINES
+from modelkit.scorecards.scoring import UNSEEN_RULES, USUAL_REASONS
+
+KINDS = {"number": "number", "ordered": "ordered levels", "category": "category"}
+
+
+def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
+    """The pieces under each heading."""
+    return {
+        "The data": [_data_sentence(card), *card.bins.row_notes, _inputs_table(card)],
+        "Candidates": [screening_table(card.bins), chart_of(card, "iv"), *summaries.left_out_tables(card)],
+        "Bins": [chart_of(card, "bins"), *edit_tables(card.bins)],
+        "The model": [
+            Equation(card.formula),
+            summaries.card_facts(card),
+            *summaries.coefficient_tables(card),
+            *["All bins' points were fitted together, in one penalised logit."] * (not card.terms),
+            *summaries.change_tables(card),
+        ],
+        "Scaling and points": [
+            *_scaling(card),
+            summaries.points_table(card),
+            chart_of(card, "points"),
+            chart_of(card, "scores"),
+        ],
+    }
+
+
+def _data_sentence(card: Scorecard) -> str:
+    target, (count, events) = card.bins.target, card.bins.totals
+    weighted = f", weighted by {target.weights}" * (target.weights is not None)
+    return (
+        f"The card was built on {counted(count, 'row')}{weighted}{', rejects included' * bool(card.inferred)}. "
+        f"A bad is a row with {target.outcomes}: there are {fmt.short(events)}, or {fmt.percent(events / count)}."
+    )
+
+
+def _inputs_table(card: Scorecard) -> Table:
+    table, binnings = card.bins.screening().set_index("variable").loc[card.variables], card.scorer.binnings
+    codes = [[code for one in each.bins for code in one.special] for each in binnings]
+    columns = [
+        Column("Input", card.variables),
+        Column("Type", table["kind"].map(KINDS)),
+        Column("Missing", table["missing_share"], fmt.percents),
+        *[Column("Special codes", [", ".join(map(str, own)) for own in codes])] * any(codes),
+        Column("Fewest points", [each.span[0] for each in card.characteristics], summaries.points_style(card)),
+        Column("Most points", [each.span[1] for each in card.characteristics], summaries.points_style(card)),
+    ]
+    return Table("The inputs that scoring needs", columns)
+
+
+def _scaling(card: Scorecard) -> list[Piece]:
+    scaling, scores = card.scaling, card.distribution.scores
+    step = scaling.pdo * max(np.ceil(np.ptp(scores) / scaling.pdo / 8), 1)
+    steps = np.arange(np.floor((scores[0] - scaling.points) / step), np.ceil((scores[-1] - scaling.points) / step) + 1)
+    marks = scaling.points + step * steps
+    columns = [
+        Column("Score", marks, fmt.counts),
+        Column("Goods to one bad", np.exp(np.minimum(-scaling.log_odds(marks), 700)), _odds),
+        Column("Probability of a bad", scaling.probability(marks), _probabilities),
+    ]
+    centred = f"score {'+' if scaling.offset < 0 else '-'} {abs(scaling.offset):.7g}"
+    return [
+        f"The scale is {scaling}. The probability of a bad follows from the score:",
+        Equation(f"probability = 1 / (1 + exp(({centred}) / {scaling.factor:.7g}))"),
+        Table("What a score means", columns),
+    ]
+
+
+def _odds(values: Iterable[float]) -> list[str]:
+    return [fmt.short(value, 3) for value in values]
+
+
+def _probabilities(values: Iterable[float]) -> list[str]:
+    return [fmt.percent(value, 2) for value in values]
+
+
+def reasons_chapter(card: Scorecard) -> list[Piece]:
+    table = sorted(card.characteristics, key=lambda each: -np.nanmax(each.losses))
+    losing = [each.losses > 0 for each in table]
+    texts = [dict.fromkeys(np.array(each.reasons)[lost]) for each, lost in zip(table, losing, strict=True)]
+    shares = [np.average(lost, weights=each.binning.count) for each, lost in zip(table, losing, strict=True)]
+    columns = [
+        Column("Variable", [each.name for each in table]),
+        *[Column("Wording", ["; ".join(own) for own in texts])]
+        * any(text != each.name for each in table for text in each.reasons),
+        Column("Baseline", [each.baseline for each in table], fmt.decimals(1)),
+        Column("Largest loss", [np.nanmax(each.losses) for each in table], fmt.decimals(1)),
+        Column("Training rows that lose", shares, fmt.percents),
+    ]
+    against = BASELINES[card.baseline] + ("" if card.cutoff is None else f" of {card.cutoff:g}")
+    return [
+        f"An applicant's reasons are the variables that lose the most points against {against}. The largest loss "
+        f"comes first, usually {USUAL_REASONS} are given, and a variable that loses nothing is never a reason.",
+        Table("Reasons, the largest possible loss first", columns),
+    ]
+
+
+def limits_of(card: Scorecard) -> list[str]:
+    """Where the card's evidence ends."""
+    decimals = card.scaling.decimals
+    precision = counted(decimals, "decimal") if decimals else "whole numbers"
+    rounding = [f"Points are rounded to {precision}, and performance is that of the rounded card."]
+    return [
+        "The outcomes of the rejects are assumed, not observed."
+        if card.inferred
+        else "The card knows only rows with an outcome, so it has not seen applicants who were declined.",
+        "A probability is that of a bad as the training data defines it, over the same time and in like conditions.",
+        "Points add up, so the card has no interactions. A number beyond the training range falls in the end bin.",
+        f"A level, or a missing value, that training never had gets {UNSEEN_RULES[card.recipe.unseen]}.",
+        *rounding * (decimals is not None),
+    ]
