@@ -1,0 +1,179 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.optimize import curve_fit
+
+import modelkit as mk
+from tests.interpolation.test_lines import OCTAVE
+from tests.support import as_printed, published
+
+FORMS = {
+    "exponential": lambda x, a, m: a * np.exp(m * x),
+    "exponential10": lambda x, a, m: a * 10 ** (m * x),
+    "logarithmic": lambda x, m, b: m * np.log(x) + b,
+    "logarithmic10": lambda x, m, b: m * np.log10(x) + b,
+    "reciprocal": lambda x, m, b: 1 / (m * x + b),
+    "power": lambda x, a, m: a * x**m,
+}
+
+
+def noisy(form, count=15):
+    rng, x = np.random.default_rng(0), np.linspace(1, 4, count)
+    return pd.DataFrame({"x": x, "y": FORMS[form](x, 2, 0.4) * rng.uniform(0.9, 1.1, count), "w": 1 / x})
+
+
+def assert_equation_holds(fit, x):
+    exact = fit.predict(x)
+    typed = eval(fit.equation.partition(" = ")[2], {**vars(np), "x": x})
+    assert_allclose(typed, exact, rtol=0, atol=2e-6 * np.ptp(exact))
+
+
+def test_syllabus_parabola():
+    fit = mk.curve("y ~ x", {"x": range(-3, 4), "y": [0, 0, 1, 1, 0, 0, -1]}, degree=2)
+    assert fit.coefficients.tolist() == list(map(as_printed, [0.7143, -0.1429, -0.1429]))
+    assert fit.equation == "y = -0.1428571*x**2 - 0.1428571*x + 0.7142857"
+
+
+def test_syllabus_toll_gate():
+    fit = mk.curve("C ~ hour", mk.datasets.load("toll_gates"), degree=6)
+    assert fit.r_squared == as_printed(0.55029)
+    assert fit.predict([8, 12, 17]).tolist() == list(map(as_printed, [80.4297, 4.7524, 138.4581]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_syllabus_noisy_reciprocal(seed):
+    x = np.linspace(0, 2, 10)
+    data = {"x": x, "y": 1 / (5 * x + 1) + np.random.default_rng(seed).uniform(0, 0.2, 10)}
+    textbook, true = (mk.curve("y ~ x", data, form="reciprocal", linearize=flag) for flag in (True, False))
+    assert_allclose(textbook.estimates, np.polyfit(x, 1 / data["y"], 1))
+    assert_allclose(true.estimates, curve_fit(FORMS["reciprocal"], x, data["y"], [5, 1])[0], rtol=1e-3)
+    assert textbook.r_squared < true.r_squared
+
+
+@pytest.mark.parametrize("degree", [1, 3, 6])
+def test_agrees_with_octave(degree):
+    (x, y, at), stored = OCTAVE["line"].values(), OCTAVE["polyfit"][f"degree{degree}"]
+    fit = mk.curve("y ~ x", {"x": x, "y": y}, degree=degree)
+    band = fit.predict(at, interval="prediction")
+    assert_allclose(fit.estimates[::-1], stored["p"], rtol=1e-9)
+    assert_allclose(band["estimate"], stored["value"], rtol=1e-9)
+    assert_allclose((band["upper"] - band["estimate"]) / stats.t.ppf(0.975, 13 - degree), stored["delta"], rtol=1e-8)
+    assert band["extrapolation"].sum() == 2
+
+
+@pytest.mark.parametrize("name", ["Norris", "Pontius", "Filip", *(f"Wampler{k}" for k in range(1, 6))])
+def test_nist_polynomials(reference_data, name):
+    case = published(reference_data, "nist_linear")["datasets"][name]
+    fit = mk.curve("y ~ x", pd.read_csv(reference_data / case["file"]), degree=len(case["estimate"]) - 1)
+    assert_allclose(fit.estimates, case["estimate"], rtol=1e-7)
+    assert_allclose(fit.tidy()["std_error"], case["std_error"], rtol=1e-7, atol=0 if any(case["std_error"]) else 1e-8)
+
+
+def test_weighted_polynomial_matches_ols():
+    data = noisy("power")
+    fit, ols = mk.curve("y ~ x", data, degree=2, weights="w"), mk.ols("y ~ x + I(x**2)", data, weights="w")
+    columns, shared = fit.tidy().columns[1:], fit.glance().columns.intersection(ols.glance().columns)
+    assert_allclose(fit.tidy()[columns], ols.tidy()[columns])
+    assert_allclose(fit.glance()[shared], ols.glance()[shared])
+    pd.testing.assert_frame_equal(fit.predict(interval="prediction"), ols.predict(interval="prediction"))
+    with pytest.raises(mk.DataError, match="each new row's weight"):
+        fit.predict(2, interval="prediction")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_match_scipy(form):
+    data = noisy(form)
+    fit = mk.curve("y ~ x", data, form=form, weights="w")
+    estimates, covariance = curve_fit(FORMS[form], data.x, data.y, [2, 0.4], sigma=data.w**-0.5, ftol=1e-14, xtol=1e-14)
+    assert_allclose(fit.estimates, estimates, rtol=1e-6)
+    assert_allclose(fit.cov(), covariance, rtol=1e-4)
+    assert_equation_holds(fit, np.linspace(1, 4, 77))
+
+
+@pytest.mark.parametrize(
+    ("form", "straight", "back"),
+    [
+        ("exponential", "log(y) ~ x", np.exp),
+        ("exponential10", "log10(y) ~ x", lambda v: 10**v),
+        ("power", "log(y) ~ log(x)", np.exp),
+        ("reciprocal", "I(1/y) ~ x", np.reciprocal),
+    ],
+)
+def test_linearized_fits_are_transformed_lines(form, straight, back):
+    data = noisy(form)
+    fit, line = mk.curve("y ~ x", data, form=form, linearize=True), mk.ols(straight, data)
+    bands = [made.predict(interval="prediction").iloc[:, :3].to_numpy() for made in (fit, line)]
+    assert_allclose(np.sort(bands[0]), np.sort(back(bands[1])))
+    limits = line.tidy()[["estimate", "conf_low", "conf_high"]].to_numpy()
+    expected = limits[::-1] if form == "reciprocal" else [back(limits[0]), limits[1]]
+    assert_allclose(fit.tidy()[["estimate", "conf_low", "conf_high"]], expected)
+    residuals = data.y - back(line.predict())
+    assert_allclose(fit.residuals, residuals)
+    assert fit.r_squared == pytest.approx(1 - (residuals**2).mean() / data.y.var(ddof=0))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "degree"), [(0, 8400, 6), (2000, 2010, 5), (1.7e15, 1.7e15 + 1e9, 4), (0, 1e-9, 8), (-1, 3, 60)]
+)
+def test_polynomials_are_stable_and_their_equations_hold(low, high, degree):
+    t, y = (1 - np.cos(np.linspace(0, np.pi, 90))) / 2, np.random.default_rng(1).normal(size=90)
+    x = low + (high - low) * t
+    fit = mk.curve("y ~ x", {"x": x, "y": y}, degree=degree)
+    assert_allclose(fit.predict(x), np.polynomial.Chebyshev.fit(x - low, y, degree)(x - low), atol=1e-10)
+    assert_equation_holds(fit, np.linspace(low, high, 333))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
+def test_forms_survive_far_x_and_any_units(form, unit):
+    data = noisy("exponential")
+    fit = mk.curve("y ~ x", {"x": data.x + 1e5, "y": data.y * unit}, form=form)
+    assert fit.r_squared > 0.88
+    assert_equation_holds(fit, data.x.to_numpy() + 1e5)
+    assert fit.equation.split()[2] in repr(fit)
+
+
+@pytest.mark.parametrize("options", [{"degree": 4}, {"form": "power"}, {"form": "reciprocal", "linearize": True}])
+@pytest.mark.parametrize("count", [12, 1000])
+def test_left_out_errors_match_refitting(options, count):
+    data, rows = noisy("power", count), [0, 5, count // 2, count - 1]
+    refitted = [mk.curve("y ~ x", data.drop(row), weights="w", **options).predict(data.x[row]) for row in rows]
+    found = mk.curve("y ~ x", data, weights="w", **options).left_out_errors()
+    assert_allclose(found[rows], data.y[rows] - refitted, rtol=1e-7 if count == 12 else 1e-4)
+
+
+def test_a_curve_needs_no_rows():
+    data = noisy("power")
+    fit = mk.curve("y ~ x", data, form="power")
+    data.loc[:, "y"] = 0.0
+    bare = pickle.loads(pickle.dumps(replace(fit, points=None)))
+    assert repr(bare) == repr(fit)
+    assert fit.residuals.abs().max() < 1
+    pd.testing.assert_frame_equal(
+        bare.predict([2, 9], interval="confidence"), fit.predict([2, 9], interval="confidence")
+    )
+    assert np.isnan(bare.predict([0, -1, np.nan])).all()
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "message"),
+    [
+        ([1, 2, 3, 4], [1, 0, -1, 2], {"form": "exponential"}, r"y to be positive.*2 rows \(index 1 and 2\)"),
+        ([0, 2, 3, 4], [1, 2, 3, 4], {"form": "logarithmic"}, r"x to be positive.*index 0"),
+        ([1, 2, 3, 4], [1, 2, 3, 0], {"form": "reciprocal"}, r"other than zero.*index 3"),
+        ([1, 2, 3], [1, 3, 2], {"degree": 2}, "no residual degree.*interpolate"),
+        ([1, 1, 2, 2], [1, 3, 2, 5], {"degree": 2}, "2 distinct values"),
+        ([1, 1, 1], [1, 3, 2], {"form": "power"}, "1 distinct value"),
+        ([1, 2, 3], [5, 5, 5], {}, "nothing to explain"),
+        ([1, 2, 3], [1, 3, 2], {"degree": 1.5}, "whole number"),
+        ([1, 2, 3], [1, 3, 2], {"form": "power", "degree": 2}, "for polynomials"),
+    ],
+)
+def test_refusals(x, y, options, message):
+    with pytest.raises(mk.ModelkitError, match=message):
+        mk.curve("y ~ x", {"x": x, "y": y}, **options)

@@ -1,0 +1,121 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import curve_fit
+
+import modelkit as mk
+from modelkit.curves.derivatives import _RULES
+from modelkit.curves.model import read_model
+from modelkit.data.frames import ColumnNames
+from tests.curves.test_curve import assert_equation_holds, noisy
+from tests.support import published
+
+NIST = """Bennett5 BoxBOD Chwirut1 Chwirut2 DanWood ENSO Eckerle4 Gauss1 Gauss2 Gauss3 Hahn1 Kirby2 Lanczos1 Lanczos2
+Lanczos3 MGH09 MGH10 MGH17 Misra1a Misra1b Misra1c Misra1d Nelson Rat42 Rat43 Roszman1 Thurber"""
+START = {"a": 1, "b": 0.1}
+
+
+@pytest.mark.parametrize("start", ["start1", "start2"])
+@pytest.mark.parametrize("name", NIST.split())
+def test_nist(reference_data, name, start):
+    case = published(reference_data, "nist_nonlinear")["datasets"][name]
+    data = pd.read_csv(reference_data / case["file"])
+    fit = mk.nls(case["formula"], data, start=dict(zip(case["parameters"], case[start], strict=True)))
+    assert_allclose(fit.estimates, case["estimate"], rtol=1e-6)
+    # Lanczos1's residuals are about 1e-13, so its RSS and errors are mostly rounding.
+    assert fit.quality.rss == pytest.approx(case["rss"], rel=1e-6, abs=1e-26)
+    assert_allclose(fit.tidy()["std_error"], case["std_error"], rtol=1e-2 if name == "Lanczos1" else 1e-6)
+
+
+@pytest.mark.parametrize(("function", "count"), _RULES)
+def test_derivative_rules(function, count):
+    u, v = "(a*x)", "(a + x)"
+    text = f"{function}({', '.join([u, v][:count])})" if function[0].isalpha() else f"{u} {function} {v}"
+    model = read_model(f"y ~ {text.replace('negative', '-')}", ColumnNames("xy"), ("a",), {})
+    values = {"x": np.array([0.2, 0.9])}
+    up, down = (model.mean(values, np.array([0.7 + step])) for step in (1e-6, -1e-6))
+    assert_allclose(model.slopes(values, np.array([0.7]))[0], (up - down) / 2e-6, rtol=1e-7)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a*exp(b*x)", "y ~ a*grow(b*x)", "y ~ where(x > 0, a*exp(b*x), 0)"])
+def test_agrees_with_the_built_in_form(formula):
+    data = noisy("exponential")
+    fit = mk.nls(formula, data, start=START, weights="w", functions={"grow": np.exp})
+    expected = mk.curve("y ~ x", data, form="exponential", weights="w")
+    assert_allclose(fit.tidy().iloc[:, 1:5], expected.tidy().iloc[:, 1:5], rtol=1e-6)
+    pd.testing.assert_frame_equal(fit.predict(interval="prediction"), expected.predict(interval="prediction"))
+    assert pickle.loads(pickle.dumps(fit)).predict(2) == fit.predict(2)
+
+
+def test_a_power_of_zero_has_a_derivative():
+    x = np.arange(6.0)
+    assert_allclose(mk.nls("y ~ a*x^b", {"x": x, "y": 2 * x**0.5}, start=START).estimates, [2, 0.5])
+
+
+@pytest.mark.parametrize("functions", [None, {"exp": np.exp}])
+def test_a_narrow_peak_far_from_zero(functions):
+    x = np.linspace(-4, 4, 40)
+    y = np.exp(-(x**2)) + np.random.default_rng(0).normal(0, 0.02, 40)
+    near, far = (
+        mk.nls("y ~ a*exp(-(x - b)^2)", {"x": x + at, "y": y}, start={"a": 2, "b": at + 0.5}, functions=functions)
+        for at in (0, 1e7)
+    )
+    assert_allclose(far.estimates - [0, 1e7], near.estimates, atol=1e-6)
+    assert_allclose(far.tidy()["std_error"], near.tidy()["std_error"], rtol=1e-5)
+
+
+def test_bounds():
+    data = noisy("exponential")
+    held = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"b": (None, 0.3)})
+    fixed = mk.nls("y ~ a*exp(0.3*x)", data, start={"a": 1})
+    assert held.coefficients["b"] == 0.3
+    assert "b is held at its bound" in held.notes[0]
+    assert_allclose(held.tidy()["std_error"], [*fixed.tidy()["std_error"], np.nan])
+    pd.testing.assert_frame_equal(held.predict(interval="confidence"), fixed.predict(interval="confidence"))
+    loose = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"b": (0.1, 5)})
+    assert_allclose(loose.estimates, curve_fit(lambda x, a, b: a * np.exp(b * x), data.x, data.y)[0], rtol=1e-5)
+    cornered = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"a": (0, 1), "b": (0, 0.2)})
+    assert cornered.estimates.tolist() == [1, 0.2]
+
+
+def test_equation_keeps_signs():
+    x = np.linspace(1, 3, 9)
+    fit = mk.nls("y ~ a^2*x-b/x", {"x": x, "y": 4 * x + 3 / x}, start={"a": -1, "b": 1})
+    assert fit.equation == "y = (-2)^2*x - (-3)/x"
+    assert_equation_holds(mk.nls("y ~ a*exp(-b*x)", noisy("exponential"), start=START), x)
+
+
+def test_groups_gaps_and_a_calculated_response():
+    data = noisy("exponential").assign(g=list("uvw") * 5)
+    data.loc[3, "g"] = None
+    fit = mk.nls("log(y) ~ a + b*center(x) + c*(g == 'u')", data, start={**START, "c": 0})
+    ols = mk.ols("log(y) ~ center(x) + I(g == 'u')", data)
+    pd.testing.assert_frame_equal(fit.augment(data), ols.augment(data))
+    assert fit.predict(2, "u") == pytest.approx(ols.predict({"x": 2, "g": "u"})[0])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "error", "message"),
+    [
+        ("y ~ a*b*x", {}, mk.FitError, "cannot tell a and b apart"),
+        ("y ~ a*exp(b*x)", {"start": {"a": 1, "b": 20}, "max_evaluations": 2}, mk.FitError, "did not converge"),
+        ("y ~ a*(1 - exp(-b*x))", {"max_evaluations": 300}, mk.FitError, "did not converge"),
+        ("y ~ a*log(b - x)", {}, mk.FitError, "At the starting values.*15 rows"),
+        ("y ~ a*x + b + k", {}, mk.FormulaError, "give it a value in start="),
+        ("y ~ a*x", {}, mk.FormulaError, "does not use it"),
+        ("y ~ a*center(b*x)", {}, mk.FormulaError, "cannot hold a parameter"),
+        ("y ~ a*(x - mean(x)) + b", {}, mk.FormulaError, "batch"),
+        ("y ~ a*b*open('f') + x", {}, mk.FormulaError, "no function 'open'"),
+        ("y - a ~ b*x", {}, mk.FormulaError, "uses a parameter"),
+        ("y ~ w*x", {"start": {"w": 1}}, mk.FormulaError, "both in start= and a column"),
+        ("y ~ a*x", {"start": None}, mk.ModelkitError, "needs a starting value"),
+        ("y ~ a*x + b", {"bounds": {"a": (2, 3)}}, mk.ModelkitError, "outside its bounds"),
+        ("y ~ a*x + b", {"bounds": {"c": (2, 3)}}, mk.ModelkitError, "not in start="),
+    ],
+)
+def test_refusals(formula, options, error, message):
+    with pytest.raises(error, match=message):
+        mk.nls(formula, noisy("exponential10"), **{"start": START, **options})
