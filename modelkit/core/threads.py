@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ Outcome = TypeVar("Outcome")
 
 # The BLAS thread limit is global, so only one caller at a time may set it and start workers.
 _cores = threading.Lock()
+_own = threading.local()
 
 
 @cache
@@ -24,23 +26,47 @@ def _blas() -> ThreadpoolController:
 
 def thread_count() -> int:
     """As many threads as BLAS may use, so that OMP_NUM_THREADS and threadpoolctl govern modelkit too."""
+    if held := getattr(_own, "workers", None):
+        return held[1]
     return min((pool["num_threads"] for pool in _blas().info()), default=os.cpu_count() or 1)
+
+
+@contextmanager
+def _workers(threads: int) -> Iterator[tuple[ThreadPoolExecutor, int] | None]:
+    if threads > 1 and (held := getattr(_own, "workers", None)):
+        yield held
+    elif threads == 1 or not _cores.acquire(blocking=False):
+        yield None
+    else:
+        try:
+            with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+                yield pool, threads
+        finally:
+            _cores.release()
+
+
+@contextmanager
+def holding_workers() -> Iterator[None]:
+    """Keep the threads of `in_order` for a job of many short passes, whose small products BLAS's own would slow."""
+    before = getattr(_own, "workers", None)
+    with _workers(thread_count()) as _own.workers:
+        try:
+            yield
+        finally:
+            _own.workers = before
 
 
 def in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
     """`map`, on threads. Outcomes come in order, so their sum does not depend on the thread count."""
-    threads = thread_count() if len(items) > 1 else 1
-    if threads == 1 or not _cores.acquire(blocking=False):
-        yield from map(work, items)
-        return
-    try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            running: deque[Future[Outcome]] = deque()
-            for item in items:
-                running.append(pool.submit(work, item))
-                if len(running) > 2 * threads:
-                    yield running.popleft().result()
-            while running:
+    with _workers(thread_count() if len(items) > 1 else 1) as workers:
+        if workers is None:
+            yield from map(work, items)
+            return
+        pool, threads = workers
+        running: deque[Future[Outcome]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 2 * threads:
                 yield running.popleft().result()
-    finally:
-        _cores.release()
+        while running:
+            yield running.popleft().result()

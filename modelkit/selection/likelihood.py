@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import log_chi_square_p
 from modelkit.data.rows import Rows
 from modelkit.models.fit import Fit
 from modelkit.models.problem import Problem
@@ -105,7 +104,7 @@ class LikelihoodScorer(ABC):
 
     def tests(self, model: Model, terms: Sequence[int]) -> Tests:
         steps = self.steps(model, tuple(terms))
-        return Tests(steps.paths.df, steps.statistic, log_chi_square_p(steps.statistic, steps.paths.df))
+        return Tests(steps.paths.df, steps.statistic)
 
     def _estimate(self, model: Model) -> tuple[Score, Array]:
         if (known := self._fitted.get(model)) is None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import log_f_p
 from modelkit.data.rows import Rows
 from modelkit.models.linear import LinearFit, fit_ols
 from modelkit.models.problem import Problem
@@ -43,15 +43,23 @@ class LinearScorer:
         """The RSS of the model without terms."""
         self.floor = EXACT * self.total
         self.span = lru_cache(maxsize=4)(self.space.span)
+        self._moves = lru_cache(maxsize=2)(self._neighbours)
 
     def score(self, model: Model) -> Score:
-        span = self.span(model)
-        left = span.beyond(self.effects)
-        return Score(max(self.full.deviance + float(left @ left), self.floor), span.basis.rank)
+        basis, columns = self.space.basis, self.candidates.columns_of(model)
+        if len(basis.aliased):
+            left, rank = self.span(model).beyond(self.effects), self.span(model).basis.rank
+        else:
+            upper, rank = lapack.dgeqrf(np.column_stack([basis.root[:, columns], self.effects]))[0], len(columns)
+            left = upper[rank : rank + 1, rank]
+        return Score(max(self.full.deviance + float(left @ left), self.floor), rank)
 
     def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False) -> Moves:
+        return self._moves(model, tuple(terms))
+
+    def _neighbours(self, model: Model, terms: tuple[int, ...]) -> Moves:
         span = self.span(model)
-        directions, left = span.moved(terms), span.beyond(self.effects)
+        directions, left = span.moved(list(terms)), span.beyond(self.effects)
         if len(terms) and terms[0] in model:
             unexplained = left @ left + directions.totals((self.effects @ directions.vectors) ** 2)
         else:
@@ -65,7 +73,7 @@ class LinearScorer:
         spare = self.n - rank - (0 if len(terms) and terms[0] in model else df)
         with np.errstate(divide="ignore", invalid="ignore"):
             f = np.abs(rss - after) / df / (np.minimum(rss, after) / spare)
-        return Tests(df, f, log_f_p(f, df, spare))
+        return Tests(df, f, np.broadcast_to(spare, df.shape))
 
     def log_likelihood(self, deviance: Array) -> Array:
         return self._log_weights / 2 - self.n / 2 * (np.log(2 * np.pi * deviance / self.n) + 1)

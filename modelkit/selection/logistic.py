@@ -69,36 +69,35 @@ class LogisticScorer(LikelihoodScorer):
     def _entropies(self, steps: Steps, moves: Array, ahead: Array) -> Array:
         """The bounds themselves, or NaN. One pass finds what holding q inside its range does to the orthogonality."""
         to_working = self.space.basis.from_orthonormal
-        at, ahead = to_working @ steps.start, to_working @ ahead
+        count, known = len(moves), to_working @ np.column_stack([steps.start, ahead])
 
-        def stepped(block: Block) -> tuple[Array, Array, Array]:
+        def stepped(block: Block, mapped: Array) -> tuple[Array, Array]:
             """The chance that each step gives to the outcome that was not seen, and its slope in u."""
-            _, residuals, variances = logistic_parts(block.x.times(at), block.y)
-            signs, missed = 2 * block.y - 1, np.abs(residuals) + 1e-300
-            chances = block.x.mapped(ahead)
-            chances *= -signs * variances
+            _, residuals, variances = logistic_parts(mapped[0], block.y)
+            missed, slopes, chances = np.abs(residuals) + 1e-300, variances * (1 - 2 * block.y), mapped[1 : count + 1]
+            chances *= slopes
             chances += missed
             np.maximum(chances, (1 - REACH) * missed, out=chances)
-            return np.minimum(chances, missed + REACH * (1 - missed), out=chances), -signs * variances, signs
+            return np.minimum(chances, missed + REACH * (1 - missed), out=chances), slopes
 
         def gradients(block: Block) -> Array:
-            chances, _, signs = stepped(block)
-            chances *= block.weighted(signs)
+            chances, _ = stepped(block, block.x.mapped(known))
+            chances *= block.weighted(2 * block.y - 1)
             return block.x.summed_with(chances.T)
 
         def entropy(block: Block) -> Array:
-            chances, slopes, _ = stepped(block)
-            other = block.x.mapped(back)
+            mapped = block.x.mapped(corrected)
+            (chances, slopes), other = stepped(block, mapped), mapped[count + 1 :]
             other *= slopes
             chances += other
-            np.subtract(1, chances, out=other)
+            weights = block.weighted(np.full(len(slopes), -2.0))
             with np.errstate(invalid="ignore", divide="ignore"):
-                chances *= np.log(chances)
-                other *= np.log(other)
-            chances += other
-            return chances @ block.weighted(np.full(len(slopes), -2.0))
+                total = np.multiply(np.log(chances, out=other), chances, out=other) @ weights
+                np.subtract(1, chances, out=chances)
+                return total + np.multiply(np.log(chances, out=other), chances, out=other) @ weights
 
-        back = to_working @ steps.corrections(moves, to_working.T @ self._working.sum(gradients, dense=True))
+        back = steps.corrections(moves, to_working.T @ self._working.sum(gradients, dense=True))
+        corrected = np.hstack([known, to_working @ back])
         return self._working.sum(entropy, dense=True)
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import chi_square_p, f_p, log_chi_square_p, log_f_p
 from modelkit.models.fit import Fit
 from modelkit.models.problem import Problem
 from modelkit.selection.candidates import Candidates, Model
@@ -25,9 +26,21 @@ class Moves(NamedTuple):
 
 
 class Tests(NamedTuple):
+    """F tests if they have residual degrees of freedom, and otherwise chi-square tests."""
+
     df: Array
     statistic: Array
-    log_p: Array
+    df_resid: Array | None = None
+
+    @property
+    def p(self) -> Array:
+        df, statistic, df_resid = self
+        return chi_square_p(statistic, df) if df_resid is None else f_p(statistic, df, df_resid)
+
+    @property
+    def log_p(self) -> Array:
+        df, statistic, df_resid = self
+        return log_chi_square_p(statistic, df) if df_resid is None else log_f_p(statistic, df, df_resid)
 
 
 class Unfit(Exception):

@@ -6,6 +6,7 @@ from typing import Any
 
 from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.progress import Progress
+from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
 from modelkit.data.frames import Data, as_frame
 from modelkit.formulas.evaluation import Functions
@@ -93,6 +94,7 @@ def search_again(found: Selection, data: Data) -> Selection:
     return search(problem, options, progress=False)
 
 
+@holding_workers()
 def search(problem: Problem, options: Options, *, progress: bool) -> Selection:
     """`select` on a problem that is already posed."""
     candidates, subsets = candidates_of(problem, options.keep), options.method == "subsets"

@@ -166,9 +166,9 @@ class Walk:
         """Entries from the smallest p-value up, or removals from the largest down."""
         if not terms:
             return
-        df, _, log_p = self.scorer.tests(self.model, terms)
+        tests = self.scorer.tests(self.model, terms)
         sign, count = -1 if terms[0] in self.model else 1, self._score().parameters
-        log_p = np.where(df > 0, log_p, 0)
+        df, log_p = tests.df, np.where(tests.df > 0, tests.log_p, 0)
         waiting = np.array(
             [self._may_move(term, count + sign * own) for term, own in zip(terms, df.tolist(), strict=True)]
         )
@@ -204,12 +204,13 @@ class Walk:
 
     def _make(self, move: Move, runner_up: Move | None = None) -> bool:
         model, term = self.model, move.term
-        (df,), (statistic,), (log_p,) = self.scorer.tests(model, [term])
+        # The scorer still remembers its work on the whole side.
+        side = self._open()[term not in model]
+        tests, at = self.scorer.tests(model, side), side.index(term)
+        df, statistic, p = tests.df[at], tests.statistic[at], tests.p[at]
         action, after = "drop" if term in model else "add", model ^ {term}
         note = "" if df else ALIASED
-        self.steps.append(
-            Step(action, after, self.scorer.score(after), term, df, statistic, np.exp(log_p), runner_up, note)
-        )
+        self.steps.append(Step(action, after, self.scorer.score(after), term, df, statistic, p, runner_up, note))
         return True
 
 
