@@ -22,12 +22,30 @@ def as_frame(data: Data) -> pd.DataFrame:
         frame = data
     elif isinstance(data, Mapping):
         frame = _from_mapping(data)
-    elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        frame = pd.DataFrame.from_arrow(data)
+    elif is_arrow_table(data):
+        frame = _from_arrow(data)
     else:
         hint = f" To use a file, pass mk.read({quoted(str(data))})." if isinstance(data, str | os.PathLike) else ""
+        hint += " Call its collect() first." * hasattr(data, "collect")
         raise DataError(f"The data must be a DataFrame or a dict of columns, but is a {type(data).__name__}.{hint}")
     return frame if frame.columns.inferred_type == "string" else frame.set_axis(map(str, frame.columns), axis=1)
+
+
+def is_arrow_table(data: Data) -> bool:
+    """True of pandas, polars and Arrow tables alike."""
+    return hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
+
+
+def _from_arrow(data: Data) -> pd.DataFrame:
+    import pyarrow as pa
+
+    # As floats, long IDs with gaps would lose digits.
+    frame = pa.table(data).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
+    for place, (_, column) in enumerate(frame.items()):
+        # An unordered dictionary lists its levels as they were met, which must not decide the reference.
+        if isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered:
+            frame.isetitem(place, column.cat.reorder_categories(column.cat.categories.sort_values()))
+    return frame
 
 
 def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.files import require_suffix, write_atomically
 from modelkit.core.markup import templates
 from modelkit.core.result import Result
+from modelkit.data.frames import as_frame, is_arrow_table
 from modelkit.models.fit import Fit
 from modelkit.plots.figure import Figure
 from modelkit.reporting.document import Document, with_documents
@@ -108,8 +109,8 @@ def _default_title(items: Sequence[Any], sections: list[Section]) -> str:
 def _add_exhibit(page: Page, item: Any) -> None:
     captioned = isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)
     caption, item = item if captioned else ("", item)
-    if isinstance(item, pd.DataFrame | pd.Series):
-        page.add(frame_table(item, caption))
+    if isinstance(item, pd.Series) or is_arrow_table(item):
+        page.add(frame_table(item if isinstance(item, pd.Series | pd.DataFrame) else as_frame(item), caption))
     elif isinstance(item, Figure):
         page.add_figures([item], caption or getattr(item, "caption", ""))
     else:

@@ -1,0 +1,116 @@
+"""The three estimators. Each parameter is the option of the same name of the function that it wraps."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+
+import modelkit as mk
+from modelkit.core.arrays import Array
+from modelkit.core.errors import warn
+from modelkit.data.columns import plain_level
+from modelkit.scorecards.build import EmptyCard
+from modelkit.sklearn.base import BinaryEstimator, FormulaEstimator
+
+
+@dataclass(repr=False, eq=False)
+class _Binning(BinaryEstimator):
+    terms: str = "."
+    """The right-hand side of the formula."""
+    event: Any = None
+    special: Any = None
+    trend: Any = None
+    max_bins: Any = None
+    min_share: Any = None
+    min_events: Any = None
+    smoothing: float | None = None
+
+
+class WOETransformer(TransformerMixin, _Binning):
+    """`woe_bins` as a transformer to columns of weight of evidence. The bins are `bins_`."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self.bins_ = self._call(mk.woe_bins, X, y, sample_weight)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        frame = self._table(X)
+        return self.bins_.transform(frame).to_numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        given = dict(zip(self._names(), _check_feature_names_in(self, input_features), strict=True))
+        return np.array([given[name] for name in self.bins_.variables], dtype=object)
+
+
+@dataclass(repr=False, eq=False)
+class ScorecardClassifier(ClassifierMixin, _Binning):
+    """`scorecard` as a classifier. The card, with its points and reasons, is `card_`."""
+
+    method: str | None = None
+    criterion: str | None = None
+    keep: Any = None
+    max_terms: int | None = None
+    scaling: Any = None
+    unseen: str | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        try:
+            self.card_ = self._call(mk.scorecard, X, y, sample_weight)
+        except EmptyCard as error:
+            # One fold or grid point without a useful variable must not end a whole search.
+            warn(f"{error} The classifier gives every row the same probability.")
+            self.card_ = None
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        self.class_prior_ = np.average(np.ravel(np.asarray(y))[:, None] == self.classes_, axis=0, weights=weights)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of `classes_`."""
+        frame = self._table(X)
+        if self.card_ is None:
+            return np.tile(self.class_prior_, (len(frame), 1))
+        bad = self.card_.predict(frame).to_numpy()
+        is_event = [plain_level(label) == self.card_.bins.target.outcomes.event for label in self.classes_]
+        return np.where(is_event, bad[:, None], 1 - bad[:, None])
+
+    def predict(self, X: Any) -> Array:
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+@dataclass(repr=False, eq=False)
+class FormulaSelector(SelectorMixin, FormulaEstimator):
+    """`select` as a transformer that keeps the columns that the chosen terms use. The search is `selection_`."""
+
+    terms: str = "."
+    """The right-hand side of the formula."""
+    method: str | None = None
+    criterion: str | None = None
+    keep: Any = None
+    max_terms: int | None = None
+    p_enter: float | None = None
+    p_stay: float | None = None
+    model: str | None = None
+    time_limit: float | None = None
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self.selection_ = self._call(mk.select, X, y, sample_weight, progress=False)
+        return self
+
+    def _event(self, y: Array) -> dict[str, Any]:
+        labels = np.unique(y)
+        return {"event": labels[1]} if len(labels) == 2 and self.model in (None, "logit") else {}
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return np.isin(self._names(), self.selection_.best.design.formula.inputs)

@@ -1,0 +1,82 @@
+import io
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import modelkit as mk
+from modelkit.sklearn import FormulaSelector, ScorecardClassifier, WOETransformer
+
+INAPPLICABLE = {
+    "ScorecardClassifier": {"check_classifiers_train": "An input that alone separates the classes is a leak"},
+    "FormulaSelector": {"check_sample_weight_equivalence_on_dense_data": "OLS weights are precisions, not repeats"},
+}
+
+
+@pytest.mark.filterwarnings("ignore:No features were selected", "ignore:No variable is left for the card")
+@parametrize_with_checks(
+    [WOETransformer(), ScorecardClassifier(), FormulaSelector()],
+    expected_failed_checks=lambda estimator: INAPPLICABLE.get(type(estimator).__name__, {}),
+    xfail_strict=True,
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture
+def credit():
+    data = mk.datasets.load("german_credit")[["BAD", "CHECKING", "DURATION", "PURPOSE", "AGE"]]
+    return data.assign(AGE=data["AGE"].mask(data.index % 9 == 0))
+
+
+def test_the_transformer_gives_the_bins_own_columns(credit):
+    X, y = credit.drop(columns="BAD"), credit["BAD"]
+    transformer = WOETransformer(terms=". - PURPOSE", max_bins=3).set_output(transform="pandas")
+    expected = mk.woe_bins("BAD ~ . - PURPOSE", credit, max_bins=3).transform(X)
+    # y is paired by position, whatever its index.
+    pd.testing.assert_frame_equal(transformer.fit_transform(X, y.set_axis(y.index[::-1])), expected)
+
+
+def test_the_classifier_gives_the_cards_own_probabilities(credit):
+    X, y = credit.drop(columns="BAD"), credit["BAD"].map({1: "bad", 0: "good"})
+    weights = np.arange(len(X)) % 3 + 0.5
+    classifier = ScorecardClassifier(event="bad").fit(X, y, sample_weight=weights)
+    expected = mk.scorecard("BAD ~ .", credit.assign(w=weights), weights="w").predict(X)
+    np.testing.assert_allclose(classifier.predict_proba(X), np.column_stack([expected, 1 - expected]))
+    assert (classifier.predict(X) == np.where(expected >= 0.5, "bad", "good")).all()
+
+
+def test_a_classifier_with_no_useful_variable_gives_the_base_rate():
+    with pytest.warns(mk.ModelkitWarning, match="same probability"):
+        classifier = ScorecardClassifier().fit([[0], [1]] * 20, [0, 0, 0, 0, 0, 0, 1, 1] * 5)
+    assert classifier.predict_proba([[0]]).tolist() == [[0.75, 0.25]]
+
+
+def test_the_selector_keeps_the_chosen_columns(housing):
+    X, y = housing.drop(columns="MEDV"), housing["MEDV"]
+    pipeline = make_pipeline(FormulaSelector(criterion="bic"), LinearRegression()).fit(X, y)
+    found = mk.select("MEDV ~ .", housing, criterion="bic")
+    assert set(pipeline[0].get_feature_names_out()) == set(found.terms)
+    np.testing.assert_allclose(pipeline.predict(X), found.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (make_pipeline(WOETransformer(), FormulaSelector(), LogisticRegression()), "woetransformer__max_bins"),
+        (ScorecardClassifier(), "max_terms"),
+    ],
+)
+def test_grid_search_and_joblib(credit, estimator, grid):
+    X, y = credit.drop(columns="BAD"), credit["BAD"]
+    search = GridSearchCV(estimator, {grid: [2, 4]}, cv=3, scoring="roc_auc", error_score="raise").fit(X, y)
+    assert search.best_params_ == {grid: 4}
+    assert search.best_score_ > 0.72
+    file = io.BytesIO()
+    joblib.dump(search, file)
+    np.testing.assert_array_equal(joblib.load(io.BytesIO(file.getvalue())).predict_proba(X), search.predict_proba(X))
