@@ -61,8 +61,8 @@ report = mk.report(
     ## A model with two rush hours
     A steady flow with two bell-shaped peaks has {len(times)} parameters, as the polynomial has, and each means
     something: the heights, times and widths of the rushes. Its R² is {rush.r_squared:.3f}, and its AICc
-    {rush_aicc:.0f} against {ranking["aicc"].min():.0f} for the best of the usual curves. The shape was chosen by looking
-    at this day, and each peak rests on a few counts, so both figures flatter it.
+    {rush_aicc:.0f} against {ranking["aicc"].min():.0f} for the best of the usual curves. The shape was chosen by
+    looking at this day, and each peak rests on a few counts, so both figures flatter it.
     """,
     rush,
     f"""

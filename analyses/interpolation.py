@@ -97,9 +97,10 @@ report = mk.report(
     title="What lies between the points?",
     subtitle="Interpolating curves and surfaces",
     findings=[
-        f"On a plateau at {spline.values.max():g}, a cubic spline reaches **{spline.predict(0.5):.3f}**; pchip stays level.",
-        f"With only {len(wave.values)} points, reasonable methods differ by up to {spread / np.ptp(wave.values):.0%} of "
-        "the data's range.",
+        f"On a plateau at {spline.values.max():g}, a cubic spline reaches **{spline.predict(0.5):.3f}**; "
+        "pchip stays level.",
+        f"With only {len(wave.values)} points, reasonable methods differ by up to "
+        f"{spread / np.ptp(wave.values):.0%} of the data's range.",
         f"On a smooth surface the **{best}** method is closest, with RMSE {accuracy.loc[best, 'RMSE']:.4f} against "
         f"{accuracy.loc['linear', 'RMSE']:.4f} for linear.",
     ],

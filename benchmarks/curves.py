@@ -10,7 +10,7 @@ from benchmarks._timing import header, row, timed, verdict
 QUERIES = 1_000_000
 LINES = {
     "nearest": lambda x, y: interpolate.interp1d(x, y, "nearest-up"),
-    "linear": lambda x, y: lambda at: np.interp(at, x, y),
+    "linear": interpolate.interp1d,
     "quadratic": lambda x, y: interpolate.make_interp_spline(x, y, k=2),
     "spline": interpolate.CubicSpline,
     "pchip": interpolate.PchipInterpolator,
@@ -34,12 +34,13 @@ def lines() -> None:
     for order, at in [("random", scattered), ("sorted", np.sort(scattered))]:
         for method, direct in LINES.items():
             x = np.linspace(0, 1, 12 if method == "lagrange" else 1000) ** 1.1
-            table = pd.DataFrame({"x": x, "y": np.sin(9 * x)})
+            y = np.sin(9 * x)
+            table = pd.DataFrame({"x": x, "y": y})
             race(
                 f"{method}, {len(x):,} points, 1M {order} queries",
                 lambda t=table, m=method, at=at: mk.interpolate("y ~ x", t, method=m).predict(at),
-                "numpy" if method == "linear" else "scipy",
-                lambda x=x, direct=direct, at=at: direct(x, np.sin(9 * x))(at),
+                "scipy",
+                lambda x=x, y=y, direct=direct, at=at: direct(x, y)(at),
             )
 
 

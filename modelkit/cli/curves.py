@@ -54,7 +54,9 @@ def curve(
     else:
         _allow(options, "without --compare or --start", "form", "degree", "linearize")
         result = mk.curve(formula, data, **options, **given(weights=weights))
-    table = at and (result.predict().reset_index() if compare else _values_at(result, at, interval="confidence"))
+    table = None
+    if at:
+        table = result.predict().reset_index() if compare else _values_at(result, at, interval="confidence")
     _present(result, table, format, report)
 
 

@@ -71,10 +71,12 @@ def compare_curves(
     fits = {name: result for name, result in made.items() if isinstance(result, Curve)}
     if not fits:
         raise FitError(" ".join(["No curve could be fitted.", *reasons[:2]] if reasons else [_NOTHING_ASKED]))
-    scores = _ranked(fits, points)
+    scores = _ranked(fits)
     ranked = {name: fits[name] for name in scores["curve"]}
     notes = [*points.notes(), *reasons]
     notes += [f"{name.capitalize()}: {n}" for name, result in made.items() for n in result.notes if n not in notes]
+    if scores["loo_rmse"].iloc[0] > _left_out_rmse(fit_curve(points, "polynomial", 0, False)):
+        notes.append(f"No curve predicts a left-out point as well as the mean of {points.response} does.")
     return CurveComparison(points.formula, ranked | made, tuple(scores.to_dict("records")), _at(points, at), (*notes,))
 
 
@@ -85,11 +87,15 @@ def _several(given: Any) -> list[Any]:
     return [given] if isinstance(given, str) or not np.iterable(given) else list(given)
 
 
-def _ranked(fits: Mapping[str, Curve], points: Points) -> pd.DataFrame:
-    table = pd.concat([fit.glance() for fit in fits.values()], ignore_index=True)
+def _left_out_rmse(fit: Curve) -> float:
     with np.errstate(over="ignore"):
-        squares = [np.average(fit.left_out_errors() ** 2, weights=points.sample.weights) for fit in fits.values()]
-    table = table.assign(curve=list(fits), parameters=table["df_model"] + 1, loo_rmse=np.sqrt(squares))
+        return float(np.sqrt(np.average(fit.left_out_errors() ** 2, weights=fit.fitted_points.sample.weights)))
+
+
+def _ranked(fits: Mapping[str, Curve]) -> pd.DataFrame:
+    table = pd.concat([fit.glance() for fit in fits.values()], ignore_index=True)
+    errors = [_left_out_rmse(fit) for fit in fits.values()]
+    table = table.assign(curve=list(fits), parameters=table["df_model"] + 1, loo_rmse=errors)
     # Exact fits differ only in their rounding, so the simplest of them comes first.
     exact = np.array([fit.quality.exact for fit in fits.values()])
     table.loc[exact & (table["aicc"] < np.inf), "aicc"] = -np.inf
@@ -149,7 +155,7 @@ class CurveComparison(Result):
         """A column for each curve, at the rows of a table or at plain numbers; by default, at those of `at`."""
         (name,) = self.best.inputs
         query = self.best.query([self.at if data is None else data])
-        index = query.index
+        index = query.labels
         if index is None:
             index = pd.Index(self.best.variables[name].restore(np.asarray(query.values[name])), name=name)
         return pd.DataFrame({label: curve.evaluate(query.values) for label, curve in self.curves.items()}, index=index)

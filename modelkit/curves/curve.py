@@ -15,7 +15,7 @@ from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import counted, quoted
-from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_notes
+from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
 from modelkit.curves.forms import FORMS, INVERSE, LOG, SAME, Form
 from modelkit.curves.series import Chebyshev, SeriesProblem, Solution, TooFewPlaces
 from modelkit.data.frames import Data
@@ -144,9 +144,14 @@ def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     notes = [*shared_notes(points, quality), *_notes(points, form, linearized, window, solution.series, estimates)]
     estimates.flags.writeable = solution.series.flags.writeable = False
     return Curve(
-        *(points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)),
-        *(names, estimates, root, quality, points.weights, points),
-        *(name, linearized, window, solution),
+        **described(points, notes, quality),
+        names=names,
+        estimates=estimates,
+        root=root,
+        form=name,
+        linearized=linearized,
+        window=window,
+        solution=solution,
     )
 
 

@@ -1,7 +1,7 @@
 """What every fitted curve can do, whether its form is a usual one or the user's own."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -70,6 +70,12 @@ def shared_notes(points: Points, quality: Quality) -> list[str]:
     elif quality.rss > quality.tss * (1 + 1e-9):
         notes.append(f"R² is negative: the curve is further from the data than the mean of {points.response} is.")
     return notes
+
+
+def described(points: Points, notes: Sequence[str], quality: Quality) -> dict[str, Any]:
+    """The fields of a `CurveFit` that do not depend on its form."""
+    names = {"formula": points.formula, "response": points.response, "inputs": points.inputs, "weights": points.weights}
+    return {**names, "variables": points.sample.variables, "notes": tuple(notes), "quality": quality, "points": points}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,7 +185,7 @@ class CurveFit(Relation):
             if not isinstance(column, Coded)
         ]
         columns = {"estimate": estimate, "lower": lower, "upper": upper, "extrapolation": any_of(beyond, len(estimate))}
-        return pd.DataFrame(columns, index=query.index)
+        return pd.DataFrame(columns, index=query.labels)
 
     def _inverse_weights(self, data: Any) -> Array | float:
         if self.weights is None:

@@ -73,8 +73,8 @@ class Model:
             sides = np.array([up, -down]) / ((moved[0, place] - moved[1, place]) / 2)
             known = np.isfinite(sides)  # At the edge of a function's domain, only one side is.
             slope = np.where(known, sides, 0).sum(axis=0) / known.sum(axis=0)
-            change = step * np.abs(slope[np.isfinite(slope)]).max(initial=0)
-            if not wanted or wanted / 30 < change < wanted * 30 or not np.isfinite(slope).any():
+            change = step * np.abs(sides[known]).max(initial=0)
+            if not wanted or wanted / 30 < change < wanted * 30 or not known.any():
                 break
             step *= min(wanted / change, 1e3) if change else 1e3
         return slope
@@ -91,6 +91,9 @@ class Model:
                 number = literal(estimates[self.parameters.index(meant[0])], digits)
                 bare = number[0] != "-" or (tokens[place - 1].text in ("~", "(", ",") and after not in ("**", "^"))
                 text = f"{text[: token.start]}{number if bare else f'({number})'}{text[token.end :]}"
+            elif token.text in ("+", "-") and (tokens[place - 1].kind != "symbol" or tokens[place - 1].text == ")"):
+                # Spaces give a long equation places to wrap, other than inside a number.
+                text = f"{text[: token.start].rstrip()} {token.text} {text[token.end :].lstrip()}"
         return f"{text[: tokens[tilde].start].strip()} = {text[tokens[tilde].end :].strip()}"
 
 

@@ -14,7 +14,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, FormulaError, ModelkitError
 from modelkit.core.options import require_count
 from modelkit.core.wording import agreeing, listing, quoted, suggestion
-from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_notes
+from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
 from modelkit.curves.model import Model, read_model
 from modelkit.data.columns import Coded, Values, naming_rows
 from modelkit.data.frames import ColumnNames, Data, as_frame
@@ -27,7 +27,7 @@ from modelkit.formulas.tokens import tokenize
 from modelkit.interpolation.equations import DIGITS, literal, reproduces
 from modelkit.interpolation.points import Points
 from modelkit.models.responses import numeric_response, response_values
-from modelkit.solvers.nonlinear import NoMinimum, Squares, Trial
+from modelkit.solvers.nonlinear import NoMinimum, Squares, Trial, lowest_minimum
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
@@ -62,21 +62,29 @@ def nls(
     points = _points(model, frame, None if weights is None else columns.find(weights, user="weights="))
     require_fittable(points, len(names), "The formula", "Use fewer parameters or more rows.")
     _require_defined(model, points, first)
-    values = points.sample.values
-    mean, slopes = partial(model.mean, values), partial(model.slopes, values)
+
+    def on_rows(rows: Array | slice) -> Squares:
+        values, w = {name: points.sample.values[name][rows] for name in points.inputs}, points.sample.weights
+        mean, slopes = partial(model.mean, values), partial(model.slopes, values)
+        return Squares(mean, slopes, points.y[rows], None if w is None else w[rows], low, high)
+
     try:
-        found = Squares(mean, slopes, points.y, points.sample.weights, low, high).minimum(first, max_evaluations)
+        found = lowest_minimum(on_rows, [first], max_evaluations)
     except NoMinimum as failure:
         raise _failure(names, failure) from None
+    mean = partial(model.mean, points.sample.values)
     fitted = mean(found.estimates)
     quality = Quality.of(points, fitted, int(found.free.sum()))
     root = np.where(found.free[:, None], found.root * np.sqrt(quality.rss / quality.df_resid), np.nan)
     notes = (*shared_notes(points, quality), *_notes(model, found))
     found.estimates.flags.writeable = False
     return NonlinearFit(
-        *(points.formula, points.response, points.inputs, dict(points.sample.variables), notes),
-        *(names, found.estimates, root, quality, points.weights, points),
-        *(model, _digits(mean, found.estimates, fitted)),
+        **described(points, notes, quality),
+        names=names,
+        estimates=found.estimates,
+        root=root,
+        model=model,
+        digits=_digits(mean, found.estimates, fitted),
     )
 
 
@@ -129,7 +137,7 @@ def _checked_start(start: Any) -> tuple[tuple[str, ...], Array]:
     if not (isinstance(start, Mapping) and start and all(isinstance(name, str) for name in start)):
         raise ModelkitError('nls needs a starting value for each parameter, as in start={"a": 1, "b": 0.5}.')
     for name, value in start.items():
-        if not (isinstance(value, Real) and abs(value) < 1e300):
+        if not (isinstance(value, Real) and -1e300 < float(value) < 1e300):
             raise ModelkitError(f"The starting value of {quoted(name)} must be a number, but is {quoted(value)}.")
     return tuple(start), np.array(list(start.values()), dtype=float)
 
@@ -189,7 +197,7 @@ def _failure(names: tuple[str, ...], failure: NoMinimum) -> FitError:
 
 def _notes(model: Model, found: Trial) -> list[str]:
     notes = [
-        f"{name} is held at its bound, {literal(value, 17)}, so it has no standard error and the others take it as known."
+        f"{name} is held at its bound, {literal(value, 17)}, so it has no standard error; the others take it as known."
         for name, value, free in zip(model.parameters, found.estimates, found.free, strict=True)
         if not free
     ]

@@ -13,7 +13,7 @@ from modelkit.data.rows import Index, Rows
 from modelkit.interpolation.equations import Window
 from modelkit.solvers.basis import find_basis
 from modelkit.solvers.least_squares import least_squares
-from modelkit.solvers.nonlinear import NoMinimum, Squares
+from modelkit.solvers.nonlinear import NoMinimum, Squares, lowest_minimum
 
 MOST_REFITS = 200
 
@@ -91,23 +91,17 @@ class SeriesProblem:
         return Solution(solved.raw, basis.inverse, solved.rss)
 
     def _refined(self, starts: list[Array]) -> Solution:
-        columns, link = self.columns.take(slice(None)).dense, self.link
-        squares = Squares(
+        best = lowest_minimum(self._squares, starts, 200)
+        return Solution(best.estimates, best.root, best.rss)
+
+    def _squares(self, rows: Index) -> Squares:
+        columns, link = self.columns.take(rows).dense, self.link
+        return Squares(
             lambda series: link.restore(series @ columns),
             lambda series: columns * link.slope(link.restore(series @ columns)),
-            self.y,
-            self.weights,
+            self.y[rows],
+            None if self.weights is None else self.weights[rows],
         )
-        found, failures = [], []
-        for start in starts:
-            try:
-                found.append(squares.minimum(start, 200))
-            except NoMinimum as failure:
-                failures.append(failure)
-        if not found:
-            raise failures[0]
-        best = min(found, key=lambda trial: trial.rss)
-        return Solution(best.estimates, best.root, best.rss)
 
     def left_out_errors(self, solution: Solution) -> Array:
         """Each row's error when the curve is fitted without it; infinite if it then cannot be.

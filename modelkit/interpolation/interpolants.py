@@ -13,7 +13,6 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.summary import Facts, Part, Summary
-from modelkit.core.threads import in_order
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.columns import naming_rows, plain_level
 from modelkit.data.frames import Data
@@ -25,7 +24,6 @@ from modelkit.interpolation.points import Points, read_points
 from modelkit.interpolation.relation import Relation, conformed
 
 MOST_GRID_NODES = 25_000_000
-BLOCK = 2**16
 
 
 def interpolate(
@@ -172,15 +170,8 @@ class Line(Interpolant):
         return LINES[self.method][1](x.copy(), self.values.copy(), self.extrapolate)
 
     def evaluate(self, values: Mapping[str, Any]) -> Array:
-        at, function = values[self.inputs[0]], self._function
-        answers = np.empty(len(at))
-
-        def block(start: int) -> None:
-            with np.errstate(all="ignore"):
-                answers[start : start + BLOCK] = function(at[start : start + BLOCK])
-
-        list(in_order(block, range(0, len(at), BLOCK)))
-        return answers
+        with np.errstate(all="ignore"):
+            return self._function(values[self.inputs[0]])
 
     def overshoot(self) -> float:
         """How far the curve strays beyond the highest or lowest point, judged at 32 places between each two."""

@@ -1,13 +1,13 @@
 """Interpolation along one input. Each method takes rising x, and is NaN beyond it unless told to extrapolate."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import interpolate
 
 from modelkit.core.arrays import Array
+from modelkit.core.threads import in_order
 from modelkit.interpolation.equations import Window
 
 Evaluate = Callable[[Array], Array]
@@ -26,7 +26,7 @@ def _nearest(x: Array, y: Array, extrapolate: bool) -> Evaluate:
 def _linear(x: Array, y: Array, extrapolate: bool) -> Evaluate:
     if extrapolate:
         return interpolate.make_interp_spline(x, y, k=1)
-    return partial(np.interp, xp=x, fp=y, left=np.nan, right=np.nan)
+    return lambda at: np.interp(at, x, y, left=np.nan, right=np.nan)
 
 
 def _quadratic(x: Array, y: Array, extrapolate: bool) -> Evaluate:
@@ -68,7 +68,8 @@ def _lagrange(x: Array, y: Array, extrapolate: bool) -> Evaluate:
             values[~inside] = chebyshev.chebval(window.scaled(at[~inside]), series)
         return values
 
-    return evaluate
+    # The formula takes memory for each pair of a query and a point.
+    return lambda at: np.concatenate(list(in_order(evaluate, np.array_split(at, len(at) // 2**15 + 1))))
 
 
 LINES: dict[str, tuple[str, Callable[[Array, Array, bool], Evaluate]]] = {

@@ -1,4 +1,4 @@
-"""Interpolation between scattered points in the plane."""
+"""Interpolation between scattered points in the plane. A query is a complex number, x + iy."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -40,7 +40,8 @@ class Mesh:
         # How far rounding may have moved a point that was meant to lie on the hull.
         self.slack = 1e-14 + 1e-15 * float(np.max(np.abs(self.centre) / self.scale))
         try:
-            self.hull = self.points[spatial.ConvexHull(self.points).vertices]
+            self.hull = self.points[spatial.ConvexHull(self.points).vertices] @ [1, 1j]
+            self.middle = self.hull.mean()
             self._inside = getattr(self, f"_{method}")()
         except spatial.QhullError:
             raise FlatPoints from None
@@ -49,30 +50,45 @@ class Mesh:
         """Values at queries. Outside the hull they are NaN, or else those of the nearest points."""
 
         def block(start: int) -> Array:
-            rows = slice(start, start + BLOCK)
-            at = np.column_stack([(v[rows] - self.centre[k]) / self.scale[k] for k, v in enumerate((x, y))])
-            values, inside = np.full(len(at), np.nan), self._contains(at)
-            chosen = np.flatnonzero(inside)
-            chosen = chosen[_snaking(at[chosen])]
+            at = np.empty(len(x[start : start + BLOCK]), dtype=complex)
+            for k, (part, given) in enumerate([(at.real, x), (at.imag, y)]):
+                np.divide(given[start : start + BLOCK] - self.centre[k], self.scale[k], out=part)
+            inside = (np.abs(at.real - self.middle.real) < self._box.real) & (
+                np.abs(at.imag - self.middle.imag) < self._box.imag
+            )
+            doubtful = np.flatnonzero(~inside)
+            depth = self._depth(at[doubtful])
+            inside[doubtful] = depth >= -self.slack
+            if self.method in ("linear", "cubic"):  # scipy loses digits in the slivers along a straight hull.
+                rim = doubtful[np.abs(depth) <= self.slack]
+                at[rim] += min(10 * self.slack, 1e-3) * (self.middle - at[rim])
+            chosen = _snaking(at, inside)
+            values = np.full(len(at), np.nan)
             values[chosen] = self._inside(at[chosen])
             if extrapolate:
-                outside = ~inside & (np.abs(at) < 1e150).all(axis=1)
+                outside = ~inside & (np.abs(at) < 1e150)
                 values[outside] = self._nearest()(at[outside])
             return values
 
         return np.concatenate(list(in_order(block, range(0, max(len(x), 1), BLOCK))))
 
-    def _contains(self, at: Array) -> Array:
-        """Test each query against the one edge of the hull that lies in its direction from the middle."""
-        corners = self.hull @ [1, 1j]
-        middle = corners.mean()
-        corners = corners[np.argsort(np.angle(corners - middle))]
+    def _depth(self, at: Array) -> Array:
+        """How far each query is inside the edge of the hull that lies in its direction from the middle."""
+        corners = self.hull[np.argsort(np.angle(self.hull - self.middle))]
         edges = np.roll(corners, -1) - corners
         with np.errstate(all="ignore"):
-            queries = at.view(complex)[:, 0]
-            facing = np.angle(corners - middle).searchsorted(np.angle(queries - middle)) - 1
-            depth = ((queries - corners[facing]) * (edges.conj() / np.abs(edges))[facing]).imag
-        return (depth >= -self.slack) & np.isfinite(depth)
+            facing = np.angle(corners - self.middle).searchsorted(np.angle(at - self.middle)) - 1
+            depth = ((at - corners[facing]) * (edges.conj() / np.abs(edges))[facing]).imag
+        return np.where(np.isfinite(depth), depth, -np.inf)
+
+    @cached_property
+    def _box(self) -> complex:
+        """Half the size of a rectangle about the middle that is well inside the hull, and quick to test."""
+        across, up = np.ptp(self.hull.real) / 2, np.ptp(self.hull.imag) / 2
+        shares = np.linspace(0.99, 0, 34)
+        corners = np.outer(shares, np.array([1, 1, -1, -1]) * across + np.array([1j, -1j, 1j, -1j]) * up)
+        fits = (self._depth(self.middle + corners) > self.slack).all(axis=1)
+        return complex(across, up) * shares[fits].max(initial=0)
 
     @cached_property
     def _tree(self) -> Any:
@@ -86,7 +102,7 @@ class Mesh:
 
     def _nearest(self) -> Callable[[Array], Array]:
         tree = self._tree
-        return lambda at: self.values[tree.query(at)[1]]
+        return lambda at: self.values[tree.query(_pairs(at))[1]]
 
     def _linear(self) -> Callable[[Array], Array]:
         return self._up_to_hull(interpolate.LinearNDInterpolator(self._triangulate(), self.values))
@@ -100,14 +116,13 @@ class Mesh:
 
     def _up_to_hull(self, surface: Any) -> Callable[[Array], Array]:
         """scipy may find a query on the hull to be just outside it, so those move in a hair."""
-        middle = self.hull.mean(axis=0)
-        surface(middle)  # Builds scipy's search tables before threads share them.
+        surface(self.middle.real, self.middle.imag)  # Builds scipy's search tables before threads share them.
 
         def evaluate(at: Array) -> Array:
-            values = surface(at)
-            for step in self.slack * np.array([1e1, 1e3, 1e5]):
+            values = surface(_pairs(at))
+            for step in self.slack * np.array([1e2, 1e4]):
                 if (missed := np.isnan(values)).any():
-                    values[missed] = surface(at[missed] + min(step, 1e-3) * (middle - at[missed]))
+                    values[missed] = surface(_pairs(at[missed] + min(step, 1e-3) * (self.middle - at[missed])))
             return values
 
         return evaluate
@@ -126,11 +141,19 @@ class Mesh:
         triangles, across = triangulation.simplices[solid], renumbered[triangulation.neighbors[solid]]
         level = np.median(self.values)
         values = self.values - level
-        return lambda at: level + sibson(points, values, triangles, across, at.view(complex)[:, 0], self.slack)
+        return lambda at: level + sibson(points, values, triangles, across, at, self.slack)
 
 
-def _snaking(at: Array) -> Array:
-    """An order that snakes through the unit square, so that each search starts near where it will end."""
-    side = min(int(np.sqrt(len(at))) + 1, 256)
-    column, row = ((at + 0.5) * (side - 1)).clip(0).astype(np.uint16).T
-    return np.argsort(row * side + np.where(row & 1, side - 1 - column, column), kind="stable")
+def _pairs(at: Array) -> Array:
+    return at.view(float).reshape(-1, 2)
+
+
+def _snaking(at: Array, inside: Array) -> Array:
+    """Pick the queries inside, in an order that lets each search start near where it will end."""
+    some = at[len(at) // 2 :][:512][inside[len(at) // 2 :][:512]]
+    if len(some) > 1 and np.abs(np.diff(some)).mean() < 0.02:  # A grid is in such an order already.
+        return inside
+    chosen = np.flatnonzero(inside)
+    side = min(int(np.sqrt(len(chosen))) + 1, 256)
+    column, row = ((_pairs(at[chosen]) + 0.5) * (side - 1)).clip(0).astype(np.uint16).T
+    return chosen[np.argsort(row * side + np.where(row & 1, side - 1 - column, column), kind="stable")]

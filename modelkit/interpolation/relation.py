@@ -21,13 +21,13 @@ class Query(NamedTuple):
     """Where answers are wanted. A missing number is NaN."""
 
     values: Mapping[str, Values]
-    index: pd.Index | None
+    labels: pd.Index | None
     """None for plain numbers, which are answered in kind."""
     shape: tuple[int, ...]
 
     def answer(self, numbers: Array) -> Any:
-        if self.index is not None:
-            return pd.Series(numbers, index=self.index, name="prediction", copy=False)
+        if self.labels is not None:
+            return pd.Series(numbers, index=self.labels, name="prediction", copy=False)
         return numbers.reshape(self.shape) if self.shape else float(numbers[0])
 
 

@@ -38,7 +38,8 @@ def _contour(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
 
 
 def _relief(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
-    nodes, count = np.meshgrid(surface.span(len(heights), 0), surface.span(len(heights), 1)), len(heights)
+    count = len(heights)
+    nodes = np.meshgrid(surface.span(count, 0), surface.span(count, 1))
     ax.computed_zorder = False  # Points are drawn last, or the surface would swallow half of each.
     shading = {"cmap": COLOURS, "vmin": levels[0], "vmax": levels[-1], "antialiased": False, "linewidth": 0}
     ax.plot_surface(*nodes, heights, rcount=count, ccount=count, rasterized=True, **shading)
@@ -50,8 +51,10 @@ def _relief(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
         axis.set_pane_color("white")
         axis.set_tick_params(pad=0)
         axis.labelpad = -2
+    ax.zaxis.set_tick_params(pad=3)
+    ax.zaxis.labelpad = 3
     ax.set_zlim(levels[0], levels[-1])
-    ax.set_box_aspect((4, 4, 2.8), zoom=0.92)
+    ax.set_box_aspect((4, 4, 3), zoom=1)
 
 
 _VIEWS: dict[str, tuple[Callable[..., None], int, str | None, str]] = {
@@ -65,7 +68,7 @@ def _chart(surfaces: Sequence[Surface], view: str, size: Size) -> Chart:
     first, several = surfaces[0], len(surfaces) > 1
     grids = [surface.grid(nodes).to_numpy() for surface in surfaces]
     every = np.concatenate([first.values, *(grid.ravel() for grid in grids)])
-    levels = np.asarray(MaxNLocator(12).tick_values(np.nanmin(every), np.nanmax(every)))
+    levels = np.asarray(MaxNLocator(14, steps=[1, 2, 5, 10]).tick_values(np.nanmin(every), np.nanmax(every)))
     panels = [
         Panel(surface.method * several, partial(draw, surface, grid, levels), projection)
         for surface, grid in zip(surfaces, grids, strict=True)

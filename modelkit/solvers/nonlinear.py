@@ -1,6 +1,7 @@
 """Nonlinear least squares that reports a minimum only after checking it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from modelkit.core.arrays import Array
+from modelkit.solvers.basis import MAX_INFLATION
 
 OFFSET = 1e-6
 """At a minimum, a Gauss–Newton step could remove at most this share of the residuals' length."""
 SINGULAR = 1e-10
 ROUNDING = 1e-14
+TRIAL_ROWS = 20_000
 
 
 class NoMinimum(ArithmeticError):
@@ -49,10 +52,15 @@ class Squares:
     low: Array | float = -np.inf
     high: Array | float = np.inf
 
-    def minimum(self, start: Array, evaluations: int = 2000) -> Trial:
-        """Search from `start`, measuring steps in another way each time the last fails. Raises `NoMinimum`."""
+    def minimum(self, start: Array, evaluations: int, *, near: bool = False) -> Trial:
+        """Search from `start`, measuring steps in another way each time the last fails. Raises `NoMinimum`.
+
+        If the start is `near` the minimum, plain Gauss–Newton is tried first.
+        """
         failures = []
         with np.errstate(all="ignore"):
+            if near and (trial := self._polished(start)).offset <= 1:
+                return trial
             for scale in ("jac", np.where(start == 0, 1, np.abs(start)), 1.0):
                 trial = self._polished(self._search(start, scale, evaluations))
                 if trial.offset <= 1:
@@ -92,17 +100,18 @@ class Squares:
             if not (no_worse and (moved.offset < trial.offset or reached_bound)):
                 break
             trial = moved
-            if trial.offset < 1e-5:
+            if trial.offset < 1e-3:
                 break
         return trial
 
     def _examine(self, estimates: Array) -> Trial:
         residuals, slopes = self._weighted(self.y - self.mean(estimates)), self._weighted(self.slopes(estimates))
-        count, rss, lengths = len(estimates), float(residuals @ residuals), np.linalg.norm(slopes, axis=1)
+        count, rss, gram = len(estimates), float(residuals @ residuals), slopes @ slopes.T
+        lengths = np.sqrt(gram.diagonal())
         root, nowhere = np.zeros((count, count)), np.zeros(count, dtype=bool)
         if not np.isfinite([rss, *lengths]).all():
             return Trial(estimates, np.inf, ~nowhere, root, np.zeros(count), np.inf, nowhere)
-        noise = ROUNDING * np.linalg.norm(np.abs(self._weighted(self.y)) + np.abs(estimates) @ np.abs(slopes))
+        noise = ROUNDING * (np.linalg.norm(self._weighted(self.y)) + np.abs(estimates) @ lengths)
         allowed = OFFSET * np.sqrt(rss) + noise + 1e-300
         # scipy stops just short of a bound. One that is pressed against, and within reach of a tiny step, is met.
         pull = slopes @ residuals
@@ -111,11 +120,37 @@ class Squares:
         if (estimates != bound)[~free].any():
             return self._examine(np.where(free, estimates, bound))
         units = np.where(lengths > 0, lengths, 1)[free, None]
-        left, sizes, right = np.linalg.svd((slopes[free] / units).T, full_matrices=False)
+        _, squares, right = np.linalg.svd(gram[np.ix_(free, free)] / units / units.T)
+        sizes, left = np.sqrt(squares), None
+        if (squares < 1 / MAX_INFLATION).any():  # Cross-products would lose too many digits.
+            left, sizes, right = np.linalg.svd((slopes[free] / units).T, full_matrices=False)
         if (sizes < SINGULAR).any():
             nowhere[free] = np.abs(right[sizes < SINGULAR]).max(axis=0) > 1e-3
             return Trial(estimates, rss, free, root, np.zeros(count), np.inf, nowhere)
         root[free, : len(sizes)] = right.T / sizes / units
-        removable = residuals @ left
+        removable = pull @ root[:, : len(sizes)] if left is None else residuals @ left
         step = root[:, : len(sizes)] @ removable
         return Trial(estimates, rss, free, root, step, float(np.linalg.norm(removable) / allowed), nowhere)
+
+
+def lowest_minimum(on_rows: Callable[[Array | slice], Squares], starts: Sequence[Array], evaluations: int) -> Trial:
+    """The best minimum from some starts. On a long table the search uses a sample, and all rows settle its end."""
+    whole, found, failures = on_rows(slice(None)), list[Trial](), list[NoMinimum]()
+    sample, settled = None, list[float]()
+    if len(whole.y) > 2 * TRIAL_ROWS:
+        sample = on_rows(np.random.default_rng(0).choice(len(whole.y), TRIAL_ROWS, replace=False))
+    for start in starts:
+        if sample is not None:
+            with suppress(NoMinimum):
+                rough = sample.minimum(start, evaluations)
+                if not np.isclose(settled, rough.rss, rtol=1e-10, atol=0).any():
+                    found.append(whole.minimum(rough.estimates, evaluations, near=True))
+                    settled.append(rough.rss)
+                continue
+        try:
+            found.append(whole.minimum(start, evaluations))
+        except NoMinimum as failure:
+            failures.append(failure)
+    if not found:
+        raise failures[0]
+    return min(found, key=lambda trial: trial.rss)

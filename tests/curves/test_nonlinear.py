@@ -119,3 +119,10 @@ def test_groups_gaps_and_a_calculated_response():
 def test_refusals(formula, options, error, message):
     with pytest.raises(error, match=message):
         mk.nls(formula, noisy("exponential10"), **{"start": START, **options})
+
+
+def test_a_long_table_is_settled_on_all_its_rows():
+    data = noisy("exponential", 50_000)
+    expected, _ = curve_fit(lambda x, a, b: a * np.exp(b * x), data.x, data.y, sigma=data.w**-0.5, ftol=1e-14)
+    assert_allclose(mk.nls("y ~ a*exp(b*x)", data, start=START, weights="w").estimates, expected, rtol=1e-7)
+    assert_allclose(mk.curve("y ~ x", data, form="exponential", weights="w").estimates, expected, rtol=1e-7)
