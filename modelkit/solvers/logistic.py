@@ -1,5 +1,6 @@
 """The logistic likelihood, plain and with Firth's penalty, and its maximum."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -87,16 +88,25 @@ def fit_logistic(rows: Rows, basis: Basis, event_rate: float, *, firth: bool = F
     Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
     """
     likelihood = logistic_likelihood(rows, basis, firth=firth)
-    start = likelihood.evaluate(_rough_fit(rows, basis, event_rate, likelihood.metric))
-    watch = None if firth else SeparationWatch(rows, basis)
+    null, rarest = null_coefficients(basis, event_rate), min(event_rate, 1 - event_rate)
+    start = likelihood.evaluate(rough_fit(plain_point, rows, basis, null, rarest, likelihood.metric))
+    if firth:
+        return finite_maximum(likelihood, start, None, plain=logistic_likelihood(rows, basis))
+    return finite_maximum(likelihood, start, SeparationWatch(rows, basis))
+
+
+def finite_maximum(
+    likelihood: Likelihood, start: Point, watch: SeparationWatch | None, *, plain: Likelihood | None = None
+) -> tuple[Point, Array]:
+    """The maximum and the inverse of its information, as the `plain` likelihood has them if this one is penalized."""
     try:
         best = maximize(likelihood, start, watch=watch)
-        if firth:
-            best = logistic_likelihood(rows, basis).evaluate(best.at)
+        if plain is not None:
+            best = plain.evaluate(best.at)
         return best, invert_definite(best.information)
     except (NoConvergence, np.linalg.LinAlgError) as error:
         if watch is not None:
-            watch.check(basis.kept)
+            watch.check(watch.basis.kept)
         raise NoConvergence from error
 
 
@@ -105,18 +115,19 @@ def firth_covariance(rows: Rows, basis: Basis, estimate: Array) -> Array:
     return invert_definite(_firth(basis.working_rows(rows), estimate).information)
 
 
-def _rough_fit(rows: Rows, basis: Basis, event_rate: float, metric: Array) -> Array:
-    """A start that saves passes over many rows: the fit to a few of them."""
-    null = null_coefficients(basis, event_rate)
+def rough_fit(
+    point: Callable[[Rows, Array], Point], rows: Rows, basis: Basis, null: Array, rarest: float, metric: Array
+) -> Array:
+    """A start that saves passes over many rows: the fit to a few of them. `rarest` is the smallest class's share."""
     count = len(rows) // THINNING
-    if count * min(event_rate, 1 - event_rate) < max(5 * basis.rank, 100):
+    if count * rarest < max(5 * basis.rank, 100):
         return null
     few = basis.working_rows(rows).thinned(count).for_many_passes()
     # A row's worth of pull towards the null model keeps the fit finite if these few rows separate.
     pull = metric.T @ metric * (basis.total_weight / len(rows))
 
     def evaluate(at: Array) -> Point:
-        plain, force = plain_point(few, at), pull @ (at - null)
+        plain, force = point(few, at), pull @ (at - null)
         return Point(at, plain.value - force @ (at - null) / 2, plain.gradient - force, plain.information + pull)
 
     try:

@@ -8,7 +8,10 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 
 Scores = Callable[[Block], tuple[Array, Array]]
-"""Gives each row's weighted residual, and its weight in the information."""
+"""Gives each row's weighted residual, and its weight in the information.
+
+A model with several predictors gives its whole scores in place of the residuals, a line for each parameter.
+"""
 
 
 class FullLeverage(ArithmeticError):
@@ -25,6 +28,8 @@ def row_meat(rows: Rows, scores: Scores, bread: Array, *, leverage_power: int) -
 
     def meat(block: Block) -> Array:
         residuals, weights = scores(block)
+        if residuals.ndim == 2:
+            return residuals @ residuals.T
         if not leverage_power:
             return block.x.gram(residuals**2)
         spare = 1 - weights * quadratic_form(block, bread)
@@ -41,7 +46,8 @@ def cluster_meat(rows: Rows, scores: Scores, clusters: Array) -> Array:
     def meat(block: Block) -> tuple[Array, list[tuple[int, Array]]]:
         ids = clusters[block.at]
         starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
-        totals = np.add.reduceat(block.x.columns() * scores(block)[0], starts, axis=1)
+        own = scores(block)[0]
+        totals = np.add.reduceat(own if own.ndim == 2 else block.x.columns() * own, starts, axis=1)
         # The first and last cluster may go on in other blocks.
         ends = [(ids[starts[k]], totals[:, k].copy()) for k in {0, len(starts) - 1}]
         return totals[:, 1:-1] @ totals[:, 1:-1].T, ends

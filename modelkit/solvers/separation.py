@@ -1,16 +1,19 @@
-"""Proving that some columns separate events from non-events, so that no finite estimate exists.
+"""Proving that some columns separate the classes of a response, so that no finite estimate exists.
 
 With each row's columns signed by its outcome as A, there is separation exactly when some b has
-A b >= 0 and A b != 0. A linear program finds such a b, and sees only the rows that have refuted a guess.
+A b >= 0 and A b != 0. With more classes, a row gives A a line for each of its class's `gains`.
+A linear program finds such a b, and sees only the rows that have refuted a guess.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.basis import Basis
+from modelkit.solvers.logits import BINARY, Logits
 from modelkit.solvers.newton import Point
 
 FLAT = 1e-6
@@ -29,14 +32,15 @@ class Separation(ArithmeticError):
 class SeparationWatch:
     """Follows Newton's steps, and raises `Separation` once they head for infinity and that is proved."""
 
-    def __init__(self, rows: Rows, basis: Basis) -> None:
-        self.rows, self.basis, self.cleared = basis.shifted_rows(rows), basis, False
+    def __init__(self, rows: Rows, basis: Basis, logits: Logits = BINARY) -> None:
+        self.rows, self.basis, self.logits, self.cleared = basis.shifted_rows(rows), basis, logits, False
 
     def __call__(self, point: Point, step: Array) -> None:
-        moved = self.basis.to_orthonormal @ step
-        if self.cleared or step @ point.information @ step >= FLAT * (moved @ moved):
+        by_column = self.logits.as_matrix(step)
+        moved = self.basis.to_orthonormal @ by_column
+        if self.cleared or step @ point.information @ step >= FLAT * np.vdot(moved, moved):
             return
-        sizes = np.abs(self.basis.to_shifted(step)) * self.basis.lengths
+        sizes = np.abs(self.basis.to_shifted(by_column)).max(axis=1) * self.basis.lengths
         self.check(np.flatnonzero(sizes > 1e-3 * sizes.max()))
 
     def check(self, suspects: Array) -> None:
@@ -44,23 +48,25 @@ class SeparationWatch:
         if self.cleared:
             return
         for columns in (suspects, self.basis.kept):
-            if (found := separating(self.rows, columns, intercept=self.basis.intercept)) is not None:
+            if (found := separating(self.rows, columns, self.logits, intercept=self.basis.intercept)) is not None:
                 raise found
         self.cleared = True
 
 
-def fewest_groups(rows: Rows, basis: Basis, found: Separation, groups: Sequence[range]) -> Separation:
+def fewest_groups(
+    rows: Rows, basis: Basis, found: Separation, groups: Sequence[range], logits: Logits = BINARY
+) -> Separation:
     """Separation by fewer groups of columns, such as terms, for as long as one of them can be spared."""
     rows = basis.shifted_rows(rows)
     involved = [group for group in groups if np.isin(found.columns, group).any()]
     for group in reversed(involved) if 1 < len(involved) <= 20 else ():
         others = np.setdiff1d(found.columns, group)
         if 0 < len(others) < len(found.columns):
-            found = separating(rows, others, intercept=basis.intercept) or found
+            found = separating(rows, others, logits, intercept=basis.intercept) or found
     return found
 
 
-def separating(rows: Rows, columns: Array, *, intercept: bool) -> Separation | None:
+def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept: bool) -> Separation | None:
     """Separation by some of `columns`, with the intercept's help, or None if there is none."""
     from scipy.optimize import linprog
 
@@ -69,13 +75,27 @@ def separating(rows: Rows, columns: Array, *, intercept: bool) -> Separation | N
     some = np.abs(rows.thinned(min(len(rows), 500)).collect(lambda block: block.x.columns()[columns], dense=True))
     scales = np.array([np.median(column[column > 0]) if column.any() else 1 for column in some])
 
-    def signed(block: Block) -> Array:
-        scaled = block.x.columns()[columns] / scales[:, None]
-        return scaled * ((2 * block.y - 1) / np.maximum(np.abs(scaled).max(axis=0), 1e-300))
+    gains, owners = logits.gains(), columns[logits.owners(len(columns))]
 
-    mean = rows.sum(lambda block: signed(block).sum(axis=1), dense=True) / len(rows)
-    costs = np.where((columns == 0) & intercept, 1e-3, 1)
-    known = np.zeros((0, len(columns)))
+    def scaled(block: Block) -> Array:
+        own = block.x.columns()[columns] / scales[:, None]
+        return own / np.maximum(np.abs(own).max(axis=0), 1e-300)
+
+    def margins_of(direction: Array, block: Block) -> Array:
+        linear, codes = logits.as_matrix(direction).T @ scaled(block), block.y.astype(np.intp)
+        margins = np.empty((gains.shape[1], len(codes)))
+        for code, own in enumerate(gains):
+            margins[:, codes == code] = own @ linear[:, codes == code]
+        return margins
+
+    def worst_lines(direction: Array, block: Block) -> Array:
+        worst = gains[block.y.astype(np.intp), margins_of(direction, block).argmin(axis=0)]
+        return logits.spread(scaled(block), worst.T)
+
+    totals = gains.sum(axis=1)
+    mean = logits.fold(rows.sum(lambda block: scaled(block) @ totals[block.y.astype(np.intp)], dense=True)) / len(rows)
+    costs = np.where((owners == 0) & intercept, 1e-3, 1)
+    known = np.zeros((0, len(owners)))
     for _ in range(MAX_ROUNDS):
         # The smallest b in the L1 norm, as positive and negative parts, tends to name few columns.
         bounds = np.vstack([known, mean])
@@ -87,15 +107,15 @@ def separating(rows: Rows, columns: Array, *, intercept: bool) -> Separation | N
         )
         if not program.success:
             return None
-        direction = program.x[: len(columns)] - program.x[len(columns) :]
-        margins = rows.collect(lambda block, b=direction: b @ signed(block), dense=True)  # type: ignore[misc]
+        direction = program.x[: len(owners)] - program.x[len(owners) :]
+        margins = rows.collect(lambda block, b=direction: margins_of(b, block).min(axis=0), dense=True)  # type: ignore[misc]
         slack = 1e-9 * np.abs(direction).max()
         refuting = np.flatnonzero(margins < -slack)
         if not len(refuting):
-            used = (np.abs(direction) > slack) & ~((columns == 0) & intercept)
-            return Separation(columns[used])
+            used = (np.abs(direction) > slack) & ~((owners == 0) & intercept)
+            return Separation(np.unique(owners[used]))
         worst = refuting[np.argsort(margins[refuting])]
         # The worst rows are often alike, so some are taken from all along the list.
-        chosen = np.union1d(worst[: len(columns) + 20], worst[:: len(worst) // (len(columns) + 20) + 1])
-        known = np.vstack([known, rows.at(chosen).collect(signed, dense=True).T])
+        chosen = np.union1d(worst[: len(owners) + 20], worst[:: len(worst) // (len(owners) + 20) + 1])
+        known = np.vstack([known, rows.at(chosen).collect(partial(worst_lines, direction), dense=True).T])
     return None

@@ -1,0 +1,211 @@
+"""The multinomial and the proportional-odds likelihoods, and their maximum. `y` holds the code of each class."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Block, Rows
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.logistic import finite_maximum, logistic_parts, rough_fit
+from modelkit.solvers.logits import Logits
+from modelkit.solvers.newton import Likelihood, Point
+from modelkit.solvers.separation import SeparationWatch
+
+
+@dataclass(frozen=True)
+class ClassLogits(Logits, ABC):
+    """A way to turn linear predictors into the probabilities of classes."""
+
+    @abstractmethod
+    def log_probabilities(self, linear: Array) -> Array:
+        """A row for each class."""
+
+    @abstractmethod
+    def jacobian(self, linear: Array) -> Array:
+        """The derivative of each class's probability by each predictor."""
+
+    @abstractmethod
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        """The gradient of each row's log-likelihood by its predictors, and its negative Hessian."""
+
+    @abstractmethod
+    def predictors_for(self, counts: Array) -> Array:
+        """The predictors that make the probabilities proportional to `counts`."""
+
+    @abstractmethod
+    def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
+        """A block's log-likelihood, gradient and information."""
+
+    def point(self, rows: Rows, at: Array) -> Point:
+        return Point(at, *rows.sum(partial(self._sums, at)))
+
+    def likelihood(self, rows: Rows, basis: Basis) -> Likelihood:
+        """The likelihood of the parameters of the working columns."""
+        evaluate = partial(self.point, basis.working_rows(rows).for_many_passes())
+        return Likelihood(evaluate, self.lift(basis.to_orthonormal) / np.sqrt(basis.total_weight))
+
+    def null(self, basis: Basis, counts: Array) -> Array:
+        """The parameters that give every row the same probabilities."""
+        constant = basis.from_orthonormal @ basis.constant * basis.spans_constant
+        return self.lift(constant[:, None]) @ self.predictors_for(counts)
+
+    def fit(self, rows: Rows, basis: Basis, counts: Array) -> tuple[Point, Array]:
+        """The maximum, and the inverse of its information. Raises `Separation` or `NoConvergence`."""
+        likelihood, null = self.likelihood(rows, basis), self.null(basis, counts)
+        start = likelihood.evaluate(
+            rough_fit(self.point, rows, basis, null, counts.min() / counts.sum(), likelihood.metric)
+        )
+        # Thresholds may cross if the few rows of the rough fit lack a class.
+        start = start if np.isfinite(start.value) else likelihood.evaluate(null)
+        return finite_maximum(likelihood, start, SeparationWatch(rows, basis, self))
+
+
+@dataclass(frozen=True)
+class Multinomial(ClassLogits):
+    """Each predictor is the log-odds of a class against the reference."""
+
+    @property
+    def _others(self) -> Array:
+        return np.delete(np.arange(self.count + 1), self.reference)
+
+    def log_probabilities(self, linear: Array) -> Array:
+        return log_softmax(np.insert(linear, self.reference, 0, axis=0), axis=0)
+
+    def predictors_for(self, counts: Array) -> Array:
+        return np.log(counts[self._others] / counts[self.reference])
+
+    def jacobian(self, linear: Array) -> Array:
+        chances, own = np.exp(self.log_probabilities(linear)), np.arange(self.count + 1)
+        slopes = -chances[:, None] * chances
+        slopes[own, own] = chances * complements(chances)
+        return slopes[:, self._others]
+
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        return self._residuals(np.exp(self.log_probabilities(linear)), y), self.jacobian(linear)[self._others]
+
+    def _residuals(self, chances: Array, y: Array) -> Array:
+        seen = np.arange(self.count + 1)[:, None] == y
+        return np.where(seen, complements(chances), -chances)[self._others]
+
+    def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
+        logs = self.log_probabilities(block.x.mapped(self.as_matrix(at)))
+        chances, width, classes = np.exp(logs), len(at) // self.count, self.count + 1
+        value = block.weighted(logs[block.y.astype(np.intp), np.arange(len(block.y))]).sum()
+        gradient = block.x.summed_with(block.weighted(self._residuals(chances, block.y)).T)
+        # As a sum over pairs of classes, the information needs no 1 - p, which would cancel in the tails.
+        information = np.zeros((width, classes, width, classes))
+        for j, k in combinations(range(classes), 2):
+            pair = block.x.gram(block.weighted(chances[j] * chances[k]))
+            information[:, j, :, k] = information[:, k, :, j] = -pair
+            information[:, j, :, j] += pair
+            information[:, k, :, k] += pair
+        information = information[:, self._others][..., self._others]
+        return value, self.fold(gradient), information.reshape(len(at), len(at))
+
+
+@dataclass(frozen=True)
+class ProportionalOdds(ClassLogits):
+    """Predictor k is the log-odds of a class above k. Only the intercepts, which come first, differ between them.
+
+    With a and b the predictors on either side of a class, its probability is expit(a) expit(-b) (1 - exp(b - a)):
+    two binary logits and a term in the gap, none of which cancels in the tails.
+    """
+
+    @property
+    def per_column(self) -> int:
+        return 1
+
+    def owners(self, width: int) -> Array:
+        return np.append(np.zeros(self.count, dtype=np.intp), np.arange(1, width))
+
+    def lift(self, mapping: Array) -> Array:
+        """The map must take an intercept to an intercept alone."""
+        lifted = mapping[np.ix_(*map(self.owners, mapping.shape))]
+        lifted[: self.count, : self.count] *= np.eye(self.count)
+        lifted[self.count :, : self.count] = 0
+        return lifted
+
+    def constraints(self, directions: Array) -> Array:
+        """The directions must leave the intercept alone."""
+        return np.hstack([np.zeros((len(directions), self.count)), directions[:, 1:]])
+
+    def as_matrix(self, parameters: Array) -> Array:
+        slopes = np.repeat(parameters[self.count :, None], self.count, axis=1)
+        return np.concatenate([parameters[None, : self.count], slopes])
+
+    def fold(self, by_entry: Array) -> Array:
+        return np.concatenate([by_entry[0], by_entry[1:].sum(axis=1)])
+
+    def spread(self, columns: Array, slopes: Array) -> Array:
+        return np.concatenate([columns[0] * slopes, columns[1:] * slopes.sum(axis=0)])
+
+    def gains(self) -> Array:
+        shape = self.count + 1, self.count
+        return np.stack([np.eye(*shape, k=-1), -np.eye(*shape)], axis=1)
+
+    def predictors_for(self, counts: Array) -> Array:
+        return np.log(np.cumsum(counts[::-1])[-2::-1] / np.cumsum(counts)[:-1])
+
+    def log_probabilities(self, linear: Array) -> Array:
+        ends = _bounded(linear)
+        with np.errstate(divide="ignore"):
+            return log_expit(ends[:-1]) + log_expit(-ends[1:]) + np.log(-np.expm1(ends[1:] - ends[:-1]))
+
+    def jacobian(self, linear: Array) -> Array:
+        return self.gains().sum(axis=1)[:, :, None] * (expit(linear) * expit(-linear))
+
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        codes, rows = y.astype(np.intp), np.arange(len(y))
+        ends, sides = _bounded(linear), self.gains()[codes].transpose(1, 2, 0)
+        a, b = ends[codes, rows], ends[codes + 1, rows]
+        _, pull, stiffness = _gap_parts(a - b)
+        slopes = sides[0] * (expit(-a) + pull) + sides[1] * (expit(b) + pull)
+        weights = expit(a) * expit(-a), expit(b) * expit(-b), stiffness
+        return slopes, sum(s[:, None] * s * w for s, w in zip((*sides, sides.sum(axis=0)), weights, strict=True))
+
+    def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
+        count, codes = self.count, block.y.astype(np.intp)
+        picks = np.zeros((len(at) - count + 1, 2))
+        picks[0, 0], picks[1:, 1] = 1, at[count:]
+        ones, shared = block.x.mapped(picks)
+        # The constant working column need not be 1.
+        unit = ones[0]
+        ends = _bounded(unit * at[:count])
+        (value_a, slope_a, curve_a), (value_b, slope_b, curve_b) = (
+            map(block.weighted, logistic_parts(shared + ends[codes + side], np.float64(1 - side))) for side in (0, 1)
+        )
+        by_class = partial(np.bincount, codes, minlength=count + 1)
+        value_gap, pull, stiffness = (part * by_class(block.w) for part in _gap_parts(ends[:-1] - ends[1:]))
+        own = (by_class(slope_a) + pull)[1:] + (by_class(slope_b) - pull)[:-1]
+        gradient = np.append(unit * own, block.x.summed_with(slope_a + slope_b)[1:])
+
+        curves, rows = np.zeros((len(codes), count + 2)), np.arange(len(codes))
+        curves[rows, codes], curves[rows, codes + 1] = curve_a, curve_b
+        cross = unit * block.x.summed_with(curves[:, 1:-1])
+        steps = self.gains().sum(axis=1)
+        corner = np.diag(cross[0]) + unit**2 * (steps.T * stiffness) @ steps
+        information = np.block([[corner, cross[1:].T], [cross[1:], block.x.gram(curve_a + curve_b)[1:, 1:]]])
+        return value_a.sum() + value_b.sum() + value_gap.sum(), gradient, information
+
+
+def complements(chances: Array) -> Array:
+    """1 - p for each class, as the sum of the others, which stays accurate as p nears 1."""
+    return (1 - np.eye(len(chances))) @ chances
+
+
+def _bounded(linear: Array) -> Array:
+    """The predictors, with those of being at least the lowest class and above the highest."""
+    far = np.full((1, *linear.shape[1:]), np.inf)
+    return np.concatenate([far, linear, -far])
+
+
+def _gap_parts(gaps: Array) -> tuple[Array, Array, Array]:
+    """log(1 - exp(-gap)), its slope and its negative curvature. All are NaN where thresholds have crossed."""
+    share = -np.expm1(-np.where(gaps > 0, gaps, np.nan))
+    pull = np.exp(-np.abs(gaps)) / share
+    return np.log(share), pull, pull / share
