@@ -4,7 +4,9 @@
 from modelkit.cli import (
     curves,  # noqa: F401
     fit,  # noqa: F401
+    score,  # noqa: F401
     scorecard,  # noqa: F401
+    select,  # noqa: F401
     validate,  # noqa: F401
 )
 from modelkit.cli.app import main

@@ -30,6 +30,8 @@ def in_shell_terms(message: str) -> str:
         if match["name"] not in flags:
             return match[0]
         flag, value = flags[match["name"]].opts[0], match["value"] or ""
+        if value == "False" and (negated := flags[match["name"]].secondary_opts):
+            return negated[0]
         if value[:1] in ("[", "{"):
             items = [
                 re.sub(r"""^["']|["']$""", "", item) for item in re.findall(r""""[^"]*"|'[^']*'|[^\s,:[\]{}]+""", value)

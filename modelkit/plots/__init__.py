@@ -11,6 +11,7 @@ from modelkit.plots import (  # noqa: F401
     resampling,
     residuals,
     scorecards,
+    selection,
     surfaces,
     validation,
 )

@@ -21,7 +21,7 @@ TIE = 1e-11
 
 def measures(scorer: Scorer, deviance: Array, parameters: Array) -> dict[str, Array]:
     """Every measure of some models that applies to their family, by its name in `tidy()`."""
-    names = ["aic", "bic", "aicc", *(["r_squared", "adj_r_squared", "cp"] if isinstance(scorer, LinearScorer) else [])]
+    names = ["aic", "bic", *(["r_squared", "adj_r_squared", "cp"] if isinstance(scorer, LinearScorer) else []), "aicc"]
     return {name: _MEASURES[name](scorer, deviance, parameters) for name in names}
 
 

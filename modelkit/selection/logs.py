@@ -90,6 +90,7 @@ def subsets_log(search: SubsetSearch) -> Log:
         "size": [len(model) for _, model, _ in rows],
         "rank": ranks if np.isnan(ranks).any() else ranks.astype(int),
         "terms": [candidates.names_of(model) for _, model, _ in rows],
+        "deviance": None,  # Holds its place among the columns.
         **_measures(search.scorer, [score for _, _, score in rows]),
         "chosen": [model == winner[0] for _, model, _ in rows],
     }
@@ -113,7 +114,7 @@ def subsets_log(search: SubsetSearch) -> Log:
 def _measures(scorer: Scorer, scores: Sequence[Score | None]) -> dict[str, Any]:
     deviance, parameters = np.array([score or (np.nan, np.nan) for score in scores], dtype=float).T
     whole = parameters if np.isnan(parameters).any() else parameters.astype(int)
-    return {"deviance": deviance, **measures(scorer, deviance, parameters), "parameters": whole}
+    return {**measures(scorer, deviance, parameters), "deviance": deviance, "parameters": whole}
 
 
 def _warnings(scorer: Scorer, model: Model) -> list[str]:

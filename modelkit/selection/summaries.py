@@ -52,10 +52,13 @@ def _fit_column(table: pd.DataFrame) -> Column:
     return Column("Deviance", table["deviance"], fmt.decimals(2))
 
 
+def move_labels(found: PathSelection) -> list[str]:
+    start = "All terms" if found.method == "backward" else "Kept terms" if found.kept else "No terms"
+    return [f"{SIGNS[row.action]} {row.term}" if row.step else start for row in found.tidy().itertuples()]
+
+
 def path_summary(found: PathSelection) -> Summary:
     log, by_test = found.tidy(), found.criterion == "p"
-    start = "All terms" if found.method == "backward" else "Kept terms" if found.kept else "No terms"
-    moves = [f"{SIGNS[row.action]} {row.term}" if row.step else start for row in log.itertuples()]
     others = [
         f"{SIGNS[row.runner_up_action]} {row.runner_up}" if row.runner_up_action in SIGNS else ""
         for row in log.itertuples()
@@ -63,7 +66,7 @@ def path_summary(found: PathSelection) -> Summary:
     measure = _measure(log, "aic" if by_test else found.criterion)
     columns = [
         Column("Step", log["step"]),
-        Column("Move", moves),
+        Column("Move", move_labels(found)),
         *([Column("df", log["df"], fmt.counts)] if (log["df"].dropna() != 1).any() else []),
         Column(found.test, log["statistic"], fmt.decimals(2)),
         Column("p", log["p_value"], fmt.p_values),

@@ -9,4 +9,5 @@ from modelkit.reporting.sections import (  # noqa: F401
     fits,
     resampling,
     scorecards,
+    selection,
 )

@@ -1,0 +1,155 @@
+"""Charts of a search: the criterion along its path, and the best subsets."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.options import require_choice
+from modelkit.plots import marks
+from modelkit.plots.charts import WIDE, Chart, Panel, draws
+from modelkit.plots.style import BLUE, GUIDE, VERMILION, plain
+from modelkit.selection.criteria import COLUMNS, LABELS
+from modelkit.selection.result import PathSelection, Selection, SubsetSelection
+from modelkit.selection.summaries import move_labels
+
+MOST_NAMED = 45
+"""Steps, terms or subsets that one axis can name."""
+
+
+def _measure(found: Selection, criterion: str | None) -> tuple[str, str]:
+    """The column and label of a criterion. A search by p-value is shown by AIC."""
+    table = found.tidy()
+    offered = [
+        name for name, column in COLUMNS.items() if name != "p" and column in table and table[column].notna().any()
+    ]
+    require_choice("criterion", criterion, [None, *offered])
+    criterion = criterion or ("aic" if found.criterion == "p" else found.criterion)
+    return COLUMNS[criterion], LABELS[criterion][0].upper() + LABELS[criterion][1:]
+
+
+def _mark_chosen(ax: Axes, x: Any, y: Any) -> None:
+    ax.plot(np.ravel(x), np.ravel(y), "o", color=VERMILION, markersize=7, label="Chosen", zorder=3)
+
+
+@draws(PathSelection, "path")
+def path(found: PathSelection, criterion: str | None = None) -> Chart:
+    log, (column, label) = found.tidy(), _measure(found, criterion)
+    rivals = column == COLUMNS[found.criterion] and log["runner_up_value"].notna().any()
+    named = len(log) <= MOST_NAMED
+
+    def draw(ax: Axes) -> None:
+        ax.plot(log[column], log["step"], "o-", color=BLUE, markersize=4 if named else 2, label="Step taken")
+        if rivals:
+            ax.plot(
+                log["runner_up_value"], log["step"], "o", color=GUIDE, fillstyle="none", label="Runner-up", zorder=1.8
+            )
+        _mark_chosen(ax, log[column].iloc[-1], len(log) - 1)
+        if named:
+            ax.set_yticks(log["step"], [plain(move, 24) for move in move_labels(found)])
+        ax.set(xlabel=label, ylabel="" if named else "Step", ylim=(len(log) - 0.4, -0.6))
+        marks.few_ticks(ax, 5)
+        ax.legend(loc="best")
+
+    better = "higher" if column == "adj_r_squared" else "lower"
+    caption = f"{label} after each step, from the top down; {better} is better."
+    caption += " A runner-up close to the line means that the step could easily have gone another way." * bool(rivals)
+    height = max(2.2, 1 + 0.19 * len(log)) if named else WIDE[1]
+    return Chart(caption, [Panel(f"{label} along the path", draw)], (WIDE[0], height))
+
+
+@draws(SubsetSelection, "subsets")
+def grid(found: SubsetSelection) -> Chart:
+    table, by_size = found.tidy(), found.options.by_size
+    whole = len(table)
+    if whole > MOST_NAMED and by_size:
+        table = table[(table["rank"] == 1) | table["chosen"]]
+    # Of too many rows, those around the chosen one say most.
+    first = int(np.clip(np.argmax(table["chosen"]) - MOST_NAMED // 2, 0, max(len(table) - MOST_NAMED, 0)))
+    table = table.iloc[first : first + MOST_NAMED]
+    held = pd.DataFrame(
+        [[name in terms for name in found.candidates] for terms in table["terms"]], columns=found.candidates
+    )
+    shown = held.sum().sort_values(ascending=False, kind="stable").index[:MOST_NAMED]
+    cells = held[shown].to_numpy(dtype=int) * (1 + table["chosen"].to_numpy()[:, None])
+    if not cells.size:
+        raise ModelkitError("The formula has no terms, so there is no grid of subsets to draw.")
+    ranked = by_size and (table["rank"] > 1).any()
+    labels = [
+        f"{row.size if by_size else row.rank}{f' ({row.rank:.0f})' * (ranked and row.rank > 1)}"
+        for row in table.itertuples()
+    ]
+
+    def draw(ax: Axes) -> None:
+        edges = np.arange(len(table) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5
+        colours = ListedColormap(["#edf0f3", BLUE, VERMILION])
+        ax.pcolormesh(*edges, cells.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=1)
+        ax.set_yticks(range(len(shown)), [plain(name, 24) for name in shown])
+        every = 1 if ranked or len(table) <= 22 else 2
+        ax.set_xticks(range(0, len(table), every), labels[::every], rotation=90 * bool(ranked))
+        ax.set_xlabel(
+            ("Number of terms" + " (rank)" * bool(ranked)) if by_size else f"Rank by {LABELS[found.criterion]}"
+        )
+        ax.invert_yaxis()
+        ax.grid(False)
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+
+    caption = "Each column is a subset and its filled cells are its terms; the chosen subset is orange."
+    if len(table) < whole or len(shown) < len(found.candidates):
+        caption += f" Shown are {len(table)} of {whole} subsets and {len(shown)} of {len(found.candidates)} terms."
+    size = float(np.clip(1.6 + 0.24 * len(table), 3.2, 7.5)), max(1.1 + 0.18 * len(shown), 2)
+    return Chart(caption, [Panel("Terms in the best subsets", draw)], size)
+
+
+def _by_size(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
+    leading = table["rank"] == 1
+    ax.plot(table[x][leading], table[y][leading], "o-", color=BLUE, markersize=4)
+    ax.plot(table[x][~leading], table[y][~leading], "o", color=GUIDE, fillstyle="none", markersize=4, zorder=1.8)
+    _mark_chosen(ax, table[x][table["chosen"]], table[y][table["chosen"]])
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+@draws(SubsetSelection, "path")
+def against_size(found: SubsetSelection, criterion: str | None = None) -> Chart:
+    column, label = _measure(found, criterion)
+
+    def draw(ax: Axes) -> None:
+        _by_size(ax, found.tidy(), "size", column)
+        ax.set(xlabel="Number of terms", ylabel=label)
+        ax.legend(loc="best")
+
+    caption = f"{label} of the best subsets: where the curve is flat, the choice of size matters little."
+    return Chart(caption, [Panel(f"{label} by size", draw)])
+
+
+def has_cp(found: Selection) -> bool:
+    table = found.tidy()
+    return "cp" in table and bool(table["cp"].notna().any())
+
+
+@draws(SubsetSelection, "cp")
+@draws(PathSelection, "cp")
+def mallows(found: Selection) -> Chart:
+    if not has_cp(found):
+        raise ModelkitError("Cp needs a least-squares search with more rows than coefficients. Use kind='path'.")
+    table = found.tidy()
+    if isinstance(found, PathSelection):
+        table = table.assign(rank=1, chosen=table["step"] == len(table) - 1)
+    # The smallest models can be so far off that the rest would lie flat on the axis.
+    top = 3 * max(table["parameters"].max(), table["cp"][table["chosen"]].item())
+    cut = bool(table["cp"].max() > top)
+
+    def draw(ax: Axes) -> None:
+        _by_size(ax, table, "parameters", "cp")
+        ends = [table["parameters"].min() - 0.5, table["parameters"].max() + 0.5]
+        ax.plot(ends, ends, **marks.GUIDE_LINE, label="Cp = coefficients")
+        ax.set(xlabel="Coefficients", ylabel="Cp", ylim=(min(table["cp"].min() - top / 20, 0), top if cut else None))
+        ax.legend(loc="best")
+
+    caption = "Mallows' Cp: a model on or below the dashed line shows no sign of lacking a term."
+    return Chart(caption + " Models that are far worse lie above the top." * cut, [Panel("Cp against size", draw)])
