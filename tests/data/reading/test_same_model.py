@@ -12,7 +12,7 @@ CREDIT = mk.datasets.load("german_credit")[["BAD", "CHECKING", "DURATION", "PURP
 SAMPLES = {
     "housing": (mk.datasets.load("housing"), "MEDV ~ ."),
     "credit": (
-        CREDIT.assign(AGE=CREDIT["AGE"].mask(CREDIT.index % 200 == 3), AMOUNT=CREDIT["AMOUNT"] + 0.25),
+        CREDIT.assign(AGE=CREDIT["AGE"].mask(CREDIT.index % 20 == 4), AMOUNT=CREDIT["AMOUNT"] + 0.25),
         "BAD ~ .",
     ),
 }
