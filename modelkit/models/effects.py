@@ -8,7 +8,6 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError
 from modelkit.core.options import require_share
 from modelkit.core.wording import quoted, suggestion
@@ -65,8 +64,9 @@ def inputs_by_importance(fit: "Fit") -> list[str]:
     sizes = np.nan_to_num(fit.tidy()["std_estimate"].abs().to_numpy())
     largest = dict.fromkeys(fit.design.formula.inputs, 0.0)
     for term in fit.design.terms:
+        own = sizes[np.isin(fit.coefficient_columns, term.columns)]
         for name in term.term.columns:
-            largest[name] = max(largest[name], sizes[term.columns].max(initial=0))
+            largest[name] = max(largest[name], own.max(initial=0))
     return sorted(largest, key=lambda name: -largest[name])
 
 
@@ -103,6 +103,10 @@ def _effect(fit: "Fit", name: str, typical: dict[str, Values], level: float) -> 
     same_row = np.zeros(len(grid), dtype=np.intp)
     values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
     linear = fit.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
-    reach = critical_value(level, fit.df_inference) * np.sqrt(linear.variances)
-    estimate, lower, upper = (fit.from_linear(linear.values + side * reach) for side in (0, -1, 1))
-    return pd.DataFrame({"value": shown, "estimate": estimate, "lower": lower, "upper": upper})
+    lower, upper = fit.confidence_limits(linear, level)
+    parts = {"estimate": fit.from_linear(linear.values), "lower": lower, "upper": upper}
+    if linear.values.ndim == 1:
+        return pd.DataFrame({"value": shown, **parts})
+    classes = fit.label_predictions(lower, pd.RangeIndex(len(grid))).columns
+    by_class = [{"value": shown, **{part: own[:, k] for part, own in parts.items()}} for k in range(len(classes))]
+    return pd.concat(map(pd.DataFrame, by_class), ignore_index=True).assign(outcome=classes.repeat(len(grid)))

@@ -20,9 +20,10 @@ from modelkit.data.rows import Rows
 from modelkit.data.variables import file_types
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
-from modelkit.models.prediction import Predictor, observe
+from modelkit.models.prediction import Linear, Predictor, observe
 from modelkit.models.problem import Problem, repose
 from modelkit.solvers.basis import Basis
+from modelkit.solvers.logits import BINARY, Logits
 
 
 class Training(NamedTuple):
@@ -47,7 +48,7 @@ class Fit(Result):
     """The estimates in the basis's working coordinates, to which `covariance` refers."""
     shifted: Array
     estimates: Array
-    """The estimates for the user's own columns; zero for an aliased one."""
+    """The estimates for the user's own columns, in the order of `tidy()`; zero for an aliased one."""
     covariance: Covariance
     n: float
     log_likelihood: float
@@ -116,17 +117,49 @@ class Fit(Result):
         return file_types(self.design.variables[name] for name in self.design.formula.inputs)
 
     @property
+    def logits(self) -> Logits:
+        """How the parameters stand to the design columns: one to each, unless there are many classes."""
+        return BINARY
+
+    @property
     def df_model(self) -> int:
-        return self.basis.rank - self.basis.spans_constant
+        return len(self.working) - self.logits.count * self.basis.spans_constant
 
     @property
     def df_resid(self) -> float:
-        return self.n - self.basis.rank
+        return self.n - len(self.working)
 
     @property
     def coefficients(self) -> pd.Series:
         """The estimates by name; NaN for an aliased column."""
-        return pd.Series(self._unless_aliased(self.estimates), index=self.design.column_names, name="estimate")
+        return pd.Series(self._unless_aliased(self.estimates), index=self.coefficient_index, name="estimate")
+
+    @property
+    def coefficient_columns(self) -> Array:
+        """The design column behind each row of `tidy()`."""
+        return np.arange(len(self.shifted))
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        """A name for each row of `tidy()` that no other has."""
+        return self.name_coefficients(list(self.design.column_names))
+
+    @property
+    def coefficient_index(self) -> pd.Index:
+        return pd.Index(self.coefficient_names)
+
+    @property
+    def estimated(self) -> Array:
+        """Which rows of `tidy()` are not aliased."""
+        return np.isin(self.coefficient_columns, self.basis.kept)
+
+    def name_coefficients(self, by_column: list[str]) -> list[str]:
+        """A name for each coefficient, from one for each column of this design or of a wider one."""
+        return by_column
+
+    def to_raw(self, working: Array) -> Array:
+        """Working parameters, along the first axis, as the rows of `tidy()`."""
+        return self.basis.to_raw(working)
 
     @property
     def rows(self) -> Rows:
@@ -177,6 +210,10 @@ class Fit(Result):
         """The same model and options, fitted afresh to other rows."""
 
     @abstractmethod
+    def fit_again(self, problem: Problem) -> Self:
+        """The same estimator, with classical errors, on a problem that is already posed."""
+
+    @abstractmethod
     def _standardizing(self) -> float:
         """The sum of squares that turns b·sqrt(a column's sum of squares) into a standardized estimate."""
 
@@ -193,14 +230,12 @@ class Fit(Result):
         }
 
     def _unless_aliased(self, values: Array) -> Array:
-        values = values.copy()
-        values[self.basis.aliased] = np.nan
-        return values
+        return np.where(self.estimated, values, np.nan)
 
     def cov(self) -> pd.DataFrame:
         """The covariance matrix of the estimates, without aliased columns."""
-        kept, names = self.basis.kept, pd.Index(self.design.column_names)
-        matrix = self.basis.to_raw(self.basis.to_raw(self.covariance.matrix).T)
+        kept, names = self.estimated, self.coefficient_index
+        matrix = self.to_raw(self.to_raw(self.covariance.matrix).T)
         return pd.DataFrame(matrix[np.ix_(kept, kept)], index=names[kept], columns=names[kept])
 
     def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -213,12 +248,12 @@ class Fit(Result):
         return self.tidy()
 
     def _coefficient_columns(self, level: float) -> dict[str, Any]:
-        variances = self.basis.to_raw(self.basis.to_raw(self.covariance.matrix).T).diagonal()
-        estimates = self._unless_aliased(self.estimates)
-        standardized = estimates * np.sqrt(self.basis.centred_squares() / self._standardizing())
-        standardized[: int(self.basis.intercept)] = np.nan
+        variances = self.to_raw(self.to_raw(self.covariance.matrix).T).diagonal()
+        estimates, columns = self._unless_aliased(self.estimates), self.coefficient_columns
+        standardized = estimates * np.sqrt(self.basis.centred_squares()[columns] / self._standardizing())
+        standardized[columns < self.basis.intercept] = np.nan
         tests = wald_columns(estimates, self._unless_aliased(variances), level, self.df_inference)
-        return {"term": list(self.design.column_names), **tests, "std_estimate": standardized}
+        return {"term": list(self.coefficient_index.get_level_values(-1)), **tests, "std_estimate": standardized}
 
     def _glance_columns(self) -> dict[str, float]:
         return {
@@ -226,12 +261,14 @@ class Fit(Result):
             "df_model": self.df_model,
             "df_resid": self.df_resid,
             "log_likelihood": self.log_likelihood,
-            "aic": 2 * self.basis.rank - 2 * self.log_likelihood,
-            "bic": np.log(self.n) * self.basis.rank - 2 * self.log_likelihood,
+            "aic": 2 * len(self.working) - 2 * self.log_likelihood,
+            "bic": np.log(self.n) * len(self.working) - 2 * self.log_likelihood,
         }
 
     def predict(self, data: Data = None, *, interval: str | None = None, level: float = 0.95) -> Any:
         """A Series of predictions on the index of `data`; NaN for an incomplete row.
+
+        For many classes it is a DataFrame, with the probability of each class in a column.
 
         Args:
             data: New rows. By default, the rows that the model was given.
@@ -245,17 +282,23 @@ class Fit(Result):
         linear = self.predictor.on_frame(frame, strict=data is not None, errors=interval is not None)
         estimate = self.from_linear(linear.values)
         if interval is None:
-            return pd.Series(estimate, index=frame.index, name="prediction")
-        variance = linear.variances + (self._noise_variance(frame) if interval == "prediction" else 0)
-        reach = critical_value(level, self.df_inference) * np.sqrt(variance)
-        lower, upper = self.from_linear(linear.values - reach), self.from_linear(linear.values + reach)
-        columns = {
-            "estimate": estimate,
-            "lower": lower,
-            "upper": upper,
-            "extrapolation": linear.extrapolation,
-        }
-        return pd.DataFrame(columns, index=frame.index)
+            return self.label_predictions(estimate, frame.index)
+        if interval == "prediction":
+            linear = linear._replace(variances=linear.variances + self._noise_variance(frame))
+        lower, upper = self.confidence_limits(linear, level)
+        parts = {"estimate": estimate, "lower": lower, "upper": upper}
+        return self._with_limits(parts, linear.extrapolation, frame.index)
+
+    def confidence_limits(self, linear: Linear, level: float) -> tuple[Array, Array]:
+        """The lower and upper limits of some predictions."""
+        reach = critical_value(level, self.df_inference) * np.sqrt(linear.variances)
+        return self.from_linear(linear.values - reach), self.from_linear(linear.values + reach)
+
+    def label_predictions(self, values: Array, index: pd.Index) -> Any:
+        return pd.Series(values, index=index, name="prediction")
+
+    def _with_limits(self, parts: dict[str, Array], extrapolation: Array, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame({**parts, "extrapolation": extrapolation}, index=index)
 
     def _noise_variance(self, frame: pd.DataFrame) -> Array | float:
         return 0.0
@@ -276,7 +319,8 @@ class Fit(Result):
     def effect(self, name: str, *, level: float = 0.95) -> pd.DataFrame:
         """Predictions with confidence limits as one input varies, and the others stay typical.
 
-        Typical is the median of a number and the commonest level of a category.
+        Typical is the median of a number and the commonest level of a category. With many classes, there is a row
+        for each `outcome` and value.
         """
         from modelkit.models.effects import effects, input_named
 

@@ -10,15 +10,15 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value
 from modelkit.core.errors import FitError, ModelkitError
-from modelkit.models.hypotheses import beyond_constant, hypotheses
+from modelkit.models.hypotheses import hypotheses
 from modelkit.solvers.newton import NoConvergence, maximize_subject_to, profile_limit
 
 if TYPE_CHECKING:
-    from modelkit.models.logistic import LogisticFit
+    from modelkit.models.likelihood_fit import LikelihoodFit
 
 
 @contextmanager
-def _refitting(fit: "LogisticFit", what: str) -> Iterator[None]:
+def _refitting(fit: "LikelihoodFit", what: str) -> Iterator[None]:
     if fit.covariance.robust:
         raise ModelkitError(f"{what} would ignore the {fit.covariance.kind} standard errors. Use Wald's instead.")
     try:
@@ -30,7 +30,7 @@ def _refitting(fit: "LogisticFit", what: str) -> Iterator[None]:
 class _Restricted:
     """The highest likelihood without some directions of the model."""
 
-    def __init__(self, fit: "LogisticFit") -> None:
+    def __init__(self, fit: "LikelihoodFit") -> None:
         self.fit, self.likelihood = fit, fit.likelihood()
         self.null = self.likelihood.evaluate(fit.null_coefficients())
         # Sequential tests ask for each model twice.
@@ -39,7 +39,7 @@ class _Restricted:
     def value(self, directions: Array) -> float:
         fit, key = self.fit, directions.tobytes()
         if key not in self.known:
-            fixed = directions @ fit.basis.to_orthonormal
+            fixed = _constraints(fit, directions)
             allowed = np.abs(directions @ fit.basis.constant).max() < 1e-8 * np.sqrt(fit.n)
             fallback = self.null if allowed else self.likelihood.evaluate(np.zeros_like(fit.working))
             best = maximize_subject_to(self.likelihood, fit.working, fit.covariance.matrix, fixed, 0.0, fallback)
@@ -52,11 +52,16 @@ class _Restricted:
         return max(2 * (self.value(absent) - self.value(np.vstack([tested, absent]))), 0.0)
 
 
-def _wald(fit: "LogisticFit", tested: Array, absent: Array) -> float:
-    return fit.covariance.wald(tested @ fit.basis.to_orthonormal, fit.working, absent @ fit.basis.to_orthonormal)
+def _constraints(fit: "LikelihoodFit", directions: Array) -> Array:
+    """Orthonormal directions among the columns, as constraints on the working parameters."""
+    return fit.logits.constraints(directions @ fit.basis.to_orthonormal)
 
 
-def term_tests(fit: "LogisticFit", kind: int, test: str) -> pd.DataFrame:
+def _wald(fit: "LikelihoodFit", tested: Array, absent: Array) -> float:
+    return fit.covariance.wald(_constraints(fit, tested), fit.working, _constraints(fit, absent))
+
+
+def term_tests(fit: "LikelihoodFit", kind: int, test: str) -> pd.DataFrame:
     asked = list(hypotheses(fit.design, fit.basis, kind))
     if test == "wald":
         statistics = [_wald(fit, tested, absent) for _, tested, absent in asked]
@@ -64,42 +69,34 @@ def term_tests(fit: "LogisticFit", kind: int, test: str) -> pd.DataFrame:
         with _refitting(fit, "Likelihood-ratio tests"):
             restricted = _Restricted(fit)
             statistics = [restricted.ratio(tested, absent) for _, tested, absent in asked]
-    df = [len(hypothesis.tested) for hypothesis in asked]
+    df = [len(hypothesis.tested) * fit.logits.per_column for hypothesis in asked]
     terms = [hypothesis.term for hypothesis in asked]
     return pd.DataFrame({"term": terms, "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)})
 
 
-def _outcome(statistic: float, df: int) -> dict[str, float]:
+def chi_square_outcome(statistic: float, df: int) -> dict[str, float]:
     return {"statistic": statistic, "p_value": float(chi_square_p(statistic, df))}
 
 
-def directions_test(fit: "LogisticFit", tested: Array) -> dict[str, float]:
+def directions_test(fit: "LikelihoodFit", tested: Array) -> dict[str, float]:
     """By likelihood ratio, or Wald's if errors are robust."""
     if fit.covariance.robust:
         statistic = _wald(fit, tested, tested[:0])
     else:
         with _refitting(fit, "Likelihood-ratio tests"):
             statistic = _Restricted(fit).ratio(tested, tested[:0])
-    return {"df": len(tested), **_outcome(statistic, len(tested))}
+    df = len(tested) * fit.logits.per_column
+    return {"df": df, **chi_square_outcome(statistic, df)}
 
 
-def model_test(fit: "LogisticFit") -> dict[str, float]:
-    """The test of all terms together."""
-    if fit.firth or not fit.df_model:
-        return _outcome(fit.penalized_ratio, fit.df_model)
-    if fit.covariance.robust:
-        return _outcome(directions_test(fit, beyond_constant(fit.basis))["statistic"], fit.df_model)
-    return _outcome(max(2 * (fit.log_likelihood - fit.null_log_likelihood), 0.0), fit.df_model)
-
-
-def profile_limits(fit: "LogisticFit", level: float) -> Array:
+def profile_limits(fit: "LikelihoodFit", level: float) -> Array:
     """The lower and the upper limits of each coefficient."""
     likelihood, reach = fit.likelihood(), critical_value(level)
     best = likelihood.evaluate(fit.working)
-    contrasts = fit.basis.to_raw(np.eye(fit.basis.rank))
+    contrasts = fit.to_raw(np.eye(len(fit.working)))
     limits = np.full((2, len(contrasts)), np.nan)
     with _refitting(fit, "Profile limits"):
-        for column in fit.basis.kept:
+        for column in np.flatnonzero(fit.estimated):
             for side, sign in enumerate((-1, 1)):
                 limits[side, column] = profile_limit(
                     likelihood, best, fit.covariance.matrix, contrasts[column], sign * reach
@@ -107,8 +104,8 @@ def profile_limits(fit: "LogisticFit", level: float) -> Array:
     return limits
 
 
-def coefficient_p_values(fit: "LogisticFit") -> Array:
-    """The likelihood-ratio test of each coefficient on its own."""
+def coefficient_p_values(fit: "LikelihoodFit") -> Array:
+    """The likelihood-ratio test of each coefficient of a binary logit on its own."""
     directions = fit.basis.to_raw(fit.basis.from_orthonormal)
     statistics = np.full(len(directions), np.nan)
     with _refitting(fit, "Likelihood-ratio tests"):

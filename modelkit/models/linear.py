@@ -87,6 +87,9 @@ class LinearFit(Fit):
     def encode_response(self, values: Values) -> Array:
         return numeric_response(self.response, values)
 
+    def fit_again(self, problem: Problem) -> "LinearFit":
+        return fit_ols(problem)
+
     def refit(self, data: Data) -> "LinearFit":
         return ols(self.design.formula.expanded, data, **self._options())
 

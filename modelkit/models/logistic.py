@@ -6,31 +6,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, xlogy
+from scipy.special import expit
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Summary
-from modelkit.core.wording import agreeing, listing
-from modelkit.data.columns import Coded, Values
+from modelkit.core.wording import listing
+from modelkit.data.columns import Values
 from modelkit.data.frames import Data
 from modelkit.data.rows import Block, Rows
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
-from modelkit.models.fit import Fit, Training
+from modelkit.models.fit import Training
 from modelkit.models.hypotheses import beyond_constant
-from modelkit.models.likelihood_tests import (
-    coefficient_p_values,
-    directions_test,
-    model_test,
-    profile_limits,
-    term_tests,
-)
+from modelkit.models.likelihood_fit import Blame, LikelihoodFit, weight_notes, whole, with_sampling_weights
+from modelkit.models.likelihood_tests import coefficient_p_values
 from modelkit.models.notes import fit_notes
 from modelkit.models.problem import Problem, pose
 from modelkit.models.responses import Outcomes, binary_response
-from modelkit.solvers.basis import Basis
 from modelkit.solvers.logistic import (
     firth_covariance,
     fit_logistic,
@@ -39,7 +33,7 @@ from modelkit.solvers.logistic import (
     null_coefficients,
 )
 from modelkit.solvers.newton import Likelihood, NoConvergence
-from modelkit.solvers.separation import Separation, fewest_groups
+from modelkit.solvers.separation import Separation
 
 MOST_PROFILED_CELLS = 1e6
 
@@ -77,11 +71,10 @@ def logit(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogisticFit(Fit):
+class LogisticFit(LikelihoodFit):
     """The result of `logit`. Its predictions are probabilities of the event."""
 
     title = "Logistic regression"
-    intervals = ("confidence",)
 
     outcomes: Outcomes
     events: float
@@ -95,16 +88,13 @@ class LogisticFit(Fit):
         return self.outcomes.event
 
     @property
-    def null_log_likelihood(self) -> float:
-        rate = self.events / self.n if self.basis.spans_constant else 0.5
-        return float(xlogy(self.events, rate) + xlogy(self.n - self.events, 1 - rate))
+    def class_counts(self) -> Array:
+        return np.array([self.n - self.events, self.events])
 
-    @property
-    def df_inference(self) -> float:
-        return np.inf
+    def odds_of(self, row: int | None = None) -> str:
+        return str(self.outcomes)
 
     def likelihood(self) -> Likelihood:
-        """The function that the estimates maximize."""
         return logistic_likelihood(self.rows, self.basis, firth=self.firth)
 
     def null_coefficients(self) -> Array:
@@ -116,8 +106,8 @@ class LogisticFit(Fit):
     def residual_parts(self, linear: Array, y: Array) -> tuple[Array, Array]:
         return logistic_parts(linear, y)[1:]
 
-    def test_directions(self, directions: Array) -> dict[str, Any]:
-        return directions_test(self, directions)
+    def row_log_likelihoods(self, linear: Array, y: Array) -> Array:
+        return logistic_parts(linear, y)[0]
 
     def encode_response(self, values: Values) -> Array:
         return self.outcomes.indicate(values)
@@ -125,48 +115,8 @@ class LogisticFit(Fit):
     def refit(self, data: Data) -> "LogisticFit":
         return logit(self.design.formula.expanded, data, event=self.event, firth=self.firth, **self._options())
 
-    def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
-        """One row per coefficient, with its Wald test and odds ratio.
-
-        Args:
-            limits: "wald", or "profile" for limits from the likelihood, which are better on few events.
-        """
-        require_choice("limits", limits, ("wald", "profile"))
-        columns = self._coefficient_columns(level)
-        if limits == "profile":
-            columns["conf_low"], columns["conf_high"] = profile_limits(self, level)
-        with np.errstate(over="ignore"):
-            columns["odds_ratio"] = np.exp(columns["estimate"])
-            columns["odds_ratio_low"] = np.exp(columns["conf_low"])
-            columns["odds_ratio_high"] = np.exp(columns["conf_high"])
-        return pd.DataFrame(columns)
-
-    def glance(self) -> pd.DataFrame:
-        """One row, with the deviances, McFadden's pseudo-R² and two others, and the test of the whole model."""
-        value, null = self.log_likelihood, self.null_log_likelihood
-        cox_snell = -np.expm1(2 * (null - value) / self.n)
-        columns = {
-            **self._glance_columns(),
-            "deviance": -2 * value,
-            "null_deviance": -2 * null,
-            "pseudo_r_squared": 1 - value / null,
-            "cox_snell_r_squared": cox_snell,
-            "nagelkerke_r_squared": cox_snell / -np.expm1(2 * null / self.n),
-            "events": self.events,
-            **model_test(self),
-        }
-        return pd.DataFrame([columns])
-
-    def anova(self, *, type: int = 2, test: str | None = None) -> pd.DataFrame:
-        """A chi-square test of each term.
-
-        Args:
-            type: 2 tests each term after all others that do not contain it, and 1 after the earlier ones.
-            test: "lr" for the likelihood ratio, or "wald". The default is "lr" unless errors are robust.
-        """
-        require_choice("type", type, (1, 2))
-        require_choice("test", test, (None, "lr", "wald"))
-        return term_tests(self, type, test or ("wald" if self.covariance.robust else "lr"))
+    def fit_again(self, problem: Problem) -> "LogisticFit":
+        return fit_logit(problem, event=self.event, firth=self.firth)
 
     def marginal_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The average change in probability per unit of each input, or from a category's reference level.
@@ -177,10 +127,6 @@ class LogisticFit(Fit):
 
         return marginal_effects(self, level)
 
-    def _repose(self, data: Data) -> Problem:
-        problem = super()._repose(data)
-        return _with_sampling_weights(problem) if self.covariance.robust else problem
-
     @cached_property
     def shown_coefficients(self) -> pd.DataFrame:
         """Firth's estimate is for few events, where Wald's limits and tests mislead, so it shows the likelihood's."""
@@ -188,12 +134,11 @@ class LogisticFit(Fit):
             return self.tidy()
         return self.tidy(limits="profile").drop(columns="statistic").assign(p_value=coefficient_p_values(self))
 
-    def _reproduces_likelihood(self) -> bool:
-        mean = np.average(logistic_parts(self.linear_predictor, self.y)[0], weights=self.problem.sample.weights)
-        return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
+    def _response_columns(self) -> dict[str, float]:
+        return {"events": self.events}
 
-    def _standardizing(self) -> float:
-        return self.n - 1
+    def _model_statistic(self) -> float:
+        return self.penalized_ratio if self.firth else super()._model_statistic()
 
     def _summary(self) -> Summary:
         from modelkit.models.summaries import logistic_summary
@@ -205,16 +150,16 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     """`logit` on a problem that is already posed."""
     outcomes, y = binary_response(problem.design.formula.response.name, problem.response, event)
     if cov != "classical":
-        problem = _with_sampling_weights(problem)
+        problem = with_sampling_weights(problem)
     weights = problem.sample.weights
     rows = Rows(problem.matrix, y, weights)
     basis, _ = problem.basis_for(rows)
-    n, events = (_whole(total) for total in (basis.total_weight, y.sum() if weights is None else y @ weights))
+    n, events = (whole(total) for total in (basis.total_weight, y.sum() if weights is None else y @ weights))
     problem.require_spare_rows(n, basis.rank)
     try:
         best, unscaled = fit_logistic(rows, basis, events / n, firth=firth)
     except Separation as found:
-        raise _separation_error(problem, rows, basis, outcomes, found) from None
+        raise _separation_error(Blame.of(problem, rows, basis, found), rows) from None
     except NoConvergence:
         raise FitError(
             f"The logit for {outcomes.name} did not converge. Look for wild values in the inputs, such as codes "
@@ -231,7 +176,7 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     notes = [
         f"The event is {outcomes}: the model gives its probability, against {outcomes.other}.",
         *fit_notes(problem, basis, covariance),
-        *_weight_notes(problem, covariance),
+        *weight_notes(problem, covariance),
     ]
     if firth:
         notes.append(
@@ -256,49 +201,12 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     return replace(fit, penalized_ratio=fit.test_directions(beyond_constant(basis))["statistic"]) if firth else fit
 
 
-def _with_sampling_weights(problem: Problem) -> Problem:
-    """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
-    weights = problem.sample.weights
-    return (
-        problem
-        if weights is None
-        else replace(problem, sample=replace(problem.sample, weights=weights / weights.mean()))
-    )
-
-
-def _whole(total: Any) -> float:
-    return round(total) if abs(total - round(total)) < 1e-12 * total else float(total)
-
-
-def _weight_notes(problem: Problem, covariance: Covariance) -> list[str]:
-    weights = problem.sample.weights
-    if weights is None:
-        return []
-    if covariance.robust:
-        return [
-            f"{problem.weights} is taken as sampling weights, scaled to a mean of 1. The standard errors and "
-            "Wald tests allow for that; AIC, diagnostics and the limits of AUC are approximate."
-        ]
-    note = f"Each row counts {problem.weights} times."
-    if (weights % 1).any():
-        note += ' Some weights are fractional: if they are sampling weights, these errors do not apply; use cov="HC1".'
-    return [note]
-
-
-def _separation_error(problem: Problem, rows: Rows, basis: Basis, outcomes: Outcomes, found: Separation) -> FitError:
-    design = problem.design
-    found = fewest_groups(rows, basis, found, [term.columns for term in design.terms])
-    involved = [term for term in design.terms if np.isin(found.columns, term.columns).any()]
-    names = listing(term.name for term in involved) + " together" * (len(involved) > 1)
+def _separation_error(blame: Blame, rows: Rows) -> FitError:
     where = "some or all rows"
-    factors = [design.factors[factor] for term in involved for factor in term.term.factors]
-    if len(factors) == 1 and factors[0].levels:
-        coded = Coded(problem.matrix.values[factors[0]], factors[0].levels)
+    if (coded := blame.factor) is not None:
         pure = np.flatnonzero(coded.counts(rows.y) * coded.counts(1 - rows.y) == 0)
         where = f"every row where it is {listing((coded.levels[code] for code in pure), last='or')}"
-    merge = ", merge rare levels" if any(len(factor.levels) > 2 for factor in factors) else ""
     return FitError(
-        f"{names} {agreeing(len(involved), 'separates', 'separate')} the values of {outcomes.name}: the outcome is "
-        f"certain in {where}, so no finite estimate exists. Use firth=True{merge}, or leave "
-        f"{agreeing(len(involved), 'the term', 'a term')} out."
+        f"{blame.opening}: the outcome is certain in {where}, so no finite estimate exists. "
+        f"Use firth=True{', merge rare levels' * blame.many_levels}, or {blame.leaving_out}."
     )

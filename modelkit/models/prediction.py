@@ -20,7 +20,10 @@ from modelkit.solvers.sandwich import quadratic_form
 
 
 class Linear(NamedTuple):
-    """x·b for each row, NaN where there is none, with its variance if that was asked for."""
+    """x·b for each row, NaN where there is none, with its variance if that was asked for.
+
+    With several linear predictors, each row has a value for each of them, and their covariance matrix.
+    """
 
     values: Array
     variances: Array
@@ -36,13 +39,17 @@ class Predictor:
     design: Design
     basis: Basis
     shifted: Array
+    """A column of coefficients for each linear predictor, if there are several."""
     covariance: Array
+    """Of the working coefficients; with several predictors, by column and predictor on each side."""
 
     def on_matrix(self, matrix: DesignMatrix) -> Array:
-        return self.basis.shifted_rows(_bare(matrix)).collect(lambda block: block.x.times(self.shifted))
+        return self.basis.shifted_rows(_bare(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
 
     def variances(self, matrix: DesignMatrix) -> Array:
         rows = self.basis.working_rows(_bare(matrix))
+        if self.shifted.ndim > 1:
+            return rows.collect(lambda block: predictor_covariances(block, self.covariance), dense=True).T
         return np.maximum(rows.collect(lambda block: quadratic_form(block, self.covariance), dense=True), 0)
 
     def on_values(self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool, errors: bool) -> Linear:
@@ -56,7 +63,7 @@ class Predictor:
                 f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
             )
         unscorable = unusable | inestimable
-        linear = np.where(unscorable, np.nan, self.on_matrix(matrix))
+        linear = np.where(unscorable, np.nan, self.on_matrix(matrix).T).T
         if not errors:
             return Linear(linear, np.zeros(0), np.zeros(0, dtype=bool), unscorable)
         return Linear(linear, self.variances(matrix), self.design.outside_range(values, len(labels)), unscorable)
@@ -83,12 +90,18 @@ class Predictor:
         return self.basis.shifted_rows(_bare(matrix)).collect(broken, dense=True)
 
 
+def predictor_covariances(block: Block, covariance: Array) -> Array:
+    """The covariance matrix of each row's linear predictors."""
+    count = covariance.shape[1]
+    return np.array([[quadratic_form(block, covariance[:, j, :, k]) for k in range(count)] for j in range(count)])
+
+
 def _bare(matrix: DesignMatrix) -> Rows:
     return Rows(matrix, np.broadcast_to(0.0, matrix.length))
 
 
 def _spread(values: Array, positions: Array, length: int) -> Array:
-    spread = np.full(length, False if values.dtype == bool else np.nan)
+    spread = np.full((length, *values.shape[1:]), False if values.dtype == bool else np.nan)
     spread[positions[: len(values)]] = values
     return spread
 

@@ -69,8 +69,9 @@ class Problem:
         have = (
             counted(rows, "usable row") if n == rows else f"weights in {quoted(self.weights)} that count as {n:g} rows"
         )
+        coefficients = counted(max(self.matrix.width, rank), "coefficient")
         raise FitError(
-            f"The model for {formula.response.name} has {counted(self.matrix.width, 'coefficient')} but only {have}, "
+            f"The model for {formula.response.name} has {coefficients} but only {have}, "
             f"which leaves no residual degree of freedom to judge it by. Use fewer terms or more rows. "
             f"{' '.join(self.sample.notes)}".rstrip()
         )

@@ -82,7 +82,7 @@ def binary_response(name: str, values: Values, event: Any) -> tuple[Outcomes, Ar
     if len(levels) > 2:
         raise DataError(
             f"A logit needs a response with two values, but {quoted(name)} has {counted(len(levels), 'value')}: "
-            f"{quoted_listing(levels)}. Recode it, or put a condition on the left, as in "
+            f"{quoted_listing(levels)}. Use multinomial or ordinal, or put a condition on the left, as in "
             f"I({name} == {quoted(levels[-1])})."
         )
     if event is None and set(levels) != {0, 1}:
@@ -90,11 +90,24 @@ def binary_response(name: str, values: Values, event: Any) -> tuple[Outcomes, Ar
             f"The response {quoted(name)} has the values {quoted_listing(levels)}. "
             f"Say which one to model, as in event={quoted(levels[1])}."
         )
-    wanted = plain_level(1 if event is None else event)
+    chosen = level_named(name, levels, 1 if event is None else event, "event")
+    outcomes = Outcomes(name, chosen, levels[1 - levels.index(chosen)])
+    return outcomes, outcomes.indicate(coded)
+
+
+def matching_level(levels: tuple[Any, ...], wanted: Any) -> Any:
+    """The one level that a value stands for, even if it was typed as text or in another case; or None."""
+    wanted = plain_level(wanted)
     matches = [level for level in levels if level == wanted] or [
         level for level in levels if str(wanted).casefold() in (str(level).casefold(), f"{level}.0")
     ]
-    if len(matches) != 1:
-        raise DataError(f"event={quoted(event)} is not a value of {quoted(name)}, which has {quoted_listing(levels)}.")
-    outcomes = Outcomes(name, matches[0], levels[1 - levels.index(matches[0])])
-    return outcomes, outcomes.indicate(coded)
+    return matches[0] if len(matches) == 1 else None
+
+
+def level_named(name: str, levels: tuple[Any, ...], wanted: Any, option: str) -> Any:
+    """The level of the response `name` that an option asks for."""
+    if (level := matching_level(levels, wanted)) is None:
+        raise DataError(
+            f"{option}={quoted(wanted)} is not a value of {quoted(name)}, which has {quoted_listing(levels)}."
+        )
+    return level

@@ -1,6 +1,7 @@
-"""What linear and logistic fits show when they are printed."""
+"""What fits show when they are printed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.design import Design
 
 if TYPE_CHECKING:
+    from modelkit.models.class_fit import ClassFit
+    from modelkit.models.likelihood_fit import LikelihoodFit
     from modelkit.models.linear import LinearFit
     from modelkit.models.logistic import LogisticFit
 
@@ -80,15 +83,17 @@ def on_lines(lines: Sequence[Line], values: Sequence[Any], *, marked: bool = Fal
     return placed
 
 
-def _coefficients(design: Design, tidy: pd.DataFrame, shown: list[Shown], footnote: str) -> Table:
+def _coefficients(
+    lines: list[Line], tidy: pd.DataFrame, shown: list[Shown], footnote: str, caption: str = "Coefficients"
+) -> Table:
     """Columns without a style of their own are in the units of the estimates."""
-    lines, shared = coefficient_lines(design), fmt.matching(tidy["estimate"], tidy["std_error"])
+    shared = fmt.matching(tidy["estimate"], tidy["std_error"])
     columns = [
         Column(label, on_lines(lines, tidy[name].tolist(), marked=name == "estimate"), style or shared)
         for label, name, style in [("Estimate", "estimate", None), ("SE", "std_error", None), *shown]
     ]
     terms = Column("Term", [line.label for line in lines])
-    return Table("Coefficients", [terms, *columns], footnote, [line.role for line in lines])
+    return Table(caption, [terms, *columns], footnote, [line.role for line in lines])
 
 
 def _test_fact(name: str, df: str, row: pd.Series) -> list[tuple[str, str]]:
@@ -133,7 +138,12 @@ def linear_summary(fit: "LinearFit") -> Summary:
     footnote = f"Std. beta: the change in {fit.response}, in standard deviations, per standard deviation of the column."
     parts: list[Part] = [
         Facts(facts),
-        _coefficients(fit.design, fit.tidy(), [*shown, ("Std. beta", "std_estimate", fmt.decimals(3))], footnote),
+        _coefficients(
+            coefficient_lines(fit.design),
+            fit.tidy(),
+            [*shown, ("Std. beta", "std_estimate", fmt.decimals(3))],
+            footnote,
+        ),
         anova_table(
             "Analysis of variance",
             overall,
@@ -143,19 +153,24 @@ def linear_summary(fit: "LinearFit") -> Summary:
     return Summary(fit.title, fit.formula, parts, fit.notes)
 
 
-def logistic_summary(fit: "LogisticFit") -> Summary:
-    row, tidy = fit.glance().iloc[0], fit.shown_coefficients.copy()
-    wald = "statistic" in tidy
+def _likelihood_facts(fit: "LikelihoodFit", response: tuple[str, str]) -> Facts:
+    row = fit.glance().iloc[0]
     facts = [
         ("Rows", fmt.short(fit.n)),
-        (f"Events ({fit.outcomes})", f"{fmt.short(fit.events)} ({fmt.percent(fit.events / fit.n)})"),
+        response,
         ("McFadden R²", fmt.fixed(row.pseudo_r_squared, 4)),
         ("Deviance", fmt.fixed(row.deviance, 1)),
         *_test_fact("Wald chi-square" if fit.covariance.robust else "LR chi-square", str(fit.df_model), row),
         *_criteria(row),
     ]
+    return Facts(facts)
+
+
+def _odds_table(fit: "LikelihoodFit", lines: list[Line], caption: str = "Coefficients", meaning: str = "") -> Table:
+    tidy = fit.shown_coefficients.copy()
+    wald = "statistic" in tidy
     # The intercept's exponential is an odds, not an odds ratio.
-    tidy.loc[: int(fit.basis.intercept) - 1, "odds_ratio":] = np.nan
+    tidy.loc[fit.coefficient_columns < fit.basis.intercept, "odds_ratio":"odds_ratio_high"] = np.nan
     shown: list[Shown] = [
         *[("z", "statistic", fmt.decimals(2))] * wald,
         ("p", "p_value", fmt.p_values),
@@ -166,5 +181,33 @@ def logistic_summary(fit: "LogisticFit") -> Summary:
     ]
     method = "Limits are Wald's," if wald else "p-values and limits are from the penalized likelihood; the limits are"
     footnote = f"{method} for the odds ratio. Std. beta: the change in log-odds per standard deviation of the column."
-    title = f"{fit.title} (Firth)" if fit.firth else fit.title
-    return Summary(title, fit.formula, [Facts(facts), _coefficients(fit.design, tidy, shown, footnote)], fit.notes)
+    return _coefficients(lines, tidy, shown, f"{meaning} {footnote}".lstrip(), caption)
+
+
+def logistic_summary(fit: "LogisticFit") -> Summary:
+    events = f"Events ({fit.outcomes})", f"{fmt.short(fit.events)} ({fmt.percent(fit.events / fit.n)})"
+    parts: list[Part] = [_likelihood_facts(fit, events), _odds_table(fit, coefficient_lines(fit.design))]
+    return Summary(f"{fit.title} (Firth)" if fit.firth else fit.title, fit.formula, parts, fit.notes)
+
+
+def class_summary(fit: "ClassFit") -> Summary:
+    """The response's classes, and then one table of coefficients for an ordered response, or one for each outcome."""
+    lines, count, width = coefficient_lines(fit.design), fit.logits.count, len(fit.shifted)
+
+    def moved(by: int) -> list[Line]:
+        return [line if line.column is None else line._replace(column=line.column + by) for line in lines]
+
+    if fit.outcomes.reference is None:
+        cuts = [Line(name, "member", row) for row, name in enumerate(fit.coefficient_names[:count])]
+        meaning = f"logit P({fit.response} ≤ k) = threshold − x·b, so an odds ratio is that of a higher class."
+        tables = [_odds_table(fit, [*moved(count - 1)[1:], Line("Thresholds", "group", None), *cuts], meaning=meaning)]
+    else:
+        tables = [_odds_table(fit, moved(k * width), f"Log-odds of {fit.odds_of(k * width)}") for k in range(count)]
+        tables[:-1] = [replace(table, footnote="") for table in tables[:-1]]
+    columns = [
+        Column(fit.response, fit.classes),
+        Column("Rows", fit.counts, fmt.counts),
+        Column("Share", fit.counts / fit.n, fmt.percents),
+    ]
+    parts: list[Part] = [_likelihood_facts(fit, ("Classes", str(count + 1))), Table("Classes", columns), *tables]
+    return Summary(fit.title, fit.formula, parts, fit.notes)

@@ -1,0 +1,183 @@
+"""What binary, multinomial and ordinal logits share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from modelkit.core.arrays import Array
+from modelkit.core.options import require_choice
+from modelkit.core.wording import agreeing, listing
+from modelkit.data.columns import Coded
+from modelkit.data.rows import Rows
+from modelkit.models.covariance import Covariance
+from modelkit.models.fit import Fit
+from modelkit.models.hypotheses import beyond_constant
+from modelkit.models.likelihood_tests import chi_square_outcome, directions_test, profile_limits, term_tests
+from modelkit.models.problem import Problem
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.logits import BINARY, Logits
+from modelkit.solvers.newton import Likelihood
+from modelkit.solvers.separation import Separation, fewest_groups
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LikelihoodFit(Fit):
+    """A model of the probabilities of classes, fitted by maximum likelihood."""
+
+    intervals = ("confidence",)
+
+    @property
+    @abstractmethod
+    def class_counts(self) -> Array:
+        """The weight of the fitted rows in each class, by its code."""
+
+    @abstractmethod
+    def likelihood(self) -> Likelihood:
+        """The function that the estimates maximize."""
+
+    @abstractmethod
+    def null_coefficients(self) -> Array:
+        """The working parameters at which no input has an effect."""
+
+    @abstractmethod
+    def row_log_likelihoods(self, linear: Array, y: Array) -> Array: ...
+
+    @abstractmethod
+    def odds_of(self, row: int | None = None) -> str:
+        """What a row of `tidy()`, or the model as a whole, gives the odds of."""
+
+    @property
+    def null_log_likelihood(self) -> float:
+        counts = self.class_counts
+        return float(xlogy(counts, counts / self.n if self.basis.spans_constant else 1 / len(counts)).sum())
+
+    @property
+    def df_inference(self) -> float:
+        return np.inf
+
+    def test_directions(self, directions: Array) -> dict[str, Any]:
+        return directions_test(self, directions)
+
+    def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
+        """One row per coefficient, with its Wald test and odds ratio.
+
+        Args:
+            limits: "wald", or "profile" for limits from the likelihood, which are better on few events.
+        """
+        require_choice("limits", limits, ("wald", "profile"))
+        columns = self._coefficient_columns(level)
+        if limits == "profile":
+            columns["conf_low"], columns["conf_high"] = profile_limits(self, level)
+        with np.errstate(over="ignore"):
+            columns["odds_ratio"] = np.exp(columns["estimate"])
+            columns["odds_ratio_low"] = np.exp(columns["conf_low"])
+            columns["odds_ratio_high"] = np.exp(columns["conf_high"])
+        return pd.DataFrame(columns)
+
+    def glance(self) -> pd.DataFrame:
+        """One row, with the deviances, McFadden's pseudo-R² and two others, and the test of the whole model."""
+        value, null = self.log_likelihood, self.null_log_likelihood
+        cox_snell = -np.expm1(2 * (null - value) / self.n)
+        columns = {
+            **self._glance_columns(),
+            "deviance": -2 * value,
+            "null_deviance": -2 * null,
+            "pseudo_r_squared": 1 - value / null,
+            "cox_snell_r_squared": cox_snell,
+            "nagelkerke_r_squared": cox_snell / -np.expm1(2 * null / self.n),
+            **self._response_columns(),
+            **chi_square_outcome(self._model_statistic() if self.df_model else np.nan, self.df_model),
+        }
+        return pd.DataFrame([columns])
+
+    def anova(self, *, type: int = 2, test: str | None = None) -> pd.DataFrame:
+        """A chi-square test of each term.
+
+        Args:
+            type: 2 tests each term after all others that do not contain it, and 1 after the earlier ones.
+            test: "lr" for the likelihood ratio, or "wald". The default is "lr" unless errors are robust.
+        """
+        require_choice("type", type, (1, 2))
+        require_choice("test", test, (None, "lr", "wald"))
+        return term_tests(self, type, test or ("wald" if self.covariance.robust else "lr"))
+
+    @abstractmethod
+    def _response_columns(self) -> dict[str, float]:
+        """What `glance()` says of the response."""
+
+    def _model_statistic(self) -> float:
+        """The test of all terms together."""
+        if self.covariance.robust:
+            return self.test_directions(beyond_constant(self.basis))["statistic"]
+        return max(2 * (self.log_likelihood - self.null_log_likelihood), 0.0)
+
+    def _repose(self, data: Any) -> Problem:
+        problem = super()._repose(data)
+        return with_sampling_weights(problem) if self.covariance.robust else problem
+
+    def _reproduces_likelihood(self) -> bool:
+        mean = np.average(self.row_log_likelihoods(self.linear_predictor, self.y), weights=self.problem.sample.weights)
+        return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
+
+    def _standardizing(self) -> float:
+        return self.n - 1
+
+
+def with_sampling_weights(problem: Problem) -> Problem:
+    """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
+    weights = problem.sample.weights
+    return (
+        problem
+        if weights is None
+        else replace(problem, sample=replace(problem.sample, weights=weights / weights.mean()))
+    )
+
+
+def whole(total: Any) -> float:
+    """A sum of weights, as an integer if it is one but for rounding."""
+    return round(total) if abs(total - round(total)) < 1e-12 * total else float(total)
+
+
+def weight_notes(problem: Problem, covariance: Covariance) -> list[str]:
+    weights = problem.sample.weights
+    if weights is None:
+        return []
+    if covariance.robust:
+        return [
+            f"{problem.weights} is taken as sampling weights, scaled to a mean of 1. The standard errors and "
+            "Wald tests allow for that; AIC, diagnostics and the limits of AUC are approximate."
+        ]
+    note = f"Each row counts {problem.weights} times."
+    if (weights % 1).any():
+        note += ' Some weights are fractional: if they are sampling weights, these errors do not apply; use cov="HC1".'
+    return [note]
+
+
+@dataclass(frozen=True)
+class Blame:
+    """The fewest terms that separate the classes, in the pieces of an error message."""
+
+    opening: str
+    factor: Coded | None
+    """The rows' levels, if one factor does it alone."""
+    many_levels: bool
+    leaving_out: str
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Rows, basis: Basis, found: Separation, logits: Logits = BINARY) -> "Blame":
+        design = problem.design
+        found = fewest_groups(rows, basis, found, [term.columns for term in design.terms], logits)
+        involved = [term for term in design.terms if np.isin(found.columns, term.columns).any()]
+        names = listing(term.name for term in involved) + " together" * (len(involved) > 1)
+        factors = [design.factors[factor] for term in involved for factor in term.term.factors]
+        alone = len(factors) == 1 and factors[0].levels
+        return cls(
+            f"{names} {agreeing(len(involved), 'separates', 'separate')} the values of {design.formula.response.name}",
+            Coded(problem.matrix.values[factors[0]], factors[0].levels) if alone else None,
+            any(len(factor.levels) > 2 for factor in factors),
+            f"leave {agreeing(len(involved), 'the term', 'a term')} out",
+        )

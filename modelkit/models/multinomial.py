@@ -1,0 +1,89 @@
+"""Logistic regression for a response whose classes have no order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.data.frames import Data
+from modelkit.formulas.evaluation import Functions
+from modelkit.models.class_fit import ClassFit
+from modelkit.models.classes import unordered_classes
+from modelkit.models.covariance import covariance_kind
+from modelkit.models.problem import pose
+
+
+def multinomial(
+    formula: str,
+    data: Data,
+    *,
+    reference: Any = None,
+    weights: str | None = None,
+    cov: str = "classical",
+    cluster: str | None = None,
+    functions: Functions | None = None,
+) -> "MultinomialFit":
+    """Fit the log-odds of each class against a reference class. Rows with a missing value are left out, with a note.
+
+    Args:
+        formula: Such as "prog ~ ses + write".
+        reference: The class that the others are compared with. By default the first category, or in sorted order.
+        weights: A column of frequencies: a weight of 3 stands for three such rows.
+        cov: "classical", or "HC0" or "HC1" for robust errors, which treat weights as sampling weights.
+        cluster: A column whose groups may be correlated within; gives clustered errors.
+        functions: The user's own functions for the formula, by name.
+    """
+    kind = covariance_kind(cov, cluster)
+    problem = pose(
+        formula, data, weights=weights, cluster=cluster, functions=functions, frequencies=kind == "classical"
+    )
+    return MultinomialFit.of(problem, unordered_classes(problem, reference), kind)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultinomialFit(ClassFit):
+    """The result of `multinomial`. Its tables list every term for one outcome, and then for the next."""
+
+    title = "Multinomial logistic regression"
+
+    @property
+    def reference(self) -> Any:
+        """The class that the others are compared with."""
+        return self.classes[self.logits.reference]
+
+    @property
+    def compared(self) -> list[Any]:
+        """The classes that have coefficients: all but the reference."""
+        return [level for code, level in enumerate(self.classes) if code != self.logits.reference]
+
+    @staticmethod
+    def _tabulated(by_column: Array) -> Array:
+        return by_column.swapaxes(0, 1).reshape(-1, *by_column.shape[2:])
+
+    @property
+    def coefficient_columns(self) -> Array:
+        return np.tile(np.arange(len(self.shifted)), self.logits.count)
+
+    @property
+    def coefficient_index(self) -> pd.Index:
+        return pd.MultiIndex.from_product([self.compared, self.design.column_names], names=["outcome", "term"])
+
+    def name_coefficients(self, by_column: list[str]) -> list[str]:
+        return [f"{outcome}: {name}" for outcome in self.compared for name in by_column]
+
+    def odds_of(self, row: int | None = None) -> str:
+        outcome = "each class" if row is None else f"{self.response} = {self.compared[row // len(self.shifted)]}"
+        return f"{outcome} against {self.reference}"
+
+    def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
+        """One row per `outcome` and coefficient, with its Wald test and its odds ratio against the reference class.
+
+        Args:
+            limits: "wald", or "profile" for limits from the likelihood, which are better on few rows.
+        """
+        return super().tidy(level=level, limits=limits).assign(outcome=self.coefficient_index.get_level_values(0))
+
+    def refit(self, data: Data) -> "MultinomialFit":
+        return multinomial(self.design.formula.expanded, data, reference=self.reference, **self._options())

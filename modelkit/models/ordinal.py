@@ -1,0 +1,85 @@
+"""Proportional-odds logistic regression for a response whose classes are ordered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.data.frames import Data
+from modelkit.formulas.evaluation import Functions
+from modelkit.models.class_fit import ClassFit
+from modelkit.models.classes import ordered_classes
+from modelkit.models.covariance import covariance_kind
+from modelkit.models.problem import pose
+
+
+def ordinal(
+    formula: str,
+    data: Data,
+    *,
+    order: Sequence[Any] | None = None,
+    weights: str | None = None,
+    cov: str = "classical",
+    cluster: str | None = None,
+    functions: Functions | None = None,
+) -> "OrdinalFit":
+    """Fit logit P(Y ≤ k) = threshold k - x·b, so that a positive estimate favours higher classes.
+
+    Rows with a missing value are left out, with a note.
+
+    Args:
+        formula: Such as "Sat ~ Infl + Type".
+        order: The values of the response, lowest first. Needed for text, unless it is an ordered Categorical.
+        weights: A column of frequencies: a weight of 3 stands for three such rows.
+        cov: "classical", or "HC0" or "HC1" for robust errors, which treat weights as sampling weights.
+        cluster: A column whose groups may be correlated within; gives clustered errors.
+        functions: The user's own functions for the formula, by name.
+    """
+    kind = covariance_kind(cov, cluster)
+    problem = pose(
+        formula, data, weights=weights, cluster=cluster, functions=functions, frequencies=kind == "classical"
+    )
+    return OrdinalFit.of(problem, ordered_classes(problem, order), kind)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OrdinalFit(ClassFit):
+    """The result of `ordinal`. In its tables the thresholds, such as "Low|Medium", stand in place of the intercept."""
+
+    title = "Ordinal logistic regression"
+
+    @property
+    def thresholds(self) -> pd.Series:
+        """The thresholds between neighbouring classes, lowest first."""
+        return self.coefficients.iloc[: self.logits.count]
+
+    @staticmethod
+    def _tabulated(by_column: Array) -> Array:
+        return np.concatenate([-by_column[0], by_column[1:, 0]])
+
+    @property
+    def coefficient_columns(self) -> Array:
+        return self.logits.owners(len(self.shifted))
+
+    def name_coefficients(self, by_column: list[str]) -> list[str]:
+        return [*(f"{low}|{high}" for low, high in pairwise(self.classes)), *by_column[1:]]
+
+    def odds_of(self, row: int | None = None) -> str:
+        return f"a higher {self.response}"
+
+    def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
+        """One row per threshold and coefficient, told apart by `kind`. An odds ratio is that of a higher class.
+
+        Args:
+            limits: "wald", or "profile" for limits from the likelihood, which are better on few rows.
+        """
+        table, thresholds = super().tidy(level=level, limits=limits), self.coefficient_columns == 0
+        table.loc[thresholds, "odds_ratio":] = np.nan
+        return table.assign(kind=np.where(thresholds, "threshold", "coefficient"))
+
+    def refit(self, data: Data) -> "OrdinalFit":
+        return ordinal(self.design.formula.expanded, data, order=self.classes, **self._options())
