@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from modelkit.binning.bins import Bins, Candidate
 from modelkit.binning.cells import level_cells, number_cells
 from modelkit.binning.census import NumberCensus, take_census
@@ -31,11 +33,11 @@ def woe_bins(
     trend: str | Mapping[str, str] = "auto",
     max_bins: int | Mapping[str, int] = 8,
     min_bins: int | Mapping[str, int] = 1,
-    min_share: float | Mapping[str, float] = 0.02,
+    min_share: float | Mapping[str, float] = 0.01,
     min_events: float | Mapping[str, float] = 0,
     candidates: int | Mapping[str, int] = 50,
     objective: str | Mapping[str, str] = "likelihood",
-    smoothing: float = 20,
+    smoothing: float = 5,
 ) -> Bins:
     """Find the best bins of each variable, and their weight of evidence.
 
@@ -75,9 +77,10 @@ def find_bins(posed: Posed, limits: Mapping[str, Limits], smoothing: float) -> B
     """`woe_bins` on rows that are already posed."""
     special = {name: limits[name].special for name, kind in posed.kinds.items() if kind != "date"}
     totals, *censuses = posed.rows.sum(partial(take_census, special))
-    totals, blank, flags = Totals(*totals), [], {}
+    totals, blank, flags = Totals(*totals.tolist()), [], {}
     for (name, codes), census in zip(special.items(), censuses, strict=True):
         _require_events(name, limits[name].min_events, totals)
+        _require_held(name, codes, posed.rows.frame[name].dtype)
         flags[name] = unfit_values(name, census, declared=name in posed.declared)
         if isinstance(census, NumberCensus):
             blank.append(number_cells(name, census, codes, limits[name].candidates))
@@ -98,14 +101,14 @@ def find_bins(posed: Posed, limits: Mapping[str, Limits], smoothing: float) -> B
         )
         for name in posed.kinds
     }
-    return Bins(posed.formula, posed.target, totals, smoothing, candidates, (), posed.notes, posed.rows)
+    return Bins(posed.formula, posed.target, totals, smoothing, candidates, (), posed.rows.notes, posed.rows)
 
 
 def rebinned(bins: Bins, rows: RawRows) -> Bins:
     """The whole procedure again on other rows: the same options, and then the same edits."""
     kinds = {each.name: each.kind for each in bins.binnings}
     limits = {name: bins.candidates[name].limits for name in kinds}
-    found = find_bins(Posed(bins.formula, bins.target, kinds, frozenset(kinds), rows, ()), limits, bins.smoothing)
+    found = find_bins(Posed(bins.formula, bins.target, kinds, frozenset(kinds), rows), limits, bins.smoothing)
     candidates = {**bins.candidates, **found.candidates}
     for name, each in bins.candidates.items():
         # Repeated rows would hide an identifier.
@@ -126,7 +129,16 @@ def counted_on(bins: Bins, rows: RawRows) -> Bins:
         name: replace(each, cells=cells, binning=binning)
         for (name, each), cells, binning in zip(binned.items(), found[::2], found[1::2], strict=True)
     }
-    return replace(bins, totals=found[0].totals, candidates={**bins.candidates, **candidates}, rows=rows)
+    candidates = {**bins.candidates, **candidates}
+    return replace(bins, totals=found[0].totals, candidates=candidates, row_notes=rows.notes, rows=rows)
+
+
+def _require_held(name: str, codes: tuple[Any, ...], dtype: Any) -> None:
+    if getattr(dtype, "numpy_dtype", dtype) == np.float32 and (lost := [c for c in codes if float(np.float32(c)) != c]):
+        raise DataError(
+            f"{quoted(name)} is float32, which cannot hold the special code {quoted(lost[0])} exactly, so no row would "
+            "match it. Convert the column to float64, and round it."
+        )
 
 
 def _require_events(name: str, least: float, totals: Totals) -> None:

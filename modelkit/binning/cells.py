@@ -68,7 +68,7 @@ def level_cells(name: str, kind: str, census: LevelCensus, special: Sequence[Any
         if weight and level not in special
     }
     rarer = min(totals.events, totals.n - totals.events)
-    least = 0 if kind == "ordered" else totals.n * min(RARE_SHARE, ENOUGH_EVENTS / rarer) * (1 - 1e-9)
+    least = 0 if kind == "ordered" else totals.n * ENOUGH_EVENTS / max(rarer, ENOUGH_EVENTS / RARE_SHARE) * (1 - 1e-9)
     cells = [Bin(levels=(level,)) for level, weight in weights.items() if weight >= least]
     rare = tuple(level for level, weight in weights.items() if weight < least)
     return Binning.of(name, kind, cells + [Bin(levels=rare)] * bool(rare), special)

@@ -123,11 +123,12 @@ def _merged(binning: Binning, value: Any, into: Any) -> Binning:
     if source == target or binning.bins[target].role == "unseen":
         return binning
     bins, old, new = list(binning.bins), binning.bins[source], binning.bins[target]
-    if value is None:
-        bins[source], bins[target] = replace(old, missing=False), replace(new, missing=True)
-    else:
-        bins[source] = replace(old, special=tuple(code for code in old.special if code != value))
-        bins[target] = replace(new, special=(*new.special, value))
+    # A bin without values moves whole, so that an earlier merge into it stays.
+    whole = old.role != "values"
+    codes = tuple(code for code in old.special if whole or code == value)
+    missing = old.missing and (whole or value is None)
+    bins[source] = replace(old, special=tuple(c for c in old.special if c not in codes), missing=old.missing != missing)
+    bins[target] = replace(new, special=(*new.special, *codes), missing=new.missing or missing)
     kept = tuple(each for each in bins if each.role in ("values", "unseen") or each.special or each.missing)
     return replace(binning, bins=kept, trend="free" if "values" in (old.role, new.role) else binning.trend)
 

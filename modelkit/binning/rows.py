@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from modelkit.binning.table import Binning
+from modelkit.binning.woe import is_pure
 from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
 from modelkit.core.threads import in_order
 from modelkit.data.columns import Cleaned, Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
@@ -37,6 +39,8 @@ class RawRows:
     values: Mapping[str, Values]
     y: Array
     w: Array | None
+    notes: tuple[str, ...] = ()
+    """On the rows that were left out."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -98,4 +102,6 @@ def count_bins(binnings: Sequence[Binning], block: RawBlock) -> tuple[Array, ...
 def recounted(binnings: Sequence[Binning], rows: Any, smoothing: float) -> list[Binning]:
     """The same rules with the counts of `rows`, in one pass."""
     counts = rows.sum(partial(count_bins, binnings))
+    if counts and is_pure(*counts[0].sum(axis=1)):
+        raise DataError("Bins need both goods and bads, but these rows all have the same outcome.")
     return [each.counted(own[0], own[1], smoothing) for each, own in zip(binnings, counts, strict=True)]

@@ -16,6 +16,7 @@ from modelkit.formulas.factors import labels_rows, numbers_as_text
 LEAK_GINI = 0.98
 HIGH_IV = 1.0
 MANY_LEVELS = 20
+CHANCE_MARGIN = 1.75
 FOLDS = 5
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|index)$|^id[\W_])|[a-z]I[Dd]$")
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?|\d\d?[/.]\d\d?[/.]\d{4}|[A-Z][a-z]{2}-\d{4}")
@@ -76,6 +77,29 @@ def unfit_counts(cells: Binning, limits: Limits) -> Flag | None:
             levels = sum(len(each.levels) for each in cells.ordinary)
             return Flag("noise", f"The bad rates of its {levels:,} levels differ no more than chance would make them.")
     return None
+
+
+def passes_for_chance(cells: Binning, binning: Binning) -> bool:
+    """Whether the search could well have found such bins in noise.
+
+    A logit counts a WOE column as one parameter, however many cells it was chosen among, and so would let most noise
+    in. Only with very few cells is that count about right.
+    """
+    expected = _chance_deviance(cells, binning)
+    found = 2 * likelihood_gain(binning.count, binning.events, binning.totals).sum()
+    return bool(expected > 2 and found < CHANCE_MARGIN * expected)
+
+
+def _chance_deviance(cells: Binning, binning: Binning) -> float:
+    """About the deviance that the search would have found in these cells if the variable were pure noise."""
+    values = sum(1 for each in cells.ordinary if each.count)
+    others = int(np.count_nonzero(cells.count)) - max(values, 1)
+    if cells.kind == "category" or values <= 2:
+        return max(values - 1, 0) + others
+    # A monotone fit to m cells of noise has 1 + 1/2 + … + 1/m steps on average, and the search takes the better of
+    # two directions.
+    monotone = 1.5 * np.sum(1 / np.arange(2, values + 1))
+    return min(monotone * {"peak": 2, "valley": 2, "free": 3}.get(binning.shape, 1), values - 1) + others
 
 
 def flag_of_bins(binning: Binning) -> Flag | None:

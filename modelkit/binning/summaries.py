@@ -53,11 +53,12 @@ def bins_table(caption: str, binnings: Sequence[Binning], footnote: str, **extra
     def column(name: str) -> list[Any]:
         return [value for table in tables for value in table[name]]
 
+    counts = fmt.decimals(1) if any(value % 1 for value in column("count") + column("events")) else fmt.counts
     columns = [
         Column("Bin", spread(column("bin"), [each.name for each in binnings])),
-        Column("Rows", spread(column("count")), fmt.counts),
+        Column("Rows", spread(column("count")), counts),
         Column("Share", spread(column("share")), fmt.percents),
-        Column("Bads", spread(column("events")), fmt.counts),
+        Column("Bads", spread(column("events")), counts),
         Column("Bad rate", spread(column("event_rate")), fmt.percents),
         Column("WOE", spread(column("woe")), fmt.decimals(3)),
     ]
@@ -76,7 +77,7 @@ def screening_table(bins: "Bins") -> Table:
         Column("CV IV", table["cv_iv"], fmt.decimals(3)),
         Column("Gini", table["gini"], fmt.decimals(3)),
         Column("Missing", table["missing_share"], fmt.percents),
-        Column("Bad rate", table["trend"]),
+        Column("Trend", table["trend"]),
         *[Column("Flag", table["flag"])] * bool((table["flag"] != "").any()),
     ]
     footnote = "CV IV is measured on rows held out from the automatic binning: near 0 or below, the IV is chance."

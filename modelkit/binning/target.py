@@ -10,7 +10,8 @@ import pandas as pd
 from modelkit.binning.rows import RawRows, raw_values, read_values
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
-from modelkit.core.errors import FormulaError
+from modelkit.core.errors import DataError, FormulaError
+from modelkit.core.wording import quoted
 from modelkit.data.columns import Values, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import Sample, take_sample
@@ -18,6 +19,8 @@ from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.tokens import as_code
 from modelkit.models.responses import Outcomes, binary_response, response_values
+
+FEWEST_WEIGHTED = 100
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Target:
         sample, response = _responses(parse(f"{self.code} ~ 1", columns), frame, weights)
         names = [columns.find(each.name, user="The model") for each in binnings]
         frame = frame[list(dict.fromkeys([*sample.frame.columns, *names]))].iloc[sample.used]
-        return RawRows(frame, read_values(binnings, frame), self.outcomes.indicate(response), sample.weights)
+        y = self.outcomes.indicate(response)
+        return RawRows(frame, read_values(binnings, frame), y, sample.weights, sample.notes)
 
     def observed(self, frame: pd.DataFrame) -> Array:
         """1.0 for a bad, 0.0 for a good and NaN where the outcome is missing."""
@@ -57,7 +61,6 @@ class Posed:
     declared: frozenset[str]
     """The variables that the user made categories on purpose."""
     rows: RawRows
-    notes: tuple[str, ...]
 
 
 def pose_bins(formula: str, data: Data, event: Any, weights: str | None) -> Posed:
@@ -82,11 +85,16 @@ def pose_bins(formula: str, data: Data, event: Any, weights: str | None) -> Pose
         values[name] = raw_values(column, categorical=categorical)
     declared = frozenset(name for name, forced in as_category.items() if forced or kinds[name] == "ordered")
     target = Target(parsed.response.code, outcomes, weights)
-    return Posed(parsed.text, target, kinds, declared, RawRows(frame, values, y, sample.weights), sample.notes)
+    return Posed(parsed.text, target, kinds, declared, RawRows(frame, values, y, sample.weights, sample.notes))
 
 
 def _responses(parsed: Formula, frame: pd.DataFrame, weights: str | None) -> tuple[Sample, Values]:
     sample = take_sample(frame, parsed.response.columns, weights=weights)
+    if sample.weights is not None and sample.weights.sum() < min(len(sample) / 2, FEWEST_WEIGHTED):
+        raise DataError(
+            f"Weights count as frequencies, and those in {quoted(weights)} make {len(sample):,} rows count as "
+            f"{sample.weights.sum():.3g}: too few to tell any bins apart. Scale them to a mean of 1."
+        )
     value = Evaluator({}).learn(parsed.response, sample.values, sample.weights)
     return sample, response_values(parsed.response, value, sample.labels)
 

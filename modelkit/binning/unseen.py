@@ -9,7 +9,7 @@ from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.threads import in_order
 from modelkit.core.wording import agreeing, counted, listing, nearest, quoted, quoted_listing
-from modelkit.data.columns import Coded, Values
+from modelkit.data.columns import Coded, Values, plain_level
 
 
 def looked_up(binning: Binning, by_bin: Array, values: Values) -> Array:
@@ -40,7 +40,7 @@ def _described(binning: Binning, values: Values) -> str:
     if isinstance(values, Coded):
         distinct = [None if code < 0 else values.levels[code] for code in np.unique(values.codes)]
     else:
-        distinct = [None if np.isnan(value) else value for value in np.unique(values).tolist()]
+        distinct = [None if np.isnan(value) else plain_level(value) for value in np.unique(values)]
     named = [value for value in distinct if value is not None]
     words = [quoted_listing(named, most=3, last="or")] * bool(named) + ["missing"] * (len(named) < len(distinct))
     known = [level for each in binning.ordinary for level in each.levels]

@@ -25,7 +25,7 @@ MOST_RANKED = 40
 Names = str | Sequence[str] | None
 
 
-def _size(rows: int, width: float = HALF[0]) -> Size:
+def _size(rows: float, width: float = HALF[0]) -> Size:
     return width, max(0.95 + 0.2 * rows, 1.9)
 
 
@@ -65,8 +65,8 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
         for each, own in zip(binnings, held, strict=True)
     ]
     caption = (
-        "The bad rate of each bin, with 95% limits; the dashed line is that of all rows. Grey bars and the figures on "
-        f"the right count the rows.{' Orange is the holdout.' * (holdout is not None)}{cut}"
+        "The bad rate of each bin, with 95% limits; the dashed line is that of all rows. Grey bars "
+        f"count the rows.{' Orange is the holdout.' * (holdout is not None)}{cut}"
     )
     rows = max(np.count_nonzero(each.count) for each in binnings)
     return Chart(
@@ -77,7 +77,6 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
 def _bad_rates(binning: Binning, held: Array | None, ax: Axes) -> None:
     shown = np.flatnonzero(binning.count + (0 if held is None else held[0]))
     places, count = np.arange(len(shown)), binning.count[shown]
-    ax.barh(places, count / count.max() * 0.97, 0.72, color=FAINT, alpha=0.6, transform=ax.get_yaxis_transform())
     samples = [(binning.count, binning.events, BLUE)] + ([] if held is None else [(held[0], held[1], VERMILION)])
     for side, (rows, events, color) in enumerate(samples):
         met = rows[shown] > 0
@@ -87,14 +86,24 @@ def _bad_rates(binning: Binning, held: Array | None, ax: Axes) -> None:
         joined = (shown[met] < len(binning.ordinary)) & (binning.kind != "category") & (side == 0)
         ax.plot((events / rows)[joined], at[joined], color=color, linewidth=0.7, alpha=0.6)
     marks.guide(ax, x=binning.totals.events / binning.totals.n)
-    ax.set(xlabel="Bad rate", xlim=(0, min(ax.get_xlim()[1], 1)))
+    ax.set_xlim(0, min(ax.get_xlim()[1], 1))
+    ax.set_xlabel("Bad rate", x=0.36)
     marks.as_percent(ax.xaxis)
-    marks.few_ticks(ax, 5)
+    marks.few_ticks(ax)
     _name_rows(ax, [binning.bins[i].label for i in shown], 26)
-    right = ax.secondary_yaxis("right")
-    right.set_yticks(places, [fmt.short(each, 3) for each in count], fontsize=8)
-    right.tick_params(length=0)
-    right.spines["right"].set_visible(False)
+    _counts(ax, count)
+
+
+def _counts(ax: Axes, count: Array) -> None:
+    """Bars in a margin of their own, so that they cannot be read against the axis of rates."""
+    ax.set_xticks([tick for tick in ax.get_xticks() if 0 <= tick <= ax.get_xlim()[1]])
+    ax.spines["bottom"].set_bounds(*ax.get_xlim())
+    ax.set_xlim(0, ax.get_xlim()[1] / 0.72)
+    beside = ax.get_yaxis_transform()
+    ax.barh(range(len(count)), -0.24 * count / count.max(), 0.72, left=1, color=FAINT, transform=beside)
+    for place, rows in enumerate(count):
+        ax.text(0.99, place, fmt.short(rows, 3), transform=beside, ha="right", va="center", fontsize=8, color=MUTED)
+    ax.annotate("Rows", (1, 0), (0, -6), "axes fraction", "offset points", ha="right", va="top", color=MUTED)
 
 
 @draws(Bins, "iv")

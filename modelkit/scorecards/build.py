@@ -10,7 +10,8 @@ from scipy.special import logit
 
 from modelkit.binning.bins import Bins
 from modelkit.binning.build import counted_on, woe_bins
-from modelkit.binning.options import variable_named
+from modelkit.binning.options import require_amount, variable_named
+from modelkit.binning.screening import passes_for_chance
 from modelkit.binning.table import Binning
 from modelkit.binning.target import variables_of
 from modelkit.core.arrays import Array
@@ -32,6 +33,10 @@ METHODS = {"woe": fit_woe, "joint": fit_joint}
 USUAL_SCALING = Scaling(points=600, odds=50, pdo=20)
 
 
+class EmptyCard(FitError):
+    """Every candidate was left out."""
+
+
 def scorecard(
     formula: str,
     data: Data,
@@ -43,6 +48,7 @@ def scorecard(
     scaling: Scaling = USUAL_SCALING,
     keep: Iterable[str] = (),
     max_terms: int | None = None,
+    min_iv: float = 0.005,
     criterion: str = "aic",
     unseen: str = "neutral",
     bad_rate: float | None = None,
@@ -59,6 +65,7 @@ def scorecard(
         method: "woe" for a logit on WOE columns, or "joint" to fit all bins' points together.
         keep: Variables that stay in, even if they are flagged.
         max_terms: The most variables.
+        min_iv: The least information value of a variable.
         criterion: How the WOE logit chooses: "aic", "bic" or "p".
         unseen: What a value gets that training never had: "neutral" points, the "worst" bin's, or an "error".
         bad_rate: The bad rate of the portfolio, if the sample's is not.
@@ -67,6 +74,7 @@ def scorecard(
     """
     require_choice("method", method, METHODS)
     require_choice("criterion", criterion, CRITERIA)
+    require_amount("min_iv", min_iv)
     require_choice("unseen", unseen, UNSEEN_RULES)
     require_type("scaling=", scaling, Scaling, "an mk.Scaling")
     if unknown := [name for name in binning if name not in (woe_bins.__kwdefaults__ or ())]:
@@ -83,7 +91,9 @@ def scorecard(
     kept = tuple(dict.fromkeys(bins[variable_named(name, bins.candidates, "keep=")].name for name in named))
     if max_terms is not None:
         require_count("max_terms", max_terms, least=max(len(kept), 1))
-    recipe = Recipe(method, scaling, unseen, kept, max_terms, criterion, _correction(bins, bad_rate, oversampling))
+    recipe = Recipe(
+        method, scaling, unseen, kept, max_terms, min_iv, criterion, _correction(bins, bad_rate, oversampling)
+    )
     return build_card(formula.strip(), bins, recipe, left_out, notes)
 
 
@@ -91,19 +101,12 @@ def build_card(
     formula: str, bins: Bins, recipe: Recipe, left_out: Sequence[LeftOut] = (), notes: Sequence[str] = ()
 ) -> Scorecard:
     """`scorecard` on bins that hold their rows. `left_out` and `notes` are what the caller has already settled."""
-    usable, left_out = [], list(left_out)
-    for name, candidate in bins.candidates.items():
-        flag, binning = candidate.flag, candidate.binning
-        if binning and (not flag or not flag.excludes or name in recipe.keep):
-            if not np.ptp(binning.woe[binning.count > 0]):
-                raise DataError(f"keep= names {quoted(name)}, which can earn no points. {flag and flag.reason}")
-            usable.append(binning)
-        elif flag:
-            left_out.append(LeftOut(name, flag.word, flag.reason))
+    usable, screened = _screened(bins, recipe)
+    left_out = [*left_out, *screened]
     fitted = METHODS[recipe.method](bins, usable, recipe) if usable else None
     if fitted is None or not fitted.effects:
         reasons = [f"{each.variable}: {each.reason}" for each in [*left_out, *(fitted.left_out if fitted else ())]]
-        raise FitError(f"No variable is left for the card. {' '.join(reasons[:5])} To use one anyway, put it in keep=.")
+        raise EmptyCard(f"No variable is left for the card. {' '.join(reasons[:5])} To use one, put it in keep=.")
     scaling = recipe.scaling
     share = (scaling.offset - scaling.factor * (fitted.intercept + recipe.correction)) / len(fitted.effects)
     table = [_characteristic(bins[name], share - scaling.factor * own, recipe) for name, own in fitted.effects.items()]
@@ -119,6 +122,28 @@ def build_card(
         (*notes, *fitted.notes, *_scaling_notes(bins, recipe, len(table))),
         fit=fitted.fit,
     )
+
+
+def _screened(bins: Bins, recipe: Recipe) -> tuple[list[Binning], list[LeftOut]]:
+    """The variables that the fit may choose from, and the others."""
+    usable, left_out, edited = [], [], {edit.variable for edit in bins.edits}
+    for name, candidate in bins.candidates.items():
+        flag = candidate.flag
+        if name in recipe.keep:
+            if flag and np.ptp(bins[name].woe[bins[name].count > 0]) < 1e-9:
+                raise DataError(f"keep= names {quoted(name)}, which can earn no points. {flag.reason}")
+            usable.append(bins[name])
+        elif flag and flag.excludes:
+            left_out.append(LeftOut(name, flag.word, flag.reason))
+        elif bins[name].iv < recipe.min_iv:
+            left_out.append(LeftOut(name, "low IV", f"Its information value is below min_iv={recipe.min_iv:g}."))
+        elif name not in edited and candidate.cells and passes_for_chance(candidate.cells, bins[name]):
+            left_out.append(
+                LeftOut(name, "chance", "Its bins differ little more than the best bins of pure noise would.")
+            )
+        else:
+            usable.append(bins[name])
+    return usable, left_out
 
 
 def _characteristic(binning: Binning, points: Array, recipe: Recipe) -> Characteristic:
@@ -159,7 +184,7 @@ def _adopted(
     )
     notes = ["The bins were made on other rows or weights. Their counts and WOE are those of this data."] * (not same)
     left_out = [LeftOut(name, "no bins", "bins= has no bins for it.") for name in names if name not in candidates]
-    return own if same else replace(own, row_notes=()), left_out, notes
+    return own, left_out, notes
 
 
 def _correction(bins: Bins, bad_rate: float | None, oversampling: float | None) -> float:
@@ -185,7 +210,5 @@ def _scaling_notes(bins: Bins, recipe: Recipe, variables: int) -> list[str]:
     if scaling.decimals is not None:
         error = 10.0**-scaling.decimals * math.sqrt(variables / 12) / scaling.factor
         if error > 0.1:
-            notes.append(
-                f"Rounding the points moves the odds by about {math.expm1(error):.0%}. Use a larger pdo, or decimals."
-            )
+            notes.append(f"Rounding the points moves the log-odds by about {error:.2g}. Use a larger pdo, or decimals.")
     return notes

@@ -20,6 +20,7 @@ from modelkit.data.frames import Data, as_frame
 from modelkit.data.variables import file_types
 from modelkit.metrics.ranking import auc_with_error, ks
 from modelkit.metrics.scores import ScoreCounts
+from modelkit.scorecards.cases import acceptance_cases
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.reasons import with_baselines, with_wording
 from modelkit.scorecards.scaling import Scaling
@@ -39,6 +40,7 @@ class Recipe:
     unseen: str
     keep: tuple[str, ...]
     max_terms: int | None
+    min_iv: float
     criterion: str
     correction: float
     """What is added to the sample's log-odds of a bad to reach the portfolio's."""
@@ -189,6 +191,17 @@ class Scorecard(Result):
         if taken := [name for name in scores if name in frame]:
             raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
         return frame.assign(**{name: values.array for name, values in scores.items()})
+
+    def test_cases(self, *, reasons: int = 0, extremes: bool = False) -> pd.DataFrame:
+        """Rows on and beside every edge, with every level, and special, missing and unseen values.
+
+        The columns are `case`, `tests` (what the row tries), the inputs, and those of `score` with `expected_` before
+        their names. A row that the card refuses expects no score.
+
+        Args:
+            extremes: Add infinities, and the very next double on each side of an edge. Not every system holds them.
+        """
+        return acceptance_cases(self.scorer, reasons, extremes)
 
     def with_reasons(
         self, *, baseline: str | None = None, cutoff: float | None = None, wording: Mapping[str, Any] | None = None

@@ -1,6 +1,6 @@
 """All bins' points fitted in one logit, with a penalty on the steps between neighbouring bins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
 from modelkit.scorecards.card import LeftOut, Recipe
 from modelkit.scorecards.woe_logit import Fitted, fit_woe
-from modelkit.solvers.logistic import plain_point
+from modelkit.solvers.logistic import THINNING, plain_point
 from modelkit.solvers.newton import Likelihood, NoConvergence, Point, maximize
 
 STEP_PENALTY = 2.0
@@ -86,8 +86,14 @@ def fit_joint(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted
     if recipe.max_terms is not None and recipe.max_terms < len(binnings):
         searched = fit_woe(bins, binnings, recipe)
         binnings, left_out = [each for each in binnings if each.name in searched.effects], searched.left_out
+    parameters: dict[str, Array] = {}
     while binnings:
-        intercept, effects = _effects(bins, binnings)
+        intercept, parameters = _parameters(bins, binnings, parameters)
+        effects = {each.name: parameters[each.name] @ coding_of(each).columns for each in binnings}
+        for each in binnings:
+            # Effects are taken about their mean, and that mean is what is neutral for an empty bin.
+            mean = effects[each.name] @ each.count / each.count.sum()
+            effects[each.name], intercept = np.where(each.count > 0, effects[each.name] - mean, 0), intercept + mean
         # A variable that moves the score by less than a twentieth of the PDO is not worth asking for.
         idle = [name for name, own in effects.items() if np.ptp(own) < np.log(2) / 20 and name not in recipe.keep]
         if not idle:
@@ -102,28 +108,30 @@ def fit_joint(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted
     return Fitted(0.0, {}, left_out, [])
 
 
-def _effects(bins: Bins, binnings: Sequence[Binning]) -> tuple[float, dict[str, Array]]:
-    """The intercept, and each variable's effects about their mean. An empty bin gets that mean."""
+def _parameters(bins: Bins, binnings: Sequence[Binning], near: Mapping[str, Array]) -> tuple[float, dict[str, Array]]:
+    """The intercept and each variable's parameters, starting from those of an earlier fit if there was one."""
     training, codings = bins.training_rows(), [coding_of(each) for each in binnings]
     numbers = [np.arange(len(each.bins), dtype=np.min_scalar_type(len(each.bins))) for each in binnings]
     places = [looked_up(each, own, training.values[each.name]) for each, own in zip(binnings, numbers, strict=True)]
-    rows = Rows(CodedBins(codings, places), training.y, training.w).for_many_passes()
+    rows = Rows(CodedBins(codings, places), training.y, training.w)
     penalty = np.concatenate([[0], *(coding.penalty for coding in codings)])
     bounded = np.concatenate([[False], *(coding.bounded for coding in codings)])
+    metric = block_diag(1, *(coding.columns.T for coding in codings))
 
-    def evaluate(at: Array) -> Point:
-        _, value, gradient, information = plain_point(rows, at)
-        return Point(at, value - penalty @ at**2 / 2, gradient - penalty * at, information + np.diag(penalty))
+    def climb(some: Rows, start: Array, tolerance: float) -> Array:
+        def evaluate(at: Array) -> Point:
+            _, value, gradient, information = plain_point(some, at)
+            return Point(at, value - penalty @ at**2 / 2, gradient - penalty * at, information + np.diag(penalty))
 
-    start = np.append(logit(bins.totals.events / bins.totals.n), np.zeros(len(penalty) - 1))
-    likelihood = Likelihood(evaluate, block_diag(1, *(coding.columns.T for coding in codings)))
+        return maximize(Likelihood(evaluate, metric), evaluate(start), nonnegative=bounded, tolerance=tolerance).at
+
+    starts = (near.get(each.name, 0 * coding.penalty) for each, coding in zip(binnings, codings, strict=True))
+    at = np.concatenate([[logit(bins.totals.events / bins.totals.n)], *starts])
     try:
-        intercept, *parameters = maximize(likelihood, evaluate(start), nonnegative=bounded, tolerance=1e-6).at
+        if len(rows) > 100_000 and 0 < (few := rows.thinned(len(rows) // THINNING)).sum(lambda b: b.y.sum()) < len(few):
+            at = climb(few.for_many_passes(), at, 0.01)
+        at = climb(rows.for_many_passes(), at, 1e-4)
     except NoConvergence:
         raise FitError('The joint fit did not converge. Use fewer variables, or method="woe".') from None
-    ends, effects = np.cumsum([len(coding.columns) for coding in codings]), {}
-    for each, coding, own in zip(binnings, codings, np.split(np.array(parameters), ends[:-1]), strict=True):
-        mean = own @ coding.columns @ each.count / each.count.sum()
-        effects[each.name] = np.where(each.count > 0, own @ coding.columns - mean, 0)
-        intercept += mean
-    return float(intercept), effects
+    ends = np.cumsum([len(coding.columns) for coding in codings])
+    return float(at[0]), dict(zip([each.name for each in binnings], np.split(at[1:], ends[:-1]), strict=True))

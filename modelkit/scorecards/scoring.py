@@ -73,17 +73,22 @@ class Scorer:
 
     def on_frame(self, frame: pd.DataFrame, reasons: int) -> pd.DataFrame:
         values = read_values(self.binnings, frame)
-        score, unseen, ranks = self.on_values(values, _reason_count(reasons))
-        if unseen.any():
+        scores = self.on_values(values, reason_count(reasons))
+        if scores.unseen.any():
             self.report_unseen(values)
+        return self.tabulated(scores, frame.index)
+
+    def tabulated(self, scores: Scores, index: pd.Index) -> pd.DataFrame:
+        score, unseen, ranks = scores
+        whole = self.scaling.decimals == 0 and not (self.rule == "error" and unseen.any())
         texts = pd.array(self.texts, dtype="str")
         columns = {
-            "score": score.astype(np.int64) if self.scaling.decimals == 0 else score,
+            "score": score.astype(np.int64) if whole else score,
             "probability": self.scaling.probability(score),
             "unseen": unseen,
             **{f"reason_{i}": texts.take(own) for i, own in enumerate(ranks, 1)},
         }
-        return pd.DataFrame(columns, index=frame.index, copy=False)
+        return pd.DataFrame(columns, index=index, copy=False)
 
     def on_row(self, row: Mapping[str, Any], reasons: int) -> dict[str, Any]:
         """What `on_frame` gives, in plain Python. Anything unusual goes through `on_frame`, so the two agree."""
@@ -115,7 +120,7 @@ class Scorer:
         }
         if reasons != 0:
             ranks.sort()
-            for i in range(_reason_count(reasons)):
+            for i in range(reason_count(reasons)):
                 scored[f"reason_{i + 1}"] = self.texts[ranks[i]] if i < len(ranks) else None
         return scored
 
@@ -134,7 +139,7 @@ class Scorer:
         warn(f"{sentence} Such values get {UNSEEN_RULES[self.rule]}, and the rows are marked as unseen.")
 
 
-def _reason_count(reasons: int) -> int:
+def reason_count(reasons: int) -> int:
     if reasons is True:
         return USUAL_REASONS
     if type(reasons) is not int or not 0 <= reasons <= 100:

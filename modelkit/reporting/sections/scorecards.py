@@ -35,7 +35,7 @@ def bins_section(bins: Bins, others: Sequence[object]) -> Section:
     findings = [
         f"By information value, the strongest {agreeing(len(top), 'variable is', 'variables are')} {listing(top)}."
     ] * bool(top)
-    if flagged := [f"{row.variable} ({row.flag})" for row in table.itertuples() if row.flag]:
+    if flagged := [f"{row.variable} ({row.flag})" for row in table.itertuples() if row.flag not in ("", "no split")]:
         findings.append(f"Screening flags {listing(flagged)}.")
     pieces: list[Piece] = [Facts(row_facts(bins)), screening_table(bins), chart_of(bins, "iv"), *edit_tables(bins)]
     # A card of these bins shows those that it uses.

@@ -1,0 +1,114 @@
+"""Binning, scorecards and scoring beside optbinning: speed, and AUC on held-out rows."""
+
+import warnings
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import modelkit as mk
+from benchmarks._credit import TUNING, UNSEEN, credit_sets, from_r
+from benchmarks._timing import header, peak_bytes, row, timed, verdict
+
+SAME_LIMITS = {"max_bins": 8, "min_share": 0.05, "min_events": 1, "smoothing": 0}
+
+
+def simulated(rows: int, seed: int = 0) -> pd.DataFrame:
+    """Ten numbers: normal, skewed, whole and partly missing, with straight, bent and absent effects."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(10, rows))
+    risk = np.linspace(0.5, 0, 10) @ z + 0.15 * z[3] ** 2 - 2.5
+    z[1], z[2], z[5] = np.exp(z[1] + 10), np.round(40 + 12 * z[2]), np.exp(z[5])
+    z[4, rng.random(rows) < 0.1] = np.nan
+    return pd.DataFrame({f"x{i}": own for i, own in enumerate(z)}).assign(y=(rng.logistic(size=rows) < risk) * 1)
+
+
+def peer_process(frame: pd.DataFrame, **options: object) -> object:
+    from optbinning import BinningProcess
+
+    names = [name for name in frame if name != "y"]
+    text = [name for name in names if frame[name].dtype.kind not in "iuf"]
+    return BinningProcess(names, categorical_variables=text, binning_fit_params=dict.fromkeys(names, options))
+
+
+def peer_inputs(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.drop(columns="y").astype({name: object for name in frame if frame[name].dtype.kind not in "iuf"})
+
+
+def peer_card(frame: pd.DataFrame) -> object:
+    from optbinning import Scorecard
+
+    scaling = {"pdo": 20, "odds": 50, "scorecard_points": 600}
+    card = Scorecard(peer_process(frame), LogisticRegression(max_iter=1000), "pdo_odds", scaling)
+    return card.fit(peer_inputs(frame), frame["y"], metric_missing="empirical")
+
+
+def binning_speed(rows: int = 1_000_000) -> None:
+    frame = simulated(rows)
+    ours, bins = timed(lambda: mk.woe_bins("y ~ .", frame, **SAME_LIMITS))
+    header("Binning, 1M × 10", "modelkit (s)", "optbinning (s)", "Ratio", "IV", "optbinning's IV")
+    for label, options, target in [("Its defaults", {}, 30), ("20 quantiles", {"prebinning_method": "quantile"}, 4)]:
+        process = peer_process(frame, max_n_bins=8, min_bin_size=0.05, **options)
+        theirs, _ = timed(lambda process=process: process.fit(peer_inputs(frame), frame["y"]))
+        ivs = bins.tidy()["iv"].sum(), process.summary()["iv"].sum()
+        row(label, ours, theirs, verdict(theirs / ours, target), *(f"{iv:.4f}" for iv in ivs))
+
+
+def card_speed(rows: int = 1_000_000) -> None:
+    frame = simulated(rows)
+    inputs, one = peer_inputs(frame), frame.iloc[0].to_dict()
+    (ours, card), (theirs, peer) = timed(lambda: mk.scorecard("y ~ .", frame)), timed(lambda: peer_card(frame))
+    header("Job, 1M × 10", "modelkit (s)", "optbinning (s)", "Ratio")
+    row("Whole scorecard", ours, theirs, verdict(theirs / ours, 10))
+    ours, theirs = timed(lambda: card.score(frame))[0], timed(lambda: peer.score(inputs))[0]
+    row("Scoring", ours, theirs, verdict(theirs / ours, 5))
+    ours = timed(lambda: [card.score_one(one) for _ in range(1000)])[0] / 1000
+    first = inputs[:1]
+    theirs = timed(lambda: peer.score(first))[0]
+    row("Scoring one row", ours, theirs, verdict(theirs / ours, 200))
+    row("Joint scorecard", timed(lambda: mk.scorecard("y ~ .", frame, method="joint"))[0], "", "")
+    share = peak_bytes(lambda: mk.scorecard("y ~ .", frame)) / frame.memory_usage().sum()
+    print(f"\nA scorecard adds {verdict(share, 2, at_most=True)} the memory of its columns.")
+
+
+def holdout_auc(frame: pd.DataFrame, predict: Callable[[pd.DataFrame, pd.DataFrame], object]) -> float:
+    """The mean over five splits."""
+    tests = [np.random.default_rng(seed).random(len(frame)) < 0.3 for seed in range(5)]
+    with warnings.catch_warnings(action="ignore"):
+        return np.mean([roc_auc_score(frame["y"][test], predict(frame[~test], frame[test])) for test in tests])
+
+
+PREDICTORS = {
+    "optbinning": lambda train, test: peer_card(train).predict_proba(peer_inputs(test))[:, 1],
+    "WOE": lambda train, test: mk.scorecard("y ~ .", train).predict(test),
+    "Joint": lambda train, test: mk.scorecard("y ~ .", train, method="joint").predict(test),
+}
+
+
+def quality(title: str, sets: Iterable[tuple[str, pd.DataFrame]], targets: tuple[float, float]) -> None:
+    header(title, *PREDICTORS)
+    aucs = []
+    for name, frame in sets:
+        aucs.append([holdout_auc(frame, predict) for predict in PREDICTORS.values()])
+        row(name, *(f"{auc:.4f}" for auc in aucs[-1]))
+    peer, *ours = np.mean(aucs, axis=0)
+    gains = [
+        f"{auc:.4f}, {auc - peer:+.4f} (target {target:+.3f}{', MISSED' * int(auc - peer < target)})"
+        for auc, target in zip(ours, targets, strict=True)
+    ]
+    row("Mean", f"{peer:.4f}", *gains)
+
+
+def main() -> None:
+    mk.scorecard("y ~ .", simulated(1000))  # Compiles the search, or loads it from the cache.
+    for part in (
+        binning_speed,
+        card_speed,
+        lambda: quality("Holdout AUC, credit", credit_sets(), (0, 0.006)),
+        lambda: quality("Holdout AUC, other sets that chose the defaults", from_r(TUNING), (0.004, 0.010)),
+        lambda: quality("Holdout AUC, sets that did not", from_r(UNSEEN), (0.004, 0.010)),
+    ):
+        part()
+        print()

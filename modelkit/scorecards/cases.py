@@ -1,0 +1,111 @@
+"""Rows for an acceptance test: every rule of a points table, tried at its limits."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.rows import read_values
+from modelkit.binning.table import Bin, Binning, exact
+from modelkit.core.options import require_choice
+from modelkit.core.wording import quoted
+from modelkit.scorecards.scoring import Scorer, reason_count
+
+DIGITS = 12
+"""A value beside an edge differs from it in this digit, which text files and spreadsheets keep."""
+
+
+def acceptance_cases(scorer: Scorer, reasons: int, extremes: bool) -> pd.DataFrame:
+    """One variable varies at a time, the others staying in their commonest bins; then all vary together."""
+    require_choice("extremes", extremes, (True, False))
+    usual = {each.name: example(each, int(each.count.argmax())) for each in scorer.binnings}
+    rows = [("The commonest bins", usual)]
+    for binning in scorer.binnings:
+        trials = _levels(binning) if binning.categorical else _numbers(binning, extremes)
+        rows += [
+            (f"{binning.name}: {what}", usual | {binning.name: value}) for what, value in [*trials, ("missing", None)]
+        ]
+    for what, pick in (("The lowest score", np.nanargmin), ("The highest score", np.nanargmax)):
+        rows.append((what, {c.name: example(c.binning, int(pick(c.table))) for c in scorer.characteristics}))
+    rows.append(("All missing", dict.fromkeys(usual)))
+    inputs = pd.DataFrame({each.name: _column(each, [row[each.name] for _, row in rows]) for each in scorer.binnings})
+    values = read_values(scorer.binnings, inputs)
+    scores = scorer.tabulated(scorer.on_values(values, reason_count(reasons)), inputs.index)
+    scores.loc[scores["score"].isna(), scores.columns[3:]] = None
+    expected = scores.add_prefix("expected_")
+    labels = pd.DataFrame({"case": range(1, len(rows) + 1), "tests": [what for what, _ in rows]})
+    # Databases take names that differ only in case for one name.
+    added = [*labels, *expected]
+    taken = {name.casefold() for name in inputs}
+    renamed = {name: next(new for n in count() if (new := name + "_" * n) not in taken) for name in added}
+    return pd.concat([labels.rename(columns=renamed), inputs, expected.rename(columns=renamed)], axis=1)
+
+
+def example(binning: Binning, place: int) -> Any:
+    """A value that falls in a bin; None if only a missing value does."""
+    own = binning.bins[place]
+    if own.lower < own.upper:
+        return next(value for value in _inside(own) if value not in binning.places)
+    if own.role == "unseen":
+        return _stranger(binning)
+    return next(iter((*own.levels, *own.special)), None)
+
+
+def _inside(own: Bin) -> Iterator[float]:
+    """Ever more values of a range, the roundest first."""
+    lower = own.lower if own.lower > -math.inf else min(own.upper, 1e300) - (min(abs(own.upper), 1e300) or 1)
+    upper = own.upper if own.upper < math.inf else lower + (abs(lower) or 1)
+    for share in count(2):
+        middle = lower + (upper - lower) / share
+        yield next((near for n in range(1, 18) if lower < (near := float(f"{middle:.{n}g}")) < upper), middle)
+
+
+def _beside(value: float, direction: int) -> float:
+    number = Decimal(repr(value))
+    return float(number + direction * Decimal(10) ** (number.adjusted() + 1 - DIGITS))
+
+
+def _numbers(binning: Binning, extremes: bool) -> Iterator[tuple[str, float]]:
+    for place, own in enumerate(binning.ordinary):
+        yield f"within {own.label}", example(binning, place)
+    marks = [("the edge", edge) for edge in binning.edges] + [("the special code", code) for code in binning.places]
+    for what, mark in marks:
+        name, mark = f"{what} {exact(mark)}", float(mark)
+        yield f"on {name}", mark
+        for side, direction in (("below", -1), ("above", 1)) if math.isfinite(mark) else ():
+            yield f"just {side} {name}", _beside(mark, direction)
+            if extremes:
+                yield f"the next double {side} {name}", math.nextafter(mark, direction * math.inf)
+    far = 10.0 ** math.ceil(math.log10(max([1, *map(abs, binning.edges)])) + 1)
+    yield from (("far below every edge", -far), ("far above every edge", far))
+    if extremes:
+        yield from (("minus infinity", -math.inf), ("plus infinity", math.inf))
+
+
+def _levels(binning: Binning) -> Iterator[tuple[str, Any]]:
+    for level in binning.places:
+        yield f"the level {quoted(level)}", level
+    if (stranger := _stranger(binning)) is not None:
+        yield "an unseen level", stranger
+    texts = [level for level in binning.places if isinstance(level, str)]
+    for what, change in (("in another case", str.swapcase), ("with a trailing space", lambda text: f"{text} ")):
+        if near := next((change(text) for text in texts if change(text) not in binning.places), None):
+            yield f"a level {what}, which is unseen", near
+
+
+def _stranger(binning: Binning) -> Any:
+    """A level that the bins lack, of the same type as theirs. Booleans may have none left."""
+    kinds = set(map(type, binning.places))
+    others = (False, True) if kinds == {bool} else (f"unseen{'?' * n}" for n in count()) if str in kinds else count(999)
+    return next((level for level in others if level not in binning.places), None)
+
+
+def _column(binning: Binning, values: list[Any]) -> Any:
+    kinds = {type(value) for value in values if value is not None}
+    if not binning.categorical or (float in kinds and str not in kinds):
+        return np.array(values, dtype=float)
+    return pd.array(values, dtype="boolean" if kinds == {bool} else "Int64" if kinds == {int} else "str")
