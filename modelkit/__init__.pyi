@@ -25,6 +25,7 @@ from .evaluation.resampling.cross_validation import cross_validate as cross_vali
 from .evaluation.validation import validate as validate
 from .interpolation.interpolants import Interpolant as Interpolant
 from .interpolation.interpolants import interpolate as interpolate
+from .exports.export import export as export
 from .exports.saving import load as load
 from .exports.saving import save as save
 from .models.families import fit as fit

@@ -58,13 +58,17 @@ def show_table(table: "pd.DataFrame", form: str, notes: tuple[str, ...]) -> None
 
 
 def write_csv(table: "pd.DataFrame") -> None:
+    guarded(table).to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def guarded(table: "pd.DataFrame") -> "pd.DataFrame":
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
 
     text = {name: values.map(as_text) for name, values in table.items() if values.dtype.kind == "O"}
-    table.assign(**text).rename(columns=as_text).to_csv(sys.stdout, index=False, lineterminator="\n")
+    return table.assign(**text).rename(columns=as_text)
 
 
 def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -32,6 +32,13 @@ _READING = {
 }
 
 
+class Source(NamedTuple):
+    """A file, and the options of `mk.read` for it."""
+
+    file: str
+    reading: dict[str, Any]
+
+
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user typed, so that the others keep the public function's defaults."""
     return {name: value for name, value in options.items() if value is not None}
@@ -50,10 +57,20 @@ def reads_file(command: Callable[..., None]) -> Callable[..., None]:
 def applies_model(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's first two parameters into MODEL and FILE. The model's own column types decide how it is read."""
 
+    @wraps(command)
+    def run(model: Any, source: Source, **options: Any) -> None:
+        command(model, mk.read(source.file, **source.reading), **options)
+
+    return with_model_and_source(run)
+
+
+def with_model_and_source(command: Callable[..., None]) -> Callable[..., None]:
+    """`applies_model` for a command that reads the file itself."""
+
     def run(model: Path, file: str, **options: Any) -> None:
         loaded, reading = mk.load(model), _reading(options)
         reading["types"] = loaded.column_types | reading.get("types", {})
-        command(loaded, mk.read(file, **reading), **options)
+        command(loaded, Source(file, reading), **options)
 
     return _in_place_of(command, run, model=ModelPath, file=_FILE)
 

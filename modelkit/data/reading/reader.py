@@ -1,8 +1,8 @@
 """The public `read`, which hands each kind of file to its reader."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import printable
@@ -11,6 +11,8 @@ from modelkit.data.reading.source import file_format, label, load
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Found = TypeVar("Found")
 
 
 def read(
@@ -73,14 +75,19 @@ def read(
         missing=missing,
         types=types,
     )
+    return reported(path, request, _table)
+
+
+def reported(path: str | os.PathLike[str], request: Request, reader: Callable[[bytes, Request], Found]) -> Found:
+    """What `reader` makes of a file, whose name opens any error or warning."""
     name = label(path)
     try:
-        frame = _table(load(path), request)
+        found = reader(load(path), request)
     except DataError as error:
         raise DataError(printable(f"Could not read {name}. {error}")) from error.__cause__
     for doubt in request.doubts:
         warn(printable(f"Reading {name}: {doubt}"))
-    return frame
+    return found
 
 
 def _table(content: bytes, request: Request) -> "pd.DataFrame":

@@ -1,0 +1,66 @@
+"""The public `export`, which hands a model to the writer that the file's name asks for."""
+
+import os
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.files import write_atomically
+from modelkit.core.options import require_type
+from modelkit.models.linear import LinearFit
+from modelkit.models.logistic import LogisticFit
+from modelkit.scorecards.card import Scorecard
+
+if TYPE_CHECKING:
+    from modelkit.evaluation.cards.cutoffs import Cutoffs
+    from modelkit.evaluation.cards.validation import CardValidation
+
+
+def export(
+    model: Scorecard | LinearFit | LogisticFit,
+    path: str | os.PathLike[str],
+    *,
+    dialect: str | None = None,
+    table: str | None = None,
+    columns: Mapping[str, str] | Callable[[str], str] | None = None,
+    prefix: str | None = None,
+    reasons: int | None = None,
+    validation: "CardValidation | None" = None,
+    cutoffs: "Cutoffs | None" = None,
+) -> Path:
+    """Write a scorecard as .sql, .pmml or .xlsx, or a linear or logistic fit as .sql. No training row is needed.
+
+    Args:
+        dialect: For SQL, which needs it: "duckdb", "postgres", "sqlite", "mysql", "tsql" (SQL Server), "oracle",
+            "spark", "bigquery" or "snowflake".
+        table: For SQL, the table or view to score, perhaps with its schema. By default "applications".
+        columns: For SQL, the table's names for the inputs where they differ: a dict, or a function such as `str.lower`.
+        prefix: For SQL and PMML, what goes before the names of the added columns.
+        reasons: How many reasons a card gives. By default none in SQL, and four in PMML and Excel.
+        validation: For Excel, the result of `validate`. By default, the card's figures on its development rows.
+        cutoffs: For Excel, the result of `cutoffs`, with the same default.
+    """
+    require_type("export", model, (Scorecard, LinearFit, LogisticFit), "a scorecard, or a linear or logistic fit")
+    require_type("export", path, (str, os.PathLike), "the name of a file after the model")
+    suffix = Path(path).suffix.lower()
+    write = _writer(suffix, path)
+    if suffix != ".sql" and not isinstance(model, Scorecard):
+        raise ModelkitError(f"Only a scorecard can be exported as {suffix}. Export a regression as .sql.")
+    for_sql = {"dialect": dialect, "table": table, "columns": columns}
+    given = {**for_sql, "prefix": prefix, "reasons": reasons, "validation": validation, "cutoffs": cutoffs}
+    options = {name: value for name, value in given.items() if value is not None}
+    if unsuited := [name for name in options if name not in (write.__kwdefaults__ or ())]:
+        raise ModelkitError(f"{unsuited[0]}= does not apply to a {suffix} file. Leave it out.")
+    return write_atomically(path, write(model, **options))
+
+
+def _writer(suffix: str, path: object) -> Callable[..., bytes]:
+    """Each format's library loads only when it is used."""
+    writers = {".sql": ("query", "as_sql"), ".pmml": ("pmml", "as_pmml"), ".xlsx": ("workbook", "as_workbook")}
+    if suffix not in writers:
+        hint = " To keep a model as JSON, use mk.save." * (suffix == ".json")
+        raise ModelkitError(f"An export needs a file name that ends in .sql, .pmml or .xlsx, but got {path}.{hint}")
+    module, function = writers[suffix]
+    return getattr(import_module(f"modelkit.exports.{module}"), function)

@@ -1,0 +1,203 @@
+"""A card as a PMML 4.4 Scorecard."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from typing import Any
+from xml.etree.ElementTree import Element, indent, tostring
+
+from modelkit.binning.table import Bin, Binning, exact
+from modelkit.core.errors import ModelkitError
+from modelkit.core.options import require_type
+from modelkit.core.wording import quoted
+from modelkit.data.levels import are_numbers, spellings
+from modelkit.exports.names import require_free_names
+from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.points import Characteristic
+from modelkit.scorecards.scoring import USUAL_REASONS, reason_count
+
+NUDGE = 1e-10
+"""Each baseline is lowered by one more of these, so that any evaluator breaks ties as the card does, and takes a
+loss of nothing for no reason. Real losses differ by a millionth or more."""
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NUMBER = {"optype": "continuous", "dataType": "double"}
+_TEXT = {"optype": "categorical", "dataType": "string"}
+_TRUTH = {"optype": "categorical", "dataType": "boolean"}
+
+
+def as_pmml(card: Scorecard, *, reasons: int = USUAL_REASONS, prefix: str = "") -> bytes:
+    require_type("prefix=", prefix, str, "text")
+    target, codes = f"{prefix}points", _reason_codes(card.characteristics)
+    outputs = _outputs(card, reason_count(reasons), codes, prefix)
+    require_free_names([target, *(each.attrib["name"] for each in outputs)], card.variables)
+    fields = [*(_field(each.binning) for each in card.characteristics), _tag("DataField", name=target, **_NUMBER)]
+    inputs = [_tag("MiningField", name=name) for name in card.variables]
+    model = _tag(
+        "Scorecard",
+        _tag("MiningSchema", *inputs, _tag("MiningField", name=target, usageType="target")),
+        _tag("Output", *outputs),
+        _tag("Characteristics", *(_characteristic(each, i, codes) for i, each in enumerate(card.characteristics, 1))),
+        functionName="regression",
+        initialScore=0,
+        useReasonCodes=True,
+        reasonCodeAlgorithm="pointsBelow",
+        baselineMethod="max" if card.baseline == "max" else "mean" if card.baseline == "mean" else "other",
+    )
+    made_by = _tag("Application", name="modelkit", version=version("modelkit"))
+    header = _tag("Header", made_by, description=f"Scorecard: {card.scaling}. A higher score means less risk.")
+    dictionary = _tag("DataDictionary", *fields, numberOfFields=len(fields))
+    document = _tag("PMML", header, dictionary, model, xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
+    indent(document)
+    return tostring(document, encoding="UTF-8", xml_declaration=True) + b"\n"
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return exact(value).replace("inf", "INF")
+    if _NOT_IN_XML.search(str(value)):
+        raise ModelkitError(f"PMML cannot hold the control character in {quoted(value)}. Recode it, and fit again.")
+    return str(value)
+
+
+def _tag(tag: str, *children: Element, text: Any = None, **attributes: Any) -> Element:
+    element = Element(tag, {name: _spelled(value) for name, value in attributes.items()})
+    element.extend(children)
+    element.text = None if text is None else _spelled(text)
+    return element
+
+
+def _type(binning: Binning) -> dict[str, str]:
+    if not binning.categorical:
+        return _NUMBER
+    if are_numbers(binning.places):
+        return _TEXT | {"dataType": "double"}
+    return _TRUTH if all(isinstance(level, bool) for level in binning.places) else _TEXT
+
+
+def _field(binning: Binning) -> Element:
+    """No level is declared, since any other would then be invalid rather than unseen."""
+    kind = _type(binning)
+    nan = [_tag("Value", value="NaN", property="missing")] * (kind["dataType"] == "double")
+    return _tag("DataField", *nan, name=binning.name, **kind)
+
+
+def _values(binning: Binning, levels: Iterable[Any]) -> list[Any]:
+    if not binning.categorical or _type(binning) is _TRUTH:
+        return [level if binning.categorical else float(level) for level in levels]
+    return [form for level in levels for form in spellings(level, numeric=are_numbers(binning.places))]
+
+
+def _joined(operator: str, tests: Sequence[Element]) -> Element:
+    if not tests:
+        return _tag("False")
+    return tests[0] if len(tests) == 1 else _tag("CompoundPredicate", *tests, booleanOperator=operator)
+
+
+def _predicate(binning: Binning, own: Bin) -> Element:
+    """True of one bin's values alone, so that the order of the attributes does not matter."""
+
+    def test(operator: str, *value: Any) -> Element:
+        return _tag("SimplePredicate", field=binning.name, operator=operator, **{"value": value[0]} if value else {})
+
+    ways = [test("isMissing")] * own.missing
+    ways += [test("equal", value) for value in _values(binning, (*own.levels, *own.special))]
+    if own.role == "unseen":
+        ways.append(
+            _joined("and", [test("isNotMissing"), *(test("notEqual", v) for v in _values(binning, binning.places))])
+        )
+    elif own.lower < own.upper:
+        limits = [
+            test(op, at) for op, at in (("greaterOrEqual", own.lower), ("lessThan", own.upper)) if math.isfinite(at)
+        ]
+        limits += [test("notEqual", float(code)) for code in binning.places if own.lower <= code <= own.upper]
+        ways.append(_joined("and", limits or [test("isNotMissing")]))
+    return _joined("or", ways)
+
+
+def _reason_codes(characteristics: Sequence[Characteristic]) -> dict[tuple[str, str], str]:
+    """PMML adds up the losses of variables that share a code, which the card does not. So no two may share one."""
+    pairs = list(dict.fromkeys((each.name, text) for each in characteristics for text in each.reasons))
+    uses = Counter(text for _, text in pairs)
+    return {(name, text): text if uses[text] == 1 else f"{text} [{name}]" for name, text in pairs}
+
+
+def _characteristic(each: Characteristic, position: int, codes: dict[tuple[str, str], str]) -> Element:
+    """A bin that the card refuses has no attribute, which makes the result invalid."""
+    attributes = [
+        _tag("Attribute", _predicate(each.binning, own), partialScore=points, reasonCode=codes[each.name, text])
+        for own, points, text in zip(each.binning.bins, each.points, each.reasons, strict=True)
+        if not math.isnan(points)
+    ]
+    # The card rounds losses to a millionth, which matters only where the points themselves have more decimals.
+    rounding = 5e-7 * any(points != round(points, 6) for points in each.points if not math.isnan(points))
+    baseline = round(each.baseline - position * NUDGE - rounding, 12)
+    return _tag("Characteristic", *attributes, name=each.name, baselineScore=baseline)
+
+
+def _apply(function: str, *arguments: Any) -> Element:
+    given = (each if isinstance(each, Element) else _constant(float(each)) for each in arguments)
+    return _tag("Apply", *given, function=function)
+
+
+def _constant(value: Any) -> Element:
+    kind = "boolean" if isinstance(value, bool) else "string" if isinstance(value, str) else "double"
+    return _tag("Constant", text=value, dataType=kind)
+
+
+def _is_unseen(binning: Binning) -> Element:
+    field, empty = _tag("FieldRef", field=binning.name), [each for each in binning.bins if not each.count]
+    ways = []
+    for own in empty:
+        if named := _values(binning, (*own.levels, *own.special)):
+            ways.append(_apply("isIn", field, *map(_constant, named)))
+        if own.role == "unseen":
+            ways.append(_apply("isNotIn", field, *map(_constant, _values(binning, binning.places))))
+        elif own.lower < own.upper:
+            limits = [
+                (op, at) for op, at in (("greaterOrEqual", own.lower), ("lessThan", own.upper)) if math.isfinite(at)
+            ]
+            limits += [("notEqual", code) for code in binning.places]
+            ways.append(_either([_apply(op, field, at) for op, at in limits] or [_constant(True)], "and"))
+    return _apply("if", _apply("isMissing", field), _constant(not binning.count[binning.missing_at]), _either(ways))
+
+
+def _either(tests: Sequence[Element], operator: str = "or") -> Element:
+    return _apply(operator, *tests) if len(tests) > 1 else tests[0] if tests else _constant(False)
+
+
+def _outputs(card: Scorecard, reasons: int, codes: dict[tuple[str, str], str], prefix: str) -> list[Element]:
+    def output(
+        name: str, kind: dict[str, str], *source: Element, feature: str = "transformedValue", **more: Any
+    ) -> None:
+        fields.append(_tag("OutputField", *source, name=prefix + name, **kind, feature=feature, **more))
+
+    def field(name: str) -> Element:
+        return _tag("FieldRef", field=prefix + name)
+
+    fields, scaling = list[Element](), card.scaling
+    if scaling.decimals:
+        output("sum", _NUMBER, feature="predictedValue", isFinalResult=False)
+        unit = 10**scaling.decimals
+        output("score", _NUMBER, _apply("/", _apply("round", _apply("*", field("sum"), unit)), unit))
+    else:
+        output("score", _NUMBER, feature="predictedValue")
+    good_odds = _apply(
+        "exp", _apply("min", _apply("/", _apply("-", field("score"), scaling.offset), scaling.factor), 700)
+    )
+    output("probability", _NUMBER, _apply("/", 1, _apply("+", 1, good_odds)))
+    output("unseen", _TRUTH, _either([_is_unseen(each) for each in card.scorer.binnings if not each.count.all()]))
+    shared = {code: text for (_, text), code in codes.items() if code != text}
+    for rank in range(1, reasons + 1):
+        if not shared:
+            output(f"reason_{rank}", _TEXT, feature="reasonCode", rank=rank)
+            continue
+        output(f"code_{rank}", _TEXT, feature="reasonCode", rank=rank, isFinalResult=False)
+        worded = field(f"code_{rank}")
+        for code, text in shared.items():
+            worded = _apply("if", _apply("equal", field(f"code_{rank}"), _constant(code)), _constant(text), worded)
+        output(f"reason_{rank}", _TEXT, _apply("if", _apply("isNotMissing", field(f"code_{rank}")), worded))
+    return fields

@@ -1,0 +1,62 @@
+"""A model as one SELECT."""
+
+from collections.abc import Callable, Mapping
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.options import require_type
+from modelkit.core.wording import quoted, quoted_listing, suggestion
+from modelkit.exports.names import require_free_names
+from modelkit.models.fit import Fit
+from modelkit.models.logistic import LogisticFit
+from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.scoring import reason_count
+from modelkit.sql import DIALECTS, Writer, card_columns, fit_columns
+
+Renaming = Mapping[str, str] | Callable[[str], str]
+
+
+def as_sql(
+    model: Scorecard | Fit,
+    *,
+    dialect: str | None = None,
+    table: str = "applications",
+    reasons: int = 0,
+    columns: Renaming | None = None,
+    prefix: str = "",
+) -> bytes:
+    if dialect is None:
+        choices = quoted_listing(DIALECTS, most=len(DIALECTS), last="or")
+        raise ModelkitError(f"Databases differ, so SQL needs dialect= to name yours: {choices}.")
+    require_type("prefix=", prefix, str, "text")
+    names = _database_names(_inputs(model), columns)
+    writer = Writer(dialect, names)
+    if isinstance(model, Scorecard):
+        added = card_columns(model, writer, reasons=reason_count(reasons))
+        about = f"Scorecard: {model.scaling}. A higher score means less risk."
+    elif reasons:
+        raise ModelkitError("reasons= is for scorecards. A regression has no reason codes.")
+    else:
+        added = fit_columns(model, writer, logistic=isinstance(model, LogisticFit))
+        about = f"{model.title}. The prediction is NULL where an input is missing or the model cannot use it."
+    added = {prefix + name: node for name, node in added.items()}
+    require_free_names(added, names.values())
+    return f"-- {about}\n-- Written by modelkit for {writer.habits.title}.\n{writer.select(added, table)}\n".encode()
+
+
+def _inputs(model: Scorecard | Fit) -> list[str]:
+    return model.variables if isinstance(model, Scorecard) else list(model.design.formula.inputs)
+
+
+def _database_names(inputs: list[str], columns: Renaming | None) -> dict[str, str]:
+    if callable(columns):
+        columns = {name: columns(name) for name in inputs}
+    columns = {} if columns is None else columns
+    require_type("columns=", columns, Mapping, 'a dict such as {"AGE": "age_years"}, or a function such as str.lower')
+    for name, other in columns.items():
+        if name not in inputs:
+            raise ModelkitError(
+                f"columns= names {quoted(name)}, which the model does not use. {suggestion(name, inputs)}"
+            )
+        if not (isinstance(other, str) and other):
+            raise ModelkitError(f"columns= must give a name for {quoted(name)}, but gives {quoted(other)}.")
+    return {name: columns.get(name, name) for name in inputs}

@@ -1,0 +1,137 @@
+"""A formula's numeric functions in SQL. Outside its domain each gives NULL, where a database might stop."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from sqlglot import exp
+
+from modelkit.sql.nodes import Sql, any_of, binary, case, compare
+from modelkit.sql.writer import LARGEST_EXPONENT, Writer
+
+_OPERATORS = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
+_AS_THEY_ARE = {"abs": exp.Abs, "floor": exp.Floor, "ceil": exp.Ceil}
+_BY_NAME = {"sin": "SIN", "cos": "COS", "tan": "TAN", "arctan": "ATAN", "sign": "SIGN"}
+
+
+class Unwritable(Exception):
+    """The argument is a clause that says why."""
+
+
+class Arithmetic:
+    """An operand is a double-valued expression, or a Python number."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        do = self._do
+        self._functions: dict[str, Callable[..., Sql]] = {
+            **{symbol: partial(self._operate, kind) for symbol, kind in _OPERATORS.items()},
+            **{name: partial(self._apply, kind) for name, kind in _AS_THEY_ARE.items()},
+            **{name: partial(self._named, spelled) for name, spelled in _BY_NAME.items()},
+            "/": self._divide,
+            "**": self._power,
+            "power": self._power,
+            "//": self._quotient,
+            "%": lambda x, y: do("-", x, do("*", y, do("//", x, y))),
+            "negative": lambda x: do("*", -1, x),
+            "square": lambda x: do("*", x, x),
+            "sqrt": lambda x: exp.Sqrt(this=self._only(x, exp.GTE, 0)),
+            "cbrt": lambda x: do("*", do("sign", x), self._named("POWER", do("abs", x), 1 / 3)),
+            "log": self._log,
+            "log2": lambda x: self._log(x, 2),
+            "log10": lambda x: self._log(x, 10),
+            "log1p": lambda x: self._log(do("+", 1, x)),
+            "exp": lambda x: exp.Exp(this=self._only(do("maximum", x, -LARGEST_EXPONENT), exp.LT, 709)),
+            "expm1": lambda x: do("-", do("exp", x), 1),
+            "tanh": lambda x: do("-", 1, do("/", 2, do("+", 1, do("exp", do("*", 2, do("minimum", x, 30)))))),
+            "arcsin": lambda x: self._named("ASIN", case([(self._test(exp.LTE, do("abs", x), 1), self._sql(x))])),
+            "arcsinh": self._arcsinh,
+            "minimum": partial(self._extreme, exp.LT, exp.GTE),
+            "maximum": partial(self._extreme, exp.GT, exp.LTE),
+            "pmin": partial(do, "minimum"),
+            "pmax": partial(do, "maximum"),
+            "clip": lambda x, low, high: do("minimum", do("maximum", x, low), high),
+            "round": self._round,
+        }
+
+    def call(self, function: str, operands: Sequence[Any]) -> Sql:
+        if function not in self._functions:
+            raise Unwritable(f"it has no {function}")
+        return self._functions[function](*operands)
+
+    def polynomial(self, x: Sql, origin: float, coefficients: Sequence[float]) -> Sql:
+        """In rising powers of x − `origin`, by Horner's rule."""
+        *lower, top = coefficients
+        step, total = self._do("-", x, origin) if origin else x, self._sql(top)
+        for coefficient in reversed(lower) if any(coefficients) else ():
+            total = self._do("*", step, total)
+            total = self._do("+", coefficient, total) if coefficient else total
+        return total
+
+    def _do(self, function: str, *operands: Any) -> Sql:
+        return self.call(function, operands)
+
+    def _sql(self, x: Any) -> Sql:
+        return self.writer.number(x) if isinstance(x, int | float) else x
+
+    def _operate(self, kind: type, x: Any, y: Any) -> Sql:
+        return binary(kind, self._sql(x), self._sql(y))
+
+    _test = _operate
+
+    def _apply(self, kind: type, x: Any) -> Sql:
+        return self.writer.double(kind(this=self._sql(x)))
+
+    def _named(self, name: str, *operands: Any) -> Sql:
+        return self.writer.double(exp.Anonymous(this=name, expressions=list(map(self._sql, operands))))
+
+    def _only(self, x: Any, relation: type, limit: float) -> Sql:
+        return self.writer.double(case([(self._test(relation, x, limit), self._sql(x))]))
+
+    def _divide(self, x: Any, y: Any) -> Sql:
+        if isinstance(y, int | float) and y:
+            return self._sql(x) if y == 1 else self.writer.divide(self._sql(x), self._sql(y))
+        return self.writer.divide(self._sql(x), exp.Nullif(this=self._sql(y), expression=self._sql(0)))
+
+    def _quotient(self, x: Any, y: Any) -> Sql:
+        if not (isinstance(y, int | float) and float(y).is_integer()):
+            raise Unwritable("// and % agree with Python's only for a fixed whole divisor")
+        return self._do("floor", self._divide(x, y))
+
+    def _log(self, x: Any, base: Any = None) -> Sql:
+        natural = exp.Ln(this=self._only(x, exp.GT, 0))
+        if base is None:
+            return natural
+        return self._divide(natural, math.log(base) if isinstance(base, int | float) else self._log(base))
+
+    def _power(self, x: Any, y: Any) -> Sql:
+        if isinstance(y, int | float):
+            whole = float(y).is_integer()
+            relation = (exp.NEQ if whole else exp.GT) if y < 0 else None if whole else exp.GTE
+            return self._named("POWER", x if relation is None else self._only(x, relation, 0), y)
+        whole = self._test(exp.EQ, y, self._do("floor", y))
+        fine = [
+            self._test(exp.GT, x, 0),
+            binary(exp.And, self._test(exp.EQ, x, 0), self._test(exp.GTE, y, 0)),
+            binary(exp.And, self._test(exp.LT, x, 0), whole),
+        ]
+        return self._named("POWER", self.writer.double(case([(any_of(fine), self._sql(x))])), y)
+
+    def _arcsinh(self, x: Any) -> Sql:
+        do = self._do
+        return do("*", do("sign", x), do("log", do("+", do("abs", x), do("sqrt", do("+", 1, do("square", x))))))
+
+    def _extreme(self, wins: type, loses: type, x: Any, y: Any) -> Sql:
+        """LEAST and GREATEST skip NULL in some databases."""
+        branches = [(self._test(wins, x, y), self._sql(x)), (self._test(loses, x, y), self._sql(y))]
+        return self.writer.double(case(branches))
+
+    def _round(self, x: Any, digits: Any = 0) -> Sql:
+        """Halves go to the even neighbour, as in numpy and R."""
+        do, unit = self._do, 10.0 ** abs(digits)
+        scaled = do("/" if digits < 0 else "*", x, unit) if digits else x
+        halfway = compare(exp.EQ, do("-", scaled, do("floor", scaled)), self._sql(0.5))
+        even = do("*", 2, do("floor", do("+", do("/", scaled, 2), 0.5)))
+        whole = case([(halfway, even)], do("floor", do("+", scaled, 0.5)))
+        return do("*" if digits < 0 else "/", whole, unit) if digits else whole

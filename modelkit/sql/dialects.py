@@ -1,0 +1,52 @@
+"""Where databases differ in a way that would change a score, and sqlglot does not make up for it."""
+
+from typing import NamedTuple
+
+from modelkit.core.options import require_choice
+
+
+class Habits(NamedTuple):
+    """The templates are in the dialect itself, about a value `x`."""
+
+    title: str
+    text: str
+    """`x` as text that equals only the same characters, whatever the column's collation."""
+    nan: str | None = None
+    double: str = "CAST(x AS DOUBLE)"
+    exponent: bool = True
+    """Whether a literal needs an exponent to be read as a double."""
+    not_number: str | None = None
+    """For a database that would read any text as 0."""
+    text_end: str = ""
+    """What follows both sides of a comparison, where trailing spaces would be ignored."""
+    breaks: str | None = None
+    """Where a text literal must be cut in two, or the database or its usual client would rewrite it."""
+
+
+DIALECTS = {
+    "duckdb": Habits("DuckDB", 'CAST(x AS TEXT) COLLATE "C"', "ISNAN(x)"),
+    "postgres": Habits("PostgreSQL", 'CAST(x AS TEXT) COLLATE "C"', "x = 'NaN'", exponent=False),
+    "sqlite": Habits("SQLite", "CAST(x AS TEXT) COLLATE BINARY", exponent=False, not_number="x <> CAST(x AS REAL)"),
+    "mysql": Habits("MySQL", "CAST(CAST(x AS CHAR) AS BINARY)"),
+    "tsql": Habits(
+        "SQL Server",
+        "CAST(x AS NVARCHAR(4000)) COLLATE Latin1_General_BIN2",
+        text_end="|",
+        breaks=r"(?<=\\)(?=[\r\n])",
+    ),
+    "oracle": Habits(
+        "Oracle", "TO_NCHAR(x)", "x = BINARY_DOUBLE_NAN", "TO_BINARY_DOUBLE(x)", exponent=False, breaks=r"(?<=&)(?=.)"
+    ),
+    "spark": Habits("Spark", "CAST(x AS STRING)", "ISNAN(x)", breaks=r"(?<=\$)(?=\{)"),
+    "bigquery": Habits("BigQuery", "COLLATE(CAST(x AS STRING), '')", "IS_NAN(x)", exponent=False),
+    "snowflake": Habits("Snowflake", "COLLATE(CAST(x AS VARCHAR), 'utf8')", "x = 'NaN'", exponent=False),
+}
+_ALSO_KNOWN_AS = {"postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql"}
+
+
+def dialect_named(name: object) -> str:
+    """sqlglot's name for the dialect that the user means."""
+    folded = str(name).casefold().replace(" ", "")
+    known = _ALSO_KNOWN_AS.get(folded, folded)
+    require_choice("dialect", known if known in DIALECTS else name, DIALECTS)
+    return known

@@ -1,0 +1,184 @@
+"""A formula's factors in SQL."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from sqlglot import exp
+
+from modelkit.data.levels import are_numbers
+from modelkit.formulas.design import Design
+from modelkit.formulas.expressions import Call, Constant, Name, Node
+from modelkit.formulas.functions import CATEGORIZING
+from modelkit.formulas.learned import Polynomials, Rescaling, Splines
+from modelkit.sql.arithmetic import Arithmetic, Unwritable
+from modelkit.sql.nodes import Sql, all_of, any_of, binary, case, compare, is_null, negated
+from modelkit.sql.writer import Writer
+
+MAX_DEGREE = 12
+"""Beyond this, a polynomial written in powers loses digits."""
+MAX_NODES = 20_000
+_RELATIONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE, "==": exp.EQ, "!=": exp.NEQ}
+_CONDITIONS = (*_RELATIONS, "in", "not in", "&", "|", "!")
+_CHOICES = ("where", "np.where", "ifelse")
+_PARAMETERS = {"log": ("x", "base"), "round": ("x", "digits"), "where": ("condition", "if_true", "if_false")}
+
+
+class FactorWriter:
+    """Writes the nodes of a design's formula. An undefined value, such as the log of zero, is NULL."""
+
+    def __init__(self, design: Design, writer: Writer) -> None:
+        self.design, self.writer, self.arithmetic = design, writer, Arithmetic(writer)
+
+    def present(self, name: str) -> list[Sql]:
+        """That an input has a value, unless the check on a factor that is this very input will tell."""
+        column, variable = self.writer.column(name), self.design.variables[name]
+        numeric = not variable.categorical or are_numbers(variable.levels)
+        faults = self.writer.misread(column) if numeric else []
+        if not any(self._bare(factor.node) == Name(name) for factor in self.design.factors):
+            faults.append(self.writer.is_missing(column, numeric=numeric))
+        return list(map(negated, faults))
+
+    def _bare(self, node: Node) -> Node:
+        """A node without the calls that leave its values as they are."""
+        while isinstance(node, Call):
+            if node.function in self.design.evaluator.functions:
+                return node
+            if node.function not in ("I", *CATEGORIZING) or not node.arguments:
+                break
+            node = node.arguments[0]
+        return node
+
+    def _call(self, node: Node, functions: Sequence[str] | None = None) -> Call | None:
+        """The node, if it calls one of `functions`."""
+        if isinstance(node, Call) and node.function in self.design.evaluator.functions:
+            raise Unwritable(f"{node.function} is a Python function")
+        return node if isinstance(node, Call) and (functions is None or node.function in functions) else None
+
+    def _arguments(self, call: Call) -> list[Node]:
+        name = "where" if call.function in _CHOICES else call.function.removeprefix("np.")
+        options = dict(call.options)
+        later = _PARAMETERS.get(name, ())[len(call.arguments) :]
+        return [*call.arguments, *(options[each] for each in later if each in options)]
+
+    def _is_text(self, node: Node) -> bool:
+        node = self._bare(node)
+        if isinstance(node, Name):
+            return any(isinstance(level, str) for level in self.design.variables[node.column].levels)
+        if isinstance(node, Constant):
+            return isinstance(node.value, str)
+        return self._call(node, _CHOICES) is not None and any(map(self._is_text, self._arguments(node)[1:]))
+
+    def among(self, node: Node, some: Sequence[Any], levels: Sequence[Any] | None = None) -> Sql:
+        """Whether a node's value is among `some` of its `levels`."""
+        node, numeric = self._bare(node), are_numbers(some if levels is None else levels)
+        if isinstance(node, Name) and (self.design.variables[node.column].kind in ("number", "category", "boolean")):
+            return self.writer.among_levels(self.writer.column(node.column), some, numeric=numeric)
+        if not self._is_text(node):
+            return self.writer.among_numbers(self.number(node), map(float, some))
+        return self.writer.among_levels(self._text(node), some, numeric=False)
+
+    def _text(self, node: Node) -> Sql:
+        node = self._bare(node)
+        if isinstance(node, Name) and self._is_text(node):
+            return self.writer.column(node.column)
+        if isinstance(node, Constant) and self._is_text(node):
+            return self.writer.text(node.value)
+        if not (call := self._call(node, _CHOICES)):
+            raise Unwritable("it mixes text with numbers")
+        condition, *choices = self._arguments(call)
+        return self._chosen(condition, *map(self._text, choices))
+
+    def _chosen(self, node: Node, if_true: Sql, if_false: Sql) -> Sql:
+        condition = self._condition(node)
+        return case([(condition, if_true), (negated(condition), if_false)])
+
+    def _condition(self, node: Node) -> Sql:
+        if not (call := self._call(self._bare(node), _CONDITIONS)):
+            value = self.number(node)
+            truth = case([(self.writer.among_numbers(value, [0, 1]), value)])
+            return compare(exp.EQ, truth, self.writer.number(1))
+        if call.function in ("&", "|", "!"):
+            conditions = list(map(self._condition, call.arguments))
+            return {"&": all_of, "|": any_of, "!": lambda only: negated(only[0])}[call.function](conditions)
+        left, right = call.arguments
+        if call.function in _RELATIONS and not self._is_text(left):
+            return binary(_RELATIONS[call.function], self.number(left), self.number(right))
+        left, right = (right, left) if isinstance(left, Constant) else (left, right)
+        if call.function not in ("==", "!=", "in", "not in") or not isinstance(right, Constant):
+            raise Unwritable("databases differ in how they compare text, unless it is for equality with fixed text")
+        choices = right.value if isinstance(right.value, tuple) else [right.value]
+        if self._is_text(left):
+            found = self.among(left, choices)
+        else:
+            found = self.writer.among_numbers(self.number(left), choices)
+        return found if call.function in ("==", "in") else negated(found)
+
+    def number(self, node: Node) -> Sql:
+        first, *others = self.columns(node)
+        if others:
+            raise Unwritable("it calculates with a transform that has several columns")
+        if sum(1 for _ in first.walk()) > MAX_NODES:
+            raise Unwritable("it nests too many functions")
+        return first
+
+    def columns(self, node: Node) -> list[Sql]:
+        """A numeric node's one column, or its several."""
+        node, writer = self._bare(node), self.writer
+        one, zero = writer.number(1), writer.number(0)
+        if isinstance(node, Constant):
+            return [writer.number(node.value)]
+        if isinstance(node, Name):
+            column, kind = writer.column(node.column), self.design.variables[node.column].kind
+            if kind in ("date", "duration"):
+                raise Unwritable(f"{node.column} is a {kind}, which the model counts in days")
+            if kind == "boolean":
+                truth = [(writer.among_levels(column, [b], numeric=False), writer.number(b)) for b in (True, False)]
+                column = case(truth)
+            return [writer.double(column)]
+        self._call(node)
+        if node in self.design.evaluator.learned:
+            return self._transformed(node)
+        if node.function in _CONDITIONS:
+            return [writer.double(self._chosen(node, one, zero))]
+        arguments = self._arguments(node)
+        if node.function in _CHOICES:
+            return [writer.double(self._chosen(arguments[0], *map(self.number, arguments[1:])))]
+        values = [each.value if isinstance(each, Constant) else self.number(each) for each in arguments]
+        return [self.arithmetic.call(node.function.removeprefix("np."), values)]
+
+    def _transformed(self, call: Call) -> list[Sql]:
+        learned, calculate = self.design.evaluator.learned[call], self.arithmetic
+        if not isinstance(learned, Rescaling | Polynomials | Splines):
+            raise Unwritable(f"of the splines only bs and ns can be, not {call.function}")
+        x = self.number(call.arguments[0])
+        if isinstance(learned, Rescaling):
+            return [calculate.call("/", [calculate.call("-", [x, learned.origin]), learned.unit])]
+        if (len(learned.steps) if isinstance(learned, Polynomials) else learned.degree) > MAX_DEGREE:
+            raise Unwritable(f"its degree is above {MAX_DEGREE}")
+        if isinstance(learned, Splines):
+            return self._splines(learned, x)
+        origin, powers = learned.steps[0][0], [Polynomial([0.0]), Polynomial([learned.first])]
+        for shift, back, norm in learned.steps:
+            powers.append((Polynomial([origin - shift, 1]) * powers[-1] - back * powers[-2]) / norm)
+        return [calculate.polynomial(x, origin, list(each.coef)) for each in powers[2:]]
+
+    def _splines(self, splines: Splines, x: Sql) -> list[Sql]:
+        """Between two knots, each column is its Taylor polynomial about the first."""
+        from scipy.interpolate import BSpline
+
+        curves, knots = BSpline(splines.knots, splines.combinations, splines.degree), np.unique(splines.knots)
+
+        def piece(knot: float, degree: int) -> list[Sql]:
+            taylor = np.array([curves(knot, nu=k) / math.factorial(k) for k in range(degree + 1)])
+            return [self.arithmetic.polynomial(x, knot, column) for column in taylor.T]
+
+        pieces, ends = [piece(knot, splines.degree) for knot in knots[:-1]], knots[1:-1]
+        if splines.natural:
+            pieces, ends = [piece(knots[0], 1), *pieces, piece(knots[-1], 1)], knots
+        # The check for NaN and infinities is on a factor's first column, which is flat in places.
+        tests = [is_null(case([(self.writer.is_finite(x), x)]))]
+        tests += [binary(exp.LT, x, self.writer.number(end)) for end in ends]
+        return [case(zip(tests, [exp.Null(), *own], strict=False), own[-1]) for own in zip(*pieces, strict=True)]

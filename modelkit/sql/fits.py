@@ -1,0 +1,126 @@
+"""A regression's prediction as a SELECT expression."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sqlglot import exp
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import ModelkitError
+from modelkit.formulas.coding import Product, product_width, suffixes
+from modelkit.formulas.contrasts import Coding
+from modelkit.formulas.factors import Factor
+from modelkit.sql.arithmetic import Unwritable
+from modelkit.sql.factors import FactorWriter
+from modelkit.sql.nodes import Sql, all_of, binary, case, chain, compare, operand
+from modelkit.sql.writer import Writer
+
+FAR_FROM_ZERO = 100
+"""A column this many of its deviations from zero is written less its typical value, to keep its digits."""
+
+
+def fit_columns(fit: Any, writer: Writer, *, logistic: bool) -> dict[str, Sql]:
+    """A linear or logistic fit's `prediction`. It is NULL where Python gives NaN, or refuses the row."""
+    terms = _Terms(fit, writer)
+    linear = terms.combination(fit.shifted)
+    value = writer.logistic(linear) if logistic else linear
+    required = [*terms.required, *terms.estimable()]
+    return {"prediction": case([(all_of(required), value)]) if required else writer.double(value)}
+
+
+class _Terms:
+    def __init__(self, fit: Any, writer: Writer) -> None:
+        self.design, self.basis, self.writer = fit.design, fit.basis, writer
+        self.factors = FactorWriter(fit.design, writer)
+        self.spread = fit.basis.lengths / math.sqrt(fit.basis.total_weight)
+        self.columns: dict[Factor, list[Sql]] = {}
+        required = [each for name in self.design.formula.inputs for each in self.factors.present(name)]
+        for term in self.design.terms:
+            for factor in map(self.design.factors.get, term.term.factors):
+                try:
+                    required.append(self._defined(factor))
+                except Unwritable as cause:
+                    raise ModelkitError(
+                        f"The term {term.name} cannot be written in SQL: {cause}. Calculate it as a column, in the "
+                        "data and in the database, and fit again; or keep the model with mk.save."
+                    ) from None
+        self.required = list(dict.fromkeys(required))
+
+    def _defined(self, factor: Factor) -> Sql:
+        node = factor.expression.node
+        if factor.levels:
+            return self.factors.among(node, factor.levels)
+        self.columns[factor] = self.factors.columns(node)
+        return self.writer.is_finite(self.columns[factor][0])
+
+    def estimable(self) -> Iterator[Sql]:
+        """That a row keeps each relation between columns that held in all the fitted rows."""
+        if len(self.basis.aliased):
+            typical = self.spread + 1e-7 * np.abs(self.basis.shift)
+            real = np.abs(self.basis.alias_loadings) > 1e-10
+            real[self.basis.aliased, np.arange(len(self.basis.aliased))] = True
+            for relation in (self.basis.aliases() * real).T:
+                room = self.writer.number(1e-6 * np.abs(relation) @ typical)
+                yield compare(exp.LTE, exp.Abs(this=self.combination(relation)), room)
+
+    def combination(self, weights: Array) -> Sql:
+        """The sum of the basis's shifted columns, each times its weight."""
+        shift, parts, start = self.basis.shift.copy(), [], 0
+        constant = []
+        for pieces in (pieces for term in self.design.coded_terms for pieces in term.products):
+            span = slice(start, start := start + product_width(pieces))
+            if not pieces:
+                constant.append(weights[span.start])
+            elif any(coding is not None for _, coding in pieces):
+                parts += self._with_levels(pieces, weights[span])
+            else:
+                for j, columns in enumerate(self._numeric_columns(pieces), span.start):
+                    if abs(shift[j]) > FAR_FROM_ZERO * self.spread[j]:
+                        columns, shift[j] = [binary(exp.Sub, _times(columns), self.writer.number(shift[j]))], 0
+                    parts += [_times([self.writer.number(weights[j]), *columns])] if weights[j] else []
+        intercept = self.writer.number(math.fsum([*constant, *(-shift * weights)]))
+        return chain(exp.Add, [self.writer.double(intercept), *parts])
+
+    def _numeric_columns(self, pieces: Product) -> Iterator[list[Sql]]:
+        """The numeric factors of each column, with the first varying fastest."""
+        choices = [self.columns[factor] for factor, coding in pieces if coding is None]
+        return (list(reversed(choice)) for choice in product(*reversed(choices)))
+
+    def _with_levels(self, pieces: Product, weights: Array) -> list[Sql]:
+        """Under any contrast, each combination of levels has one coefficient, which a CASE looks up."""
+        table = weights.reshape([len(suffixes(*piece)) for piece in pieces], order="F")
+        coded = [(axis, factor, coding) for axis, (factor, coding) in enumerate(pieces) if coding is not None]
+        for axis, _, coding in coded:
+            table = np.moveaxis(_by_level(coding, np.moveaxis(table, axis, 0)), 0, axis)
+        table = np.moveaxis(table, [axis for axis, _, _ in coded], range(len(coded)))
+        table = table.reshape((*table.shape[: len(coded)], -1), order="F")
+        factors = [factor for _, factor, _ in coded]
+        return [
+            _times([self._looked_up(factors, table[..., j]), *columns])
+            for j, columns in enumerate(self._numeric_columns(pieces))
+            if table[..., j].any()
+        ]
+
+    def _looked_up(self, factors: Sequence[Factor], table: Array) -> Sql:
+        if not factors:
+            return self.writer.number(float(table))
+        first = factors[0]
+        branches = [
+            (self.factors.among(first.expression.node, [level], first.levels), self._looked_up(factors[1:], own))
+            for level, own in zip(first.levels, table, strict=True)
+            if own.any()
+        ]
+        return case(branches, self.writer.number(0))
+
+
+def _by_level(coding: Coding, by_column: Array) -> Array:
+    if coding.matrix is not None:
+        return np.tensordot(coding.matrix, by_column, 1)
+    return np.concatenate([by_column, np.zeros((1, *by_column.shape[1:]))])[coding.column_of_level]
+
+
+def _times(parts: Sequence[Sql]) -> Sql:
+    return chain(exp.Mul, map(operand, parts))

@@ -1,0 +1,143 @@
+"""Names, numbers and comparisons in one dialect, written so that they mean what they do in Python."""
+
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from modelkit.core.errors import ModelkitError
+from modelkit.core.wording import quoted
+from modelkit.data.levels import spellings
+from modelkit.sql.dialects import DIALECTS, dialect_named
+from modelkit.sql.layout import laid_out
+from modelkit.sql.nodes import Sql, all_of, any_of, binary, case, chain, compare, is_null, negated
+
+ALIAS = "t"
+LARGEST_EXPONENT = 700
+_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^."`\[]+)')
+
+
+@cache
+def _template(text: str, dialect: str) -> Sql:
+    return sqlglot.parse_one(text, dialect=dialect)
+
+
+class Writer:
+    """Expressions over a table that goes by `ALIAS`. `names` has its columns, where they differ from the model's."""
+
+    def __init__(self, dialect: str, names: Mapping[str, str] | None = None) -> None:
+        self.dialect, self.names = dialect_named(dialect), names or {}
+        self.habits, self._rules = DIALECTS[self.dialect], sqlglot.Dialect.get_or_raise(self.dialect)
+
+    def select(self, added: Mapping[str, Sql], table: str) -> str:
+        """One SELECT that gives all of a table's columns, and then `added`."""
+        columns = [exp.Alias(this=node, alias=exp.to_identifier(name, quoted=True)) for name, node in added.items()]
+        everything = exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS))
+        query = exp.Select(expressions=[everything, *columns]).from_(self._table(table), copy=False)
+        return laid_out(query.sql(self.dialect, unsupported_level=sqlglot.ErrorLevel.RAISE), self.dialect)
+
+    def _table(self, name: str) -> Sql:
+        parts = list(_NAME_PART.finditer(name)) if isinstance(name, str) else []
+        if not 0 < len(parts) <= 3 or ".".join(part[0] for part in parts) != name:
+            raise ModelkitError(f'table= takes a name such as "risk.applications", but is {quoted(name)}.')
+        names = dict(zip(("this", "db", "catalog"), map(self._name_part, reversed(parts)), strict=False))
+        return exp.Table(**names, alias=exp.TableAlias(this=exp.to_identifier(ALIAS)))
+
+    def _name_part(self, part: re.Match[str]) -> Sql:
+        """A plain word is left for the database to read in its own case."""
+        if not (part[4] and re.fullmatch(r"[A-Za-z]\w*", part[4], re.ASCII)):
+            return exp.to_identifier(part[1].replace('""', '"') if part[1] else part[part.lastindex or 0], quoted=True)
+        word = exp.Identifier(this=part[4], quoted=False)
+        if not any(part[4].upper() in keyword.split() for keyword in self._rules.tokenizer_class.KEYWORDS):
+            return word
+        return exp.to_identifier(self._rules.normalize_identifier(word).name, quoted=True)
+
+    def column(self, name: str) -> Sql:
+        # Without the alias, SQLite would read the name of an absent column as a piece of text.
+        return exp.column(exp.to_identifier(self.names.get(name, name), quoted=True), table=ALIAS)
+
+    def _filled(self, template: str, value: Sql) -> Sql:
+        tree = _template(template, self.dialect).copy()
+        for place in [column for column in tree.find_all(exp.Column) if column.name == "x"]:
+            place.replace(value)
+        return tree
+
+    def double(self, value: Sql) -> Sql:
+        """A float32 is widened. Left alone, some databases would narrow the number that it is compared with."""
+        return self._filled(self.habits.double, value)
+
+    def number(self, value: float) -> Sql:
+        """A literal that reads back as this very double."""
+        value = float(value) + 0.0
+        text = repr(value).removesuffix(".0")
+        if self.dialect == "sqlite" and abs(Fraction(text) - Fraction(value)) > 0.49 * math.ulp(value):
+            # SQLite rounds twice, and so misreads some decimals that lie almost midway between two doubles.
+            text = f"{value:.18g}"
+        if self.habits.exponent and "e" not in text and not (value.is_integer() and abs(value) < 2**31):
+            text += "e0"
+        return exp.Literal(this=text, is_string=False)
+
+    def text(self, value: str) -> Sql:
+        if "\0" in value or (self.dialect == "oracle" and not value):
+            raise ModelkitError(f"{self.habits.title} cannot hold the text {quoted(value)}. Recode it, and fit again.")
+        pieces = re.split(self.habits.breaks, value) if self.habits.breaks else [value]
+        national = self.dialect in ("tsql", "oracle")
+        return chain(exp.DPipe, (exp.National(this=each) if national else exp.Literal.string(each) for each in pieces))
+
+    def is_missing(self, value: Sql, *, numeric: bool) -> Sql:
+        if numeric and self.habits.nan:
+            return any_of([is_null(value), self._filled(self.habits.nan, self.double(value))])
+        return is_null(value)
+
+    def is_finite(self, value: Sql) -> Sql:
+        """Not true of NULL, NaN or an infinity. Oracle takes no larger literal."""
+        return compare(exp.LT, exp.Abs(this=value), self.number(1e125))
+
+    def misread(self, value: Sql) -> list[Sql]:
+        """The condition, if this database needs one, that a column of numbers holds something else."""
+        return [self._filled(self.habits.not_number, value)] if self.habits.not_number else []
+
+    def among_numbers(self, value: Sql, numbers: Iterable[float]) -> Sql:
+        double, numbers = self.double(value), list(numbers)
+        finite = [self.number(number) for number in numbers if math.isfinite(number)]
+        infinite = [
+            compare(exp.GT if number > 0 else exp.LT, double, self.number(math.copysign(sys.float_info.max, number)))
+            for number in numbers
+            if math.isinf(number)
+        ]
+        return any_of([_among(double, finite), *infinite] if finite else infinite)
+
+    def among_levels(self, value: Sql, levels: Sequence[Any], *, numeric: bool) -> Sql:
+        """Whether a value is one of some levels. `numeric` is `are_numbers` of all the variable's levels."""
+        forms = [form for level in levels for form in spellings(level, numeric=numeric)]
+        if numeric:
+            return all_of([self.among_numbers(value, forms), *map(negated, self.misread(value))])
+        text, end = self._filled(self.habits.text, value), self.habits.text_end
+        if end:
+            text = exp.DPipe(this=text, expression=self.text(end))
+        return _among(text, [self.text(form + end) for form in forms])
+
+    def divide(self, top: Sql, bottom: Sql) -> Sql:
+        """The dialect's plain `/`. One side must be a double."""
+        return binary(exp.Div, top, bottom, typed=self._rules.TYPED_DIVISION, safe=self._rules.SAFE_DIVISION)
+
+    def logistic(self, log_odds: Sql, *, bounded: bool = False) -> Sql:
+        """The probability. Unless `bounded` by `LARGEST_EXPONENT`, `log_odds` must not be NULL."""
+        low, high, one = self.number(-LARGEST_EXPONENT), self.number(LARGEST_EXPONENT), self.number(1)
+        # Several databases stop with an error when EXP overflows or underflows.
+        if not bounded and self.dialect == "tsql":
+            log_odds = case([(compare(exp.LT, log_odds, low), low), (compare(exp.GT, log_odds, high), high)], log_odds)
+        elif not bounded:
+            capped = exp.Least(this=log_odds, expressions=[high], ignore_nulls=True)
+            log_odds = exp.Greatest(this=capped, expressions=[low], ignore_nulls=True)
+        return self.divide(one, exp.Add(this=one, expression=exp.Exp(this=exp.Neg(this=exp.Paren(this=log_odds)))))
+
+
+def _among(value: Sql, choices: list[Sql]) -> Sql:
+    return compare(exp.EQ, value, choices[0]) if len(choices) == 1 else exp.In(this=value, expressions=choices)

@@ -1,0 +1,73 @@
+"""Cards that are awkward to export, and the comparison of an export's scores with Python's."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import modelkit as mk
+
+LEVELS = [
+    *("<b>x", "O'Brien", "a,b", "=1+1", "$5 to $9", "back\\slash", "Missing", "fixed", "Fixed", "padded ", "007", "7"),
+    *('say "x"', "50%", "a*", "?", "자영업", "two\nlines", "ends\\", "${x}", "R&D", "--", "NULL", "NaN"),
+]
+TEXT = "job \"t'x"
+
+
+def awkward_rows(n=6000):
+    random = np.random.default_rng(0)
+    job, code, flag = random.integers(len(LEVELS), size=n), random.integers(4, size=n), random.random(n) < 0.4
+    rate, order = random.choice([0.010, 0.012, 0.014, 0.1, 0.7], n), random.normal(0, 1, n)
+    risk = (job % 5 - 2) * 0.6 + (code - 1.5) * 0.4 + flag + 0.8 * order + (rate > 0.011) + 0.6 * (rate > 0.05) - 2
+    data = pd.DataFrame({TEXT: np.array(LEVELS)[job], "rate": rate, "order": order, "나이": flag})
+    data["code"] = pd.Categorical(np.array([1, 2.5, 0.1, 40])[code])
+    data["BAD"] = (random.logistic(size=n) < risk).astype(int)
+    data.loc[::17, "order"], data.loc[::19, "order"], data.loc[::23, TEXT] = np.nan, -9999, None
+    return data
+
+
+@cache
+def awkward(**options):
+    """Edges that no float32 holds, an absent special code, and variables that had no missing value."""
+    data = awkward_rows()
+    bins = mk.woe_bins("BAD ~ .", data, special={"order": [-9999, -8888]})
+    bins = bins.cut("rate", [0.012, 0.014, 0.1, 0.7]).cut("order", [-1, -1 / 3, 0, 0.1 + 0.2, 1.1])
+    return mk.scorecard("BAD ~ .", data, bins=bins, keep=bins.variables, **options).without_rows()
+
+
+VARIANTS = {
+    "usual": awkward,
+    "tenths": lambda: awkward(scaling=mk.Scaling(decimals=1), unseen="worst").with_reasons(baseline="max"),
+    "unrounded": lambda: awkward(scaling=mk.Scaling(points=0, decimals=None), method="joint"),
+    "refusing": lambda: awkward(unseen="error"),
+    "worded": lambda: awkward().with_reasons(wording={"rate": "=It's <b>", "order": "=It's <b>", "code": "a\\b "}),
+}
+
+
+def scored(card, data, reasons=4):
+    with warnings.catch_warnings(action="ignore", category=mk.ModelkitWarning):
+        return card.score(data, reasons=reasons)
+
+
+def trials(card, *, extremes=True, mixed=300):
+    """The card's test cases, and rows that mix their values, each with what is expected of it."""
+    cases = card.test_cases(reasons=4, extremes=extremes)
+    expected = cases.filter(like="expected_").rename(columns=lambda name: name.removeprefix("expected_"))
+    random, usable = np.random.default_rng(1), cases[expected["score"].notna()]
+    mixes = {
+        name: usable[name].drop_duplicates().sample(mixed, replace=True, random_state=random) for name in card.variables
+    }
+    mixes = pd.DataFrame({name: values.array for name, values in mixes.items()})
+    inputs = pd.concat([cases[card.variables], mixes], ignore_index=True)
+    return inputs, pd.concat([expected, scored(card, mixes)], ignore_index=True)
+
+
+def assert_same_scores(found, expected, *, digits=None):
+    """Scores are equal to the last bit, unless the system keeps only some `digits`."""
+    score = found["score"].to_numpy(dtype=float, na_value=np.nan)
+    np.testing.assert_allclose(score, expected["score"], rtol=0, atol=10.0 ** (3 - digits) if digits else 0)
+    np.testing.assert_allclose(found["probability"].astype(float), expected["probability"], rtol=1e-12)
+    assert found["unseen"].astype(bool).tolist() == expected["unseen"].tolist()
+    for name in expected.filter(like="reason_"):
+        assert found[name].astype(object).fillna("").tolist() == expected[name].fillna("").tolist(), name

@@ -1,0 +1,113 @@
+"""Exported workbooks, recalculated by LibreOffice."""
+
+import subprocess
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import modelkit as mk
+from tests.exports.cards import LEVELS, VARIANTS, assert_same_scores, awkward, awkward_rows, scored, trials
+from tests.support import require_program
+
+
+@pytest.fixture(scope="module")
+def recalculated(tmp_path_factory):
+    """openpyxl drops the values stored with formulas, so all that come back are LibreOffice's own."""
+    office, folder = require_program("soffice", "libreoffice"), tmp_path_factory.mktemp("office")
+
+    def run(book):
+        book.save(folder / "card.xlsx")
+        line = [office, f"-env:UserInstallation={(folder / 'profile').as_uri()}", "--headless", "--convert-to", "xlsx"]
+        subprocess.run([*line, "--outdir", folder / "out", folder / "card.xlsx"], check=True, capture_output=True)
+        found = openpyxl.load_workbook(folder / "out" / "card.xlsx", data_only=True)
+        (folder / "out" / "card.xlsx").unlink()
+        return found
+
+    return run
+
+
+def typed_into(book, applicants):
+    """A copy of the calculator for each applicant."""
+    for i, values in enumerate(applicants.astype(object).itertuples(index=False)):
+        sheet = book.copy_worksheet(book["Calculator"])
+        sheet.title = f"Applicant {i}"
+        for row, value in enumerate(values, 5):
+            cell = sheet.cell(row, 2)
+            cell.value = None if pd.isna(value) else value
+            if isinstance(value, str):
+                cell.data_type = "s"
+    return book
+
+
+def results(book, card):
+    sheets = [sheet for sheet in book if sheet.title.startswith("Applicant")]
+    rows = [[cell.value for cell in sheet["B"][5 + len(card.variables) :]] for sheet in sheets]
+    found = pd.DataFrame(rows, columns=["score", "probability", "unseen", *(f"reason_{i}" for i in range(1, 5))])
+    return found.mask(found == "No score").assign(unseen=found["unseen"] == "Yes")
+
+
+@pytest.fixture
+def exported(tmp_path):
+    return lambda card, **options: openpyxl.load_workbook(mk.export(card, tmp_path / "card.xlsx", **options))
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_test_cases_score_as_in_python(exported, recalculated, variant):
+    card = VARIANTS[variant]()
+    inputs, expected = trials(card, extremes=False, mixed=20)
+    if variant != "usual":  # It has the same rules, and a sheet for each row is slow.
+        inputs, expected = inputs[::4], expected[::4]
+    found = results(recalculated(typed_into(exported(card), inputs)), card)
+    assert_same_scores(found, expected, digits=14 if variant == "unrounded" else None)
+
+
+def test_real_loans_score_as_in_python(exported, recalculated, hmeq):
+    card, loans = hmeq
+    loans = loans.sample(50, random_state=0)[card.variables]
+    assert_same_scores(results(recalculated(typed_into(exported(card), loans)), card), scored(card, loans))
+
+
+def test_stored_values_are_those_that_the_formulas_give(recalculated, tmp_path):
+    path = mk.export(VARIANTS["tenths"](), tmp_path / "card.xlsx")
+    stored, found = openpyxl.load_workbook(path, data_only=True), recalculated(openpyxl.load_workbook(path))
+    for ours, theirs in zip(stored["Calculator"].values, found["Calculator"].values, strict=True):
+        assert [value or None for value in ours] == pytest.approx([value or None for value in theirs])
+
+
+def test_the_calculator_follows_the_points_sheet_and_refuses_text_for_a_number(exported, recalculated):
+    card = awkward()
+    inputs = trials(card)[0].iloc[[0, 0]].assign(rate=[0.012, "n/a"])
+    book = typed_into(exported(card), inputs)
+    for cell in book["Points"]["C"][1:]:
+        cell.value += 1
+    first, second = results(recalculated(book), card)["score"]
+    assert first == scored(card, inputs[:1])["score"].item() + len(card.variables)
+    assert pd.isna(second)
+
+
+def test_text_stays_text(exported):
+    card = VARIANTS["worded"]().with_reasons(wording={"나이": "<r><t>x</r>"})
+    book = exported(card)
+    assert {cell.value for cell in book["Rules"]["C"]} >= set(LEVELS)
+    assert [cell.value for cell in book["Points"]["E"][1:]] == card.tidy()["reason"].tolist()
+    assert {sheet.title for sheet in book for row in sheet for cell in row if cell.data_type == "f"} == {"Calculator"}
+
+
+def test_sheets_hold_the_validation_and_cutoffs_given(exported):
+    card, data = awkward(), awkward_rows(3000)
+    checked, chosen = mk.validate(card, data, by="나이"), mk.cutoffs(card, data, gain=1, loss=2)
+    book = exported(card, validation=checked, cutoffs=chosen)
+    assert book.sheetnames == ["Calculator", "Points", "Bins", "Validation", "Cut-offs", "Test cases", "Rules"]
+
+    def first_row(sheet, opening, skip=0):
+        rows = list(book[sheet].values)
+        at = next(i for i, row in enumerate(rows) if row[0] == opening)
+        return dict(zip(rows[at], rows[at + 1 + skip], strict=True))
+
+    assert first_row("Validation", "Sample", 1)["AUC"] == pytest.approx(checked.glance()["auc"].item())
+    assert first_row("Validation", "Segment")["Rows"] == (~data["나이"]).sum()
+    assert first_row("Cut-offs", "Cut-off")["Cut-off"] == chosen.cutoff
+    assert first_row("Bins", "Variable")["WOE"] == pytest.approx(card.tidy()["woe"][0])
+    with pytest.raises(mk.ModelkitError, match="another model"):
+        exported(VARIANTS["tenths"](), validation=checked)
