@@ -43,7 +43,12 @@ def _r_squared(scorer: LinearScorer, deviance: Array, parameters: Array) -> Arra
 
 
 def _adj_r_squared(scorer: LinearScorer, deviance: Array, parameters: Array) -> Array:
-    return 1 - _share(deviance / scorer.total * (scorer.n - scorer.candidates.intercept), scorer.n - parameters)
+    return 1 - _unexplained(scorer, deviance, parameters)
+
+
+def _unexplained(scorer: Any, deviance: Array, parameters: Array) -> Array:
+    """One less adjusted R², which keeps its digits near a perfect fit."""
+    return _share(deviance / scorer.total * (scorer.n - scorer.candidates.intercept), scorer.n - parameters)
 
 
 def _cp(scorer: LinearScorer, deviance: Array, parameters: Array) -> Array:
@@ -95,7 +100,9 @@ class Criterion:
         return _MEASURES[COLUMNS[self.name]](self.scorer, deviance, parameters)
 
     def loss(self, deviance: Any, parameters: Any) -> Any:
-        return -self.value(deviance, parameters) if self.name == "adj_r2" else self.value(deviance, parameters)
+        if self.name == "adj_r2":
+            return _unexplained(self.scorer, deviance, parameters)
+        return self.value(deviance, parameters)
 
     def as_lines(self, parameters: Array) -> tuple[Array, Array]:
         """A scale and an offset for each count of parameters: `deviance * scale + offset` ranks as the loss does."""

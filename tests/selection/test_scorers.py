@@ -1,0 +1,88 @@
+"""What the searches rely on: bounds that hold, and a protocol that another family can meet."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import log_softmax
+
+from modelkit.models.problem import pose
+from modelkit.selection.candidates import candidates_of
+from modelkit.selection.likelihood import LikelihoodScorer
+from modelkit.selection.logistic import LogisticScorer
+from modelkit.selection.options import Options
+from modelkit.selection.stepwise import Walk
+from modelkit.selection.subsets import SubsetSearch
+from modelkit.solvers.newton import Likelihood, Point
+from tests.selection.problems import FORMULAS, correlated, random_data
+
+
+def bounds_and_deviances(scorer, model, thorough):
+    for terms in filter(None, (scorer.candidates.addable(model), scorer.candidates.droppable(model))):
+        least = scorer.moves(model, terms, thorough=thorough).least
+        yield least, np.array([scorer.score(model ^ {term}).deviance for term in terms])
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([200, 3000]), st.sets(st.integers(0, 6)), st.booleans(), st.booleans())
+def test_no_logit_fits_better_than_its_bound(seed, n, model, thorough, skewed):
+    data = random_data(seed, "logit", n)
+    data["a"] = data.a**3 if skewed else data.a
+    scorer = LogisticScorer(candidates_of(pose(FORMULAS["factors"], data, weights="w"), ()), None)
+    for least, deviances in bounds_and_deviances(scorer, frozenset(model), thorough):
+        assert (least <= deviances).all()
+
+
+def test_the_bounds_are_close_enough_to_spare_refits():
+    scorer = LogisticScorer(candidates_of(pose("y ~ .", correlated(5000, 12, signal=0.7, binary=True)), ()), None)
+    model = frozenset(range(6))
+    for least, deviances in bounds_and_deviances(scorer, model, thorough=True):
+        assert (deviances - least <= 0.05 * np.abs(deviances - scorer.score(model).deviance) + 1e-4).all()
+
+
+class ThreeOutcomes(LikelihoodScorer):
+    """A multinomial logit, with the two parameters of each column side by side."""
+
+    def likelihood(self, rows, basis):
+        def evaluate(at):
+            def sums(block):
+                x, seen = block.x.columns(), np.eye(3)[block.y.astype(int)]
+                logs = log_softmax(np.column_stack([np.zeros(len(seen)), x.T @ at.reshape(-1, 2)]), axis=1)
+                p = np.exp(logs[:, 1:])
+                information = np.einsum("in,nab,jn->iajb", x, p[:, :, None] * (np.eye(2) - p[:, None]), x)
+                return (logs * seen).sum(), (x @ (seen[:, 1:] - p)).ravel(), information.reshape(len(at), -1)
+
+            return Point(at, *basis.working_rows(rows).sum(sums))
+
+        return Likelihood(evaluate, self.lift(basis.to_orthonormal) / np.sqrt(basis.total_weight))
+
+    def lift(self, mapping):
+        return np.kron(mapping, np.eye(2))
+
+    def null(self, basis):
+        return np.zeros(2 * basis.rank)
+
+    def fit(self, problem):
+        raise AssertionError("A search has no need of the final fit.")
+
+
+@pytest.mark.parametrize("method", ["stepwise", "backward", "subsets"])
+def test_another_family_needs_only_its_likelihood(method):
+    data = correlated(300, 4, seed=3).assign(y=lambda d: np.digitize(d.y, [-0.5, 0.5]))
+    scorer = ThreeOutcomes(candidates_of(pose("y ~ .", data), ()), data.y.to_numpy(dtype=float))
+    options = Options("multinomial", None, method, "aic", (), 0.05, 0.1, None, 1, True, None)
+    models = [frozenset(terms) for size in range(5) for terms in combinations(range(4), size)]
+    fits = {m: sm.MNLogit(data.y, data.iloc[:, sorted(m)].assign(one=1)).fit(disp=False) for m in models}
+    if method == "subsets":
+        chosen = SubsetSearch(scorer, options).run(lambda _: True).ledger.standings()[0][0][0]
+    else:
+        chosen = Walk(scorer, options).run(lambda _: True).model
+    assert chosen == min(models, key=lambda model: fits[model].aic)
+    assert scorer.score(chosen) == (pytest.approx(-2 * fits[chosen].llf), 2 * len(chosen) + 2)
+    full = fits[models[-1]]
+    own, covariance = full.params.to_numpy()[0], full.cov_params().to_numpy()[::5, ::5]
+    wald = scorer.tests(models[-1], [0])
+    assert (wald.df[0], wald.statistic[0]) == (2, pytest.approx(own @ np.linalg.solve(covariance, own)))

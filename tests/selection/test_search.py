@@ -1,0 +1,157 @@
+"""The public call: its result, its refusals, and long searches."""
+
+import _thread
+import pickle
+import threading
+
+import pandas as pd
+import pytest
+
+import modelkit as mk
+from modelkit.core import progress
+from modelkit.core.threads import thread_count
+from tests.selection.problems import FORMULAS, correlated, random_data
+
+METHODS = ["forward", "backward", "stepwise", "subsets"]
+
+
+@pytest.fixture(scope="module")
+def hard():
+    return correlated(400, 110, rho=0.9, signal=0.3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("model", ["ols", "logit"])
+def test_the_result(model, method):
+    data = random_data(1, model)
+    before = data.copy()
+    found = mk.select(FORMULAS["factors"], data, method=method, weights="w", keep="g")
+    pd.testing.assert_frame_equal(data, before)
+    columns = (
+        "size rank terms deviance aic bic" if method == "subsets" else "step action term df statistic p_value aic bic"
+    )
+    assert list(found.tidy())[: len(columns.split())] == columns.split()
+    plain = mk.fit(found.best.formula, data, weights="w")
+    pd.testing.assert_frame_equal(found.best.tidy(), plain.tidy())
+    pd.testing.assert_frame_equal(found.augment(data), plain.augment(data))
+    assert found.glance().iloc[0][["method", "n_terms", "finished"]].tolist() == [method, len(found.terms), True]
+    assert "optimistic" in found.best.notes[-1]
+    assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
+    table = found.tidy()
+    table.loc[0, "aic"] = 0
+    assert found.tidy()["aic"][0] != 0
+
+
+def test_refit_repeats_the_search_with_its_options():
+    data = random_data(2, "logit", n=600).assign(y=lambda d: d.y.map({0: "no", 1: "yes"}))
+    options = {"event": "no", "criterion": "p", "p_enter": 0.3, "p_stay": 0.4, "keep": ["half(e)"], "weights": "w"}
+    options["functions"] = {"half": lambda x: x / 2}
+    formula = "y ~ a + b + c + half(e) + f"
+    again = mk.select(formula, data[:300], **options).refit(data[300:])
+    pd.testing.assert_frame_equal(again.tidy(), mk.select(formula, data[300:], **options).tidy())
+    assert again.best.event == "no"
+
+
+def test_keep_takes_printed_names_and_the_formula_language():
+    data = random_data(0).rename(columns={"b": "Net Income"})
+    formula = "y ~ a * f + `Net Income` + I(c**2) + d"
+    assert mk.select(formula, data, keep=["f:A", "Net Income", "I(c**2)"]).kept == (
+        "a",
+        "f",
+        "a:f",
+        "Net Income",
+        "I(c ** 2)",
+    )
+    assert mk.select(formula, data, keep="`Net Income` + d").kept == ("Net Income", "d")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_formula_with_nothing_to_choose(method):
+    assert mk.select("y ~ 1", random_data(0), method=method).terms == []
+    assert mk.select("y ~ a + f", random_data(0, "logit"), method=method, keep=["a", "f"]).terms == ["a", "f"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "both"}, "'stepwise'"),
+        ({"criterion": "sbc"}, "'bic'"),
+        ({"method": "subsets", "criterion": "p"}, "not all subsets"),
+        ({"keep": ["leek"]}, "not a term of the formula. Did you mean 'leak'"),
+        ({"keep": [1]}, "given by name"),
+        ({"keep": ["a:b"], "max_terms": 2}, "no room for the 3 terms"),
+        ({"keep": ["leak"]}, "leak, in keep=, separates the outcomes"),
+        ({"criterion": "cp"}, "least squares only"),
+        ({"model": "ols", "event": 1}, "no option event="),
+        ({"p_enter": 5}, "between 0 and 1"),
+        ({"n_best": 3}, "apply to method='subsets'"),
+        ({"time_limit": 0}, "positive number of seconds"),
+        ({"max_terms": 1.5}, "whole number"),
+    ],
+)
+def test_bad_options_are_explained(options, message):
+    with pytest.raises(mk.ModelkitError, match=message):
+        mk.select("y ~ a * b + leak", random_data(0, "logit").assign(leak=lambda d: d.y), **options)
+
+
+def test_data_that_cannot_be_searched():
+    with pytest.raises(mk.DataError, match="nothing to explain"):
+        mk.select("y ~ a", random_data(0).assign(y=7.1), model="ols")
+    with pytest.raises(mk.FitError, match="Cp takes its error variance"):
+        mk.select("y ~ .", correlated(10, 12), criterion="cp")
+    with pytest.raises(mk.FitError, match="no intercept"):
+        mk.select("y ~ . - 1", correlated(300, 3, signal=0), criterion="bic")
+
+
+def test_a_time_limit_gives_the_best_so_far_and_says_so(hard):
+    found = mk.select("y ~ .", hard, method="subsets", time_limit=1)
+    assert not found.finished
+    assert "not proven" in found.notes[0]
+    assert "not proven" in found.best.notes[-1]
+    assert "exact" not in repr(found)
+    assert found.best.glance()["aic"].item() <= mk.select("y ~ .", hard).best.glance()["aic"].item() + 1e-9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_time_limit_that_is_over_at_once_and_one_that_is_ample(method):
+    data = correlated(200, 12, binary=True)
+    assert not mk.select("y ~ .", data, method=method, time_limit=1e-9).finished
+    ample = mk.select("y ~ .", data, method=method, time_limit=600)
+    assert (ample.finished, ample.terms) == (True, mk.select("y ~ .", data, method=method).terms)
+
+
+def test_a_hopeless_search_is_refused_with_advice(hard):
+    for data in (hard, correlated(100, 300), correlated(900, 70, binary=True)):
+        with pytest.raises(mk.FitError, match=r"out of reach.*max_terms=.*time_limit=.*stepwise"):
+            mk.select("y ~ .", data, method="subsets")
+    assert mk.select("y ~ .", hard, method="subsets", max_terms=3).finished
+
+
+def test_ctrl_c_stops_a_search_and_frees_its_threads(hard):
+    threads, timer = thread_count(), threading.Timer(0.5, _thread.interrupt_main)
+    mk.select("y ~ .", correlated(50, 9), method="subsets")
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        mk.select("y ~ .", hard, method="subsets", time_limit=60)
+    assert thread_count() == threads
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("ThreadPoolExecutor")]
+
+
+def test_progress_shows_only_for_a_long_search_on_a_terminal(monkeypatch, capsys):
+    data = correlated(100, 10)
+
+    def shown(job):
+        job()
+        printed = capsys.readouterr()
+        assert not printed.out
+        return printed.err
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setattr(progress, "DELAY", 600)
+    assert not shown(lambda: mk.select("y ~ .", data))
+    monkeypatch.setattr(progress, "DELAY", 0)
+    assert "models examined" in shown(lambda: mk.select("y ~ .", data, method="subsets"))
+    assert not shown(lambda: mk.select("y ~ .", data, progress=False).refit(data))
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    assert not shown(lambda: mk.select("y ~ .", data))
