@@ -13,6 +13,7 @@ from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.options import require_count, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.core.threads import holding_workers
 from modelkit.core.wording import agreeing, counted, listing
 from modelkit.data.frames import Data
 from modelkit.diagnostics.additions import ScoreTests
@@ -43,7 +44,8 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     fit = fit.with_rows(data)
     if isinstance(fit, LinearFit) and fit.exact:
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
-    table, notes = _screened(fit)
+    with holding_workers():
+        table, notes = _screened(fit)
     tried = len(table)
     if isinstance(fit, LogisticFit):
         table = _confirmed(fit, table, top, notes)
@@ -160,10 +162,8 @@ def _screened(fit: Fit) -> tuple[pd.DataFrame, list[str]]:
         table["log_p"] = log_chi_square_p(table["statistic"].to_numpy(), table["df"].to_numpy())
     notes = [_passed_over(untested, f"more than {MOST_COLUMNS} columns, or more than the rows or clusters can test")]
     if covariance.robust:
-        errors = (
-            f"clustering by {covariance.cluster}" if covariance.cluster else "unequal variance and sampling weights"
-        )
-        notes.append(f"The tests allow for {errors}; the gain and AIC do not.")
+        errors = f"clustering by {covariance.cluster}" if covariance.cluster else "unequal variance"
+        notes.append(f"Like the fit's errors, the tests allow for {errors}; the gain and AIC do not.")
     return table.sort_values("log_p", kind="stable"), [note for note in notes if note]
 
 

@@ -13,6 +13,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.options import require_count, require_share
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
 from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.procedure import Attempts, procedure_with
@@ -35,7 +36,8 @@ def bootstrap(model: Any, *, n: int = 200, seed: int = 0, data: Data = None) -> 
     rows, attempts = procedure.observations, Attempts("resample")
     if rows.n_units < 2:
         raise DataError(f"A bootstrap needs at least two {rows.unit}s to draw from.")
-    outcomes = [outcome for draw in rows.resamples(n, seed) if (outcome := attempts.run(procedure.estimate, draw))]
+    with holding_workers():
+        outcomes = [outcome for draw in rows.resamples(n, seed) if (outcome := attempts.run(procedure.estimate, draw))]
     notes = [*procedure.notes, *rows.notes(), *attempts.conclude("those are left out, and the spread may be too small")]
     coefficients, choices = procedure.coefficients(), [tuple(terms) for terms, _ in outcomes]
     draws = np.array([estimates for _, estimates in outcomes], dtype=float)

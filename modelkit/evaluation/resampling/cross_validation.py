@@ -15,6 +15,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.options import require_count
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.core.threads import holding_workers
 from modelkit.core.wording import agreeing, counted, listing
 from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.measures import Measure, Predicted
@@ -43,10 +44,11 @@ def cross_validate(model: Any, *, folds: int = 10, seed: int = 0, data: Data = N
     if folds > rows.n_units:
         raise DataError(f"folds={folds} is more than the {counted(rows.n_units, rows.unit)} to deal. Use fewer folds.")
     attempts, done, unscorable = Attempts("fold"), [], 0.0
-    for number, (training, held) in enumerate(rows.folds(folds, seed), 1):
-        if (refitted := attempts.run(procedure.refit, training)) is not None:
-            done.append(fold := _scored(procedure, number, refitted, held))
-            unscorable += rows.count(held) - rows.count(fold.draw)
+    with holding_workers():
+        for number, (training, held) in enumerate(rows.folds(folds, seed), 1):
+            if (refitted := attempts.run(procedure.refit, training)) is not None:
+                done.append(fold := _scored(procedure, number, refitted, held))
+                unscorable += rows.count(held) - rows.count(fold.draw)
     notes = attempts.conclude("the rows held out there are not scored, and the figures may flatter it")
     total = rows.count(rows.rows_at(np.arange(len(rows.y))))
     if unscorable:
@@ -190,6 +192,7 @@ def _gathered(
             np.ones(len(at)) if weights is None else weights,
             numbers,
             procedure.as_response(pooled.values),
+            procedure.classes,
         ),
         notes,
     )
@@ -208,6 +211,7 @@ class _HeldOut(NamedTuple):
     weights: Array
     folds: Array
     predictions: Array
+    classes: Sequence[Any]
 
     def per_row(self) -> pd.Series | pd.DataFrame:
         """A row whose cases fell in several folds gets the mean of their predictions."""
@@ -216,4 +220,4 @@ class _HeldOut(NamedTuple):
             means = [total(self.weights * column) / total(self.weights) for column in np.atleast_2d(self.predictions.T)]
         if self.predictions.ndim == 1:
             return pd.Series(means[0], self.labels, name="prediction")
-        return pd.DataFrame(np.transpose(means), self.labels)
+        return pd.DataFrame(np.transpose(means), self.labels, list(self.classes))
