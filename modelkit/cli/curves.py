@@ -7,7 +7,7 @@ import typer
 
 import modelkit as mk
 from modelkit.cli.app import app, tell
-from modelkit.cli.output import Format, ReportPath, save_report, show, show_table
+from modelkit.cli.output import Format, ReportPath, SavePath, save_model, save_report, show, show_table
 from modelkit.cli.source import given, reads_file
 
 Formula = Annotated[str, typer.Argument(help='Such as "y ~ x". Quote it for the shell.')]
@@ -37,6 +37,7 @@ def curve(
     weights: Annotated[str | None, typer.Option(help="A column of precision weights.")] = None,
     duplicates: Duplicates = None,
     at: At = None,
+    save: SavePath = None,
     report: ReportPath = None,
     format: Format = "text",
 ) -> None:
@@ -58,6 +59,7 @@ def curve(
     if at:
         table = result.predict().reset_index() if compare else _values_at(result, at, interval="confidence")
     _present(result, table, format, report)
+    save_model(save, result.best if compare else result)
 
 
 @app.command()
@@ -76,6 +78,7 @@ def interpolate(
     rescale: Annotated[bool | None, _flag("--rescale", "Measure each input by its own range.")] = None,
     at: At = None,
     grid: Annotated[int | None, typer.Option(min=2, max=2000, help="Print this many values along each input.")] = None,
+    save: SavePath = None,
     report: ReportPath = None,
     format: Format = "text",
 ) -> None:
@@ -93,6 +96,7 @@ def interpolate(
     if table is not None and (outside := table["prediction"].isna().sum()):
         tell("Note", f"{outside:,} of {len(table):,} values are blank, being outside the data. See extrapolate=.")
     _present(made, table, format, report)
+    save_model(save, made)
 
 
 def _allow(options: dict[str, Any], when: str, *allowed: str) -> None:

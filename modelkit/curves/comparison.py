@@ -102,6 +102,7 @@ def _ranked(fits: Mapping[str, Curve]) -> pd.DataFrame:
     loo = table["loo_rmse"].mask(exact & np.isfinite(table["loo_rmse"]), 0)
     for rank, score in [("rank", loo), ("aicc_rank", table["aicc"])]:
         table[rank] = np.argsort(np.lexsort([table["parameters"], score])) + 1
+    table["aicc_rank"] = table["aicc_rank"].where(table["aicc"] < np.inf)
     columns = ["curve", "rank", "parameters", "loo_rmse", "aicc", "aicc_rank", "r_squared", "adj_r_squared", "sigma"]
     return table.sort_values("rank")[columns]
 
@@ -146,10 +147,10 @@ class CurveComparison(Result):
         return pd.DataFrame(self.scores)
 
     def glance(self) -> pd.DataFrame:
-        """One row, with the curve that each criterion favours."""
-        first, by_aicc = self.scores[0], min(self.scores, key=lambda score: score["aicc_rank"])
+        """One row, with the curve that each criterion favours. AICc favours none if there are too few rows for it."""
+        first, by_aicc = self.scores[0], next((s["curve"] for s in self.scores if s["aicc_rank"] == 1), None)
         row = {"n": self.best.quality.n, "n_curves": len(self.scores), "best": first["curve"]}
-        return pd.DataFrame([row | {"loo_rmse": first["loo_rmse"], "best_aicc": by_aicc["curve"]}])
+        return pd.DataFrame([row | {"loo_rmse": first["loo_rmse"], "best_aicc": by_aicc}])
 
     def predict(self, data: Any = None) -> pd.DataFrame:
         """A column for each curve, at the rows of a table or at plain numbers; by default, at those of `at`."""

@@ -196,7 +196,7 @@ def _notes(points: Points, form: Form, linearized: bool, window: Window, series:
             f"residuals are in {y} itself, where least squares would come closer."
         )
     if not np.isfinite(estimates).all():
-        notes.append(f"A parameter is too large or small to show. Measure {x} from a nearer origin to get it.")
+        notes.append(f"A parameter is too large or small to show. Measure {x} from a nearer origin, or rescale it.")
     if form.link is INVERSE and np.prod(chebval(window.scaled(np.sort(points.column())[[0, -1]]), series)) < 0:
         notes.append(f"The curve is infinite at {x} = {fmt.short(-estimates[1] / estimates[0])}, within the data.")
     return notes

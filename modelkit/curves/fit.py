@@ -11,7 +11,7 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
-from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice, require_share
 from modelkit.core.summary import Column, Facts, Summary, Table
 from modelkit.core.wording import counted
@@ -59,6 +59,8 @@ def require_fittable(points: Points, parameters: int, subject: str, advice: str)
         )
     if np.ptp(points.y) <= 1e-15 * abs(points.y[0]):
         raise constant_response(points.response, points.y[0])
+    if not 1e-140 < np.ptp(points.y) < 1e150:
+        raise DataError(f"The response {points.response} is too small or too large to be squared. Rescale it.")
 
 
 def shared_notes(points: Points, quality: Quality) -> list[str]:
@@ -120,7 +122,7 @@ class CurveFit(Relation):
     @property
     def fitted_points(self) -> Points:
         if self.points is None:
-            raise ModelkitError("This curve no longer has the rows that it was fitted to. Give it data.")
+            raise ModelkitError("A loaded curve has no rows. Give predict or augment some, or fit it again to plot it.")
         return self.points
 
     @property

@@ -40,7 +40,7 @@ def conformed(variable: Variable, given: Any) -> Values:
     if not isinstance(given, pd.Series):
         given = np.ravel(given)
         if given.dtype.kind in "iuf":  # Plain numbers need no cleaning; for a date, they are its days.
-            return given.astype(float, copy=False)
+            return np.ma.filled(given.astype(float, copy=False), np.nan)
     column = variable.conform(pd.Series(given, name=variable.name, copy=False))
     if isinstance(column.values, Coded):
         return column.values

@@ -30,6 +30,30 @@ def test_the_simplest_exact_curve_wins():
     assert row.best == row.best_aicc == "degree 2"
 
 
+def test_aicc_ranks_nothing_without_enough_rows():
+    compared = mk.compare_curves("y ~ x", {"x": [1, 2, 3], "y": [1, 2, 5]})
+    assert compared.tidy()["aicc_rank"].isna().all()
+    assert compared.glance()["best_aicc"].item() is None
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: mk.curve("y ~ x", data, form="power", linearize=True),
+        lambda data: mk.nls("y ~ a*exp(b*center(x))", data, start={"a": 1, "b": 0}, bounds={"b": (0, 0.3)}),
+        lambda data: mk.interpolate("y ~ x", data, method="makima"),
+        lambda data: mk.interpolate("y ~ x + w", data, method="natural", rescale=True),
+    ],
+)
+def test_saving_and_loading(make, tmp_path):
+    data = noisy("exponential")
+    made, new = make(data), data.rolling(3).mean()
+    path = mk.save(made, tmp_path / "made.json")
+    pd.testing.assert_series_equal(mk.load(path).predict(new), made.predict(new), check_exact=True)
+    assert repr(mk.load(path)) == repr(made)
+    assert (str(data.y[5]) in path.read_text(encoding="utf-8")) == isinstance(made, mk.Interpolant)
+
+
 def test_what_the_data_does_not_allow_is_noted():
     compared = mk.compare_curves("y ~ x", {"x": [0, 1, 1, 2, 3], "y": [1, 2, 3, 5, -1]}, forms="power")
     assert set(compared.curves) == {"degree 1", "degree 2", "degree 3"}
@@ -93,9 +117,10 @@ def test_every_result_has_charts_and_a_section():
 def test_commands(command, tmp_path):
     data = noisy("exponential")
     data.to_csv(tmp_path / "d.csv", index=False)
-    power = command("curve", "d.csv", "y ~ x", "--form", "power", "--at", 2, "--format", "json")
+    power = command("curve", "d.csv", "y ~ x", "--form", "power", "--at", 2, "--format", "json", "--save", "c.json")
     expected = mk.curve("y ~ x", data, form="power").predict(2)
     assert json.loads(power.stdout)["values"][0]["estimate"] == pytest.approx(expected)
+    assert mk.load(tmp_path / "c.json").predict(2) == pytest.approx(expected)
     own = command("curve", "d.csv", "y ~ a*exp(b*x)", "--start", "a=1", "--start", "b=0", "--bounds", "b=:0.3")
     assert "exp(0.3*x)" in own.stdout
     assert "Leave-one-out" in command("curve", "d.csv", "y ~ x", "--compare", "--at", 2, "--report", "c.html").stdout

@@ -169,6 +169,7 @@ def test_a_curve_needs_no_rows():
         ([1, 2, 3], [1, 3, 2], {"degree": 2}, "no residual degree.*interpolate"),
         ([1, 1, 2, 2], [1, 3, 2, 5], {"degree": 2}, "2 distinct values"),
         ([1, 1, 1], [1, 3, 2], {"form": "power"}, "1 distinct value"),
+        ([1, 2, 3], [1e-170, 3e-170, 2e-170], {}, "Rescale"),
         ([1, 2, 3], [5, 5, 5], {}, "nothing to explain"),
         ([1, 2, 3], [1, 3, 2], {"degree": 1.5}, "whole number"),
         ([1, 2, 3], [1, 3, 2], {"form": "power", "degree": 2}, "for polynomials"),

@@ -93,6 +93,7 @@ def test_answers_come_in_kind():
     made = line([0, 10], [0, 100])
     assert type(made.predict(1)) is float
     assert_array_equal(made.predict([[1, 2], [3, 4]]), [[10, 20], [30, 40]])
+    assert_array_equal(made.predict(np.ma.array([1, 2], mask=[0, 1])), [10, np.nan])
     new = pd.DataFrame({"X": pd.array([1, None, 3], dtype="Int64")}, index=[7, 7, 2])
     expected = pd.Series([10, np.nan, 30], index=new.index, name="prediction")
     pd.testing.assert_series_equal(made.predict(new), expected)

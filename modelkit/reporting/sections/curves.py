@@ -55,6 +55,8 @@ def interpolant_section(made: Interpolant, others: Sequence[object]) -> Section:
 def comparison_section(compared: CurveComparison, others: Sequence[object]) -> Section:
     row, best = compared.glance().iloc[0], compared.best
     agreement = "AICc agrees" if row.best == row.best_aicc else f"AICc favours “{row.best_aicc}”"
+    if row.best_aicc is None:
+        agreement = "There are too few rows for AICc"
     finding = (
         f"Of {counted(row.n_curves, 'fitted curve')}, “{row.best}” best predicts a point that is left out, missing "
         f"{best.response} by {fmt.number(row.loo_rmse, 3)} (RMSE). {agreement}."
