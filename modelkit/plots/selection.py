@@ -12,7 +12,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws
-from modelkit.plots.style import BLUE, GUIDE, VERMILION, plain
+from modelkit.plots.style import BLUE, FAINT, GUIDE, VERMILION, plain
 from modelkit.selection.criteria import COLUMNS, LABELS
 from modelkit.selection.result import PathSelection, Selection, SubsetSelection
 from modelkit.selection.summaries import move_labels
@@ -36,6 +36,11 @@ def _mark_chosen(ax: Axes, x: Any, y: Any) -> None:
     ax.plot(np.ravel(x), np.ravel(y), "o", color=VERMILION, markersize=7, label="Chosen", zorder=3)
 
 
+def _legend(ax: Axes) -> None:
+    """Framed, so that its markers are not taken for models."""
+    ax.legend(frameon=True, edgecolor=FAINT, framealpha=1)
+
+
 @draws(PathSelection, "path")
 def path(found: PathSelection, criterion: str | None = None) -> Chart:
     log, (column, label) = found.tidy(), _measure(found, criterion)
@@ -53,7 +58,7 @@ def path(found: PathSelection, criterion: str | None = None) -> Chart:
             ax.set_yticks(log["step"], [plain(move, 24) for move in move_labels(found)])
         ax.set(xlabel=label, ylabel="" if named else "Step", ylim=(len(log) - 0.4, -0.6))
         marks.few_ticks(ax, 5)
-        ax.legend(loc="best")
+        _legend(ax)
 
     better = "higher" if column == "adj_r_squared" else "lower"
     caption = f"{label} after each step, from the top down; {better} is better."
@@ -78,7 +83,7 @@ def grid(found: SubsetSelection) -> Chart:
     cells = held[shown].to_numpy(dtype=int) * (1 + table["chosen"].to_numpy()[:, None])
     if not cells.size:
         raise ModelkitError("The formula has no terms, so there is no grid of subsets to draw.")
-    ranked = by_size and (table["rank"] > 1).any()
+    ranked = bool(by_size and (table["rank"] > 1).any())
     labels = [
         f"{row.size if by_size else row.rank}{f' ({row.rank:.0f})' * (ranked and row.rank > 1)}"
         for row in table.itertuples()
@@ -90,10 +95,8 @@ def grid(found: SubsetSelection) -> Chart:
         ax.pcolormesh(*edges, cells.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=1)
         ax.set_yticks(range(len(shown)), [plain(name, 24) for name in shown])
         every = 1 if ranked or len(table) <= 22 else 2
-        ax.set_xticks(range(0, len(table), every), labels[::every], rotation=90 * bool(ranked))
-        ax.set_xlabel(
-            ("Number of terms" + " (rank)" * bool(ranked)) if by_size else f"Rank by {LABELS[found.criterion]}"
-        )
+        ax.set_xticks(range(0, len(table), every), labels[::every], rotation=90 * ranked)
+        ax.set_xlabel(("Number of terms" + " (rank)" * ranked) if by_size else f"Rank by {LABELS[found.criterion]}")
         ax.invert_yaxis()
         ax.grid(False)
         ax.tick_params(length=0)
@@ -109,7 +112,16 @@ def grid(found: SubsetSelection) -> Chart:
 def _by_size(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
     leading = table["rank"] == 1
     ax.plot(table[x][leading], table[y][leading], "o-", color=BLUE, markersize=4)
-    ax.plot(table[x][~leading], table[y][~leading], "o", color=GUIDE, fillstyle="none", markersize=4, zorder=1.8)
+    ax.plot(
+        table[x][~leading],
+        table[y][~leading],
+        "o",
+        color=GUIDE,
+        fillstyle="none",
+        markersize=4,
+        zorder=1.8,
+        label=None if leading.all() else "Others",
+    )
     _mark_chosen(ax, table[x][table["chosen"]], table[y][table["chosen"]])
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
@@ -121,7 +133,7 @@ def against_size(found: SubsetSelection, criterion: str | None = None) -> Chart:
     def draw(ax: Axes) -> None:
         _by_size(ax, found.tidy(), "size", column)
         ax.set(xlabel="Number of terms", ylabel=label)
-        ax.legend(loc="best")
+        _legend(ax)
 
     caption = f"{label} of the best subsets: where the curve is flat, the choice of size matters little."
     return Chart(caption, [Panel(f"{label} by size", draw)])
@@ -149,7 +161,7 @@ def mallows(found: Selection) -> Chart:
         ends = [table["parameters"].min() - 0.5, table["parameters"].max() + 0.5]
         ax.plot(ends, ends, **marks.GUIDE_LINE, label="Cp = coefficients")
         ax.set(xlabel="Coefficients", ylabel="Cp", ylim=(min(table["cp"].min() - top / 20, 0), top if cut else None))
-        ax.legend(loc="best")
+        _legend(ax)
 
     caption = "Mallows' Cp: a model on or below the dashed line shows no sign of lacking a term."
     return Chart(caption + " Models that are far worse lie above the top." * cut, [Panel("Cp against size", draw)])

@@ -1,7 +1,6 @@
 """Parts of the tree of subsets. Each can do a little work, and hands back the parts that are left."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
@@ -12,11 +11,9 @@ from modelkit.selection.candidates import Model
 from modelkit.selection.ledger import Ledger
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.scorer import Score, Unfit
+from modelkit.selection.workspace import FREE, GONE, Limits, Outcome, Root
 from modelkit.solvers.basis import MAX_INFLATION
 from modelkit.solvers.triangular import invert_upper
-
-if TYPE_CHECKING:
-    from modelkit.selection.kernel import Root
 
 COMPILED_TERMS = 7
 """With fewer free terms, loading the compiled search takes longer than doing without it."""
@@ -42,7 +39,7 @@ class Branch(NamedTuple):
 class Batch(NamedTuple):
     """Branches of a well-conditioned least-squares model, as tasks for the compiled search."""
 
-    root: "Root"
+    root: Root
     fixed: Model
     terms: Array
     tasks: Array
@@ -50,8 +47,6 @@ class Batch(NamedTuple):
 
     @property
     def breadth(self) -> int:
-        from modelkit.selection.kernel import FREE
-
         return int(np.count_nonzero(self.tasks == FREE, axis=1).max())
 
 
@@ -149,8 +144,6 @@ class Brancher:
 
     def _compile(self, scorer: LinearScorer, branch: Branch, terms: list[int], score: Score) -> list[Part]:
         """Hand a branch to the compiled search; or, if its free terms are collinear, settle the worst of them first."""
-        from modelkit.selection.kernel import FREE, Root
-
         directions = scorer.span(branch.fixed).gained(terms)
         (rows, width), owners = directions.vectors.shape, directions.owners
         if not width or width > rows:
@@ -177,7 +170,7 @@ class Brancher:
 
     def _run(self, batch: Batch, one_level: bool) -> list[Part]:
         """One turn of the compiled search on every thread."""
-        from modelkit.selection.kernel import FREE, GONE, Limits, Outcome, explore
+        from modelkit.selection.kernel import explore
 
         ledger, threads = self.ledger, min(thread_count(), len(batch.tasks))
 
@@ -186,7 +179,7 @@ class Brancher:
             limits = Limits(*own, ledger.per_size, ledger.overall, ledger.margin, ledger.base)
             return explore(batch.root, limits, tasks, batch.budget, descend=not one_level)
 
-        outcomes: Sequence[Outcome] = list(in_order(turn, [batch.tasks[k::threads].copy() for k in range(threads)]))
+        outcomes = list(in_order(turn, [batch.tasks[k::threads].copy() for k in range(threads)]))
         for outcome in outcomes:
             self.examined += outcome.nodes
             # The last found are the best, and spare the ledger the others.

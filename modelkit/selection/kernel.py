@@ -11,97 +11,17 @@ signs can hurt; moving them onto the diagonal leaves a sum with one `share` for 
 The helpers are inlined and the arrays made by the caller, which spares reference counting and compile time.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 from modelkit.core.arrays import Array
+from modelkit.selection.workspace import FIXED, FREE, GONE, Limits, Outcome, Root, Scratch, Stack, workspace
 
-GONE, FIXED, FREE = 0, 1, 2
-FOUND_PER_TURN = 1000
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
 inlined = register_jitable(forceinline=True, **_OPTIONS)
-
-
-class Root(NamedTuple):
-    """A well-conditioned model. Free term t has `widths[t]` columns, and `needs[t, u]` if it contains term u."""
-
-    inverse: Array
-    coefficients: Array
-    widths: Array
-    needs: Array
-    rss: float
-    size: int
-    parameters: int
-
-
-class Limits(NamedTuple):
-    """A model is wanted if its RSS is within `by_size[terms]` or `by_parameters[parameters]`.
-
-    A negative limit closes a size. The criterion ranks models as `rss * scale[parameters] + offset[parameters]`
-    does. The best `per_size` of each size and `overall` of all tighten the limits in place, leaving a `margin`
-    for rounding error, as a share of the RSS beyond `base`.
-    """
-
-    by_size: Array
-    by_parameters: Array
-    scale: Array
-    offset: Array
-    per_size: int
-    overall: int
-    margin: float
-    base: float
-
-
-class Stack(NamedTuple):
-    """The nodes from the root to the one in hand, a row for each."""
-
-    inverse: Array
-    coefficient: Array
-    term: Array
-    start: Array
-    """Where each free term's columns begin."""
-    cost: Array
-    share: Array
-    cheapest: Array
-    """The sum of the d smallest shares."""
-    room: Array
-    """How far the RSS may rise if d more terms leave; negative where that is known to be impossible."""
-    rss: Array
-    count: Array
-    size: Array
-    parameters: Array
-    child: Array
-    fewest: Array
-    most: Array
-
-
-class Scratch(NamedTuple):
-    """The node in hand, on its parent's columns: its C is the parent's less the outer product of each of `rows`."""
-
-    rows: Array
-    b: Array
-    diagonal: Array
-    line: Array
-    cost: Array
-    ranked: Array
-    order: Array
-    """The parent's positions of the free terms."""
-    source: Array
-    gone_at: Array
-    """The level below which each term is out of the model."""
-    leaders: Array
-
-
-class Outcome(NamedTuple):
-    """The tasks that remain; the wanted models, as rows of the same kind, and their RSS and parameters."""
-
-    remaining: Array
-    found: Array
-    scores: Array
-    nodes: int
 
 
 def explore(root: Root, limits: Limits, tasks: Array, budget: int, *, descend: bool = True) -> Outcome:
@@ -109,31 +29,10 @@ def explore(root: Root, limits: Limits, tasks: Array, budget: int, *, descend: b
 
     Without `descend`, what remains is the children of the tasks.
     """
-    terms, width = len(root.widths), len(root.coefficients)
-    levels = terms + 2
-    term, start = np.zeros((2, levels, terms + 1), np.intp)
-    stack = Stack(
-        np.empty((levels, width, width)),
-        np.empty((levels, width)),
-        term,
-        start,
-        *np.zeros((4, levels, terms + 1)),
-        np.empty(levels),
-        *np.zeros((6, levels), np.intp),
-    )
-    stack.inverse[0], stack.coefficient[0], term[0], start[0, 1:] = *root[:2], range(terms + 1), root.widths.cumsum()
-    stack.rss[0], stack.size[0], stack.parameters[0], stack.count[0] = *root[4:], terms
-    scratch = Scratch(
-        np.empty((width, width)),
-        *np.empty((5, max(width, terms))),
-        *np.empty((3, max(width, terms)), np.intp),
-        np.full((len(limits.by_size) + 1, max(limits.per_size, limits.overall)), np.inf),
-    )
-    remaining = np.empty((len(tasks) + terms * (terms if descend else len(tasks)), terms), np.int8)
-    found, scores = np.empty((FOUND_PER_TURN, terms), np.int8), np.empty((FOUND_PER_TURN, 2))
-    outcome = Outcome(remaining, found, scores, 0)
-    left, wanted, nodes = _explore(root, limits, stack, scratch, tasks, outcome, budget, descend, root.needs.any())
-    return Outcome(remaining[:left].copy(), found[:wanted], scores[:wanted], nodes)
+    terms = len(root.widths)
+    stack, scratch, out = workspace(root, limits, len(tasks) + terms * (terms if descend else len(tasks)))
+    left, wanted, nodes = _explore(root, limits, stack, scratch, tasks, out, budget, descend, root.needs.any())
+    return Outcome(out.remaining[:left].copy(), out.found[:wanted], out.scores[:wanted], nodes)
 
 
 @njit(cache=True, nogil=True, **_OPTIONS)
@@ -168,7 +67,7 @@ def _explore(
             left += 1
             continue
         nodes += 1
-        down, dropped = up + 1, _eliminate(stack, own, up, first, stack.count[up] if nested or not up else first + 1)
+        down, dropped = up + 1, _eliminate(stack, own, up, first, stack.free[up] if nested or not up else first + 1)
         if stack.rss[down] <= _limit(limits, stack.size[down], stack.parameters[down]):
             _write(stack, own, up, 0, out.found[wanted])
             out.scores[wanted, 0], out.scores[wanted, 1] = stack.rss[down], stack.parameters[down]
@@ -191,7 +90,7 @@ def _limit(limits: Limits, size: int, parameters: int) -> float:
 def _next_child(stack: Stack, up: int) -> int:
     """The cheapest child yet unseen that may hold a wanted model, or -1."""
     for j in range(stack.child[up] - 1, -1, -1):
-        for d in range(stack.fewest[up], min(stack.most[up], stack.count[up] - j) + 1):
+        for d in range(stack.fewest[up], min(stack.most[up], stack.free[up] - j) + 1):
             if max(stack.cost[up, j], stack.share[up, j] + stack.cheapest[up, d - 1]) <= stack.room[up, d]:
                 stack.child[up] = j
                 return j
@@ -205,7 +104,7 @@ def _mark_child(root: Root, stack: Stack, own: Scratch, up: int, first: int, nes
     for t in range(terms):
         own.gone_at[t] = terms + 1 if own.gone_at[t] >= up else own.gone_at[t]
     own.gone_at[leaving] = up
-    for j in range(first + 1, stack.count[up]):
+    for j in range(first + 1, stack.free[up]):
         if nested and root.needs[stack.term[up, j], leaving]:
             own.gone_at[stack.term[up, j]] = up
         else:
@@ -225,7 +124,7 @@ def _write(stack: Stack, own: Scratch, up: int, free: int, row: Array) -> None:
 @inlined
 def _eliminate(stack: Stack, own: Scratch, up: int, first: int, last: int) -> int:
     """Take the terms just marked out of the parent's fit, and give the number of their columns."""
-    low, high, rows = np.uintp(stack.start[up, first]), np.uintp(stack.start[up, stack.count[up]]), own.rows
+    low, high, rows = np.uintp(stack.start[up, first]), np.uintp(stack.start[up, stack.free[up]]), own.rows
     rss, size, dropped = stack.rss[up], stack.size[up], 0
     for c in range(low, high):
         own.b[c], own.diagonal[c] = stack.coefficient[up, c], stack.inverse[up, c, c]
@@ -248,7 +147,7 @@ def _eliminate(stack: Stack, own: Scratch, up: int, first: int, last: int) -> in
 
 
 @inlined
-def _own_row(stack: Stack, own: Scratch, up: int, row: int, dropped: int, low: int, high: int) -> None:
+def _own_row(stack: Stack, own: Scratch, up: int, row: int, dropped: int, low: Any, high: Any) -> None:
     """Put a row of the node's C in `line`."""
     for c in range(low, high):
         own.line[c] = stack.inverse[up, row, c]
@@ -322,8 +221,8 @@ def _form(stack: Stack, own: Scratch, up: int, first: int, free: int, dropped: i
             own.source[columns], stack.coefficient[down, columns] = c, own.b[c]
             columns += 1
         stack.term[down, k], stack.start[down, k + 1] = stack.term[up, j], columns
-    stack.count[down] = free
-    low, high = np.uintp(stack.start[up, first]), np.uintp(stack.start[up, stack.count[up]])
+    stack.free[down] = free
+    low, high = np.uintp(stack.start[up, first]), np.uintp(stack.start[up, stack.free[up]])
     for i in range(columns):
         _own_row(stack, own, up, own.source[i], dropped, low, high)
         for c in range(columns):
@@ -333,7 +232,7 @@ def _form(stack: Stack, own: Scratch, up: int, first: int, free: int, dropped: i
 @inlined
 def _share_out(stack: Stack, own: Scratch, down: int) -> None:
     """Find each term's share, and close the numbers of drops whose smallest shares overrun their room."""
-    free, u, ranked = stack.count[down], own.line, own.ranked
+    free, u, ranked = stack.free[down], own.line, own.ranked
     columns = stack.start[down, free]
     for c in range(columns):
         u[c] = stack.coefficient[down, c] / stack.inverse[down, c, c]

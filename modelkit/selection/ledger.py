@@ -93,4 +93,8 @@ def _enter(leaders: list[float], value: float, count: int) -> float:
 def _ranked(entries: Iterable[Entry], beats: Callable[[Score, Score], bool]) -> list[Entry]:
     """Best first. Ties go to the smaller model, and then to the one whose terms come earlier in the formula."""
     in_order = sorted(entries, key=lambda entry: (len(entry[0]), sorted(entry[0])))
-    return sorted(in_order, key=cmp_to_key(lambda one, other: beats(other[1], one[1]) - beats(one[1], other[1])))
+
+    def compare(one: Entry, other: Entry) -> int:
+        return beats(other[1], one[1]) - beats(one[1], other[1])
+
+    return sorted(in_order, key=cmp_to_key(compare))

@@ -1,7 +1,7 @@
 """The scorer for least squares. After one pass for the cross-products it needs no rows."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -31,10 +31,13 @@ class LinearScorer:
         problem = candidates.problem
         response = problem.design.formula.response.name
         y = numeric_response(response, problem.response)
-        if np.ptp(y) <= 1e-15 * abs(y[0]):
-            raise constant_response(response, y[0])
         rows = Rows(problem.matrix, y, problem.sample.weights)
         basis, projection = problem.basis_for(rows)
+        if projection.squares <= (1e-15 * projection.origin) ** 2 * basis.total_weight:
+            raise constant_response(response, projection.origin)
+        self._log_weights = (
+            0.0 if rows.w is None else rows.sum(lambda block: np.log(block.weighted(np.ones(len(block.y)))).sum())
+        )
         self.candidates, self.n, self.space = candidates, float(len(rows)), Space(candidates, basis)
         self.effects = projection.effects
         self.full = Score(least_squares(rows, basis, projection).rss if basis.rank < self.n else 0.0, basis.rank)
@@ -77,11 +80,6 @@ class LinearScorer:
 
     def log_likelihood(self, deviance: Array) -> Array:
         return self._log_weights / 2 - self.n / 2 * (np.log(2 * np.pi * deviance / self.n) + 1)
-
-    @cached_property
-    def _log_weights(self) -> float:
-        weights = self.candidates.problem.sample.weights
-        return 0.0 if weights is None else float(np.log(weights).sum())
 
     def fit(self, problem: Problem) -> LinearFit:
         return fit_ols(problem)

@@ -8,6 +8,7 @@ from typing import Any
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice, require_count, require_share
 from modelkit.core.wording import quoted
+from modelkit.models.families import require_options
 from modelkit.selection.criteria import LABELS
 
 METHODS = ("forward", "backward", "stepwise", "subsets")
@@ -28,6 +29,8 @@ class Options:
     n_best: int
     by_size: bool
     time_limit: float | None
+    reference: Any = None
+    order: Any = None
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)
@@ -40,8 +43,9 @@ class Options:
             require_count("max_terms", self.max_terms, least=0)
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit > 0):
             raise ModelkitError(f"time_limit= must be a positive number of seconds, but is {quoted(self.time_limit)}.")
-        if self.event is not None and self.model == "ols":
-            raise ModelkitError("The response is fitted by ols, which has no option event=.")
+        require_options(
+            self.model, [name for name in ("event", "reference", "order") if getattr(self, name) is not None]
+        )
         if self.method == "subsets" and self.criterion == "p":
             raise ModelkitError("P-values compare a model with its neighbours, not all subsets. Use 'aic' or 'bic'.")
         if self.method != "subsets" and (self.n_best != 1 or not self.by_size):

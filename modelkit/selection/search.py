@@ -1,6 +1,7 @@
 """Variable selection."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +12,14 @@ from modelkit.core.wording import counted, listing
 from modelkit.data.frames import Data, as_frame
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
+from modelkit.models.classes import ordered_classes, unordered_classes
 from modelkit.models.families import model_for
 from modelkit.models.fit import Fit
+from modelkit.models.multinomial import MultinomialFit
+from modelkit.models.ordinal import OrdinalFit
 from modelkit.models.problem import Problem, pose
 from modelkit.selection.candidates import Candidates, Model, candidates_of
+from modelkit.selection.classes import ClassScorer
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.logistic import LogisticScorer
 from modelkit.selection.logs import path_log, subsets_log
@@ -27,6 +32,10 @@ from modelkit.selection.subsets import SubsetSearch
 SCORERS: dict[str, Callable[[Candidates, Options], Scorer]] = {
     "ols": lambda candidates, _: LinearScorer(candidates),
     "logit": lambda candidates, options: LogisticScorer(candidates, options.event),
+    "multinomial": lambda own, options: ClassScorer(
+        own, MultinomialFit, unordered_classes(own.problem, options.reference)
+    ),
+    "ordinal": lambda own, options: ClassScorer(own, OrdinalFit, ordered_classes(own.problem, options.order)),
 }
 OPTIMISTIC = (
     "The terms were chosen on these same rows, so the p-values, limits and measures of fit are optimistic. "
@@ -43,6 +52,8 @@ def select(
     keep: Iterable[str] = (),
     model: str | None = None,
     event: Any = None,
+    reference: Any = None,
+    order: Sequence[Any] | None = None,
     weights: str | None = None,
     p_enter: float = 0.05,
     p_stay: float = 0.10,
@@ -61,8 +72,10 @@ def select(
         method: "forward", "backward", "stepwise", or "subsets" for the exact best of all subsets.
         criterion: "aic", "aicc", "bic", "p", or for OLS "adj_r2" or "cp". Subsets cannot use "p".
         keep: Terms that every model has.
-        model: "ols" or "logit". By default, logit for a two-valued response.
+        model: "ols", "logit", "multinomial" or "ordinal". By default, the one that `fit` would choose.
         event: For a logit, the value whose probability is modelled.
+        reference: For a multinomial logit, the class that the others are compared with.
+        order: For an ordinal logit, the values of the response, lowest first.
         weights: A column of weights: precisions for OLS, frequencies for a logit.
         p_enter: By p-value, a term enters at or below this.
         p_stay: By p-value, a term leaves above this.
@@ -75,9 +88,12 @@ def select(
     """
     require_text(formula)
     frame = as_frame(data)
-    model = model_for(formula, frame, model, functions)
+    classes = {"reference": reference, "order": copy(order)}
+    model = model_for(formula, frame, model, functions, {"event": event, **classes})
     kept = as_names(keep)
-    options = Options(model, event, method, criterion, kept, p_enter, p_stay, max_terms, n_best, by_size, time_limit)
+    options = Options(
+        model, event, method, criterion, kept, p_enter, p_stay, max_terms, n_best, by_size, time_limit, **classes
+    )
     problem = pose(formula, frame, weights=weights, functions=functions, frequencies=model != "ols")
     return search(problem, options, progress=progress)
 

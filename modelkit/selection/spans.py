@@ -10,7 +10,7 @@ from scipy.linalg import qr
 
 from modelkit.core.arrays import Array
 from modelkit.selection.candidates import Candidates, Model
-from modelkit.solvers.basis import ALIASED, ROUNDING, Basis
+from modelkit.solvers.basis import Basis, alias_floors
 
 
 class Directions(NamedTuple):
@@ -44,9 +44,7 @@ class Space:
 
     @cached_property
     def floors(self) -> Array:
-        """A column is aliased in a model if no more than this is left of it."""
-        basis = self.basis
-        return np.maximum(ALIASED * basis.lengths, ROUNDING * np.abs(basis.shift) * np.sqrt(basis.total_weight))
+        return alias_floors(self.basis.lengths, self.basis.shift, self.basis.total_weight)
 
     def span(self, model: Model) -> "Span":
         columns = self.candidates.columns_of(model)

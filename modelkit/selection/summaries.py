@@ -78,7 +78,8 @@ def path_summary(found: PathSelection) -> Summary:
     tests = "F is the partial F test." if found.test == "F" else "Entry shows the score test, and removal Wald's."
     if len(log) == 1:
         return _summary(found, Table("Steps", [*columns[:2], _fit_column(log), measure]))
-    return _summary(found, Table("Steps", columns, f"{tests} The runner-up is the next best move at that step."))
+    reasons = "".join(f" Step {row.step}: {row.note}." for row in log.itertuples() if row.note)
+    return _summary(found, Table("Steps", columns, f"{tests} The runner-up is the next best move.{reasons}"))
 
 
 def subsets_summary(found: SubsetSelection) -> Summary:

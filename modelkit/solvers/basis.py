@@ -166,7 +166,7 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
     if not (finite := np.append(gram.diagonal(), squares) < 1e300).all():
         raise OverflowInColumn(int(np.argmin(finite)))
     lengths = np.sqrt(gram.diagonal())
-    floors = np.maximum(ALIASED * lengths, ROUNDING * np.abs(shift) * np.sqrt(total_weight))
+    floors = alias_floors(lengths, shift, total_weight)
     root, kept = ordered_cholesky(gram, np.maximum(lengths / (10 * MAX_INFLATION**0.5), floors))
     basis = Basis(shift, kept, root, intercept, sums, float(total_weight))
     if basis.well_conditioned and _aliases_hold(rows, basis, floors):
@@ -175,6 +175,11 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
         upper, kept = ordered_qr(_blocked_qr(rows, origin), floors)
         basis, effects = replace(basis, kept=kept, root=upper[:, :-1]), upper[:, -1]
     return basis, Projection(effects, origin, float(total), float(squares))
+
+
+def alias_floors(lengths: Array, shift: Array, total_weight: float) -> Array:
+    """A column is aliased if the earlier ones leave no more than this of it."""
+    return np.maximum(ALIASED * lengths, ROUNDING * np.abs(shift) * np.sqrt(total_weight))
 
 
 def _aliases_hold(rows: Rows, basis: Basis, floors: Array) -> bool:
