@@ -6,7 +6,7 @@ import typer
 
 import modelkit as mk
 from modelkit.cli.app import app
-from modelkit.cli.fit import Event, Model, Weights
+from modelkit.cli.fit import Event, Model, Order, Reference, Weights, class_options
 from modelkit.cli.output import Format, Formula, ReportPath, save_report, show
 from modelkit.cli.source import given, reads_file
 
@@ -27,6 +27,8 @@ def select(
     time_limit: Annotated[float | None, typer.Option(help="Seconds after which to take the best so far.")] = None,
     model: Model = None,
     event: Event = None,
+    reference: Reference = None,
+    order: Order = None,
     weights: Weights = None,
     report: ReportPath = None,
     format: Format = "text",
@@ -34,7 +36,8 @@ def select(
     """Choose among the terms of a formula."""
     search = given(method=method, criterion=criterion, keep=keep, p_enter=p_enter, p_stay=p_stay)
     limits = given(max_terms=max_terms, n_best=n_best, by_size=by_size, time_limit=time_limit)
-    found = mk.select(formula, data, **search, **limits, **given(model=model, event=event, weights=weights))
+    family = given(model=model, event=event, weights=weights) | class_options(reference, order)
+    found = mk.select(formula, data, **search, **limits, **family)
     show(found, format)
     if format == "text":
         print(f"\n{found.best}")

@@ -13,6 +13,7 @@ from modelkit.diagnostics.influence import FULL_LEVERAGE
 from modelkit.diagnostics.residual_tests import Outcome
 from modelkit.formulas.expressions import Name
 from modelkit.metrics.calibration import HosmerLemeshow
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
 
@@ -159,6 +160,38 @@ def linear_checks(fit: LinearFit) -> list[Check]:
             else "If the order reflects time, place or groups, the standard errors are off: use cluster=.",
         ),
     ]
+
+
+def proportional_odds(table: pd.DataFrame) -> Check:
+    overall, terms = table.iloc[0], table[1:]
+    unequal = terms[terms["p_value"] < ALPHA].sort_values("p_value", kind="stable")["term"]
+    return _tested(
+        "Proportional odds",
+        Outcome("Score test", overall.statistic, overall.df, overall.p_value),
+        f"The {f'effect of {listing(unequal, most=5)}' if len(unequal) else 'effect of the inputs'} differs from one "
+        "threshold to another",
+        "One set of odds ratios suits every threshold",
+        "Each odds ratio is then an average over the thresholds. Compare the model with a multinomial one.",
+    )
+
+
+def class_sizes(fit: ClassFit) -> Check:
+    """A multinomial logit estimates each class's coefficients from that class; an ordinal one, from its best split."""
+    if fit.outcomes.reference is None:
+        below = np.cumsum(fit.counts)
+        rows, source = np.minimum(below, fit.n - below).max(), "The smaller side of the most even split of the classes"
+    else:
+        rows, source = fit.counts.min(), f"The rarest class, {fit.classes[fit.counts.argmin()]},"
+    each = rows * fit.logits.per_column / fit.df_model if fit.df_model else np.nan
+    supply = f"{source} has {fmt.number(each, 2)} rows for each coefficient"
+    return _verdict(
+        "Few rows",
+        Outcome("Rows per coefficient", each),
+        each < EVENTS_PER_COEFFICIENT,
+        f"{supply}, so the estimates are unstable and tend to be too large.",
+        f"{supply}, which is enough.",
+        'Use fewer terms or classes, and tidy(limits="profile").',
+    )
 
 
 def logistic_checks(fit: LogisticFit, grouped: HosmerLemeshow) -> list[Check]:

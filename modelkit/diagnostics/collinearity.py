@@ -11,7 +11,10 @@ from modelkit.solvers.triangular import qr_triangle
 def vif_table(fit: Fit) -> pd.DataFrame:
     """`vif` is for the whole term; `vif_per_df` is its df-th root, which compares with an ordinary VIF."""
     basis = fit.basis
-    inverse_root = basis.to_orthonormal @ np.linalg.cholesky(fit.covariance.unscaled[::-1, ::-1])[::-1, ::-1]
+    # Several linear predictors weight the rows in several ways, so their VIFs are those of the design itself.
+    inverse_root = np.eye(basis.rank)
+    if fit.logits.count == 1:
+        inverse_root = basis.to_orthonormal @ np.linalg.cholesky(fit.covariance.unscaled[::-1, ::-1])[::-1, ::-1]
     # Both are upper triangular, so without their first row and column they describe the centred columns.
     first = int(basis.intercept)
     information = np.linalg.solve(inverse_root, basis.root[:, basis.kept])[first:]

@@ -15,17 +15,21 @@ from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
 from modelkit.diagnostics.influence import dfbetas_table, influence_table
+from modelkit.diagnostics.proportional_odds import proportional_odds_tests
 from modelkit.diagnostics.residual_tests import durbin_watson
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
+from modelkit.models.ordinal import OrdinalFit
+from modelkit.models.summaries import anova_table
 
 
 def diagnose(fit: Fit, *, data: Data = None) -> "Diagnostics":
     """Check a fit's assumptions and its rows, in time linear in the rows. A loaded fit needs its `data`."""
-    require_type("diagnose", fit, Fit, "a fit from ols or logit")
+    require_type("diagnose", fit, Fit, "a regression")
     fit = fit.with_rows(data)
     vif, influence, groups, notes = vif_table(fit), influence_table(fit), None, []
     found = [checks.influence(influence), checks.collinearity(vif)]
@@ -38,9 +42,14 @@ def diagnose(fit: Fit, *, data: Data = None) -> "Diagnostics":
         grouped = hosmer_lemeshow(counts, fitted_rows=True)
         groups = pd.DataFrame(grouped.groups)
         found[:0] = checks.logistic_checks(fit, grouped)
+    elif isinstance(fit, ClassFit):
+        found.insert(0, checks.class_sizes(fit))
+    parallel = proportional_odds_tests(fit) if isinstance(fit, OrdinalFit) else None
+    if parallel is not None:
+        found.insert(0, checks.proportional_odds(parallel))
     if not fit.basis.intercept:
         notes.append("The model has no intercept, so its VIFs are uncentred and also reflect the columns' means.")
-    return Diagnostics(fit, tuple(found), vif, influence, groups, tuple(notes))
+    return Diagnostics(fit, tuple(found), vif, influence, groups, parallel, tuple(notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +64,8 @@ class Diagnostics(Result):
     """One row per fitted row: residuals, leverage, Cook's distance and DFFITS."""
     hosmer_lemeshow: pd.DataFrame | None
     """A logit's groups, with their observed and expected events."""
+    proportional_odds: pd.DataFrame | None
+    """An ordinal logit's score test of all terms together, and then of each."""
     notes: tuple[str, ...]
 
     @cached_property
@@ -103,4 +114,8 @@ class Diagnostics(Result):
             "judge their size by the plots."
         )
         verdict: Part = Bullets("Findings", self.findings) if self.findings else "No check found a problem."
-        return Summary("Diagnostics", self.fit.formula, [verdict, Table("Checks", columns, footnote)], self.notes)
+        parts = [verdict, Table("Checks", columns, footnote)]
+        if (parallel := self.proportional_odds) is not None and parallel["statistic"].notna().sum() > 2:
+            meaning = "A small p says that the term's odds ratios differ between the thresholds."
+            parts.append(anova_table("Score tests of proportional odds", parallel, meaning))
+        return Summary("Diagnostics", self.fit.formula, parts, self.notes)

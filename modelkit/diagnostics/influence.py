@@ -7,8 +7,10 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.data.rows import Block
 from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
+from modelkit.models.prediction import predictor_covariances
 from modelkit.solvers.logistic import logistic_parts
 from modelkit.solvers.sandwich import quadratic_form
 
@@ -23,6 +25,8 @@ def row_precision(fit: Fit) -> Array | float:
 
 def influence_table(fit: Fit) -> pd.DataFrame:
     """One row for each fitted row. A row with a leverage of 1 has no other measure."""
+    if isinstance(fit, ClassFit):
+        return _class_influence(fit)
     residuals, variances = fit.residual_parts(fit.linear_predictor, fit.y)
     precision, rank = row_precision(fit), fit.basis.rank
     spread = fit.rows.collect(lambda block: quadratic_form(block, fit.covariance.unscaled), dense=True)
@@ -50,8 +54,50 @@ def influence_table(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(columns, index=fit.problem.sample.labels)
 
 
+def _deletions(fit: ClassFit, block: Block) -> tuple[Array, Array, Array]:
+    """Each row's leverage, the pull d on its predictors that one Newton step without it undoes, and their covariance.
+
+    With slopes r, curvature W and covariance V, d = (I - W V)⁻¹ r, and the leverage is 1 - det(I - W V).
+    """
+    logits, linear = fit.logits, block.x.mapped(fit.logits.as_matrix(fit.working))
+    spread = predictor_covariances(block, logits.as_pairs(fit.covariance.unscaled)).T
+    spare = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ spread
+    leverage = np.clip(1 - np.linalg.det(spare), 0, 1)
+    spare[alone := leverage >= FULL_LEVERAGE] = np.eye(logits.count)
+    pulls = np.linalg.solve(spare, logits.slopes(linear, block.y).T[..., None])[..., 0]
+    pulls[alone] = np.nan
+    return leverage, pulls, spread
+
+
+def _class_influence(fit: ClassFit) -> pd.DataFrame:
+    """`fitted` is the probability of the class that was seen."""
+
+    def own(block: Block) -> Array:
+        leverage, pulls, spread = _deletions(fit, block)
+        return np.array([leverage, np.einsum("nj,njk,nk->n", pulls, spread, pulls) / len(fit.working)])
+
+    (leverage, cooks), values = fit.rows.collect(own, dense=True), fit.row_log_likelihoods(fit.linear_predictor, fit.y)
+    columns = {
+        "fitted": np.exp(values),
+        "deviance_residual": np.sqrt(np.maximum(-2 * values, 0)),
+        "leverage": leverage,
+        "cooks_distance": cooks,
+    }
+    return pd.DataFrame(columns, index=fit.problem.sample.labels)
+
+
+def _class_dfbetas(fit: ClassFit) -> Array:
+    pulls = fit.to_raw(fit.covariance.unscaled)
+    directions = pulls[fit.estimated] / np.sqrt(fit.to_raw(pulls.T).diagonal()[fit.estimated, None])
+    return fit.rows.collect(
+        lambda block: directions @ fit.logits.spread(block.x.columns(), _deletions(fit, block)[1].T), dense=True
+    )
+
+
 def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
     """How many classical standard errors each estimate falls by when a row is left out."""
+    if isinstance(fit, ClassFit):
+        return pd.DataFrame(_class_dfbetas(fit).T, influence.index, fit.coefficient_index[fit.estimated], copy=False)
     basis, unscaled = fit.basis, fit.covariance.unscaled
     pulls = basis.to_raw(unscaled)
     errors = np.sqrt(basis.to_raw(pulls.T).diagonal())
@@ -67,11 +113,15 @@ def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(fit.rows.collect(own, dense=True).T, index=influence.index, columns=names, copy=False)
 
 
-def binned_residuals(fit: Fit, by: Array) -> pd.DataFrame:
-    """A logit's mean residual in groups of rows with like values of `by`, and the `reach` of chance around zero."""
+def binned_residuals(fit: Fit, by: Array, code: int | None = None) -> pd.DataFrame:
+    """A logit's mean residual in groups of rows with like values of `by`, and the `reach` of chance around zero.
+
+    With many classes, it is the residual of the class with that `code`.
+    """
     weights, bands = fit.problem.sample.weights, min(round(fit.n**0.5), 40)
     residuals, variances = (
-        ScoreCounts.of(by, values, weights) for values in fit.residual_parts(fit.linear_predictor, fit.y)
+        ScoreCounts.of(by, values if code is None else values[:, code], weights)
+        for values in fit.residual_parts(fit.linear_predictor, fit.y)
     )
     starts = residuals.band_starts(bands)
     groups, spread = residuals.banded(starts), np.sqrt(variances.banded(starts)["events"])

@@ -14,10 +14,14 @@ from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Summary, Table
-from modelkit.core.wording import counted, quoted
+from modelkit.core.wording import counted, listing, quoted
+from modelkit.data.columns import Coded
 from modelkit.data.rows import Block
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
+from modelkit.models.multinomial import MultinomialFit
+from modelkit.models.ordinal import OrdinalFit
 
 
 def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
@@ -27,7 +31,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
         names: What to call the models. By default "Model 1", "Model 2" and so on.
     """
     for fit in fits:
-        require_type("compare", fit, Fit, "fits from ols or logit, as separate arguments")
+        require_type("compare", fit, Fit, "regressions, as separate arguments")
     if len(fits) < 2:
         raise ModelkitError(f"compare needs at least two fits, but got {len(fits)}.")
     labels = [f"Model {i + 1}" for i in range(len(fits))] if names is None else [str(name) for name in names]
@@ -39,7 +43,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
     notes = []
     for (before, earlier), (after, later) in pairwise(zip(labels, fits, strict=True)):
         smaller, larger = sorted((earlier, later), key=lambda fit: fit.basis.rank)
-        extra = _directions_beyond(larger, smaller)
+        extra = _directions_beyond(larger, smaller) if _same_family(larger, smaller) else None
         tests.append({} if extra is None or not len(extra) else larger.test_directions(extra))
         if extra is None:
             notes.append(
@@ -47,15 +51,32 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
             )
         elif not len(extra):
             notes.append(f"{before} and {after} are the same model, written in two ways.")
+    if len(references := {str(fit.reference) for fit in fits if isinstance(fit, MultinomialFit)}) > 1:
+        notes.append(f"The reference classes differ ({listing(sorted(references))}), so the estimates do not compare.")
     if len({fit.basis.spans_constant for fit in fits}) > 1:
         notes.append("R² is left out, because it is measured from zero for a model without an intercept.")
     return Comparison(tuple(labels), fits, tuple(tests), tuple(notes))
 
 
+def _same_family(first: Fit, other: Fit) -> bool:
+    """Ordinal fits nest only if they put the classes in one order, or its reverse."""
+    if isinstance(first, OrdinalFit) and isinstance(other, OrdinalFit):
+        return first.classes in (other.classes, other.classes[::-1])
+    return type(first) is type(other)
+
+
+def _same_response(first: Fit, other: Fit) -> bool:
+    if isinstance(first, ClassFit) and isinstance(other, ClassFit):
+        return np.array_equal(
+            first.y, Coded(other.y.astype(np.intp), other.outcomes.levels).positions_in(first.classes)
+        )
+    return np.allclose(first.y, other.y, rtol=1e-12, atol=0)
+
+
 def _require_same_rows(first: Fit, other: Fit, first_name: str, name: str) -> None:
-    if type(first) is not type(other):
+    if type(first) is not type(other) and not (isinstance(first, ClassFit) and isinstance(other, ClassFit)):
         raise ModelkitError(
-            f"{first_name} is a {first.title.lower()} and {name} is a {other.title.lower()}, "
+            f"{first_name} is {_a(first.title)} and {name} is {_a(other.title)}, "
             "so their likelihoods cannot be compared."
         )
     one, two = first.problem.sample, other.problem.sample
@@ -65,7 +86,7 @@ def _require_same_rows(first: Fit, other: Fit, first_name: str, name: str) -> No
             f"{first_name} and {name} were fitted on different rows{sizes}, so they cannot be compared. "
             + " ".join(["Fit both to one table, without the rows that either lacks.", *one.notes, *two.notes])
         )
-    if not np.allclose(first.y, other.y, rtol=1e-12, atol=0):
+    if not _same_response(first, other):
         differ = (
             "have different values or events of"
             if first.response == other.response
@@ -74,6 +95,10 @@ def _require_same_rows(first: Fit, other: Fit, first_name: str, name: str) -> No
         raise DataError(f"{first_name} and {name} {differ} {quoted(other.response)}, so they cannot be compared.")
     if not np.all((1 if one.weights is None else one.weights) == (1 if two.weights is None else two.weights)):
         raise DataError(f"{first_name} and {name} weight the rows differently, so they cannot be compared.")
+
+
+def _a(title: str) -> str:
+    return f"{'an' if title[0] in 'AEIOU' else 'a'} {title.lower()}"
 
 
 def _directions_beyond(larger: Fit, smaller: Fit) -> Array | None:
@@ -151,7 +176,7 @@ class Comparison(Result):
         return Summary("Comparison of models", "", [formulas, fit_table, self._estimates_table()], self.notes)
 
     def _estimates_table(self) -> Table:
-        every = self.coefficients()
+        every = self.coefficients().assign(term=[name for fit in self.fits for name in fit.coefficient_names])
         terms, shared = every["term"].unique(), fmt.matching(every["estimate"], every["std_error"])
         columns = [Column("Term", terms)]
         for name, rows in every.groupby("model", sort=False):

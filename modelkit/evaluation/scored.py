@@ -9,7 +9,7 @@ from modelkit.core.arrays import Array
 
 class Scored(NamedTuple):
     linear: Array
-    """The prediction, or a logit's log-odds."""
+    """The prediction, or a logit's log-odds; for many classes, a column for each linear predictor."""
     y: Array
     weights: Array | None
     fitted_rows: bool

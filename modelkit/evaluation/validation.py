@@ -13,8 +13,10 @@ from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import check_weights
 from modelkit.evaluation.binary import BinaryValidation
 from modelkit.evaluation.cards.validation import validate_card
+from modelkit.evaluation.classes import ClassValidation
 from modelkit.evaluation.numeric import NumericValidation
 from modelkit.evaluation.scored import Scored
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
 from modelkit.scorecards.card import Scorecard
@@ -40,12 +42,16 @@ def validate(
         by: For a card, a column whose groups are also measured one by one.
         oversampled: For a card, whether the data oversamples bads as its training rows did; or the samples that do.
     """
-    require_type("validate", fit, (Fit, Scorecard), "a fit from ols or logit, or a scorecard")
+    require_type("validate", fit, (Fit, Scorecard), "a regression or a scorecard")
     require_count("bands", bands, most=1000)
     if isinstance(fit, Scorecard):
         return validate_card(fit, data, by=by, cutoff=cutoff, bands=bands, oversampled=oversampled)
     if by is not None or oversampled:
         raise ModelkitError("by= and oversampled= are for scorecards. For a fit, validate each group's rows in turn.")
+    if isinstance(fit, ClassFit):
+        if cutoff is not None:
+            raise ModelkitError("cutoff= is for a binary logit. Here each row is called its most probable class.")
+        return ClassValidation.of(fit, score_rows(fit, data), bands=bands)
     require_share("cutoff", cutoff := 0.5 if cutoff is None else cutoff, example=0.5, closed=True)
     scored = score_rows(fit, data)
     if isinstance(fit, LogisticFit):
@@ -60,7 +66,8 @@ def score_rows(fit: Fit, data: Data) -> Scored:
         return Scored(fit.linear_predictor, fit.y, fit.problem.sample.weights, True, (note,))
     frame, notes = as_frame(data), []
     linear, y = fit.predictor.on_frame(frame, strict=False), fit.observed(frame)
-    usable, weights, name = np.isfinite(linear.values) & np.isfinite(y), None, fit.weights
+    predicted = np.isfinite(np.atleast_2d(linear.values.T)).all(axis=0)
+    usable, weights, name = predicted & np.isfinite(y), None, fit.weights
     columns = ColumnNames(frame.columns)
     if name is not None and columns.matches(name):
         column = clean(frame[columns.find(name, user="The model")])

@@ -62,7 +62,7 @@ class ClassFit(LikelihoodFit):
         by_column = logits.as_matrix(best.at)
 
         def scores(block: Block) -> tuple[Array, Array]:
-            slopes = logits.derivatives(block.x.mapped(by_column), block.y)[0]
+            slopes = logits.slopes(block.x.mapped(by_column), block.y)
             return logits.spread(block.x.columns(), block.weighted(slopes)), np.zeros(0)
 
         covariance = Covariance(cov, unscaled, unscaled)
@@ -104,8 +104,14 @@ class ClassFit(LikelihoodFit):
 
     @property
     def predictor(self) -> Predictor:
-        by_entry = self.logits.as_matrix(np.moveaxis(self.logits.as_matrix(self.covariance.matrix), -1, 0))
-        return Predictor(self.design, self.basis, self.shifted, by_entry)
+        return Predictor(self.design, self.basis, self.shifted, self.logits.as_pairs(self.covariance.matrix))
+
+    @cached_property
+    def statsmodels(self) -> Any:
+        """This fit as statsmodels' MNLogit or OrderedModel results. It is built on first use."""
+        from modelkit.models.statsmodels_classes import classes_as_statsmodels
+
+        return classes_as_statsmodels(self)
 
     def to_raw(self, working: Array) -> Array:
         by_column = self.logits.as_matrix(working)
@@ -126,11 +132,11 @@ class ClassFit(LikelihoodFit):
 
     def log_probabilities(self, linear: Array) -> Array:
         """A column for each class, from a column for each linear predictor."""
-        return self.logits.log_probabilities(linear.T).T
+        with np.errstate(invalid="ignore"):
+            return self.logits.log_probabilities(linear.T).T
 
     def from_linear(self, linear: Array) -> Array:
-        with np.errstate(invalid="ignore"):
-            return np.exp(self.log_probabilities(linear))
+        return np.exp(self.log_probabilities(linear))
 
     def row_log_likelihoods(self, linear: Array, y: Array) -> Array:
         return self.log_probabilities(linear)[np.arange(len(y)), y.astype(np.intp)]
@@ -151,20 +157,21 @@ class ClassFit(LikelihoodFit):
 
     def classify(self, data: Data = None) -> pd.Series:
         """The most probable class of each row, as a categorical Series; missing for an incomplete row."""
-        return self._most_probable(self.predict(data))
+        return self.classified(data)["prediction"]
+
+    def classified(self, data: Data = None) -> pd.DataFrame:
+        """The most probable class as `prediction`, and a `probability_` column for each class."""
+        chances = self.predict(data)
+        values, table = chances.to_numpy(), chances.add_prefix("probability_").rename_axis(columns=None)
+        codes, ordered = np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1)), self.outcomes.reference is None
+        table.insert(0, "prediction", pd.Categorical.from_codes(codes, pd.Index(self.classes), ordered=ordered))
+        return table
 
     def augment(self, data: Data = None) -> pd.DataFrame:
-        """The data with the most probable class as `prediction`, and a `probability_` column for each class."""
+        """The data with the columns of `classified`."""
         frame = self.problem.sample.frame if data is None else as_frame(data)
-        chances = self.predict(None if data is None else frame)
-        added = {f"probability_{level}": column.to_numpy() for level, column in chances.items()}
-        return with_columns(frame, {"prediction": self._most_probable(chances).array, **added})
-
-    def _most_probable(self, chances: pd.DataFrame) -> pd.Series:
-        values = chances.to_numpy()
-        codes = np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1))
-        classes = pd.Categorical.from_codes(codes, chances.columns, ordered=self.outcomes.reference is None)
-        return pd.Series(classes, index=chances.index, name="prediction")
+        added = self.classified(None if data is None else frame)
+        return with_columns(frame, {name: added[name].array for name in added.columns})
 
     def label_predictions(self, values: Array, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(values, index=index, columns=pd.Index(self.classes, name=self.response))

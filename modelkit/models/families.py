@@ -1,5 +1,6 @@
 """Choosing the family that suits a response."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,36 +12,54 @@ from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import Sample, take_sample
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.parsing import Formula, parse, require_text
+from modelkit.models.classes import MOST_UNORDERED, declared_order
 from modelkit.models.fit import Fit
 from modelkit.models.linear import ols
 from modelkit.models.logistic import logit
+from modelkit.models.multinomial import multinomial
+from modelkit.models.ordinal import ordinal
 from modelkit.models.responses import response_values
 
-FAMILIES: dict[str, Any] = {"ols": ols, "logit": logit}
+FAMILIES: dict[str, Any] = {"ols": ols, "logit": logit, "multinomial": multinomial, "ordinal": ordinal}
 
 
 def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -> Fit:
-    """Fit a two-valued response by `logit` and a numeric one by `ols`, unless `model` names one of them.
+    """Fit the family that suits the response, unless `model` names one. Other options go to that function.
 
-    Other options go to that function.
+    That is `logit` for two values, `ols` for other numbers, `ordinal` for an ordered Categorical or with `order=`,
+    and `multinomial` for other classes or with `reference=`.
     """
-    model = model_for(formula, data, model, options.get("functions"))
-    known = FAMILIES[model].__kwdefaults__
-    if unknown := [name for name in options if name not in known]:
-        raise ModelkitError(f"The response is fitted by {model}, which has no option {unknown[0]}=.")
+    model = model_for(formula, data, model, options.get("functions"), options)
+    require_options(model, options)
     return FAMILIES[model](formula, data, **options)
 
 
-def model_for(formula: str, data: Data, model: str | None, functions: Functions | None) -> str:
-    """`model` if it is given, and otherwise the name of the family that the response calls for."""
+def require_options(model: str, names: Iterable[str]) -> None:
+    """Raise unless the family has options of these names."""
+    if unknown := [name for name in names if name not in FAMILIES[model].__kwdefaults__]:
+        raise ModelkitError(f"The response is fitted by {model}, which has no option {unknown[0]}=.")
+
+
+def model_for(
+    formula: str, data: Data, model: str | None, functions: Functions | None, options: Mapping[str, Any] | None = None
+) -> str:
+    """`model` if it is given, and otherwise the name of the family that the response and the options call for."""
     require_choice("model", model, [None, *FAMILIES])
-    if model is not None:
-        return model
+    given = {name for name, value in (options or {}).items() if value is not None}
+    if model is not None or given & {"order", "reference"}:
+        return model or ("ordinal" if "order" in given else "multinomial")
     require_text(formula)
-    _, _, values = response_alone(formula, as_frame(data), functions)
-    if isinstance(values, Coded):
-        return "logit" if len(values.levels) <= 20 else "ols"
-    return "logit" if ((values == values.min()) | (values == values.max())).all() else "ols"
+    parsed, sample, values = response_alone(formula, as_frame(data), functions)
+    if not isinstance(values, Coded):
+        return "logit" if ((values == values.min()) | (values == values.max())).all() else "ols"
+    if len(values.levels) <= 2 or "event" in given:
+        return "logit"
+    if declared_order(parsed.response, sample.frame):
+        return "ordinal"
+    # Numbers with a stray word among them are no classes, and ols names the word.
+    numbers = pd.to_numeric(pd.Series(values.levels, dtype=object), errors="coerce").notna()
+    spoilt = 0.5 < numbers.mean() < 1
+    return "ols" if spoilt or len(values.levels) > MOST_UNORDERED else "multinomial"
 
 
 def response_alone(formula: str, frame: pd.DataFrame, functions: Functions | None) -> tuple[Formula, Sample, Values]:

@@ -17,6 +17,7 @@ from modelkit.core.result import Result
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.rows import Rows
+from modelkit.data.sources.stream import needs_memory
 from modelkit.data.variables import file_types
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
@@ -63,7 +64,30 @@ class Fit(Result):
         """The response of the fitted rows, as numbers."""
         return self._training().y
 
+    @property
+    def streamed(self) -> bool:
+        """Whether the fitted rows are in a source, where only sums can reach them."""
+        return self.training is not None and self.training.problem.streamed
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.training is not None and not self.streamed
+
+    def on_sample(self) -> Self:
+        """For charts: the same estimates, holding a seeded sample of rows that are in a source."""
+        if not self.streamed:
+            return self
+        problem = self.posed.problem.on_sample()
+        return replace(self, training=Training(problem, self.encode_response(problem.response)))
+
     def _training(self) -> Training:
+        if self.streamed:
+            raise needs_memory()
+        return self.posed
+
+    @property
+    def posed(self) -> Training:
+        """`training`, for code that reads it only through sums."""
         if self.training is None:
             raise DataError(
                 "This needs the rows that the model was fitted to, and a loaded model has none. "
@@ -137,7 +161,7 @@ class Fit(Result):
     @property
     def coefficient_columns(self) -> Array:
         """The design column behind each row of `tidy()`."""
-        return np.arange(len(self.shifted))
+        return self.columns_behind(len(self.shifted))
 
     @property
     def coefficient_names(self) -> list[str]:
@@ -153,6 +177,10 @@ class Fit(Result):
         """Which rows of `tidy()` are not aliased."""
         return np.isin(self.coefficient_columns, self.basis.kept)
 
+    def columns_behind(self, width: int) -> Array:
+        """`coefficient_columns`, for a design of any width."""
+        return self.logits.owners(width)
+
     def name_coefficients(self, by_column: list[str]) -> list[str]:
         """A name for each coefficient, from one for each column of this design or of a wider one."""
         return by_column
@@ -164,7 +192,9 @@ class Fit(Result):
     @property
     def rows(self) -> Rows:
         """The fitted rows, in working coordinates."""
-        return self.basis.working_rows(Rows(self.problem.matrix, self.y, self.problem.sample.weights))
+        # The encoder is sent to the rows, and must not take these along.
+        problem, y = self.posed
+        return self.basis.working_rows(problem.rows(y, replace(self, training=None).encode_response))
 
     @property
     def predictor(self) -> Predictor:
@@ -182,6 +212,8 @@ class Fit(Result):
         """This fit as a statsmodels results object, under the user's names. It is built on first use."""
         from modelkit.models.statsmodels_results import as_statsmodels
 
+        if self.streamed:
+            raise needs_memory("fit.statsmodels")
         return as_statsmodels(self)
 
     @property

@@ -62,9 +62,8 @@ class MultinomialFit(ClassFit):
     def _tabulated(by_column: Array) -> Array:
         return by_column.swapaxes(0, 1).reshape(-1, *by_column.shape[2:])
 
-    @property
-    def coefficient_columns(self) -> Array:
-        return np.tile(np.arange(len(self.shifted)), self.logits.count)
+    def columns_behind(self, width: int) -> Array:
+        return np.tile(np.arange(width), self.logits.count)
 
     @property
     def coefficient_index(self) -> pd.Index:

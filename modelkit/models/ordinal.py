@@ -61,10 +61,6 @@ class OrdinalFit(ClassFit):
     def _tabulated(by_column: Array) -> Array:
         return np.concatenate([-by_column[0], by_column[1:, 0]])
 
-    @property
-    def coefficient_columns(self) -> Array:
-        return self.logits.owners(len(self.shifted))
-
     def name_coefficients(self, by_column: list[str]) -> list[str]:
         return [*(f"{low}|{high}" for low, high in pairwise(self.classes)), *by_column[1:]]
 

@@ -28,7 +28,7 @@ from modelkit.models.linear import LinearFit
 UNTRUSTWORTHY_CANCELLATION = 1e11
 
 
-class _ReadsTables:
+class ReadsTables:
     """Lets `predict` and `get_prediction` take the user's own table. statsmodels would go by position."""
 
     design: Design
@@ -64,28 +64,26 @@ class _AccurateLeverage:
         return np.einsum("ij,ji->i", columns, self.model.pinv_wexog)
 
 
-class _OLSResults(_ReadsTables, _AccurateLeverage, OLSResults): ...
+class _OLSResults(ReadsTables, _AccurateLeverage, OLSResults): ...
 
 
-class _WLSResults(_ReadsTables, _AccurateLeverage, RegressionResults): ...
+class _WLSResults(ReadsTables, _AccurateLeverage, RegressionResults): ...
 
 
-class _LogitResults(_ReadsTables, LogitResults): ...
+class _LogitResults(ReadsTables, LogitResults): ...
 
 
-class _GLMResults(_ReadsTables, GLMResults): ...
+class _GLMResults(ReadsTables, GLMResults): ...
 
 
 def as_statsmodels(fit: Fit) -> Any:
     """OLS or WLS results for a linear fit; Logit results, or binomial GLM ones if it has weights."""
     basis, labels = fit.basis, fit.problem.sample.labels
-    names = [fit.design.column_names[column] for column in basis.kept]
-    columns = Rows(fit.problem.matrix, fit.y).collect(lambda block: block.x.columns()[basis.kept], dense=True)
-    exog = pd.DataFrame(columns.T, index=labels, columns=names, copy=False)
+    exog = exog_of(fit)
+    names = list(exog.columns)
     endog = pd.Series(fit.y, index=labels, name=fit.response)
     to_raw = basis.to_raw(np.eye(basis.rank))[basis.kept]
     unscaled = to_raw @ fit.covariance.unscaled @ to_raw.T
-    _warn_of_cancellation(fit, columns, to_raw)
 
     build = _linear if isinstance(fit, LinearFit) else _logistic
     results, wrapper = build(fit, endog, exog, to_raw, unscaled)
@@ -101,8 +99,24 @@ def as_statsmodels(fit: Fit) -> Any:
     return wrapper(results)
 
 
-def _warn_of_cancellation(fit: Fit, columns: Array, to_raw: Array) -> None:
-    whitening = np.abs(to_raw @ fit.basis.from_orthonormal)
+def exog_of(fit: Fit) -> pd.DataFrame:
+    """The unaliased design columns, under their names."""
+    kept = fit.basis.kept
+    columns = Rows(fit.problem.matrix, fit.y).collect(lambda block: block.x.columns()[kept], dense=True)
+    _warn_of_cancellation(fit, columns)
+    names = [fit.design.column_names[column] for column in kept]
+    return pd.DataFrame(columns.T, index=fit.problem.sample.labels, columns=names, copy=False)
+
+
+def solution_of(model: Any, estimates: Array, covariance: Array, method: str = "newton") -> Any:
+    """What a likelihood model's own `fit` would hand to its results class."""
+    solution = LikelihoodModelResults(model, estimates, covariance, scale=1.0)
+    solution.mle_retvals, solution.mle_settings = {"converged": True}, {"optimizer": method}
+    return solution
+
+
+def _warn_of_cancellation(fit: Fit, columns: Array) -> None:
+    whitening = np.abs(fit.basis.to_raw(fit.basis.from_orthonormal)[fit.basis.kept])
     sizes = np.sqrt(np.mean(columns**2, axis=1) * fit.basis.total_weight)
     if np.max(sizes @ whitening) ** 2 > UNTRUSTWORTHY_CANCELLATION:
         warn(
@@ -139,9 +153,7 @@ def _logistic(fit: Any, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, uns
     if weights is None:
         model = Logit(endog, exog, check_rank=False)
         model.df_model, model.df_resid = float(fit.df_model), float(fit.df_resid)
-        solution = LikelihoodModelResults(model, estimates, unscaled, scale=1.0)
-        solution.mle_retvals, solution.mle_settings = {"converged": True}, {"optimizer": method}
-        return _LogitResults(model, solution), BinaryResultsWrapper
+        return _LogitResults(model, solution_of(model, estimates, unscaled, method)), BinaryResultsWrapper
     model = GLM(endog, exog, family=Binomial(), freq_weights=weights.copy())
     model.df_model, model.df_resid, model.scaletype, model.scale = fit.df_model, fit.df_resid, None, 1.0
     model.mu = fit.from_linear(fit.linear_predictor)

@@ -1,6 +1,7 @@
 """Charts of coefficients, with their limits."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,24 +12,45 @@ from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.models.effects import natural_step, step_label
 from modelkit.models.fit import Fit
-from modelkit.models.logistic import LogisticFit
+from modelkit.models.likelihood_fit import LikelihoodFit
+from modelkit.models.multinomial import MultinomialFit
 from modelkit.models.summaries import column_labels
-from modelkit.plots.charts import WIDE, Chart, Panel, Size, draws
+from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
 from modelkit.plots.marks import few_ticks, guide
 from modelkit.plots.style import BLUE, GUIDE, plain
 
 MOST_ROWS = 30
+MOST_OUTCOMES = 12
 LABEL_LENGTH = 30
 
 
 def _slopes(fit: Fit) -> tuple[pd.DataFrame, str]:
     """The coefficients to show, largest standardized one first, and a sentence on any that are left out."""
-    table = fit.shown_coefficients.assign(label=column_labels(fit.design)).dropna(subset="std_estimate")
+    columns = fit.coefficient_columns
+    labels = np.array(column_labels(fit.design), dtype=object)[columns]
+    table = fit.shown_coefficients.assign(label=labels, column=columns).dropna(subset="std_estimate")
     if table.empty:
         raise ModelkitError("The model has no coefficient to draw besides its intercept.")
-    table = table.sort_values("std_estimate", key=np.abs, ascending=False, kind="stable")
-    left_out = f" Shown are the {MOST_ROWS} largest of {len(table):,}." * (len(table) > MOST_ROWS)
-    return table[:MOST_ROWS], left_out
+    sizes = table["std_estimate"].abs().groupby(table["column"]).max().sort_values(ascending=False, kind="stable")
+    left_out = f" Shown are the {MOST_ROWS} largest of {len(sizes):,}." * (len(sizes) > MOST_ROWS)
+    rank = table["column"].map({column: rank for rank, column in enumerate(sizes.index[:MOST_ROWS])})
+    return table.loc[rank.dropna().sort_values(kind="stable").index], left_out
+
+
+def _by_outcome(
+    fit: Fit, table: pd.DataFrame, title: str, caption: str, draw: Callable[[pd.DataFrame, Axes], None]
+) -> Chart:
+    """One panel; or, for a multinomial logit, one for each outcome, all on one scale."""
+    height = forest_size(table["column"].nunique(), table["label"])[1]
+    if not isinstance(fit, MultinomialFit):
+        return Chart(caption, [Panel(title, partial(draw, table))], (WIDE[0], height))
+    panels = [
+        Panel(f"{plain(outcome, 14)} against {plain(fit.reference, 14)}", partial(draw, own))
+        for outcome in fit.compared[:MOST_OUTCOMES]
+        if len(own := table[table["outcome"] == outcome])
+    ]
+    caption += f" Shown are the first {MOST_OUTCOMES} outcomes." * (len(fit.compared) > MOST_OUTCOMES)
+    return Chart(caption, panels, (HALF[0], height))
 
 
 def _on_two_lines(label: str) -> str:
@@ -62,37 +84,31 @@ def forest_size(rows: int, labels: Iterable[str] = ()) -> Size:
 def coefficients(fit: Fit) -> Chart:
     table, left_out = _slopes(fit)
     scale = (table["std_estimate"] / table["estimate"]).fillna(0)
-    unit = "Log-odds" if isinstance(fit, LogisticFit) else f"SDs of {plain(fit.response, 24)}"
+    table = table.assign(low=table["conf_low"] * scale, high=table["conf_high"] * scale)
+    unit = "Log-odds" if isinstance(fit, LikelihoodFit) else f"SDs of {plain(fit.response, 24)}"
 
-    def draw(ax: Axes) -> None:
-        forest(
-            ax,
-            table["label"],
-            table["std_estimate"],
-            table["conf_low"] * scale,
-            table["conf_high"] * scale,
-            null=0,
-        )
+    def draw(own: pd.DataFrame, ax: Axes) -> None:
+        ax.update_datalim([(table["low"].min(), 0), (table["high"].max(), 0)])
+        forest(ax, own["label"], own["std_estimate"], own["low"], own["high"], null=0)
         ax.set_xlabel(f"{unit} per SD of the input")
         few_ticks(ax, 7)
 
     caption = "Standardized coefficients with 95% limits, largest first. Hollow points cannot be told from zero."
-    return Chart(
-        caption + left_out, [Panel("Standardized coefficients", draw)], forest_size(len(table), table["label"])
-    )
+    return _by_outcome(fit, table, "Standardized coefficients", caption + left_out, draw)
 
 
-@draws(LogisticFit, "odds_ratios")
-def odds_ratios(fit: LogisticFit) -> Chart:
+@draws(LikelihoodFit, "odds_ratios")
+def odds_ratios(fit: LikelihoodFit) -> Chart:
     table, left_out = _slopes(fit)
     table = table.sort_index()
-    steps = pd.Series([natural_step(fit, column) for column in table.index], table.index)
+    steps = pd.Series([natural_step(fit, column) for column in table["column"]], table.index)
     labels = table["label"] + [step_label(step) for step in steps]
     ratio, low, high = (np.exp((table[name] * steps).clip(-28, 28)) for name in ("estimate", "conf_low", "conf_high"))
 
-    def draw(ax: Axes) -> None:
+    def draw(own: pd.DataFrame, ax: Axes) -> None:
         ax.set_xscale("log")
-        forest(ax, labels, ratio, low, high, null=1)
+        ax.update_datalim([(low.min(), 0), (high.max(), 0)])
+        forest(ax, *(each[own.index] for each in (labels, ratio, low, high)), null=1)
         span = max(high.max(), 1) / min(low.min(), 1)
         wide = LogLocator(subs=(1, 2, 5)) if span < 500 else LogLocator(numticks=6)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if span < 6 else wide)
@@ -103,7 +119,7 @@ def odds_ratios(fit: LogisticFit) -> Chart:
         ax.set_xlabel("Odds ratio (log scale)")
 
     caption = (
-        f"Odds ratios for {fit.outcomes} with 95% limits, per unit of a number (or the step in brackets), "
+        f"Odds ratios for {fit.odds_of()} with 95% limits, per unit of a number (or the step in brackets), "
         "or against a factor's reference level. Hollow points cannot be told from 1."
     )
-    return Chart(caption + left_out, [Panel("Odds ratios", draw)], forest_size(len(table), table["label"]))
+    return _by_outcome(fit, table, "Odds ratios", caption + left_out, draw)

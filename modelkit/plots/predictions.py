@@ -11,13 +11,14 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import Coded
 from modelkit.evaluation.validation import validate
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance
 from modelkit.models.fit import Fit
 from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of, draws
-from modelkit.plots.style import BLUE, GUIDE, INK, plain
+from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE, plain
 
 MOST_EFFECTS = 12
 
@@ -27,9 +28,17 @@ def has_one_numeric_input(fit: Fit) -> bool:
     return len(inputs) == 1 and not fit.design.is_categorical(inputs[0])
 
 
+def shown_classes(fit: ClassFit) -> tuple[list[int], str]:
+    """The codes of as many classes as there are colours, and a sentence on any that are left out."""
+    codes = sorted(np.argsort(-fit.counts, kind="stable")[: len(PALETTE)].tolist())
+    return codes, f" Shown are the {len(codes)} commonest of {len(fit.counts)} classes." * (
+        len(codes) < len(fit.counts)
+    )
+
+
 def _label_response(ax: Axes, fit: Fit, most: int) -> None:
-    if isinstance(fit, LogisticFit):
-        ax.set_ylabel(plain(f"P({fit.outcomes})", most))
+    if isinstance(fit, LogisticFit | ClassFit):
+        ax.set_ylabel(plain(f"P({fit.outcomes if isinstance(fit, LogisticFit) else fit.response})", most))
         marks.as_percent(ax.yaxis)
     else:
         ax.set_ylabel(plain(fit.response, most))
@@ -79,9 +88,13 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     """A panel for each input, or for those named in `x`, all on one scale."""
     asked = inputs_by_importance(fit) if x is None else [input_named(fit, name) for name in np.atleast_1d(x)]
     tables = effects(fit, asked[:MOST_EFFECTS] if x is None else asked, 0.95)
-    tables = {name: table for name, table in tables.items() if table["estimate"].notna().sum() > 1}
+    tables = {name: table for name, table in tables.items() if table.dropna()["value"].nunique() > 1}
     if not tables:
         raise ModelkitError(f"No input can vary on its own in this model: it has {quoted_listing(asked) or 'none'}.")
+    subject, left_out = "The prediction", ""
+    if isinstance(fit, ClassFit):
+        subject, (codes, left_out) = f"The probability of each class of {fit.response}", shown_classes(fit)
+        tables = {name: own[own["outcome"].isin([fit.classes[k] for k in codes])] for name, own in tables.items()}
     every = pd.concat(tables.values())
     low, high = every["estimate"].min(), every["estimate"].max()
     # Wide limits at a sparse end must not flatten every panel.
@@ -91,32 +104,36 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     )
     panels = [Panel(plain(name, 24), partial(_effect, fit, name, table, limits)) for name, table in tables.items()]
     caption = (
-        f"The prediction, with 95% limits, as {'each input' if len(panels) > 1 else asked[0]} varies and any others "
+        f"{subject}, with 95% limits, as {'each input' if len(panels) > 1 else asked[0]} varies and any others "
         "stay at their median or commonest level. Ticks along the foot mark where the data lie."
     )
     caption += f" Shown are the {len(panels)} strongest of {len(asked):,} inputs." * (
         len(asked) > MOST_EFFECTS and x is None
     )
-    return Chart(caption, panels, SMALL if len(panels) > 2 else HALF)
+    return Chart(caption + left_out, panels, SMALL if len(panels) > 2 and not isinstance(fit, ClassFit) else HALF)
 
 
 def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float], ax: Axes) -> None:
     values = fit.problem.sample.values[name]
-    if isinstance(values, Coded) or len(table) != GRID_POINTS:
-        if len(table) > marks.MOST_LEVELS:
-            ax.set_xlabel(f"The extremes of {len(table):,} levels")
-            ordered = table.dropna().sort_values("estimate", kind="stable")
-            table = pd.concat(
-                [
-                    ordered[: marks.MOST_LEVELS // 2],
-                    ordered[marks.MOST_LEVELS // 2 :][-marks.MOST_LEVELS // 2 :],
-                ]
-            )
-        marks.intervals(ax, np.arange(len(table)), table["estimate"], table["lower"], table["upper"])
-        marks.label_levels(ax, [f"{level:g}" if isinstance(level, float) else level for level in table["value"]])
+    groups = table.groupby("outcome", sort=False) if "outcome" in table else [("", table)]
+    series = [(plain(level, 14), own.reset_index(drop=True)) for level, own in groups]
+    first = series[0][1]
+    if isinstance(values, Coded) or len(first) != GRID_POINTS:
+        rows = first.index
+        if len(rows) > marks.MOST_LEVELS:
+            ax.set_xlabel(f"The extremes of {len(rows):,} levels")
+            ordered, half = first.dropna().sort_values("estimate", kind="stable").index, marks.MOST_LEVELS // 2
+            rows = ordered[:half].append(ordered[half:][-half:])
+        shifts = (np.arange(len(series)) - (len(series) - 1) / 2) * min(0.16, 0.7 / len(series))
+        for (label, own), color, shift in zip(series, PALETTE, shifts, strict=False):
+            parts = (own[part][rows] for part in ("estimate", "lower", "upper"))
+            marks.intervals(ax, np.arange(len(rows)) + shift, *parts, color=color)
+            ax.lines[-1].set_label(label)
+        marks.label_levels(ax, [f"{level:g}" if isinstance(level, float) else level for level in first["value"][rows]])
     else:
-        ax.fill_between(table["value"], table["lower"], table["upper"], color=BLUE, alpha=0.18, linewidth=0)
-        ax.plot(table["value"], table["estimate"], color=BLUE)
+        for (label, own), color in zip(series, PALETTE, strict=False):
+            ax.fill_between(own["value"], own["lower"], own["upper"], color=color, alpha=0.18, linewidth=0)
+            ax.plot(own["value"], own["estimate"], color=color, label=label)
         some = np.sort(values[:: len(values) // 5000 + 1]).astype(float)
         rug = fit.design.variables[name].restore(some[marks.thinned(len(some), 50)])
         ax.plot(
@@ -132,3 +149,5 @@ def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float
         margin = 0.08 * (limits[1] - limits[0])
         ax.set_ylim(limits[0] - margin, limits[1] + margin)
     _label_response(ax, fit, 24)
+    if len(series) > 1:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, handlelength=1, handletextpad=0.4)

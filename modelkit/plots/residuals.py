@@ -13,10 +13,12 @@ from modelkit.diagnostics.checks import HIGH_COOKS
 from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.influence import binned_residuals, influence_table
 from modelkit.diagnostics.trend import trend
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
-from modelkit.plots.charts import Chart, Panel, draws
+from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
+from modelkit.plots.predictions import shown_classes
 from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION, plain
 
 Described = tuple[Panel, str]
@@ -35,13 +37,15 @@ def _chosen(panels: dict[str, Described], panel: str | None, rows: int) -> Chart
 @draws(Diagnostics, "residuals")
 @draws(Fit, "residuals")
 def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
-    """Four panels for a linear fit, and two for a logit."""
+    """Four panels for a linear fit, two for a logit, and one for each of many classes."""
     fit, table = _fit_and_table(source)
+    band = "About 95% of the mean residuals, in groups of like rows, should lie within the grey band."
+    if isinstance(fit, ClassFit):
+        return _class_residuals(fit, panel, band)
     fitted, studentized = table["fitted"].to_numpy(), table["studentized"].to_numpy()
     numbers = np.arange(1.0, len(table) + 1)
     runs = "Runs in row order mean that neighbouring rows are related."
     if isinstance(fit, LogisticFit):
-        band = "About 95% of the mean residuals, in groups of like rows, should lie within the grey band."
         by_fitted = Panel("Linearity", partial(_binned, binned_residuals(fit, fitted), True))
         by_order = Panel("Row order", partial(_binned, binned_residuals(fit, numbers), False))
         return _chosen({"fitted": (by_fitted, band), "order": (by_order, runs)}, panel, 0)
@@ -88,6 +92,16 @@ def _quantiles(studentized: Array, ax: Axes) -> None:
     marks.points(ax, ndtri((ranks + 0.5) / len(ordered)), ordered[ranks])
     ax.axline((0, 0), slope=1, **marks.GUIDE_LINE)
     ax.set(xlabel="Normal quantile", ylabel="Studentized residual")
+
+
+def _class_residuals(fit: ClassFit, panel: str | None, caption: str) -> Chart:
+    chances, names = fit.from_linear(fit.linear_predictor), [str(level) for level in fit.classes]
+    require_choice("panel", panel, [None, *names])
+    codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
+    panels = [
+        Panel(plain(names[k], 24), partial(_binned, binned_residuals(fit, chances[:, k], k), True)) for k in codes
+    ]
+    return Chart(caption + left_out, panels, SMALL if len(panels) > 2 else HALF)
 
 
 def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
@@ -146,12 +160,13 @@ def _name_rows(ax: Axes, labels: pd.Index, x: Array, y: Array, rows: Array) -> N
 
 
 def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
-    x, y = table["leverage"].to_numpy(), table["studentized"].to_numpy()
+    signed = "studentized" in table
+    x, y = table["leverage"].to_numpy(), table["studentized" if signed else "deviance_residual"].to_numpy()
     rows = marks.shown_rows(x, y)
     marks.points(ax, x[rows], y[rows])
     marks.guide(ax, y=0)
     _name_rows(ax, table.index, x, y, worst[np.isfinite(y[worst])])
-    ax.set(xlabel="Leverage", ylabel="Studentized residual")
+    ax.set(xlabel="Leverage", ylabel="Studentized residual" if signed else "Deviance residual")
     marks.few_ticks(ax, 4)
 
 

@@ -1,12 +1,14 @@
 """Charts of predictions against outcomes."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.classes import ClassValidation
 from modelkit.evaluation.numeric import NumericValidation
 from modelkit.evaluation.validation import validate
 from modelkit.models.fit import Fit
@@ -16,7 +18,7 @@ from modelkit.plots.charts import Chart, Panel, chart_of, draws
 from modelkit.plots.style import BLUE, plain
 
 
-def _rows(checked: BinaryValidation | NumericValidation) -> str:
+def which_rows(checked: BinaryValidation | NumericValidation | ClassValidation) -> str:
     return "the fitted rows" if checked.scored.fitted_rows else "the validation rows"
 
 
@@ -36,7 +38,9 @@ def roc(checked: BinaryValidation) -> Chart:
         ax.text(0.97, 0.05, f"AUC {auc:.3f}", transform=ax.transAxes, ha="right", color=BLUE, weight="bold")
         unit_square(ax, "Non-events flagged (1 − specificity)", "Events caught (sensitivity)")
 
-    caption = f"The ROC curve on {_rows(checked)}: the further above the diagonal of chance, the better the ranking."
+    caption = (
+        f"The ROC curve on {which_rows(checked)}: the further above the diagonal of chance, the better the ranking."
+    )
     return Chart(caption, [Panel("ROC curve", draw)])
 
 
@@ -46,18 +50,19 @@ def unit_square(ax: Axes, x_label: str, y_label: str) -> None:
     marks.as_percent(ax.xaxis, ax.yaxis)
 
 
+def calibration_panel(table: pd.DataFrame, ax: Axes) -> None:
+    marks.intervals(ax, table["predicted"], table["event_rate"], table["rate_low"], table["rate_high"])
+    marks.guide(ax)
+    marks.as_percent(ax.xaxis, ax.yaxis)
+    ax.set(xlabel="Predicted probability", ylabel="Observed rate")
+
+
 @draws(BinaryValidation, "calibration")
 def calibration(checked: BinaryValidation) -> Chart:
-    table = checked.tidy()
-
-    def draw(ax: Axes) -> None:
-        marks.intervals(ax, table["predicted"], table["event_rate"], table["rate_low"], table["rate_high"])
-        marks.guide(ax)
-        marks.as_percent(ax.xaxis, ax.yaxis)
-        ax.set(xlabel="Predicted probability", ylabel="Observed rate")
-
-    caption = f"Observed rates by band of {_rows(checked)}, with 95% limits: true probabilities lie on the diagonal."
-    return Chart(caption, [Panel("Calibration", draw)])
+    caption = (
+        f"Observed rates by band of {which_rows(checked)}, with 95% limits: true probabilities lie on the diagonal."
+    )
+    return Chart(caption, [Panel("Calibration", partial(calibration_panel, checked.tidy()))])
 
 
 @draws(BinaryValidation, "lift")
@@ -76,7 +81,7 @@ def lift(checked: BinaryValidation) -> Chart:
         marks.as_percent(ax.xaxis)
 
     return Chart(
-        f"Lift on {_rows(checked)}: how much richer in events the top rows are than all.",
+        f"Lift on {which_rows(checked)}: how much richer in events the top rows are than all.",
         [Panel("Cumulative lift", draw)],
     )
 
@@ -89,7 +94,9 @@ def gains(checked: BinaryValidation) -> Chart:
         ax.plot([0, *table["cumulative_share"]], [0, *table["gain"]], "o-", color=BLUE, markersize=4)
         unit_square(ax, "Rows taken, highest probability first", "Events caught")
 
-    return Chart(f"Gains on {_rows(checked)}: the share of all events that the top rows hold.", [Panel("Gains", draw)])
+    return Chart(
+        f"Gains on {which_rows(checked)}: the share of all events that the top rows hold.", [Panel("Gains", draw)]
+    )
 
 
 @draws(NumericValidation, "calibration")
@@ -103,7 +110,9 @@ def observed_against_predicted(checked: NumericValidation) -> Chart:
         marks.few_ticks(ax, 6)
         ax.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
 
-    caption = f"Observed against predicted {checked.fit.response} on {_rows(checked)}: a perfect fit is the diagonal."
+    caption = (
+        f"Observed against predicted {checked.fit.response} on {which_rows(checked)}: a perfect fit is the diagonal."
+    )
     return Chart(caption + marks.sampling_note(len(observed)), [Panel("Observed against predicted", draw)])
 
 

@@ -10,8 +10,10 @@ from modelkit.core.wording import agreeing, counted, listing
 from modelkit.diagnostics.checks import ALPHA
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.contrasts import Treatment
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import GRID_POINTS, natural_step
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import LikelihoodFit
 from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
 from modelkit.models.summaries import member_labels
@@ -75,8 +77,14 @@ def _overall(fit: Fit, row: pd.Series) -> str:
             f"On {counted(fit.n, 'row')}, the terms together explain {fit.response} no better than chance might "
             f"({fmt.p_phrase(row.p_value)}), so none of their estimates should be read as an effect."
         )
+    evidence = "" if np.isnan(row.p_value) else f", and the terms help to tell which ({fmt.p_phrase(row.p_value)})"
+    if isinstance(fit, ClassFit):
+        shares = listing(
+            (f"{level} in {fmt.percent(count / fit.n)}" for level, count in zip(fit.classes, fit.counts, strict=True)),
+            most=5,
+        )
+        return f"Of the {counted(fit.n, 'row')}, {fit.response} is {shares}{evidence}."
     if isinstance(fit, LogisticFit):
-        evidence = "" if np.isnan(row.p_value) else f", and the terms help to tell which ({fmt.p_phrase(row.p_value)})"
         return f"{fit.outcomes} in {fmt.percent(fit.events / fit.n)} of the {counted(fit.n, 'row')}{evidence}."
     what = "variation in" if fit.basis.spans_constant else "sum of squares, measured from zero, of"
     explains = f"The model explains {fmt.percent(row.r_squared, 0)} of the {'weighted ' * bool(fit.weights)}{what}"
@@ -86,15 +94,16 @@ def _overall(fit: Fit, row: pd.Series) -> str:
 
 def _effect(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) -> str:
     evidence, (first, *others) = fmt.p_phrase(p_value), term.term.factors
-    subject = f"the odds of {fit.outcomes}" if isinstance(fit, LogisticFit) else fit.response
+    subject = f"the odds of {fit.odds_of()}" if isinstance(fit, LikelihoodFit) else fit.response
     if others:
         return f"The relation of {first.name} to {subject} depends on {listing(f.name for f in others)} ({evidence})."
-    factor, rows = fit.design.factors[first], fit.shown_coefficients.iloc[term.columns]
-    plain_levels = isinstance(factor.contrast, Treatment) and len(rows) < len(factor.levels)
+    factor, rows = fit.design.factors[first], fit.shown_coefficients[np.isin(fit.coefficient_columns, term.columns)]
+    plain_levels = isinstance(factor.contrast, Treatment) and len(term.columns) < len(factor.levels)
     if not alone or rows["estimate"].isna().any() or factor.width or (factor.levels and not plain_levels):
         shape = _shape(fit, first.columns[0]) if len(first.columns) == 1 else None
         return f"{shape} ({evidence})." if shape else f"{term.name} is related to {subject} ({evidence})."
-    row = rows.iloc[place := int((rows["estimate"] / rows["std_error"]).abs().argmax())]
+    clearest = int(rows.index[(rows["estimate"] / rows["std_error"]).abs().argmax()])
+    row, place = rows.loc[clearest], fit.coefficient_columns[clearest] - term.columns.start
     if factor.levels:
         name = first.columns[0] if first.categorizes else term.name
         reference = factor.levels[factor.contrast.position(factor.levels)]
@@ -105,9 +114,9 @@ def _effect(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) -> str:
         change = f"Where {term.name} is {by.get(variable.kind if variable else '', f'higher by {fmt.short(step)}')}"
     change += " and the other inputs are the same" * (len(fit.terms) > 1)
     sizes = np.array([row.estimate, row.conf_low, row.conf_high]) * step
-    if isinstance(fit, LogisticFit):
+    if isinstance(fit, LikelihoodFit):
         ratio, low, high = map(fmt.ratio, np.exp(np.minimum(sizes, 700)))
-        return f"{change}, {subject} are {ratio} times as high (95% limits {low} to {high})."
+        return f"{change}, the odds of {fit.odds_of(clearest)} are {ratio} times as high (95% limits {low} to {high})."
     sizes *= np.sign(row.estimate)
     size, low, high = fmt.matching(sizes[:1] * 10, [row.std_error * step * 10])([sizes[0], *sorted(sizes[1:])])
     direction = "higher" if row.estimate > 0 else "lower"
@@ -116,7 +125,12 @@ def _effect(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) -> str:
 
 def _shape(fit: Fit, name: str) -> str | None:
     """What an input does to the prediction, where no single coefficient says it."""
-    table, logit = fit.effect(name), isinstance(fit, LogisticFit)
+    table, logit = fit.effect(name), isinstance(fit, LikelihoodFit)
+    subject = f"the probability of {fit.outcomes}" if isinstance(fit, LogisticFit) else fit.response
+    if isinstance(fit, ClassFit):
+        # The class that the input moves most.
+        level, table = max(table.groupby("outcome", sort=False), key=lambda own: np.ptp(own[1]["estimate"]))
+        subject = f"the probability of {fit.response} = {level}"
     if table["estimate"].isna().any() or np.ptp(table["estimate"]) == 0:
         return None
     curve = len(table) == GRID_POINTS and not fit.design.is_categorical(name)
@@ -129,7 +143,6 @@ def _shape(fit: Fit, name: str) -> str | None:
     heights = table["estimate"].to_numpy()
     written = (fmt.percents if logit else fmt.matching([np.ptp(heights) * 10]))(heights)
     places = [fmt.short(v, 3) if isinstance(v, float) else str(v).split(" ")[0] if curve else v for v in table["value"]]
-    subject = f"the probability of {fit.outcomes}" if isinstance(fit, LogisticFit) else fit.response
     opening = (
         f"With the other inputs typical, {subject}" if len(fit.design.formula.inputs) > 1 else f"The fit of {subject}"
     )

@@ -10,6 +10,8 @@ from modelkit.core.progress import Progress
 from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
 from modelkit.data.frames import Data, as_frame
+from modelkit.data.sources.engines import is_source
+from modelkit.data.sources.stream import needs_memory
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
 from modelkit.models.classes import ordered_classes, unordered_classes
@@ -18,6 +20,7 @@ from modelkit.models.fit import Fit
 from modelkit.models.multinomial import MultinomialFit
 from modelkit.models.ordinal import OrdinalFit
 from modelkit.models.problem import Problem, pose
+from modelkit.models.streamed import pose_anywhere
 from modelkit.selection.candidates import Candidates, Model, candidates_of
 from modelkit.selection.classes import ClassScorer
 from modelkit.selection.linear import LinearScorer
@@ -87,20 +90,26 @@ def select(
         functions: The user's own functions for the formula, by name.
     """
     require_text(formula)
-    frame = as_frame(data)
+    # A source is surveyed once, and its stand-in settles the family.
+    surveyed = pose_anywhere(formula, data, weights=weights, functions=functions) if is_source(data) else None
+    frame = as_frame(data) if surveyed is None else surveyed.sample.frame
     classes = {"reference": reference, "order": copy(order)}
-    model = model_for(formula, frame, model, functions, {"event": event, **classes})
+    model = model_for(
+        surveyed.design.formula.expanded if surveyed else formula, frame, model, functions, {"event": event, **classes}
+    )
     kept = as_names(keep)
     options = Options(
         model, event, method, criterion, kept, p_enter, p_stay, max_terms, n_best, by_size, time_limit, **classes
     )
-    problem = pose(formula, frame, weights=weights, functions=functions, frequencies=model != "ols")
+    if surveyed and model not in ("ols", "logit"):
+        raise needs_memory(f"A {model} model".replace("A o", "An o"))
+    problem = surveyed or pose(formula, frame, weights=weights, functions=functions, frequencies=model != "ols")
     return search(problem, options, progress=progress)
 
 
 def search_again(found: Selection, data: Data) -> Selection:
     design, options = found.problem.design, found.options
-    problem = pose(
+    problem = pose_anywhere(
         design.formula.expanded,
         data,
         weights=found.problem.weights,

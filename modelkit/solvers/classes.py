@@ -30,8 +30,12 @@ class ClassLogits(Logits, ABC):
         """The derivative of each class's probability by each predictor."""
 
     @abstractmethod
-    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        """The gradient of each row's log-likelihood by its predictors, and its negative Hessian."""
+    def slopes(self, linear: Array, y: Array) -> Array:
+        """The gradient of each row's log-likelihood by its predictors."""
+
+    @abstractmethod
+    def curvatures(self, linear: Array, y: Array) -> Array:
+        """The negative Hessian of each row's log-likelihood by its predictors."""
 
     @abstractmethod
     def predictors_for(self, counts: Array) -> Array:
@@ -85,8 +89,11 @@ class Multinomial(ClassLogits):
         slopes[own, own] = chances * complements(chances)
         return slopes[:, self._others]
 
-    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        return self._residuals(np.exp(self.log_probabilities(linear)), y), self.jacobian(linear)[self._others]
+    def slopes(self, linear: Array, y: Array) -> Array:
+        return self._residuals(np.exp(self.log_probabilities(linear)), y)
+
+    def curvatures(self, linear: Array, y: Array) -> Array:
+        return self.jacobian(linear)[self._others]
 
     def _residuals(self, chances: Array, y: Array) -> Array:
         seen = np.arange(self.count + 1)[:, None] == y
@@ -159,14 +166,21 @@ class ProportionalOdds(ClassLogits):
     def jacobian(self, linear: Array) -> Array:
         return self.gains().sum(axis=1)[:, :, None] * (expit(linear) * expit(-linear))
 
-    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        codes, rows = y.astype(np.intp), np.arange(len(y))
-        ends, sides = _bounded(linear), self.gains()[codes].transpose(1, 2, 0)
-        a, b = ends[codes, rows], ends[codes + 1, rows]
-        _, pull, stiffness = _gap_parts(a - b)
-        slopes = sides[0] * (expit(-a) + pull) + sides[1] * (expit(b) + pull)
-        weights = expit(a) * expit(-a), expit(b) * expit(-b), stiffness
-        return slopes, sum(s[:, None] * s * w for s, w in zip((*sides, sides.sum(axis=0)), weights, strict=True))
+    def slopes(self, linear: Array, y: Array) -> Array:
+        a, b, sides = self._around(linear, y)
+        pull = _gap_parts(a - b)[1]
+        return sides[0] * (expit(-a) + pull) + sides[1] * (expit(b) + pull)
+
+    def curvatures(self, linear: Array, y: Array) -> Array:
+        a, b, sides = self._around(linear, y)
+        weights = expit(a) * expit(-a), expit(b) * expit(-b), _gap_parts(a - b)[2]
+        sides = np.array([*sides, sides.sum(axis=0)])
+        return np.einsum("sjn,skn->jkn", sides * np.array(weights)[:, None], sides)
+
+    def _around(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Each row's a and b, and the signed indicators of which predictors they are."""
+        codes, rows, ends = y.astype(np.intp), np.arange(len(y)), _bounded(linear)
+        return ends[codes, rows], ends[codes + 1, rows], self.gains()[codes].transpose(1, 2, 0)
 
     def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
         count, codes = self.count, block.y.astype(np.intp)
@@ -177,7 +191,7 @@ class ProportionalOdds(ClassLogits):
         unit = ones[0]
         ends = _bounded(unit * at[:count])
         (value_a, slope_a, curve_a), (value_b, slope_b, curve_b) = (
-            map(block.weighted, logistic_parts(shared + ends[codes + side], np.float64(1 - side))) for side in (0, 1)
+            map(block.weighted, logistic_parts(shared + ends[codes + side], np.array(1.0 - side))) for side in (0, 1)
         )
         by_class = partial(np.bincount, codes, minlength=count + 1)
         value_gap, pull, stiffness = (part * by_class(block.w) for part in _gap_parts(ends[:-1] - ends[1:]))

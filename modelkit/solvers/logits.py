@@ -39,6 +39,10 @@ class Logits:
         """B, from parameters along the first axis."""
         return parameters.reshape(-1, self.count, *parameters.shape[1:])
 
+    def as_pairs(self, covariance: Array) -> Array:
+        """The parameters' covariance as that of the entries of B, by column and predictor on each side."""
+        return self.as_matrix(np.moveaxis(self.as_matrix(covariance), -1, 0))
+
     def fold(self, by_entry: Array) -> Array:
         """Derivatives by the entries of B as derivatives by the parameters: the transpose of `as_matrix`."""
         return by_entry.reshape(-1, *by_entry.shape[2:])

@@ -43,6 +43,10 @@ MAKERS = {
     "ols_function": lambda data: mk.ols("y ~ over(x1, 0)", data, functions=FUNCTIONS),
     "logit": lambda data: mk.logit("status ~ standardize(gap) + g", data, event="bad", weights="f"),
     "logit_firth": lambda data: mk.logit("I(event == 1) ~ sure + x1", data, firth=True),
+    "multinomial": lambda data: mk.multinomial(
+        "`지역 이름` ~ center(x1) + twice + h", data, reference="007", weights="f"
+    ),
+    "ordinal": lambda data: mk.ordinal("k ~ x1 + g", data, order=[20, 10, 5], cluster="firm"),
     "selected": lambda data: mk.select("y ~ x1 + center(x2) + center(x3) + g", data, criterion="bic").best,
     "bins": bins,
     "scorecard": card,

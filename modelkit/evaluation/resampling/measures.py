@@ -1,11 +1,13 @@
 """What predictions of each kind are judged by."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
+from modelkit.metrics.classes import class_losses, hits, squared_errors
 from modelkit.metrics.ranking import auc_with_error
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.solvers.logistic import logistic_parts
@@ -55,6 +57,15 @@ def _brier(rows: Predicted) -> float:
     return rows.mean(logistic_parts(rows.values, rows.y)[1] ** 2)
 
 
+def _mean_of(per_row: Callable[[Array, Array], Array], rows: Predicted) -> float:
+    return rows.mean(per_row(rows.values, rows.y))
+
+
+OF_CLASSES = (
+    Measure("log_loss", "Log loss", partial(_mean_of, class_losses)),
+    Measure("accuracy", "Accuracy", partial(_mean_of, hits)),
+    Measure("brier", "Brier score", partial(_mean_of, squared_errors)),
+)
 OF_NUMBERS = (
     Measure("rmse", "RMSE", _rmse),
     Measure("mae", "Mean absolute error", _mae),

@@ -33,6 +33,8 @@ class Procedure(ABC):
     """The headline measure first."""
     candidates: Sequence[str] = ()
     """The terms that it chooses among, if it chooses."""
+    classes: Sequence[Any] = ()
+    """The names of the columns of its predictions, if it has one for each class."""
     notes: Sequence[str] = ()
 
     @abstractmethod

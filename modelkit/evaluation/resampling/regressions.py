@@ -1,20 +1,20 @@
-"""Linear and logistic fits as procedures."""
+"""Regressions as procedures."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.evaluation.resampling.measures import OF_LOG_ODDS, OF_NUMBERS
+from modelkit.evaluation.resampling.measures import OF_CLASSES, OF_LOG_ODDS, OF_NUMBERS
 from modelkit.evaluation.resampling.observations import Draw, Observations
 from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
 from modelkit.evaluation.resampling.reweighting import Reweighting
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import fit_ols
-from modelkit.models.logistic import LogisticFit, fit_logit
+from modelkit.models.likelihood_fit import LikelihoodFit
 from modelkit.models.problem import Problem, pose
 from modelkit.models.summaries import column_labels
 from modelkit.selection.search import OPTIMISTIC
@@ -32,22 +32,21 @@ class Fitting(Procedure):
     noun = "fit"
 
     def __init__(self, fit: Fit) -> None:
-        binary, problem = isinstance(fit, LogisticFit), fit.problem
+        classes, problem = isinstance(fit, LikelihoodFit), fit.problem
         self.model, self.formula = fit, fit.formula
-        self.measures = OF_LOG_ODDS if binary else OF_NUMBERS
+        self.classes = fit.classes if isinstance(fit, ClassFit) else ()
+        self.measures = OF_CLASSES if self.classes else OF_LOG_ODDS if classes else OF_NUMBERS
         self.observations = Observations(
             problem.sample.used_rows(),
             fit.y,
-            classes=binary,
+            classes=classes,
             weight_column=problem.weights,
-            frequencies=binary and not fit.covariance.robust,
+            frequencies=classes and not fit.covariance.robust,
             cluster_column=problem.cluster,
         )
         self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC in fit.notes) + list(problem.sample.notes)
         # Robust errors change no estimate, but cost time and can fail on a rare level.
-        self._fit: Callable[[Problem], Fit] = (
-            partial(fit_logit, event=fit.event, firth=fit.firth) if isinstance(fit, LogisticFit) else fit_ols
-        )
+        self._fit = fit.fit_again
         self._whole, self._aliased = problem, {fit.design.column_names[column] for column in fit.basis.aliased}
 
     @cached_property
@@ -67,30 +66,37 @@ class Fitting(Procedure):
         if not isinstance(model, Fit):
             return self._reweighting.linear_predictor(model, draw.at)
         if model is self.model:
-            return model.linear_predictor[draw.at]
-        return model.predictor.on_frame(self.observations.table(draw), strict=False).values
+            linear = model.linear_predictor[draw.at]
+        else:
+            linear = model.predictor.on_frame(self.observations.table(draw), strict=False).values
+        return model.log_probabilities(linear) if isinstance(model, ClassFit) else linear
 
     def as_response(self, scores: Array) -> Array:
-        return self.model.from_linear(scores)
+        return np.exp(scores) if self.classes else self.model.from_linear(scores)
 
     def coefficients(self) -> pd.DataFrame:
-        design, own = self._whole.design, self.model.tidy().set_index("term")
-        names = list(design.column_names)
+        design, fit, own = self._whole.design, self.model, self.model.tidy()
+        names, owners = self._all_coefficients
+        candidates = np.array([term.name for term in design.coded_terms for _ in term.columns], dtype=object)
         columns = {
             "term": names,
-            "label": column_labels(design),
-            "candidate": [term.name for term in design.coded_terms for _ in term.columns],
-            "estimate": self._placed(self.model, own["estimate"].to_numpy()),
-            "model_std_error": own["std_error"].reindex(names).to_numpy(),
+            "label": fit.name_coefficients(column_labels(design)),
+            "candidate": candidates[owners].tolist(),
+            "estimate": self._placed(fit, own["estimate"].to_numpy()),
+            "model_std_error": own["std_error"].set_axis(fit.coefficient_names).reindex(names).to_numpy(),
         }
         return pd.DataFrame(columns)
+
+    @cached_property
+    def _all_coefficients(self) -> tuple[list[str], Array]:
+        """The name and the design column of each coefficient of the whole formula."""
+        names = list(self._whole.design.column_names)
+        return self.model.name_coefficients(names), self.model.columns_behind(len(names))
 
     def estimate(self, draw: Draw) -> tuple[Sequence[str], Array]:
         if (working := self._reweighting.solve(draw)) is None:
             return (), self._estimates(self._whole, draw)
-        estimates = self.model.basis.to_raw(working)
-        estimates[self.model.basis.aliased] = np.nan
-        return (), estimates
+        return (), np.where(self.model.estimated, self.model.to_raw(working), np.nan)
 
     def _estimates(self, problem: Problem, draw: Draw) -> Array:
         """Levels, means and knots stay as on all the rows, so that a coefficient means the same in every draw."""
@@ -101,8 +107,7 @@ class Fitting(Procedure):
         if len(basis.aliased):
             # A column that this draw alone aliases changes the meaning of those that it is made of.
             fresh = [fit.design.column_names[column] not in self._aliased for column in basis.aliased]
-            estimates[_entangled(basis, np.array(fresh))] = np.nan
-            estimates[basis.aliased] = np.nan
+            estimates[_entangled(basis, np.array(fresh))[fit.coefficient_columns] | ~fit.estimated] = np.nan
         return self._placed(fit, estimates)
 
     def _placed(self, fit: Fit, estimates: Array) -> Array:
@@ -110,9 +115,9 @@ class Fitting(Procedure):
         whole = self._whole.design
         if fit.design is whole:
             return estimates
-        own, present = dict(zip(fit.design.column_names, estimates, strict=True)), fit.design.containing
+        own, present = dict(zip(fit.coefficient_names, estimates, strict=True)), fit.design.containing
         absent = [np.nan if term.term in present else 0.0 for term in whole.coded_terms for _ in term.columns]
-        return np.array([own.get(name, other) for name, other in zip(whole.column_names, absent, strict=True)])
+        return np.array([own.get(name, absent[column]) for name, column in zip(*self._all_coefficients, strict=True)])
 
 
 def _entangled(basis: Basis, aliases: Array) -> Array:

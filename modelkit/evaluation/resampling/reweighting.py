@@ -7,6 +7,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
 from modelkit.solvers.triangular import invert_definite
@@ -29,7 +30,7 @@ class Reweighting:
         """The working coefficients, or None if the draw needs the full care of a new fit."""
         fit, at = self.fit, self.fit.working
         binary, weights = isinstance(fit, LogisticFit), np.bincount(draw.at, draw.weights, len(fit.y))
-        if getattr(fit, "firth", False) or len(draw.at) <= len(at):
+        if getattr(fit, "firth", False) or isinstance(fit, ClassFit) or len(draw.at) <= len(at):
             return None
         for _ in range(MOST_STEPS):
             gradient, information = self.rows.sum(partial(self._sums, at, weights))

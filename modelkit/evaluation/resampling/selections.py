@@ -6,6 +6,7 @@ from modelkit.core.arrays import Array
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.evaluation.resampling.procedure import procedure_of
 from modelkit.evaluation.resampling.regressions import Fitting
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.selection.result import Selection
 
@@ -21,7 +22,10 @@ class Selecting(Fitting):
         self.formula, self.candidates, self.notes = found.formula, found.candidates, list(found.problem.sample.notes)
 
     def refit(self, draw: Draw) -> Fit:
-        return self._found.refit(self.observations.table(draw)).best
+        best = self._found.refit(self.observations.table(draw)).best
+        if isinstance(best, ClassFit):
+            self.model.outcomes.require_rows(best.classes)
+        return best
 
     def chosen(self, model: Fit) -> Sequence[str]:
         return model.terms

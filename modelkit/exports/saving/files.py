@@ -26,6 +26,8 @@ LINE_LENGTH = 200
 KINDS = {
     "ols": "modelkit.models.linear:LinearFit",
     "logit": "modelkit.models.logistic:LogisticFit",
+    "multinomial": "modelkit.models.multinomial:MultinomialFit",
+    "ordinal": "modelkit.models.ordinal:OrdinalFit",
     "bins": "modelkit.binning.bins:Bins",
     "scorecard": "modelkit.scorecards.card:Scorecard",
     "curve": "modelkit.curves.curve:Curve",
@@ -53,7 +55,8 @@ def save(model: Result, path: str | os.PathLike[str]) -> Path:
         "kind": kind,
     }
     if isinstance(coefficients := getattr(model, "coefficients", None), pd.Series):
-        content["for_reading"] = coefficients.dropna().to_dict()
+        names = model.coefficient_names if isinstance(model, Fit) else coefficients.index
+        content["for_reading"] = coefficients.set_axis(names).dropna().to_dict()
     content["model"] = Codec(records({})).write(model, type(model))
     text = _laid_out({**content, "checksum": _checksum(content)}, "") + "\n"
     if len(text) > MAX_BYTES:

@@ -1,23 +1,28 @@
 """The sections of validations and comparisons."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from modelkit.core import formatting as fmt
+from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import counted
 from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.classes import ClassValidation
 from modelkit.evaluation.comparison import Comparison
 from modelkit.evaluation.numeric import NumericValidation
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Section, printed, section_of, side_by_side
 
+Validation = BinaryValidation | ClassValidation | NumericValidation
 
-def _rows(checked: BinaryValidation | NumericValidation, count: float) -> str:
+
+def _rows(checked: Validation, count: float) -> str:
     return "the rows it was fitted to" if checked.scored.fitted_rows else counted(count, "validation row")
 
 
-def _method(checked: BinaryValidation | NumericValidation, count: float) -> list[tuple[str, str]]:
+def _method(checked: Validation, count: float) -> list[tuple[str, str]]:
     return [
         ("Formula", checked.fit.design.formula.expanded),
         ("Rows scored", " ".join([f"{fmt.short(count)}.", *checked.notes])),
@@ -40,6 +45,18 @@ def binary_section(checked: BinaryValidation, others: Sequence[object]) -> Secti
         side_by_side(*(chart_of(checked, kind) for kind in pair))
         for pair in [("roc", "calibration"), ("lift", "gains")]
     ]
+    return printed(checked, *charts, findings=[finding], method=_method(checked, row.n))
+
+
+@section_of.register
+def classes_section(checked: ClassValidation, others: Sequence[object]) -> Section:
+    row, charts = checked.glance().iloc[0], []
+    finding = (
+        f"On {_rows(checked, row.n)}, the most probable class is the right one in {fmt.percent(row.accuracy)} of rows, "
+        f"against {fmt.percent(row.null_accuracy)} with no inputs."
+    )
+    with suppress(ModelkitError):  # The rows may have no class that is drawn.
+        charts.append(chart_of(checked, "calibration"))
     return printed(checked, *charts, findings=[finding], method=_method(checked, row.n))
 
 

@@ -11,9 +11,12 @@ from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.summary import Column, Table
 from modelkit.diagnostics.diagnose import Diagnostics, diagnose
 from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.classes import ClassValidation
 from modelkit.evaluation.validation import validate
+from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import step_for, step_label
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import LikelihoodFit
 from modelkit.models.logistic import LogisticFit
 from modelkit.models.summaries import anova_table
 from modelkit.plots.charts import chart_of
@@ -31,10 +34,10 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
         return printed(
             fit, method=[("Formula", fit.design.formula.expanded), ("Source", "A saved model, without rows")]
         )
-    affordable = len(fit.y) * fit.basis.rank * len(fit.terms) <= MOST_REFITTED_CELLS
+    affordable = len(fit.y) * len(fit.working) * len(fit.terms) <= MOST_REFITTED_CELLS
     tests, test_name = _term_tests(fit, affordable)
     pieces: list[Piece] = []
-    if any(len(term.columns) > 1 or len(term.term.factors) > 1 for term in fit.design.terms):
+    if any(len(term.columns) * fit.logits.per_column > 1 or len(term.term.factors) > 1 for term in fit.design.terms):
         footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
         pieces.append(anova_table("Tests of whole terms", tests, footnote))
     if isinstance(fit, LogisticFit) and affordable and fit.df_model:
@@ -45,7 +48,8 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
     section = printed(fit, *pieces, findings=fit_findings(fit, tests), method=_method(fit))
 
     shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
-    parts = [validate(fit)] if isinstance(fit, LogisticFit) and BinaryValidation not in shown else []
+    validated = BinaryValidation in shown or ClassValidation in shown
+    parts = [validate(fit)] if isinstance(fit, LikelihoodFit) and not validated else []
     for part in [*parts, *([] if Diagnostics in shown else [diagnose(fit)])]:
         own = section_of(part, others)
         pieces = [*section.pieces, Subheading(own.title), *own.pieces]
@@ -54,7 +58,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
 
 
 def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
-    if not isinstance(fit, LogisticFit):
+    if not isinstance(fit, LikelihoodFit):
         return fit.anova(), "Wald's F test, under the robust errors," if fit.covariance.robust else "F test"
     if affordable and not fit.covariance.robust:
         with suppress(FitError):
@@ -65,7 +69,7 @@ def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
 def _chart_kinds(fit: Fit) -> list[str]:
     if has_one_numeric_input(fit):
         return ["fit"]
-    return ["odds_ratios", "effects"] if isinstance(fit, LogisticFit) else ["coefficients", "effects", "fit"]
+    return ["odds_ratios", "effects"] if isinstance(fit, LikelihoodFit) else ["coefficients", "effects", "fit"]
 
 
 def _marginal_effects(fit: LogisticFit) -> Table:
@@ -92,6 +96,10 @@ def _method(fit: Fit) -> list[tuple[str, str]]:
     estimator = "Least squares"
     if isinstance(fit, LogisticFit):
         estimator = f"{'Firth’s penalized' if fit.firth else 'Maximum'} likelihood, for the event {fit.outcomes}"
+    elif isinstance(fit, ClassFit):
+        ordered = fit.outcomes.reference is None
+        odds = f"proportional odds over {fit.outcomes.spelled_order()}" if ordered else f"the odds of {fit.odds_of()}"
+        estimator = f"Maximum likelihood, for {odds}"
     errors = {"classical": "Classical", "cluster": f"Clustered by {covariance.cluster}"}
     method = [
         ("Formula", fit.design.formula.expanded),

@@ -19,8 +19,11 @@ from modelkit.selection.summaries import TITLES, rule_of, title_of
 def selection_section(found: Selection, others: Sequence[object]) -> Section:
     pieces: list[Piece] = [*_charts(found)]
     if not any(other is found.best for other in others):
-        estimates = next(part for part in summary_of(found.best).parts if isinstance(part, Table))
-        pieces.append(replace(estimates, caption="Coefficients of the chosen model, whose p-values are optimistic"))
+        for part in summary_of(found.best).parts:
+            if isinstance(part, Table) and part.columns[0].label == "Term":
+                where = "of" if part.caption == "Coefficients" else "in"
+                caption = f"{part.caption} {where} the chosen model, whose p-values are optimistic"
+                pieces.append(replace(part, caption=caption))
     return printed(found, *pieces, findings=[_finding(found)], method=_method(found))
 
 
