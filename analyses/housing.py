@@ -139,6 +139,8 @@ report = mk.report(
     is a miss of about a fifth.
     """,
     ("The four methods side by side", side_by_side),
+    mk.plot(stepwise),
+    mk.plot(searches["subsets"]),
     f"""
     The choice is less firm than it looks: {stability.glance()["same_model"].item():.0%} of
     {stability.glance()["resamples"].item()} bootstrap resamples give the very same stepwise model. Of its terms,
@@ -162,6 +164,10 @@ report = mk.report(
     Of the {len(final.terms)} inputs, {listed(strongest)} have the largest standardized coefficients. On the authors'
     own question: where nitrogen oxides are higher by 0.1 parts per 10 million and the other inputs are the same, value
     is {percent_change("NOX", 0.1)}. Given the rest, there is no clear evidence for {listed(idle)}.
+
+    For prediction, the shape of the model matters more than the choice of inputs: the cross-validated error is
+    {errors["Cross-validated"].iloc[0]:.3f} with all inputs, {before:.3f} after selection, and {after:.3f} with the
+    suggested terms as well.
 
     These are associations between tracts, not the effects of changing one. The checks still flag {listed(flagged)}.
     Neighbouring rows are neighbouring tracts, which are not independent, so even the robust limits are too narrow.
