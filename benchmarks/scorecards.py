@@ -45,13 +45,23 @@ def peer_card(frame: pd.DataFrame) -> object:
     return card.fit(peer_inputs(frame), frame["y"], metric_missing="empirical")
 
 
+def peer_trends(process: object) -> dict[str, str]:
+    """The shape that optbinning chose for each variable."""
+    names, trends = {(1, 1): "rising", (-1, -1): "falling", (1, -1): "peak", (-1, 1): "valley"}, {}
+    for name in process.variable_names:
+        steps = np.sign(np.diff(process.get_binned_variable(name).binning_table.build()["Event rate"].iloc[:-3]))
+        trends[name] = names[steps[0], steps[-1]] if len(steps) else "auto"
+    return trends
+
+
 def binning_speed(rows: int = 1_000_000) -> None:
     frame = simulated(rows)
-    ours, bins = timed(lambda: mk.woe_bins("y ~ .", frame, **SAME_LIMITS))
-    header("Binning, 1M × 10", "modelkit (s)", "optbinning (s)", "Ratio", "IV", "optbinning's IV")
+    ours, _ = timed(lambda: mk.woe_bins("y ~ .", frame, **SAME_LIMITS))
+    header("Binning, 1M × 10", "modelkit (s)", "optbinning (s)", "Ratio", "IV, same trends", "optbinning's IV")
     for label, options, target in [("Its defaults", {}, 30), ("20 quantiles", {"prebinning_method": "quantile"}, 4)]:
         process = peer_process(frame, max_n_bins=8, min_bin_size=0.05, **options)
         theirs, _ = timed(lambda process=process: process.fit(peer_inputs(frame), frame["y"]))
+        bins = mk.woe_bins("y ~ .", frame, trend=peer_trends(process), **SAME_LIMITS)
         ivs = bins.tidy()["iv"].sum(), process.summary()["iv"].sum()
         row(label, ours, theirs, verdict(theirs / ours, target), *(f"{iv:.4f}" for iv in ivs))
 

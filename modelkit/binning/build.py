@@ -83,7 +83,7 @@ def find_bins(posed: Posed, limits: Mapping[str, Limits], smoothing: float) -> B
         _require_held(name, codes, posed.rows.frame[name].dtype)
         flags[name] = unfit_values(name, census, declared=name in posed.declared)
         if isinstance(census, NumberCensus):
-            blank.append(number_cells(name, census, codes, limits[name].candidates))
+            blank.append(number_cells(name, census, codes, limits[name].candidates, limits[name].min_share * totals.n))
         elif flags[name] is None:
             blank.append(level_cells(name, posed.kinds[name], census, codes, totals))
     if not blank:

@@ -17,8 +17,22 @@ LEEWAY = 0.4
 """An edge may move by this part of the step between quantiles, to land on a shorter number."""
 
 
-def number_cells(name: str, census: NumberCensus, special: Sequence[Any], most: int) -> Binning:
-    return Binning.of(name, "number", ranges(candidate_edges(census, most)), special)
+def number_cells(name: str, census: NumberCensus, special: Sequence[Any], most: int, least: float) -> Binning:
+    """`least` is the weight that a bin must have."""
+    edges = {*candidate_edges(census, most), *_end_edges(census, most, least)}
+    return Binning.of(name, "number", ranges(sorted(edges)), special)
+
+
+def _end_edges(census: NumberCensus, most: int, least: float) -> list[float]:
+    """Edges that make the end bins just large enough. Risk is steepest there, and the quantiles may overshoot."""
+    total = census.weight.sum()
+    if len(census.low) <= most or least * most <= total:
+        return []
+    below, edges = (np.cumsum(census.weight)[:-1] / least).round(9), []
+    for end, side in ((0, below), (-1, (total / least - below).round(9))):
+        if len(gaps := np.flatnonzero((side >= 1) & (side <= 1.03))):
+            edges.append(shortest_between(census.high[gaps[0]], census.low[gaps[-1] + 1], census.low[gaps[end] + 1]))
+    return edges
 
 
 def candidate_edges(census: NumberCensus, most: int) -> list[float]:

@@ -61,7 +61,12 @@ def _inside(own: Bin) -> Iterator[float]:
     upper = own.upper if own.upper < math.inf else lower + (abs(lower) or 1)
     for share in count(2):
         middle = lower + (upper - lower) / share
-        yield next((near for n in range(1, 18) if lower < (near := float(f"{middle:.{n}g}")) < upper), middle)
+        round_ones = (float(f"{middle:.{n}g}") for n in range(1, 18))
+        near = next((each for each in round_ones if lower < each < upper), middle)
+        # Whole edges suggest a count.
+        if upper - lower >= 1 and float(lower).is_integer():
+            yield float(math.floor(near))
+        yield near
 
 
 def _beside(value: float, direction: int) -> float:

@@ -61,6 +61,13 @@ def test_an_edge_between_whole_numbers_is_whole(low, gap):
     assert shortest_between(low, low + gap, low + gap).is_integer()
 
 
+def test_end_bins_can_be_as_small_as_the_limit():
+    x = COLUMNS["normal"]
+    data = pd.DataFrame({"x": x, "y": np.random.default_rng(0).random(len(x)) < 0.1 + 0.5 * (np.abs(x) > 2)})
+    shares = mk.woe_bins("y ~ x", data, min_share=0.05).tidy().query("role == 'values'")["share"]
+    assert shares.iloc[[0, -1]].between(0.05, 0.0516).all()
+
+
 def test_a_common_value_gets_a_cell_of_its_own():
     values = np.append(np.zeros(5000), np.random.default_rng(0).uniform(-9, 9, 1000).round(1) + 0.05)
     cells = np.searchsorted(candidate_edges(NumberCensus.of(values, None, ()), 50), values, "right")
