@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -56,9 +56,9 @@ def holding_workers() -> Iterator[None]:
             _own.workers = before
 
 
-def in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[Outcome, None, None]:
     """`map`, on threads. Outcomes come in order, so their sum does not depend on the thread count."""
-    with _workers(thread_count() if len(items) > 1 else 1) as workers:
+    with _workers(1 if isinstance(items, Sized) and len(items) < 2 else thread_count()) as workers:
         if workers is None:
             yield from map(work, items)
             return

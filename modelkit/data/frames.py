@@ -11,9 +11,11 @@ import pandas as pd
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing, suggestion
+from modelkit.data.sources.engines import is_source
+from modelkit.data.sources.stream import needs_memory
 
 Data = Any
-"""A pandas or polars DataFrame, an Arrow table, or a dict of columns."""
+"""A pandas or polars DataFrame, an Arrow table, or a dict of columns. Some functions also take a source."""
 
 
 def as_frame(data: Data) -> pd.DataFrame:
@@ -22,6 +24,8 @@ def as_frame(data: Data) -> pd.DataFrame:
         frame = data
     elif isinstance(data, Mapping):
         frame = _from_mapping(data)
+    elif is_source(data):
+        raise needs_memory()
     elif is_arrow_table(data):
         frame = _from_arrow(data)
     else:

@@ -1,7 +1,7 @@
 """The rows that a model is fitted on: complete, finite and of positive weight."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -38,31 +38,77 @@ class Sample:
         return self.frame.iloc[self.used]
 
 
+@dataclass(frozen=True)
+class Losses:
+    """How many rows there were, and why some were left out. Those of batches add up."""
+
+    rows: int = 0
+    gaps: Mapping[str, int] = field(default_factory=dict)
+    incomplete: int = 0
+    weightless: int = 0
+
+    def __add__(self, other: "Losses") -> "Losses":
+        gaps = {name: self.gaps.get(name, 0) + other.gaps.get(name, 0) for name in (*self.gaps, *other.gaps)}
+        return Losses(
+            self.rows + other.rows, gaps, self.incomplete + other.incomplete, self.weightless + other.weightless
+        )
+
+    def notes(self, weights: str | None) -> tuple[str, ...]:
+        """What was left out. It is an error if that is everything."""
+        if not self.rows:
+            raise DataError("The data has no rows.")
+        notes = [self._gaps_note()] if self.incomplete else []
+        if self.incomplete == self.rows:
+            raise DataError(f"No row is complete. {notes[0]} Leave out the emptiest columns, or fill them in.")
+        if self.incomplete + self.weightless == self.rows:
+            raise DataError(f"Every complete row has a weight of 0 in {quoted(weights)}.")
+        if count := self.weightless:
+            notes.append(f"{counted(count, 'row')} with a weight of 0 {agreeing(count, 'was', 'were')} left out.")
+        return tuple(notes)
+
+    def _gaps_note(self) -> str:
+        counts = sorted(self.gaps.items(), key=lambda pair: -pair[1])
+        causes, total = listing(f"{name} in {count:,}" for name, count in counts if count), self.incomplete
+        return (
+            f"{total:,} of {counted(self.rows, 'row')} {agreeing(total, 'was', 'were')} left out for missing "
+            f"values: {causes}."
+        )
+
+
 def take_sample(frame: pd.DataFrame, names: Iterable[str], *, weights: str | None = None) -> Sample:
     """Keep the rows that have a value in every named column, and say what was left out."""
+    sample, losses = sift(frame, names, weights=weights)
+    notes = losses.notes(weights)
+    assert sample is not None
+    return replace(sample, notes=notes)
+
+
+def sift(
+    frame: pd.DataFrame, names: Iterable[str], *, weights: str | None, described: bool = True
+) -> tuple[Sample | None, Losses]:
+    """`take_sample` for a batch, which may have no usable row. Unless `described`, it has no `variables`."""
     names = list(dict.fromkeys([*names, *([] if weights is None else [weights])]))
     frame = frame[names]
     if not len(frame):
-        raise DataError("The data has no rows.")
+        return None, Losses()
     columns = {name: clean(series) for name, series in frame.items()}
-    gaps = {name: column.missing for name, column in columns.items() if column.missing is not None}
-    dropped = any_of(gaps.values(), len(frame))
-    notes = [_gaps_note(gaps, dropped)] if gaps else []
+    gaps = {name: 0 if own.missing is None else int(np.count_nonzero(own.missing)) for name, own in columns.items()}
+    dropped = any_of((column.missing for column in columns.values()), len(frame))
+    incomplete = int(np.count_nonzero(dropped))
+    if weights is not None and incomplete < len(frame):
+        dropped |= check_weights(weights, columns[weights], frame.index) == 0
+    losses = Losses(len(frame), gaps, incomplete, int(np.count_nonzero(dropped)) - incomplete)
     if dropped.all():
-        raise DataError(f"No row is complete. {notes[0]} Leave out the emptiest columns, or fill them in.")
-    if weights is not None:
-        weightless = (check_weights(weights, columns[weights], frame.index) == 0) & ~dropped
-        dropped |= weightless
-        if dropped.all():
-            raise DataError(f"Every complete row has a weight of 0 in {quoted(weights)}.")
-        if count := int(weightless.sum()):
-            notes.append(f"{counted(count, 'row')} with a weight of 0 {agreeing(count, 'was', 'were')} left out.")
+        return None, losses
     used = np.flatnonzero(~dropped) if dropped.any() else slice(None)
     values, variables = {}, {}
     for name, column in columns.items():
-        values[name], variables[name] = _described(name, column, used, frame.index)
+        if described:
+            values[name], variables[name] = _described(name, column, used, frame.index)
+        else:
+            values[name] = column.values[used]
     weight = None if weights is None else np.asarray(values[weights], dtype=float)
-    return Sample(frame, used, values, variables, weight, tuple(notes))
+    return Sample(frame, used, values, variables, weight, ()), losses
 
 
 def any_of(masks: Iterable[Array | None], length: int) -> Array:
@@ -93,16 +139,6 @@ def inverse_weights(name: str, frame: pd.DataFrame) -> Array:
         )
     with np.errstate(divide="ignore"):
         return 1 / check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
-
-
-def _gaps_note(gaps: Mapping[str, Array], dropped: Array) -> str:
-    counts = sorted(((int(mask.sum()), name) for name, mask in gaps.items()), key=lambda pair: -pair[0])
-    causes = listing(f"{name} in {count:,}" for count, name in counts)
-    total = int(dropped.sum())
-    return (
-        f"{total:,} of {counted(len(dropped), 'row')} {agreeing(total, 'was', 'were')} left out for missing "
-        f"values: {causes}."
-    )
 
 
 def _described(name: str, column: Cleaned, used: Array | slice, labels: pd.Index) -> tuple[Values, Variable]:

@@ -83,16 +83,18 @@ class Design:
         *,
         terms: Sequence[CodedTerm] | None = None,
         strict: bool = True,
+        finite: bool = False,
     ) -> tuple[DesignMatrix, Array]:
         """The columns of `terms` (all by default), and the rows with an unseen level or an undefined value.
 
-        Such rows are an error if `strict`.
+        Such rows are an error if `strict`. If `values` are known to be `finite`, they are not checked again.
         """
         terms = self.coded_terms if terms is None else terms
         encoded, unusable = {}, []
         for expression in dict.fromkeys(factor for term in terms for factor in term.term.factors):
             factor, value = self.factors[expression], self.evaluator.apply(expression, values)
-            encoded[factor], faulty = factor.encode(value)
+            checked = finite and isinstance(expression.node, Name) and not factor.levels
+            encoded[factor], faulty = (value, None) if checked else factor.encode(value)
             if strict and faulty is not None:
                 raise factor.fault(value, faulty, labels)
             unusable.append(faulty)

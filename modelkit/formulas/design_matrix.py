@@ -1,6 +1,7 @@
 """The design matrix, built a block at a time from the factors' values."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 
 import numpy as np
 
@@ -37,6 +38,12 @@ class DesignMatrix:
             for held in (self._dense, self._sparse)
         )
         self.dense_width = len(self._dense_at)
+
+    def on(self, values: Mapping[Factor, Array], length: int) -> "DesignMatrix":
+        """The same columns, on other rows."""
+        other = copy(self)
+        other.values, other.length = values, length
+        return other
 
     def typical(self) -> Array:
         """Near each column's median, and a value of the column, so that subtracting it is often exact."""

@@ -103,14 +103,25 @@ def robust_covariance(kind: str, problem: Problem, rows: Rows, scores: Scores, b
 
 def _lone_terms(problem: Problem, clusters: Array | None) -> tuple[str, ...]:
     """The terms with a cell that lies within one cluster or, without clusters, one row."""
-    lone = []
-    for term in problem.design.terms:
-        factors = [factor for each in term.term.factors if (factor := problem.design.factors[each]).levels]
-        if factors:
-            cells = np.ravel_multi_index([problem.matrix.values[f] for f in factors], [len(f.levels) for f in factors])
-            units = np.arange(len(cells)) if clusters is None else clusters
-            some_unit = np.zeros(cells.max() + 1, dtype=units.dtype)
-            some_unit[cells] = units
-            if ((np.bincount(cells) > 0) & (np.bincount(cells, units != some_unit[cells]) == 0)).any():
-                lone.append(term.name)
-    return tuple(lone)
+    factors = {
+        term.name: own
+        for term in problem.design.terms
+        if (own := [factor for each in term.term.factors if (factor := problem.design.factors[each]).levels])
+    }
+
+    def sizes(batch: Problem) -> tuple[Array, ...]:
+        """For each term and cell: its rows, or else 0, 1 or 2 for none, one or several clusters."""
+        found = []
+        for own in factors.values():
+            shape = [len(factor.levels) for factor in own]
+            cells = np.ravel_multi_index([batch.matrix.values[factor] for factor in own], shape)
+            counts = np.bincount(cells, minlength=np.prod(shape))
+            if clusters is not None:
+                some = np.zeros(len(counts), dtype=clusters.dtype)
+                some[cells] = clusters
+                counts = np.sign(counts) + np.sign(np.bincount(cells, clusters != some[cells], len(counts)))
+            found.append(counts)
+        return tuple(found)
+
+    counted_cells = problem.sum(sizes) if factors else ()
+    return tuple(name for name, counts in zip(factors, counted_cells, strict=True) if (counts == 1).any())

@@ -87,6 +87,7 @@ def natural_step(fit: "Fit", column: int) -> float:
     """`step_for` a design column."""
     if fit.training is None:
         return 1.0
+    fit = fit.on_sample()
     some = fit.problem.matrix.take(slice(None, None, len(fit.y) // 2000 + 1))
     return step_for(some.times(np.arange(len(fit.shifted)) == column))
 

@@ -1,7 +1,7 @@
 """What binary, multinomial and ordinal logits share."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -129,12 +129,7 @@ class LikelihoodFit(Fit):
 
 def with_sampling_weights(problem: Problem) -> Problem:
     """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
-    weights = problem.sample.weights
-    return (
-        problem
-        if weights is None
-        else replace(problem, sample=replace(problem.sample, weights=weights / weights.mean()))
-    )
+    return problem if problem.sample.weights is None else problem.with_mean_weight_one()
 
 
 def whole(total: Any) -> float:

@@ -1,6 +1,7 @@
 """Linear regression."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from modelkit.models.covariance import Covariance, covariance_kind, robust_covar
 from modelkit.models.fit import Fit, Training
 from modelkit.models.hypotheses import beyond_constant, hypotheses
 from modelkit.models.notes import fit_notes
-from modelkit.models.problem import Problem, pose
+from modelkit.models.problem import Problem
 from modelkit.models.responses import constant_response, numeric_response
+from modelkit.models.streamed import pose_anywhere
+from modelkit.solvers.basis import Projection
 from modelkit.solvers.least_squares import least_squares
 
 
@@ -44,7 +47,7 @@ def ols(
         functions: The user's own functions for the formula, by name.
     """
     kind = covariance_kind(cov, cluster)
-    return fit_ols(pose(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
+    return fit_ols(pose_anywhere(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,18 +164,26 @@ def _is_exact(rss: float, tss: float) -> bool:
     return rss <= 1e-24 * tss
 
 
+def _centred_squares(rows: Rows, projection: Projection, total_weight: float) -> float:
+    """By subtraction, unless that would lose digits."""
+    offset = projection.total / total_weight
+    if offset * projection.total <= 0.9 * projection.squares:
+        return projection.squares - offset * projection.total
+    mean = projection.origin + offset
+    return float(rows.sum(lambda block: block.weighted(block.y - mean) @ (block.y - mean)))
+
+
 def fit_ols(problem: Problem, cov: str = "classical") -> LinearFit:
     """`ols` on a problem that is already posed."""
-    response, n, weights = problem.design.formula.response, len(problem.sample), problem.sample.weights
+    response, n, weights = problem.design.formula.response, problem.counts[0], problem.sample.weights
     y = numeric_response(response.name, problem.response)
-    rows = Rows(problem.matrix, y, weights)
+    rows = problem.rows(y, partial(numeric_response, response.name))
     basis, projection = problem.basis_for(rows)
     problem.require_spare_rows(n, basis.rank)
     if np.ptp(y) <= 1e-15 * abs(y[0]):
         raise constant_response(response.name, y[0])
     solution = least_squares(rows, basis, projection)
-    deviations = y - (projection.origin + projection.total / basis.total_weight)
-    centred = float(deviations @ (deviations if weights is None else deviations * weights))
+    centred = _centred_squares(rows, projection, basis.total_weight)
     tss = centred if basis.spans_constant else projection.squares
 
     unscaled = basis.from_orthonormal @ basis.from_orthonormal.T
@@ -187,7 +198,7 @@ def fit_ols(problem: Problem, cov: str = "classical") -> LinearFit:
 
     with np.errstate(divide="ignore"):
         log_likelihood = -n / 2 * (np.log(2 * np.pi * solution.rss / n) + 1)
-    log_likelihood += 0 if weights is None else np.log(weights).sum() / 2
+    log_likelihood += problem.log_weights / 2
     notes = fit_notes(problem, basis, covariance)
     if weights is not None:
         notes.append(f"Rows are weighted by {problem.weights}: a row's variance is taken as inverse to its weight.")

@@ -13,9 +13,9 @@ from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Summary
 from modelkit.core.wording import listing
-from modelkit.data.columns import Values
+from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import Data
-from modelkit.data.rows import Block, Rows
+from modelkit.data.rows import Block
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
 from modelkit.models.fit import Training
@@ -23,8 +23,9 @@ from modelkit.models.hypotheses import beyond_constant
 from modelkit.models.likelihood_fit import Blame, LikelihoodFit, weight_notes, whole, with_sampling_weights
 from modelkit.models.likelihood_tests import coefficient_p_values
 from modelkit.models.notes import fit_notes
-from modelkit.models.problem import Problem, pose
+from modelkit.models.problem import Problem
 from modelkit.models.responses import Outcomes, binary_response
+from modelkit.models.streamed import pose_anywhere
 from modelkit.solvers.logistic import (
     firth_covariance,
     fit_logistic,
@@ -64,7 +65,7 @@ def logit(
     require_choice("firth", firth, (False, True))
     if firth and kind != "classical":
         raise ModelkitError("Firth's estimate has no robust or clustered errors. Use firth=True or those, not both.")
-    problem = pose(
+    problem = pose_anywhere(
         formula, data, weights=weights, cluster=cluster, functions=functions, frequencies=kind == "classical"
     )
     return fit_logit(problem, event=event, firth=firth, cov=kind)
@@ -130,7 +131,7 @@ class LogisticFit(LikelihoodFit):
     @cached_property
     def shown_coefficients(self) -> pd.DataFrame:
         """Firth's estimate is for few events, where Wald's limits and tests mislead, so it shows the likelihood's."""
-        if not self.firth or self.training is None or len(self.y) * self.basis.rank**2 > MOST_PROFILED_CELLS:
+        if not self.firth or not self.holds_rows or len(self.y) * self.basis.rank**2 > MOST_PROFILED_CELLS:
             return self.tidy()
         return self.tidy(limits="profile").drop(columns="statistic").assign(p_value=coefficient_p_values(self))
 
@@ -151,15 +152,14 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     outcomes, y = binary_response(problem.design.formula.response.name, problem.response, event)
     if cov != "classical":
         problem = with_sampling_weights(problem)
-    weights = problem.sample.weights
-    rows = Rows(problem.matrix, y, weights)
-    basis, _ = problem.basis_for(rows)
-    n, events = (whole(total) for total in (basis.total_weight, y.sum() if weights is None else y @ weights))
+    rows = problem.rows(y, outcomes.indicate)
+    basis, projection = problem.basis_for(rows)
+    n, events = whole(basis.total_weight), whole(projection.origin * basis.total_weight + projection.total)
     problem.require_spare_rows(n, basis.rank)
     try:
         best, unscaled = fit_logistic(rows, basis, events / n, firth=firth)
     except Separation as found:
-        raise _separation_error(Blame.of(problem, rows, basis, found), rows) from None
+        raise _separation_error(Blame.of(problem, rows, basis, found), problem, outcomes) from None
     except NoConvergence:
         raise FitError(
             f"The logit for {outcomes.name} did not converge. Look for wild values in the inputs, such as codes "
@@ -201,10 +201,16 @@ def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: 
     return replace(fit, penalized_ratio=fit.test_directions(beyond_constant(basis))["statistic"]) if firth else fit
 
 
-def _separation_error(blame: Blame, rows: Rows) -> FitError:
+def _separation_error(blame: Blame, problem: Problem, outcomes: Outcomes) -> FitError:
     where = "some or all rows"
     if (coded := blame.factor) is not None:
-        pure = np.flatnonzero(coded.counts(rows.y) * coded.counts(1 - rows.y) == 0)
+        factor = next(own for own, codes in problem.matrix.values.items() if codes is coded.codes)
+
+        def by_level(batch: Problem) -> Array:
+            own, y = Coded(batch.matrix.values[factor], factor.levels), outcomes.indicate(batch.response)
+            return np.array([own.counts(y), own.counts(1 - y)])
+
+        pure = np.flatnonzero(problem.sum(by_level).prod(axis=0) == 0)
         where = f"every row where it is {listing((coded.levels[code] for code in pure), last='or')}"
     return FitError(
         f"{blame.opening}: the outcome is certain in {where}, so no finite estimate exists. "

@@ -1,7 +1,8 @@
 """A formula joined to its rows: everything that is settled before a family is fitted."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from modelkit.core.errors import DataError, FitError
 from modelkit.core.wording import counted, quoted
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames, Data, as_frame
-from modelkit.data.rows import Rows
+from modelkit.data.rows import Rows, add
 from modelkit.data.sample import Sample, take_sample
 from modelkit.formulas.design import Design, learn_design
 from modelkit.formulas.design_matrix import DesignMatrix
@@ -21,10 +22,14 @@ from modelkit.formulas.terms import Term
 from modelkit.models.responses import response_values
 from modelkit.solvers.basis import Basis, OverflowInColumn, Projection, find_basis
 
+Encode = Callable[[Values], Array]
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A design, its columns and its response, on rows that no longer change."""
+
+    streamed: ClassVar[bool] = False
 
     design: Design
     sample: Sample
@@ -32,6 +37,31 @@ class Problem:
     response: Values
     weights: str | None
     cluster: str | None
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The rows used, and the rows given."""
+        return len(self.sample), len(self.sample.frame)
+
+    @property
+    def log_weights(self) -> float:
+        return 0.0 if self.sample.weights is None else float(np.log(self.sample.weights).sum())
+
+    def rows(self, y: Array, encode: Encode | None = None) -> Rows:
+        """The rows with the response `y`. A source needs the function that made `y` from `response`."""
+        return Rows(self.matrix, y, self.sample.weights)
+
+    def sum(self, work: Callable[["Problem"], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
+        """Add up `work` over the problem's batches, of which rows in memory are one."""
+        return work(self)
+
+    def on_sample(self) -> "Problem":
+        """The rows that charts may draw."""
+        return self
+
+    def with_mean_weight_one(self) -> "Problem":
+        weights: Any = self.sample.weights
+        return replace(self, sample=replace(self.sample, weights=weights / weights.mean()))
 
     def with_terms(self, terms: Iterable[Term]) -> "Problem":
         """The problem for some of the terms, on the same rows."""
@@ -65,7 +95,7 @@ class Problem:
     def require_spare_rows(self, n: float, rank: int) -> None:
         if n > rank:
             return
-        rows, formula = len(self.sample), self.design.formula
+        rows, formula = self.counts[0], self.design.formula
         have = (
             counted(rows, "usable row") if n == rows else f"weights in {quoted(self.weights)} that count as {n:g} rows"
         )

@@ -11,7 +11,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
 from modelkit.models.fit import Fit
-from modelkit.models.problem import Problem
+from modelkit.models.problem import Encode, Problem
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.scorer import Moves, Score, Tests, Unfit
 from modelkit.selection.spans import Directions, Space, Span
@@ -53,10 +53,11 @@ class LikelihoodScorer(ABC):
     exact = False
     test_name = "Chi-square"
 
-    def __init__(self, candidates: Candidates, y: Array) -> None:
+    def __init__(self, candidates: Candidates, y: Array, encode: Encode | None = None) -> None:
         problem = candidates.problem
-        self.candidates, self.rows = candidates, Rows(problem.matrix, y, problem.sample.weights)
-        self.space = Space(candidates, problem.basis_for(self.rows)[0])
+        self.candidates, self.rows = candidates, problem.rows(y, encode)
+        basis, self.projection = problem.basis_for(self.rows)
+        self.space = Space(candidates, basis)
         self.n = self.space.basis.total_weight
         self.span = lru_cache(maxsize=64)(self.space.span)
         self.point = lru_cache(maxsize=8)(self._point)

@@ -1,13 +1,12 @@
 """The scorer for least squares. After one pass for the cross-products it needs no rows."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
-from modelkit.data.rows import Rows
 from modelkit.models.linear import LinearFit, fit_ols
 from modelkit.models.problem import Problem
 from modelkit.models.responses import constant_response, numeric_response
@@ -31,13 +30,11 @@ class LinearScorer:
         problem = candidates.problem
         response = problem.design.formula.response.name
         y = numeric_response(response, problem.response)
-        rows = Rows(problem.matrix, y, problem.sample.weights)
+        rows = problem.rows(y, partial(numeric_response, response))
         basis, projection = problem.basis_for(rows)
         if projection.squares <= (1e-15 * projection.origin) ** 2 * basis.total_weight:
             raise constant_response(response, projection.origin)
-        self._log_weights = (
-            0.0 if rows.w is None else rows.sum(lambda block: np.log(block.weighted(np.ones(len(block.y)))).sum())
-        )
+        self._log_weights = problem.log_weights
         self.candidates, self.n, self.space = candidates, float(len(rows)), Space(candidates, basis)
         self.effects = projection.effects
         self.full = Score(least_squares(rows, basis, projection).rss if basis.rank < self.n else 0.0, basis.rank)

@@ -177,6 +177,15 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
     return basis, Projection(effects, origin, float(total), float(squares))
 
 
+def narrowed(basis: Basis, projection: Projection, columns: Array) -> tuple[Basis, Projection]:
+    """What `find_basis` gives for some of the columns, without a pass. An intercept must be the first of them."""
+    shift, total_weight = basis.shift[columns], basis.total_weight
+    upper = qr_triangle(np.column_stack([basis.root[:, columns], projection.effects]))
+    upper, kept = ordered_qr(upper, alias_floors(basis.lengths[columns], shift, total_weight))
+    own = Basis(shift, kept, upper[:, :-1], basis.intercept, basis.sums[columns], total_weight)
+    return own, projection._replace(effects=upper[:, -1])
+
+
 def alias_floors(lengths: Array, shift: Array, total_weight: float) -> Array:
     """A column is aliased if the earlier ones leave no more than this of it."""
     return np.maximum(ALIASED * lengths, ROUNDING * np.abs(shift) * np.sqrt(total_weight))

@@ -88,9 +88,25 @@ def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept
             margins[:, codes == code] = own @ linear[:, codes == code]
         return margins
 
-    def worst_lines(direction: Array, block: Block) -> Array:
-        worst = gains[block.y.astype(np.intp), margins_of(direction, block).argmin(axis=0)]
-        return logits.spread(scaled(block), worst.T)
+    def worst(margins: Array, lines: Array) -> tuple[Array, Array]:
+        order, count = np.argsort(margins), len(owners) + 20
+        # The worst rows are often alike, so some are taken from all along the list.
+        chosen = np.union1d(order[:count], order[:: len(order) // count + 1])
+        return margins[chosen], lines[chosen]
+
+    def refuting(direction: Array, slack: float, block: Block) -> tuple[Array, Array]:
+        """Some rows that lie on the wrong side: their margins, and their lines of A."""
+        margins = margins_of(direction, block)
+        least = margins.min(axis=0)
+        wrong = np.flatnonzero(least < -slack)
+        least, chosen = worst(least[wrong], wrong)
+        if not len(chosen):
+            return least, np.zeros((0, len(owners)))
+        slopes = gains[block.y[chosen].astype(np.intp), margins[:, chosen].argmin(axis=0)]
+        return least, logits.spread(scaled(block)[:, chosen], slopes.T).T
+
+    def both(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
+        return worst(np.append(left[0], right[0]), np.vstack([left[1], right[1]]))
 
     totals = gains.sum(axis=1)
     mean = logits.fold(rows.sum(lambda block: scaled(block) @ totals[block.y.astype(np.intp)], dense=True)) / len(rows)
@@ -108,14 +124,10 @@ def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept
         if not program.success:
             return None
         direction = program.x[: len(owners)] - program.x[len(owners) :]
-        margins = rows.collect(lambda block, b=direction: margins_of(b, block).min(axis=0), dense=True)  # type: ignore[misc]
         slack = 1e-9 * np.abs(direction).max()
-        refuting = np.flatnonzero(margins < -slack)
-        if not len(refuting):
+        _, lines = rows.sum(partial(refuting, direction, slack), combine=both, dense=True)
+        if not len(lines):
             used = (np.abs(direction) > slack) & ~((owners == 0) & intercept)
             return Separation(np.unique(owners[used]))
-        worst = refuting[np.argsort(margins[refuting])]
-        # The worst rows are often alike, so some are taken from all along the list.
-        chosen = np.union1d(worst[: len(owners) + 20], worst[:: len(worst) // (len(owners) + 20) + 1])
-        known = np.vstack([known, rows.at(chosen).collect(partial(worst_lines, direction), dense=True).T])
+        known = np.vstack([known, lines])
     return None

@@ -1,0 +1,1 @@
+"""Tables that are read a batch at a time, and never whole: Parquet files, DuckDB relations and Spark DataFrames."""

@@ -1,0 +1,55 @@
+"""A DuckDB relation. DuckDB runs the query, and streams its result to this process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from modelkit.core.extras import require_extra
+from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
+from modelkit.data.sources.stream import LocalScan, Stream
+
+
+class DuckSource(Source):
+    title = "the DuckDB relation"
+
+    def __init__(self, relation: Any) -> None:
+        self.relation, self.columns = relation, list(relation.columns)
+
+    @classmethod
+    def of_files(cls, files: Sequence[str], *, partitioned: bool) -> "DuckSource":
+        """Local Parquet files, on a connection of their own that fetches no extension."""
+        require_extra("duckdb", "duckdb")
+        import duckdb
+
+        connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+        # DuckDB would take these characters for a pattern.
+        literal = [file.translate({ord(mark): f"[{mark}]" for mark in "[*?"}) for file in files]
+        with reading("the Parquet files"):
+            return cls(connection.read_parquet(literal, hive_partitioning=partitioned, union_by_name=True))
+
+    def read(self, names: Sequence[str]) -> Stream:
+        return Stream(_Query(self, list(names)))
+
+    def with_sql(self, expressions: Callable[[str], list[str]]) -> Any:
+        added = expressions("duckdb")
+        with reading(self.title):
+            return self.relation.set_alias("t").project(", ".join(["t.*", *added]))
+
+
+class _Query(LocalScan):
+    def __init__(self, source: DuckSource, names: list[str]) -> None:
+        self.relation, self.names, self.title = source.relation, names, source.title
+
+    def pieces(self) -> Iterator[tuple[int, pa.RecordBatch]]:
+        start, listed = 0, ", ".join('"' + name.replace('"', '""') + '"' for name in self.names)
+        with reading(self.title), self.relation.project(listed).to_arrow_reader(batch_rows(len(self.names))) as reader:
+            for batch in reader:
+                yield start, batch
+                start += len(batch)
+
+    def batches(self, piece: tuple[int, pa.RecordBatch]) -> Iterator[tuple[int, pd.DataFrame]]:
+        start, batch = piece
+        if len(batch):
+            yield len(batch), as_batch(pa.table(batch.columns, names=self.names), start)

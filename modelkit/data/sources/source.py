@@ -1,0 +1,93 @@
+"""What every source has, and how its Arrow batches become the frames that the in-memory code reads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.data.sources.stream import Stream
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+BATCH_CELLS = 2**22
+MOST_BATCH_ROWS = 2**18
+
+
+class Source(ABC):
+    """A table that stays where it is."""
+
+    title: str
+    columns: list[str]
+
+    @abstractmethod
+    def read(self, names: Sequence[str]) -> Stream:
+        """Some columns, as DataFrames whose index is each row's place in the source."""
+
+    def with_sql(self, expressions: Callable[[str], list[str]]) -> Any:
+        """The engine's own lazy table, with more columns: those that `expressions` gives for its dialect."""
+        raise DataError(f"SQL cannot run on {self.title}.")
+
+
+class Derived(Source):
+    """Columns that are calculated from the batches of a stream, and only those that a pass asks for."""
+
+    def __init__(self, stream: Stream, columns: Sequence[str], frame_of: Callable[..., pd.DataFrame]) -> None:
+        self.stream, self.columns, self.frame_of, self.title = stream, list(columns), frame_of, stream.scan.title
+
+    def read(self, names: Sequence[str]) -> Stream:
+        frame_of = self.frame_of
+        return self.stream.map(lambda batch: frame_of(batch, names))
+
+
+def batch_rows(width: int) -> int:
+    return min(max(BATCH_CELLS // width, 2**12), MOST_BATCH_ROWS)
+
+
+@contextmanager
+def reading(title: str) -> Iterator[None]:
+    """Report an engine's failure, whatever its class."""
+    try:
+        yield
+    except ModelkitError:
+        raise
+    except Exception as error:
+        raise failure(title, str(error).strip().partition("\n")[0] or type(error).__name__) from error
+
+
+def failure(title: str, cause: str) -> DataError:
+    return DataError(f"Could not read {title}: {cause[:400].rstrip('.')}. No result was made from the part read.")
+
+
+def as_batch(table: "pa.Table", start: int) -> pd.DataFrame:
+    """Arrow columns in types that do not depend on whether this batch happens to have a missing value."""
+    import pyarrow as pa
+
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_decimal(column.type):
+            column = _nearest_doubles(column.combine_chunks())
+        if not column.null_count and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+            columns[name] = column.to_numpy()
+            continue
+        values = column.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype(), **nullable}.get, date_as_object=False)
+        if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
+            values = values.cat.reorder_categories(values.cat.categories.sort_values())
+        columns[name] = values.array
+    return pd.DataFrame(columns, index=pd.RangeIndex(start, start + len(table)), copy=False)
+
+
+def _nearest_doubles(decimals: "pa.Array") -> "pa.Array":
+    """Arrow's own cast can miss by the last bit, which would move 0.3 across an edge of 0.3."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_decimal128(decimals.type) and 0 <= decimals.type.scale <= 22:
+        with suppress(pa.ArrowInvalid):  # Digits that a double cannot hold.
+            digits = decimals.view(pa.decimal128(38, 0)).cast(pa.int64()).cast(pa.float64())
+            return pc.divide(digits, float(10**decimals.type.scale))
+    return decimals.cast(pa.string()).cast(pa.float64())

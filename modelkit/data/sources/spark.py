@@ -1,0 +1,170 @@
+"""A PySpark DataFrame. The executors run the work on Arrow batches, and send back only its sums."""
+
+import math
+import pickle
+import re
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark import StorageLevel, TaskContext, cloudpickle
+from pyspark.sql import functions
+
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.progress import Progress
+from modelkit.data.sources.source import Source, as_batch, batch_rows, failure
+from modelkit.data.sources.stream import Combine, Scan, Step, Stream, Tallied, joined
+
+MOST_ANSWERS = 64
+"""With more partitions than this, executors add up their sums among themselves first."""
+_PICKLES = "rows long, fault boolean, content binary"
+Batches = Callable[[Iterable[pa.RecordBatch]], Iterator[tuple[int, Any]]]
+
+
+@contextmanager
+def _running(title: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            # Spark's own conversions to pandas are never used here.
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+            yield
+    except Exception as error:
+        text = str(getattr(error, "java_exception", error)).strip()
+        # Spark wraps the cause in many lines of traceback.
+        causes = re.findall(r"(?m)^\w*(?:Error|Exception): .*", text) or text.splitlines() or [type(error).__name__]
+        cause = causes[-1] if "Traceback" in text else causes[0]
+        advice = ". Install modelkit on every executor" * ("No module named" in cause)
+        raise failure(title, cause + advice) from error
+
+
+class SparkSource(Source):
+    title = "the Spark DataFrame"
+
+    def __init__(self, table: Any) -> None:
+        if table.isStreaming:
+            raise DataError("A streaming DataFrame has no last row. Pass one that spark.read gives.")
+        self.table, self.columns = table, list(table.columns)
+
+    def read(self, names: Sequence[str]) -> Stream:
+        # Spark reads dots in a name, and ignores its case; so columns go by their places.
+        with _running(self.title):
+            numbered = self.table.toDF(*(f"c{i}" for i in range(len(self.columns))))
+            chosen = numbered.select(*(f"c{self.columns.index(name)}" for name in names))
+        return Stream(_Job(chosen, partial(_frames, list(names))))
+
+    def with_sql(self, expressions: Callable[[str], list[str]]) -> Any:
+        added = expressions("spark")
+        with _running(self.title):
+            return self.table.alias("t").selectExpr("t.*", *added)
+
+
+class _Job(Scan):
+    title = SparkSource.title
+
+    def __init__(self, table: Any, batches: Batches) -> None:
+        self.table, self.batches = table, batches
+
+    def fold(self, work: Step, combine: Combine, progress: Progress) -> Tallied:
+        batches = self.batches
+
+        def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
+            yield joined(((rows, work(batch)) for rows, batch in batches(arrow)), combine)
+
+        def merge(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
+            yield joined(_unpickled(arrow), combine)
+
+        with _running(self.title), self._showing(progress):
+            sums = self.table.mapInArrow(partial(_pickled, partition), _PICKLES)
+            if (count := self.table.rdd.getNumPartitions()) > MOST_ANSWERS:
+                sums = sums.repartition(math.isqrt(count)).mapInArrow(partial(_pickled, merge), _PICKLES)
+            answers = sums.collect()
+        return joined((_opened(*answer) for answer in answers), combine)
+
+    def stored(self, step: Step, progress: Progress) -> tuple[int, Scan]:
+        batches = self.batches
+
+        def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
+            return ((rows, step(batch)) for rows, batch in batches(arrow))
+
+        with _running(self.title), self._showing(progress):
+            kept = self.table.mapInArrow(partial(_pickled, partition), _PICKLES).persist(StorageLevel.DISK_ONLY)
+            job = _Job(kept, _stored)
+            weakref.finalize(job, _release, kept).atexit = False
+            fault = functions.first(functions.when(kept["fault"], kept["content"]), ignorenulls=True)
+            ((count, error),) = kept.agg(functions.sum("rows"), fault).collect()
+        if error is not None:
+            raise pickle.loads(error)
+        return count or 0, job
+
+    @contextmanager
+    def _showing(self, progress: Progress) -> Iterator[None]:
+        tracker, over = self.table.sparkSession.sparkContext.statusTracker(), threading.Event()
+
+        def follow() -> None:
+            while not over.wait(1):
+                stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
+                done, tasks = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+                progress.update(f"{done:,} of {tasks:,} tasks", done=(self.length or 0) * done // max(tasks, 1))
+
+        (follower := threading.Thread(target=follow, daemon=True)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            follower.join()
+
+
+def _release(table: Any) -> None:
+    with suppress(Exception):  # The session may have stopped.
+        table.unpersist()
+
+
+def _frames(names: list[str], arrow: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pd.DataFrame]]:
+    """Spark's batches, joined into longer ones. Rows are numbered as by `monotonically_increasing_id`."""
+    context, remaining = TaskContext.get(), iter(arrow)
+    start = context.partitionId() << 33 if context else 0
+    while True:
+        held, rows = [], 0
+        for batch in remaining:
+            held.append(batch)
+            if (rows := rows + len(batch)) >= batch_rows(len(names)):
+                break
+        if not rows:
+            return
+        yield rows, as_batch(pa.Table.from_batches(held).rename_columns(names), start)
+        start += rows
+
+
+def _pickled(task: Callable[[Any], Iterator[Tallied]], arrow: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A task's answers. An error that the driver knows travels as an answer, and so keeps its class and its words."""
+
+    def row(rows: int, fault: bool, content: Any) -> pa.RecordBatch:
+        return pa.record_batch({"rows": [rows], "fault": [fault], "content": [cloudpickle.dumps(content)]})
+
+    try:
+        for rows, content in task(arrow):
+            yield row(rows, False, content)
+    except (ModelkitError, ArithmeticError) as error:
+        yield row(0, True, error)
+
+
+def _opened(rows: int, fault: bool, content: bytes) -> Tallied:
+    if fault:
+        raise pickle.loads(content)
+    return rows, pickle.loads(content)
+
+
+def _unpickled(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
+    for batch in arrow:
+        for i in range(len(batch)):
+            yield _opened(*(column[i].as_py() for column in batch.columns))
+
+
+def _stored(arrow: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, Any]]:
+    return ((len(batch), batch) for _, batch in _unpickled(arrow) if batch is not None)

@@ -1,0 +1,175 @@
+"""A pass over a source is a sum over its batches, worked out wherever the batches are."""
+
+import os
+import pickle
+import tempfile
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+from modelkit.core.errors import DataError
+from modelkit.core.progress import Progress
+from modelkit.core.threads import in_order
+from modelkit.data.rows import add
+
+Step = Callable[[Any], Any]
+"""From a batch to another or to a sum. None stands for a batch with no row left."""
+Combine = Callable[[Any, Any], Any]
+Tallied = tuple[int, Any]
+"""A number of rows read, and the sum over them."""
+
+
+def needs_memory(what: str = "This") -> DataError:
+    return DataError(
+        f"{what} needs every row in memory, and the rows of Parquet files, DuckDB or Spark are only read in batches. "
+        "Load the rows, or a sample of them, into a pandas DataFrame, and use that."
+    )
+
+
+def joined(tallies: Iterable[Tallied], combine: Combine) -> Tallied:
+    count, total = 0, None
+    for rows, own in tallies:
+        count += rows
+        total = total if own is None else own if total is None else combine(total, own)
+    return count, total
+
+
+class Scan(ABC):
+    """One engine's way through some batches. It is not pickled, so neither a result nor a task takes it along."""
+
+    title: str
+    passes = 0
+    length: int | None = None
+
+    @abstractmethod
+    def fold(self, work: Step, combine: Combine, progress: Progress) -> Tallied:
+        """One pass."""
+
+    @abstractmethod
+    def stored(self, step: Step, progress: Progress) -> tuple[int, "Scan"]:
+        """One pass, which leaves the outcomes of `step` on the engine's scratch disk."""
+
+    def run(self, job: Callable[[Progress], Tallied]) -> Any:
+        self.passes += 1
+        with Progress(f"Pass {self.passes} over {self.title}", total=self.length) as progress:
+            count, outcome = job(progress)
+        if self.length not in (None, count):
+            raise DataError(
+                f"There were {self.length:,} rows in {self.title}, and now there are {count:,}. "
+                "Every pass must meet the same rows: save them as a table or as files first."
+            )
+        self.length = count
+        return outcome
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Detached, (self.title,)
+
+
+class Detached(Scan):
+    def __init__(self, title: str) -> None:
+        self.title = title
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise DataError(f"This needs another pass over {self.title}, which a pickled result cannot reach. Fit again.")
+
+    fold = stored = _refuse
+
+
+class LocalScan(Scan):
+    """Batches that this process works on, with a thread for each core."""
+
+    @abstractmethod
+    def pieces(self) -> Iterable[Any]:
+        """The units of work, in order."""
+
+    @abstractmethod
+    def batches(self, piece: Any) -> Iterator[tuple[int, Any]]:
+        """The batches of one piece, each after its number of rows."""
+
+    def fold(self, work: Step, combine: Combine, progress: Progress) -> Tallied:
+        def whole(piece: Any) -> Tallied:
+            return joined(((rows, work(batch)) for rows, batch in self.batches(piece)), combine)
+
+        def shown(tallies: Iterable[Tallied]) -> Iterator[Tallied]:
+            done = 0
+            for tally in tallies:
+                done += tally[0]
+                progress.update(f"{done:,} rows", done=done)
+                yield tally
+
+        with closing(in_order(whole, self.pieces())) as tallies:
+            return joined(shown(tallies), combine)
+
+    def stored(self, step: Step, progress: Progress) -> tuple[int, Scan]:
+        spool = Spool(self.title)
+        count, places = self.fold(lambda batch: spool.write(step(batch)), add, progress)
+        spool.places = places or []
+        return count, spool
+
+
+class Spool(LocalScan):
+    """Batches in a temporary file that has no name, and goes when they do."""
+
+    def __init__(self, title: str) -> None:
+        self.title, self.places, self._lock = title, list[tuple[int, int]](), threading.Lock()
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def write(self, batch: Any) -> list[tuple[int, int]]:
+        if batch is None:
+            return []
+        content = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
+        try:
+            with self._lock:
+                place = self._file.seek(0, os.SEEK_END), self._file.write(content)
+                self._file.flush()
+        except OSError as error:
+            raise DataError(
+                f"Could not write to {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder with more room."
+            ) from error
+        return [place]
+
+    def pieces(self) -> list[tuple[int, int]]:
+        return self.places
+
+    def batches(self, piece: tuple[int, int]) -> Iterator[tuple[int, Any]]:
+        with self._lock:
+            self._file.seek(piece[0])
+            content = self._file.read(piece[1])
+        batch = pickle.loads(content)
+        yield len(batch), batch
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """The batches of a scan, each taken through some steps."""
+
+    scan: Scan
+    steps: tuple[Step, ...] = ()
+
+    def map(self, step: Step) -> "Stream":
+        return Stream(self.scan, (*self.steps, step))
+
+    def sum(self, work: Step, *, combine: Combine = add) -> Any:
+        """Add up `work` over all batches, in one pass. None if there is no batch."""
+        return self.scan.run(partial(self.scan.fold, partial(_through, (*self.steps, work)), combine))
+
+    def stored(self) -> "Stream":
+        """The same batches, worked out once: for small ones that many passes will read."""
+        return Stream(self.scan.run(partial(self.scan.stored, partial(_through, self.steps))))
+
+
+def _through(steps: Iterable[Step], batch: Any) -> Any:
+    try:
+        for step in steps:
+            if (batch := step(batch)) is None:
+                break
+    except DataError as error:
+        caveat = " Only the first batch with this fault was counted; an index is a row's place in the source."
+        raise DataError(f"{error}{caveat * ('index ' in str(error))}") from error.__cause__
+    return batch
