@@ -177,8 +177,8 @@ class ClassFit(LikelihoodFit):
         return pd.DataFrame(values, index=index, columns=pd.Index(self.classes, name=self.response))
 
     def _with_limits(self, parts: dict[str, Array], extrapolation: Array, index: pd.Index) -> pd.DataFrame:
-        table = pd.concat({name: self.label_predictions(values, index) for name, values in parts.items()}, axis=1)
-        return table.assign(extrapolation=extrapolation)
+        tables = {name: self.label_predictions(values, index) for name, values in parts.items()}
+        return pd.concat({**tables, "extrapolation": pd.DataFrame({"": extrapolation}, index)}, axis=1)
 
     def _response_columns(self) -> dict[str, float]:
         return {"n_classes": len(self.counts)}
