@@ -112,7 +112,7 @@ def stepwise_logit() -> None:
 def subsets_of_each_size() -> None:
     table("Best subset of each size", "lmSubsets")
     cases = [simulated(1000, p, level) for p in (40, 50, 60) for level in SUBSET_LEVELS[: 4 if p == 60 else None]]
-    for label, data in [*cases, real("ISLR", "Caravan", "PPERSAUT", 50), real("modeldata", "meats", "fat", 30)]:
+    for label, data in [*cases, real("ISLR", "Caravan", "PPERSAUT", 40), real("modeldata", "meats", "fat", 30)]:
         seconds, found = search(data, method="subsets")
         peer = in_r(data, "lmSubsets(y ~ ., d)", "na.omit(r$submodel$RSS)", "lmSubsets")
         compare(
