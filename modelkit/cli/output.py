@@ -67,7 +67,10 @@ def guarded(table: "pd.DataFrame") -> "pd.DataFrame":
     def as_text(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
 
-    text = {name: values.map(as_text) for name, values in table.items() if values.dtype.kind == "O"}
+    def risky(values: "pd.Series") -> bool:
+        return values.dtype != "str" or any(as_text(value) != value for value in values.dropna().unique())
+
+    text = {name: values.map(as_text) for name, values in table.items() if values.dtype.kind == "O" and risky(values)}
     return table.assign(**text).rename(columns=as_text)
 
 

@@ -65,8 +65,9 @@ def _predictions(model: Any, inputs: "pd.DataFrame", reasons: int | None) -> "pd
     if reasons is not None or not hasattr(model, "predict"):
         wanted = "a scorecard or a fit" if reasons is None else "a scorecard for --reasons"
         raise mk.ModelkitError(f"score needs {wanted}, but the saved model is a {type(model).__name__}.")
-    found = model.predict(inputs)
-    return found.to_frame("prediction") if found.ndim == 1 else found.add_prefix("probability_")
+    if isinstance(model, mk.MultinomialFit | mk.OrdinalFit):
+        return model.classified(inputs)
+    return model.predict(inputs).to_frame("prediction")
 
 
 @app.command()
@@ -86,16 +87,18 @@ def export(
     data: Annotated[str | None, typer.Option(help="For Excel, a file with outcomes to validate on.")] = None,
     gain: Annotated[float | None, typer.Option(help="For Excel's cut-offs, what a good earns.")] = None,
     loss: Annotated[float | None, typer.Option(help="For Excel's cut-offs, what a bad costs.")] = None,
+    oversampled: Annotated[bool | None, typer.Option("--oversampled", help="--data oversamples bads.")] = None,
 ) -> None:
     """Write a saved model as SQL, PMML or an Excel workbook."""
     loaded, options = mk.load(model), given(dialect=dialect, table=table, prefix=prefix, reasons=reasons)
     if columns:
         options["columns"] = dict(pair.rpartition("=")[::2] for pair in columns)
-    if judging := given(data=data, gain=gain, loss=loss):
+    if judging := given(data=data, gain=gain, loss=loss, oversampled=oversampled):
         if output.suffix.lower() != ".xlsx" or not isinstance(loaded, mk.Scorecard):
             raise mk.ModelkitError(f"--{next(iter(judging))} is for the .xlsx workbook of a scorecard. Leave it out.")
         if data is not None:
             _require_another_file(output, data)
         rows = None if data is None else mk.read(data, types=loaded.column_types)
-        options |= {"validation": mk.validate(loaded, rows), "cutoffs": mk.cutoffs(loaded, rows, gain=gain, loss=loss)}
+        options["validation"] = mk.validate(loaded, rows, **given(oversampled=oversampled))
+        options["cutoffs"] = mk.cutoffs(loaded, rows, **given(gain=gain, loss=loss, oversampled=oversampled))
     print(f"Wrote {mk.export(loaded, output, **options)}", file=sys.stderr)

@@ -76,7 +76,7 @@ def write_calculator(book: Book, sheet: Any, card: Scorecard, reasons: int) -> N
         calculated(row, 2, f'IF(H{row}=0,"Not a number",{label})', binning.bins[place].label, "left", "apart")
         formula = f'IF(H{row}=0,"{REFUSED}",IF(ISNUMBER({own}),{own},"{REFUSED}"))'
         calculated(row, 3, formula, each.points[place], "right", shown=points)
-        calculated(row, 4, f"IF({usable},MAX({lost},0),0)", max(loss, 0), shown="0.0;;")
+        calculated(row, 4, f"IF({usable},MAX({lost},0),0)", max(loss, 0), shown="0.00;;")
         calculated(row, 5, f'IF(E{row}>0,{reason},"")', each.reasons[place] if loss > 0 else "", "left", "apart")
         calculated(row, 6, f'IF(H{row}=0,"No",{seen})', "Yes", "left", "apart")
         calculated(row, 7, _row_formula(binning, f"B{row}", first, rule), first + place, "note")

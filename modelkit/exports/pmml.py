@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -29,16 +28,16 @@ _TRUTH = {"optype": "categorical", "dataType": "boolean"}
 
 def as_pmml(card: Scorecard, *, reasons: int = USUAL_REASONS, prefix: str = "") -> bytes:
     require_type("prefix=", prefix, str, "text")
-    target, codes = f"{prefix}points", _reason_codes(card.characteristics)
-    outputs = _outputs(card, reason_count(reasons), codes, prefix)
-    require_free_names([target, *(each.attrib["name"] for each in outputs)], card.variables)
+    target, shared = f"{prefix}points", _shares_wording(card)
+    outputs = _outputs(card, reason_count(reasons), shared, prefix)
+    require_free_names([target, f"{prefix}any_unseen", *(each.attrib["name"] for each in outputs)], card.variables)
     fields = [*(_field(each.binning) for each in card.characteristics), _tag("DataField", name=target, **_NUMBER)]
     inputs = [_tag("MiningField", name=name) for name in card.variables]
     model = _tag(
         "Scorecard",
         _tag("MiningSchema", *inputs, _tag("MiningField", name=target, usageType="target")),
         _tag("Output", *outputs),
-        _tag("Characteristics", *(_characteristic(each, i, codes) for i, each in enumerate(card.characteristics, 1))),
+        _tag("Characteristics", *(_characteristic(each, i, shared) for i, each in enumerate(card.characteristics, 1))),
         functionName="regression",
         initialScore=0,
         useReasonCodes=True,
@@ -48,7 +47,9 @@ def as_pmml(card: Scorecard, *, reasons: int = USUAL_REASONS, prefix: str = "") 
     made_by = _tag("Application", name="modelkit", version=version("modelkit"))
     header = _tag("Header", made_by, description=f"Scorecard: {card.scaling}. A higher score means less risk.")
     dictionary = _tag("DataDictionary", *fields, numberOfFields=len(fields))
-    document = _tag("PMML", header, dictionary, model, xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
+    unseen = _either([_is_unseen(each) for each in card.scorer.binnings if not each.count.all()])
+    derived = _tag("TransformationDictionary", _tag("DerivedField", unseen, name=f"{prefix}any_unseen", **_TRUTH))
+    document = _tag("PMML", header, dictionary, derived, model, xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     indent(document)
     return tostring(document, encoding="UTF-8", xml_declaration=True) + b"\n"
 
@@ -71,17 +72,15 @@ def _tag(tag: str, *children: Element, text: Any = None, **attributes: Any) -> E
 
 
 def _type(binning: Binning) -> dict[str, str]:
-    if not binning.categorical:
+    if not binning.categorical or are_numbers(binning.places):
         return _NUMBER
-    if are_numbers(binning.places):
-        return _TEXT | {"dataType": "double"}
     return _TRUTH if all(isinstance(level, bool) for level in binning.places) else _TEXT
 
 
 def _field(binning: Binning) -> Element:
     """No level is declared, since any other would then be invalid rather than unseen."""
     kind = _type(binning)
-    nan = [_tag("Value", value="NaN", property="missing")] * (kind["dataType"] == "double")
+    nan = [_tag("Value", value="NaN", property="missing")] * (kind is _NUMBER)
     return _tag("DataField", *nan, name=binning.name, **kind)
 
 
@@ -118,17 +117,21 @@ def _predicate(binning: Binning, own: Bin) -> Element:
     return _joined("or", ways)
 
 
-def _reason_codes(characteristics: Sequence[Characteristic]) -> dict[tuple[str, str], str]:
-    """PMML adds up the losses of variables that share a code, which the card does not. So no two may share one."""
-    pairs = list(dict.fromkeys((each.name, text) for each in characteristics for text in each.reasons))
-    uses = Counter(text for _, text in pairs)
-    return {(name, text): text if uses[text] == 1 else f"{text} [{name}]" for name, text in pairs}
+def _shares_wording(card: Scorecard) -> bool:
+    """PMML adds up the losses of variables that share a reason code, which the card does not."""
+    texts = [text for each in card.characteristics for text in set(each.reasons)]
+    return len(set(texts)) < len(texts)
 
 
-def _characteristic(each: Characteristic, position: int, codes: dict[tuple[str, str], str]) -> Element:
+def _ending(position: int) -> str:
+    return f" [{position:04}]"
+
+
+def _characteristic(each: Characteristic, position: int, shared: bool) -> Element:
     """A bin that the card refuses has no attribute, which makes the result invalid."""
+    suffix = _ending(position) * shared
     attributes = [
-        _tag("Attribute", _predicate(each.binning, own), partialScore=points, reasonCode=codes[each.name, text])
+        _tag("Attribute", _predicate(each.binning, own), partialScore=points, reasonCode=text + suffix)
         for own, points, text in zip(each.binning.bins, each.points, each.reasons, strict=True)
         if not math.isnan(points)
     ]
@@ -148,14 +151,26 @@ def _constant(value: Any) -> Element:
     return _tag("Constant", text=value, dataType=kind)
 
 
+def _whole(number: int) -> Element:
+    return _tag("Constant", text=number, dataType="integer")
+
+
 def _is_unseen(binning: Binning) -> Element:
     field, empty = _tag("FieldRef", field=binning.name), [each for each in binning.bins if not each.count]
+
+    def among(levels: Iterable[Any]) -> Element:
+        if _type(binning) is not _TEXT:
+            return _apply("isIn", field, *map(_constant, _values(binning, levels)))
+        # Evaluators differ over spaces and markup in a Constant, but not in an attribute.
+        marks = (_tag("NormDiscrete", field=binning.name, value=text) for text in _values(binning, levels))
+        return _apply("greaterThan", _apply("sum", 0, *marks), 0)
+
     ways = []
     for own in empty:
-        if named := _values(binning, (*own.levels, *own.special)):
-            ways.append(_apply("isIn", field, *map(_constant, named)))
+        if own.levels or own.special:
+            ways.append(among((*own.levels, *own.special)))
         if own.role == "unseen":
-            ways.append(_apply("isNotIn", field, *map(_constant, _values(binning, binning.places))))
+            ways.append(_apply("not", among(binning.places)))
         elif own.lower < own.upper:
             limits = [
                 (op, at) for op, at in (("greaterOrEqual", own.lower), ("lessThan", own.upper)) if math.isfinite(at)
@@ -169,7 +184,7 @@ def _either(tests: Sequence[Element], operator: str = "or") -> Element:
     return _apply(operator, *tests) if len(tests) > 1 else tests[0] if tests else _constant(False)
 
 
-def _outputs(card: Scorecard, reasons: int, codes: dict[tuple[str, str], str], prefix: str) -> list[Element]:
+def _outputs(card: Scorecard, reasons: int, shared: bool, prefix: str) -> list[Element]:
     def output(
         name: str, kind: dict[str, str], *source: Element, feature: str = "transformedValue", **more: Any
     ) -> None:
@@ -189,15 +204,15 @@ def _outputs(card: Scorecard, reasons: int, codes: dict[tuple[str, str], str], p
         "exp", _apply("min", _apply("/", _apply("-", field("score"), scaling.offset), scaling.factor), 700)
     )
     output("probability", _NUMBER, _apply("/", 1, _apply("+", 1, good_odds)))
-    output("unseen", _TRUTH, _either([_is_unseen(each) for each in card.scorer.binnings if not each.count.all()]))
-    shared = {code: text for (_, text), code in codes.items() if code != text}
+    output("unseen", _TRUTH, field("any_unseen"))
+    ending = _whole(len(_ending(1)))
     for rank in range(1, reasons + 1):
-        if not shared:
-            output(f"reason_{rank}", _TEXT, feature="reasonCode", rank=rank)
-            continue
         output(f"code_{rank}", _TEXT, feature="reasonCode", rank=rank, isFinalResult=False)
-        worded = field(f"code_{rank}")
-        for code, text in shared.items():
-            worded = _apply("if", _apply("equal", field(f"code_{rank}"), _constant(code)), _constant(text), worded)
-        output(f"reason_{rank}", _TEXT, _apply("if", _apply("isNotMissing", field(f"code_{rank}")), worded))
+        code = field(f"code_{rank}")
+        worded = (
+            _apply("substring", code, _whole(1), _apply("-", _apply("stringLength", code), ending)) if shared else code
+        )
+        if rank > 1:  # Some evaluators repeat the last reason when there are no more.
+            worded = _apply("if", _apply("notEqual", code, field(f"code_{rank - 1}")), worded)
+        output(f"reason_{rank}", _TEXT, _apply("if", _apply("isNotMissing", code), worded))
     return fields

@@ -3,6 +3,10 @@
 import io
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_COMMA, _NEWLINE = (pa.scalar(text, pa.large_string()) for text in ",\n")
 
 
 def with_plain_numbers(text: pd.DataFrame) -> pd.DataFrame:
@@ -16,7 +20,24 @@ def with_plain_numbers(text: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    return table.to_csv(index=False, lineterminator="\n").encode()
+    """Quotes only where they are needed. Arrow's own writer quotes all text, and pandas' is several times slower."""
+    columns = [_fields(pd.concat([pd.Series([name], dtype="str"), _texts(own)])) for name, own in table.items()]
+    lines = pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")
+    return (
+        pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _NEWLINE)[0].as_buffer().to_pybytes()
+        + b"\n"
+    )
+
+
+def _texts(values: pd.Series) -> pd.Series:
+    numeric = values.dtype.kind in "iuf"
+    return pd.Series(pa.array(values).cast(pa.large_string()), dtype="str") if numeric else values.astype("str")
+
+
+def _fields(texts: pd.Series) -> pa.Array:
+    if (awkward := texts.str.contains('[",\r\n]')).any():
+        texts = texts.mask(awkward, '"' + texts.str.replace('"', '""') + '"')
+    return pa.chunked_array(texts).combine_chunks()
 
 
 def as_parquet(table: pd.DataFrame) -> bytes:

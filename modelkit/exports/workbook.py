@@ -23,7 +23,8 @@ _SHOWN = {
     **dict.fromkeys(_COUNTS.split(), "#,##0"),
     **dict.fromkeys(_SHARES.split(), "0.0%"),
     **dict.fromkeys(_FIGURES.split(), "0.000"),
-    **dict.fromkeys(["points_lost", "mean_score", "profit"], "#,##0.0"),
+    **dict.fromkeys(["mean_score", "profit"], "#,##0.0"),
+    "points_lost": "0.00",
     "profit_per_applicant": "#,##0.000",
 }
 _WORDS = {

@@ -62,7 +62,8 @@ def _comparable(value: Any) -> Any:
     value = value.decoded() if isinstance(value, Coded) else value
     if isinstance(value, tuple):
         raise ValueError("to compare with a list, write x in [...]")
-    return value
+    # A float32 is widened, as in a database. numpy would narrow the number that it is compared with.
+    return as_floats(value) if isinstance(value, np.ndarray) and value.dtype.kind == "f" else value
 
 
 def _is_text(value: Any) -> bool:

@@ -49,7 +49,8 @@ class BinRules:
         elif own.lower < own.upper:
             limits = [self._against(exp.GTE, own.lower)] if own.lower > -math.inf else []
             # Most databases put NaN above every number.
-            limits.append(self._against(exp.LT, own.upper) if own.upper < math.inf else negated(self.missing))
+            limits += [self._against(exp.LT, own.upper)] if own.upper < math.inf else []
+            limits += [negated(self.missing)] if own.upper == math.inf or self.writer.habits.finite else []
             if codes := [code for code in named if own.lower <= code <= own.upper]:
                 limits.append(negated(self._among(codes)))
             ways.append(all_of(limits))

@@ -21,10 +21,12 @@ class Habits(NamedTuple):
     """What follows both sides of a comparison, where trailing spaces would be ignored."""
     breaks: str | None = None
     """Where a text literal must be cut in two, or the database or its usual client would rewrite it."""
+    finite: str | None = None
+    """For a database that settles other tests from a Parquet file's lowest and highest value, which leave NaN out."""
 
 
 DIALECTS = {
-    "duckdb": Habits("DuckDB", 'CAST(x AS TEXT) COLLATE "C"', "ISNAN(x)"),
+    "duckdb": Habits("DuckDB", 'CAST(x AS TEXT) COLLATE "C"', "NOT (ISFINITE(x) OR ISINF(x))", finite="ISFINITE(x)"),
     "postgres": Habits("PostgreSQL", 'CAST(x AS TEXT) COLLATE "C"', "x = 'NaN'", exponent=False),
     "sqlite": Habits("SQLite", "CAST(x AS TEXT) COLLATE BINARY", exponent=False, not_number="x <> CAST(x AS REAL)"),
     "mysql": Habits("MySQL", "CAST(CAST(x AS CHAR) AS BINARY)"),

@@ -42,6 +42,11 @@ class Writer:
         query = exp.Select(expressions=[everything, *columns]).from_(self._table(table), copy=False)
         return laid_out(query.sql(self.dialect, unsupported_level=sqlglot.ErrorLevel.RAISE), self.dialect)
 
+    def named(self, node: Sql, name: str) -> str:
+        """One entry of a SELECT's list."""
+        entry = exp.Alias(this=node, alias=exp.to_identifier(name, quoted=True))
+        return entry.sql(self.dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)
+
     def _table(self, name: str) -> Sql:
         parts = list(_NAME_PART.finditer(name)) if isinstance(name, str) else []
         if not 0 < len(parts) <= 3 or ".".join(part[0] for part in parts) != name:
@@ -97,6 +102,8 @@ class Writer:
 
     def is_finite(self, value: Sql) -> Sql:
         """Not true of NULL, NaN or an infinity. Oracle takes no larger literal."""
+        if self.habits.finite:
+            return self._filled(self.habits.finite, value)
         return compare(exp.LT, exp.Abs(this=value), self.number(1e125))
 
     def misread(self, value: Sql) -> list[Sql]:
@@ -111,7 +118,8 @@ class Writer:
             for number in numbers
             if math.isinf(number)
         ]
-        return any_of([_among(double, finite), *infinite] if finite else infinite)
+        guard = [self.is_finite(double)] if self.habits.finite else []
+        return any_of([all_of([_among(double, finite), *guard]), *infinite] if finite else infinite)
 
     def among_levels(self, value: Sql, levels: Sequence[Any], *, numeric: bool) -> Sql:
         """Whether a value is one of some levels. `numeric` is `are_numbers` of all the variable's levels."""

@@ -28,17 +28,19 @@ def awkward_rows(n=6000):
 
 
 @cache
-def awkward(**options):
-    """Edges that no float32 holds, an absent special code, and variables that had no missing value."""
+def awkward(merged=False, **options):
+    """Edges that no float32 holds, an empty range, an absent special code, and variables that had no missing value."""
     data = awkward_rows()
     bins = mk.woe_bins("BAD ~ .", data, special={"order": [-9999, -8888]})
-    bins = bins.cut("rate", [0.012, 0.014, 0.1, 0.7]).cut("order", [-1, -1 / 3, 0, 0.1 + 0.2, 1.1])
+    bins = bins.cut("rate", [0.012, 0.014, 0.1, 0.7, 5]).cut("order", [-1, -1 / 3, 0, 0.1 + 0.2, 1.1])
+    if merged:
+        bins = bins.merge("order", None, into=-2).merge("order", -9999, into=2).merge(TEXT, None, into="fixed")
     return mk.scorecard("BAD ~ .", data, bins=bins, keep=bins.variables, **options).without_rows()
 
 
 VARIANTS = {
     "usual": awkward,
-    "tenths": lambda: awkward(scaling=mk.Scaling(decimals=1), unseen="worst").with_reasons(baseline="max"),
+    "tenths": lambda: awkward(True, scaling=mk.Scaling(decimals=1), unseen="worst").with_reasons(baseline="max"),
     "unrounded": lambda: awkward(scaling=mk.Scaling(points=0, decimals=None), method="joint"),
     "refusing": lambda: awkward(unseen="error"),
     "worded": lambda: awkward().with_reasons(wording={"rate": "=It's <b>", "order": "=It's <b>", "code": "a\\b "}),

@@ -1,5 +1,8 @@
-"""Exported PMML, scored by JPMML."""
+"""Exported PMML, scored by JPMML and by pypmml."""
 
+import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -47,6 +50,23 @@ def test_test_cases_score_as_in_python(evaluate, variant):
     found, refused = evaluate(card, as_sent(inputs)), expected["score"].isna()
     assert found["score"].isna().tolist() == refused.tolist()
     assert_same_scores(found[~refused], expected[~refused])
+
+
+@pytest.mark.parametrize("variant", ["usual", "tenths", "worded"])
+def test_a_second_evaluator_agrees(variant, tmp_path):
+    require_program("java")
+    card = VARIANTS[variant]()
+    inputs, expected = trials(card, mixed=20)
+    script = (
+        "import json, sys, pypmml; model = pypmml.Model.load(sys.argv[1]);"
+        "print(json.dumps([dict(model.predict(row)) for row in json.load(sys.stdin)])); model.close()"
+    )
+    line, rows = (
+        [sys.executable, "-c", script, mk.export(card, tmp_path / "card.pmml")],
+        as_sent(inputs).to_dict("records"),
+    )
+    run = subprocess.run(line, input=json.dumps(rows), capture_output=True, text=True, check=True)
+    assert_same_scores(pd.DataFrame(json.loads(run.stdout)), expected)
 
 
 def test_real_loans_score_as_in_python(evaluate, hmeq):

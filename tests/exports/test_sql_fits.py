@@ -79,6 +79,13 @@ def test_a_row_that_python_refuses_is_null(database):
     assert np.isnan(predicted(database, fit, data)).tolist() == [False] + [True] * len(faults)
 
 
+def test_a_float32_is_widened_before_it_is_compared(database):
+    fit, data = mk.ols("y ~ I(x > 0.1)", rows(0)), pd.DataFrame({"x": np.float32([0.1, 0.05])})
+    found = database.score(fit, data, {"x": "REAL"})["prediction"]
+    assert found[0] != found[1]
+    np.testing.assert_allclose(found, fit.predict(data), rtol=1e-12)
+
+
 def test_a_stored_nan_is_missing(database):
     data = pd.DataFrame({"x": pd.Series([1.0, np.nan], dtype=object), "z": pd.Series([np.nan, 1.0], dtype=object)})
     fit = mk.ols("y ~ I(x > 0) + pmin(z, 2)", rows(0))

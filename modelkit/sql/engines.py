@@ -1,0 +1,26 @@
+"""Scoring where the rows are, with the expressions that an export writes."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted
+from modelkit.data.frames import ColumnNames
+from modelkit.data.sources.source import Source
+from modelkit.sql.nodes import Sql
+from modelkit.sql.writer import Writer
+
+
+def scored_in(source: Source, inputs: Iterable[str], added: Callable[[Writer], dict[str, Sql]]) -> Any:
+    """The engine's own lazy table, with all its columns and then the `added` ones."""
+    columns = ColumnNames(source.columns)
+    names = {name: columns.find(name, user="The model") for name in inputs}
+
+    def expressions(dialect: str) -> list[str]:
+        writer = Writer(dialect, names)
+        nodes = added(writer)
+        if taken := [match for name in nodes for match in columns.matches(name)]:
+            raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
+        return [writer.named(node, name) for name, node in nodes.items()]
+
+    return source.with_sql(expressions)
