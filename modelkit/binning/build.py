@@ -9,7 +9,7 @@ import numpy as np
 
 from modelkit.binning.bins import Bins, Candidate
 from modelkit.binning.cells import level_cells, number_cells
-from modelkit.binning.census import NumberCensus, take_census
+from modelkit.binning.census import NumberCensus, add_few, take_census
 from modelkit.binning.edits import replayed
 from modelkit.binning.options import limits_for, require_amount
 from modelkit.binning.rows import RawRows, recounted
@@ -21,6 +21,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
+from modelkit.data.rows import add
 
 
 def woe_bins(
@@ -76,11 +77,12 @@ def woe_bins(
 def find_bins(posed: Posed, limits: Mapping[str, Limits], smoothing: float) -> Bins:
     """`woe_bins` on rows that are already posed."""
     special = {name: limits[name].special for name, kind in posed.kinds.items() if kind != "date"}
-    totals, *censuses = posed.rows.sum(partial(take_census, special))
+    combine = partial(add_few, list(special)) if posed.rows.streamed else add
+    totals, *censuses = posed.rows.sum(partial(take_census, special), combine=combine)
     totals, blank, flags = Totals(*totals.tolist()), [], {}
     for (name, codes), census in zip(special.items(), censuses, strict=True):
         _require_events(name, limits[name].min_events, totals)
-        _require_held(name, codes, posed.rows.frame[name].dtype)
+        _require_held(name, codes, posed.rows.dtype_of(name))
         flags[name] = unfit_values(name, census, declared=name in posed.declared)
         if isinstance(census, NumberCensus):
             blank.append(number_cells(name, census, codes, limits[name].candidates, limits[name].min_share * totals.n))

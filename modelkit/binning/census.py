@@ -9,8 +9,11 @@ import numpy as np
 from modelkit.binning.rows import RawBlock, tally
 from modelkit.core.arrays import Array
 from modelkit.data.columns import Coded
+from modelkit.data.rows import add
+from modelkit.data.sources.survey import too_many_levels
 
 MOST_BUCKETS = 4096
+MOST_STREAMED_LEVELS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +84,22 @@ class LevelCensus:
         return cls(values.levels, weight, int(np.count_nonzero(values.codes >= 0)))
 
     def __add__(self, other: "LevelCensus") -> "LevelCensus":
-        if self.levels is other.levels:
+        if self.levels is other.levels or self.levels == other.levels:
             return LevelCensus(self.levels, self.weight + other.weight, self.rows + other.rows)
         levels = tuple(sorted({*self.levels, *other.levels}))
         weight = np.zeros(len(levels))
         for part in (self, other):
             weight[Coded(np.arange(len(part.levels)), part.levels).positions_in(levels)] += part.weight
         return LevelCensus(levels, weight, self.rows + other.rows)
+
+
+def add_few(names: Sequence[str], left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Add the censuses of batches. The levels of an identifier would amount to the rows themselves."""
+    both = add(left, right)
+    for name, census in zip(names, both[1:], strict=True):
+        if isinstance(census, LevelCensus) and len(census.levels) > MOST_STREAMED_LEVELS:
+            raise too_many_levels(name, MOST_STREAMED_LEVELS)
+    return both
 
 
 def take_census(special: Mapping[str, Sequence[Any]], block: RawBlock) -> tuple[Any, ...]:

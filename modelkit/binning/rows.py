@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,8 @@ class RawBlock(NamedTuple):
 class RawRows:
     """Rows in memory. Binning reads them only through `sum`."""
 
+    streamed: ClassVar[bool] = False
+
     frame: pd.DataFrame
     """A private snapshot of the rows used, with the response and the weights."""
     values: Mapping[str, Values]
@@ -44,6 +46,9 @@ class RawRows:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def dtype_of(self, name: str) -> Any:
+        return self.frame[name].dtype
 
     def sum(self, work: Callable[[RawBlock], Total], *, combine: Callable[[Total, Total], Total] = add) -> Total:
         """Add up `work` over all blocks."""
@@ -78,11 +83,14 @@ def raw_values(column: Cleaned, *, categorical: bool) -> Values:
 
 def read_values(binnings: Iterable[Binning], frame: pd.DataFrame) -> dict[str, Values]:
     """The columns of new data that some bins need, each of the kind that it was in training."""
+    return read_columns({each.name: each.categorical for each in binnings}, frame)
+
+
+def read_columns(categorical: Mapping[str, bool], frame: pd.DataFrame) -> dict[str, Values]:
     columns, values = ColumnNames(frame.columns), {}
-    for binning in binnings:
-        variable = Variable(binning.name, "category" if binning.categorical else "number")
-        series = frame[columns.find(binning.name, user="The model")]
-        values[binning.name] = raw_values(variable.conform(series), categorical=binning.categorical)
+    for name, coded in categorical.items():
+        series = frame[columns.find(name, user="The model")]
+        values[name] = raw_values(Variable(name, "category" if coded else "number").conform(series), categorical=coded)
     return values
 
 

@@ -1,13 +1,14 @@
 """Reading a formula for binning: the outcome, the weights and the kind of each variable."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modelkit.binning.rows import RawRows, raw_values, read_values
+from modelkit.binning.streamed import StreamedRaw
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
@@ -15,10 +16,14 @@ from modelkit.core.wording import quoted
 from modelkit.data.columns import Values, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import Sample, take_sample
+from modelkit.data.sources.engines import as_source
+from modelkit.data.sources.source import Source
+from modelkit.data.sources.survey import Survey, survey
 from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.tokens import as_code
 from modelkit.models.responses import Outcomes, binary_response, response_values
+from modelkit.models.streamed import watching
 
 FEWEST_WEIGHTED = 100
 
@@ -33,11 +38,16 @@ class Target:
 
     def rows(self, binnings: Sequence[Binning], data: Data) -> RawRows:
         """The rows of any data that have an outcome. Without the column of weights, each counts once."""
-        frame = as_frame(data)
-        columns = ColumnNames(frame.columns)
+        table = as_source(data) or as_frame(data)
+        columns = ColumnNames(table.columns)
         weighted = self.weights is not None and columns.matches(self.weights)
         weights = columns.find(self.weights, user="The model") if self.weights and weighted else None
-        sample, response = _responses(parse(f"{self.code} ~ 1", columns), frame, weights)
+        parsed = parse(f"{self.code} ~ 1", columns)
+        if isinstance(table, Source):
+            categorical = {each.name: each.categorical for each in binnings}
+            found = _surveyed(parsed, table, weights)
+            return StreamedRaw(table, found, parsed.response, self.outcomes, weights, categorical)
+        frame, (sample, response) = table, _responses(parsed, table, weights)
         names = [columns.find(each.name, user="The model") for each in binnings]
         frame = frame[list(dict.fromkeys([*sample.frame.columns, *names]))].iloc[sample.used]
         y = self.outcomes.indicate(response)
@@ -65,14 +75,18 @@ class Posed:
 
 def pose_bins(formula: str, data: Data, event: Any, weights: str | None) -> Posed:
     require_text(formula)
-    frame = as_frame(data)
-    columns = ColumnNames(frame.columns)
+    table = as_source(data) or as_frame(data)
+    columns = ColumnNames(table.columns)
     weights = None if weights is None else columns.find(weights, user="weights=")
     parsed = parse(formula, columns, reserved=(weights,))
     as_category = variables_of(parsed)
-    sample, response = _responses(parsed, frame, weights)
+    if isinstance(table, Source):
+        surveyed = _surveyed(parsed, table, weights)
+        response, frame = _response(parsed, surveyed.stand_in), table.empty(list(as_category))
+    else:
+        sample, response = _responses(parsed, table, weights)
+        frame = table[list(dict.fromkeys([*parsed.columns, *sample.frame.columns]))].iloc[sample.used]
     outcomes, y = binary_response(parsed.response.name, response, event)
-    frame = frame[list(dict.fromkeys([*parsed.columns, *sample.frame.columns]))].iloc[sample.used]
     kinds, values = {}, {}
     for name, forced in as_category.items():
         column = clean(frame[name])
@@ -85,18 +99,40 @@ def pose_bins(formula: str, data: Data, event: Any, weights: str | None) -> Pose
         values[name] = raw_values(column, categorical=categorical)
     declared = frozenset(name for name, forced in as_category.items() if forced or kinds[name] == "ordered")
     target = Target(parsed.response.code, outcomes, weights)
-    return Posed(parsed.text, target, kinds, declared, RawRows(frame, values, y, sample.weights, sample.notes))
+    if isinstance(table, Source):
+        coded = {name: kinds[name] != "number" for name in values}
+        rows: RawRows = StreamedRaw(table, surveyed, parsed.response, outcomes, weights, coded)
+    else:
+        rows = RawRows(frame, values, y, sample.weights, sample.notes)
+    return Posed(parsed.text, target, kinds, declared, rows)
 
 
 def _responses(parsed: Formula, frame: pd.DataFrame, weights: str | None) -> tuple[Sample, Values]:
     sample = take_sample(frame, parsed.response.columns, weights=weights)
-    if sample.weights is not None and sample.weights.sum() < min(len(sample) / 2, FEWEST_WEIGHTED):
-        raise DataError(
-            f"Weights count as frequencies, and those in {quoted(weights)} make {len(sample):,} rows count as "
-            f"{sample.weights.sum():.3g}: too few to tell any bins apart. Scale them to a mean of 1."
-        )
+    if sample.weights is not None:
+        _require_frequencies(weights, len(sample), sample.weights.sum())
+    return sample, _response(parsed, sample)
+
+
+def _response(parsed: Formula, sample: Sample) -> Values:
     value = Evaluator({}).learn(parsed.response, sample.values, sample.weights)
-    return sample, response_values(parsed.response, value, sample.labels)
+    return response_values(parsed.response, value, sample.labels)
+
+
+def _surveyed(parsed: Formula, source: Source, weights: str | None) -> Survey:
+    """A pass over the response and the weights alone."""
+    names = list(dict.fromkeys([*parsed.response.columns, *([] if weights is None else [weights])]))
+    found = survey(source.read(names), names, weights, watching(replace(parsed, terms=()), {}), sample=False)
+    _require_frequencies(weights, found.totals.rows, found.totals.weight)
+    return found
+
+
+def _require_frequencies(weights: str | None, rows: int, total: float) -> None:
+    if total < min(rows / 2, FEWEST_WEIGHTED):
+        raise DataError(
+            f"Weights count as frequencies, and those in {quoted(weights)} make {rows:,} rows count as "
+            f"{total:.3g}: too few to tell any bins apart. Scale them to a mean of 1."
+        )
 
 
 def variables_of(parsed: Formula) -> dict[str, bool]:

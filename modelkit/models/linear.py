@@ -55,6 +55,7 @@ class LinearFit(Fit):
     """The result of `ols`."""
 
     title = "Linear regression"
+    sql_link = "identity"
     intervals = ("confidence", "prediction")
 
     rss: float

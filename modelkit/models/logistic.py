@@ -76,6 +76,7 @@ class LogisticFit(LikelihoodFit):
     """The result of `logit`. Its predictions are probabilities of the event."""
 
     title = "Logistic regression"
+    sql_link = "logit"
 
     outcomes: Outcomes
     events: float

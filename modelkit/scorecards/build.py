@@ -20,6 +20,7 @@ from modelkit.core.formatting import percent
 from modelkit.core.options import require_choice, require_count, require_share, require_type
 from modelkit.core.wording import quoted, suggestion
 from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.sources.engines import as_source
 from modelkit.formulas.parsing import parse, require_text
 from modelkit.scorecards.card import LeftOut, Recipe, Scorecard
 from modelkit.scorecards.joint import fit_joint
@@ -159,7 +160,7 @@ def _adopted(
     """The user's bins for the variables of this formula, counted on this data."""
     require_type("bins=", bins, Bins, "the result of woe_bins")
     require_text(formula)
-    frame, target = as_frame(data), bins.target
+    frame, target = as_source(data) or as_frame(data), bins.target
     columns = ColumnNames(frame.columns)
     if (weights := target.weights if weights is None else weights) is not None:
         target = replace(target, weights=columns.find(weights, user="weights="))

@@ -17,6 +17,8 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
+from modelkit.data.sources.engines import as_source
+from modelkit.data.sources.source import Source
 from modelkit.data.variables import file_types
 from modelkit.metrics.ranking import auc_with_error, ks
 from modelkit.metrics.scores import ScoreCounts
@@ -24,7 +26,7 @@ from modelkit.scorecards.cases import acceptance_cases
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.reasons import with_baselines, with_wording
 from modelkit.scorecards.scaling import Scaling
-from modelkit.scorecards.scoring import Scorer
+from modelkit.scorecards.scoring import Scorer, reason_count
 from modelkit.scorecards.summaries import card_summary
 
 if TYPE_CHECKING:
@@ -161,10 +163,22 @@ class Scorecard(Result):
         """Each row's `score`, `probability` of a bad, and whether it has an `unseen` value. Every row is scored.
 
         Args:
-            data: By default, the training rows.
+            data: By default, the training rows. Parquet files, DuckDB or Spark give that engine's table, with its
+                own columns first.
             reasons: How many reasons to give, the costliest first; True means four. Only real losses are given.
         """
+        if (source := as_source(data)) is not None:
+            return self._in_engine(source, reasons)
         return self.scorer.on_frame(self._frame(data), reasons)
+
+    def _in_engine(self, source: Source, reasons: int, only: str | None = None) -> Any:
+        from modelkit.sql import Writer, card_columns, scored_in
+
+        def added(writer: Writer) -> dict[str, Any]:
+            columns = card_columns(self, writer, reasons=reason_count(reasons))
+            return columns if only is None else {"prediction": columns[only]}
+
+        return scored_in(source, self.variables, added)
 
     def score_one(self, applicant: Mapping[str, Any], *, reasons: int = 0) -> dict[str, Any]:
         """`score` for one dict, as a dict. A missing value is None or NaN; a missing key is an error."""
@@ -174,6 +188,8 @@ class Scorecard(Result):
 
     def predict(self, data: Data = None) -> pd.Series:
         """The probability of a bad, which follows from the score."""
+        if (source := as_source(data)) is not None:
+            return self._in_engine(source, 0, "probability")
         return self.score(data)["probability"].rename("prediction")
 
     def points(self, data: Data = None) -> pd.DataFrame:
@@ -186,6 +202,8 @@ class Scorecard(Result):
 
     def augment(self, data: Data = None, *, reasons: int = 0) -> pd.DataFrame:
         """The data with the columns of `score`."""
+        if (source := as_source(data)) is not None:
+            return self._in_engine(source, reasons)
         frame = self._frame(data)
         scores = self.score(frame, reasons=reasons)
         if taken := [name for name in scores if name in frame]:

@@ -9,12 +9,15 @@ from scipy.linalg import block_diag
 from scipy.special import logit
 
 from modelkit.binning.bins import Bins
+from modelkit.binning.rows import RawRows
+from modelkit.binning.streamed import StreamedRaw
 from modelkit.binning.table import Binning
-from modelkit.binning.unseen import looked_up
+from modelkit.binning.unseen import bin_numbers
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
+from modelkit.data.sources.rows import StreamedRows
 from modelkit.scorecards.card import LeftOut, Recipe
 from modelkit.scorecards.woe_logit import Fitted, fit_woe
 from modelkit.solvers.logistic import THINNING, plain_point
@@ -57,11 +60,12 @@ class CodedBins:
     """The design columns, an intercept first, built a block at a time from each row's bins."""
 
     codings: Sequence[Coding]
-    places: Sequence[Array]
+    values: Sequence[Array]
+    """The bin of each row, for each variable."""
 
     @property
     def length(self) -> int:
-        return len(self.places[0])
+        return len(self.values[0])
 
     @property
     def width(self) -> int:
@@ -69,12 +73,15 @@ class CodedBins:
 
     dense_width = width
 
+    def on(self, values: Sequence[Array], length: int) -> "CodedBins":
+        return CodedBins(self.codings, values)
+
     def typical(self) -> Array:
         return np.zeros(self.width)
 
     def take(self, index: Index, shift: Array | None = None) -> Matrix:
-        block, start = np.ones((self.width, len(self.places[0][index]))), 1
-        for coding, places in zip(self.codings, self.places, strict=True):
+        block, start = np.ones((self.width, len(self.values[0][index]))), 1
+        for coding, places in zip(self.codings, self.values, strict=True):
             coding.columns.take(places[index], axis=1, out=block[start : start + len(coding.columns)], mode="clip")
             start += len(coding.columns)
         return Matrix(block)
@@ -108,12 +115,21 @@ def fit_joint(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted
     return Fitted(0.0, {}, left_out, [])
 
 
+def _coded_rows(training: RawRows, binnings: Sequence[Binning], codings: Sequence[Coding]) -> Rows:
+    if not isinstance(training, StreamedRaw):
+        places = [bin_numbers(each, training.values[each.name]) for each in binnings]
+        return Rows(CodedBins(codings, places), training.y, training.w)
+    batches = training.placed(binnings).map(
+        lambda own: Rows(CodedBins(codings, list(own.places.values())), own.y.astype(float), own.w)
+    )
+    none = CodedBins(codings, [np.zeros(0, dtype=np.uint8)] * len(codings))
+    return StreamedRows(none, np.zeros(0), batches=batches, count=len(training), sampled=0)
+
+
 def _parameters(bins: Bins, binnings: Sequence[Binning], near: Mapping[str, Array]) -> tuple[float, dict[str, Array]]:
     """The intercept and each variable's parameters, starting from those of an earlier fit if there was one."""
-    training, codings = bins.training_rows(), [coding_of(each) for each in binnings]
-    numbers = [np.arange(len(each.bins), dtype=np.min_scalar_type(len(each.bins))) for each in binnings]
-    places = [looked_up(each, own, training.values[each.name]) for each, own in zip(binnings, numbers, strict=True)]
-    rows = Rows(CodedBins(codings, places), training.y, training.w)
+    codings = [coding_of(each) for each in binnings]
+    rows = _coded_rows(bins.training_rows(), binnings, codings)
     penalty = np.concatenate([[0], *(coding.penalty for coding in codings)])
     bounded = np.concatenate([[False], *(coding.bounded for coding in codings)])
     metric = block_diag(1, *(coding.columns.T for coding in codings))

@@ -135,8 +135,12 @@ class Scorer:
         if not (sentence := unseen_sentence([each for each in self.binnings if each.name in values], values)):
             return
         if self.rule == "error":
-            raise DataError(f'{sentence} The card was built with unseen="error". Correct or leave out those rows.')
+            raise refusal_of_unseen(sentence)
         warn(f"{sentence} Such values get {UNSEEN_RULES[self.rule]}, and the rows are marked as unseen.")
+
+
+def refusal_of_unseen(sentence: str) -> DataError:
+    return DataError(f'{sentence} The card was built with unseen="error". Correct or leave out those rows.')
 
 
 def reason_count(reasons: int) -> int:

@@ -1,18 +1,20 @@
 """The classic card: a logit on WOE columns, chosen by `select`, without wrong signs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.binning.bins import Bins
+from modelkit.binning.streamed import Placed, StreamedRaw
 from modelkit.binning.table import Binning
 from modelkit.binning.unseen import looked_up
 from modelkit.binning.woe import is_pure, likelihood_gain
 from modelkit.core.arrays import Array
 from modelkit.core.errors import warn
 from modelkit.core.wording import agreeing, listing
+from modelkit.data.sources.source import Derived
 from modelkit.diagnostics.collinearity import vif_table
 from modelkit.formulas.tokens import as_code
 from modelkit.models.logistic import LogisticFit, logit
@@ -42,12 +44,35 @@ class WoeColumns:
 
     def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
         rows, outcomes = bins.training_rows(), bins.target.outcomes
-        columns = {each.name: looked_up(each, each.woe, rows.values[each.name]) for each in binnings}
         self.response, self.event = outcomes.name, outcomes.event
-        response = pd.Categorical.from_codes(rows.y.astype(np.int8), [outcomes.other, outcomes.event])
-        self.weights = None if rows.w is None else bins.target.weights or "(weight)"
-        extra = {self.response: response, **({} if self.weights is None else {self.weights: rows.w})}
-        self.frame = pd.DataFrame(columns | extra, index=rows.frame.index, copy=False)
+        weighted = rows.weighted if isinstance(rows, StreamedRaw) else rows.w is not None
+        self.weights = weights = (bins.target.weights or "(weight)") if weighted else None
+        self.binnings = by_name = {each.name: each for each in binnings}
+
+        def table(columns: dict[str, Array], y: Array, w: Array | None, index: pd.Index) -> pd.DataFrame:
+            response = pd.Categorical.from_codes(y.astype(np.int8), [outcomes.other, outcomes.event], validate=False)
+            extra = {outcomes.name: response, **({} if weights is None else {weights: w})}
+            return pd.DataFrame(columns | extra, index=index, copy=False)
+
+        def of_batch(batch: Placed, names: Sequence[str]) -> pd.DataFrame:
+            columns = {
+                name: by_name[name].woe.take(batch.places[name], mode="clip") for name in names if name in by_name
+            }
+            return table(columns, batch.y, batch.w, pd.RangeIndex(batch.start, batch.start + len(batch)))
+
+        self.frame: Any
+        if isinstance(rows, StreamedRaw):
+            self.frame = Derived(rows.placed(binnings), [*by_name, self.response, *filter(None, [weights])], of_batch)
+        else:
+            columns = {each.name: looked_up(each, each.woe, rows.values[each.name]) for each in binnings}
+            self.frame = table(columns, rows.y, rows.w, rows.frame.index)
+
+    def are_equal(self, one: str, two: str) -> bool:
+        if not isinstance(self.frame, Derived):
+            return bool(self.frame[one].equals(self.frame[two]))
+        # Only columns that take the same values are worth a pass.
+        first, second = (set(own.woe[own.count > 0]) for own in (self.binnings[one], self.binnings[two]))
+        return first == second and not self.frame.read([one, two]).sum(lambda own: int((own[one] != own[two]).sum()))
 
     def formula(self, names: Sequence[str]) -> str:
         return f"{as_code(self.response)} ~ {' + '.join(map(as_code, names)) or '1'}"
@@ -104,7 +129,7 @@ def _searched(columns: WoeColumns, pool: list[str], forced: list[str], method: s
         if not forced:
             return found.best
         chosen = found.best.design.formula.inputs
-    formula = columns.formula([name for name in columns.frame if name in (*chosen, *forced)])
+    formula = columns.formula([name for name in columns.binnings if name in (*chosen, *forced)])
     return logit(formula, columns.frame, event=columns.event, weights=columns.weights, firth=bool(forced))
 
 
@@ -124,7 +149,7 @@ def _separating(binnings: Sequence[Binning], recipe: Recipe) -> tuple[list[str],
 
 
 def _not_chosen(columns: WoeColumns, name: str, chosen: list[str], recipe: Recipe) -> LeftOut:
-    if twins := [other for other in chosen if columns.frame[other].equals(columns.frame[name])]:
+    if twins := [other for other in chosen if columns.are_equal(other, name)]:
         return LeftOut(name, "duplicate", f"Its bins hold the same rows as those of {twins[0]}.")
     if len(chosen) == recipe.max_terms:
         return LeftOut(name, "max_terms", f"Stronger variables took the {recipe.max_terms} places of max_terms.")

@@ -30,7 +30,15 @@ class DuckSource(Source):
             return cls(connection.read_parquet(literal, hive_partitioning=partitioned, union_by_name=True))
 
     def read(self, names: Sequence[str]) -> Stream:
-        return Stream(_Query(self, list(names)))
+        return Stream(_Query(self._chosen(names), list(names)))
+
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        with reading(self.title):
+            return self._chosen(names).limit(0).to_arrow_table().schema
+
+    def _chosen(self, names: Sequence[str]) -> Any:
+        with reading(self.title):
+            return self.relation.project(", ".join('"' + name.replace('"', '""') + '"' for name in names))
 
     def with_sql(self, expressions: Callable[[str], list[str]]) -> Any:
         added = expressions("duckdb")
@@ -39,12 +47,14 @@ class DuckSource(Source):
 
 
 class _Query(LocalScan):
-    def __init__(self, source: DuckSource, names: list[str]) -> None:
-        self.relation, self.names, self.title = source.relation, names, source.title
+    title = DuckSource.title
+
+    def __init__(self, relation: Any, names: list[str]) -> None:
+        self.relation, self.names = relation, names
 
     def pieces(self) -> Iterator[tuple[int, pa.RecordBatch]]:
-        start, listed = 0, ", ".join('"' + name.replace('"', '""') + '"' for name in self.names)
-        with reading(self.title), self.relation.project(listed).to_arrow_reader(batch_rows(len(self.names))) as reader:
+        start = 0
+        with reading(self.title), self.relation.to_arrow_reader(batch_rows(len(self.names))) as reader:
             for batch in reader:
                 yield start, batch
                 start += len(batch)

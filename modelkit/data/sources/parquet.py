@@ -79,6 +79,9 @@ class ParquetSource(Source):
     def read(self, names: Sequence[str]) -> Stream:
         return Stream(_RowGroups(self, {name: self._type(name) for name in names}))
 
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        return pa.schema({name: self._type(name) for name in names})
+
     def _type(self, name: str) -> pa.DataType:
         """The type that holds a column of every file. Text is read as codes, which spares hashing every row."""
         kinds = {}

@@ -27,9 +27,16 @@ class Source(ABC):
     def read(self, names: Sequence[str]) -> Stream:
         """Some columns, as DataFrames whose index is each row's place in the source."""
 
+    def empty(self, names: Sequence[str]) -> pd.DataFrame:
+        """Some columns without rows, for their types."""
+        return as_batch(self.schema(names).empty_table().rename_columns(list(names)), 0)
+
+    def schema(self, names: Sequence[str]) -> "pa.Schema":
+        raise NotImplementedError
+
     def with_sql(self, expressions: Callable[[str], list[str]]) -> Any:
         """The engine's own lazy table, with more columns: those that `expressions` gives for its dialect."""
-        raise DataError(f"SQL cannot run on {self.title}.")
+        raise NotImplementedError
 
 
 class Derived(Source):
@@ -66,7 +73,8 @@ def as_batch(table: "pa.Table", start: int) -> pd.DataFrame:
     """Arrow columns in types that do not depend on whether this batch happens to have a missing value."""
     import pyarrow as pa
 
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    kinds = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    kinds |= dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype(na_value=float("nan")))
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_decimal(column.type):
@@ -74,7 +82,7 @@ def as_batch(table: "pa.Table", start: int) -> pd.DataFrame:
         if not column.null_count and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
             columns[name] = column.to_numpy()
             continue
-        values = column.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype(), **nullable}.get, date_as_object=False)
+        values = column.to_pandas(types_mapper=kinds.get, date_as_object=False)
         if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
             values = values.cat.reorder_categories(values.cat.categories.sort_values())
         columns[name] = values.array

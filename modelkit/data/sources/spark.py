@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext, cloudpickle
 from pyspark.sql import functions
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.progress import Progress
@@ -34,6 +35,8 @@ def _running(title: str) -> Iterator[None]:
             # Spark's own conversions to pandas are never used here.
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
             yield
+    except ModelkitError:
+        raise
     except Exception as error:
         text = str(getattr(error, "java_exception", error)).strip()
         # Spark wraps the cause in many lines of traceback.
@@ -52,11 +55,17 @@ class SparkSource(Source):
         self.table, self.columns = table, list(table.columns)
 
     def read(self, names: Sequence[str]) -> Stream:
-        # Spark reads dots in a name, and ignores its case; so columns go by their places.
+        return Stream(_Job(self._chosen(names), partial(_frames, list(names))))
+
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        with _running(self.title):
+            return to_arrow_schema(self._chosen(names).schema, timezone="UTC")
+
+    def _chosen(self, names: Sequence[str]) -> Any:
+        """Spark reads dots in a name, and ignores its case; so columns go by their places."""
         with _running(self.title):
             numbered = self.table.toDF(*(f"c{i}" for i in range(len(self.columns))))
-            chosen = numbered.select(*(f"c{self.columns.index(name)}" for name in names))
-        return Stream(_Job(chosen, partial(_frames, list(names))))
+            return numbered.select(*(f"c{self.columns.index(name)}" for name in names))
 
     def with_sql(self, expressions: Callable[[str], list[str]]) -> Any:
         added = expressions("spark")

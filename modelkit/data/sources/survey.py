@@ -66,12 +66,12 @@ def survey(
         w = own.weights
         sums = np.array([len(own), len(own), 0] if w is None else [len(own), w.sum(), np.log(w).sum()], dtype=float)
         places = np.arange(len(frame))[own.used]
-        return _Found(losses, sums, [frame.take(places[_drawn(own.labels, size)])], [witnesses(own)])
+        return _Found(losses, sums, [frame.take(places[drawn(own.labels, size)])], [witnesses(own)])
 
     def compact(found: _Found) -> _Found:
-        drawn, seen = pd.concat(found.sample), pd.concat(found.witnesses)
+        some, seen = pd.concat(found.sample), pd.concat(found.witnesses)
         seen = witnesses(take_sample(seen, names, weights=weights))
-        return found._replace(sample=[drawn.take(_drawn(drawn.index, size))], witnesses=[seen])
+        return found._replace(sample=[some.take(drawn(some.index, size))], witnesses=[seen])
 
     def combine(left: _Found, right: _Found) -> _Found:
         both = _Found(*map(operator.add, left, right))
@@ -79,14 +79,14 @@ def survey(
 
     found = frames.sum(look, combine=combine)
     notes = (Losses() if found is None else found.losses).notes(weights)
-    losses, (rows, weight, log_weight), (drawn,), (seen,) = compact(found)
-    frame = pd.concat([drawn.sort_index(), seen[~seen.index.isin(drawn.index)]])
+    losses, (rows, weight, log_weight), (some,), (seen,) = compact(found)
+    frame = pd.concat([some.sort_index(), seen[~seen.index.isin(some.index)]])
     own = take_sample(frame, names, weights=weights)
     stand_in = Sample(own.frame, own.used, own.values, own.variables, own.weights, notes)
-    return Survey(stand_in, len(drawn), Totals(int(rows), float(weight), float(log_weight)), losses.rows)
+    return Survey(stand_in, len(some), Totals(int(rows), float(weight), float(log_weight)), losses.rows)
 
 
-def _drawn(labels: pd.Index, size: int) -> Array:
+def drawn(labels: pd.Index, size: int) -> Array:
     """The rows whose places in the source hash lowest, which is the same choice however they fall into batches."""
     if len(labels) <= size or not size:
         return np.arange(min(len(labels), size))
