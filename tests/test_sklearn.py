@@ -80,3 +80,8 @@ def test_grid_search_and_joblib(credit, estimator, grid):
     file = io.BytesIO()
     joblib.dump(search, file)
     np.testing.assert_array_equal(joblib.load(io.BytesIO(file.getvalue())).predict_proba(X), search.predict_proba(X))
+
+
+def test_terms_is_only_the_right_hand_side():
+    with pytest.raises(ValueError, match="only the right-hand side"):
+        ScorecardClassifier(terms="default ~ x0").fit([[1], [2]], [0, 1])

@@ -16,6 +16,8 @@ At = Annotated[
 ]
 Duplicates = Annotated[str | None, typer.Option(help="For repeated inputs with different responses: error or mean.")]
 
+_LIMITS = "lower and upper are the 95% confidence limits of the mean, not of a single new row."
+
 
 def _flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
@@ -58,7 +60,7 @@ def curve(
     table = None
     if at:
         table = result.predict().reset_index() if compare else _values_at(result, at, interval="confidence")
-    _present(result, table, format, report)
+    _present(result, table, format, report, *[_LIMITS] * (not compare))
     save_model(save, result.best if compare else result)
 
 
@@ -75,7 +77,7 @@ def interpolate(
     ] = None,
     extrapolate: Annotated[bool | None, _flag("--extrapolate", "Answer outside the data too.")] = None,
     duplicates: Duplicates = None,
-    rescale: Annotated[bool | None, _flag("--rescale", "Measure each input by its own range.")] = None,
+    rescale: Annotated[bool | None, _flag("--rescale/--no-rescale", "Measure each input by its own range.")] = None,
     at: At = None,
     grid: Annotated[int | None, typer.Option(min=2, max=2000, help="Print this many values along each input.")] = None,
     save: SavePath = None,
@@ -129,11 +131,13 @@ def _values_at(result: Any, at: list[str], **options: Any) -> Any:
     return pd.concat([frame.assign(**{name: read(frame[name]) for name, read in numeric.items()}), predicted], axis=1)
 
 
-def _present(result: Any, table: Any, form: str, report: Path | None) -> None:
+def _present(result: Any, table: Any, form: str, report: Path | None, *legend: str) -> None:
     """Values that were asked for follow the text of the result, and replace its CSV or JSON."""
     if table is None or form == "text":
         show(result, form)
     if table is not None:
-        show_table(table, form, result.notes)
+        show_table(table, form, (*result.notes, *legend))
+        if form == "text" and legend:
+            print(*legend)
     if report is not None:
         save_report(report, result)

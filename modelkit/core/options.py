@@ -4,12 +4,13 @@ from collections.abc import Collection
 from numbers import Integral, Real
 
 from modelkit.core.errors import ModelkitError
-from modelkit.core.wording import quoted, quoted_listing
+from modelkit.core.wording import quoted, quoted_listing, with_article
 
 
 def require_choice(option: str, value: object, choices: Collection[object]) -> None:
-    """Raise unless `value` is one of `choices`."""
-    if not (isinstance(value, str | Real | None) and value in choices):
+    """Raise unless `value` is one of `choices`. 0 and 1 do not pass for False and True."""
+    alike = [choice for choice in choices if isinstance(choice, bool) == isinstance(value, bool)]
+    if not (isinstance(value, str | Real | None) and value in alike):
         allowed = quoted_listing(choices, most=20, last="or")
         raise ModelkitError(f"{option}={quoted(value)} is not available. Use {allowed}.")
 
@@ -31,4 +32,6 @@ def require_count(option: str, value: object, *, least: int = 1, most: int | Non
 def require_type(function: str, value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
     """Raise unless `value`, an argument of `function`, is one of `kinds`."""
     if not isinstance(value, kinds):
-        raise ModelkitError(f"{function} takes {wanted}, but got a {type(value).__name__}.")
+        title = getattr(type(value), "title", None)
+        found = title.lower() if isinstance(title, str) else type(value).__name__
+        raise ModelkitError(f"{function} takes {wanted}, but got {with_article(found)}.")

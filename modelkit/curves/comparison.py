@@ -55,7 +55,7 @@ def compare_curves(
         makers[f"degree {degree}"] = partial(fit_curve, points, "polynomial", degree, linearize)
     for form in _several(forms):
         require_choice("forms", form, list(FORMS)[1:])
-        makers[form] = partial(fit_curve, points, form, 1, linearize)
+        makers[form] = partial(_fit_form, points, form, linearize)
     for method in _several(methods):
         require_choice("methods", method, Line.methods)
         makers[method] = partial(through, points, method, extrapolate=False, duplicates=duplicates, rescale=False)
@@ -74,7 +74,9 @@ def compare_curves(
     scores = _ranked(fits)
     ranked = {name: fits[name] for name in scores["curve"]}
     notes = [*points.notes(), *reasons]
-    notes += [f"{name.capitalize()}: {n}" for name, result in made.items() for n in result.notes if n not in notes]
+    for note in dict.fromkeys(note for result in made.values() for note in result.notes if note not in notes):
+        sharing = listing((name for name, result in made.items() if note in result.notes), most=30)
+        notes.append(f"{sharing.capitalize()}: {note}")
     if scores["loo_rmse"].iloc[0] > _left_out_rmse(fit_curve(points, "polynomial", 0, False)):
         notes.append(f"No curve predicts a left-out point as well as the mean of {points.response} does.")
     return CurveComparison(points.formula, ranked | made, tuple(scores.to_dict("records")), _at(points, at), (*notes,))
@@ -85,6 +87,12 @@ _NOTHING_ASKED = "There is no curve to rank. Give degrees= or forms=."
 
 def _several(given: Any) -> list[Any]:
     return [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+
+
+def _fit_form(points: Points, form: str, linearize: bool) -> Curve:
+    if FORMS[form].logs_x and points.sample.variables[points.inputs[0]].kind == "date":
+        raise DataError(f"Such a curve depends on where {points.inputs[0]} is zero, and dates have no natural zero.")
+    return fit_curve(points, form, 1, linearize)
 
 
 def _left_out_rmse(fit: Curve) -> float:
@@ -99,8 +107,8 @@ def _ranked(fits: Mapping[str, Curve]) -> pd.DataFrame:
     # Exact fits differ only in their rounding, so the simplest of them comes first.
     exact = np.array([fit.quality.exact for fit in fits.values()])
     table.loc[exact & (table["aicc"] < np.inf), "aicc"] = -np.inf
-    loo = table["loo_rmse"].mask(exact & np.isfinite(table["loo_rmse"]), 0)
-    for rank, score in [("rank", loo), ("aicc_rank", table["aicc"])]:
+    table.loc[exact & np.isfinite(table["loo_rmse"]), "loo_rmse"] = 0
+    for rank, score in [("rank", table["loo_rmse"]), ("aicc_rank", table["aicc"])]:
         table[rank] = np.argsort(np.lexsort([table["parameters"], score])) + 1
     table["aicc_rank"] = table["aicc_rank"].where(table["aicc"] < np.inf)
     columns = ["curve", "rank", "parameters", "loo_rmse", "aicc", "aicc_rank", "r_squared", "adj_r_squared", "sigma"]
@@ -155,7 +163,7 @@ class CurveComparison(Result):
     def predict(self, data: Any = None) -> pd.DataFrame:
         """A column for each curve, at the rows of a table or at plain numbers; by default, at those of `at`."""
         (name,) = self.best.inputs
-        query = self.best.query([self.at if data is None else data])
+        query = self.best.query([self.best.variables[name].restore(self.at) if data is None else data])
         index = query.labels
         if index is None:
             index = pd.Index(self.best.variables[name].restore(np.asarray(query.values[name])), name=name)

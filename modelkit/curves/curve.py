@@ -84,7 +84,7 @@ class Curve(CurveFit):
 
     def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
         form, (series, root, rss) = FORMS[self.form], self.solution
-        columns = self.window.columns(form.along(values[self.inputs[0]]), self.degree)
+        columns = self.window.columns(_along(form, series, values[self.inputs[0]]), self.degree)
         straight, variance = series @ columns, ((root.T @ columns) ** 2).sum(axis=0)
         reach, y = reach * np.sqrt(rss / self.quality.df_resid), form.link.restore(straight)
         if not self.linearized:
@@ -113,9 +113,15 @@ class Curve(CurveFit):
         return pd.Series(errors, index=points.sample.labels, name="error")
 
 
+def _along(form: Form, series: Array, x: Array) -> Array:
+    """A rising power curve is 0 at x = 0. A finite stand-in for ln 0 gives that, and the limit of its bands."""
+    rising_power = form.logs_x and form.link is LOG and series[1] > 0
+    return np.where(x == 0, -1e100, form.along(x)) if rising_power else form.along(x)
+
+
 def _height(form: Form, window: Window, series: Array, x: Array) -> Array:
     with np.errstate(all="ignore"):
-        return form.link.restore(chebval(window.scaled(form.along(x)), series))
+        return form.link.restore(chebval(window.scaled(_along(form, series, x)), series))
 
 
 def _problem(points: Points, form: Form, degree: int, linearize: bool) -> SeriesProblem:

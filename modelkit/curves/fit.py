@@ -201,7 +201,7 @@ class CurveFit(Relation):
             ("Rows", fmt.short(row.n)),
             ("R²", fmt.fixed(row.r_squared, 4)),
             ("Adjusted R²", fmt.fixed(row.adj_r_squared, 4)),
-            ("Residual SD", fmt.number(row.sigma)),
+            ("Residual SD", fmt.number(0 if self.quality.exact else row.sigma)),
         ]
         shared = fmt.matching(tidy["estimate"], tidy["std_error"])
         shown = [("Estimate", "estimate", shared), ("SE", "std_error", shared)]

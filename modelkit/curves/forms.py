@@ -1,5 +1,6 @@
 """The usual forms. Each is a polynomial in x or in ln x, seen through a transform of y."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.data.columns import naming_rows
+from modelkit.formulas.tokens import as_code
 from modelkit.interpolation.equations import Window, Writer, literal, summed
 from modelkit.interpolation.points import Points
 
@@ -53,8 +55,32 @@ class Form:
             if applies and rows.any():
                 raise DataError(
                     f"The {self.title.lower()} form needs {name} to be {needed}, but it is {found} in "
-                    f"{naming_rows(points.sample.labels, rows)}. Choose another form, or write your own for nls."
+                    f"{naming_rows(points.sample.labels, rows)}. {self._advice(points)}"
                 )
+
+    def _advice(self, points: Points) -> str:
+        """Only the start needs ln y, so the rows that have one give starting values for `nls` on them all."""
+        x, y = points.column(), points.y
+        sign, along = np.sign(y.sum()), self.along(x)
+        usable = (sign * y > 0) & np.isfinite(along)
+        general = "Choose another form, or write your own for nls."
+        if self.link is not LOG or len(np.unique(along[usable])) < 2:
+            return general
+        size, centre = sign * y[usable], Window.around(along[usable]).centre
+        level, slope = np.polynomial.polynomial.polyfit(along[usable] - centre, np.log(size), 1, w=size / size.max())
+        if self.logs_x and (x.min() < 0 or (x.min() == 0 and slope <= 0)):
+            return general
+        name = as_code(points.inputs[0])
+        if not self.logs_x and abs(slope * centre) > 20:  # Years, say, would put a out of reach.
+            name = Window(centre, 1).shifted(name)
+        else:
+            level -= slope * centre
+        a, m = (letter + "_" * (letter in points.sample.variables) for letter in "am")
+        curve = re.sub(r"\b[amx]\b", lambda found: {"a": a, "m": m, "x": name}[found[0]], self.pattern)
+        start = {a: float(f"{sign * np.exp(min(level, 690)):.3g}"), m: float(f"{slope * self.unit:.3g}")}
+        weights = "" if points.weights is None else f", weights={points.weights!r}"
+        formula = f"{as_code(points.response)} ~ {curve}"
+        return f"To fit this curve to every row, use mk.nls({formula!r}, data, start={start}{weights})."
 
     def writers(self, window: Window, series: Array) -> Iterator[Writer]:
         """Ways to write a curve of two parameters: the textbook's, then one about the middle of the data."""

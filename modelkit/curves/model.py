@@ -1,9 +1,11 @@
 """A nonlinear formula: its reading, its values and its derivatives."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,10 @@ from modelkit.data.frames import ColumnNames
 from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.expressions import Call, Expression, Node, UnknownColumn, read_expression
 from modelkit.formulas.functions import as_floats
-from modelkit.formulas.learned import LEARNED
+from modelkit.formulas.learned import LEARNED, Rescaling
 from modelkit.formulas.parsing import FormulaColumnError
 from modelkit.formulas.tokens import Mistake, as_code, tokenize
-from modelkit.interpolation.equations import literal
+from modelkit.interpolation.equations import Window, literal
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +81,31 @@ class Model:
             step *= min(wanted / change, 1e3) if change else 1e3
         return slope
 
+    def _spelled_out(self, text: str, names: ColumnNames) -> str:
+        """The formula with ** for powers, and with the numbers that center() and its like have learned."""
+        tokens = tokenize(text)
+        for place, token in enumerate(tokens):
+            if token.text == "^":
+                return self._spelled_out(f"{text[: token.start]}**{text[token.end :]}", names)
+            if token.text in LEARNED and text[token.end :].lstrip().startswith("("):
+                rest = tokens[place + 1 :]
+                depths = accumulate((each.text in ("(", "[")) - (each.text in (")", "]")) for each in rest)
+                marks = [(each.text, depth) for each, depth in zip(rest, depths, strict=True)]
+                last = marks.index((")", 0))
+                node = read_expression([token, *rest[: last + 1]], names, self.evaluator.functions).node
+                if isinstance(node, Call) and isinstance(learned := self.evaluator.learned.get(node), Rescaling):
+                    end = min(last, [*marks, (",", 1)].index((",", 1)))
+                    inner = text[rest[1].start : rest[end - 1].end]
+                    shifted = Window(learned.origin, 1).shifted(inner if end == 2 else f"({inner})")
+                    whole = shifted if learned.unit == 1 else f"({shifted}/{literal(learned.unit, 17)})"
+                    return self._spelled_out(f"{text[: token.start]}{whole}{text[rest[last].end :]}", names)
+        return text
+
     def written(self, estimates: Array, digits: int) -> str:
         """The formula as an equation, with numbers for its parameters."""
-        tokens, names, text = tokenize(self.text), ColumnNames([*self.parameters, *self.right.columns]), self.text
+        names = ColumnNames([*dict.fromkeys([*self.parameters, *self.left.columns, *self.right.columns])])
+        text = self._spelled_out(self.text, names)
+        tokens = tokenize(text)
         tilde = next(place for place, token in enumerate(tokens) if token.text == "~")
         following = [*(token.text for token in tokens[1:]), ""]
         for place in range(len(tokens) - 1, tilde, -1):
@@ -108,9 +132,13 @@ def read_model(text: str, columns: ColumnNames, parameters: tuple[str, ...], fun
             raise Mistake('A formula needs a response, one ~ and the curve: "y ~ a*exp(b*x)".', 0, len(text))
         names = ColumnNames([*columns.all, *parameters])
         left, right = (read_expression(s, names, functions) for s in (tokens[: tildes[0]], tokens[tildes[0] + 1 :]))
-    except UnknownColumn as mistake:
-        raise FormulaColumnError(f"{mistake.located(text)}\nIf it is a parameter, give it a value in start=.") from None
     except Mistake as mistake:
+        if dotted := re.search(r"(?<!\d)\.[*/^]|(?<=[A-Za-z_]\d)\.[*/^]", text):
+            advice = "Write *, / and ^ without MATLAB's dot: they already work row by row."
+            raise FormulaError(Mistake(advice, *dotted.span()).located(text)) from None
+        if isinstance(mistake, UnknownColumn):
+            hint = "If it is a parameter, give it a value in start=."
+            raise FormulaColumnError(f"{mistake.located(text)}\n{hint}") from None
         raise FormulaError(mistake.located(text)) from None
     inputs = tuple(name for name in right.columns if name not in parameters)
     if uses(left.node, parameters):

@@ -71,7 +71,7 @@ def nls(
     try:
         found = lowest_minimum(on_rows, [first], max_evaluations)
     except NoMinimum as failure:
-        raise _failure(names, failure) from None
+        raise _failure(names, failure, _idle(model, points, first, failure.estimates)) from None
     mean = partial(model.mean, points.sample.values)
     fitted = mean(found.estimates)
     quality = Quality.of(points, fitted, int(found.free.sum()))
@@ -181,13 +181,26 @@ def _require_defined(model: Model, points: Points, start: Array) -> None:
         )
 
 
-def _failure(names: tuple[str, ...], failure: NoMinimum) -> FitError:
+def _idle(model: Model, points: Points, start: Array, estimates: Array) -> list[str]:
+    """The parameters in which the curve is flat, as it is in b for b**2 at 0."""
+    with np.errstate(all="ignore"):
+        effects = np.abs(model.slopes(points.sample.values, estimates)).max(axis=1) * np.abs([start, estimates]).max(0)
+    flat = (effects < 1e-6 * np.ptp(points.y)) & (start != estimates)
+    return [name for name, marked in zip(model.parameters, flat, strict=True) if marked]
+
+
+def _failure(names: tuple[str, ...], failure: NoMinimum, idle: list[str]) -> FitError:
     reached = listing(f"{name} = {fmt.short(value)}" for name, value in zip(names, failure.estimates, strict=True))
     if loose := [name for name, marked in zip(names, failure.unidentified, strict=True) if marked]:
         fault = agreeing(len(loose), f"does not depend on {loose[0]}", f"cannot tell {listing(loose)} apart")
         return FitError(
             f"The fit did not converge: at {reached}, the curve {fault}. Remove a parameter that is not needed, or "
             "give start= values at which the curve lies nearer the data."
+        )
+    if idle:
+        return FitError(
+            f"The fit did not converge: at {reached}, {listing(idle)} {agreeing(len(idle), 'has', 'have')} no effect "
+            "on the curve. Remove a parameter that is not needed, or keep it in range with bounds= and not by squaring."
         )
     return FitError(
         f"The fit did not converge: it stopped at {reached}, which is not a minimum. Give start= values at which the "

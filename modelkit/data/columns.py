@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
@@ -58,6 +59,8 @@ class Cleaned(NamedTuple):
     kind: Kind
     values: Values
     missing: Array | None
+    zone: str | None = None
+    """The time zone of dates that have one. Their days count from midnight UTC."""
 
 
 def _code_type(levels: int) -> np.dtype[Any]:
@@ -107,7 +110,8 @@ def clean(series: pd.Series) -> Cleaned:
         case "integer" | "floating" | "integer-na" | "mixed-integer-float" | "decimal" | "empty":
             return _numbers(series.to_numpy(dtype=float, na_value=np.nan))
         case "datetime64" | "datetime" | "date":
-            return _days("date", pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s"))
+            elapsed = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+            return _days("date", elapsed)._replace(zone=_zone(series))
         case "timedelta64" | "timedelta":
             return _days("duration", pd.to_timedelta(series))
         case "period" | "interval":
@@ -119,6 +123,19 @@ def clean(series: pd.Series) -> Cleaned:
         f"Column {quoted(series.name)} must hold only numbers, only text or only dates, but has values such as "
         f"{quoted_listing(examples.values())}. Correct them, or convert the column."
     )
+
+
+def _zone(dates: pd.Series) -> str | None:
+    """The name of the first date's time zone. Only a column of objects can mix dates with and without one."""
+    present = dates.dropna()
+    some = present if dates.dtype == object else present.iloc[:1]
+    examples = {getattr(date, "tzinfo", None) is not None: date for date in some.iloc[::-1]}
+    if len(examples) > 1:
+        raise DataError(
+            f"Column {quoted(dates.name)} mixes times with and without a time zone, such as {examples[True]} and "
+            f"{examples[False]}. Give all of them a zone, or none."
+        )
+    return pa.scalar(examples[True]).type.tz if True in examples else None
 
 
 def _exact_integers(series: pd.Series) -> Array | None:

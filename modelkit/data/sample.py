@@ -152,4 +152,4 @@ def _described(name: str, column: Cleaned, used: Array | slice, labels: pd.Index
             f"Column {quoted(name)} is infinite in {naming_rows(labels[used], np.isinf(values))}. "
             "Correct those values, or make them missing."
         )
-    return values, Variable(name, column.kind, low=low, high=high)
+    return values, Variable(name, column.kind, low=low, high=high, zone=column.zone)

@@ -24,6 +24,7 @@ class Variable:
     levels: tuple[Any, ...] = ()
     low: float = np.nan
     high: float = np.nan
+    zone: str | None = None
 
     @property
     def categorical(self) -> bool:
@@ -43,32 +44,56 @@ class Variable:
     def conform(self, series: pd.Series) -> Cleaned:
         """Clean a column of new data, which must hold the same kind of value as it did at fit time."""
         found = clean(series)
+        if found.kind == self.kind == "date" and bool(found.zone) != bool(self.zone) and series.notna().any():
+            return clean(self._localized(series))
         if found.kind == self.kind or self.categorical:
             return found
         if series.isna().all():
             return Cleaned(self.kind, np.zeros(len(series)), np.ones(len(series), dtype=bool))
         if isinstance(found.values, Coded) and self.kind != "duration":
-            parsed = self._parse(pd.Series(found.values.decoded()))
+            parsed = self._parse(pd.Series(found.values.decoded(), name=self.name))
             unreadable = parsed.isna().to_numpy() & (found.values.codes >= 0)
             if not unreadable.any():
-                return clean(parsed)
+                return self.conform(parsed)
             series = series[unreadable]
+        remedy = "Write it as year-month-day, such as 2024-03-01" if self.kind == "date" else "Correct it"
         raise DataError(
             f"Column {quoted(self.name)} held {_HOLDS[self.kind]} when the model was fitted, but now has "
-            f"{quoted(series.dropna().iloc[0])}. Correct it, or make it a missing value."
+            f"{quoted(series.dropna().iloc[0])}. {remedy}, or make it a missing value."
         )
 
-    def _parse(self, text: pd.Series) -> pd.Series:
-        if self.kind == "date":
-            return pd.to_datetime(text.astype("str"), format="ISO8601", utc=True, errors="coerce")
-        return pd.to_numeric(text, errors="coerce").astype(float)
+    def _localized(self, dates: pd.Series) -> pd.Series:
+        """Times without a zone are read on the clock that the model was fitted with."""
+        if self.zone is None:
+            raise DataError(
+                f"Column {quoted(self.name)} had no time zone when the model was fitted, but now has one, as in "
+                f"{dates.dropna().iloc[0]}. Give local times without a zone, or fit on times that have one."
+            )
+        local = pd.Series(pd.DatetimeIndex(dates).tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT"))
+        if (unclear := local.isna().to_numpy() & dates.notna().to_numpy()).any():
+            raise DataError(
+                f"Column {quoted(self.name)} has {dates[unclear].iloc[0]}, which clocks in {self.zone} skip or "
+                "show twice. Give the times with their offsets from UTC."
+            )
+        return local
 
-    def restore(self, numbers: Array) -> Array:
+    def _parse(self, text: pd.Series) -> pd.Series:
+        if self.kind != "date":
+            return pd.to_numeric(text, errors="coerce").astype(float)
+        text = text.astype("str")
+        stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+        zoned, plain = text.str.contains(r"\d[T ]\d.*[-+Z]"), stamps.dt.tz_localize(None)
+        return stamps.astype(object).where(zoned, plain.astype(object)) if zoned.any() else plain
+
+    def restore(self, numbers: Array) -> Any:
         """Numbers as the kind of value that the user gave."""
         if self.kind not in ("date", "duration"):
             return numbers
         elapsed = np.round(numbers * 86_400e6).astype("timedelta64[us]")
-        return elapsed if self.kind == "duration" else np.datetime64(0, "us") + elapsed
+        if self.kind == "duration":
+            return elapsed
+        dates = np.datetime64(0, "us") + elapsed
+        return dates if self.zone is None else pd.DatetimeIndex(dates, tz="UTC").tz_convert(self.zone)
 
 
 def file_types(variables: Iterable[Variable]) -> dict[str, str]:

@@ -24,6 +24,8 @@ from modelkit.interpolation.points import Points, read_points
 from modelkit.interpolation.relation import Relation, conformed
 
 MOST_GRID_NODES = 25_000_000
+UNLIKE_RANGES = 100
+"""Inputs whose ranges differ by more than this factor are taken to be in different units."""
 
 
 def interpolate(
@@ -33,7 +35,7 @@ def interpolate(
     method: str = "linear",
     extrapolate: bool = False,
     duplicates: str = "error",
-    rescale: bool = False,
+    rescale: bool | None = None,
 ) -> "Line | Surface":
     """A curve or surface through every point. The rows may be in any order.
 
@@ -44,26 +46,35 @@ def interpolate(
         extrapolate: Answer outside the data too, where the default is NaN. A curve continues its end pieces,
             and a surface takes the value of the nearest point.
         duplicates: Rows with the same inputs but different responses are an "error", or give their "mean".
-        rescale: Measure each input of a surface by its own range, for inputs in different units.
+        rescale: Measure each input of a surface by its own range, for inputs in different units. By default, that
+            is done if one range is over 100 times the other.
     """
     points = read_points("interpolate", formula, data, most_inputs=2)
     return through(points, method, extrapolate=extrapolate, duplicates=duplicates, rescale=rescale)
 
 
-def through(points: Points, method: str, *, extrapolate: bool, duplicates: str, rescale: bool) -> "Line | Surface":
+def through(
+    points: Points, method: str, *, extrapolate: bool, duplicates: str, rescale: bool | None
+) -> "Line | Surface":
     """`interpolate` on points that are already read."""
     require_choice("duplicates", duplicates, ("error", "mean"))
     require_choice("extrapolate", extrapolate, (False, True))
-    require_choice("rescale", rescale, (False, True))
+    require_choice("rescale", rescale, (None, False, True))
     places, values = _distinct(points, duplicates)
     places.flags.writeable = values.flags.writeable = False
     notes = points.notes()
     if len(values) < len(points.y):
         notes.append(f"Rows with the same {listing(points.inputs)} were averaged, which leaves {len(values):,} points.")
+    ranges, slack = np.ptp(places, axis=0), tuple(map(points.slack, range(len(points.inputs))))
+    if rescale is None and (rescale := bool(0 < UNLIKE_RANGES * ranges.min() < ranges.max())):
+        notes.append(
+            f"The ranges of {listing(points.inputs)} differ by a factor of {fmt.short(ranges.max() / ranges.min(), 3)},"
+            " so each is measured by its own range. If they are in the same unit, use rescale=False."
+        )
     shared = points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)
     if len(points.inputs) == 1:
-        return Line(*shared, method, bool(extrapolate), places, values)._checked()
-    return Surface(*shared, method, bool(extrapolate), places, values, bool(rescale))._checked()
+        return Line(*shared, method, extrapolate, places, values, slack)._checked()
+    return Surface(*shared, method, extrapolate, places, values, slack, bool(rescale))._checked()
 
 
 def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
@@ -88,10 +99,10 @@ def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
     return places[starts], y[starts] + np.add.reduceat(y - y[starts].repeat(counts), starts) / counts
 
 
-def shown_value(variable: Variable, number: float) -> str:
+def shown_value(variable: Variable, number: float, digits: int = 12) -> str:
     """A value of a column, as the user would know it."""
     value = pd.Series(variable.restore(np.array([number]))).iloc[0]
-    return f"{number:.12g}" if variable.kind == "number" else str(plain_level(value))
+    return f"{number:.{digits}g}" if variable.kind == "number" else str(plain_level(value))
 
 
 def _place(variables: Mapping[str, Variable], names: tuple[str, ...], place: Array) -> str:
@@ -107,11 +118,18 @@ class Interpolant(Relation):
     extrapolate: bool
     places: Array
     values: Array
+    slack: tuple[float, ...]
+    """For each input, how far outside the points a query may be and still count as on their edge."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _checked(self) -> Self:
+        if self.method == "cubic" and len(self.inputs) == 1:
+            raise ModelkitError(
+                'method="cubic" is for surfaces. Along one input, use "spline" for a cubic spline, or "pchip" for '
+                "cubic pieces that never overshoot."
+            )
         require_choice("method", self.method, self.methods)
         self.evaluate({name: np.zeros(0) for name in self.inputs})
         return self
@@ -139,7 +157,9 @@ class Interpolant(Relation):
     def _parts(self) -> list[Part]:
         facts = [("Method", self.method), ("Points", fmt.short(len(self.values)))]
         for variable in (self.variables[name] for name in self.inputs):
-            ends = (shown_value(variable, end) for end in (variable.low, variable.high))
+            # Ends that are close together need more digits to tell them apart.
+            digits = 6 + int(np.log10(max(1, max(-variable.low, variable.high) / (variable.high - variable.low))))
+            ends = (shown_value(variable, end, digits) for end in (variable.low, variable.high))
             facts.append((variable.name, " to ".join(ends)))
         beyond = "its end pieces continue" if len(self.inputs) == 1 else "it takes the value of the nearest one"
         return [
@@ -170,8 +190,14 @@ class Line(Interpolant):
         return LINES[self.method][1](x.copy(), self.values.copy(), self.extrapolate)
 
     def evaluate(self, values: Mapping[str, Any]) -> Array:
+        at = values[self.inputs[0]]
         with np.errstate(all="ignore"):
-            return self._function(values[self.inputs[0]])
+            answers = self._function(at)
+            if len(missed := np.flatnonzero(np.isnan(answers))):
+                outside = at[missed]
+                for end in (0, -1):
+                    answers[missed[np.abs(outside - self.places[end, 0]) <= self.slack[0]]] = self.values[end]
+        return answers
 
     def overshoot(self) -> float:
         """How far the curve strays beyond the highest or lowest point, judged at 32 places between each two."""
@@ -217,7 +243,7 @@ class Surface(Interpolant):
     def _mesh(self) -> Mesh:
         units = "" if self.rescale else " If the inputs are in very different units, use rescale=True."
         try:
-            return Mesh(self.places, self.values, self.method, rescale=self.rescale)
+            return Mesh(self.places, self.values, self.method, self.slack, rescale=self.rescale)
         except FlatPoints:
             raise DataError(
                 f"A surface needs points that span an area, but {listing(self.inputs)} lie on one line in all "
@@ -247,7 +273,8 @@ class Surface(Interpolant):
             pd.Index(self.variables[name].restore(axis), name=name)
             for name, axis in zip(self.inputs, (x, y), strict=True)
         )
-        return pd.DataFrame(self.predict(x, y[:, None]), index=index, columns=columns)
+        nodes = dict(zip(self.inputs, (np.tile(x, len(y)), y.repeat(len(x))), strict=True))
+        return pd.DataFrame(self.evaluate(nodes).reshape(len(y), len(x)), index=index, columns=columns)
 
     def _axis(self, option: str, given: Any, place: int) -> Any:
         if np.ndim(given) == 0:

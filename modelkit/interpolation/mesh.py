@@ -30,7 +30,9 @@ class CrowdedPoints(ValueError):
 class Mesh:
     """Distinct points and their values. All work is on centred coordinates, without which Qhull loses points."""
 
-    def __init__(self, points: Array, values: Array, method: str, *, rescale: bool) -> None:
+    def __init__(
+        self, points: Array, values: Array, method: str, rounding: tuple[float, ...], *, rescale: bool
+    ) -> None:
         extent = np.ptp(points, axis=0)
         if len(points) < 3 or not extent.all():
             raise FlatPoints
@@ -39,6 +41,7 @@ class Mesh:
         self.points, self.values, self.method = (points - self.centre) / self.scale, values, method
         # How far rounding may have moved a point that was meant to lie on the hull.
         self.slack = 1e-14 + 1e-15 * float(np.max(np.abs(self.centre) / self.scale))
+        self.reach = float(np.hypot(*(rounding / self.scale)))  # The same, at the precision of the columns.
         try:
             self.hull = self.points[spatial.ConvexHull(self.points).vertices] @ [1, 1j]
             self.middle = self.hull.mean()
@@ -58,6 +61,11 @@ class Mesh:
             )
             doubtful = np.flatnonzero(~inside)
             depth = self._depth(at[doubtful])
+            if (near := (depth < -self.slack) & (depth >= -self.reach)).any():
+                # Depth is linear on the way to the middle, so this step ends on the hull.
+                stray, half = at[doubtful[near]], (self.middle - at[doubtful[near]]) / 2
+                at[doubtful[near]] = stray + half * depth[near] / (depth[near] - self._depth(stray + half))
+                depth[near] = 0
             inside[doubtful] = depth >= -self.slack
             if self.method in ("linear", "cubic"):  # scipy loses digits in the slivers along a straight hull.
                 rim = doubtful[np.abs(depth) <= self.slack]

@@ -23,6 +23,20 @@ class Points:
     sample: Sample
     weights: str | None
 
+    def __post_init__(self) -> None:
+        if self.response in self.sample.variables and self.sample.variables[self.response].kind == "date":
+            raise DataError(
+                f"The response {quoted(self.response)} holds dates, but a curve gives numbers. Use the days since a "
+                "date of your choice instead."
+            )
+
+    def slack(self, place: int) -> float:
+        """How far rounding, at the precision that an input is stored in, may have moved its ends."""
+        variable = self.sample.variables[self.inputs[place]]
+        dtype = self.sample.frame[variable.name].dtype
+        single = dtype.kind == "f" and dtype.itemsize == 4
+        return (2.0**-23 if single else 2.0**-50) * max(-variable.low, variable.high)
+
     def column(self, place: int = 0) -> Array:
         return as_floats(self.sample.values[self.inputs[place]])
 

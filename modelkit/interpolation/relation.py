@@ -39,7 +39,7 @@ def conformed(variable: Variable, given: Any) -> Values:
     """New values of a variable, in one dimension."""
     if not isinstance(given, pd.Series):
         given = np.ravel(given)
-        if given.dtype.kind in "iuf":  # Plain numbers need no cleaning; for a date, they are its days.
+        if given.dtype.kind in "iuf" and variable.kind not in ("date", "duration"):  # These need no cleaning.
             return np.ma.filled(given.astype(float, copy=False), np.nan)
     column = variable.conform(pd.Series(given, name=variable.name, copy=False))
     if isinstance(column.values, Coded):

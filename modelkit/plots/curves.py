@@ -75,11 +75,11 @@ def fitted_curve(fit: CurveFit) -> Chart:
 
     def draw(ax: Axes) -> None:
         y = _trace(ax, fit, color=BLUE, label="Fit", zorder=3)
-        mean = fit.predict(x, interval="confidence")[["lower", "upper"]].to_numpy()
+        mean = fit.predict(_shown(fit, x), interval="confidence")[["lower", "upper"]].to_numpy()
         ax.fill_between(_shown(fit, x), *mean.T, color=BLUE, alpha=0.18, linewidth=0, label="95% confidence")
         widest = mean
         if fit.weights is None:  # With weights, each new row has a band of its own.
-            widest = fit.predict(x, interval="prediction")[["lower", "upper"]].to_numpy()
+            widest = fit.predict(_shown(fit, x), interval="prediction")[["lower", "upper"]].to_numpy()
             ax.plot(_shown(fit, x), widest, "--", color=BLUE, linewidth=0.9)[0].set_label("95% prediction")
         _frame(ax, fit, [y, widest.ravel()])
         _legend(ax)
@@ -136,7 +136,7 @@ def line_methods(
 ) -> Chart:
     """A panel for each method, through the same points and on the same scale."""
     lines = line.alternatives(methods)
-    drawn = [other.predict(line.span(GRID_POINTS)) for other in lines]
+    drawn = [other.evaluate({line.inputs[0]: line.span(GRID_POINTS)}) for other in lines]
     panels = [_line_panel(other.method, other, drawn, 4) for other in lines]
     caption = "The same points, interpolated by each method."
     return Chart(caption + marks.sampling_note(len(line.values)), panels, HALF if len(panels) in (1, 2, 4) else SMALL)

@@ -86,8 +86,8 @@ def few_ticks(ax: Axes, count: int = 4) -> None:
     else:
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        locator = AutoDateLocator(minticks=2, maxticks=count + 1)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        locator = AutoDateLocator(ax.xaxis.get_units(), minticks=2, maxticks=count + 1)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, locator.tz))
 
 
 def thinned(length: int, most: int = 600) -> Array:

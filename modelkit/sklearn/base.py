@@ -1,5 +1,6 @@
 """From scikit-learn's X, y and sample_weight to a formula and a table."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -49,6 +50,11 @@ class FormulaEstimator(BaseEstimator):
 
     def _call(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
         """Rows of X and y are paired by position, as everywhere in scikit-learn."""
+        if not isinstance(self.terms, str) or "~" in re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "", self.terms):
+            raise InvalidInput(
+                f'terms= is only the right-hand side of a formula, such as "age + income", but is {self.terms!r}. '
+                "The response is the y that fit is given."
+            )
         frame = self._table(X, reset=True)
         if y is None:
             raise InvalidInput(f"{type(self).__name__} requires y to be passed, but the target y is None.")

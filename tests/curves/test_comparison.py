@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,7 @@ def test_every_result_has_charts_and_a_section():
     dated = mk.curve("y ~ day", data, degree=2), mk.interpolate("y ~ day", data, method="lagrange")
     html = mk.report(surface, two_inputs, *dated).html
     assert html.count("<svg") == 7
-    assert f"<code>{dated[1].equation}</code>" in html
+    assert f"<code>{dated[1].equation}</code>" in re.sub("</?span>", "", html)
     assert [ax.get_title() for ax in mk.plot(surface, "methods", view="surface").axes] == list(surface.methods)
     assert len(mk.plot(dated[1], "methods", methods=["spline", "pchip"]).axes) == 2
     with pytest.raises(mk.ModelkitError, match="3d"):
@@ -129,3 +130,18 @@ def test_commands(command, tmp_path):
     grid = command("interpolate", "d.csv", "y ~ x", "--method", "pchip", "--grid", 15, "--format", "csv")
     assert_allclose(pd.read_csv(io.StringIO(grid.stdout))["prediction"], data.y)
     assert "--extrapolate" in command("interpolate", "d.csv", "y ~ x", "--at", 99).stderr
+
+
+def test_exact_fits_share_one_note_and_an_error_of_zero():
+    compared = mk.compare_curves("y ~ x", {"x": np.arange(1, 12), "y": 0.3 * np.arange(1, 12)})
+    assert sum("exactly" in note for note in compared.notes) == 1
+    assert (compared.tidy()["loo_rmse"][:6] == 0).all()
+
+
+def test_a_number_in_an_equation_is_kept_on_one_line():
+    assert "<span>8.1e-08*x</span>" in mk.report(mk.curve("y ~ x", {"x": [0, 1e8, 2e8], "y": [1, 9.1, 17.2]})).html
+
+
+def test_the_shell_explains_its_limits(command, tmp_path):
+    noisy("exponential").to_csv(tmp_path / "t.csv", index=False)
+    assert "95% confidence limits of the mean" in command("curve", tmp_path / "t.csv", "y ~ x", "--at", "2").stdout

@@ -1,4 +1,6 @@
+import ast
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -157,7 +159,7 @@ def test_a_curve_needs_no_rows():
     pd.testing.assert_frame_equal(
         bare.predict([2, 9], interval="confidence"), fit.predict([2, 9], interval="confidence")
     )
-    assert np.isnan(bare.predict([0, -1, np.nan])).all()
+    assert np.isnan(bare.predict([-1, np.nan])).all()
 
 
 @pytest.mark.parametrize(
@@ -178,3 +180,20 @@ def test_a_curve_needs_no_rows():
 def test_refusals(x, y, options, message):
     with pytest.raises(mk.ModelkitError, match=message):
         mk.curve("y ~ x", {"x": x, "y": y}, **options)
+
+
+@pytest.mark.parametrize(("form", "origin"), [("exponential", 0), ("exponential10", 2000), ("power", 0)])
+def test_the_advice_for_a_response_below_zero_fits(form, origin):
+    data = {"x": origin + np.arange(1, 9), "y": [9.8, 5.1, 2.4, 1.3, 0.5, 0.4, -0.1, 0.1]}
+    with pytest.raises(mk.DataError, match="index 6") as caught:
+        mk.curve("y ~ x", data, form=form)
+    formula, start = re.search(r"mk\.nls\('(.*)', data, start=(.*)\)", str(caught.value)).groups()
+    fit = mk.nls(formula, data, start=(start := ast.literal_eval(start)))
+    assert fit.r_squared > 0.95
+    assert_allclose(list(start.values()), fit.estimates, rtol=0.2)
+
+
+@pytest.mark.parametrize("linearize", [False, True])
+def test_a_rising_power_is_zero_at_zero(linearize):
+    fit = mk.curve("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 4.1, 8.8, 16]}, form="power", linearize=linearize)
+    assert fit.predict(0, interval="confidence").iloc[0, :3].tolist() == [0, 0, 0]

@@ -84,7 +84,7 @@ def test_bounds():
 def test_equation_keeps_signs():
     x = np.linspace(1, 3, 9)
     fit = mk.nls("y ~ a^2*x-b/x", {"x": x, "y": 4 * x + 3 / x}, start={"a": -1, "b": 1})
-    assert fit.equation == "y = (-2)^2*x - (-3)/x"
+    assert fit.equation == "y = (-2)**2*x - (-3)/x"
     assert_equation_holds(mk.nls("y ~ a*exp(-b*x)", noisy("exponential"), start=START), x)
 
 
@@ -126,3 +126,18 @@ def test_a_long_table_is_settled_on_all_its_rows():
     expected, _ = curve_fit(lambda x, a, b: a * np.exp(b * x), data.x, data.y, sigma=data.w**-0.5, ftol=1e-14)
     assert_allclose(mk.nls("y ~ a*exp(b*x)", data, start=START, weights="w").estimates, expected, rtol=1e-7)
     assert_allclose(mk.curve("y ~ x", data, form="exponential", weights="w").estimates, expected, rtol=1e-7)
+
+
+def test_advice_on_idle_parameters_and_matlab_operators():
+    data = {"x": [4, 7, 10, 15, 20, 25], "y": [2, 10, 24, 40, 58, 85]}
+    with pytest.raises(mk.FitError, match=r"b has no effect|does not depend on b"):
+        mk.nls("y ~ a^2*x + b^2", data, start={"a": -1, "b": 1})
+    with pytest.raises(mk.FormulaError, match="without MATLAB's dot"):
+        mk.nls("y ~ a.*x./(b + x)", data, start=START)
+
+
+@pytest.mark.parametrize("term", ["center(x)^2", "scale(x + 1)", "standardize(center(x), ddof=1)"])
+def test_the_equation_is_plain_arithmetic(term):
+    data = noisy("exponential")
+    fit = mk.nls(f"y ~ a + b*{term}", data, start=START)
+    assert_allclose(eval(fit.equation.partition("=")[2], {"x": data["x"]}), fit.predict(), rtol=1e-4)

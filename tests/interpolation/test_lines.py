@@ -70,7 +70,7 @@ def test_passes_through_points_and_stops_there(method, count, seed, offset):
     x, y = rng.permutation(np.cumsum(rng.uniform(0.5, 2, count))) + offset, rng.normal(size=count)
     made = line(x, y, method)
     assert_allclose(made.predict(x), y, atol=1e-6 if offset else 1e-12)
-    assert np.isnan(made.predict([np.nextafter(x.min(), -1), x.max() + 1e-5, np.nan, np.inf, -np.inf])).all()
+    assert np.isnan(made.predict([x.min() - 2e-15 * x.max(), x.max() + 1e-5, np.nan, np.inf, -np.inf])).all()
     beyond = line(x, y, method, extrapolate=True).predict([x.min() - 1, x.max() + 1, np.nan])
     assert np.isnan(beyond).tolist() == [False, False, True]
 
@@ -135,3 +135,19 @@ def test_is_frozen_and_picklable(method):
 def test_refusals(call, message):
     with pytest.raises(mk.ModelkitError, match=message):
         call()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_rounding_does_not_lose_the_ends(method):
+    assert line(np.arange(4) * 0.7, [1, 2, 4, 3], method).predict(2.1) == pytest.approx(3)
+    single = line(np.float32([0.1, 0.3, 0.5, 0.7]), [1, 2, 4, 3], method)
+    assert_allclose(single.predict([0.1, 0.7, 0.70001]), [1, 3, np.nan])
+    assert "0.1 to 0.7" in str(single)
+
+
+def test_options_that_matlab_users_try():
+    with pytest.raises(mk.ModelkitError, match=r'"spline".*"pchip"'):
+        line([0, 1], [0, 1], "cubic")
+    for value in (0.0, 1):
+        with pytest.raises(mk.ModelkitError, match="False or True"):
+            line([0, 1], [0, 1], extrapolate=value)

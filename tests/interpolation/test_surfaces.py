@@ -134,3 +134,25 @@ def test_no_point_is_lost_silently():
         surface(np.vstack([GRID, [0.4 + 2e-16, 0.4]]), range(37), "linear")
     with pytest.raises(mk.DataError, match="x = 0, y = 0 is repeated"):
         surface(np.vstack([GRID, [0, 0]]), range(37), "linear")
+
+
+def test_unlike_ranges_are_rescaled_unless_refused():
+    points = np.random.default_rng(0).random((200, 2))
+    z, units = np.sin(3 * points).sum(axis=1), [2.5, 4e5]
+    made = surface(points * units, z, "linear")
+    assert made.predict(1.25, 2e5) == pytest.approx(
+        griddata((points - points.min(0)) / np.ptp(points, axis=0), z, (0.5 - points.min(0)) / np.ptp(points, axis=0))[
+            0
+        ]
+    )
+    assert "rescale=False" in made.notes[0]
+    assert not surface(points * units, z, "nearest", rescale=False).rescale
+    assert not surface(points, z, "linear").rescale
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_single_precision_does_not_lose_the_hull(method):
+    points = 0.1 + 0.6 * GRID
+    made = surface(points.astype(np.float32), points.sum(axis=1), method)
+    assert_allclose(made.predict(*points.T), points.sum(axis=1), atol=1e-6)
+    assert np.isnan(made.predict(0.4, 0.70001))

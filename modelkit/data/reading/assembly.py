@@ -64,6 +64,8 @@ def as_series(values: pa.Array | pa.ChunkedArray) -> pd.Series:
         return values.to_pandas(types_mapper={values.type: pd.Int64Dtype()}.get)
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
         return pd.Series(values, dtype="str")
+    if pa.types.is_dictionary(values.type) or pa.types.is_timestamp(values.type):
+        return values.to_pandas().copy()
     array = values.to_numpy(zero_copy_only=False)
     return pd.Series(array, copy=not array.flags.writeable)
 

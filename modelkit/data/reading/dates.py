@@ -28,7 +28,9 @@ _YEAR_FIRST = r"\d{4}[-/.년] ?\d\d?[-/.월] ?\d\d?[.일]?"
 _YEAR_LAST = rf"\d\d?/\d\d?/{_YEAR}|\d\d?-\d\d?-\d{{4}}|\d\d?\. ?\d\d?\. ?\d{{4}}|\d\d[-.]\d\d[-.]\d\d"
 _DAY_FIRST = rf"{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}"
 _MONTH_FIRST = rf"{_MONTH}[-/. ]*{_DAY}[-/, ]+{_YEAR}"
-_TIME = r"(?:오[전후] )?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d(?::?\d\d)?))?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_ZONE = r"z|utc|[-+]\d\d(?::?\d\d)?"
+_TIME = rf"(?:오[전후] )?{_CLOCK}(?: ?(?:{_ZONE}))?"
 _DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_DAY_FIRST}|{_MONTH_FIRST}"
 DATE = rf"(?i:(?:{_DATE})(?:(?:,? +|[t:])(?:{_TIME}))?)"
 """Anything that looks like a date, with or without a time."""
@@ -38,6 +40,17 @@ def completed(texts: pa.Array) -> pa.Array:
     """Spell out 20240131 and 2024-01, which are dates only if the user says so."""
     texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
     return pc.replace_substring_regex(texts, r"^(\d{4})[-/.]?(\d\d)$", r"\1-\2-01")
+
+
+def offsets(texts: pa.Array) -> pa.Array:
+    """Each time's offset from UTC as it is written, or null."""
+    return pc.struct_field(pc.extract_regex(texts, rf"(?i:{_CLOCK} ?(?P<zone>{_ZONE}))$"), "zone")
+
+
+def zone(written: pa.Array) -> str:
+    """The one offset that all times share, or else UTC."""
+    first, *others = {text.replace(":", "").ljust(5, "0") for text in written.drop_null().unique().to_pylist()}
+    return f"{first[:3]}:{first[3:]}" if not others and "0000" < first[1:] < "2400" and first[0] in "+-" else "UTC"
 
 
 def readings(texts: pa.Array) -> dict[str, pa.Array]:

@@ -13,6 +13,7 @@ from pyarrow import csv
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.reading.cells import BARE_NA, has_values
+from modelkit.data.reading.comments import uncommented
 from modelkit.data.reading.decoding import as_utf8
 from modelkit.data.reading.grid import Grid, Row, transposed
 from modelkit.data.reading.header import SAMPLE_ROWS, find_header
@@ -29,15 +30,18 @@ def read_text(content: bytes, request: Request) -> Grid:
         content = content[:-1]
     declared = re.match(rb'"?sep=([ -~\t])"?[\r\n]', content)  # Excel's hint
     left_out = request.skip | ({1} if declared else set())
+    rewritten: dict[int, str] = {}
 
     def lines() -> Iterator[str]:
         for number, line in enumerate(lines_of(content), 1):
-            yield "\n" if number in left_out or number < (request.header or 0) else line
+            yield "\n" if number in left_out or number < (request.header or 0) else rewritten.get(number, line)
 
+    named_separator = request.separator or (declared[1].decode() if declared else None)
+    rewritten |= uncommented(lines(), named_separator, request)
     start = list(islice((line for line in lines() if line.strip()), SAMPLE_ROWS))
     if start and re.search("[\0-\x08]", start[0]):
         raise DataError("It is not a table in a known format. If it is text, name its encoding=.")
-    separator = request.separator or (declared[1].decode() if declared else choose_separator(start))
+    separator = named_separator or choose_separator(start)
     sample = list(islice(split(lines(), separator), SAMPLE_ROWS))
     if any(len(row.cells) > MOST_COLUMNS for row in sample):
         raise DataError(f"It has more than the limit of {MOST_COLUMNS:,} columns. Check its line ends.")

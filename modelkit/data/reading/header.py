@@ -73,7 +73,7 @@ def _likeliest(rows: Sequence[Row]) -> int:
         if at > first + 1 and _is_data(previous, below):
             break
         apart = rows[at].line > previous.line + 1 or previous.cells[0].startswith("#")
-        if (apart or max(_filled(previous)) >= len(rows[-1].cells)) and _heads_values(rows[at], below):
+        if (apart or max(_filled(previous)) >= len(rows[-1].cells)) and heads_values(rows[at], below):
             return at
     return first
 
@@ -82,7 +82,7 @@ def _kinds(rows: Sequence[Row], column: int) -> set[str]:
     return {kind_of(row.cells[column]) for row in rows if column < len(row.cells)} - {"missing"}
 
 
-def _heads_values(row: Row, below: Sequence[Row]) -> bool:
+def heads_values(row: Row, below: Sequence[Row]) -> bool:
     """Whether `row` is all words, and one of them stands above numbers or dates."""
     worded = all(kind_of(cell) == "word" for cell in row.cells if cell)
     return worded and any(_kinds(below, i) in ({"number"}, {"date"}) for i in _filled(row))

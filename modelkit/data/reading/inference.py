@@ -3,17 +3,20 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted
 from modelkit.data.reading import dates
 from modelkit.data.reading.cells import MISSING_WORDS
 from modelkit.data.reading.column import Column, Readings, tidied
 from modelkit.data.reading.numbers import matches
 from modelkit.data.reading.numeric import plain_numbers, written_numbers
-from modelkit.data.reading.strays import fitting, refuse
+from modelkit.data.reading.strays import first_of, fitting, refuse
 
 
 def readings(column: Column) -> Readings:
     """The ways in which the column can be read; at least one."""
     if column.asked in (None, "number") and (plain := plain_numbers(column)):
+        _doubt_months(column)
         return plain
     # From here on each distinct text is judged once.
     coded = column.texts.combine_chunks().dictionary_encode()
@@ -29,6 +32,17 @@ def readings(column: Column) -> Readings:
     if found is None:
         return {"": texts.take(coded.indices)}
     return {way: typed.take(rows) for way, typed in found.items()}
+
+
+def _doubt_months(column: Column) -> None:
+    """As numbers, 2024.12 and 2025.01 are 89 times as far apart as other neighbouring months."""
+    months = (matches(part, r" *(19|20)\d\d\.(0[1-9]|1[0-2]) *") for part in (column.texts[:50], column.texts))
+    if not column.asked and all(pc.all(part).as_py() for part in months):
+        column.doubts.append(
+            f"Column {quoted(column.name)} was read as numbers, but values such as "
+            f"{quoted(column.texts.drop_null()[0].as_py())} could be months. Pass {column.setting('date')} or "
+            f"{column.setting('number')} to choose."
+        )
 
 
 def _has_category(texts: pa.Array) -> bool:
@@ -59,4 +73,13 @@ def _dates(column: Column, values: pa.Array, spelled: pa.Array, dated: pa.Array,
     if (order := column.request.date_order) in found:
         found = {order: found[order]}
     found = {way: pc.if_else(dated, stamps, None) for way, stamps in found.items()}
-    return fitting(column, "dates", values, found, rows)
+    fits, offsets = fitting(column, "dates", values, found, rows), dates.offsets(values)
+    if fits is None or offsets.null_count == len(offsets):
+        return fits
+    if offsets.null_count:
+        zoned, plain = (first_of(column, values.filter(mask)[:1]) for mask in (offsets.is_valid(), offsets.is_null()))
+        raise DataError(
+            f"Column {quoted(column.name)} mixes times with and without a time zone: it has {zoned}, but {plain}. "
+            f"Give all of them an offset or none, or pass {column.setting('text')}."
+        )
+    return {way: stamps.cast(pa.timestamp("us", dates.zone(offsets))) for way, stamps in fits.items()}

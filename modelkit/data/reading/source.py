@@ -31,6 +31,7 @@ _SIGNATURES = {
 _NOT_TABLES = {
     "a PDF document": rb"%PDF-",
     "a web page or XML": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table)",
+    "a MATLAB .mat file, which is not supported": rb"MATLAB \d\.\d MAT-file",
     "JSON": rb'\s*(\[\s*)?\{\s*"',
     "packed with bzip2, xz, zstd or 7-Zip": rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf",
 }

@@ -1,8 +1,10 @@
 """Files that store their own column types: Parquet, SAS, SPSS and Stata."""
 
 import io
+import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,8 +31,8 @@ def read_stored(content: bytes, kind: str, request: Request) -> pd.DataFrame:
         for name, stored, values, asked in columns:
             values = _without(_widened(values), request.missing)
             if asked in (None, "text"):
-                values = _labelled(values, labels.get(stored, {}))
-            frame[name] = _converted(name, values, asked, request) if asked else _series(values)
+                values = _labelled(values, *labels.get(stored, ({}, False)))
+            frame[name] = _converted(name, values, asked, request) if asked else as_series(values)
     return pd.DataFrame(frame, copy=False)
 
 
@@ -58,8 +60,19 @@ def _statistical(content: bytes, kind: str, request: Request) -> tuple[pa.Table,
             values = _without(pc.utf8_trim_whitespace(values), ("",))
         elif pa.types.is_floating(values.type) and _is_whole(values):  # and SAS and SPSS have no integers
             values = values.cast(pa.int64())
-        columns[name] = values
-    return pa.table(columns), about.variable_value_labels
+        period = re.match(r"%-?t([wmqh])", about.original_variable_types.get(name) or "")
+        columns[name] = _first_days(values, period[1]) if period and pa.types.is_integer(values.type) else values
+    labels = about.variable_value_labels.items()
+    return pa.table(columns), {name: (own, about.variable_measure.get(name) == "ordinal") for name, own in labels}
+
+
+def _first_days(periods: pa.Array, unit: str) -> pa.Array:
+    """Stata counts weeks, months, quarters and half-years from 1960. Its years all have 52 weeks."""
+    per_year = {"w": 52, "m": 12, "q": 4, "h": 2}[unit]
+    years, within = np.divmod(periods.fill_null(0).to_numpy(), per_year)
+    step = np.timedelta64(7, "D") if unit == "w" else np.timedelta64(12 // per_year, "M")
+    days = np.datetime64("1960") + years.astype("timedelta64[Y]") + within * step
+    return pa.array(days.astype("datetime64[us]"), mask=periods.is_null().to_numpy(zero_copy_only=False))
 
 
 def _is_whole(values: pa.Array) -> bool:
@@ -92,25 +105,23 @@ def _without(values: pa.ChunkedArray, missing: tuple[str, ...]) -> pa.ChunkedArr
     return pc.if_else(pc.is_in(values.cast(pa.string()), pa.array(missing)), None, values)
 
 
-def _labelled(values: pa.ChunkedArray, labels: dict[Any, str]) -> pa.ChunkedArray:
-    """Codes as their labels, if all have one: a label on 99 alone leaves a column numeric."""
+def _labelled(values: pa.ChunkedArray, labels: dict[Any, str], ordered: bool) -> pa.ChunkedArray:
+    """Labels as categories in code order, if every code has one: a label on 99 alone leaves a column numeric."""
     if not labels:
         return values
-    codes = values.drop_null().unique()
+    codes = values.drop_null().unique().sort()
     if not len(codes) or not labels.keys() >= set(codes.to_pylist()):
         return values
-    return pa.array([labels[code.as_py()] for code in codes]).take(pc.index_in(values, codes))
-
-
-def _series(values: pa.ChunkedArray) -> pd.Series:
-    own = pa.types.is_dictionary(values.type) or pa.types.is_timestamp(values.type)
-    return values.to_pandas().copy() if own else as_series(values)
+    named = pa.array([labels[code.as_py()] for code in codes]).dictionary_encode()  # Two codes may share a label.
+    return pa.DictionaryArray.from_arrays(named.indices, named.dictionary, ordered=ordered).take(
+        pc.index_in(values, codes)
+    )
 
 
 def _converted(name: str, values: pa.ChunkedArray, asked: str, request: Request) -> pd.Series:
     numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
     if (asked == "number" and numeric) or (asked == "date" and pa.types.is_timestamp(values.type)):
-        return _series(values)
+        return as_series(values)
     texts = values.cast(pa.string())
     column = Column(name, texts, asked, request.decimal, request, lambda row: f"record {row + 1}")
     return typed([column], None)[0]

@@ -14,6 +14,8 @@ from modelkit.data.reading.request import Request
 from modelkit.data.reading.source import parsing, require_cells, require_size
 
 MOST_SHEET_CELLS = 200_000_000
+# A formula whose value is empty text has t="str".
+_UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_sheet(content: bytes, request: Request) -> Grid:
@@ -27,6 +29,8 @@ def read_sheet(content: bytes, request: Request) -> Grid:
         sheet = _first_table(book, request) if request.sheet is None else _named(book, request.sheet)
         require_cells(sheet.total_height, sheet.total_width, MOST_SHEET_CELLS)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        if content.startswith(b"PK"):
+            _doubt_formulas(content, values, request)
     rows = [
         Row(number, texts)
         for number, cells in enumerate(values, 1)
@@ -46,8 +50,28 @@ def _require_modest(content: bytes) -> None:
             with archive.open(name) as part:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
             if corner:
-                width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
-                require_cells(int(corner[2]), width, MOST_SHEET_CELLS)
+                require_cells(int(corner[2]), _column_number(corner[1]), MOST_SHEET_CELLS)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
+
+
+def _doubt_formulas(content: bytes, values: list[list[Any]], request: Request) -> None:
+    """calamine gives a formula that was never calculated as an empty cell. The top of each sheet is searched."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as part:
+                found = _UNCALCULATED.search(part.read(2**20))
+            if not found:
+                continue
+            row, column = int(found[2]), _column_number(found[1])
+            if row <= len(values) and values[row - 1][column - 1 : column] in ([], [""]):
+                request.doubts.append(
+                    f"Formulas such as that in cell {found[1].decode()}{row} have no stored value, and were read as "
+                    "missing. Open the workbook in a spreadsheet program and save it, which calculates them."
+                )
+                return
 
 
 def _named(book: Any, sheet: str | int) -> Any:

@@ -9,6 +9,7 @@ import pytest
 import xlsxwriter
 from pandas.testing import assert_frame_equal
 from pyarrow import parquet
+from scipy.io import savemat
 
 import modelkit as mk
 
@@ -119,3 +120,37 @@ def test_value_labels_replace_codes_only_if_all_have_one(tmp_path):
     pyreadstat.write_sav(pd.DataFrame({"sex": [1, 2], "age": [30, 99]}), path, variable_value_labels=labels)
     assert mk.read(path).to_dict("list") == {"sex": ["F", "M"], "age": [30, 99]}
     assert mk.read(path, types={"sex": "number"})["sex"].tolist() == [1, 2]
+
+
+def test_labels_keep_the_order_of_their_codes(tmp_path):
+    labels = {"variable_value_labels": {"risk": {1: "low", 2: "medium", 3: "high"}}}
+    frame = pd.DataFrame({"risk": [3, 1, None, 2]})
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_measure={"risk": "ordinal"}, **labels)
+    pyreadstat.write_dta(frame, tmp_path / "t.dta", **labels)
+    for name, ordered in [("t.sav", True), ("t.dta", False)]:
+        risk = mk.read(tmp_path / name)["risk"].cat
+        assert (list(risk.categories), risk.ordered) == (["low", "medium", "high"], ordered)
+        assert risk.codes.tolist() == [2, 0, -1, 1]
+
+
+@pytest.mark.parametrize(("unit", "day"), [("tm", "2024-02-01"), ("tq", "1959-10-01"), ("tw", "2024-01-15")])
+def test_stata_periods_are_dates(tmp_path, unit, day):
+    frame = pd.DataFrame({"d": pd.to_datetime([day, None])})
+    frame.to_stata(tmp_path / "t.dta", convert_dates={"d": unit}, write_index=False)
+    assert mk.read(tmp_path / "t.dta")["d"].tolist() == [pd.Timestamp(day), pd.NaT]
+
+
+def test_formulas_that_were_never_calculated(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["x", "twice"])
+        sheet.write(1, 0, 3)
+        sheet.write_formula(1, 1, "=A2*2", None, "")
+    with pytest.warns(mk.ModelkitWarning, match="cell B2 have no stored value"):
+        mk.read(tmp_path / "t.xlsx")
+
+
+def test_matlab_files_are_named(tmp_path):
+    savemat(tmp_path / "t.mat", {"x": [1, 2]})
+    with pytest.raises(mk.DataError, match=r"MATLAB \.mat file"):
+        mk.read(tmp_path / "t.mat")

@@ -123,3 +123,28 @@ def test_lines_are_counted_past_blank_and_broken_ones(read_text):
     text = "Title\n\nx,note\n" + '1,"two\nlines"\n\n' + "2,ok\n" * 500 + "oops,ok\n"
     with pytest.raises(mk.DataError, match="'oops' on line 507"):
         read_text(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("# t v\n1.0e+00 2.5e+00\n3.0e+00 4.5e+00\n", ["t", "v"]),
+        ("# run 7 of the rig\n# t,v\n1,2.5\n3,4.5\n", ["t", "v"]),
+        ("#t\tv\n1\t2.5\n3\t4.5\n", ["#t", "v"]),
+        ("%t v\n1 2.5\n3 4.5\n", ["t", "v"]),
+        ("% from the old rig\nt v\n1 2.5\n3 4.5\n", ["t", "v"]),
+        ("#,v\n1,2.5\n3,4.5\n", ["#", "v"]),
+        ("# of loans,v\n1,2.5\n3,4.5\n", ["# of loans", "v"]),
+        ("% change,v\n1,2.5\n3,4.5\n", ["% change", "v"]),
+    ],
+)
+def test_comment_marks_above_the_table(read_text, text, names):
+    assert read_text(text).to_dict("list") == dict(zip(names, [[1, 3], [2.5, 4.5]], strict=True))
+
+
+def test_comments_are_neither_names_nor_data(read_text):
+    text = "% from the old rig\n1 2.5\n3 4.5\n"
+    with pytest.raises(mk.DataError, match="header=0"):
+        read_text(text)
+    assert read_text(text, header=0).to_numpy().tolist() == [[1, 2.5], [3, 4.5]]
+    assert read_text("#id,v\n#1,2\nA2,3\n")["#id"].tolist() == ["#1", "A2"]

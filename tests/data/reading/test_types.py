@@ -89,7 +89,7 @@ def test_dates(column, text):
 @pytest.mark.parametrize(
     "text",
     [
-        *["2024-01-31 13:05", "2024-01-31T13:05:00Z", "2024-01-31T22:05:00+09:00", "1/31/2024 1:05 PM"],
+        *["2024-01-31 13:05", "1/31/2024 1:05 PM"],
         *["31JAN2024:13:05:00", "2024-01-31 오후 1:05:00"],
     ],
 )
@@ -185,3 +185,31 @@ def test_the_table_can_be_edited(read_text):
     table = read_text("a,b,c\n1,2.5,2024-01-31\n")
     table.loc[0] = [2, 3.5, pd.Timestamp("2025-01-01")]
     assert table["b"][0] == 3.5
+
+
+@pytest.mark.parametrize(
+    ("texts", "hour"),
+    [
+        (["2024-01-31T13:05:00Z"], 13),
+        (["2024-01-31T22:05:00+09:00", "2024-01-31 22:05 +0900"], 22),
+        (["2024-01-31T08:05-05"], 8),
+        (["2024-01-31T22:05+09:00", "2024-01-31T14:05+01:00"], 13),
+    ],
+)
+def test_times_keep_their_offset(column, texts, hour):
+    times = column(texts)
+    assert (times == pd.Timestamp("2024-01-31 13:05Z")).all()
+    assert (times.dt.hour == hour).all()
+
+
+def test_times_with_and_without_an_offset_are_refused(read_text):
+    with pytest.raises(mk.DataError, match=r"mixes times .* on line 2, but '2024-01-01 10:00' on line 3"):
+        read_text("d,y\n2024-01-01T09:00+09:00,1\n2024-01-01 10:00,2\n")
+
+
+def test_months_that_look_like_numbers(read_text):
+    text = "m,y\n2024.01,1\n2024.10,2\n"
+    with pytest.warns(mk.ModelkitWarning, match="could be months"):
+        read_text(text)
+    assert read_text(text, types={"m": "date"})["m"].dt.month.tolist() == [1, 10]
+    assert read_text(text + "2024.25,3\n")["m"].dtype == float
