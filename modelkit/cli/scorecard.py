@@ -6,7 +6,7 @@ import typer
 
 import modelkit as mk
 from modelkit.cli.app import app
-from modelkit.cli.output import Format, Formula, ReportPath, save_report, show
+from modelkit.cli.output import Format, Formula, ReportPath, SavePath, save_model, save_report, show
 from modelkit.cli.source import given, reads_file
 
 
@@ -36,6 +36,7 @@ def scorecard(
     pdo: Annotated[float | None, typer.Option(help="The points that double the odds.")] = None,
     bad_rate: Annotated[float | None, typer.Option(help="The portfolio's bad rate, if bads are oversampled.")] = None,
     report: ReportPath = None,
+    save: SavePath = None,
     format: Format = "text",
 ) -> None:
     """Build a credit scorecard and print its points table."""
@@ -47,5 +48,6 @@ def scorecard(
         options.setdefault("special", {}).setdefault(name or ".", []).append(code)
     card = mk.scorecard(formula, data, scaling=mk.Scaling(**given(points=points, odds=odds, pdo=pdo)), **options)
     show(card, format)
+    save_model(save, card)
     if report is not None:
         save_report(report, card, card.bins)

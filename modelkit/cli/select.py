@@ -7,7 +7,7 @@ import typer
 import modelkit as mk
 from modelkit.cli.app import app
 from modelkit.cli.fit import Event, Model, Order, Reference, Weights, class_options
-from modelkit.cli.output import Format, Formula, ReportPath, save_report, show
+from modelkit.cli.output import Format, Formula, ReportPath, SavePath, save_model, save_report, show
 from modelkit.cli.source import given, reads_file
 
 
@@ -31,6 +31,7 @@ def select(
     order: Order = None,
     weights: Weights = None,
     report: ReportPath = None,
+    save: SavePath = None,
     format: Format = "text",
 ) -> None:
     """Choose among the terms of a formula."""
@@ -41,5 +42,6 @@ def select(
     show(found, format)
     if format == "text":
         print(f"\n{found.best}")
+    save_model(save, found.best)
     if report is not None:
         save_report(report, found, found.best)
