@@ -53,6 +53,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
+def with_article(noun: str) -> str:
+    """A noun after "a" or "an"."""
+    return f"{'an' if noun[0] in 'aeioAEIO' else 'a'} {noun}"
+
+
 def agreeing(count: float, singular: str, plural: str) -> str:
     """The form of a word that agrees with a count: "was" or "were"."""
     return singular if count == 1 else plural

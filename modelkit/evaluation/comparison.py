@@ -14,7 +14,7 @@ from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Summary, Table
-from modelkit.core.wording import counted, listing, quoted
+from modelkit.core.wording import counted, listing, quoted, with_article
 from modelkit.data.columns import Coded
 from modelkit.data.rows import Block
 from modelkit.models.class_fit import ClassFit
@@ -76,7 +76,7 @@ def _same_response(first: Fit, other: Fit) -> bool:
 def _require_same_rows(first: Fit, other: Fit, first_name: str, name: str) -> None:
     if type(first) is not type(other) and not (isinstance(first, ClassFit) and isinstance(other, ClassFit)):
         raise ModelkitError(
-            f"{first_name} is {_a(first.title)} and {name} is {_a(other.title)}, "
+            f"{first_name} is {with_article(first.title.lower())} and {name} is {with_article(other.title.lower())}, "
             "so their likelihoods cannot be compared."
         )
     one, two = first.problem.sample, other.problem.sample
@@ -95,10 +95,6 @@ def _require_same_rows(first: Fit, other: Fit, first_name: str, name: str) -> No
         raise DataError(f"{first_name} and {name} {differ} {quoted(other.response)}, so they cannot be compared.")
     if not np.all((1 if one.weights is None else one.weights) == (1 if two.weights is None else two.weights)):
         raise DataError(f"{first_name} and {name} weight the rows differently, so they cannot be compared.")
-
-
-def _a(title: str) -> str:
-    return f"{'an' if title[0] in 'AEIOU' else 'a'} {title.lower()}"
 
 
 def _directions_beyond(larger: Fit, smaller: Fit) -> Array | None:

@@ -82,7 +82,11 @@ class MultinomialFit(ClassFit):
         Args:
             limits: "wald", or "profile" for limits from the likelihood, which are better on few rows.
         """
-        return super().tidy(level=level, limits=limits).assign(outcome=self.coefficient_index.get_level_values(0))
+        outcomes = [outcome for outcome in self.compared for _ in self.design.column_names]
+        return super().tidy(level=level, limits=limits).assign(outcome=outcomes)
+
+    def _term_column(self) -> list[str]:
+        return list(self.design.column_names) * self.logits.count
 
     def refit(self, data: Data) -> "MultinomialFit":
         return multinomial(self.design.formula.expanded, data, reference=self.reference, **self._options())

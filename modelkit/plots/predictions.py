@@ -105,7 +105,10 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     panels = [Panel(plain(name, 24), partial(_effect, fit, name, table, limits)) for name, table in tables.items()]
     caption = (
         f"{subject}, with 95% limits, as {'each input' if len(panels) > 1 else asked[0]} varies and any others "
-        "stay at their median or commonest level. Ticks along the foot mark where the data lie."
+        "stay at their median or commonest level."
+    )
+    caption += " Ticks along the foot mark where the data lie." * any(
+        own["value"].nunique() == GRID_POINTS for own in tables.values()
     )
     caption += f" Shown are the {len(panels)} strongest of {len(asked):,} inputs." * (
         len(asked) > MOST_EFFECTS and x is None
@@ -150,4 +153,5 @@ def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float
         ax.set_ylim(limits[0] - margin, limits[1] + margin)
     _label_response(ax, fit, 24)
     if len(series) > 1:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, handlelength=1, handletextpad=0.4)
+        tight = {"borderaxespad": 0.2, "handlelength": 1, "handletextpad": 0.4, "alignment": "left"}
+        ax.legend(title=plain(fit.response, 14), loc="upper left", bbox_to_anchor=(1, 1), **tight)
