@@ -1,36 +1,91 @@
 """What the manual promises of every result."""
 
 import dataclasses
+import importlib.util
+import inspect
 import pickle
+import pkgutil
+import re
 import subprocess
 import sys
+import warnings
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 from rich.cells import cell_len
 
 import modelkit as mk
+from modelkit.core.result import Result
 
 DATA = mk.datasets.load("housing").rename(columns={"RM": "방 수"}).assign(dear=lambda data: data["MEDV"] > 25)
+DATA["tier"] = pd.cut(DATA["MEDV"], [0, 17, 25, 99], labels=["cheap", "middling", "dear"])
+LOANS = mk.datasets.load("german_credit")
+POINTS = DATA.drop_duplicates("LSTAT")[:40]
+FAMILIES = ("ols", "logit", "multinomial", "ordinal")
 MAKERS = {
     "ols": lambda: mk.ols("MEDV ~ `방 수` + C(RAD)", DATA),
     "logit": lambda: mk.logit("dear ~ `방 수` + LSTAT", DATA),
+    "multinomial": lambda: mk.multinomial("tier ~ `방 수` + LSTAT", DATA),
+    "ordinal": lambda: mk.ordinal("tier ~ `방 수` + LSTAT", DATA),
     "profile": lambda: mk.profile("MEDV ~ .", DATA),
-    "diagnose ols": lambda: mk.diagnose(made("ols")),
-    "diagnose logit": lambda: mk.diagnose(made("logit")),
-    "validate ols": lambda: mk.validate(made("ols"), DATA),
-    "validate logit": lambda: mk.validate(made("logit"), DATA),
+    **{f"diagnose {name}": lambda name=name: mk.diagnose(made(name)) for name in FAMILIES},
+    **{f"validate {name}": lambda name=name: mk.validate(made(name), DATA) for name in FAMILIES},
     "compare": lambda: mk.compare(mk.ols("MEDV ~ 1", DATA), made("ols")),
+    "compare classes": lambda: mk.compare(made("ordinal"), made("multinomial")),
+    "suggest": lambda: mk.suggest(made("logit")),
+    "stepwise": lambda: mk.select("MEDV ~ LSTAT + AGE + CRIM", DATA),
+    "stepwise ordinal": lambda: mk.select("tier ~ LSTAT + AGE + CRIM", DATA),
+    "subsets": lambda: mk.select("MEDV ~ LSTAT + AGE + CRIM", DATA, method="subsets"),
+    "subsets multinomial": lambda: mk.select("tier ~ LSTAT + AGE", DATA, model="multinomial", method="subsets"),
+    "cross_validate": lambda: mk.cross_validate(made("stepwise"), folds=3),
+    "cross_validate multinomial": lambda: mk.cross_validate(made("multinomial"), folds=3),
+    "bootstrap": lambda: mk.bootstrap(made("stepwise"), n=5),
+    "bootstrap ordinal": lambda: mk.bootstrap(made("ordinal"), n=5),
+    "bins": lambda: mk.woe_bins("BAD ~ CHECKING + DURATION", LOANS),
+    "card": lambda: mk.scorecard("BAD ~ CHECKING + DURATION", LOANS[:700]),
+    "card with rejects": lambda: mk.infer_rejects(made("card"), LOANS[700:].drop(columns="BAD")),
+    "validate card": lambda: mk.validate(made("card"), LOANS[700:]),
+    "cutoffs": lambda: mk.cutoffs(made("card"), LOANS[700:], gain=1, loss=5),
+    "monitor": lambda: mk.monitor(made("card"), LOANS[700:], by="TELEPHONE"),
+    "curve": lambda: mk.curve("MEDV ~ LSTAT", POINTS, form="polynomial", degree=2),
+    "nls": lambda: mk.nls("MEDV ~ a * exp(b * LSTAT)", POINTS, start={"a": 30, "b": -0.03}),
+    "compare_curves": lambda: mk.compare_curves("MEDV ~ LSTAT", POINTS),
+    "line": lambda: mk.interpolate("MEDV ~ LSTAT", POINTS, method="pchip"),
+    "surface": lambda: mk.interpolate("MEDV ~ LSTAT + AGE", POINTS, method="linear"),
 }
 FIT_COLUMNS = "term estimate std_error statistic p_value conf_low conf_high std_estimate"
 FIT_GLANCE = "n df_model df_resid log_likelihood aic bic"
+LOGITS = (f"{FIT_COLUMNS} odds_ratio", f"{FIT_GLANCE} deviance null_deviance pseudo_r_squared")
+STEPS = "step action term df statistic p_value aic bic"
+SUBSETS = "size rank terms deviance aic bic"
+BINS = "variable bin lower upper count events event_rate woe iv"
+RANKING = "n auc auc_low auc_high gini ks brier log_loss"
 PROMISED = {
     "ols": (FIT_COLUMNS, f"{FIT_GLANCE} r_squared adj_r_squared sigma statistic p_value"),
-    "logit": (f"{FIT_COLUMNS} odds_ratio", f"{FIT_GLANCE} deviance null_deviance pseudo_r_squared"),
+    **dict.fromkeys(FAMILIES[1:], LOGITS),
     "validate ols": ("", "n rmse mae r_squared"),
-    "validate logit": ("", "n auc auc_low auc_high gini ks brier log_loss"),
+    **dict.fromkeys(["validate logit", "validate card"], ("", RANKING)),
+    **dict.fromkeys(["validate multinomial", "validate ordinal"], ("", "n accuracy log_loss")),
+    **dict.fromkeys(["stepwise", "stepwise ordinal"], (STEPS, FIT_GLANCE)),
+    "subsets": (f"{SUBSETS} r_squared adj_r_squared cp", FIT_GLANCE),
+    "subsets multinomial": (SUBSETS, FIT_GLANCE),
+    "bins": (BINS, ""),
+    "card": (f"{BINS} points", ""),
+    "monitor": ("period variable psi", ""),
 }
+PREDICTING = [
+    *FAMILIES,
+    "stepwise",
+    "stepwise ordinal",
+    "subsets multinomial",
+    "card",
+    "curve",
+    "nls",
+    "line",
+    "surface",
+]
 
 
 @cache
@@ -46,10 +101,44 @@ def test_every_result(name):
         assert list(table.columns[: len(promised.split())]) == promised.split()
     assert all(note.endswith(".") for note in result.notes)
     assert "nan" not in str(result).split()
-    assert "<table>" in result._repr_html_()
+    assert re.search("<table>|<dl", result._repr_html_())
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).tidy(), result.tidy())
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.notes = ()
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_table_is_the_users_own_to_change(name):
+    table = made(name).tidy()
+    before = table.copy()
+    del table[table.columns[0]]
+    pd.testing.assert_frame_equal(made(name).tidy(), before)
+
+
+@pytest.mark.parametrize("name", PREDICTING)
+def test_predictions_keep_every_row_in_its_place(name):
+    model, rows = made(name), (LOANS if name == "card" else POINTS)[:4]
+    gappy = rows.set_axis([1, 1, 2, 2]).mask(np.broadcast_to([[False], [True], [False], [False]], rows.shape))
+    gappy = gappy.drop(columns=["dear", "tier"], errors="ignore")
+    with warnings.catch_warnings(action="ignore", category=mk.ModelkitWarning):  # A card warns of a new gap.
+        found, augmented = model.predict(gappy), model.augment(gappy)
+    assert found.index.equals(gappy.index)
+    assert isinstance(found, pd.DataFrame) == name.endswith(("multinomial", "ordinal"))
+    np.testing.assert_allclose(found.iloc[[0, 2, 3]], model.predict(rows).iloc[[0, 2, 3]])
+    assert np.isnan(found.iloc[1]).all() == (name != "card")
+    pd.testing.assert_frame_equal(augmented[gappy.columns], gappy)
+
+
+def test_the_suite_has_every_kind_of_result():
+    def leaves(kind):
+        return set().union(*map(leaves, kind.__subclasses__())) or {kind}
+
+    for module in pkgutil.walk_packages(mk.__path__, "modelkit."):
+        source = importlib.util.find_spec(module.name).loader.get_source(module.name)
+        if "def _summary(" in source:
+            importlib.import_module(module.name)
+    covered = {type(made(name)) for name in MAKERS}
+    assert {kind for kind in leaves(Result) if not inspect.isabstract(kind)} <= covered
 
 
 def test_columns_line_up_with_double_width_names():

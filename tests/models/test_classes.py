@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 from scipy.special import expit
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
@@ -245,3 +247,19 @@ def test_separation_is_named(family, column, message):
 def test_a_level_in_one_middle_class_does_not_separate_ordered_classes():
     fit = fitted("ordinal", "z", DATA.assign(z=(DATA["grade"] == "fair") & (DATA["f"] == 0)))
     assert fit.tidy()["std_error"].max() < 1
+
+
+@both
+@given(seed=st.integers(0, 10_000))
+def test_separation_is_found_exactly_when_one_linear_program_finds_it(family, seed):
+    rng, own = np.random.default_rng(seed), np.eye(3)
+    x = np.column_stack([np.ones(16), rng.normal(size=16).round(1), np.arange(16) % 4 == 0])
+    y = np.append([0, 1, 2], np.digitize(3 * x[3:, 1] + rng.logistic(size=13), [-1, 1]))
+    rows = list(zip(x, y, strict=True))
+    if family == "multinomial":
+        lines = [np.kron(row, (own[k] - own[j])[1:]) for row, k in rows for j in range(3)]
+    else:
+        lines = [(2 * (j < k) - 1) * np.append(own[j, :2], row[1:]) for row, k in rows for j in {k - 1, k} & {0, 1}]
+    separated = linprog(-np.sum(lines, axis=0), -np.array(lines), np.zeros(len(lines)), bounds=(-1, 1)).fun < -1e-7
+    with pytest.raises(mk.FitError, match="separate") if separated else nullcontext():
+        getattr(mk, family)("y ~ a + b", {"y": y, "a": x[:, 1], "b": x[:, 2]})
