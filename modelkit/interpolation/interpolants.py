@@ -187,13 +187,16 @@ class Line(Interpolant):
                 f"One polynomial through these {len(x):,} points would be ruined by rounding. "
                 'Use method="spline" or method="pchip", or fit a curve of lower degree.'
             )
+        if self.method == "linear" and not self.extrapolate:  # Flat ends give the slack at no cost to a query.
+            padded = np.r_[x[0] - self.slack[0], x, x[-1] + self.slack[0]]
+            return LINES["linear"][1](padded, np.pad(self.values, 1, mode="edge"), False)
         return LINES[self.method][1](x.copy(), self.values.copy(), self.extrapolate)
 
     def evaluate(self, values: Mapping[str, Any]) -> Array:
         at = values[self.inputs[0]]
         with np.errstate(all="ignore"):
             answers = self._function(at)
-            if len(missed := np.flatnonzero(np.isnan(answers))):
+            if self.method != "linear" and len(missed := np.flatnonzero(np.isnan(answers))):
                 outside = at[missed]
                 for end in (0, -1):
                     answers[missed[np.abs(outside - self.places[end, 0]) <= self.slack[0]]] = self.values[end]
