@@ -1,8 +1,13 @@
 """`modelkit score` and `modelkit export`."""
 
+import shutil
 import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 
@@ -10,11 +15,16 @@ import modelkit as mk
 from modelkit.cli.app import app
 from modelkit.cli.output import guarded
 from modelkit.cli.source import ModelPath, Source, given, with_model_and_source
-from modelkit.core.files import write_atomically
+from modelkit.core.files import writing_atomically
+from modelkit.core.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from modelkit.data.reading.parts import Part
+
+SHEET_ROWS = 2**20
+Scored = Iterator[tuple["Part", "pd.DataFrame"]]
 Reasons = Annotated[int | None, typer.Option(help="For a card, how many reasons to give.")]
 Prefix = Annotated[str | None, typer.Option(help="Text to go before the names of the added columns.")]
 Output = Annotated[
@@ -26,24 +36,73 @@ Output = Annotated[
 @with_model_and_source
 def score(model: Any, source: Source, output: Output = None, reasons: Reasons = None, prefix: Prefix = None) -> None:
     """Add a saved model's scores to a file. All its rows and columns stay, in order and as they were typed."""
-    from modelkit.data.reading.verbatim import read_verbatim
-    from modelkit.exports import scored
+    suffix = ".csv" if output is None else _checked_suffix(output, source.file)
+    # Printing also waits for the last row, so that a failure leaves nothing that could pass for a result.
+    with tempfile.TemporaryFile() if output is None else writing_atomically(output) as file:
+        _write(file, suffix, _scored_parts(model, source, reasons, prefix or ""))
+        if output is None:
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout.buffer)
+    if output is not None:
+        print(f"Wrote {output}", file=sys.stderr)
+
+
+def _scored_parts(model: Any, source: Source, reasons: int | None, prefix: str) -> Scored:
+    from modelkit.data.reading.parts import read_parts
     from modelkit.exports.names import require_free_names
 
-    suffix = ".csv" if output is None else _checked_suffix(output, source.file)
-    inputs, kept, kind = read_verbatim(source.file, **source.reading)
-    added = _predictions(model, inputs, reasons).add_prefix(prefix or "")
-    require_free_names(added, kept)
-    if suffix == ".csv":
-        # What was already in a text file is passed on untouched; other text must not turn into a formula.
-        content = scored.as_csv((kept if kind == "text" else guarded(kept)).join(guarded(added)))
+    done = 0
+    with Progress("Scoring") as progress:
+        for part in read_parts(source.file, **source.reading):
+            inputs, kept, _ = part.table
+            inputs.index = kept.index = kept.index + done
+            where = "" if part.whole else f"In rows {done + 1:,} to {done + len(kept):,}: "
+            try:
+                with warnings.catch_warnings(record=True) as caught:
+                    added = _predictions(model, inputs, reasons).add_prefix(prefix)
+            except mk.DataError as error:
+                raise mk.DataError(f"{where}{error}") from None
+            for each in caught:
+                warnings.warn(f"{where}{each.message}", each.category, stacklevel=1)
+            require_free_names(added, kept)
+            done += len(kept)
+            progress.update(f"{done:,} rows")
+            yield part, added
+
+
+def _write(file: BinaryIO, suffix: str, scored_parts: Scored) -> None:
+    import pandas as pd
+
+    from modelkit.exports import scored
+
+    def typed(part: "Part", added: pd.DataFrame) -> pd.DataFrame:
+        # One part cannot tell whether a whole column is plain numbers.
+        plain = part.table.kind in ("text", "Excel") and part.whole
+        return (scored.with_plain_numbers(part.table.original) if plain else part.table.original).join(added)
+
+    def as_arrow(part: "Part", added: pd.DataFrame) -> Any:
+        if (table := part.stored) is None:
+            return scored.as_arrow(typed(part, added))
+        for name, column in zip(added, scored.as_arrow(added).columns, strict=True):
+            table = table.append_column(name, column)
+        return table.rename_columns([*part.table.original, *added]).replace_schema_metadata()
+
+    if suffix == ".parquet":
+        scored.write_parquet(file, starmap(as_arrow, scored_parts))
+    elif suffix == ".csv":
+        for number, (part, added) in enumerate(scored_parts):
+            # What was already in a text file is passed on untouched; other text must not turn into a formula.
+            kept = part.table.original if part.table.kind == "text" else guarded(part.table.original)
+            file.write(scored.as_csv(kept.join(guarded(added)), header=not number))
     else:
-        table = (scored.with_plain_numbers(kept) if kind in ("text", "Excel") else kept).join(added)
-        content = scored.as_sheet(table) if suffix == ".xlsx" else scored.as_parquet(table)
-    if output is None:
-        sys.stdout.buffer.write(content)
-    else:
-        print(f"Wrote {write_atomically(output, content)}", file=sys.stderr)
+        parts, additions = [], []
+        for part, added in scored_parts:
+            parts.append(part.table.original)
+            additions.append(added)
+            if sum(map(len, parts)) >= SHEET_ROWS:
+                raise mk.ModelkitError(f"A sheet holds {SHEET_ROWS - 1:,} rows, and the file has more. Use .csv.")
+        whole = part._replace(table=part.table._replace(original=pd.concat(parts)), whole=True)
+        file.write(scored.as_sheet(typed(whole, pd.concat(additions))))
 
 
 def _checked_suffix(output: Path, file: str) -> str:

@@ -3,7 +3,10 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from modelkit.core.errors import ModelkitError
 
@@ -17,11 +20,20 @@ def require_suffix(path: str | os.PathLike[str], what: str, *suffixes: str) -> P
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> Path:
     """Put `content` at `path` whole, or leave whatever was there untouched."""
+    with writing_atomically(path) as file:
+        file.write(content)
+    return Path(path)
+
+
+@contextmanager
+def writing_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends without an error."""
     target = Path(path).expanduser().resolve()
     draft = target.parent / f".modelkit-{secrets.token_hex(6)}"
     try:
         try:
-            draft.write_bytes(content)
+            with draft.open("wb") as file:
+                yield file
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
@@ -30,4 +42,3 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> Path:
     except OSError as error:
         cause = error.strerror if target.parent.is_dir() else f"there is no folder {Path(path).parent}"
         raise ModelkitError(f"Could not write {path}: {cause}.") from error
-    return Path(path)

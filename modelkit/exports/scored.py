@@ -1,6 +1,7 @@
 """A scored table as a file."""
 
-import io
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -19,10 +20,10 @@ def with_plain_numbers(text: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def as_csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """Quotes only where they are needed. Arrow's own writer quotes all text, and pandas' is several times slower."""
     columns = [_fields(pd.concat([pd.Series([name], dtype="str"), _texts(own)])) for name, own in table.items()]
-    lines = pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")
+    lines = pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")[0 if header else 1 :]
     return (
         pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _NEWLINE)[0].as_buffer().to_pybytes()
         + b"\n"
@@ -40,11 +41,20 @@ def _fields(texts: pd.Series) -> pa.Array:
     return pa.chunked_array(texts).combine_chunks()
 
 
-def as_parquet(table: pd.DataFrame) -> bytes:
-    table.set_axis([name or f"column_{i}" for i, name in enumerate(table, 1)], axis=1).to_parquet(
-        content := io.BytesIO(), index=False
-    )
-    return content.getvalue()
+def as_arrow(table: pd.DataFrame) -> pa.Table:
+    named = table.set_axis([name or f"column_{i}" for i, name in enumerate(table, 1)], axis=1)
+    return pa.Table.from_pandas(named, preserve_index=False)
+
+
+def write_parquet(file: BinaryIO, tables: Iterator[pa.Table]) -> None:
+    """All take the types of the first."""
+    from pyarrow import parquet
+
+    table = next(tables)
+    with parquet.ParquetWriter(file, table.schema) as writer:
+        writer.write_table(table)
+        for table in tables:
+            writer.write_table(table.cast(writer.schema))
 
 
 def as_sheet(table: pd.DataFrame) -> bytes:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +14,6 @@ from modelkit.data.reading.column import Column
 from modelkit.data.reading.conventions import settled
 from modelkit.data.reading.grid import Grid
 from modelkit.data.reading.inference import readings
-from modelkit.data.reading.reader import read, reported
 from modelkit.data.reading.request import Request
 from modelkit.data.reading.source import file_format
 
@@ -27,22 +26,17 @@ class Verbatim(NamedTuple):
     kind: str
 
 
-def read_verbatim(path: str, **options: Any) -> Verbatim:
-    """Takes the options of `read`. The file is loaded once, so it may be standard input."""
-    return reported(path, Request.checked(**(read.__kwdefaults__ or {}) | options), _both)
-
-
-def _both(content: bytes, request: Request) -> Verbatim:
+def both_ways(content: bytes, request: Request) -> Verbatim:
     kind = file_format(content)
     request.require_suited_to(kind)
     if kind in ("text", "Excel"):
         grid = (delimited.read_text if kind == "text" else workbooks.read_sheet)(content, request)
-        return Verbatim(*_from_grid(grid, request), kind)
+        return Verbatim(*from_grid(grid, request), kind)
     untouched = replace(request, types={}, missing=(), doubts=[])
     return Verbatim(stored.read_stored(content, kind, request), stored.read_stored(content, kind, untouched), kind)
 
 
-def _from_grid(grid: Grid, request: Request) -> tuple[pd.DataFrame, pd.DataFrame]:
+def from_grid(grid: Grid, request: Request) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Columns without a type asked for speak for the decimal mark and the date order, but cannot stop the reading."""
     if not grid.columns or not len(grid.columns[0]):
         raise DataError("It has no rows of data. Check the export that made it.")
