@@ -37,7 +37,7 @@ def input_named(fit: "Fit", name: str) -> str:
 
 
 def _typical(fit: "Fit", name: str) -> Values:
-    sample = fit.problem.sample
+    sample = fit.posed.problem.sample
     some = slice(None, None, len(sample) // TYPICAL_FROM_ROWS + 1)
     values, weights = sample.values[name][some], None if sample.weights is None else sample.weights[some]
     if isinstance(values, Coded) or fit.design.is_categorical(name):
@@ -47,7 +47,7 @@ def _typical(fit: "Fit", name: str) -> Values:
 
 def _grid(fit: "Fit", name: str) -> tuple[Values, Array]:
     """The values that an input takes, for the model and for the user."""
-    values, variable = fit.problem.sample.values[name], fit.design.variables[name]
+    values, variable = fit.posed.problem.sample.values[name], fit.design.variables[name]
     if isinstance(values, Coded):
         grid = Coded(np.arange(len(values.levels)), values.levels)
         return grid, grid.decoded()

@@ -17,6 +17,8 @@ from modelkit.core.result import Result
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.rows import Rows
+from modelkit.data.sources.engines import as_source
+from modelkit.data.sources.source import Source
 from modelkit.data.sources.stream import needs_memory
 from modelkit.data.variables import file_types
 from modelkit.formulas.design import Design
@@ -38,6 +40,8 @@ class Fit(Result):
 
     title: ClassVar[str]
     intervals: ClassVar[tuple[str, ...]]
+    sql_link: ClassVar[str | None] = None
+    """The link, identity or logit, of a family that an engine can score."""
 
     design: Design
     weights: str | None
@@ -285,7 +289,10 @@ class Fit(Result):
         standardized = estimates * np.sqrt(self.basis.centred_squares()[columns] / self._standardizing())
         standardized[columns < self.basis.intercept] = np.nan
         tests = wald_columns(estimates, self._unless_aliased(variances), level, self.df_inference)
-        return {"term": list(self.coefficient_index.get_level_values(-1)), **tests, "std_estimate": standardized}
+        return {"term": self._term_column(), **tests, "std_estimate": standardized}
+
+    def _term_column(self) -> list[str]:
+        return self.coefficient_names
 
     def _glance_columns(self) -> dict[str, float]:
         return {
@@ -303,13 +310,16 @@ class Fit(Result):
         For many classes it is a DataFrame, with the probability of each class in a column.
 
         Args:
-            data: New rows. By default, the rows that the model was given.
+            data: New rows. By default, the rows that the model was given. Parquet files, DuckDB or Spark give
+                that engine's table, with its own columns and then `prediction`.
             interval: "confidence" for the mean, or, for OLS, "prediction" for one new row. The result is then a
                 DataFrame with `estimate`, `lower`, `upper` and `extrapolation`, which is true where an input
                 lies outside its fitted range.
         """
         require_choice("interval", interval, (None, *self.intervals))
         require_share("level", level, example=0.95)
+        if interval is None and (source := as_source(data)) is not None:
+            return self.predict_in(source)
         frame = self.problem.sample.frame if data is None else as_frame(data)
         linear = self.predictor.on_frame(frame, strict=data is not None, errors=interval is not None)
         estimate = self.from_linear(linear.values)
@@ -320,6 +330,16 @@ class Fit(Result):
         lower, upper = self.confidence_limits(linear, level)
         parts = {"estimate": estimate, "lower": lower, "upper": upper}
         return self._with_limits(parts, linear.extrapolation, frame.index)
+
+    def predict_in(self, source: Source) -> Any:
+        """The engine's own table, with a `prediction` column."""
+        from modelkit.sql import fit_columns, scored_in
+
+        if (link := self.sql_link) is None:
+            raise needs_memory()
+        return scored_in(
+            source, self.design.formula.inputs, lambda own: fit_columns(self, own, logistic=link == "logit")
+        )
 
     def confidence_limits(self, linear: Linear, level: float) -> tuple[Array, Array]:
         """The lower and upper limits of some predictions."""

@@ -1,7 +1,7 @@
 """A chart is a caption and some panels. A Figure sets them in a grid, and a report lets them flow."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any, TypeVar
 
@@ -10,11 +10,14 @@ from matplotlib.axes import Axes
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.core.wording import listing, quoted
+from modelkit.models.fit import Fit
 
 Size = tuple[float, float]
 SMALL: Size = (2.6, 2.1)
 HALF: Size = (3.9, 3.0)
 WIDE: Size = (5.2, 3.5)
+FROM_A_SAMPLE = ("fit", "effects", "residuals")
+"""The charts of a fit that a sample can stand in for, when its rows stay in a source."""
 
 
 @dataclass(frozen=True)
@@ -65,4 +68,12 @@ def chart_of(result: object, kind: str | None = None, **options: Any) -> Chart:
     if unknown := [name for name in options if name not in known]:
         offered = listing(f"{name}=" for name in known) or "none"
         raise ModelkitError(f"The {quoted(kind)} plot has no option {unknown[0]}=. It has {offered}.")
-    return makers[kind](result, **options)
+    if kind not in FROM_A_SAMPLE or not isinstance(result, Fit) or not result.streamed:
+        return makers[kind](result, **options)
+    chart = makers[kind](sampled := result.on_sample(), **options)
+    return replace(chart, caption=chart.caption + sample_note(len(sampled.y), result.posed.problem.counts[0]))
+
+
+def sample_note(shown: int, rows: int) -> str:
+    """The sentence for a chart of rows that stay in a source."""
+    return f" The rows drawn are a seeded random sample: {shown:,} of {rows:,}." * (shown < rows)

@@ -163,6 +163,9 @@ class Stream:
         """The same batches, worked out once: for small ones that many passes will read."""
         return Stream(self.scan.run(partial(self.scan.stored, partial(_through, self.steps))))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream, (self.scan,)
+
 
 def _through(steps: Iterable[Step], batch: Any) -> Any:
     try:
