@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError
 from modelkit.core.options import require_share
@@ -21,11 +22,16 @@ from modelkit.models.logistic import LogisticFit
 from modelkit.solvers.logistic import logistic_parts
 
 
-def ranking_measures(counts: ScoreCounts) -> dict[str, float]:
-    """AUC with DeLong's 95% limits, Gini and KS."""
-    auc, error = auc_with_error(counts)
+def auc_measures(auc: float, error: float) -> dict[str, float]:
+    """AUC with its 95% limits, and Gini."""
     low, high = np.clip(auc + np.array([-1, 1]) * critical_value(0.95) * error, 0, 1)
-    return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1, "ks": ks(counts)}
+    return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1}
+
+
+def binary_errors(log_odds: Array, y: Array) -> Array:
+    """Each row's squared error and log loss."""
+    values, residuals, _ = logistic_parts(log_odds, y)
+    return np.array([residuals**2, -values])
 
 
 def band_table(bands: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +66,7 @@ class BinaryValidation(Result):
 
     @classmethod
     def of(cls, fit: LogisticFit, scored: Scored, *, cutoff: float, bands: int) -> "BinaryValidation":
-        if not np.ptp(scored.y):
+        if scored.y.max() == 0 or scored.y.min() == 1:
             only = fit.outcomes.event if scored.y[0] else fit.outcomes.other
             raise DataError(
                 f"Validation needs both outcomes, but {quoted(fit.response)} is {quoted(only)} in every row."
@@ -77,13 +83,14 @@ class BinaryValidation(Result):
     def glance(self) -> pd.DataFrame:
         """One row. The limits of AUC are DeLong's, at 95%."""
         scored = self.scored
-        values, residuals, _ = logistic_parts(scored.linear, scored.y)
+        brier, log_loss = scored.mean_errors(binary_errors)
         grouped = hosmer_lemeshow(self.counts, fitted_rows=scored.fitted_rows)
         columns = {
             "n": len(scored.y) if scored.weights is None else scored.weights.sum(),
-            **ranking_measures(self.counts),
-            "brier": scored.mean(residuals**2),
-            "log_loss": -scored.mean(values),
+            **auc_measures(*auc_with_error(self.counts)),
+            "ks": ks(self.counts),
+            "brier": brier,
+            "log_loss": log_loss,
             "events": self.counts.events.sum(),
             "hosmer_lemeshow": grouped.statistic,
             "hosmer_lemeshow_p": grouped.p_value,

@@ -32,15 +32,15 @@ def ks(counts: ScoreCounts) -> float:
     return float(np.abs(events - others).max())
 
 
-def ks_limits(counts: ScoreCounts, z: float) -> tuple[float, float]:
-    """Limits of KS, `z` standard errors of the two shares away from it, at the score where the gap is widest."""
+def ks_with_limits(counts: ScoreCounts, z: float) -> tuple[float, float, float]:
+    """KS, and limits that lie `z` standard errors from it: those of the two shares where the gap is widest."""
     _, events, others = roc_points(counts)
     at = np.abs(events - others).argmax()
     shares, sizes = np.array([events[at], others[at]]), np.array([counts.events.sum(), counts.others.sum()])
     # Agresti and Caffo's two added rows keep the limits apart when a share is 0 or 1.
     eased = (shares * sizes + 1) / (sizes + 2)
     gap, reach = abs(events[at] - others[at]), z * np.sqrt(np.sum(eased * (1 - eased) / (sizes + 2)))
-    return float(max(gap - reach, 0)), float(min(gap + reach, 1))
+    return float(gap), float(max(gap - reach, 0)), float(min(gap + reach, 1))
 
 
 def confusion(counts: ScoreCounts, cutoff: float) -> dict[str, float]:

@@ -31,4 +31,4 @@ def psi_limit(expected: Array, actual: Array) -> float:
 
 def shift_word(psi: float, limit: float) -> str:
     """A shift is "moderate" or "large" only if it passes both the customary limit and that of chance."""
-    return "none" if psi < MODERATE else "chance" if psi <= limit else "moderate" if psi < LARGE else "large"
+    return "small" if psi < MODERATE else "chance" if psi <= limit else "moderate" if psi < LARGE else "large"

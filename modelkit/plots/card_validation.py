@@ -13,7 +13,7 @@ from modelkit.evaluation.cards.summaries import band_labels
 from modelkit.evaluation.cards.validation import CardValidation
 from modelkit.plots import marks
 from modelkit.plots.charts import Chart, Panel, draws
-from modelkit.plots.scorecards import Names, _chosen, _name_rows, _size
+from modelkit.plots.scorecards import Names, chosen_names, name_rows, rows_size
 from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE, VERMILION, plain
 from modelkit.plots.validation import thinned_roc, unit_square
 from modelkit.scorecards.card import Scorecard
@@ -84,7 +84,7 @@ def _rates(table: pd.DataFrame, labels: list[str], ax: Axes) -> None:
     ax.set(xlabel="Bad rate", xlim=(0, min(ax.get_xlim()[1], 1.01)))
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax, 5)
-    _name_rows(ax, labels, 22)
+    name_rows(ax, labels, 22)
 
 
 def _limits(table: pd.DataFrame, middle: str, prefix: str, ax: Axes) -> None:
@@ -97,14 +97,14 @@ def _limits(table: pd.DataFrame, middle: str, prefix: str, ax: Axes) -> None:
 def bands(checked: CardValidation, sample: str | None = None) -> Chart:
     table = checked.tidy(sample)
     panel = Panel(f"Score bands: {plain(sample or checked.main, 18)}", partial(_rates, table, band_labels(table)))
-    return Chart("The bad rate of each band is blue, and its prediction orange.", [panel], _size(len(table)))
+    return Chart("The bad rate of each band is blue, and its prediction orange.", [panel], rows_size(len(table)))
 
 
 @draws(CardValidation, "woe")
 def woe(checked: CardValidation, x: Names = None, sample: str | None = None) -> Chart:
     """Each variable, or those in `x`."""
     ranked = checked.variables(sample).sort_values("training_iv", ascending=False, kind="stable")
-    names, cut = _chosen(x, ranked["variable"].tolist())
+    names, cut = chosen_names(x, ranked["variable"].tolist())
     table = checked.woe(sample).query("count + training_count > 0")
     tables = [table[table["variable"] == name] for name in names]
 
@@ -114,14 +114,14 @@ def woe(checked: CardValidation, x: Names = None, sample: str | None = None) -> 
         marks.guide(ax, x=0)
         marks.few_ticks(ax, 5)
         ax.set(xlabel="WOE")
-        _name_rows(ax, list(own["bin"]), 26)
+        name_rows(ax, list(own["bin"]), 26)
 
     caption = (
         f"Each bin's WOE in the sample “{sample or checked.main}”, with 95% limits, over a grey bar for that in "
         f"training. Further right means less risk.{cut}"
     )
     panels = [Panel(plain(name, 26), partial(draw, own)) for name, own in zip(names, tables, strict=True)]
-    return Chart(caption, panels, _size(max(map(len, tables))))
+    return Chart(caption, panels, rows_size(max(map(len, tables))))
 
 
 @draws(CardValidation, "segments")
@@ -135,14 +135,14 @@ def segments(checked: CardValidation, sample: str | None = None) -> Chart:
         marks.guide(ax, x=checked.samples().set_index("sample")["auc"][sample or checked.main])
         ax.set(xlabel="AUC")
         marks.few_ticks(ax, 5)
-        _name_rows(ax, labels, 22)
+        name_rows(ax, labels, 22)
 
     caption = (
         f"The groups of {checked.by}, with 95% limits. The dashed line is the AUC of all rows, and orange marks are "
         "the predicted bad rates."
     ) + f" Shown are the largest {len(table)} of {len(every)}." * (len(table) < len(every))
     panels = [Panel("AUC by segment", ranking), Panel("Bad rate by segment", partial(_rates, table, labels))]
-    return Chart(caption, panels, _size(len(table)))
+    return Chart(caption, panels, rows_size(len(table)))
 
 
 def _along_approvals(found: Cutoffs, column: str, label: str) -> Callable[[Axes], None]:

@@ -16,7 +16,7 @@ from modelkit.evaluation.cards.shifts import SCORE
 from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws
-from modelkit.plots.scorecards import MOST_RANKED, Names, _chosen, _name_rows, _size
+from modelkit.plots.scorecards import MOST_RANKED, Names, chosen_names, name_rows, rows_size
 from modelkit.plots.style import BLUE, GUIDE, INK, MUTED, VERMILION, plain
 
 MOST_LABELS = 12
@@ -50,7 +50,7 @@ def psi(watched: Monitoring) -> Chart:
         marks.guide(ax, x=MODERATE)
         marks.guide(ax, x=LARGE)
         ax.set(xlabel="PSI")
-        _name_rows(ax, names)
+        name_rows(ax, names)
 
     def grid(ax: Axes) -> None:
         shades = LinearSegmentedColormap.from_list("psi", ["#f7f9fb", "#fbe3b5", "#f0a070"])
@@ -58,18 +58,20 @@ def psi(watched: Monitoring) -> Chart:
         ax.pcolormesh(*edges, values, cmap=shades, vmin=0, vmax=LARGE, edgecolors="white", linewidth=0.5)
         for (row, column), value in np.ndenumerate(values if len(periods) <= MOST_LABELS else np.empty((0, 0))):
             look: dict[str, Any] = {"color": INK, "weight": "bold"} if shifted[row, column] else {"color": MUTED}
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7.5, **look)
+            ax.text(column, row, f"{value:.3f}", ha="center", va="center", fontsize=7, **look)
         _name_periods(ax, periods)
-        _name_rows(ax, names)
+        name_rows(ax, names)
         ax.spines[:].set_visible(False)
 
     cut = f" Shown are the {len(names) - 1} variables that moved most." * (len(names) < len(ranked))
     if len(periods) == 1:
         caption = f"The PSI against the training rows. The lines are the customary limits; orange is a shift.{cut}"
-        return Chart(caption, [Panel("Stability", bars)], _size(len(names), WIDE[0]))
+        return Chart(caption, [Panel("Stability", bars)], rows_size(len(names), WIDE[0]))
     caption = f"The PSI against the training rows, darkest from {LARGE}."
     caption += " Bold figures are shifts beyond chance." * bool(shifted.any() and len(periods) <= MOST_LABELS)
-    return Chart(caption + cut, [Panel("Stability", grid)], _size(len(names) + 1, min(2.6 + 0.55 * len(periods), 7.6)))
+    return Chart(
+        caption + cut, [Panel("Stability", grid)], rows_size(len(names) + 1, min(2.6 + 0.55 * len(periods), 7.6))
+    )
 
 
 @draws(Monitoring, "score")
@@ -123,7 +125,7 @@ def shares(watched: Monitoring, x: Names = None, period: Any = None) -> Chart:
     """Where the rows went in one period, by default the last: for `x`, or for what moved most."""
     require_choice("period", period := list(watched.parts)[-1] if period is None else period, watched.parts)
     summary, table = (own[own["period"] == period] for own in (watched.tidy(), watched.bins()))
-    names = _ranked(summary)[:MOST_SHARES] if x is None else _chosen(x, _ranked(summary))[0]
+    names = _ranked(summary)[:MOST_SHARES] if x is None else chosen_names(x, _ranked(summary))[0]
     tables = [table[(table["variable"] == name) & (table["expected"] + table["actual"] > 0)] for name in names]
 
     def draw(own: pd.DataFrame, ax: Axes) -> None:
@@ -132,7 +134,7 @@ def shares(watched: Monitoring, x: Names = None, period: Any = None) -> Chart:
         ax.set(xlabel="Share of the rows")
         marks.as_percent(ax.xaxis)
         marks.few_ticks(ax, 5)
-        _name_rows(ax, list(own["bin"]), 26)
+        name_rows(ax, list(own["bin"]), 26)
 
     panels = [
         Panel(f"{plain(name, 16)}, PSI {own['psi'].sum():.3f}", partial(draw, own))
@@ -141,4 +143,4 @@ def shares(watched: Monitoring, x: Names = None, period: Any = None) -> Chart:
     caption = (
         f"The share of rows in each bin{f' in {period}' * bool(watched.by)}, over a grey bar for that in training."
     )
-    return Chart(caption, panels, _size(max(map(len, tables))))
+    return Chart(caption, panels, rows_size(max(map(len, tables))))

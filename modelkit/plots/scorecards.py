@@ -25,11 +25,11 @@ MOST_RANKED = 40
 Names = str | Sequence[str] | None
 
 
-def _size(rows: float, width: float = HALF[0]) -> Size:
+def rows_size(rows: float, width: float = HALF[0]) -> Size:
     return width, max(0.95 + 0.2 * rows, 1.9)
 
 
-def _name_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
+def name_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
     """Name the positions 0, 1, … from the top down."""
     ax.set_yticks(range(len(labels)), [plain(label, most) for label in labels])
     ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -37,7 +37,7 @@ def _name_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
     ax.grid(False, axis="y")
 
 
-def _chosen(x: Names, ranked: list[str]) -> tuple[list[str], str]:
+def chosen_names(x: Names, ranked: list[str]) -> tuple[list[str], str]:
     """The variables to draw, and a sentence if those are not all."""
     if x is not None:
         return [variable_named(name, ranked, "x=") for name in np.atleast_1d(x).tolist() or [""]], ""
@@ -53,7 +53,7 @@ def _by_iv(binnings: Sequence[Binning]) -> list[str]:
 @draws(Bins, "bins")
 def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     """Each variable, or those in `x`. `holdout` is other data, whose bad rates are drawn beside."""
-    names, cut = _chosen(x, _by_iv(bins.binnings))
+    names, cut = chosen_names(x, _by_iv(bins.binnings))
     binnings = [bins[name] for name in names]
     held = (
         [None] * len(names)
@@ -70,7 +70,7 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     )
     rows = max(np.count_nonzero(each.count) for each in binnings)
     return Chart(
-        caption, panels, _size(rows * (1 if holdout is None else 1.15), WIDE[0] if len(panels) == 1 else HALF[0])
+        caption, panels, rows_size(rows * (1 if holdout is None else 1.15), WIDE[0] if len(panels) == 1 else HALF[0])
     )
 
 
@@ -90,7 +90,7 @@ def _bad_rates(binning: Binning, held: Array | None, ax: Axes) -> None:
     ax.set_xlabel("Bad rate", x=0.36)
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax)
-    _name_rows(ax, [binning.bins[i].label for i in shown], 26)
+    name_rows(ax, [binning.bins[i].label for i in shown], 26)
     _counts(ax, count)
 
 
@@ -129,12 +129,12 @@ def iv_ranking(bins: Bins) -> Chart:
             xlabel="Information value",
             xlim=(min(shown["cv_iv"].min() - 0.02 * reach, 0) if shown["cv_iv"].min() < 0 else 0, reach * 1.3),
         )
-        _name_rows(ax, list(shown["variable"]))
+        name_rows(ax, list(shown["variable"]))
 
     caption = "Bars are each variable's information value, and dots what is left of it on held-out rows."
     caption += " Orange variables are flagged." * bool((shown["flag"] != "").any())
     caption += f" Shown are the strongest {len(shown)} of {len(table)}." * (len(shown) < len(table))
-    return Chart(caption, [Panel("Information value", draw)], _size(len(shown), WIDE[0]))
+    return Chart(caption, [Panel("Information value", draw)], rows_size(len(shown), WIDE[0]))
 
 
 def _label_bar(ax: Axes, text: str, end: float, place: int) -> None:
@@ -145,7 +145,7 @@ def _label_bar(ax: Axes, text: str, end: float, place: int) -> None:
 def points(card: Scorecard, x: Names = None) -> Chart:
     """The points table, all variables on one scale."""
     by_name = {each.name: each for each in sorted(card.characteristics, key=lambda each: -np.ptp(each.span))}
-    names, cut = _chosen(x, list(by_name))
+    names, cut = chosen_names(x, list(by_name))
     spans = np.array([by_name[name].span for name in names])
     limits = spans.min() - 0.05 * np.ptp(spans) - 0.1, spans.max() + 0.16 * np.ptp(spans) + 0.1
     panels = [Panel(plain(name, 30), partial(_points, by_name[name], limits)) for name in names]
@@ -153,7 +153,7 @@ def points(card: Scorecard, x: Names = None) -> Chart:
         "The points of each bin, on one scale, the widest range first. The dashed line is the baseline for reasons: "
         f"orange bins lose points against it. Hollow dots are bins without training rows.{cut}"
     )
-    return Chart(caption, panels, _size(max(len(by_name[name].points) for name in names)))
+    return Chart(caption, panels, rows_size(max(len(by_name[name].points) for name in names)))
 
 
 def _points(each: Characteristic, limits: tuple[float, float], ax: Axes) -> None:
@@ -167,7 +167,7 @@ def _points(each: Characteristic, limits: tuple[float, float], ax: Axes) -> None
         _label_bar(ax, fmt.short(value, 3).replace("-", "−"), max(value, each.baseline), place)
     marks.guide(ax, x=each.baseline)
     ax.set(xlabel="Points", xlim=limits)
-    _name_rows(ax, [one.label for one in each.binning.bins], 26)
+    name_rows(ax, [one.label for one in each.binning.bins], 26)
 
 
 @draws(Scorecard, "scores")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Table
-from modelkit.core.wording import counted, listing
+from modelkit.core.wording import listing
 from modelkit.evaluation.cards import fingerprints
 from modelkit.evaluation.cards.cutoffs import Cutoffs
 from modelkit.evaluation.cards.findings import (
@@ -21,6 +21,7 @@ from modelkit.evaluation.cards.findings import (
     validation_findings,
 )
 from modelkit.evaluation.cards.monitoring import Monitoring
+from modelkit.evaluation.cards.summaries import stability_table
 from modelkit.evaluation.cards.validation import CardValidation
 from modelkit.reporting.section import Piece, Section, section_of
 from modelkit.reporting.sections import card_checks
@@ -75,9 +76,11 @@ class Document:
         for found in self._of(Cutoffs):
             yield replace(section_of(found, ()), formula="")
         yield Section("Reasons", "", reasons_chapter(card))
-        for watched in self._of(Monitoring):
-            pieces = card_checks.monitoring_pieces(watched)
-            yield Section("Stability", "", pieces, [card_checks.monitoring_headline(watched)])
+        validations, watches = self._of(CardValidation), self._of(Monitoring)
+        shifts: list[Piece] = [stability_table(own, name) for own in validations for name in own.new_samples]
+        shifts += [piece for watched in watches for piece in card_checks.monitoring_pieces(watched)]
+        if shifts:
+            yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, watches)))
         notes = [*card.notes, *(note for checked in self._of(CardValidation) for note in checked.notes)]
         closing: list[Piece] = [Bullets("Limits", limits_of(card)), Bullets("Notes", notes), self._fingerprints()]
         yield Section("Limits and fingerprints", "", closing, [_tally_of(findings)])
@@ -96,7 +99,7 @@ class Document:
             ("The card", "Bins, points and scaling", fingerprints.card_fingerprint(card)),
             ("Training data", "Counts in every candidate's finest bins", fingerprints.training_fingerprint(card)),
         ]
-        if card.bins.rows is not None:
+        if card.bins.rows is not None and not card.bins.rows.streamed:
             rows.append(("Training data", "Every value of every row", fingerprints.rows_fingerprint(card.bins.rows)))
         tallies = [(name, own.counted[name].whole) for own in self._of(CardValidation) for name in own.new_samples]
         tallies += [("Rows monitored", watched.whole) for watched in self._of(Monitoring)]
@@ -110,5 +113,6 @@ def _tally_of(findings: pd.DataFrame) -> str:
     if findings.empty:
         return "There are no open findings."
     counts = findings["severity"].value_counts()
-    kinds = listing(f"{counts[name]} {name}" for name in SEVERITIES if name in counts)
-    return f"The checks leave {counted(len(findings), 'open finding')}, by severity {kinds}."
+    kinds = listing(f"{counts[name]} of {name} severity" for name in SEVERITIES if name in counts)
+    gravest = findings["finding"][findings["severity"] == "high"][:1]
+    return " ".join([f"Open findings: {kinds}.", *gravest])

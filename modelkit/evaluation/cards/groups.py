@@ -1,5 +1,7 @@
 """The segments or periods that `by=` names."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,10 @@ from modelkit.data.columns import Coded, as_coded, clean
 from modelkit.data.frames import ColumnNames
 
 MOST_GROUPS = 500
+SIZEABLE = 0.02
+"""The share of the rows that a group needs to be the standard for approval rates."""
+MISSING = ("Missing", "(missing)")
+"""The name of the group of missing values; the second if a level has taken the first."""
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _WRITTEN_DATES = ("%b-%Y", "%b %Y", "%B %Y", "%b-%y", "%b%Y", "%m/%Y", "%Y-%m", "%b", "%B")
 
@@ -24,8 +30,23 @@ def groups_of(frame: pd.DataFrame, by: str, every: str | None = None) -> Coded:
         )
     if not (missing := coded.codes < 0).any():
         return coded
-    name = "(missing)" if "Missing" in coded.levels else "Missing"
+    name = MISSING[MISSING[0] in coded.levels]
     return Coded(np.where(missing, len(coded.levels), coded.codes.astype(np.intp)), (*coded.levels, name))
+
+
+def batch_groups(frame: pd.DataFrame, by: str, every: str | None) -> tuple[Coded, dict[Any, pd.DataFrame]]:
+    """`groups_of` for a batch, with None for the group of missing values; and one member of each group."""
+    coded, places = groups_of(frame, by, every), np.full(MOST_GROUPS + 1, -1)
+    places[coded.codes] = np.arange(len(coded))
+    if frame[by].isna().any():
+        coded = Coded(coded.codes, (*coded.levels[:-1], None))
+    return coded, {key: frame[[by]].take([at]) for key, at in zip(coded.levels, places, strict=False) if at >= 0}
+
+
+def group_names(members: dict[Any, pd.DataFrame], by: str, every: str | None) -> dict[Any, Any]:
+    """The name of each group of `batch_groups`, in the order that all the rows together would have."""
+    coded, keys = groups_of(pd.concat(members.values()), by, every), list(members)
+    return {keys[i]: coded.levels[coded.codes[i]] for i in np.argsort(coded.codes)}
 
 
 def _holds_dates(series: pd.Series) -> bool:
@@ -33,6 +54,9 @@ def _holds_dates(series: pd.Series) -> bool:
 
 
 def _by_period(series: pd.Series, every: str) -> Coded:
+    if pd.api.types.is_datetime64_any_dtype(series) and not isinstance(series.dtype, pd.ArrowDtype):
+        # Times may all differ, but days are few.
+        series = series.dt.tz_localize(None).dt.floor("D")
     codes, distinct = pd.factorize(series)
     try:
         dates = pd.to_datetime(distinct if _holds_dates(series) else distinct.astype("str"), format="ISO8601")

@@ -6,22 +6,25 @@ from scipy.special import expit
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value, two_sided_p
-from modelkit.evaluation.binary import band_table, ranking_measures
+from modelkit.evaluation.binary import auc_measures, band_table
 from modelkit.evaluation.cards.tallies import Tally
 from modelkit.metrics.calibration import binomial_p, hosmer_lemeshow, jeffreys_p, wilson_limits
-from modelkit.metrics.ranking import auc_with_error, ks_limits
+from modelkit.metrics.ranking import auc_with_error, ks_with_limits
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.scorecards.card import Scorecard
 
 RANKING = [f"{name}{end}" for name in ("auc", "gini", "ks") for end in ("", "_low", "_high")]
 LEVEL = ["brier", "log_loss", "events", "event_rate", "rate_low", "rate_high", "predicted", "binomial_p", "jeffreys_p"]
-MEASURES = ["n", *RANKING, *LEVEL, "hosmer_lemeshow", "hosmer_lemeshow_p", "auc_change", "auc_drop_p"]
+_FIRST = ["n", "auc", "auc_low", "auc_high", "gini", "ks", "brier", "log_loss"]
+"""As in the validation of a logit."""
+_TESTS = ["hosmer_lemeshow", "hosmer_lemeshow_p", "auc_change", "auc_drop_p"]
+MEASURES = list(dict.fromkeys([*_FIRST, *RANKING, *LEVEL, *_TESTS]))
 
 
 def by_risk(card: Scorecard, tally: Tally) -> ScoreCounts:
     """The rows at each probability of a bad. In an oversampled tally, that is the probability within the sample."""
     known = tally.known
-    return ScoreCounts(expit(_log_odds(card, tally))[::-1], known.rows[::-1], known.events[::-1])
+    return ScoreCounts(expit(_log_odds(card, tally)[::-1]), known.rows[::-1].copy(), known.events[::-1].copy())
 
 
 def _log_odds(card: Scorecard, tally: Tally) -> Array:
@@ -36,9 +39,10 @@ def measures(card: Scorecard, tally: Tally, *, own_rows: bool = False) -> dict[s
     if not n:
         return found
     predicted, grouped = counts.rows @ counts.scores / n, hosmer_lemeshow(counts, fitted_rows=own_rows)
+    softplus = np.maximum(linear, 0) + np.log1p(np.exp(-np.abs(linear)))
     found |= {
         "brier": (counts.events @ (1 - counts.scores) ** 2 + counts.others @ counts.scores**2) / n,
-        "log_loss": (known.rows @ np.logaddexp(0, linear) - known.events @ linear) / n,
+        "log_loss": (known.rows @ softplus - known.events @ linear) / n,
         "event_rate": events / n,
         "predicted": predicted,
         "binomial_p": binomial_p(events, n, predicted),
@@ -49,14 +53,15 @@ def measures(card: Scorecard, tally: Tally, *, own_rows: bool = False) -> dict[s
     found["rate_low"], found["rate_high"] = map(float, wilson_limits(events, n))
     if not (events and counts.others.any()):
         return found
-    found |= ranking_measures(counts)
+    auc, error = auc_with_error(counts)
+    found |= auc_measures(auc, error)
     found |= {"gini_low": 2 * found["auc_low"] - 1, "gini_high": 2 * found["auc_high"] - 1}
-    found["ks_low"], found["ks_high"] = ks_limits(counts, critical_value(0.95))
+    found["ks"], found["ks_low"], found["ks_high"] = ks_with_limits(counts, critical_value(0.95))
     if not own_rows:
         trained = card.distribution
-        change = found["auc"] - (1 - auc_with_error(trained)[0])
+        change = auc - (1 - auc_with_error(trained)[0])
         found["auc_change"] = change
-        if (error := auc_with_error(counts)[1]) > 0:
+        if error > 0:
             tail = two_sided_p(change / error, np.inf) / 2
             found["auc_drop_p"] = tail if change < 0 else 1 - tail
     return found

@@ -5,24 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from modelkit.binning.target import Target
-from modelkit.core.errors import DataError, FormulaError, ModelkitError
+from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice, require_count, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import counted, quoted
-from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.data.frames import Data
 from modelkit.evaluation.cards.findings import findings_table, monitoring_findings
-from modelkit.evaluation.cards.groups import PERIODS, groups_of
+from modelkit.evaluation.cards.groups import PERIODS
 from modelkit.evaluation.cards.measures import measures
 from modelkit.evaluation.cards.monitoring_summaries import monitoring_summary
-from modelkit.evaluation.cards.samples import WEIGHTS, count_rows
+from modelkit.evaluation.cards.remembering import remembered
+from modelkit.evaluation.cards.samples import WEIGHTS, count_table
 from modelkit.evaluation.cards.shifts import Baseline, Shift
 from modelkit.evaluation.cards.tallies import UNKNOWN, Tally
-from modelkit.formulas.parsing import parse
 from modelkit.scorecards.card import Scorecard
 
 ALL = "All"
@@ -44,10 +42,8 @@ def monitor(
     require_count("bands", bands, least=2, most=1000)
     if by is None and every is not None:
         raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
-    frame, target = as_frame(data), card.bins.target
-    y = target.observed(frame) if _has_outcomes(target, frame) else np.full(len(frame), np.nan)
-    groups = None if by is None else groups_of(frame, by, every)
-    whole, parts, notes = count_rows(card, frame, y, groups, target.weights, strict=False)
+    target = card.bins.target
+    whole, parts, notes = count_table(card, data, by, every, strict=False)
     if not len(whole.known.rows):
         notes += (f"No row has an outcome in {quoted(target.outcomes.name)}, so only stability is measured.",)
     elif unknown := whole.by_score[:, UNKNOWN].sum():
@@ -59,14 +55,6 @@ def monitor(
     if card.inferred:
         notes += ("The training rows include the rejects, so compare them with all applicants, not accepts alone.",)
     return Monitoring(card.without_rows(), by, whole, parts or {ALL: whole}, bands, notes)
-
-
-def _has_outcomes(target: Target, frame: pd.DataFrame) -> bool:
-    try:
-        response = parse(f"{target.code} ~ 1", ColumnNames(frame.columns)).response
-    except (DataError, FormulaError):
-        return False
-    return bool(frame[list(response.columns)].notna().all(axis=1).any())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +80,7 @@ class Monitoring(Result):
     def _shifts(self) -> dict[Any, list[Shift]]:
         return {period: self._baseline.shifts(own) for period, own in self.parts.items()}
 
+    @remembered
     def tidy(self) -> pd.DataFrame:
         """One row per period and variable, the score first.
 
@@ -107,11 +96,13 @@ class Monitoring(Result):
         table.insert(0, "period", table.pop("period"))
         return table
 
+    @remembered
     def periods(self) -> pd.DataFrame:
         """One row per period: the score's shift and, for the `n_outcomes` rows that have one, AUC and calibration."""
         rows = [{"period": period, **self._row(self.parts[period], own)} for period, own in self._shifts.items()]
         return pd.DataFrame(rows)
 
+    @remembered
     def glance(self) -> pd.DataFrame:
         """The columns of `periods()`, for all the rows together."""
         row = self._row(self.whole, self._baseline.shifts(self.whole))

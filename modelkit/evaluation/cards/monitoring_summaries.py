@@ -5,16 +5,11 @@ from typing import TYPE_CHECKING
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.evaluation.cards.shifts import SCORE
-from modelkit.evaluation.cards.summaries import THREE, finding_bullets, limits
-from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
+from modelkit.evaluation.cards.summaries import SHIFTS, THREE, finding_bullets, limits
+from modelkit.metrics.stability import SHIFTED
 
 if TYPE_CHECKING:
     from modelkit.evaluation.cards.monitoring import Monitoring
-
-SHIFTS = (
-    f"A shift is moderate from a PSI of {MODERATE:.2f} and large from {LARGE:.2f}, "
-    "unless so few rows could give that PSI by chance."
-)
 
 
 def stability_table(watched: "Monitoring") -> Table:

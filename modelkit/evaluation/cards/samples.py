@@ -1,5 +1,6 @@
 """From the user's table to its counts, with notes on the rows that were left out or are unusual."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,19 +10,23 @@ import pandas as pd
 from scipy.special import logit
 
 from modelkit.binning.rows import RawRows, read_values
-from modelkit.binning.unseen import unseen_sentence
+from modelkit.binning.unseen import Unseen
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, ModelkitError, warn
+from modelkit.core.errors import DataError, FormulaError, ModelkitError, warn
 from modelkit.core.formatting import percent, short
 from modelkit.core.wording import agreeing, counted, quoted
 from modelkit.data.columns import Coded, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import check_weights
-from modelkit.evaluation.cards.groups import groups_of
+from modelkit.data.sources.engines import as_source
+from modelkit.data.sources.source import Source
+from modelkit.evaluation.cards.groups import MOST_GROUPS, batch_groups, group_names, groups_of
 from modelkit.evaluation.cards.tallies import Tally, development, tallied
+from modelkit.formulas.parsing import parse
 from modelkit.scorecards.card import Scorecard
-from modelkit.scorecards.scoring import UNSEEN_RULES
+from modelkit.scorecards.scoring import UNSEEN_RULES, refusal_of_unseen
 
+MOST_SCORES = 100_000
 USUAL_APPROVAL = 0.8
 """The approval rate at which groups and cards are compared when no cut-off is given."""
 OWN_ROWS = "These are the rows that the card was built on, so expect it to do worse on new ones."
@@ -34,50 +39,131 @@ class Counted(NamedTuple):
     notes: tuple[str, ...]
 
 
+class _Counts(NamedTuple):
+    """Those of batches add up. Without a usable row there is no `whole`."""
+
+    rows: int
+    used: int
+    whole: Tally | None
+    parts: dict[Any, Tally]
+    unseen: Unseen
+
+
 def count_rows(
     card: Scorecard, frame: pd.DataFrame, y: Array, groups: Coded | None, weighted_by: str | None, *, strict: bool
 ) -> Counted:
     """Count the rows of `frame`. If `strict`, they need an outcome, and the card must not refuse them."""
-    weights, notes = _weights(weighted_by, frame)
+    column = _column(weighted_by, frame.columns)
+    return _noted(card, _counts(card, frame, y, groups, column, strict), weighted_by, column, strict)
+
+
+def _column(name: str | None, known: Iterable[str]) -> str | None:
+    columns = ColumnNames(known)
+    return columns.find(name, user="The model") if name is not None and columns.matches(name) else None
+
+
+def _counts(
+    card: Scorecard, frame: pd.DataFrame, y: Array, groups: Coded | None, weighted_by: str | None, strict: bool
+) -> _Counts:
+    weights = None if weighted_by is None else check_weights(weighted_by, clean(frame[weighted_by]), frame.index)
     used = np.ones(len(frame), dtype=bool) if weights is None else weights > 0
     used &= ~np.isnan(y) if strict else True
     if not used.any():
-        raise DataError("The data has no rows" + " with a weight above 0" * (len(frame) > 0) + ".")
+        return _Counts(len(frame), 0, None, {}, Unseen())
     rows = RawRows(frame, read_values(card.scorer.binnings, frame), y, weights)
-    if dropped := len(frame) - int(used.sum()):
-        causes = ["a missing outcome"] * strict + ["a weight that is missing or 0"] * (weights is not None)
-        notes.append(
-            f"{dropped:,} of {counted(len(frame), 'row')} {agreeing(dropped, 'was', 'were')} left out for "
-            f"{' or '.join(causes)}."
-        )
+    if not used.all():
         values = {name: column[used] for name, column in rows.values.items()}
         rows = RawRows(frame, values, y[used], None if weights is None else weights[used])
         groups = None if groups is None else groups[used]
     whole, parts = tallied(card, rows, groups)
-    if whole.unseen:
+    unseen = Unseen.of(card.scorer.binnings, rows.values) if whole.unseen else Unseen()
+    return _Counts(len(frame), len(rows), whole, parts, unseen)
+
+
+def _noted(card: Scorecard, counts: _Counts, weighted_by: str | None, column: str | None, strict: bool) -> Counted:
+    if counts.whole is None:
+        raise DataError("The data has no rows" + " with a weight above 0" * (counts.rows > 0) + ".")
+    notes = []
+    if weighted_by is not None and column is None:
+        notes.append(
+            f"The card is weighted by {weighted_by}, but this data has no such column, so every row counts once."
+        )
+    if dropped := counts.rows - counts.used:
+        causes = ["a missing outcome"] * strict + ["a weight that is missing or 0"] * (column is not None)
+        notes.append(
+            f"{dropped:,} of {counted(counts.rows, 'row')} {agreeing(dropped, 'was', 'were')} left out for "
+            f"{' or '.join(causes)}."
+        )
+    if sentence := counts.unseen.sentence(card.scorer.binnings):
         if strict and card.recipe.unseen == "error":
-            card.scorer.report_unseen(rows.values)
+            raise refusal_of_unseen(sentence)
         fate = "no score" if card.recipe.unseen == "error" else UNSEEN_RULES[card.recipe.unseen]
-        notes.append(f"{unseen_sentence(card.scorer.binnings, rows.values)} Such values get {fate}.")
-    return Counted(whole, parts, tuple(notes))
+        notes.append(f"{sentence} Such values get {fate}.")
+    return Counted(counts.whole, counts.parts, tuple(notes))
 
 
-def _weights(name: str | None, frame: pd.DataFrame) -> tuple[Array | None, list[str]]:
-    columns = ColumnNames(frame.columns)
-    if name is None:
-        return None, []
-    if not columns.matches(name):
-        return None, [f"The card is weighted by {name}, but this data has no such column, so every row counts once."]
-    return check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index), []
+def count_table(card: Scorecard, data: Data, by: str | None, every: str | None, *, strict: bool) -> Counted:
+    """`count_rows` for the user's table, or in one pass for a source."""
+    table, target = as_source(data) or as_frame(data), card.bins.target
+    columns = ColumnNames(table.columns)
+    try:
+        response = list(parse(f"{target.code} ~ 1", columns).response.columns)
+    except (DataError, FormulaError):
+        if strict:
+            raise
+        response = []
+    weights, card = _column(target.weights, table.columns), card.without_rows()
+
+    def outcomes(frame: pd.DataFrame) -> Array:
+        known = response and frame[response].notna().all(axis=1).any()
+        return target.observed(frame) if known else np.full(len(frame), np.nan)
+
+    if not isinstance(table, Source):
+        y = target.observed(table) if strict else outcomes(table)
+        groups = None if by is None else groups_of(table, by, every)
+        return count_rows(card, table, y, groups, target.weights, strict=strict)
+    by = None if by is None else columns.find(by, user="by=")
+    inputs = [columns.find(name, user="The model") for name in card.variables]
+
+    def of_batch(frame: pd.DataFrame) -> tuple[_Counts, dict[Any, pd.DataFrame]]:
+        groups, members = (None, {}) if by is None else batch_groups(frame, by, every)
+        return _counts(card, frame, outcomes(frame), groups, weights, strict), members
+
+    def plus(left: Any, right: Any) -> tuple[_Counts, dict[Any, pd.DataFrame]]:
+        members = right[1] | left[1]
+        if by is not None and len(members) > MOST_GROUPS:
+            group_names(members, by, every)
+        return _added(left[0], right[0]), members
+
+    names = list(dict.fromkeys([*response, *inputs, *(name for name in (weights, by) if name is not None)]))
+    counts, members = table.read(names).sum(of_batch, combine=plus) or (_Counts(0, 0, None, {}, Unseen()), {})
+    if strict and counts.rows and not counts.used:
+        raise DataError(f"No row has a value of {quoted(target.outcomes.name)}{' and a weight' * bool(weights)}.")
+    named = group_names(members, by, every) if by is not None and members else {}
+    parts = {name: counts.parts[key] for key, name in named.items() if key in counts.parts}
+    return _noted(card, counts._replace(parts=parts), target.weights, weights, strict)
+
+
+def _added(left: _Counts, right: _Counts) -> _Counts:
+    def plus(one: Any, two: Any) -> Any:
+        return one + two if one and two else one or two
+
+    whole = plus(left.whole, right.whole)
+    if whole and len(whole.scores) > MOST_SCORES:
+        raise DataError(
+            f"The card gives more than {MOST_SCORES:,} different scores, the limit for data that is read in batches. "
+            "Round its points, with mk.Scaling(decimals=...)."
+        )
+    parts = {key: plus(left.parts.get(key), right.parts.get(key)) for key in left.parts | right.parts}
+    return _Counts(left.rows + right.rows, left.used + right.used, whole, parts, left.unseen + right.unseen)
 
 
 def count_sample(card: Scorecard, data: Data, *, by: str | None = None, oversampled: bool = False) -> Counted:
     """The rows of `data` whose outcome is known; or else the training rows."""
     if data is None:
         return _training(card, by)
-    frame, target, outcomes = as_frame(data), card.bins.target, card.bins.target.outcomes
-    groups = None if by is None else groups_of(frame, by)
-    whole, parts, notes = count_rows(card, frame, target.observed(frame), groups, target.weights, strict=True)
+    outcomes = card.bins.target.outcomes
+    whole, parts, notes = count_table(card, data, by, None, strict=True)
     if not (whole.known.events.any() and whole.known.others.any()):
         only = outcomes.event if whole.known.events.any() else outcomes.other
         raise DataError(f"This needs both outcomes, but {quoted(outcomes.name)} is {quoted(only)} in every row.")
@@ -95,9 +181,11 @@ def count_sample(card: Scorecard, data: Data, *, by: str | None = None, oversamp
 def _training(card: Scorecard, by: str | None) -> Counted:
     if by is None and card.scaling.decimals == 0:
         return Counted(development(card), {}, (OWN_ROWS,))
-    if by is None and card.bins.rows is None:
+    if by is None and (card.bins.rows is None or card.bins.rows.streamed):
         return Counted(development(card), {}, (OWN_ROWS, "Their scores are kept only to a hundredth of the PDO."))
     rows = card.bins.training_rows()
+    if rows.streamed:
+        raise DataError("The card's own rows were read in batches. To use by=, pass the data.")
     if isinstance(by, str) and not ColumnNames(rows.frame.columns).matches(by):
         raise DataError(f"The card's own rows have no column {quoted(by)}. To use by=, pass the data.")
     whole, parts = tallied(card, rows, None if by is None else groups_of(rows.frame, by))

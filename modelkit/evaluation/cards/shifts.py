@@ -55,9 +55,9 @@ class Baseline:
     def shifts(self, tally: Tally) -> list[Shift]:
         """The score first, then each variable."""
         weights = tally.portfolio
-        rows, refused = tally.by_score @ weights, np.isnan(tally.scores)
-        bands = np.searchsorted(self.edges, tally.scores + 1e-9, "right") + refused
-        by_band, size = np.bincount(bands, rows, len(self.by_band)), len(self.edges) + 1 + refused.any()
+        rows, refused = tally.by_score @ weights, np.isnan(tally.scores[-1])
+        starts = np.searchsorted(tally.scores, [*(self.edges - 1e-9), np.nan])
+        by_band, size = np.array([own.sum() for own in np.split(rows, starts)]), len(starts) + refused
         moved = _mean(tally.scores, rows) - sum(self.means)
         found = [
             Shift(SCORE, self.band_labels[:size], self.by_band[:size], by_band[:size], moved, np.nan, tally.unseen)
@@ -75,5 +75,6 @@ class Baseline:
 
 def _mean(points: Array, rows: Array) -> float:
     """Rows that the card refuses have no points, and do not count."""
-    given = ~np.isnan(points) & (rows > 0)
-    return float(np.average(points[given], weights=rows[given])) if given.any() else np.nan
+    if (refused := np.isnan(points)).any():
+        points, rows = points[~refused], rows[~refused]
+    return float(points @ rows / rows.sum()) if rows.any() else np.nan

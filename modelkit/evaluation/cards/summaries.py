@@ -2,15 +2,22 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Bullets, Column, Part, Summary, Table
+from modelkit.evaluation.cards.groups import SIZEABLE
+from modelkit.metrics.stability import LARGE, MODERATE
 
 if TYPE_CHECKING:
     from modelkit.evaluation.cards.validation import CardValidation
 
 THREE = fmt.decimals(3)
+SHIFTS = (
+    f"A shift is moderate from a PSI of {MODERATE:.2f} and large from {LARGE:.2f}, "
+    "unless so few rows could give that PSI by chance."
+)
 
 
 def score_text(score: float) -> str:
@@ -64,7 +71,10 @@ def bands_table(checked: "CardValidation", sample: str) -> Table:
         Column("Binomial p", table["binomial_p"], fmt.p_values),
         Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
     ]
-    return Table(f"Score bands: {sample}", columns, "Lift: the band's bad rate over the overall rate.")
+    footnote = "Lift: the band's bad rate over the overall rate."
+    if not np.isnan(p_value := checked.samples().set_index("sample")["hosmer_lemeshow_p"][sample]):
+        footnote += f" The Hosmer–Lemeshow test of all the predictions gives {fmt.p_phrase(p_value)}."
+    return Table(f"Score bands: {sample}", columns, footnote)
 
 
 def variables_table(checked: "CardValidation", sample: str) -> Table:
@@ -78,6 +88,19 @@ def variables_table(checked: "CardValidation", sample: str) -> Table:
     ]
     footnote = "Reversals: pairs of bins whose order of risk is the opposite of that in training, beyond chance."
     return Table(f"Variables: {sample}", columns, footnote)
+
+
+def stability_table(checked: "CardValidation", sample: str) -> Table:
+    table = checked.stability(sample)
+    columns = [
+        Column("Variable", ["The score", *table["variable"][1:]]),
+        Column("PSI", table["psi"], THREE),
+        Column("Limit of chance", table["limit"], THREE),
+        Column("Shift", table["shift"]),
+        Column("Points", table["points"], fmt.decimals(1)),
+        Column("Unseen", table["unseen"] / table["n"], fmt.percents),
+    ]
+    return Table(f"Shifts from training: {sample}", columns, f"Points: the change in the mean. {SHIFTS}")
 
 
 def segments_table(checked: "CardValidation", sample: str) -> Table:
@@ -94,7 +117,7 @@ def segments_table(checked: "CardValidation", sample: str) -> Table:
     ]
     footnote = (
         f"Approved: a score of {score_text(checked.cutoff or 0)} or more. "
-        "Ratio: the approval rate over the highest of any group."
+        f"Ratio: the approval rate over the highest of any known group with {SIZEABLE:.0%} of the rows."
     )
     return Table(f"Segments: {sample}", columns, footnote)
 

@@ -10,11 +10,14 @@ import pandas as pd
 from modelkit.binning.rows import RawBlock, RawRows
 from modelkit.core.arrays import Array
 from modelkit.data.columns import Coded
+from modelkit.data.rows import add
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.points import places_of, total_points
 
 GOOD, BAD, UNKNOWN = range(3)
+GROUP_BIT, SCORE_BIT, NO_SCORE = 2, 12, 2**50
+"""A cell is one integer, which sorts by score: 2 bits for the outcome, 10 for the group, and the rest for the score."""
 GROUP = "\0group"
 """The key of the groups among a block's values, which no column has."""
 
@@ -33,7 +36,12 @@ class Tally:
     correction: float = 0.0
     """What to add to these rows' log-odds of a bad to reach the portfolio's, if their bads were oversampled."""
 
-    @property
+    def __add__(self, other: "Tally") -> "Tally":
+        scores, places = np.unique(np.append(self.scores, other.scores), return_inverse=True)
+        by_score = np.column_stack([np.bincount(places, own) for own in np.vstack([self.by_score, other.by_score]).T])
+        return Tally(scores, by_score, add(self.by_bin, other.by_bin), self.unseen + other.unseen, self.correction)
+
+    @cached_property
     def portfolio(self) -> Array:
         """What a good, a bad and an unknown outcome each stand for in the portfolio, keeping the number of rows."""
         weights, totals = np.array([1, np.exp(self.correction), 1]), self.by_score.sum(axis=0)
@@ -44,12 +52,13 @@ class Tally:
         """The rows that have both a score and an outcome."""
         rows = self.by_score[:, GOOD] + self.by_score[:, BAD]
         kept = (rows > 0) & ~np.isnan(self.scores)
-        return ScoreCounts(self.scores[kept], rows[kept], self.by_score[kept, BAD])
+        at = slice(None) if kept.all() else kept
+        return ScoreCounts(self.scores[at], rows[at], self.by_score[at, BAD])
 
 
 class _Sums(NamedTuple):
-    cells: list[tuple[Array, Array, Array]]
-    """For each block, the weight at each pair of score and key that it has. A key is a group and an outcome."""
+    cells: list[tuple[Array, Array]]
+    """For each block, the cells that it has and their weights. A cell is a score, a group and an outcome."""
     by_bin: list[Array]
     unseen: Array
 
@@ -63,38 +72,54 @@ def tallied(card: Scorecard, rows: RawRows, groups: Coded | None = None) -> tupl
     levels = () if groups is None else groups.levels
     rows = rows if groups is None else replace(rows, values={**rows.values, GROUP: groups.codes})
     sums = rows.sum(partial(_count, card, max(len(levels), 1)), combine=_Sums.plus)
-    scores, keys, weights = map(np.concatenate, zip(*sums.cells, strict=True))
+    cells, weights = map(np.concatenate, zip(*sums.cells, strict=True))
+    order = np.argsort(cells)
+    cells, weights, scale = cells[order], weights[order], _ticks_per_point(card)
 
-    def merged(cells: Array | slice, group: slice) -> Tally:
-        distinct, places = np.unique(scores[cells], return_inverse=True)
-        by_score = np.bincount(places * 3 + keys[cells] % 3, weights[cells], 3 * len(distinct)).reshape(-1, 3)
-        by_bin = tuple(own[:, group].sum(axis=1) for own in sums.by_bin)
-        return Tally(distinct, by_score, by_bin, float(sums.unseen[group].sum()))
+    def merged(chosen: Array | slice, group: slice) -> Tally:
+        own = cells[chosen]
+        ticks = own >> SCORE_BIT
+        first = np.append(True, ticks[1:] != ticks[:-1])
+        places, ticks = np.cumsum(first) - 1, ticks[first]
+        by_score = np.bincount((own & 3) * len(ticks) + places, weights[chosen], 3 * len(ticks)).reshape(3, -1).T
+        by_bin = tuple(table[:, group].sum(axis=1) for table in sums.by_bin)
+        scores = np.where(ticks == NO_SCORE, np.nan, ticks / scale)
+        return Tally(scores, by_score, by_bin, float(sums.unseen[group].sum()))
 
-    owners = keys // 3
-    members = np.split(np.argsort(owners.astype(np.int16), kind="stable"), np.cumsum(np.bincount(owners)))
-    parts = {levels[i]: merged(own, slice(i, i + 1)) for i, own in enumerate(members[: len(levels)]) if len(own)}
+    parts = {}
+    if levels:
+        owners = (cells & (2**SCORE_BIT - 1)).astype(np.int16) >> GROUP_BIT
+        members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+        parts = {levels[i]: merged(own, slice(i, i + 1)) for i, own in enumerate(members) if len(own)}
     return merged(slice(None), slice(None)), parts
 
 
+def _ticks_per_point(card: Scorecard) -> float:
+    """Scores are counted as whole ticks, so sums of unrounded points that differ by rounding alone tie."""
+    reach = sum(max(map(abs, each.span)) for each in card.characteristics) + 1
+    decimals = 9 if card.scaling.decimals is None else card.scaling.decimals
+    return 10.0 ** min(decimals, int(np.log10(NO_SCORE / reach)))
+
+
 def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
-    table, width = card.characteristics, 3 * n_groups
+    table, width = card.characteristics, n_groups << GROUP_BIT
     places = places_of(table, [block.values[each.name] for each in table])
-    groups = np.asarray(block.values.get(GROUP, 0), dtype=np.intp)
-    keys = 3 * groups + np.fmin(block.y, UNKNOWN).astype(np.intp)
-    # Sums of unrounded points that differ by rounding alone must tie.
-    at, scores = pd.factorize(total_points(table, places, card.scaling).round(9), use_na_sentinel=False)
-    at, cells = pd.factorize(at * width + keys)
+    groups = np.asarray(block.values.get(GROUP, 0), dtype=np.int64)
+    keys = (groups << GROUP_BIT) + np.fmin(block.y, UNKNOWN).astype(np.int64)
+    ticks = np.fmin(np.rint(total_points(table, places, card.scaling) * _ticks_per_point(card)), NO_SCORE)
+    at, cells = pd.factorize((ticks.astype(np.int64) << SCORE_BIT) + keys)
     by_bin, unseen = [], np.zeros(len(keys), dtype=bool)
     for each, own in zip(table, places, strict=True):
-        counts = np.bincount(own * width + keys, block.w, len(each.points) * width).reshape(-1, n_groups, 3)
-        by_bin.append(counts.astype(float))
+        own *= width
+        own += keys
+        counts = np.bincount(own, block.w, len(each.points) * width).reshape(-1, n_groups, 4)
+        by_bin.append(counts[..., :3].astype(float))
         for place in np.flatnonzero((each.binning.count == 0) & counts.any(axis=(1, 2))):
-            unseen |= own == place
+            unseen |= own == place * width + keys
     return _Sums(
-        [(scores[cells // width], cells % width, np.bincount(at, block.w).astype(float))],
+        [(cells, np.bincount(at, block.w).astype(float))],
         by_bin,
-        np.bincount(keys[unseen] // 3, None if block.w is None else block.w[unseen], n_groups),
+        np.bincount(keys[unseen] >> GROUP_BIT, None if block.w is None else block.w[unseen], n_groups),
     )
 
 

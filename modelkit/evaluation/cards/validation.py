@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,11 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
+from modelkit.data.sources.engines import is_source
 from modelkit.evaluation.cards.findings import card_findings, findings_table, validation_findings
+from modelkit.evaluation.cards.groups import MISSING, SIZEABLE
 from modelkit.evaluation.cards.measures import by_risk, measures, score_bands
+from modelkit.evaluation.cards.remembering import remembered
 from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, WEIGHTS, Counted, count_sample, require_score
 from modelkit.evaluation.cards.shifts import Baseline
 from modelkit.evaluation.cards.summaries import validation_summary
@@ -75,7 +77,7 @@ def validate_card(
 
 def _named(data: Data) -> dict[str, Data]:
     """A dict of tables is several samples; a dict of columns is one."""
-    if isinstance(data, Mapping) and data and all(hasattr(own, "columns") for own in data.values()):
+    if isinstance(data, Mapping) and data and all(is_source(own) or hasattr(own, "columns") for own in data.values()):
         return {str(name): own for name, own in data.items()}
     return {} if data is None else {HOLDOUT: data}
 
@@ -117,12 +119,9 @@ class CardValidation(Result):
         table = self.samples()
         return table[table.pop("sample") == self.main].reset_index(drop=True)
 
+    @remembered
     def samples(self) -> pd.DataFrame:
         """One row per sample: ranking with 95% limits, calibration, and the change from development."""
-        return self._samples.copy()
-
-    @cached_property
-    def _samples(self) -> pd.DataFrame:
         rows = [
             {"sample": name, **measures(self.card, each.whole, own_rows=name not in self.new_samples)}
             | {"psi": self.stability(name)["psi"][0] if name in self.new_samples else np.nan}
@@ -130,6 +129,7 @@ class CardValidation(Result):
         ]
         return pd.DataFrame(rows)
 
+    @remembered
     def tidy(self, sample: str | None = None) -> pd.DataFrame:
         """One row per band of scores, the lowest first: bad rate, lift, and the binomial and Jeffreys tests."""
         return score_bands(self.card, self._sample(sample).whole, self.bands)
@@ -147,11 +147,12 @@ class CardValidation(Result):
         for each, own in zip(self.card.scorer.binnings, self._sample(sample).whole.by_bin, strict=True):
             count, events = own[:, GOOD] + own[:, BAD], own[:, BAD]
             totals, filled = Totals(count.sum(), events.sum()), np.where(count > 0, count, np.nan)
-            woe = weight_of_evidence(count, events, totals, self.card.bins.smoothing)
+            # The same added rows would flatten a smaller sample more, and make every variable seem weaker.
+            woe = weight_of_evidence(count, events, totals, self.card.bins.smoothing * totals.n / each.totals.n)
             reach = critical_value(0.95) * np.sqrt(1 / (filled - events + 0.5) + 1 / (events + 0.5))
             columns = {
-                "variable": each.name,
-                "bin": [one.label for one in each.bins],
+                "variable": np.full(len(count), each.name, dtype=object),
+                "bin": np.array([one.label for one in each.bins], dtype=object),
                 "count": count,
                 "events": events,
                 "event_rate": events / filled,
@@ -162,9 +163,10 @@ class CardValidation(Result):
                 "training_count": each.count,
                 "training_woe": each.woe,
             }
-            tables.append(pd.DataFrame(columns))
-        return pd.concat(tables, ignore_index=True)
+            tables.append(columns)
+        return pd.DataFrame({name: np.concatenate([own[name] for own in tables]) for name in tables[0]})
 
+    @remembered
     def variables(self, sample: str | None = None) -> pd.DataFrame:
         """One row per variable: its IV here and in training, its PSI, and how many pairs of bins changed places."""
         indices = self.stability(sample)["psi"][1:]
@@ -176,6 +178,7 @@ class CardValidation(Result):
         ]
         return pd.DataFrame(rows)
 
+    @remembered
     def stability(self, sample: str | None = None) -> pd.DataFrame:
         """The shift from the training rows in the score and in each variable, as `monitor` gives it."""
         return pd.DataFrame([each.row() for each in Baseline(self.card).shifts(self._sample(sample).whole)])
@@ -184,8 +187,9 @@ class CardValidation(Result):
         """One row per open finding on the card and on these samples, the most severe first."""
         return findings_table([*card_findings(self.card), *validation_findings(self)])
 
+    @remembered
     def segments(self, sample: str | None = None) -> pd.DataFrame:
-        """One row per group of `by=`. `approval_ratio` is its approval rate over the highest of any group."""
+        """One row per group of `by=`. `approval_ratio` is its approval rate over the highest of a sizeable group."""
         if self.cutoff is None or not (parts := self._sample(sample).parts):
             raise ModelkitError("This sample has no segments. Pass its data to validate, with a column as by=.")
         rows = []
@@ -197,7 +201,10 @@ class CardValidation(Result):
             }
             rows.append({"segment": name, **measures(self.card, own), **rates})
         table = pd.DataFrame(rows).drop(columns=["auc_change", "auc_drop_p"])
-        return table.assign(approval_ratio=table["approval_rate"] / table["approval_rate"].max())
+        # A handful of rows, or those of no known group, would make an arbitrary standard.
+        sizeable = table[(table["n"] >= SIZEABLE * table["n"].sum()) & ~table["segment"].isin(MISSING)]
+        highest = (sizeable if sizeable["approval_rate"].any() else table)["approval_rate"].max()
+        return table.assign(approval_ratio=table["approval_rate"] / highest)
 
     def _sample(self, name: str | None) -> Counted:
         require_choice("sample", name := self.main if name is None else name, self.counted)
@@ -209,6 +216,8 @@ class CardValidation(Result):
 
 def _reversals(table: pd.DataFrame) -> int:
     """Pairs of bins whose WOE runs the other way than in training, by more than its 95% limits allow."""
-    table = table[(table["count"] > 0) & (table["training_count"] > 0)]
-    woe, trained, reach = (own.to_numpy() for own in (table.woe, table.training_woe, table.woe_high - table.woe))
+    woe, high, trained, count = (
+        table[name].to_numpy() for name in ("woe", "woe_high", "training_woe", "training_count")
+    )
+    trained, reach = np.where(count > 0, trained, np.nan), high - woe
     return int(np.sum((trained[:, None] > trained) & (woe - woe[:, None] > np.hypot(reach[:, None], reach))))

@@ -1,7 +1,5 @@
 """The chapters of the model document that need nothing but the card."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from modelkit.binning.summaries import edit_tables, screening_table
@@ -71,8 +69,8 @@ def _scaling(card: Scorecard) -> list[Piece]:
     marks = scaling.points + step * steps
     columns = [
         Column("Score", marks, fmt.counts),
-        Column("Goods to one bad", np.exp(np.minimum(-scaling.log_odds(marks), 700)), _odds),
-        Column("Probability of a bad", scaling.probability(marks), _probabilities),
+        Column("Goods to bads", list(map(_odds, np.exp(np.clip(-scaling.log_odds(marks), -700, 700))))),
+        Column("Probability of a bad", [fmt.percent(each, 2) for each in scaling.probability(marks)], fmt.percents),
     ]
     centred = f"score {'+' if scaling.offset < 0 else '-'} {abs(scaling.offset):.7g}"
     return [
@@ -82,12 +80,8 @@ def _scaling(card: Scorecard) -> list[Piece]:
     ]
 
 
-def _odds(values: Iterable[float]) -> list[str]:
-    return [fmt.short(value, 3) for value in values]
-
-
-def _probabilities(values: Iterable[float]) -> list[str]:
-    return [fmt.percent(value, 2) for value in values]
+def _odds(odds: float) -> str:
+    return f"{fmt.short(odds, 3)} to 1" if odds >= 1 else f"1 to {fmt.short(1 / odds, 3)}"
 
 
 def reasons_chapter(card: Scorecard) -> list[Piece]:

@@ -1,0 +1,87 @@
+"""The model document of a scorecard for home-equity loans. It shows aggregates only."""
+
+import modelkit as mk
+from analyses._common import publish
+from analyses._own_data import meanings, own_files
+
+GAIN, LOSS = 1, 4
+VARIABLES = {
+    "BAD": "1 if the borrower defaulted or was seriously delinquent",
+    "LOAN": "Amount requested",
+    "MORTDUE": "Amount due on the existing mortgage",
+    "VALUE": "Value of the property",
+    "REASON": "Debt consolidation or home improvement",
+    "JOB": "Occupation",
+    "YOJ": "Years in the present job",
+    "DEROG": "Major derogatory reports",
+    "DELINQ": "Delinquent credit lines",
+    "CLAGE": "Age of the oldest credit line, in months",
+    "NINQ": "Recent credit inquiries",
+    "CLNO": "Credit lines",
+    "DEBTINC": "Debt-to-income ratio",
+}
+WORDING = {
+    "DEBTINC": {"Missing": "Debt-to-income ratio not given", ".": "Debt is high for the income"},
+    "VALUE": {"Missing": "Property not valued", ".": "Value of the property"},
+    "DELINQ": "Delinquent credit lines",
+    "DEROG": "Derogatory reports",
+    "CLAGE": "Short credit history",
+    "NINQ": "Recent credit inquiries",
+    "CLNO": "Number of credit lines",
+    "YOJ": "Time in the present job",
+    "JOB": "Occupation",
+    "LOAN": "Amount requested",
+}
+
+(loans,) = own_files("HMEQ", "hmeq.csv")
+train, test = mk.split(loans, test=0.3, stratify="BAD", seed=0)
+bins = (
+    mk.woe_bins("BAD ~ .", train)
+    .cut("VALUE", [50_000, 90_000], why="The automatic bins rise and fall among dear homes, which no reason explains.")
+    .cut("YOJ", [6, 21], why="The automatic bins reward a job that has only just begun.")
+)
+card = mk.scorecard("BAD ~ .", train, bins=bins)
+card = card.with_reasons(wording={name: text for name, text in WORDING.items() if name in card.variables})
+
+# The cut-off is chosen on the training rows, so that the holdout measures it fairly.
+cutoff = mk.cutoffs(card, gain=GAIN, loss=LOSS).cutoff
+cautious = mk.scorecard("BAD ~ . - DEBTINC", train, bins=bins)
+checked = mk.validate(card, test, by="JOB", cutoff=cutoff)
+decided = mk.cutoffs(card, test, gain=GAIN, loss=LOSS, cutoff=cutoff, against=cautious)
+
+holdout, choice = checked.glance().iloc[0], decided.glance().iloc[0]
+unedited, without = (
+    mk.validate(each, test).glance()["auc"].item() for each in (mk.scorecard("BAD ~ .", train), cautious)
+)
+gap = loans.groupby(loans["DEBTINC"].isna())["BAD"].agg(["size", "mean"])
+
+report = mk.report(
+    f"""
+    ## Purpose
+    A bank wants to decide on home-equity loans by a rule that it can explain to those it declines. This document
+    sets out a scorecard for that, and the evidence on which a validator would accept or refuse it.
+
+    HMEQ is teaching data of SAS Institute: {len(loans):,} loans, {loans["BAD"].mean():.1%} of them bad. The card is
+    built on {len(train):,}, and the other {len(test):,} are held out. The loans have no dates, so there is no
+    out-of-time sample. Profit assumes that a bad loan costs {LOSS / GAIN:g} times what a good one earns. The cut-off
+    is the most profitable on the training rows, and the other card in the swap sets does without `DEBTINC`.
+    """,
+    meanings(VARIABLES),
+    card,
+    checked,
+    decided,
+    f"""
+    ## Conclusion
+    On the holdout the card has an AUC of {holdout.auc:.3f}; without the manual edits it would be {unedited:.3f}. At a
+    cut-off of {cutoff:g} it approves {choice.approval_rate:.0%}, of whom {choice.bad_rate:.1%} go bad, against
+    {holdout.event_rate:.1%} of all.
+
+    One question comes before use. `DEBTINC` is missing for {gap["size"][True]:,} loans, and {gap["mean"][True]:.0%} of
+    those are bad, against {gap["mean"][False]:.0%} of the rest. If the ratio was already blank on the application, the
+    card is right to use that. If it went missing because the loan went bad, it is a leak, and the honest figure is
+    that of the card without it: an AUC of {without:.3f}. The data cannot tell which; the bank's records can.
+    """,
+    title="Model document: a scorecard for home-equity loans",
+    subtitle=f"Built and validated on the {len(loans):,} loans of HMEQ",
+)
+publish(report, "hmeq")

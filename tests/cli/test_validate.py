@@ -1,0 +1,44 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+
+import modelkit as mk
+from tests.evaluation.cards.books import book
+
+CODES = {"a": "1.0", "b": "2.50"}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """A card and a file in which, without the level "c", the card's text column looks like numbers."""
+    card = mk.scorecard("bad ~ age + job", book(seed=0).replace({"job": CODES}))
+    rows = book().query("job != 'c'").replace({"job": CODES})
+    mk.save(card, tmp_path / "card.json")
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    return card, rows
+
+
+def test_validate_prints_what_python_gives(command, saved):
+    run = command("validate", "card.json", "new.csv", "--format", "json")
+    assert json.loads(run.stdout)["glance"] == pytest.approx(mk.validate(*saved).glance().iloc[0].to_dict())
+
+
+def test_validate_writes_the_model_document_at_the_chosen_cutoff(command, saved, tmp_path):
+    run = command("validate", "card.json", "new.csv", "--by", "region", "--gain", 1, "--loss", 4, "--report", "d.html")
+    assert f"a score of {mk.cutoffs(*saved, gain=1, loss=4).cutoff:g} or more" in run.stdout
+    assert "<h1>Model document" in (tmp_path / "d.html").read_text(encoding="utf-8")
+
+
+def test_validate_takes_a_fit(command, saved, tmp_path):
+    mk.save(fit := mk.logit("bad ~ age", book(seed=0)), tmp_path / "fit.json")
+    assert command("validate", "fit.json", "new.csv").stdout.strip() == str(mk.validate(fit, saved[1]))
+
+
+def test_monitor_needs_no_outcomes(command, saved, tmp_path):
+    saved[1].drop(columns="bad").to_csv(tmp_path / "new.csv", index=False)
+    run = command("monitor", "card.json", "new.csv", "--by", "day", "--format", "csv")
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(run.stdout)), mk.monitor(*saved, by="day").tidy())
+    failed = command("monitor", "card.json", "new.csv", "--every", "week")
+    assert (failed.returncode, "--by" in failed.stderr) == (1, True)

@@ -1,0 +1,161 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import modelkit as mk
+from modelkit.metrics.calibration import binomial_p, jeffreys_p
+from tests.evaluation.cards.books import book, built, repeated
+from tests.support import as_printed
+
+REFERENCE = Path(__file__).parents[2] / "reference"
+SCALINGS = [mk.Scaling(), mk.Scaling(decimals=1), mk.Scaling(decimals=None), mk.Scaling(points=-50, pdo=8)]
+
+
+def test_auc_limits_and_ks_are_those_of_r():
+    rows, answers = pd.read_csv(REFERENCE / "cards.csv"), json.loads((REFERENCE / "cards.json").read_text())
+    # Training rows whose risk falls with each grade give a card that ranks as the grade does.
+    train = pd.DataFrame([(g, int(i < 60 - 6 * g), 1) for g in range(1, 9) for i in range(100)])
+    train.columns = ["grade", "bad", "times"]
+    bins = mk.woe_bins("bad ~ grade", train, weights="times").cut("grade", range(2, 9))
+    card = mk.scorecard("bad ~ grade", train, bins=bins)
+    plain = mk.validate(card, rows.drop(columns="times"), by="side")
+    found = {"all": plain.glance().iloc[0], "repeated": mk.validate(card, rows).glance().iloc[0]}
+    for name, row in (found | dict(plain.segments().set_index("segment").iterrows())).items():
+        assert row[list(answers[name])].to_dict() == pytest.approx(answers[name], rel=1e-12)
+
+
+def test_back_tests_give_the_published_figures():
+    assert (jeffreys_p(5, 100, 0.02), binomial_p(5, 100, 0.02)) == (as_printed("0.0286"), as_printed("0.0508"))
+    assert binomial_p(0, 100, 0.02) == 1
+
+
+@pytest.mark.parametrize("scaling", SCALINGS, ids=str)
+def test_counts_over_several_blocks_agree_with_the_scored_rows(scaling):
+    card, rows = built(scaling=scaling), book(140_000, worse=0.03)
+    scored, checked = card.augment(rows), mk.validate(card, rows, by="region", cutoff=(cutoff := scaling.offset + 15))
+    bads, goods = (scored["score"][scored["bad"] == side].round(9) for side in (1, 0))
+    p, y = scored["probability"], scored["bad"]
+    expected = {
+        "n": len(rows),
+        "auc": stats.mannwhitneyu(goods, bads).statistic / len(goods) / len(bads),
+        "ks": stats.ks_2samp(goods, bads).statistic,
+        "brier": np.mean((p - y) ** 2),
+        "log_loss": -np.log(np.where(y, p, 1 - p)).mean(),
+        "predicted": p.mean(),
+    }
+    assert checked.glance().iloc[0][list(expected)].to_dict() == pytest.approx(expected, rel=1e-9)
+    for band in checked.tidy().itertuples():
+        own = scored[scored["score"].round(9).between(band.lower, band.upper)]
+        assert (band.count, band.events) == (len(own), own["bad"].sum())
+        assert band.lift == pytest.approx(own["bad"].mean() / y.mean())
+        assert band.binomial_p == pytest.approx(stats.binom.sf(band.events - 1, len(own), own["probability"].mean()))
+    approved = (scored["score"] >= cutoff).groupby(scored["region"]).mean()
+    np.testing.assert_allclose(checked.segments()["approval_ratio"], approved / approved.max())
+
+
+def test_samples_stand_side_by_side_and_glance_is_the_first():
+    card, holdout, later = built(), book(), book(seed=2, worse=0.8)
+    checked = mk.validate(card.without_rows(), {"Holdout": holdout, "Out of time": later})
+    table = checked.samples().set_index("sample")
+    assert list(table.index) == ["Development", "Holdout", "Out of time"]
+    assert table["auc"]["Development"] == pytest.approx(card.glance()["auc"].item())
+    pd.testing.assert_frame_equal(checked.glance(), mk.validate(card, holdout).glance())
+    pd.testing.assert_frame_equal(checked.tidy("Out of time"), mk.validate(card, later).tidy())
+    row = table.loc["Holdout"]
+    error = (row.auc_high - row.auc) / stats.norm.ppf(0.975)
+    assert row.auc_drop_p == pytest.approx(stats.norm.sf((table["auc"]["Development"] - row.auc) / error))
+    worst = checked.findings().iloc[0]
+    assert (worst.severity, worst.area, "Out of time" in worst.finding) == ("high", "Calibration", True)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(checked)).samples(), checked.samples())
+
+
+def test_the_training_rows_are_not_called_a_holdout():
+    for checked in (mk.validate(built(), book(seed=0)), mk.validate(built())):
+        assert checked.samples()["sample"].tolist() == ["Development"]
+        assert "only on the rows that it was built on" in checked.findings()["finding"][0]
+        np.testing.assert_allclose(checked.variables()["iv"], checked.variables()["training_iv"])
+
+
+def test_a_smaller_sample_of_the_same_mix_has_the_same_woe():
+    rows = book(500)
+    table = mk.validate(mk.scorecard("bad ~ age + job", pd.concat([rows] * 4)), rows).woe().query("count > 0")
+    np.testing.assert_allclose(table["woe"], table["training_woe"])
+
+
+def test_bins_that_change_places_are_found():
+    rows = book()
+    checked = mk.validate(built(), rows.assign(job=rows["job"].replace({"b": "c", "c": "b"})))
+    assert checked.variables().set_index("variable")["reversals"].to_dict() == {"age": 0, "debt": 0, "job": 3}
+    assert "bins of job change places" in str(checked)
+
+
+def test_four_equal_scores():
+    checked = mk.validate(built(), {"bad": [0, 0, 1, 1], "age": [30] * 4, "debt": [1] * 4, "job": ["a"] * 4})
+    assert checked.glance().loc[0, ["auc", "ks"]].tolist() == [0.5, 0]
+    assert len(checked.tidy()) == 1
+
+
+def test_ks_limits_cover_the_true_gap():
+    card = built()
+    truth = mk.validate(card, book(300_000)).glance()["ks"].item()
+    rows = book(400_000, seed=5).assign(part=np.arange(400_000) % 200)
+    parts = mk.validate(card, rows, by="part").segments()
+    assert 0.9 <= ((parts["ks_low"] <= truth) & (truth <= parts["ks_high"])).mean() < 1
+
+
+def test_weights_are_repeats_and_rows_without_an_outcome_are_counted():
+    card, rows = built(weights="times"), book()
+    rows["bad"] = rows["bad"].mask(rows.index < 7)
+    checked, plain = mk.validate(card, rows, by="region"), mk.validate(card, repeated(rows[7:]), by="region")
+    for table in ("samples", "tidy", "woe", "segments", "stability"):
+        pd.testing.assert_frame_equal(getattr(checked, table)(), getattr(plain, table)())
+    assert f"{7 + (rows['times'][7:] == 0).sum()} of 3,000 rows were left out" in checked.notes[0]
+
+
+def test_small_or_unknown_groups_are_measured_but_set_no_standard():
+    card, rows = built(), book()
+    best = card.score(rows)["score"].rank(ascending=False, method="first")
+    rows["region"] = rows["region"].mask(best <= 300).mask((best <= 10) & (rows["bad"] == 0), "tiny")
+    table = mk.validate(card, rows, by="region").segments().set_index("segment")
+    assert table["n"].sum() == len(rows)
+    assert table["approval_ratio"][["north", "south", "west"]].max() == 1 < table["approval_ratio"]["Missing"]
+    assert np.isnan(table["auc"]["tiny"])
+
+
+def test_an_oversampled_holdout_is_calibrated_on_its_own_footing():
+    card, rows = built(oversampling=5), book(20_000)
+    with pytest.warns(mk.ModelkitWarning, match="oversampled=True"):
+        assert mk.validate(card, rows).glance()["jeffreys_p"].item() < 1e-9
+    row = mk.validate(card, rows, oversampled=True).glance().iloc[0]
+    assert row.predicted == pytest.approx(row.event_rate, rel=0.08)
+    portfolio = rows[(rows["bad"] == 0) | (rows.index % 5 == 0)]
+    table = mk.validate(card, {"Holdout": rows, "Live": portfolio}, oversampled=["Holdout"]).samples()
+    np.testing.assert_allclose(table["predicted"], table["event_rate"], rtol=0.1)
+    assert table["psi"].max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda rows: mk.validate(built(), rows.assign(bad=0)), "'bad' is 0 in every row"),
+        (lambda rows: mk.validate(built(), rows.drop(columns="bad")), "'bad'"),
+        (lambda rows: mk.validate(built(), {"A": rows, "B": rows.drop(columns="age")}), "sample 'B'.*'age'"),
+        (lambda rows: mk.validate(built(), rows[:0]), "no rows"),
+        (lambda rows: mk.validate(built(), rows, by="regoin"), "Did you mean 'region'"),
+        (lambda rows: mk.validate(built(), rows, by="debt"), "the most is 500"),
+        (lambda rows: mk.validate(built(), by="region"), "pass the data"),
+        (lambda rows: mk.validate(built(), rows, cutoff=0.5), "must be a score"),
+        (lambda rows: mk.validate(built(), rows).segments(), "by="),
+        (lambda rows: mk.validate(built(), rows).tidy("Test"), "'Holdout'"),
+        (lambda rows: mk.validate(built(unseen="error"), rows.assign(job="z")), "never had"),
+        (lambda rows: mk.validate(mk.logit("bad ~ age", rows), rows, by="job"), "for scorecards"),
+    ],
+)
+def test_errors(call, message):
+    with pytest.raises(mk.ModelkitError, match=message):
+        call(book())

@@ -1,0 +1,81 @@
+import html
+import re
+
+import pandas as pd
+import pytest
+
+import modelkit as mk
+from modelkit.evaluation.cards import fingerprints
+from tests.evaluation.cards.books import FORMULA, book, built
+
+CARD = ["Open findings", "The data", "Candidates", "Bins", "The model", "Scaling and points"]
+CHECKS = ["Discrimination", "Calibration", "The variables on new rows"]
+END = ["Reasons", "Stability", "Limits and fingerprints"]
+
+
+def chapters(report):
+    return re.findall(r"<h2[^>]*>(.*?)</h2>", report.html)[1:-1]
+
+
+def test_a_loaded_card_gives_the_whole_document(tmp_path):
+    bins = mk.woe_bins(f"{FORMULA} + region + day", book(seed=0)).cut("age", [30, 50], why="Policy 12")
+    live, rows = mk.scorecard(bins.formula, book(seed=0), bins=bins), book(worse=0.7)
+
+    def document(card):
+        checks = mk.monitor(card, rows, by="day"), mk.cutoffs(card, rows, gain=1, loss=3)
+        return mk.report("## Purpose", card, *checks, mk.validate(card, rows, by="region"))
+
+    first, loaded = document(live), document(mk.load(mk.save(live, tmp_path / "card.json")))
+    assert chapters(loaded) == ["Purpose", *CARD, *CHECKS, "Segments", "Cut-offs", *END]
+    for words in ["Policy 12", "of high severity", *live.left_out()["reason"], fingerprints.training_fingerprint(live)]:
+        assert words in html.unescape(loaded.html)
+    # Only the fingerprint of the rows themselves is lost.
+    added = set(first.html.splitlines()) - set(loaded.html.splitlines())
+    assert any(fingerprints.rows_fingerprint(live.bins.rows) in line for line in added)
+    assert not set(loaded.html.splitlines()) - set(first.html.splitlines())
+
+
+def test_chapters_without_input_are_left_out():
+    card = built("bad ~ age", method="joint")
+    assert chapters(mk.report(card, mk.validate(card, book()))) == [*CARD, *CHECKS, *END]
+    unchecked = mk.report(card, mk.cutoffs(card))
+    assert chapters(unchecked) == [*CARD, "Cut-offs", "Reasons", END[-1]]
+    assert "no validation" in unchecked.html
+
+
+def test_the_validation_of_another_card_is_not_taken_for_this_one():
+    report = mk.report(built("bad ~ job"), mk.validate(built("bad ~ age"), book()))
+    assert chapters(report) == ["Scorecard", "Validation of the scorecard"]
+
+
+def test_fingerprints_follow_the_data_but_not_its_order():
+    def prints(rows):
+        card = mk.scorecard(FORMULA, rows)
+        return fingerprints.training_fingerprint(card), fingerprints.rows_fingerprint(card.bins.rows)
+
+    rows = book()
+    counts, values = prints(rows)
+    assert prints(rows[::-1].astype({"job": "category", "age": float})) == (counts, values)
+    assert prints(rows.assign(debt=rows["debt"] + 1e-12))[1] != values
+    assert prints(rows.assign(bad=rows["bad"].mask(rows.index == 0, 1 - rows["bad"])))[0] != counts
+
+
+def test_the_users_text_stays_text_and_fits_a_phone(open_report):
+    levels = {"a": "<b>x", "b": "$5 to $9", "c": "=1+1"}
+    train, rows = (book(seed=seed).replace({"job": levels}).rename(columns={"job": "<i>job"}) for seed in (0, 1))
+    card = mk.scorecard("bad ~ `<i>job`", train)
+    checks = mk.validate(card, rows, by="<i>job"), mk.monitor(card, rows, by="<i>job")
+    page = open_report(mk.report(card, *checks), width=390)
+    assert not page.complaints
+    assert page.locator("main i").count() == page.locator("td b, th b").count() == 0
+    assert page.locator("svg text", has_text="$5 to $9").count() > 3
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+@pytest.mark.parametrize("options", [{"unseen": "error"}, {"scaling": mk.Scaling(decimals=None)}], ids=str)
+def test_awkward_rows_still_give_a_finished_page(options):
+    card, rows = built("bad ~ age + job", **options), book(40)
+    strange = pd.concat([rows, rows[:3].assign(job="new", day=pd.Timestamp("2025-01-01"))])
+    checks = mk.validate(card, rows, by="times"), mk.cutoffs(card, rows, gain=1, loss=1e3)
+    report = mk.report(card.without_rows(), *checks, mk.monitor(card, strange, by="day"))
+    assert not re.findall(r"\b(?:nan|inf)\b", re.sub(r"<style.*?</style>|<[^>]+>", " ", report.html, flags=re.DOTALL))
