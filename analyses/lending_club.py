@@ -87,8 +87,9 @@ report = mk.report(
     {population} By {last.period} the mean score has moved by {last.points:+.1f} points, most of all through {moved}.
     {ranking}
 
-    {level} So the PSI alone would have missed what matters most. Yet the card should not be rescaled on this
-    evidence: the later loans have had less time to go bad, and the file, which has {first.n:,.0f} loans for
+    {level} The PSI, which needs no outcomes, gives little warning of so large a gap.
+    Yet the card should not be rescaled on this evidence:
+    the later loans have had less time to go bad, and the file, which has {first.n:,.0f} loans for
     {first.period} and {last.n:,.0f} for {last.period}, may hold only those whose outcome was already settled. Compare
     the months again at an equal age of loan first.
     """,
