@@ -34,4 +34,5 @@ def require_type(function: str, value: object, kinds: type | tuple[type, ...], w
     if not isinstance(value, kinds):
         title = getattr(type(value), "title", None)
         found = title.lower() if isinstance(title, str) else type(value).__name__
-        raise ModelkitError(f"{function} takes {wanted}, but got {with_article(found)}.")
+        advice = " Give it the chosen model, .best." * isinstance(getattr(value, "best", None), kinds)
+        raise ModelkitError(f"{function} takes {wanted}, but got {with_article(found)}.{advice}")

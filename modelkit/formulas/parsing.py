@@ -10,7 +10,7 @@ from patsy.infix_parser import Operator
 from patsy.parse_formula import parse_formula
 
 from modelkit.core.errors import DataError, FormulaError
-from modelkit.core.wording import quoted
+from modelkit.core.wording import quoted, with_article
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.expressions import Expression, UnknownColumn, read_expression
 from modelkit.formulas.terms import AlgebraError, Term, Terms, margins_first
@@ -57,8 +57,8 @@ def require_text(text: object) -> None:
     """Catch swapped arguments before the data is looked at."""
     if not isinstance(text, str):
         raise FormulaError(
-            f'The first argument must be a formula such as "y ~ x", but is a {type(text).__name__}. '
-            "The data comes second."
+            f'The first argument must be a formula such as "y ~ x", but is {with_article(type(text).__name__)}. '
+            + ("Give its .formula, and then the data." if hasattr(type(text), "formula") else "The data comes second.")
         )
 
 

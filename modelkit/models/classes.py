@@ -86,7 +86,7 @@ def ordered_classes(problem: Problem, order: Any) -> Classes:
     if order is None and any(isinstance(level, str) for level in levels):
         raise DataError(
             f"The response {quoted(name)} holds text, which has no order of its own: {quoted_listing(levels)}. "
-            "List its values from lowest to highest in order=[...], or make it an ordered Categorical."
+            "List its values from lowest to highest in order=[...]."
         )
     if order is None:
         return Classes(name, tuple(sorted(levels)), None)

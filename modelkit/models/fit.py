@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from modelkit.core.distributions import critical_value, two_sided_p
 from modelkit.core.errors import DataError
 from modelkit.core.options import require_choice, require_share
 from modelkit.core.result import Result
+from modelkit.core.wording import listing
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.rows import Rows
@@ -58,6 +59,13 @@ class Fit(Result):
     n: float
     log_likelihood: float
     notes: tuple[str, ...]
+    complete_in: tuple[str, ...] = field(default=(), kw_only=True)
+    """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
+
+    @property
+    def unit(self) -> str:
+        """What `n` counts."""
+        return "row"
 
     @property
     def problem(self) -> Problem:
@@ -109,11 +117,13 @@ class Fit(Result):
             raise DataError(
                 f"data= must be the rows that the model was fitted to, which count {self.n:,g}, but these "
                 f"{len(problem.sample):,} rows give another fit. To judge the model on new rows, use mk.validate."
+                + f" Its rows were also those with a value in {listing(self.complete_in)}."
+                * bool(self.complete_in)
             )
         return fit
 
     def _repose(self, data: Data) -> Problem:
-        return repose(self.design, data, weights=self.weights, cluster=self.covariance.cluster)
+        return repose(self.design, data, weights=self.weights, cluster=self.covariance.cluster, also=self.complete_in)
 
     def _is_its_own_solution(self) -> bool:
         weights = self.problem.sample.weights

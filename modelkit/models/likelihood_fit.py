@@ -56,6 +56,10 @@ class LikelihoodFit(Fit):
         return float(xlogy(counts, counts / self.n if self.basis.spans_constant else 1 / len(counts)).sum())
 
     @property
+    def unit(self) -> str:
+        return "row" if self.weights is None or self.covariance.robust else "case"
+
+    @property
     def df_inference(self) -> float:
         return np.inf
 

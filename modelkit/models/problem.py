@@ -133,11 +133,12 @@ def pose(
     return Problem(design, sample, matrix, response, weights, cluster)
 
 
-def repose(design: Design, data: Data, *, weights: str | None, cluster: str | None) -> Problem:
-    """The problem of a design that is already frozen, on the rows of `data`."""
+def repose(design: Design, data: Data, *, weights: str | None, cluster: str | None, also: Iterable[str]) -> Problem:
+    """The problem of a frozen design, on the rows of `data` that are complete for it and for any of `also`."""
     frame = as_frame(data)
     columns = ColumnNames(frame.columns)
     names = [*design.formula.columns, *(name for name in (weights, cluster) if name is not None)]
+    names += filter(columns.matches, also)
     frame = pd.DataFrame({name: frame[columns.find(name, user="The model")] for name in names}, copy=False)
     sample = take_sample(frame, names, weights=weights)
     response = design.formula.response

@@ -156,7 +156,7 @@ def linear_summary(fit: "LinearFit") -> Summary:
 def _likelihood_facts(fit: "LikelihoodFit", response: tuple[str, str]) -> Facts:
     row = fit.glance().iloc[0]
     facts = [
-        ("Rows", fmt.short(fit.n)),
+        (f"{fit.unit.title()}s", fmt.short(fit.n)),
         response,
         ("McFadden R²", fmt.fixed(row.pseudo_r_squared, 4)),
         ("Deviance", fmt.fixed(row.deviance, 1)),

@@ -58,8 +58,8 @@ def select(
     reference: Any = None,
     order: Sequence[Any] | None = None,
     weights: str | None = None,
-    p_enter: float = 0.05,
-    p_stay: float = 0.10,
+    p_enter: float | None = None,
+    p_stay: float | None = None,
     max_terms: int | None = None,
     n_best: int = 1,
     by_size: bool = True,
@@ -80,8 +80,8 @@ def select(
         reference: For a multinomial logit, the class that the others are compared with.
         order: For an ordinal logit, the values of the response, lowest first.
         weights: A column of weights: precisions for OLS, frequencies for a logit.
-        p_enter: By p-value, a term enters at or below this.
-        p_stay: By p-value, a term leaves above this.
+        p_enter: With criterion="p", a term enters at or below this; by default 0.05.
+        p_stay: With criterion="p", a term leaves above this; by default 0.10.
         max_terms: The most terms that a model may have, kept ones included.
         n_best: How many subsets to list of each size, or in all if not `by_size`.
         by_size: False looks only for the best subset by the criterion, which is much quicker.
@@ -98,9 +98,15 @@ def select(
         surveyed.design.formula.expanded if surveyed else formula, frame, model, functions, {"event": event, **classes}
     )
     kept = as_names(keep)
+    enter, stay = 0.05 if p_enter is None else p_enter, 0.10 if p_stay is None else p_stay
     options = Options(
-        model, event, method, criterion, kept, p_enter, p_stay, max_terms, n_best, by_size, time_limit, **classes
+        model, event, method, criterion, kept, enter, stay, max_terms, n_best, by_size, time_limit, **classes
     )
+    if criterion != "p" and (p_enter, p_stay) != (None, None):
+        raise ModelkitError(
+            f"p_enter= and p_stay= apply to criterion='p', but the criterion is {criterion!r}. "
+            "Set the criterion to select by p-value, or leave them out."
+        )
     if surveyed and model not in ("ols", "logit"):
         raise needs_memory(f"A {model} model".replace("A o", "An o"))
     problem = surveyed or pose(formula, frame, weights=weights, functions=functions, frequencies=model != "ols")
@@ -156,4 +162,6 @@ def fit_named(found: Selection, terms: Iterable[str]) -> Fit:
 
 def _fitted(scorer: Scorer, problem: Problem, model: Model, *notes: str) -> Fit:
     fit = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(model)))
-    return replace(fit, notes=(*fit.notes, OPTIMISTIC, *notes))
+    (used, given), own = problem.counts, set(fit.design.formula.columns)
+    others = tuple(name for name in problem.design.formula.columns if name not in own) if used < given else ()
+    return replace(fit, notes=(*fit.notes, OPTIMISTIC, *notes), complete_in=others)

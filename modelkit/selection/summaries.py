@@ -32,7 +32,7 @@ def rule_of(found: Selection) -> str:
 def _summary(found: Selection, table: Table) -> Summary:
     facts = [
         ("Model", found.best.title),
-        ("Rows", fmt.short(found.best.n)),
+        (f"{found.best.unit.title()}s", fmt.short(found.best.n)),
         ("Chosen", f"{len(found.terms)} of {counted(len(found.candidates), 'term')}"),
         *([("Thresholds", rule_of(found))] if found.criterion == "p" else []),
         *([("Kept", listing(found.kept))] if found.kept else []),

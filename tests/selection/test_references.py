@@ -111,7 +111,8 @@ def test_mtcars_as_in_glmselect(reference_data):
     assert len(runs) == 17
     for run in runs:
         criterion = offered[run["criterion"]]
-        found = mk.select("mpg ~ .", data, method=run["method"], criterion=criterion, p_enter=0.15, p_stay=0.15)
+        thresholds = {"p_enter": 0.15, "p_stay": 0.15} if criterion == "p" else {}
+        found = mk.select("mpg ~ .", data, method=run["method"], criterion=criterion, **thresholds)
         steps = [dict(zip(run["step_columns"], step, strict=False)) for step in run["steps"][1:]]
         assert moves(found) == [
             f"+ {s['EffectEntered']}" if s.get("EffectEntered") else f"- {s['EffectRemoved']}" for s in steps

@@ -84,6 +84,8 @@ def test_a_formula_with_nothing_to_choose(method):
         ({"criterion": "cp"}, "least squares only"),
         ({"model": "ols", "event": 1}, "no option event="),
         ({"p_enter": 5}, "between 0 and 1"),
+        ({"p_enter": 0.05}, "apply to criterion='p'"),
+        ({"p_stay": 0.1, "criterion": "bic"}, "apply to criterion='p'"),
         ({"n_best": 3}, "apply to method='subsets'"),
         ({"time_limit": 0}, "positive number of seconds"),
         ({"max_terms": 1.5}, "whole number"),
@@ -155,3 +157,25 @@ def test_progress_shows_only_for_a_long_search_on_a_terminal(monkeypatch, capsys
     assert not shown(lambda: mk.select("y ~ .", data, progress=False).refit(data))
     monkeypatch.setenv("TTY_COMPATIBLE", "0")
     assert not shown(lambda: mk.select("y ~ .", data))
+
+
+@pytest.mark.parametrize("model", ["ols", "logit"])
+def test_a_saved_choice_finds_its_rows_in_the_table_that_it_was_chosen_on(model, tmp_path):
+    data = random_data(1, model)
+    data["gaps"] = data["w"].mask(data.index < 20) * 0
+    best = mk.select(FORMULAS["numbers"] + " + gaps", data).best
+    path = mk.save(best, tmp_path / "best.json")
+    assert "gaps" not in best.terms
+    for table in (data, data.dropna().drop(columns="gaps")):
+        assert mk.load(path, data=table).problem.sample.labels.equals(data.index[20:])
+    with pytest.raises(mk.DataError, match=r"a value in .*gaps"):
+        mk.load(path, data=data.drop(columns="gaps"))
+
+
+def test_a_result_in_the_wrong_place_is_told_what_to_give():
+    data = random_data(1, "ols")
+    found = mk.select(FORMULAS["numbers"], data)
+    with pytest.raises(mk.ModelkitError, match=r"\.best"):
+        mk.diagnose(found)
+    with pytest.raises(mk.ModelkitError, match=r"Give its \.formula"):
+        mk.select(found.best, data)
