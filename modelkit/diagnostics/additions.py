@@ -38,6 +38,10 @@ class ScoreTests:
         self.residuals, self.information = residuals * self.weights, variances * self.weights
         # Zero at a maximum of the likelihood, but not at Firth's estimate.
         self.gradient = self.rows.sum(lambda block: block.x.summed_with(self.residuals[block.at]))
+        self.inverse = fit.covariance.unscaled
+        if not isinstance(fit, LinearFit):
+            # The fit's own is from before its last step, by which an aliased column would seem to add something.
+            self.inverse = np.linalg.inv(self.rows.sum(lambda block: block.x.gram(self.information[block.at])))
 
     def of(self, extra: Extra, *, robust: bool = False) -> Tested:
         def sums(block: Block) -> tuple[Array, ...]:
@@ -47,7 +51,7 @@ class ScoreTests:
             return cross.T, _squares(weighted, own), flat @ self.residuals[block.at]
 
         cross, squares, score = self.rows.sum(sums)
-        slopes, shape = cross @ self.fit.covariance.unscaled, (*squares.shape[:2], -1)
+        slopes, shape = cross @ self.inverse, (*squares.shape[:2], -1)
         left = squares - _squares(slopes.reshape(shape), cross.reshape(shape))
         score = (score - slopes @ self.gradient).reshape(shape)
 

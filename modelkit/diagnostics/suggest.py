@@ -94,7 +94,8 @@ class Suggestions(Result):
         return pd.DataFrame({"n": [self.fit.n], "n_tried": [self.n_tried]}).join(best)
 
     def _summary(self) -> Summary:
-        table, facts = self._table, Facts([("Rows", fmt.short(self.fit.n)), ("Terms tried", f"{self.n_tried:,}")])
+        size = f"{self.fit.unit.title()}s", fmt.short(self.fit.n)
+        table, facts = self._table, Facts([size, ("Terms tried", f"{self.n_tried:,}")])
         if table.empty:
             nothing = "There is no curve or interaction to add to this model's inputs."
             return Summary("Suggested terms", self.fit.formula, [facts, nothing], self.notes)

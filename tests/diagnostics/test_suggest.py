@@ -173,3 +173,10 @@ def test_it_prints_pickles_and_reports(housing):
     assert found.terms[0] in str(found)
     assert f"interactions tried is {found.terms[0]}" in mk.report(found).html
     assert [bar.get_width() for bar in mk.plot(found).axes[0].patches] == found.tidy()["improvement"].tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"firth": True}])
+def test_a_spline_in_place_of_its_input_adds_three_degrees_of_freedom(options):
+    for seed in range(15):
+        table = mk.suggest(mk.logit("z ~ a + b + g", sample(seed, 200), **options), top=99).tidy()
+        assert set(table.query("kind == 'spline'")["df"]) == {3}
