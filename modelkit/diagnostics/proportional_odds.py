@@ -17,17 +17,24 @@ OVERALL = "(All terms)"
 
 
 def proportional_odds_tests(fit: OrdinalFit) -> pd.DataFrame:
-    """The test of all terms together, and then of each while the others keep one coefficient. Nothing is refitted."""
+    """The test of all terms together, and then of each while the others keep one coefficient. Nothing is refitted.
+
+    The terms within an interaction are freed first, or its test would depend on their origins and reference levels.
+    """
     basis, count = fit.basis, fit.logits.count
-    groups = {OVERALL: np.eye(basis.rank)[:, 1:]}
+    groups, df = {OVERALL: np.eye(basis.rank)[:, 1:]}, [(basis.rank - 1) * (count - 1)]
+    kept = {term.term: np.intersect1d(term.columns, basis.kept) for term in fit.design.terms}
     for term in fit.design.terms:
-        columns = basis.root[:, np.intersect1d(term.columns, basis.kept)]
+        family = [own for other, own in kept.items() if other in term.term.margins()]
+        columns = basis.root[:, np.concatenate([*family, kept[term.term]])]
         groups[term.name] = np.linalg.qr(np.vstack([0 * columns[0], columns[1:]])).Q
-    df = [axes.shape[1] * (count - 1) for axes in groups.values()]
+        df.append(len(kept[term.term]) * (count - 1))
     statistics = [np.nan] * len(df)
     if df[0] and basis.rank * count <= min(MOST_PARAMETERS, _units(fit) - 1):
         test = _ScoreTest(fit)
-        statistics = [test.of(basis.from_orthonormal @ axes) for axes in groups.values()]
+        statistics = [
+            test.of(basis.from_orthonormal @ axes, own) for axes, own in zip(groups.values(), df, strict=True)
+        ]
     table = {"term": list(groups), "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)}
     return pd.DataFrame(table)
 
@@ -72,12 +79,12 @@ class _ScoreTest:
                 np.eye(by_column.size),
             ).matrix
 
-    def of(self, columns: Array) -> float:
-        """The statistic for freeing some combinations of the working columns: Wald's, after one step towards that."""
+    def of(self, columns: Array, df: int) -> float:
+        """Wald's statistic for the last `df` parameters, after one step towards freeing these working columns."""
         extra = np.kron(columns, np.eye(self.count)[:, 1:])
         axes = np.hstack([self.fitted, extra])
         try:
-            solving = np.linalg.solve(axes.T @ self.information @ axes, axes.T)[self.fitted.shape[1] :]
+            solving = np.linalg.solve(axes.T @ self.information @ axes, axes.T)[axes.shape[1] - df :]
         except np.linalg.LinAlgError:
             return np.nan
         covariance, each = replace(self.covariance, matrix=solving @ self.variance @ solving.T), np.eye(len(solving))

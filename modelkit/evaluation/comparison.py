@@ -45,7 +45,9 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
         smaller, larger = sorted((earlier, later), key=lambda fit: fit.basis.rank)
         extra = _directions_beyond(larger, smaller) if _same_family(larger, smaller) else None
         tests.append({} if extra is None or not len(extra) else larger.test_directions(extra))
-        if extra is None:
+        if isinstance(earlier, OrdinalFit) and isinstance(later, OrdinalFit) and not _same_family(earlier, later):
+            notes.append(f"{before} and {after} put the classes in different orders, so there is no test.")
+        elif extra is None:
             notes.append(
                 f"Neither of {before} and {after} contains the other, so there is no test; compare AIC or BIC."
             )
@@ -63,6 +65,11 @@ def _same_family(first: Fit, other: Fit) -> bool:
     if isinstance(first, OrdinalFit) and isinstance(other, OrdinalFit):
         return first.classes in (other.classes, other.classes[::-1])
     return type(first) is type(other)
+
+
+def _kind(fit: Fit) -> str:
+    order = f", {fit.outcomes.spelled_order()}" if isinstance(fit, OrdinalFit) else ""
+    return f" ({fit.title.lower()}{order})"
 
 
 def _same_response(first: Fit, other: Fit) -> bool:
@@ -167,8 +174,10 @@ class Comparison(Result):
             columns.append(Column("F" if linear else "Chi-square", table["statistic"], fmt.decimals(2)))
             columns.append(Column("p", table["p_value"], fmt.p_values))
             footnote += " Each test is against the model above; a small p favours the larger of the two."
-        formulas = Bullets("", [f"{name}: {fit.formula}" for name, fit in zip(self.names, self.fits, strict=True)])
-        fit_table = Table(f"Fit to the same {counted(self.fits[0].n, 'row')}", columns, footnote)
+        kinds = [_kind(fit) for fit in self.fits]
+        described = zip(self.names, kinds if len(set(kinds)) > 1 else [""] * len(kinds), self.fits, strict=True)
+        formulas = Bullets("", [f"{name}{kind}: {fit.formula}" for name, kind, fit in described])
+        fit_table = Table(f"Fit to the same {counted(self.fits[0].n, self.fits[0].unit)}", columns, footnote)
         return Summary("Comparison of models", "", [formulas, fit_table, self._estimates_table()], self.notes)
 
     def _estimates_table(self) -> Table:

@@ -184,3 +184,16 @@ def test_command_line(command, tmp_path):
     assert scored["prediction"].tolist() == fit.classify().tolist()
     assert "mode = car against rail" in command("select", "d.csv", "mode ~ x1 + x2", "--reference", "rail").stdout
     assert "--order" in command("fit", "d.csv", "grade ~ x1", "--model", "ordinal").stderr
+
+
+def test_the_test_of_proportional_odds_does_not_depend_on_origins():
+    fits = [mk.ordinal("grade ~ g * x1", DATA.assign(x1=DATA["x1"] + shift), order=GRADES) for shift in (0, 50)]
+    assert_allclose(*(mk.diagnose(fit).proportional_odds["statistic"] for fit in fits), rtol=1e-6)
+
+
+def test_a_comparison_names_families_and_orders_that_differ():
+    fit, shuffled = (mk.ordinal("grade ~ x1", DATA, order=order) for order in (GRADES, [*GRADES[1:], GRADES[0]]))
+    text = str(mk.compare(fit, mk.multinomial("grade ~ x1", DATA)))
+    assert "Model 1 (ordinal" in text
+    assert "Model 2 (multinomial" in text
+    assert "different orders" in mk.compare(fit, shuffled).notes[0]
