@@ -100,7 +100,8 @@ def report(
 def _default_title(items: Sequence[Any], sections: list[Section]) -> str:
     if documents := [item for item in items if isinstance(item, Document)]:
         return documents[0].title
-    fits = [item for item in items if isinstance(item, Fit)]
+    models = [getattr(item, "best", item) for item in items] if len(sections) > 1 else items
+    fits = [model for model in models if isinstance(model, Fit)]
     if len({(fit.title, fit.response) for fit in fits}) == 1:
         return f"{fits[0].title} of {fits[0].response}"
     return sections[0].title if len(sections) == 1 else "Report"

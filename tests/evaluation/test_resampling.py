@@ -269,3 +269,28 @@ def test_the_bars_are_the_inclusion_rates():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(mk.ModelkitError, match=message):
         call(mk.ols("y ~ a", sample()))
+
+
+def test_the_spread_of_a_main_effect_does_not_depend_on_the_origin_of_an_unchosen_partner():
+    data = sample(1)
+    near, far = (mk.select("y ~ a * b * g", data.assign(a=data.a + shift)) for shift in (0, 100))
+    assert not any(":" in term for term in near.terms)
+    near, far = (mk.bootstrap(found, n=30) for found in (near, far))
+    assert near.draws()["a:g[T.q]"].any()
+    pd.testing.assert_frame_equal(near.draws().iloc[:, 1:], far.draws().iloc[:, 1:], atol=1e-7)
+    assert "adds an interaction" in near.notes[-1]
+
+
+def test_frequencies_are_counted_as_cases():
+    found = mk.select("z ~ a + b", sample(), weights="w")
+    for result in (found, found.best, mk.cross_validate(found, folds=3), mk.suggest(found)):
+        assert "Cases" in str(result)
+        assert "Rows" not in str(result)
+    assert "Cases" not in str(mk.select("y ~ a + b", sample(), weights="w"))
+
+
+def test_a_selection_of_nothing_says_so_and_its_report_is_named_for_the_model():
+    found = mk.select("y ~ c", sample(), criterion="p", p_enter=1e-9)
+    checked = mk.cross_validate(found, folds=3)
+    assert "No fold chose any term." in str(checked)
+    assert mk.report(found, checked).title == "Linear regression of y"

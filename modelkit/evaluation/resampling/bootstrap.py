@@ -39,6 +39,7 @@ def bootstrap(model: Any, *, n: int = 200, seed: int = 0, data: Data = None) -> 
     with holding_workers():
         outcomes = [outcome for draw in rows.resamples(n, seed) if (outcome := attempts.run(procedure.estimate, draw))]
     notes = [*procedure.notes, *rows.notes(), *attempts.conclude("those are left out, and the spread may be too small")]
+    notes += procedure.estimate_notes
     coefficients, choices = procedure.coefficients(), [tuple(terms) for terms, _ in outcomes]
     draws = np.array([estimates for _, estimates in outcomes], dtype=float)
     lacking = np.isnan(draws).sum(axis=0) * coefficients["estimate"].notna().to_numpy()

@@ -53,9 +53,9 @@ def cross_validate(model: Any, *, folds: int = 10, seed: int = 0, data: Data = N
     total = rows.count(rows.rows_at(np.arange(len(rows.y))))
     if unscorable:
         notes.append(
-            f"{fmt.short(unscorable)} of {counted(total, 'row')} could not be scored when held out, for a level, value "
-            f"or combination that the other folds lack. {agreeing(unscorable, 'It is', 'They are')} left out of the "
-            "apparent figures too."
+            f"{fmt.short(unscorable)} of {counted(total, rows.counted_in)} could not be scored when held out, for a "
+            "level, value or combination that the other folds lack. "
+            f"{agreeing(unscorable, 'It is', 'They are')} left out of the apparent figures too."
         )
     if not (done := [fold for fold in done if len(fold.draw.at)]):
         raise DataError(f"No held-out row could be scored. {notes[-1].partition('. ')[0]}. Leave out such inputs.")
@@ -71,6 +71,7 @@ class CrossValidation(Result):
     n_folds: int
     seed: int
     n: float
+    unit: str
     unscored: float
     measures: Sequence[Measure]
     _figures: pd.DataFrame
@@ -107,7 +108,8 @@ class CrossValidation(Result):
         return pd.DataFrame({"fold": held.folds, "weight": held.weights}, index=held.labels[held.at])
 
     def _summary(self) -> Summary:
-        table, facts = self._figures, [("Rows scored", fmt.short(self.n)), ("Folds", str(self.n_folds))]
+        table = self._figures
+        facts = [(f"{self.unit.title()}s scored", fmt.short(self.n)), ("Folds", str(self.n_folds))]
         columns = [
             Column("Measure", [measure.label for measure in self.measures]),
             Column("Apparent", table["apparent"], _each_own, mixed_units=True),
@@ -127,6 +129,8 @@ class CrossValidation(Result):
 
     def _agreement(self) -> str:
         sizes, rates = self._folds["terms"].map(len), self._inclusion
+        if not sizes.any():
+            return "No fold chose any term."
         span = f"{sizes.min()} to " * bool(np.ptp(sizes)) + counted(sizes.max(), "term")
         always = listing(rates["term"][rates["inclusion"] == 1], most=12)
         return f"The folds chose {span}. " + (f"Every fold chose {always}." if always else "No term was in them all.")
@@ -181,6 +185,7 @@ def _gathered(
         folds,
         seed,
         n,
+        rows.counted_in,
         round(total - n, 9),
         measures,
         figures,

@@ -71,6 +71,11 @@ class Observations:
     def unit(self) -> str:
         return "cluster" if self.cluster_column is not None else "row" if self._cases is None else "case"
 
+    @property
+    def counted_in(self) -> str:
+        """What `count` counts."""
+        return "case" if self.frequencies and self.weight_column is not None else "row"
+
     def notes(self) -> list[str]:
         if self.cluster_column is not None:
             return [f"Rows with the same {self.cluster_column} stay together ({counted(self.n_units, 'cluster')})."]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError, ModelkitWarning, warn
-from modelkit.core.wording import counted
+from modelkit.core.wording import counted, with_article
 from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.measures import Measure
 from modelkit.evaluation.resampling.observations import Draw, Observations
@@ -36,6 +36,8 @@ class Procedure(ABC):
     classes: Sequence[Any] = ()
     """The names of the columns of its predictions, if it has one for each class."""
     notes: Sequence[str] = ()
+    estimate_notes: Sequence[str] = ()
+    """What to know about the values of `estimate`."""
 
     @abstractmethod
     def refit(self, draw: Draw) -> Any:
@@ -73,7 +75,8 @@ class Procedure(ABC):
 def procedure_of(result: object) -> Procedure:
     """The procedure behind a result. Each kind of result registers its own."""
     raise ModelkitError(
-        f"Only a model can be resampled, such as the result of ols, logit or select, but got a {type(result).__name__}."
+        "Only a model can be resampled, such as the result of ols, logit or select, "
+        f"but got {with_article(type(result).__name__)}."
     )
 
 
