@@ -71,9 +71,14 @@ def ratio(value: float) -> str:
         return "<1e-300" if value == 0 else ">1e+300"
     if not 0.1 <= value < 10:
         return number(value, 3)
-    if 0 < abs(value - 1) < 1e-6:
-        return f"1{value - 1:+.1e}"
-    return fixed(value, max(3, 1 - _magnitude(value - 1, 2)))
+    return fixed(value, min(max(3, 1 - _magnitude(value - 1, 2)), 12))
+
+
+def ratios(values: Iterable[float]) -> list[str]:
+    """A column of ratios with three decimals, or four if some are near 1. One that would round to 1 gets more."""
+    values = list(values)
+    count = 4 if any(0 < abs(v - 1) < 0.01 for v in values) else 3
+    return [fixed(v, count) if 0.1 <= v < 10 and (v == 1 or round(v, count) != 1) else ratio(v) for v in values]
 
 
 def significant(values: Iterable[float], digits: int = 4) -> list[str]:
@@ -109,7 +114,6 @@ def matching(values: Iterable[float], errors: Iterable[float] = ()) -> Style:
 
 rough: Style = partial(significant, digits=3)
 counts: Style = partial(_each, short)
-ratios: Style = partial(_each, ratio)
 percents: Style = partial(_each, percent)
 p_values: Style = partial(_each, p_value)
 

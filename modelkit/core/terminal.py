@@ -1,5 +1,6 @@
 """Summaries as plain text."""
 
+import re
 import textwrap
 
 from rich.cells import cell_len
@@ -32,8 +33,14 @@ def _part(part: Part) -> str:
             return _wrapped(part)
 
 
+class _Wrapper(textwrap.TextWrapper):
+    """Also breaks after the plus signs of a formula that is written without spaces."""
+
+    wordsep_simple_re = re.compile(r"( +|(?<=\S\+)(?![\d ]))")
+
+
 def _wrapped(text: str, hang: str = "") -> str:
-    return textwrap.fill(printable(text), WIDTH, subsequent_indent=hang, break_on_hyphens=False)
+    return _Wrapper(WIDTH, subsequent_indent=hang, break_on_hyphens=False).fill(printable(text))
 
 
 def _padded(cells: list[str], *, right: bool) -> list[str]:

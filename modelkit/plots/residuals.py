@@ -164,9 +164,10 @@ def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
     x, y = table["leverage"].to_numpy(), table["studentized" if signed else "deviance_residual"].to_numpy()
     rows = marks.shown_rows(x, y)
     marks.points(ax, x[rows], y[rows])
-    marks.guide(ax, y=0)
+    if signed:
+        marks.guide(ax, y=0)
     _name_rows(ax, table.index, x, y, worst[np.isfinite(y[worst])])
-    ax.set(xlabel="Leverage", ylabel="Studentized residual" if signed else "Deviance residual")
+    ax.set(xlabel="Leverage", ylabel="Studentized residual" if signed else "Deviance residual (unsigned)")
     marks.few_ticks(ax, 4)
 
 

@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from modelkit.core import formatting as fmt
+from modelkit.core.summary import Summary
+from modelkit.core.terminal import as_text
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False, min_value=-1e300, max_value=1e300))
@@ -30,3 +32,13 @@ def test_a_number_keeps_four_digits_and_stays_short(value):
 )
 def test_digits(written, expected):
     assert written == expected
+
+
+def test_a_column_of_ratios_shares_its_decimals_unless_that_hides_an_effect():
+    assert fmt.ratios([0.981, 0.99912, 2.5, 1 + 1.5e-7]) == ["0.9810", "0.9991", "2.5000", "1.00000015"]
+
+
+def test_a_formula_without_spaces_wraps_between_its_terms():
+    lines = as_text(Summary("Fit", "y~" + "+".join(["Price*ShelveLoc"] * 12), [], ())).splitlines()
+    assert len(lines) > 1
+    assert all(line.endswith("+") for line in lines[:-1])
