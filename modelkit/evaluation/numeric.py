@@ -6,11 +6,18 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.evaluation.scored import Scored
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.fit import Fit
+
+
+def numeric_errors(predicted: Array, y: Array) -> Array:
+    """Each row's squared, absolute and signed error."""
+    errors = predicted - y
+    return np.array([errors**2, np.abs(errors), errors])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,14 +36,13 @@ class NumericValidation(Result):
     def glance(self) -> pd.DataFrame:
         """One row. R² is against the mean of these rows, so a poor model can make it negative."""
         scored = self.scored
-        errors = scored.y - scored.linear
-        mse, variance = scored.mean(errors**2), scored.mean((scored.y - scored.mean(scored.y)) ** 2)
+        (mse, mae, bias), variance = scored.mean_errors(numeric_errors), scored.variance
         columns = {
-            "n": len(errors),
+            "n": scored.rows,
             "rmse": np.sqrt(mse),
-            "mae": scored.mean(np.abs(errors)),
-            "r_squared": 1 - mse / variance if np.ptp(scored.y) else np.nan,
-            "bias": -scored.mean(errors),
+            "mae": mae,
+            "r_squared": 1 - mse / variance if variance else np.nan,
+            "bias": bias,
         }
         return pd.DataFrame([columns])
 
@@ -60,7 +66,7 @@ class NumericValidation(Result):
         shared = fmt.matching(table["observed"], [row.rmse])
         columns = [
             Column("Band", table["band"]),
-            Column("Rows" if self.scored.weights is None else "Weight", table["count"], fmt.counts),
+            Column("Weight" if self.scored.weighted else "Rows", table["count"], fmt.counts),
             Column("Mean predicted", table["predicted"], shared),
             Column("Mean observed", table["observed"], shared),
             Column("Difference", table["observed"] - table["predicted"], shared),

@@ -1,10 +1,32 @@
 """Rows with both a prediction and an outcome."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import agreeing, counted, quoted
+from modelkit.data.columns import clean
+from modelkit.data.frames import ColumnNames
+from modelkit.data.sample import check_weights
+from modelkit.models.fit import Fit
+
+OWN_ROWS = "These are the rows that the model was fitted to, so expect it to do worse on new ones."
+
+
+class Summed(NamedTuple):
+    """What is known of the rows of a source, beside their cells."""
+
+    rows: int
+    weighted: bool
+    mean_errors: Array
+    variance: float
+    linear: Array
+    y: Array
+    """With `linear`, a seeded sample."""
 
 
 class Scored(NamedTuple):
@@ -14,6 +36,28 @@ class Scored(NamedTuple):
     weights: Array | None
     fitted_rows: bool
     notes: tuple[str, ...]
+    summed: Summed | None = None
+    """For a source, whose "rows" above are cells of nearly equal predictions, with their means and weights."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.y) if self.summed is None else self.summed.rows
+
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None if self.summed is None else self.summed.weighted
+
+    @property
+    def variance(self) -> float:
+        """Of the response."""
+        if self.summed is not None:
+            return self.summed.variance
+        return self.mean((self.y - self.mean(self.y)) ** 2) if np.ptp(self.y) else 0.0
+
+    def mean_errors(self, errors: Callable[[Array, Array], Array]) -> Array:
+        if self.summed is not None:
+            return self.summed.mean_errors
+        return np.array([self.mean(own) for own in errors(self.linear, self.y)])
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weights))
@@ -21,3 +65,40 @@ class Scored(NamedTuple):
     @property
     def title(self) -> str:
         return "Accuracy on the fitted rows" if self.fitted_rows else "Validation"
+
+
+def usable_rows(fit: Fit, frame: pd.DataFrame) -> tuple[Array, Array, Array, Array | None, Array]:
+    """Which rows have a prediction, a response and a weight; those three; and how many rows were lost.
+
+    The last counts all rows, those that are incomplete and those that the model cannot score.
+    """
+    linear, y = fit.predictor.on_frame(frame, strict=False), fit.observed(frame)
+    predicted = np.isfinite(np.atleast_2d(linear.values.T)).all(axis=0)
+    usable, weights, name = predicted & np.isfinite(y), None, fit.weights
+    columns = ColumnNames(frame.columns)
+    if name is not None and columns.matches(name):
+        weights = check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
+        usable &= weights > 0
+    unscorable = int(linear.unscorable.sum())
+    lost = np.array([len(frame), int((~usable).sum()) - unscorable, unscorable])
+    return usable, linear.values[usable], y[usable], None if weights is None else weights[usable], lost
+
+
+def left_out_notes(fit: Fit, lost: Array, *, weighted: bool) -> list[str]:
+    """Notes on the rows that `usable_rows` lost. It is an error if that is all of them."""
+    (rows, incomplete, unscorable), notes = lost.tolist(), []
+    if fit.weights is not None and not weighted:
+        notes.append(
+            f"The fit is weighted by {fit.weights}, but this data has no such column, so every row counts once."
+        )
+    for count, cause in [
+        (incomplete, "a missing value" + " or a weight of 0" * weighted),
+        (unscorable, "a level, value or combination that the model cannot score"),
+    ]:
+        if count:
+            notes.append(f"{count:,} of {counted(rows, 'row')} {agreeing(count, 'was', 'were')} left out for {cause}.")
+    if incomplete + unscorable == rows:
+        raise DataError(
+            f"No row has both a prediction and a value of {quoted(fit.response)}. {' '.join(notes)}".rstrip()
+        )
+    return notes

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_count, require_share, require_type
-from modelkit.core.wording import agreeing, counted, quoted
-from modelkit.data.columns import clean
-from modelkit.data.frames import ColumnNames, Data, as_frame
-from modelkit.data.sample import check_weights
-from modelkit.evaluation.binary import BinaryValidation
+from modelkit.data.frames import Data, as_frame
+from modelkit.data.sources.engines import as_source
+from modelkit.evaluation.binary import BinaryValidation, binary_errors
 from modelkit.evaluation.cards.validation import validate_card
 from modelkit.evaluation.classes import ClassValidation
-from modelkit.evaluation.numeric import NumericValidation
-from modelkit.evaluation.scored import Scored
+from modelkit.evaluation.numeric import NumericValidation, numeric_errors
+from modelkit.evaluation.scored import OWN_ROWS, Scored, left_out_notes, usable_rows
+from modelkit.evaluation.streamed import score_source
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
@@ -53,7 +52,11 @@ def validate(
             raise ModelkitError("cutoff= is for a binary logit. Here each row is called its most probable class.")
         return ClassValidation.of(fit, score_rows(fit, data), bands=bands)
     require_share("cutoff", cutoff := 0.5 if cutoff is None else cutoff, example=0.5, closed=True)
-    scored = score_rows(fit, data)
+    if (source := as_source(data)) is not None or (data is None and fit.streamed):
+        errors = binary_errors if isinstance(fit, LogisticFit) else numeric_errors
+        scored = score_source(fit, source, errors, cutoff)
+    else:
+        scored = score_rows(fit, data)
     if isinstance(fit, LogisticFit):
         return BinaryValidation.of(fit, scored, cutoff=cutoff, bands=bands)
     return NumericValidation.of(fit, scored, bands=bands)
@@ -62,35 +65,12 @@ def validate(
 def score_rows(fit: Fit, data: Data) -> Scored:
     """The rows of `data` that have a prediction, a response and a weight; or else the fitted rows."""
     if data is None:
-        note = "These are the rows that the model was fitted to, so expect it to do worse on new ones."
-        return Scored(fit.linear_predictor, fit.y, fit.problem.sample.weights, True, (note,))
-    frame, notes = as_frame(data), []
-    linear, y = fit.predictor.on_frame(frame, strict=False), fit.observed(frame)
-    predicted = np.isfinite(np.atleast_2d(linear.values.T)).all(axis=0)
-    usable, weights, name = predicted & np.isfinite(y), None, fit.weights
-    columns = ColumnNames(frame.columns)
-    if name is not None and columns.matches(name):
-        column = clean(frame[columns.find(name, user="The model")])
-        weights = check_weights(name, column, frame.index)
-        usable &= weights > 0
-    elif name is not None:
-        notes.append(f"The fit is weighted by {name}, but this data has no such column, so every row counts once.")
-    unscorable = int(linear.unscorable.sum())
-    for count, cause in [
-        (int((~usable).sum()) - unscorable, "a missing value" + " or a weight of 0" * (weights is not None)),
-        (unscorable, "a level, value or combination that the model cannot score"),
-    ]:
-        if count:
-            notes.append(
-                f"{count:,} of {counted(len(frame), 'row')} {agreeing(count, 'was', 'were')} left out for {cause}."
-            )
-    if not usable.any():
-        raise DataError(
-            f"No row has both a prediction and a value of {quoted(fit.response)}. {' '.join(notes)}".rstrip()
-        )
-    if fit.training and np.array_equal(y[usable], fit.y) and np.allclose(linear.values[usable], fit.linear_predictor):
+        return Scored(fit.linear_predictor, fit.y, fit.problem.sample.weights, True, (OWN_ROWS,))
+    _, linear, y, weights, lost = usable_rows(fit, as_frame(data))
+    notes = left_out_notes(fit, lost, weighted=weights is not None)
+    if fit.holds_rows and np.array_equal(y, fit.y) and np.allclose(linear, fit.linear_predictor):
         return score_rows(fit, None)
-    if weights is not None:
+    if weights is not None and fit.covariance.robust:
         # Sampling weights have no scale of their own.
-        weights = weights[usable] / (weights[usable].mean() if fit.covariance.robust else 1)
-    return Scored(linear.values[usable], y[usable], weights, False, tuple(notes))
+        weights = weights / weights.mean()
+    return Scored(linear, y, weights, False, tuple(notes))

@@ -14,7 +14,7 @@ from modelkit.evaluation.validation import validate
 from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
-from modelkit.plots.charts import Chart, Panel, chart_of, draws
+from modelkit.plots.charts import Chart, Panel, chart_of, draws, sample_note
 from modelkit.plots.style import BLUE, plain
 
 
@@ -101,7 +101,8 @@ def gains(checked: BinaryValidation) -> Chart:
 
 @draws(NumericValidation, "calibration")
 def observed_against_predicted(checked: NumericValidation) -> Chart:
-    predicted, observed, name = checked.scored.linear, checked.scored.y, plain(checked.fit.response, 26)
+    shown = checked.scored.summed or checked.scored
+    predicted, observed, name = shown.linear, shown.y, plain(checked.fit.response, 26)
 
     def draw(ax: Axes) -> None:
         rows = marks.shown_rows(predicted, observed)
@@ -113,6 +114,7 @@ def observed_against_predicted(checked: NumericValidation) -> Chart:
     caption = (
         f"Observed against predicted {checked.fit.response} on {which_rows(checked)}: a perfect fit is the diagonal."
     )
+    caption += sample_note(len(observed), checked.scored.rows)
     return Chart(caption + marks.sampling_note(len(observed)), [Panel("Observed against predicted", draw)])
 
 

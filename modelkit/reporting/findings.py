@@ -23,7 +23,7 @@ MOST_EFFECTS = 3
 
 def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[str]:
     """How well the model does, what its clearest terms say, and which have no clear effect."""
-    cautions = [*fit.problem.sample.notes, *_aliasing(fit)]
+    cautions = [*fit.posed.problem.sample.notes, *_aliasing(fit)]
     if isinstance(fit, LinearFit) and fit.exact:
         return [f"The model reproduces {fit.response} exactly in all {counted(fit.n, 'row')}.", *cautions]
     overall = fit.glance().iloc[0]
@@ -137,7 +137,7 @@ def _shape(fit: Fit, name: str) -> str | None:
     if curve:
         # The ends of a curve rest on few rows.
         ends = fit.design.variables[name].restore(
-            np.quantile(np.asarray(fit.problem.sample.values[name]), [0.05, 0.95])
+            np.quantile(np.asarray(fit.on_sample().problem.sample.values[name]), [0.05, 0.95])
         )
         table = table[table["value"].between(*ends)] if table["value"].between(*ends).sum() > 2 else table
     heights = table["estimate"].to_numpy()

@@ -13,7 +13,7 @@ from modelkit.data.sources.stream import Stream
 if TYPE_CHECKING:
     import pyarrow as pa
 
-BATCH_CELLS = 2**22
+BATCH_CELLS = 2**23
 MOST_BATCH_ROWS = 2**18
 
 

@@ -22,7 +22,7 @@ from modelkit.core.progress import Progress
 from modelkit.data.sources.source import Source, as_batch, batch_rows, failure
 from modelkit.data.sources.stream import Combine, Scan, Step, Stream, Tallied, joined
 
-MOST_ANSWERS = 64
+MOST_ANSWERS = 32
 """With more partitions than this, executors add up their sums among themselves first."""
 _PICKLES = "rows long, fault boolean, content binary"
 Batches = Callable[[Iterable[pa.RecordBatch]], Iterator[tuple[int, Any]]]
@@ -91,7 +91,9 @@ class _Job(Scan):
         with _running(self.title), self._showing(progress):
             sums = self.table.mapInArrow(partial(_pickled, partition), _PICKLES)
             if (count := self.table.rdd.getNumPartitions()) > MOST_ANSWERS:
-                sums = sums.repartition(math.isqrt(count)).mapInArrow(partial(_pickled, merge), _PICKLES)
+                sums = sums.repartition(min(math.isqrt(count), MOST_ANSWERS)).mapInArrow(
+                    partial(_pickled, merge), _PICKLES
+                )
             answers = sums.collect()
         return joined((_opened(*answer) for answer in answers), combine)
 

@@ -75,7 +75,7 @@ def survey(
 
     def combine(left: _Found, right: _Found) -> _Found:
         both = _Found(*map(operator.add, left, right))
-        return compact(both) if sum(map(len, both.sample + both.witnesses)) > 4 * (size + 250) else both
+        return compact(both) if sum(map(len, both.sample + both.witnesses)) > size + 1000 else both
 
     found = frames.sum(look, combine=combine)
     notes = (Losses() if found is None else found.losses).notes(weights)

@@ -26,6 +26,10 @@ from modelkit.reporting.section import Piece, Section, Subheading, printed, sect
 
 MOST_REFITTED_CELLS = 3e7
 """Rows × columns × terms beyond which a report does not refit a logit for each term, nor vary each input."""
+UNCHECKED = (
+    "The rows were read in batches. The estimates and tests use all of them; "
+    "the checks of residuals and influence need every row in memory, and were not made."
+)
 
 
 @section_of.register
@@ -34,7 +38,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
         return printed(
             fit, method=[("Formula", fit.design.formula.expanded), ("Source", "A saved model, without rows")]
         )
-    affordable = len(fit.y) * len(fit.working) * len(fit.terms) <= MOST_REFITTED_CELLS
+    affordable = fit.holds_rows and len(fit.y) * len(fit.working) * len(fit.terms) <= MOST_REFITTED_CELLS
     tests, test_name = _term_tests(fit, affordable)
     pieces: list[Piece] = []
     if any(len(term.columns) * fit.logits.per_column > 1 or len(term.term.factors) > 1 for term in fit.design.terms):
@@ -45,12 +49,14 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
     for kind in _chart_kinds(fit):
         with suppress(ModelkitError):  # A model may have nothing to draw.
             pieces.append(chart_of(fit, kind))
+    if fit.streamed:
+        pieces += [chart_of(fit, "residuals"), UNCHECKED]
     section = printed(fit, *pieces, findings=fit_findings(fit, tests), method=_method(fit))
 
     shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
     validated = BinaryValidation in shown or ClassValidation in shown
     parts = [validate(fit)] if isinstance(fit, LikelihoodFit) and not validated else []
-    for part in [*parts, *([] if Diagnostics in shown else [diagnose(fit)])]:
+    for part in [*parts, *([] if Diagnostics in shown or fit.streamed else [diagnose(fit)])]:
         own = section_of(part, others)
         pieces = [*section.pieces, Subheading(own.title), *own.pieces]
         section = replace(section, pieces=pieces, findings=[*section.findings, *own.findings])
@@ -92,7 +98,8 @@ def _marginal_effects(fit: LogisticFit) -> Table:
 
 
 def _method(fit: Fit) -> list[tuple[str, str]]:
-    sample, covariance = fit.problem.sample, fit.covariance
+    problem, covariance = fit.posed.problem, fit.covariance
+    used, given = problem.counts
     estimator = "Least squares"
     if isinstance(fit, LogisticFit):
         estimator = f"{'Firth’s penalized' if fit.firth else 'Maximum'} likelihood, for the event {fit.outcomes}"
@@ -105,7 +112,7 @@ def _method(fit: Fit) -> list[tuple[str, str]]:
         ("Formula", fit.design.formula.expanded),
         ("Estimator", estimator),
         ("Standard errors", errors.get(covariance.kind, f"Robust ({covariance.kind})")),
-        ("Rows used", f"{len(sample):,} of {len(sample.frame):,}"),
-        ("Rows dropped", " ".join(sample.notes) or "None"),
+        ("Rows used", f"{used:,} of {given:,}"),
+        ("Rows dropped", " ".join(problem.sample.notes) or "None"),
     ]
     return method + ([("Weights", fit.weights)] if fit.weights else [])

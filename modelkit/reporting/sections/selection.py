@@ -52,7 +52,7 @@ def _finding(found: Selection) -> str:
 
 
 def _method(found: Selection) -> list[tuple[str, str]]:
-    options, sample = found.options, found.problem.sample
+    options, (used, given) = found.options, found.problem.counts
     method = [
         ("Candidates", found.problem.design.formula.expanded),
         ("Search", TITLES[found.method] + ", by branch and bound" * (found.method == "subsets")),
@@ -61,6 +61,6 @@ def _method(found: Selection) -> list[tuple[str, str]]:
         ("Most terms", "" if options.max_terms is None else fmt.short(options.max_terms)),
         ("Time limit", "" if options.time_limit is None else f"{options.time_limit:g} s"),
         ("Weights", found.problem.weights or ""),
-        ("Rows used", f"{len(sample):,} of {len(sample.frame):,}, the same for every model"),
+        ("Rows used", f"{used:,} of {given:,}, the same for every model"),
     ]
     return [(label, value) for label, value in method if value]

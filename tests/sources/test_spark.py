@@ -1,0 +1,74 @@
+"""What only Spark can show. The contract suite covers the rest."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import modelkit as mk
+from tests.sources.test_contract import CARD, INPUTS, in_memory, same, same_fit
+from tests.support import require_program
+
+pytestmark = pytest.mark.xdist_group("spark")
+
+
+def test_the_exported_sql_runs(spark, files, frame, tmp_path):
+    spark.read.parquet(str(files)).createOrReplaceTempView("applications")
+    frame, card, fit = frame.sort_values("loss"), mk.scorecard(CARD, frame[:3000]), mk.ols(f"loss ~ {INPUTS}", frame)
+    with pytest.warns(mk.ModelkitWarning, match="Abroad"):
+        expected = card.score(frame, reasons=3).reset_index(drop=True)
+    query = mk.export(card, tmp_path / "card.sql", dialect="spark", reasons=3).read_text(encoding="utf-8")
+    same(in_memory(spark.sql(query))[list(expected)].astype({"unseen": bool}), expected, rtol=1e-12)
+    query = mk.export(fit, tmp_path / "fit.sql", dialect="spark").read_text(encoding="utf-8")
+    np.testing.assert_allclose(in_memory(spark.sql(query))["prediction"], fit.predict(frame), rtol=1e-8)
+
+
+def test_executors_add_up_many_partitions_among_themselves(spark, files, frame, monkeypatch):
+    monkeypatch.setattr("modelkit.data.sources.spark.MOST_ANSWERS", 1)
+    same_fit(*(mk.ols("loss ~ age + select", own) for own in (spark.read.parquet(str(files)), frame)))
+
+
+def test_failures_on_executors(spark):
+    rows = spark.range(1000, numPartitions=2)
+    with pytest.raises(mk.DataError, match=r"^Could not read the Spark DataFrame: .*disk gone.*No result"):
+        mk.ols("y ~ x", rows.selectExpr("id % 7 AS y", "if(id < 900, id, raise_error('disk gone')) AS x"))
+    with pytest.raises(mk.DataError, match=r"^log\(x\) is infinite or undefined in 1 row"):
+        mk.ols("y ~ log(x)", rows.selectExpr("id % 7 AS y", "id AS x"))
+    with pytest.raises(mk.DataError, match="every row in memory"):
+        mk.split(rows)
+
+
+def test_work_is_shipped_to_separate_executors(files, tmp_path):
+    """A process has one Spark context, so this one has a process of its own."""
+    require_program("java")
+    script = """
+        import os, sys
+        from pathlib import Path
+        import pandas as pd
+        import modelkit as mk
+        from modelkit.data.sources import survey
+        from tests.sources.conftest import start_spark
+
+        files, folder = map(Path, sys.argv[1:])
+
+        def traced(x):
+            (folder / f"rows-{os.getpid()}-{os.environ.get('SPARK_EXECUTOR_DIRS') is not None}-{len(x)}").touch()
+            return x
+
+        spark = start_spark("local-cluster[2,1,1024]", folder)
+        survey.SAMPLE_ROWS = 100
+        found = mk.ols("loss ~ traced(age) + select", spark.read.parquet(str(files)), functions={"traced": traced})
+        spark.stop()
+        expected = mk.ols("loss ~ age + select", pd.read_parquet(files))
+        print(os.getpid(), abs(found.estimates / expected.estimates - 1).max())
+    """
+    line = [sys.executable, "-c", textwrap.dedent(script), files, tmp_path]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
+    driver, difference = done.stdout.split()
+    calls = [path.name.split("-")[1:] for path in tmp_path.glob("rows-*")]
+    assert float(difference) < 1e-8
+    assert max(int(rows) for process, _, rows in calls if process == driver) < 130
+    assert max(int(rows) for _, on_executor, rows in calls if on_executor == "True") > 1000
