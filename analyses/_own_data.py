@@ -9,16 +9,18 @@ import pandas as pd
 
 import modelkit as mk
 
+parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+"""A study may add options of its own before it calls `own_files`."""
 
-def own_files(study: str, *names: str) -> list[pd.DataFrame]:
-    """The files, from the folder on the command line or else the reference data's `credit`. Without one, it exits."""
+
+def own_files(study: str, *names: str, within: str = "credit") -> list[pd.DataFrame]:
+    """The files, from the folder on the command line or else `within` the reference data. Without one, it exits."""
     usual = os.environ.get("MODELKIT_REFERENCE_DATA")
-    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
-    parser.add_argument("folder", nargs="?", default=usual and Path(usual, "credit"), help=f"holds {', '.join(names)}")
+    parser.add_argument("folder", nargs="?", default=usual and Path(usual, within), help=f"holds {', '.join(names)}")
     if not (folder := parser.parse_args().folder):
         print(
             f"The {study} report is left as it is. To rebuild it, give the folder of {' and '.join(names)} as an "
-            "argument, or keep that folder as credit/ in MODELKIT_REFERENCE_DATA."
+            f"argument, or keep it as {Path('$MODELKIT_REFERENCE_DATA', within)}."
         )
         sys.exit()
     try:

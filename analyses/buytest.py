@@ -1,8 +1,5 @@
 """Which prospects should get the catalogue? The data cannot be shared, so the report shows aggregates only."""
 
-import argparse
-import os
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +7,7 @@ import pandas as pd
 import modelkit as mk
 from analyses._common import listed, publish
 from analyses._mailing import Mailing
+from analyses._own_data import own_files, parser
 
 COST, MARGIN = 2.0, 0.3
 SPENDING = [*(f"C{k}" for k in range(1, 8)), "PURCHTOT"]
@@ -33,20 +31,9 @@ VARIABLES = {
     "PURCHTOT": ("The sum of C1 to C7", "interval"),
 }
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder", nargs="?", default=os.environ.get("MODELKIT_REFERENCE_DATA"), help="holds the two files")
 parser.add_argument("--ranking", type=Path, help="a CSV file for the ranked prospects, which the report leaves out")
+customers, prospects = own_files("BUYTEST", "buytest.csv", "buyroll.csv", within="")
 arguments = parser.parse_args()
-if not arguments.folder:
-    print(
-        "The BUYTEST report is left as it is. To rebuild it, give the folder of buytest.csv and buyroll.csv as an "
-        "argument, or in MODELKIT_REFERENCE_DATA."
-    )
-    sys.exit()
-try:
-    customers, prospects = (mk.read(Path(arguments.folder, f"{name}.csv")) for name in ("buytest", "buyroll"))
-except mk.ModelkitError as error:
-    sys.exit(str(error))
 
 inputs = prospects.columns.drop("ID").tolist()
 train, test = mk.split(customers, stratify="RESPOND")

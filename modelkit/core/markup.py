@@ -37,6 +37,12 @@ def _rows(table: Table) -> list[_Row]:
     return [_Row(role, cells) for role, cells in zip(table.row_roles(len(rows)), rows, strict=True)]
 
 
+def _is_dense(rows: list[_Row]) -> bool:
+    """Whether a table needs tighter setting to fit the page. Long text wraps, so it counts for less."""
+    columns = zip(*(row.cells for row in rows), strict=True)
+    return sum(min(max(map(len, cells)), 28) + 4 for cells in columns) > 100
+
+
 @cache
 def templates() -> Environment:
     """The Jinja environment. Template names start at the package: "core/templates/parts.html"."""
@@ -48,6 +54,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(rows=_rows, prose=with_minus_signs, kind=lambda part: type(part).__name__)
+    environment.tests["dense"] = _is_dense
     return environment
 
 
