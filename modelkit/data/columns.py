@@ -11,6 +11,7 @@ import pyarrow as pa
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, quoted, quoted_listing
+from modelkit.data.levels import are_numbers
 
 Kind = Literal["number", "date", "duration", "boolean", "category"]
 
@@ -33,9 +34,15 @@ class Coded:
         return np.bincount(self.codes, weights, minlength=len(self.levels))
 
     def positions_in(self, levels: Sequence[Any]) -> Array:
-        """Each row's place among other `levels`, or -1. The number 7 and the text "7" are one level."""
+        """Each row's place among other `levels`, or -1. The number 7 and the text "7" are one level.
+
+        Among levels that are all numbers, text is read as a number, as databases read it: "07" and "7.0" are 7 too.
+        """
         place = {str(level): i for i, level in enumerate(levels)} | {v: i for i, v in enumerate(levels)}
         moved = [place.get(level, place.get(str(level), -1)) for level in self.levels]
+        if -1 in moved and are_numbers(levels):
+            read = pd.to_numeric(pd.Series(self.levels, dtype=object), errors="coerce")
+            moved = [place.get(number, -1) if at < 0 else at for at, number in zip(moved, read, strict=True)]
         return np.array([*moved, -1], dtype=_code_type(len(levels)))[self.codes]
 
     def without_unused(self) -> "Coded":
@@ -108,7 +115,10 @@ def clean(series: pd.Series) -> Cleaned:
         case "integer" if (exact := _exact_integers(series)) is not None:
             return Cleaned("number", exact, _any(series.isna().to_numpy()))
         case "integer" | "floating" | "integer-na" | "mixed-integer-float" | "decimal" | "empty":
-            return _numbers(series.to_numpy(dtype=float, na_value=np.nan))
+            try:
+                return _numbers(series.to_numpy(dtype=float, na_value=np.nan))
+            except OverflowError:
+                raise too_large(series.name) from None
         case "datetime64" | "datetime" | "date":
             elapsed = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
             return _days("date", elapsed)._replace(zone=_zone(series))
@@ -123,6 +133,10 @@ def clean(series: pd.Series) -> Cleaned:
         f"Column {quoted(series.name)} must hold only numbers, only text or only dates, but has values such as "
         f"{quoted_listing(examples.values())}. Correct them, or convert the column."
     )
+
+
+def too_large(name: Any) -> DataError:
+    return DataError(f"Column {quoted(name)} has a number beyond 1e308, too large to calculate with. Correct it.")
 
 
 def _zone(dates: pd.Series) -> str | None:

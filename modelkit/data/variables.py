@@ -50,7 +50,9 @@ class Variable:
             return found
         if series.isna().all():
             return Cleaned(self.kind, np.zeros(len(series)), np.ones(len(series), dtype=bool))
-        if isinstance(found.values, Coded) and self.kind != "duration":
+        # True and false stand for numbers only in a column that is known to have run from 0 to 1.
+        readable = found.kind != "boolean" or (self.low, self.high) == (0, 1)
+        if isinstance(found.values, Coded) and self.kind != "duration" and readable:
             parsed = self._parse(pd.Series(found.values.decoded(), name=self.name))
             unreadable = parsed.isna().to_numpy() & (found.values.codes >= 0)
             if not unreadable.any():

@@ -40,7 +40,12 @@ def as_sql(
         about = f"{model.title}. The prediction is NULL where an input is missing or the model cannot use it."
     added = {prefix + name: node for name, node in added.items()}
     require_free_names(added, names.values())
-    return f"-- {about}\n-- Written by modelkit for {writer.habits.title}.\n{writer.select(added, table)}\n".encode()
+    header = [
+        about,
+        "If the table already has a column named like one added here, the old one may hide it: export with a prefix.",
+        f"Written by modelkit for {writer.habits.title}.",
+    ]
+    return "".join([*(f"-- {line}\n" for line in header), writer.select(added, table), "\n"]).encode()
 
 
 def _inputs(model: Scorecard | Fit) -> list[str]:

@@ -14,7 +14,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, warn
 from modelkit.core.options import require_count
 from modelkit.core.threads import in_order
-from modelkit.data.columns import Values
+from modelkit.data.columns import Values, too_large
 from modelkit.data.frames import ColumnNames
 from modelkit.scorecards.points import Characteristic, places_of, total_points
 from modelkit.scorecards.reasons import ranked_bins
@@ -101,7 +101,10 @@ class Scorer:
             elif binning.kind != "number":
                 place = binning.places.get(value, -1) if kind in (str, int, bool) else -1
             elif kind in _PLAIN_NUMBERS and value == value:
-                value = float(value)
+                try:
+                    value = float(value)
+                except OverflowError:
+                    raise too_large(binning.name) from None
                 place = binning.places[value] if value in binning.places else bisect_right(binning.edges, value)
             else:
                 place = -1

@@ -23,12 +23,31 @@ class Habits(NamedTuple):
     """Where a text literal must be cut in two, or the database or its usual client would rewrite it."""
     finite: str | None = None
     """For a database that settles other tests from a Parquet file's lowest and highest value, which leave NaN out."""
+    whole: str | None = None
+    """For a database that writes the double 7 as "7.0": `x` in a form whose text is "7"."""
 
+
+_WITHOUT_POINT = (
+    "CASE WHEN UPPER(TYPEOF(x)) = 'DOUBLE' OR UPPER(TYPEOF(x)) = 'FLOAT' "
+    "THEN REGEXP_REPLACE(CAST(x AS STRING), '[.]0$', '') ELSE CAST(x AS STRING) END"
+)
 
 DIALECTS = {
-    "duckdb": Habits("DuckDB", 'CAST(x AS TEXT) COLLATE "C"', "NOT (ISFINITE(x) OR ISINF(x))", finite="ISFINITE(x)"),
+    "duckdb": Habits(
+        "DuckDB",
+        'CAST(x AS TEXT) COLLATE "C"',
+        "NOT (ISFINITE(x) OR ISINF(x))",
+        finite="ISFINITE(x)",
+        whole=_WITHOUT_POINT,
+    ),
     "postgres": Habits("PostgreSQL", 'CAST(x AS TEXT) COLLATE "C"', "x = 'NaN'", exponent=False),
-    "sqlite": Habits("SQLite", "CAST(x AS TEXT) COLLATE BINARY", exponent=False, not_number="x <> CAST(x AS REAL)"),
+    "sqlite": Habits(
+        "SQLite",
+        "CAST(x AS TEXT) COLLATE BINARY",
+        exponent=False,
+        not_number="TYPEOF(x) <> 'integer' AND x <> CAST(x AS REAL)",
+        whole="CASE WHEN TYPEOF(x) = 'real' AND x = ROUND(x) AND ABS(x) < 9e15 THEN CAST(x AS INTEGER) ELSE x END",
+    ),
     "mysql": Habits("MySQL", "CAST(CAST(x AS CHAR) AS BINARY)"),
     "tsql": Habits(
         "SQL Server",
@@ -39,7 +58,7 @@ DIALECTS = {
     "oracle": Habits(
         "Oracle", "TO_NCHAR(x)", "x = BINARY_DOUBLE_NAN", "TO_BINARY_DOUBLE(x)", exponent=False, breaks=r"(?<=&)(?=.)"
     ),
-    "spark": Habits("Spark", "CAST(x AS STRING)", "ISNAN(x)", breaks=r"(?<=\$)(?=\{)"),
+    "spark": Habits("Spark", "CAST(x AS STRING)", "ISNAN(x)", breaks=r"(?<=\$)(?=\{)", whole=_WITHOUT_POINT),
     "bigquery": Habits("BigQuery", "COLLATE(CAST(x AS STRING), '')", "IS_NAN(x)", exponent=False),
     "snowflake": Habits("Snowflake", "COLLATE(CAST(x AS VARCHAR), 'utf8')", "x = 'NaN'", exponent=False),
 }

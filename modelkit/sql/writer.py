@@ -126,6 +126,9 @@ class Writer:
         forms = [form for level in levels for form in spellings(level, numeric=numeric)]
         if numeric:
             return all_of([self.among_numbers(value, forms), *map(negated, self.misread(value))])
+        whole = any(isinstance(level, str) and re.fullmatch(r"-?\d+(\.0)?", level) for level in levels)
+        if whole and self.habits.whole:
+            value = self._filled(self.habits.whole, value)
         text, end = self._filled(self.habits.text, value), self.habits.text_end
         if end:
             text = exp.DPipe(this=text, expression=self.text(end))

@@ -32,7 +32,8 @@ def awkward(merged=False, **options):
     """Edges that no float32 holds, an empty range, an absent special code, and variables that had no missing value."""
     data = awkward_rows()
     bins = mk.woe_bins("BAD ~ .", data, special={"order": [-9999, -8888]})
-    bins = bins.cut("rate", [0.012, 0.014, 0.1, 0.7, 5]).cut("order", [-1, -1 / 3, 0, 0.1 + 0.2, 1.1])
+    with warnings.catch_warnings(action="ignore", category=mk.ModelkitWarning):
+        bins = bins.cut("rate", [0.012, 0.014, 0.1, 0.7, 5]).cut("order", [-1, -1 / 3, 0, 0.1 + 0.2, 1.1])
     if merged:
         bins = bins.merge("order", None, into=-2).merge("order", -9999, into=2).merge(TEXT, None, into="fixed")
     return mk.scorecard("BAD ~ .", data, bins=bins, keep=bins.variables, **options).without_rows()

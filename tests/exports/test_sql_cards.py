@@ -126,3 +126,16 @@ def test_mistakes_write_nothing(tmp_path, name, options, message):
     with pytest.raises(mk.ModelkitError, match=message):
         mk.export(awkward(), tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "values", [{"code": ["1.0", "040", "2.50", "3"]}, {TEXT: [7.0, 7.5]}, {TEXT: ["7.0", "7"]}, {"order": [2**53 + 1]}]
+)
+def test_values_that_arrive_in_another_type(database, values):
+    (column,) = values.values()
+    inputs = trials(awkward(), mixed=1)[0].iloc[[0] * len(column)].assign(**values)
+    assert_same_scores(database.score(awkward(), inputs, reasons=4), scored(awkward(), inputs))
+
+
+def test_the_header_cautions_against_a_column_of_the_same_name(tmp_path):
+    assert "may hide it" in mk.export(awkward(), tmp_path / "card.sql", dialect="duckdb").read_text(encoding="utf-8")

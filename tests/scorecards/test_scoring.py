@@ -238,3 +238,12 @@ def test_a_card_scores_without_rows_or_heavy_libraries(tmp_path):
     expected = bare.score_one({"age": 30, "income": None, "debt": 0, "job": "Self", "grade": "A"})["score"]
     assert run.stdout == f"{expected} set()\n"
     assert b"DataFrame" not in pickle.dumps(bare)
+
+
+@pytest.mark.parametrize(("value", "message"), [(True, "held numbers"), (10**400, "too large")], ids=["true", "huge"])
+def test_what_is_no_usable_number_is_refused(value, message):
+    card = mk.scorecard("y ~ age", loans(1000))
+    with pytest.raises(mk.DataError, match=message):
+        card.score_one({"age": value})
+    with pytest.raises(mk.DataError, match=message):
+        card.score(pd.DataFrame({"age": pd.Series([value], dtype=object)}))
