@@ -9,6 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import modelkit as mk
+from modelkit.core.errors import warn
+from modelkit.core.wording import quoted_listing
 
 
 def _option(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
@@ -50,6 +52,12 @@ def reads_file(command: Callable[..., None]) -> Callable[..., None]:
     def run(file: str, **options: Any) -> None:
         reading = _reading(options)
         command(mk.read(file, **reading), **options)
+        if options.get("save") and (codes := reading.get("missing")):
+            warn(
+                f"The saved model does not know that {quoted_listing(codes, last='or')} means missing. Repeat "
+                "--missing whenever you apply it, and recode such values before an export meets them. "
+                "A scorecard does keep codes that are given as --special COLUMN=CODE instead."
+            )
 
     return _in_place_of(command, run, file=_FILE)
 
