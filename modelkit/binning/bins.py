@@ -96,7 +96,7 @@ class Bins(Result):
         return pd.DataFrame([row | {"n_variables": len(self.variables), "n_edits": len(self.edits)}])
 
     def screening(self) -> pd.DataFrame:
-        """One row per variable, the highest IV first. `cv_iv` repeats the automatic binning in five folds."""
+        """One row per variable, the highest IV first. `cv_iv` repeats the automatic binning, so an edit blanks it."""
         return self._screening.copy()
 
     @cached_property
@@ -108,7 +108,9 @@ class Bins(Result):
                 row |= {"flag": flag.word, "reason": flag.reason}
             if (binning := each.binning) and (cells := each.cells):
                 row |= {"kind": binning.kind, "bins": np.count_nonzero(binning.count), "trend": binning.shape}
-                row |= {"iv": binning.iv, "cv_iv": cross_validated_iv(cells, each.limits, self.smoothing)}
+                edited = any(edit.variable == name for edit in self.edits)
+                cv_iv = np.nan if edited else cross_validated_iv(cells, each.limits, self.smoothing)
+                row |= {"iv": binning.iv, "cv_iv": cv_iv}
                 row |= {"gini": binning.gini, "missing_share": cells.count[cells.missing_at] / cells.count.sum()}
             rows.append(row)
         columns = ["variable", "kind", "bins", "iv", "cv_iv", "gini", "missing_share", "trend", "flag", "reason"]
@@ -152,6 +154,14 @@ class Bins(Result):
                 f"{self.totals.events:,.10g} bads, but has {binning.totals.n:,.10g} with "
                 f"{binning.totals.events:,.10g}."
             )
+        filled = [each for each in binning.ordinary if each.count] if edit.action == "cut" else []
+        for end in (0, -1) if filled else ():
+            if not binning.ordinary[end].count and filled[end].woe < 0:
+                warn(
+                    f"{binning.name} has no training rows in {binning.ordinary[end].label}, so values there count as "
+                    f"average, and safer than those in {filled[end].label}. Drop that edge, or build the card with "
+                    'unseen="worst".'
+                )
         changed = self.candidates[edit.variable].edited(binning)
         return replace(self, candidates={**self.candidates, edit.variable: changed}, edits=(*self.edits, edit))
 

@@ -103,7 +103,8 @@ def find_bins(posed: Posed, limits: Mapping[str, Limits], smoothing: float) -> B
         )
         for name in posed.kinds
     }
-    return Bins(posed.formula, posed.target, totals, smoothing, candidates, (), posed.rows.notes, posed.rows)
+    notes = (*posed.rows.notes, *posed.target.weight_notes(len(posed.rows), totals.n))
+    return Bins(posed.formula, posed.target, totals, smoothing, candidates, (), notes, posed.rows)
 
 
 def rebinned(bins: Bins, rows: RawRows) -> Bins:
@@ -132,7 +133,8 @@ def counted_on(bins: Bins, rows: RawRows) -> Bins:
         for (name, each), cells, binning in zip(binned.items(), found[::2], found[1::2], strict=True)
     }
     candidates = {**bins.candidates, **candidates}
-    return replace(bins, totals=found[0].totals, candidates=candidates, row_notes=rows.notes, rows=rows)
+    notes = (*rows.notes, *bins.target.weight_notes(len(rows), found[0].totals.n))
+    return replace(bins, totals=found[0].totals, candidates=candidates, row_notes=notes, rows=rows)
 
 
 def _require_held(name: str, codes: tuple[Any, ...], dtype: Any) -> None:

@@ -81,6 +81,7 @@ def screening_table(bins: "Bins") -> Table:
         *[Column("Flag", table["flag"])] * bool((table["flag"] != "").any()),
     ]
     footnote = "CV IV is measured on rows held out from the automatic binning: near 0 or below, the IV is chance."
+    footnote += " Edited variables have none." * bool(bins.edits)
     return Table("Screening", columns, footnote)
 
 
@@ -96,7 +97,10 @@ def every_bin(bins: "Bins") -> Table:
 
 def row_facts(bins: "Bins") -> list[tuple[str, str]]:
     count, events = bins.totals
-    return [("Rows", fmt.short(count)), ("Bads", f"{fmt.short(events)} ({fmt.percent(events / count)})")]
+    return [
+        (f"{bins.target.unit.capitalize()}s", fmt.short(count)),
+        ("Bads", f"{fmt.short(events)} ({fmt.percent(events / count)})"),
+    ]
 
 
 def bins_summary(bins: "Bins", most: float = MOST_PRINTED) -> Summary:

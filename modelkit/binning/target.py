@@ -12,7 +12,8 @@ from modelkit.binning.streamed import StreamedRaw
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
-from modelkit.core.wording import quoted
+from modelkit.core.formatting import short
+from modelkit.core.wording import counted, quoted
 from modelkit.data.columns import Values, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import Sample, take_sample
@@ -52,6 +53,16 @@ class Target:
         frame = frame[list(dict.fromkeys([*sample.frame.columns, *names]))].iloc[sample.used]
         y = self.outcomes.indicate(response)
         return RawRows(frame, read_values(binnings, frame), y, sample.weights, sample.notes)
+
+    @property
+    def unit(self) -> str:
+        """What counts are of."""
+        return "row" if self.weights is None else "weighted row"
+
+    def weight_notes(self, rows: int, total: float) -> list[str]:
+        """The number of records, which weighted counts do not show."""
+        note = f"The counts rest on {counted(rows, 'row')}, with a total weight of {short(total)} in {self.weights}."
+        return [note] * (self.weights is not None)
 
     def observed(self, frame: pd.DataFrame) -> Array:
         """1.0 for a bad, 0.0 for a good and NaN where the outcome is missing."""

@@ -11,6 +11,9 @@ from modelkit.cli.output import Format, ReportPath, save_report, show
 from modelkit.cli.source import applies_model, given
 
 Bands = Annotated[int | None, typer.Option(help="How many bands of equal size the scores are cut into.")]
+Oversampled = Annotated[
+    bool | None, typer.Option("--oversampled", help="The file oversamples bads as the card's training did.")
+]
 
 
 @app.command()
@@ -27,9 +30,7 @@ def validate(
     loss: Annotated[float | None, typer.Option(help="What a bad costs.")] = None,
     approval_rate: Annotated[float | None, typer.Option(help="Find the cut-off that approves this share.")] = None,
     bad_rate: Annotated[float | None, typer.Option(help="Find the cut-off that keeps to this bad rate.")] = None,
-    oversampled: Annotated[
-        bool | None, typer.Option("--oversampled", help="The file oversamples bads as the card's training did.")
-    ] = None,
+    oversampled: Oversampled = None,
     report: ReportPath = None,
     format: Format = "text",
 ) -> None:
@@ -57,11 +58,12 @@ def monitor(
     by: Annotated[str | None, typer.Option(help="A column of periods or of dates.")] = None,
     every: Annotated[str | None, typer.Option(help="For dates: day, week, month, quarter or year.")] = None,
     bands: Bands = None,
+    oversampled: Oversampled = None,
     report: ReportPath = None,
     format: Format = "text",
 ) -> None:
     """Compare new rows with those that a saved card was built on. Outcomes are optional."""
-    watched = mk.monitor(model, data, **given(by=by, every=every, bands=bands))
+    watched = mk.monitor(model, data, **given(by=by, every=every, bands=bands, oversampled=oversampled))
     show(watched, format)
     if report is not None:
         save_report(report, watched)

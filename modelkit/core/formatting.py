@@ -112,6 +112,12 @@ def matching(values: Iterable[float], errors: Iterable[float] = ()) -> Style:
     return decimals(count) if count <= 6 and sizes[-1] + count <= 8 else significant
 
 
+def weights(values: Iterable[float]) -> list[str]:
+    """Counts of rows, all with one decimal if weights make any of them fractional."""
+    values = list(values)
+    return (decimals(1) if any(round(value, 6) % 1 > 0 for value in values) else counts)(values)
+
+
 rough: Style = partial(significant, digits=3)
 counts: Style = partial(_each, short)
 percents: Style = partial(_each, percent)

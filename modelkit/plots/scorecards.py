@@ -132,6 +132,7 @@ def iv_ranking(bins: Bins) -> Chart:
         name_rows(ax, list(shown["variable"]))
 
     caption = "Bars are each variable's information value, and dots what is left of it on held-out rows."
+    caption += " Edited variables have no dot." * bool(shown["cv_iv"].isna().any())
     caption += " Orange variables are flagged." * bool((shown["flag"] != "").any())
     caption += f" Shown are the strongest {len(shown)} of {len(table)}." * (len(shown) < len(table))
     return Chart(caption, [Panel("Information value", draw)], rows_size(len(shown), WIDE[0]))

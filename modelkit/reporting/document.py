@@ -1,5 +1,6 @@
 """The model document: a card and its checks, in the order that a validation team reads them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from modelkit.core.errors import warn
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Table
 from modelkit.core.wording import listing
@@ -40,15 +42,40 @@ def with_documents(items: Sequence[Any]) -> list[Any]:
         checks = [item for item in run if len(cards) == 1 and _concerns(item, cards[0])]
         for item in run:
             if checks and item is cards[0]:
-                arranged.append(Document(item, checks))
+                arranged.append(Document(item, _at_one_cutoff(checks)))
             elif not any(item is check for check in checks):
                 arranged.append(item)
     return arranged
 
 
+def _at_one_cutoff(checks: list[Result]) -> list[Result]:
+    """Segments are compared at the cut-off that the document recommends."""
+    chosen = {each.cutoff for each in checks if isinstance(each, Cutoffs) and math.isfinite(each.cutoff)}
+    return [
+        each._defaulting_to(*chosen) if isinstance(each, CardValidation) and len(chosen) == 1 else each
+        for each in checks
+    ]
+
+
+def _fingerprint(item: object) -> str:
+    """That of the card which an item is, or is about; "" for any other item."""
+    own = item.card if isinstance(item, CardValidation | Monitoring | Document) else item
+    own = own.model if isinstance(own, Cutoffs) else own
+    return fingerprints.card_fingerprint(own) if isinstance(own, Scorecard) else ""
+
+
 def _concerns(item: object, card: Scorecard) -> bool:
-    own = item.card if isinstance(item, CardValidation | Monitoring) else isinstance(item, Cutoffs) and item.model
-    return isinstance(own, Scorecard) and fingerprints.card_fingerprint(own) == fingerprints.card_fingerprint(card)
+    return not isinstance(item, Scorecard) and _fingerprint(item) == _fingerprint(card)
+
+
+def card_tags(items: Sequence[Any]) -> list[str]:
+    """What follows each item's titles, where a check could be taken for that of another card."""
+    prints = list(map(_fingerprint, items))
+    cards = {own for own, item in zip(prints, items, strict=True) if isinstance(item, Scorecard | Document)}
+    checked = {own for own, item in zip(prints, items, strict=True) if own and not isinstance(item, Scorecard)}
+    if cards and checked - cards:
+        warn("A validation, cut-off or monitoring in this report was worked out for a card that is not in it.")
+    return [f" (card {own[:8]})" * bool(own and checked and len(cards | checked) > 1) for own in prints]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from modelkit.core.result import Result
 from modelkit.data.frames import as_frame, is_arrow_table
 from modelkit.models.fit import Fit
 from modelkit.plots.figure import Figure
-from modelkit.reporting.document import Document, with_documents
+from modelkit.reporting.document import Document, card_tags, with_documents
 from modelkit.reporting.frames import frame_table
 from modelkit.reporting.page import Page, markdown
 from modelkit.reporting.section import Section, printed, section_of
@@ -67,15 +67,17 @@ def report(
         raise ModelkitError("report needs something to show, such as a fit.")
     page, sections = Page(), list[Section]()
     items = items if brief else tuple(with_documents(items))
-    for item in items:
+    tags = card_tags(items)
+    for item, tag in zip(items, tags, strict=True):
         if isinstance(item, str):
             page.add_markdown(inspect.cleandoc(item))
         elif isinstance(item, Document):
             # Its chapters are the page's own, not parts of whatever the user wrote before.
             page.own_heading = None
-            sections += map(page.add_section, item.sections())
+            sections += [page.add_section(replace(own, title=own.title + tag)) for own in item.sections()]
         elif isinstance(item, Result):
             section = section_of(item, items)
+            section = replace(section, title=section.title + tag)
             sections.append(page.add_section(replace(section, pieces=printed(item).pieces) if brief else section))
         else:
             _add_exhibit(page, item)
@@ -87,7 +89,7 @@ def report(
             title=title,
             subtitle=subtitle,
             page=page,
-            findings=_findings(sections) if findings is None else _own_findings(findings),
+            findings=_findings(sections, any(tags)) if findings is None else _own_findings(findings),
             methods=[section for section in sections if section.method],
             software=", ".join(
                 [*(f"{name} {version(name)}" for name in _PACKAGES), f"Python {platform.python_version()}"]
@@ -121,10 +123,13 @@ def _add_exhibit(page: Page, item: Any) -> None:
         )
 
 
-def _findings(sections: list[Section]) -> list[tuple[str, Sequence[str]]]:
+def _findings(sections: list[Section], several_cards: bool) -> list[tuple[str, Sequence[str]]]:
     """The findings as one list, or under each section's name if they concern different models."""
     sections = [section for section in sections if section.findings]
-    if len({value for section in sections for label, value in section.method if label == "Formula"}) > 1:
+    if (
+        several_cards
+        or len({value for section in sections for label, value in section.method if label == "Formula"}) > 1
+    ):
         return [(": ".join(filter(None, [section.title, section.formula])), section.findings) for section in sections]
     return [("", [finding for section in sections for finding in section.findings])] if sections else []
 

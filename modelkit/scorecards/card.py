@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from modelkit.binning.rows import read_values
 from modelkit.binning.summaries import binning_notes
 from modelkit.binning.unseen import looked_up
 from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.formatting import short
 from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
@@ -236,6 +238,8 @@ class Scorecard(Result):
             return card
         baseline = "cutoff" if baseline is None else baseline
         measured = with_baselines(card.characteristics, self.distribution, self.recipe.correction, baseline, cutoff)
+        if cutoff is not None:
+            require_score("cutoff", cutoff, self)
         return replace(card, characteristics=measured, baseline=baseline, cutoff=cutoff)
 
     def without_rows(self) -> "Scorecard":
@@ -247,3 +251,12 @@ class Scorecard(Result):
 
     def _summary(self) -> Summary:
         return card_summary(self)
+
+
+def require_score(option: str, value: object, card: Scorecard) -> None:
+    """Raise unless `value` is a score that the card can give."""
+    lowest, highest = np.sum([each.span for each in card.characteristics], axis=0)
+    if not (isinstance(value, Real) and lowest - 1e-9 <= float(value) <= highest + 1e-9):
+        raise ModelkitError(
+            f"{option}= must be a score, from {short(lowest)} to {short(highest)} on this card, but is {quoted(value)}."
+        )

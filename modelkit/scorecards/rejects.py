@@ -6,22 +6,22 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from modelkit.binning.bins import Bins
 from modelkit.binning.build import rebinned
 from modelkit.binning.rows import RawRows, read_values
 from modelkit.binning.unseen import looked_up
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.errors import DataError, ModelkitError, warn
 from modelkit.core.formatting import percent
 from modelkit.core.options import require_choice, require_count, require_type
-from modelkit.core.wording import counted, quoted
+from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.columns import Coded, Values, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import check_weights
 from modelkit.scorecards.build import build_card
-from modelkit.scorecards.card import Change, LeftOut, Scorecard
+from modelkit.scorecards.card import Change, LeftOut, Scorecard, require_score
 from modelkit.scorecards.scaling import require_positive
 
 UPLIFTS = {"fuzzy": 1.0, "hard": 1.0, "parcelling": 2.0}
@@ -55,31 +55,44 @@ def infer_rejects(
     if (method == "hard") != isinstance(cutoff, Real) or (method == "hard" and uplift is not None):
         raise ModelkitError('method="hard" takes a score as cutoff=, and the other methods take uplift= instead.')
     require_positive("uplift", uplift := UPLIFTS[method] if uplift is None else uplift)
+    if cutoff is not None:
+        require_score("cutoff", cutoff, card)
     if card.inferred:
         raise ModelkitError("This card already includes inferred rejects. Start from the card of the accepts.")
     accepts, (frame, weights) = card.bins.training_rows(), _weighted(as_frame(rejects), card.bins.target.weights)
     values = _values(card, frame)
     bins, left_out = _recorded(card, values)
-    card.scorer.report_unseen(values if card.recipe.unseen == "error" else {n: values[n] for n in bins.variables})
-    scores = card.scorer.on_values(values).score
+    # Points for a value that rejects lack only because they were rejected must not decide their outcomes.
+    unusable = [each.variable for each in left_out if each.variable in card.variables]
+    judge = build_card(card.formula, bins, card.recipe) if unusable else card
+    judge.scorer.report_unseen(values)
+    scores = judge.scorer.on_values(values).score
     shares = (
         (scores < cutoff) * 1.0
         if cutoff is not None
-        else np.minimum(uplift * _bad_rates(card, scores, method, bands), 1)
+        else np.minimum(uplift * _bad_rates(judge, scores, method, bands), 1)
     )
     # The accepts' bads may be oversampled, and the rejects' must be on the same footing.
     bads, goods = weight * weights * shares * np.exp(-card.recipe.correction), weight * weights * (1 - shares)
     how = {"hard": f"a hard cut-off at {cutoff}", "fuzzy": "fuzzy augmentation", "parcelling": "parcelling"}[method]
+    rate = shares @ weights / weights.sum()
     note = (
         f"The outcomes of {counted(len(frame), 'reject')} were inferred by {how}"
         f"{f' with an uplift of {uplift:g}' * (uplift != 1)}, "
-        f"at a bad rate of {percent(shares @ weights / weights.sum())}. "
+        f"at a bad rate of {percent(rate)}. "
         "They are an assumption, not evidence, and make the tests and the AUC look better than they are: "
         "try other methods and uplifts to see how much depends on it."
     )
+    notes = [note, *[f"They were scored by a card of the accepts without {listing(unusable)}."] * bool(unusable)]
+    if rate < (usual := expit(logit(bins.totals.events / bins.totals.n) + card.recipe.correction)):
+        notes.append(
+            f"The rejects come out safer than the accepts: {percent(rate)} bad against {percent(usual)}. The card "
+            "may lack what they were declined for. Raise uplift=, or for a hard cut-off, cutoff=."
+        )
+        warn(notes[-1])
     rows = _together(bins, accepts, frame, values, bads, goods)
     left_out += [each for each in card.omissions if each.variable not in card.bins.candidates]
-    new = build_card(card.formula, rebinned(bins, rows), card.recipe, left_out, [note])
+    new = build_card(card.formula, replace(rebinned(bins, rows), row_notes=()), card.recipe, left_out, notes)
     new = new.with_reasons(baseline=card.baseline, cutoff=card.cutoff, wording=_wording(card, new))
     return replace(new, inferred=_changes(card, new, [(accepts.values, accepts.w), (values, weights)]))
 

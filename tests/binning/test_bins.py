@@ -212,3 +212,10 @@ def test_fractional_weights():
 def test_mistakes_are_named(bins, call, message):
     with pytest.raises(mk.ModelkitError, match=message):
         call(bins)
+
+
+def test_an_empty_end_bin_beyond_a_risky_one_warns_and_an_edit_blanks_the_cv_iv():
+    bins = mk.woe_bins("y ~ age + debt", loans(2000))
+    with pytest.warns(mk.ModelkitWarning, match="no training rows in < 1, so values there count as average"):
+        edited = bins.cut("age", [1, 30])
+    assert edited.screening().set_index("variable")["cv_iv"].isna().to_dict() == {"age": True, "debt": False}

@@ -6,6 +6,7 @@ import pytest
 
 import modelkit as mk
 from modelkit.evaluation.cards import fingerprints
+from modelkit.evaluation.cards.summaries import segments_table
 from tests.evaluation.cards.books import FORMULA, book, built
 
 CARD = ["Open findings", "The data", "Candidates", "Bins", "The model", "Scaling and points"]
@@ -44,8 +45,31 @@ def test_chapters_without_input_are_left_out():
 
 
 def test_the_validation_of_another_card_is_not_taken_for_this_one():
-    report = mk.report(built("bad ~ job"), mk.validate(built("bad ~ age"), book()))
-    assert chapters(report) == ["Scorecard", "Validation of the scorecard"]
+    cards = built("bad ~ age"), built("bad ~ age", method="joint")
+    with pytest.warns(mk.ModelkitWarning, match="a card that is not in it"):
+        report = mk.report(cards[0], mk.validate(cards[1], book()))
+    one, two = (fingerprints.card_fingerprint(card)[:8] for card in cards)
+    assert chapters(report) == [f"Scorecard (card {one})", f"Validation of the scorecard (card {two})"]
+    assert f"(card {two}): bad ~ age" in report.html
+
+
+def test_segments_are_compared_at_the_documents_cutoff_unless_given_their_own():
+    card, rows = built(), book()
+    for own, used in [(None, 540), (530, 530)]:
+        page = mk.report(card, mk.validate(card, rows, by="job", cutoff=own), mk.cutoffs(card, rows, cutoff=540)).html
+        assert f"at a cut-off of {used}, the approval rate" in page
+        assert "Give your own" not in page
+
+
+def test_weight_totals_are_not_called_rows():
+    rows = book().assign(times=lambda own: own["times"] + 0.5)
+    card = mk.scorecard("bad ~ age", rows, weights="times")
+    checked = mk.validate(card, rows[:1001], by="job")
+    page = mk.report(card, checked).html
+    for own in (rows, rows[:1001]):
+        assert f"{len(own):,} rows, with a total weight of {own['times'].sum():,.0f}" in page
+    assert f"{rows['times'].sum():,.0f} weighted rows" in page
+    assert all(re.search(r"\.\d$", cell) for cell in segments_table(checked, "Holdout").columns[1].cells())
 
 
 def test_fingerprints_follow_the_data_but_not_its_order():

@@ -53,7 +53,7 @@ def test_the_change_is_shown_and_reasons_are_kept(card):
 
 
 def test_a_variable_not_recorded_for_rejects_is_left_out(card):
-    new = mk.infer_rejects(card, REJECTS.assign(debt=np.nan))
+    new = mk.infer_rejects(card, REJECTS.assign(debt=np.nan), uplift=2)
     assert new.left_out().set_index("variable").loc["debt", "cause"] == "not recorded"
 
 
@@ -85,3 +85,21 @@ def test_auto_loans(reference_data):
     assert new.glance()["n"].item() == pytest.approx(accepts["weight"].sum() + len(rejects))
     causes = new.left_out().set_index("variable")["cause"]
     assert causes[["loan_term", "loan_amt", "app_id"]].tolist() == ["not recorded", "not recorded", "identifier"]
+
+
+def test_a_variable_not_recorded_does_not_decide_the_outcomes(card):
+    new = mk.infer_rejects(card, REJECTS.assign(debt=np.nan), uplift=2)
+    expected = mk.infer_rejects(mk.scorecard("y ~ . - debt", ACCEPTS), REJECTS, uplift=2)
+    pd.testing.assert_frame_equal(new.tidy().drop(columns="reason"), expected.tidy().drop(columns="reason"))
+
+
+def test_rejects_that_come_out_safer_are_doubted(card):
+    with pytest.warns(mk.ModelkitWarning, match="safer than the accepts"):
+        mk.infer_rejects(card, ACCEPTS[card.predict() < card.predict().median()])
+
+
+def test_a_probability_is_no_cutoff(card):
+    with pytest.raises(mk.ModelkitError, match="must be a score"):
+        mk.infer_rejects(card, REJECTS, method="hard", cutoff=0.5)
+    with pytest.raises(mk.ModelkitError, match="must be a score"):
+        card.with_reasons(cutoff=0.5)

@@ -19,11 +19,11 @@ from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
 from modelkit.evaluation.binary import BinaryValidation
 from modelkit.evaluation.cards.cutoff_summaries import cutoffs_summary
-from modelkit.evaluation.cards.samples import USUAL_APPROVAL, count_sample, require_score
+from modelkit.evaluation.cards.samples import USUAL_APPROVAL, count_sample
 from modelkit.evaluation.cards.swaps import Swaps, swap_sets
 from modelkit.evaluation.validation import score_rows
 from modelkit.models.logistic import LogisticFit
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import Scorecard, require_score
 
 
 class Aim(NamedTuple):

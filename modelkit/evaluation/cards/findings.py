@@ -20,6 +20,8 @@ ALPHA = 0.05
 # With many rows every difference is significant, so it must also be of some size: medium, and high.
 AUC_DROPS = (0.02, 0.05)
 RATE_GAPS = (0.10, 0.25)
+TELLING_SHIFT = 0.25
+"""The change in mean points, as a share of the PDO, from which a variable's shift matters to the score."""
 FEW_BADS = 100
 BADS_PER_VARIABLE = 20
 HIGH_VIF = 5
@@ -112,8 +114,8 @@ def _segments(checked: "CardValidation", name: str) -> Iterator[Finding]:
     table, where = checked.segments(name), f"In the sample “{name}”"
     if len(low := table[table["approval_ratio"] < FOUR_FIFTHS].sort_values("approval_ratio")):
         groups = listing(f"{row.segment} ({row.approval_ratio:.2f})" for row in low.itertuples())
-        text = f"{where}, the approval rate is under four fifths of the highest where {checked.by} is {groups}."
-        yield Finding("medium", "Segments", text)
+        text = f"{where}, at a cut-off of {fmt.short(checked.cutoff or 0, 6)}, the approval rate is under four fifths"
+        yield Finding("medium", "Segments", f"{text} of the highest where {checked.by} is {groups}.")
     if off := [row.segment for row in table.itertuples() if _rate_gap(row, len(table)) >= RATE_GAPS[0]]:
         text = f"{where}, the bad rate misses its prediction where {checked.by} is {listing(off, last='or')}."
         yield Finding("medium", "Segments", text)
@@ -127,15 +129,27 @@ def _unseen(shifts: pd.DataFrame, where: str) -> Iterator[Finding]:
         yield Finding("medium" if share >= 0.01 else "low", "Data", text)
 
 
+def _shifts(watched: "Monitoring") -> Iterator[Finding]:
+    """The largest effect first. Variables that shift in the same groups, and as gravely, share a finding."""
+    table, found = watched.tidy(), dict[tuple[str, str, bool], list[str]]()
+    table = table[table["shift"].isin(SHIFTED)]
+    ranked = table.sort_values("points", key=abs, ascending=False, kind="stable").drop_duplicates("variable")
+    for row in ranked.to_dict("records"):
+        own, score = table[table["variable"] == row["variable"]], row["variable"] == SCORE
+        matters = score or not abs(row["points"]) < TELLING_SHIFT * watched.card.scaling.pdo
+        severity = SEVERITIES[2 - matters - (own["shift"] == "large").any()]
+        where = f" where {watched.by} is {listing(own['period'], most=4, last='or')}" * (len(watched.parts) > 1)
+        effect = "" if np.isnan(row["points"]) else f", {row['points']:+z.1f} points"
+        text = f"{_named(row['variable'])} (PSI {row['psi']:.3f}{effect})"
+        found.setdefault((severity, where, score), []).append(text)
+    for (severity, where, _), texts in found.items():
+        yield Finding(severity, "Stability", f"There is a shift in {listing(texts, most=len(texts))}{where}.")
+
+
 def monitoring_findings(watched: "Monitoring") -> Iterator[Finding]:
     table, periods = watched.tidy(), watched.periods()
     several = len(periods) > 1
-    for variable, own in table[table["shift"].isin(SHIFTED)].groupby("variable", sort=False):
-        worst = own.loc[own["psi"].idxmax()]
-        when = f" in {listing(own['period'], most=4)}" * several
-        text = f"There is a shift in {_named(variable)}{when}: its PSI reaches {worst.psi:.3f}"
-        text += "." if np.isnan(worst.points) else f", with a change of {worst.points:z.1f} in mean points."
-        yield Finding("high" if worst["shift"] == "large" else "medium", "Stability", text)
+    yield from _shifts(watched)
     yield from _unseen(table, "monitored")
     if not watched.has_outcomes:
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from modelkit.core.errors import ModelkitError
+from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_choice, require_count, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Summary
@@ -18,7 +18,7 @@ from modelkit.evaluation.cards.groups import PERIODS
 from modelkit.evaluation.cards.measures import measures
 from modelkit.evaluation.cards.monitoring_summaries import monitoring_summary
 from modelkit.evaluation.cards.remembering import remembered
-from modelkit.evaluation.cards.samples import WEIGHTS, count_table
+from modelkit.evaluation.cards.samples import WEIGHTS, as_sampled, count_table
 from modelkit.evaluation.cards.shifts import Baseline, Shift
 from modelkit.evaluation.cards.tallies import UNKNOWN, Tally
 from modelkit.scorecards.card import Scorecard
@@ -27,7 +27,13 @@ ALL = "All"
 
 
 def monitor(
-    card: Scorecard, data: Data, *, by: str | None = None, every: str | None = None, bands: int = 10
+    card: Scorecard,
+    data: Data,
+    *,
+    by: str | None = None,
+    every: str | None = None,
+    bands: int = 10,
+    oversampled: bool = False,
 ) -> "Monitoring":
     """Compare new rows with the card's training rows, in the score and in each variable. Outcomes are optional.
 
@@ -36,14 +42,18 @@ def monitor(
         by: A column of periods, or of dates.
         every: The period that dates are grouped into: "day", "week", "month" (the default), "quarter" or "year".
         bands: Into how many bands of equal size the training scores are cut, for the PSI of the score.
+        oversampled: Whether `data` oversamples bads as the card's training rows did. Every row needs its outcome.
     """
     require_type("monitor", card, Scorecard, "a scorecard")
     require_choice("every", every, (*PERIODS, None))
+    require_choice("oversampled", oversampled, (True, False))
     require_count("bands", bands, least=2, most=1000)
     if by is None and every is not None:
         raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
     target = card.bins.target
-    whole, parts, notes = count_table(card, data, by, every, strict=False)
+    whole, parts, notes = as_sampled(card, count_table(card, data, by, every, strict=False), oversampled)
+    if whole.correction and whole.by_score[:, UNKNOWN].any():
+        raise DataError("oversampled=True weights the bads back, so every row needs its outcome. Leave out the others.")
     if not len(whole.known.rows):
         notes += (f"No row has an outcome in {quoted(target.outcomes.name)}, so only stability is measured.",)
     elif unknown := whole.by_score[:, UNKNOWN].sum():

@@ -16,7 +16,7 @@ def stability_table(watched: "Monitoring") -> Table:
     table = watched.periods()
     columns = [
         Column(watched.by or "Period", table["period"]),
-        Column("Rows", table["n"], fmt.counts),
+        Column("Rows", table["n"], fmt.weights),
         Column("Mean score", table["mean_score"], fmt.decimals(1)),
         Column("Change", table["points"], fmt.decimals(1)),
         Column("PSI", table["psi"], THREE),
@@ -34,7 +34,7 @@ def variables_table(watched: "Monitoring") -> Table:
     several = len(watched.parts) > 1
     columns = [
         Column("Variable", worst["variable"]),
-        *[Column("Worst period", worst["period"])] * several,
+        *[Column(f"Worst {watched.by}", worst["period"])] * several,
         Column("PSI", worst["psi"], THREE),
         Column("Shift", worst["shift"]),
         Column("Points", worst["points"], fmt.decimals(1)),
@@ -49,7 +49,7 @@ def performance_tables(watched: "Monitoring") -> list[Table]:
     table = watched.periods()
     columns = [
         Column(watched.by or "Period", table["period"]),
-        Column("Outcomes", table["n_outcomes"], fmt.counts),
+        Column("Outcomes", table["n_outcomes"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
         Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
@@ -64,8 +64,8 @@ def performance_tables(watched: "Monitoring") -> list[Table]:
 def monitoring_facts(watched: "Monitoring") -> Facts:
     row = watched.glance().iloc[0]
     facts = {
-        "Rows": fmt.short(row.n),
-        "Periods": str(row.n_periods) * (watched.by is not None),
+        f"{watched.card.bins.target.unit.capitalize()}s": fmt.short(row.n),
+        f"Groups by {watched.by}": str(row.n_periods) * (watched.by is not None),
         "Score PSI": fmt.fixed(row.psi, 3),
         "Change in points": fmt.fixed(row.points, 1),
         "AUC": fmt.fixed(row.auc, 3),

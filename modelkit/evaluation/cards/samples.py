@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,8 @@ from scipy.special import logit
 from modelkit.binning.rows import RawRows, read_values
 from modelkit.binning.unseen import Unseen
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, FormulaError, ModelkitError, warn
-from modelkit.core.formatting import percent, short
+from modelkit.core.errors import DataError, FormulaError, warn
+from modelkit.core.formatting import percent
 from modelkit.core.wording import agreeing, counted, quoted
 from modelkit.data.columns import Coded, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
@@ -99,6 +98,8 @@ def _noted(card: Scorecard, counts: _Counts, weighted_by: str | None, column: st
             raise refusal_of_unseen(sentence)
         fate = "no score" if card.recipe.unseen == "error" else UNSEEN_RULES[card.recipe.unseen]
         notes.append(f"{sentence} Such values get {fate}.")
+    if column is not None:
+        notes += card.bins.target.weight_notes(counts.used, counts.whole.by_score.sum())
     return Counted(counts.whole, counts.parts, tuple(notes))
 
 
@@ -167,12 +168,18 @@ def count_sample(card: Scorecard, data: Data, *, by: str | None = None, oversamp
     if not (whole.known.events.any() and whole.known.others.any()):
         only = outcomes.event if whole.known.events.any() else outcomes.other
         raise DataError(f"This needs both outcomes, but {quoted(outcomes.name)} is {quoted(only)} in every row.")
+    return as_sampled(card, Counted(whole, parts, notes), oversampled)
+
+
+def as_sampled(card: Scorecard, counts: Counted, oversampled: bool) -> Counted:
+    """The counts with the card's correction, if they are `oversampled` or its own rows; or else with any doubt."""
+    whole, parts, notes = counts
     if all(map(np.allclose, whole.by_bin, development(card).by_bin)):
         oversampled, notes = True, (OWN_ROWS, *notes)
     if oversampled:
         whole = replace(whole, correction=card.recipe.correction)
         parts = {name: replace(own, correction=card.recipe.correction) for name, own in parts.items()}
-    elif doubt := _looks_oversampled(card, whole):
+    elif len(whole.known.rows) and (doubt := _looks_oversampled(card, whole)):
         warn(doubt)
         notes = (*notes, doubt)
     return Counted(whole, parts, notes)
@@ -203,12 +210,3 @@ def _looks_oversampled(card: Scorecard, tally: Tally) -> str:
         "portfolio, but they are taken as they are. If they were sampled as the training rows were, pass "
         "oversampled=True."
     )
-
-
-def require_score(option: str, value: object, card: Scorecard) -> None:
-    """Raise unless `value` is a score that the card can give."""
-    lowest, highest = np.sum([each.span for each in card.characteristics], axis=0)
-    if not (isinstance(value, Real) and lowest - 1e-9 <= float(value) <= highest + 1e-9):
-        raise ModelkitError(
-            f"{option}= must be a score, from {short(lowest)} to {short(highest)} on this card, but is {quoted(value)}."
-        )

@@ -64,9 +64,9 @@ class Baseline:
         ]
         for i, each in enumerate(self.card.characteristics):
             expected, actual = self.by_bin[i], tally.by_bin[i] @ weights
-            # Missing values that were merged into a bin of values cannot be told apart in its count.
             own = each.binning.bins[each.binning.missing_at].role == "missing"
-            missing = actual[each.binning.missing_at] if own else np.nan
+            merged = np.nan if tally.missing is None else tally.missing[i] @ weights
+            missing = actual[each.binning.missing_at] if own else merged
             name = f"{SCORE} (input)" if each.name == SCORE else each.name
             moved = _mean(each.table, actual) - self.means[i]
             found.append(Shift(name, self.labels[i], expected, actual, moved, missing, actual[expected == 0].sum()))

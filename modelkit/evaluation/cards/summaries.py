@@ -42,8 +42,8 @@ def samples_table(checked: "CardValidation") -> Table:
     table = checked.samples()
     columns = [
         Column("Sample", table["sample"]),
-        Column("Rows", table["n"], fmt.counts),
-        Column("Bads", table["events"], fmt.counts),
+        Column("Rows", table["n"], fmt.weights),
+        Column("Bads", table["events"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
         Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
@@ -62,8 +62,8 @@ def bands_table(checked: "CardValidation", sample: str) -> Table:
     table = checked.tidy(sample)
     columns = [
         Column("Scores", band_labels(table)),
-        Column("Rows", table["count"], fmt.counts),
-        Column("Bads", table["events"], fmt.counts),
+        Column("Rows", table["count"], fmt.weights),
+        Column("Bads", table["events"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
         Column("Lift", table["lift"], fmt.decimals(2)),
@@ -107,7 +107,7 @@ def segments_table(checked: "CardValidation", sample: str) -> Table:
     table = checked.segments(sample)
     columns = [
         Column(str(checked.by), table["segment"]),
-        Column("Rows", table["n"], fmt.counts),
+        Column("Rows", table["n"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
         Column("AUC", table["auc"], THREE),
@@ -117,7 +117,8 @@ def segments_table(checked: "CardValidation", sample: str) -> Table:
     ]
     footnote = (
         f"Approved: a score of {score_text(checked.cutoff or 0)} or more. "
-        f"Ratio: the approval rate over the highest of any known group with {SIZEABLE:.0%} of the rows."
+        "Ratio: the group's approval rate divided by the highest, "
+        f"among groups that are not missing and have at least {SIZEABLE:.0%} of the rows."
     )
     return Table(f"Segments: {sample}", columns, footnote)
 

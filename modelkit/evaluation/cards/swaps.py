@@ -11,9 +11,9 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_type
 from modelkit.data.columns import Coded
 from modelkit.data.frames import Data, as_frame
-from modelkit.evaluation.cards.samples import count_rows, require_score
+from modelkit.evaluation.cards.samples import count_rows
 from modelkit.evaluation.cards.tallies import BAD
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import Scorecard, require_score
 
 
 class Swaps(NamedTuple):

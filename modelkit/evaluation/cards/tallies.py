@@ -35,11 +35,15 @@ class Tally:
     """The weight of the rows with a value that training never had."""
     correction: float = 0.0
     """What to add to these rows' log-odds of a bad to reach the portfolio's, if their bads were oversampled."""
+    missing: Array | None = None
+    """A row of counts for each variable: its missing values, where they share a bin with other values."""
 
     def __add__(self, other: "Tally") -> "Tally":
         scores, places = np.unique(np.append(self.scores, other.scores), return_inverse=True)
         by_score = np.column_stack([np.bincount(places, own) for own in np.vstack([self.by_score, other.by_score]).T])
-        return Tally(scores, by_score, add(self.by_bin, other.by_bin), self.unseen + other.unseen, self.correction)
+        missing = None if self.missing is None or other.missing is None else self.missing + other.missing
+        by_bin = add(self.by_bin, other.by_bin)
+        return Tally(scores, by_score, by_bin, self.unseen + other.unseen, self.correction, missing)
 
     @cached_property
     def portfolio(self) -> Array:
@@ -61,10 +65,11 @@ class _Sums(NamedTuple):
     """For each block, the cells that it has and their weights. A cell is a score, a group and an outcome."""
     by_bin: list[Array]
     unseen: Array
+    missing: Array
 
     def plus(self, other: "_Sums") -> "_Sums":
         by_bin = [one + two for one, two in zip(self.by_bin, other.by_bin, strict=True)]
-        return _Sums(self.cells + other.cells, by_bin, self.unseen + other.unseen)
+        return _Sums(self.cells + other.cells, by_bin, self.unseen + other.unseen, self.missing + other.missing)
 
 
 def tallied(card: Scorecard, rows: RawRows, groups: Coded | None = None) -> tuple[Tally, dict[Any, Tally]]:
@@ -84,7 +89,9 @@ def tallied(card: Scorecard, rows: RawRows, groups: Coded | None = None) -> tupl
         by_score = np.bincount((own & 3) * len(ticks) + places, weights[chosen], 3 * len(ticks)).reshape(3, -1).T
         by_bin = tuple(table[:, group].sum(axis=1) for table in sums.by_bin)
         scores = np.where(ticks == NO_SCORE, np.nan, ticks / scale)
-        return Tally(scores, by_score, by_bin, float(sums.unseen[group].sum()))
+        return Tally(
+            scores, by_score, by_bin, float(sums.unseen[group].sum()), missing=sums.missing[:, group].sum(axis=1)
+        )
 
     parts = {}
     if levels:
@@ -109,7 +116,12 @@ def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
     ticks = np.fmin(np.rint(total_points(table, places, card.scaling) * _ticks_per_point(card)), NO_SCORE)
     at, cells = pd.factorize((ticks.astype(np.int64) << SCORE_BIT) + keys)
     by_bin, unseen = [], np.zeros(len(keys), dtype=bool)
-    for each, own in zip(table, places, strict=True):
+    missing = np.zeros((len(table), n_groups, 4))
+    for each, own, lacking in zip(table, places, missing, strict=True):
+        if each.binning.bins[each.binning.missing_at].role != "missing":
+            values = block.values[each.name]
+            absent = values.codes < 0 if isinstance(values, Coded) else np.isnan(values)
+            lacking.flat = np.bincount(keys, absent if block.w is None else absent * block.w, width)
         own *= width
         own += keys
         counts = np.bincount(own, block.w, len(each.points) * width).reshape(-1, n_groups, 4)
@@ -120,6 +132,7 @@ def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
         [(cells, np.bincount(at, block.w).astype(float))],
         by_bin,
         np.bincount(keys[unseen] >> GROUP_BIT, None if block.w is None else block.w[unseen], n_groups),
+        missing[..., :3],
     )
 
 

@@ -1,7 +1,7 @@
 """The result of `validate` for a scorecard."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,12 @@ from modelkit.evaluation.cards.findings import card_findings, findings_table, va
 from modelkit.evaluation.cards.groups import MISSING, SIZEABLE
 from modelkit.evaluation.cards.measures import by_risk, measures, score_bands
 from modelkit.evaluation.cards.remembering import remembered
-from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, WEIGHTS, Counted, count_sample, require_score
+from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, WEIGHTS, Counted, count_sample
 from modelkit.evaluation.cards.shifts import Baseline
 from modelkit.evaluation.cards.summaries import validation_summary
 from modelkit.evaluation.cards.tallies import BAD, GOOD, Tally
 from modelkit.metrics.ranking import roc_points
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import Scorecard, require_score
 
 DEVELOPMENT, HOLDOUT = "Development", "Holdout"
 
@@ -68,10 +68,7 @@ def validate_card(
     cutoff = card.cutoff if cutoff is None else cutoff
     if cutoff is None and by is not None:
         cutoff = _usual_cutoff(counted[main].whole)
-        notes.append(
-            f"Approval rates are at a score of {short(cutoff, 6)}, which approves about {USUAL_APPROVAL:.0%}. "
-            "Give your own as cutoff=."
-        )
+        notes.append(_usual_note(cutoff))
     return CardValidation(card.without_rows(), counted, main, by, cutoff, bands, tuple(notes))
 
 
@@ -90,6 +87,13 @@ def _flagged(oversampled: Any, names: Collection[str]) -> Collection[str]:
     for name in flagged:
         require_choice("oversampled", name, names)
     return flagged
+
+
+def _usual_note(cutoff: float) -> str:
+    return (
+        f"Approval rates are at a score of {short(cutoff, 6)}, which approves about {USUAL_APPROVAL:.0%}. "
+        "Give your own as cutoff=."
+    )
 
 
 def _usual_cutoff(tally: Tally) -> float:
@@ -205,6 +209,12 @@ class CardValidation(Result):
         sizeable = table[(table["n"] >= SIZEABLE * table["n"].sum()) & ~table["segment"].isin(MISSING)]
         highest = (sizeable if sizeable["approval_rate"].any() else table)["approval_rate"].max()
         return table.assign(approval_ratio=table["approval_rate"] / highest)
+
+    def _defaulting_to(self, cutoff: float) -> "CardValidation":
+        """With approval rates at `cutoff`, unless the user chose another."""
+        if self.cutoff is None or (usual := _usual_note(self.cutoff)) not in self.notes:
+            return self
+        return replace(self, cutoff=cutoff, notes=tuple(note for note in self.notes if note != usual))
 
     def _sample(self, name: str | None) -> Counted:
         require_choice("sample", name := self.main if name is None else name, self.counted)

@@ -41,9 +41,8 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
 
 def _data_sentence(card: Scorecard) -> str:
     target, (count, events) = card.bins.target, card.bins.totals
-    weighted = f", weighted by {target.weights}" * (target.weights is not None)
     return (
-        f"The card was built on {counted(count, 'row')}{weighted}{', rejects included' * bool(card.inferred)}. "
+        f"The card was built on {counted(count, target.unit)}{', rejects included' * bool(card.inferred)}. "
         f"A bad is a row with {target.outcomes}: there are {fmt.short(events)}, or {fmt.percent(events / count)}."
     )
 

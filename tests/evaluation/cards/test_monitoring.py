@@ -124,3 +124,30 @@ def test_an_input_named_score_is_kept_apart():
 def test_errors(call, message):
     with pytest.raises(mk.ModelkitError, match=message):
         call(book())
+
+
+def test_oversampled_rows_are_doubted_or_weighted_back():
+    card = built(bad_rate=0.03)
+    assert mk.monitor(card, book(seed=0)).findings().empty
+    with pytest.warns(mk.ModelkitWarning, match="oversampled=True"):
+        mk.monitor(card, book())
+    found, expected = (check(card, book(), oversampled=True).glance() for check in (mk.monitor, mk.validate))
+    np.testing.assert_allclose(found[["predicted", "psi"]], expected[["predicted", "psi"]])
+    with pytest.raises(mk.DataError, match="needs its outcome"):
+        mk.monitor(card, book().drop(columns="bad"), oversampled=True)
+
+
+def test_missing_values_are_counted_in_a_merged_bin():
+    bins, rows = built().bins.merge("debt", None, into=1), book()
+    table = mk.monitor(mk.scorecard(bins.formula, book(seed=0), bins=bins), rows, by="region").tidy()
+    expected = rows["debt"].isna().groupby(rows["region"]).sum()
+    assert table.query("variable == 'debt'")["missing"].tolist() == expected.tolist()
+
+
+def test_a_shift_that_barely_moves_the_score_ranks_lower():
+    rows = book().drop(columns="bad")
+    rows.loc[rows["region"] == "west", ["age", "job"]] = 18, "a"
+    found = mk.monitor(built(), rows, by="region").findings().set_index("finding")["severity"]
+    assert found.filter(like="shift in age").tolist() == ["high"]
+    assert found.filter(like="shift in job").tolist() == ["medium"]
+    assert found.index.str.endswith("where region is west.").all()
