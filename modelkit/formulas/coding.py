@@ -91,6 +91,8 @@ def _products(terms: list[Term], factors: Mapping[Expression, Factor]) -> dict[T
             raise FormulaError(f"Cannot code {expression.name}: {error}.") from error
 
     numeric = {expression for expression, factor in factors.items() if not factor.levels}
+    if len(numeric) == len(factors):
+        return {term: (tuple((factors[expression], None) for expression in term.factors),) for term in terms}
     # Terms can be redundant with each other only if they share their numeric factors.
     spanned: dict[frozenset[Expression], set[Any]] = defaultdict(set)
     products = {}

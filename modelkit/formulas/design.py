@@ -45,7 +45,7 @@ class Design:
     def column_names(self) -> tuple[str, ...]:
         return column_names(self.coded_terms)
 
-    @property
+    @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:
         """The terms without the intercept."""
         return tuple(term for term in self.coded_terms if term.term != INTERCEPT)
