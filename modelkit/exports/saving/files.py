@@ -78,15 +78,7 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
             summary_of(model)  # Parts that do not fit together fail here, and not on some later call.
     except MissingFunctions:
         raise
-    except (
-        ModelkitError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except Exception as error:  # Values that no fit could give can fail anywhere, in any way.
         raise DataError(f"{path} is not a valid saved model: {error}. Save the model again.") from error
     if data is not None and not isinstance(model, Fit):
         raise ModelkitError("load takes data= only for a regression. Give the data to the call that needs it.")
