@@ -121,7 +121,7 @@ def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
         if each.binning.bins[each.binning.missing_at].role != "missing":
             values = block.values[each.name]
             absent = values.codes < 0 if isinstance(values, Coded) else np.isnan(values)
-            lacking.flat = np.bincount(keys, absent if block.w is None else absent * block.w, width)
+            lacking.flat[:] = np.bincount(keys, absent if block.w is None else absent * block.w, width)
         own *= width
         own += keys
         counts = np.bincount(own, block.w, len(each.points) * width).reshape(-1, n_groups, 4)
