@@ -76,4 +76,4 @@ def chart_of(result: object, kind: str | None = None, **options: Any) -> Chart:
 
 def sample_note(shown: int, rows: int) -> str:
     """The sentence for a chart of rows that stay in a source."""
-    return f" The rows drawn are a seeded random sample: {shown:,} of {rows:,}." * (shown < rows)
+    return f" This is drawn from a seeded random sample: {shown:,} of {rows:,} rows." * (shown < rows)

@@ -28,7 +28,7 @@ MOST_REFITTED_CELLS = 3e7
 """Rows × columns × terms beyond which a report does not refit a logit for each term, nor vary each input."""
 UNCHECKED = (
     "The rows were read in batches. The estimates and tests use all of them; "
-    "the checks of residuals and influence need every row in memory, and were not made."
+    "the diagnostic tests and the measures of influence need every row in memory, and were not made."
 )
 
 
@@ -50,7 +50,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
         with suppress(ModelkitError):  # A model may have nothing to draw.
             pieces.append(chart_of(fit, kind))
     if fit.streamed:
-        pieces += [chart_of(fit, "residuals"), UNCHECKED]
+        pieces += [UNCHECKED] if getattr(fit, "exact", False) else [chart_of(fit, "residuals"), UNCHECKED]
     section = printed(fit, *pieces, findings=fit_findings(fit, tests), method=_method(fit))
 
     shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
