@@ -112,7 +112,7 @@ def inference() -> None:
     def their_checks() -> None:
         het_breuschpagan(results.resid, model.exog)
         linear_reset(results)
-        acorr_breusch_godfrey(results, nlags=1)
+        acorr_breusch_godfrey(results, nlags=1, result_object=True)
 
     for label, own, theirs in [
         ("HC3 errors", lambda: mk.ols(f"y ~ {terms}", data, cov="HC3"), lambda: model.fit(cov_type="HC3")),

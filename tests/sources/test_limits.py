@@ -248,3 +248,24 @@ def test_reports_count_all_the_rows(files, frame, tmp_path):
     assert f"{cost.best.n:,} of 6,000, the same" in page
     assert f"seeded random sample: 300 of {buy.n:,}" in page
     assert "were not made" in page
+
+
+def test_scoring_refuses_files_that_sql_would_misread(housing, tmp_path):
+    fit = mk.ols("MEDV ~ RM + AGE", housing)
+    housing.assign(rm=0.0).to_parquet(tmp_path / "twins.parquet")
+    with pytest.raises(mk.DataError, match="'RM' and 'rm' apart"):
+        fit.predict(tmp_path / "twins.parquet")
+    housing.to_parquet(tmp_path / "part1.parquet")
+    housing.drop(columns="AGE").to_parquet(tmp_path / "part2.parquet")
+    with pytest.raises(mk.DataError, match="Every file needs one column 'AGE'"):
+        fit.predict(tmp_path / "part*.parquet")
+
+
+def test_scored_files_keep_their_order(tmp_path):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"ID": range(6000), "x": rng.normal(size=6000), "flag": rng.random(6000) < 0.3})
+    data["bad"] = data["x"] + data["flag"] + rng.logistic(size=6000) > 1
+    data["flag"] = data["flag"].astype("boolean").mask(data["ID"] % 10 == 0)
+    data.to_parquet(tmp_path / "loans.parquet", row_group_size=1100)
+    scored = mk.scorecard("bad ~ x + flag", data).score(tmp_path / "loans.parquet", reasons=1).df()
+    assert scored["ID"].is_monotonic_increasing

@@ -24,6 +24,8 @@ class DuckSource(Source):
         import duckdb
 
         connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+        # That optimizer turns a long IN list into a join, which reorders the rows.
+        connection.execute("SET disabled_optimizers = 'in_clause'")
         # DuckDB would take these characters for a pattern.
         literal = [file.translate({ord(mark): f"[{mark}]" for mark in "[*?"}) for file in files]
         with reading("the Parquet files"):
