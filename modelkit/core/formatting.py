@@ -47,11 +47,6 @@ def percent(share: float, decimals: int = 1) -> str:
     return f"{share:z.{decimals}%}"
 
 
-def level_percent(level: float) -> str:
-    """A confidence level as it is said: "95%"."""
-    return f"{100 * level:g}%"
-
-
 def p_value(p: float) -> str:
     """A p-value for a table."""
     return "<0.0001" if p < 0.0001 else fixed(p, 4)

@@ -21,6 +21,7 @@ from modelkit.data.sample import any_of, inverse_weights
 from modelkit.interpolation.points import Points
 from modelkit.interpolation.relation import Relation, is_table
 from modelkit.models.fit import wald_columns
+from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
 from modelkit.models.responses import constant_response
 
 
@@ -38,8 +39,7 @@ class Quality(NamedTuple):
         n, y = len(points.y), points.y
         weights = np.ones(n) if points.sample.weights is None else points.sample.weights
         rss, tss = (float(weights @ (y - centre) ** 2) for centre in (fitted, np.average(y, weights=weights)))
-        with np.errstate(divide="ignore"):
-            log_likelihood = (np.log(weights).sum() - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
+        log_likelihood = normal_log_likelihood(rss, n, np.log(weights).sum())
         return cls(n, parameters, rss, tss, float(log_likelihood))
 
     @property
@@ -48,7 +48,7 @@ class Quality(NamedTuple):
 
     @property
     def exact(self) -> bool:
-        return self.rss <= 1e-24 * self.tss
+        return is_exact(self.rss, self.tss)
 
 
 def require_fittable(points: Points, parameters: int, subject: str, advice: str) -> None:
@@ -66,7 +66,7 @@ def require_fittable(points: Points, parameters: int, subject: str, advice: str)
 def shared_notes(points: Points, quality: Quality) -> list[str]:
     notes = points.notes()
     if points.weights is not None:
-        notes.append(f"Rows are weighted by {points.weights}: a row's variance is taken as inverse to its weight.")
+        notes.append(weights_note(points.weights))
     if quality.exact:
         notes.append("The curve fits every row exactly, so its standard errors reflect rounding alone.")
     elif quality.rss > quality.tss * (1 + 1e-9):

@@ -60,10 +60,15 @@ def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:
         raise DataError(f"The dict does not make a table: {error}. Give equally long columns.") from error
 
 
+def refuse_replacing(taken: list[str]) -> None:
+    """Raise if any of the user's columns has the name of one that is about to be added."""
+    if taken:
+        raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
+
+
 def with_columns(frame: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
     """The table with more columns, none of which may replace one of the user's."""
-    if taken := [name for name in added if name in frame.columns]:
-        raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
+    refuse_replacing([name for name in added if name in frame.columns])
     return frame.assign(**added)
 
 

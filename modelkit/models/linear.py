@@ -20,6 +20,7 @@ from modelkit.formulas.expressions import Name
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
 from modelkit.models.fit import Fit, Training
 from modelkit.models.hypotheses import beyond_constant, hypotheses
+from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
 from modelkit.models.notes import fit_notes
 from modelkit.models.problem import Problem
 from modelkit.models.responses import constant_response, numeric_response
@@ -76,7 +77,7 @@ class LinearFit(Fit):
     @property
     def exact(self) -> bool:
         """Whether the residuals are nothing but rounding error."""
-        return _is_exact(self.rss, self.tss)
+        return is_exact(self.rss, self.tss)
 
     @property
     def df_inference(self) -> float:
@@ -161,10 +162,6 @@ class LinearFit(Fit):
         return linear_summary(self)
 
 
-def _is_exact(rss: float, tss: float) -> bool:
-    return rss <= 1e-24 * tss
-
-
 def _centred_squares(rows: Rows, projection: Projection, total_weight: float) -> float:
     """By subtraction, unless that would lose digits."""
     offset = projection.total / total_weight
@@ -197,17 +194,15 @@ def fit_ols(problem: Problem, cov: str = "classical") -> LinearFit:
 
         covariance = robust_covariance(cov, problem, basis.working_rows(rows), scores, unscaled)
 
-    with np.errstate(divide="ignore"):
-        log_likelihood = -n / 2 * (np.log(2 * np.pi * solution.rss / n) + 1)
-    log_likelihood += problem.log_weights / 2
+    log_likelihood = normal_log_likelihood(solution.rss, n, problem.log_weights)
     notes = fit_notes(problem, basis, covariance)
     if weights is not None:
-        notes.append(f"Rows are weighted by {problem.weights}: a row's variance is taken as inverse to its weight.")
+        notes.append(weights_note(problem.weights))
     if not isinstance(response.node, Name):
         notes.append(f"Predictions, residuals and R² are on the scale of {response.name}.")
     if not basis.spans_constant:
         notes.append("The model has no intercept, so R² is uncentred: do not compare it with that of a model with one.")
-    if _is_exact(solution.rss, tss):
+    if is_exact(solution.rss, tss):
         notes.append("The model fits every row exactly, so its standard errors and tests reflect rounding alone.")
     return LinearFit(
         problem.design,

@@ -18,7 +18,7 @@ from modelkit.core.formatting import short
 from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
-from modelkit.data.frames import Data, as_frame
+from modelkit.data.frames import Data, as_frame, with_columns
 from modelkit.data.sources.engines import as_source
 from modelkit.data.sources.source import Source
 from modelkit.data.variables import file_types
@@ -208,9 +208,7 @@ class Scorecard(Result):
             return self._in_engine(source, reasons)
         frame = self._frame(data)
         scores = self.score(frame, reasons=reasons)
-        if taken := [name for name in scores if name in frame]:
-            raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
-        return frame.assign(**{name: values.array for name, values in scores.items()})
+        return with_columns(frame, {name: values.array for name, values in scores.items()})
 
     def test_cases(self, *, reasons: int = 0, extremes: bool = False) -> pd.DataFrame:
         """Rows on and beside every edge, with every level, and special, missing and unseen values.

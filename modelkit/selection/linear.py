@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
 from modelkit.models.linear import LinearFit, fit_ols
+from modelkit.models.normal_errors import normal_log_likelihood
 from modelkit.models.problem import Problem
 from modelkit.models.responses import constant_response, numeric_response
 from modelkit.selection.candidates import Candidates, Model
@@ -76,7 +77,7 @@ class LinearScorer:
         return Tests(df, f, np.broadcast_to(spare, df.shape))
 
     def log_likelihood(self, deviance: Array) -> Array:
-        return self._log_weights / 2 - self.n / 2 * (np.log(2 * np.pi * deviance / self.n) + 1)
+        return normal_log_likelihood(deviance, self.n, self._log_weights)
 
     def fit(self, problem: Problem) -> LinearFit:
         return fit_ols(problem)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from modelkit.core.errors import DataError
-from modelkit.core.wording import quoted, quoted_listing
-from modelkit.data.frames import ColumnNames
+from modelkit.core.wording import quoted_listing
+from modelkit.data.frames import ColumnNames, refuse_replacing
 from modelkit.data.sources.source import Source
 from modelkit.sql.nodes import Sql
 from modelkit.sql.writer import Writer
@@ -25,8 +25,7 @@ def scored_in(source: Source, inputs: Iterable[str], added: Callable[[Writer], d
     def expressions(dialect: str) -> list[str]:
         writer = Writer(dialect, names)
         nodes = added(writer)
-        if taken := [match for name in nodes for match in columns.matches(name)]:
-            raise DataError(f"The data already has a column {quoted(taken[0])}, which would be lost. Rename it first.")
+        refuse_replacing([match for name in nodes for match in columns.matches(name)])
         return [writer.named(node, name) for name, node in nodes.items()]
 
     return source.with_sql(expressions)
