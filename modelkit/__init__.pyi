@@ -12,7 +12,6 @@ from .curves.curve import Curve as Curve
 from .curves.curve import curve as curve
 from .curves.nonlinear import NonlinearFit as NonlinearFit
 from .curves.nonlinear import nls as nls
-from .data.reading import read as read
 from .data.splitting import split as split
 from .diagnostics.diagnose import diagnose as diagnose
 from .diagnostics.profile import profile as profile
@@ -24,10 +23,9 @@ from .evaluation.resampling.bootstrap import bootstrap as bootstrap
 from .evaluation.resampling.cross_validation import cross_validate as cross_validate
 from .evaluation.validation import validate as validate
 from .exports.export import export as export
-from .exports.saving import load as load
-from .exports.saving import save as save
 from .interpolation.build import interpolate as interpolate
 from .interpolation.interpolants import Interpolant as Interpolant
+from .io import read as read
 from .models.families import fit as fit
 from .models.fit import Fit as Fit
 from .models.linear import LinearFit as LinearFit
@@ -38,6 +36,8 @@ from .models.multinomial import MultinomialFit as MultinomialFit
 from .models.multinomial import multinomial as multinomial
 from .models.ordinal import OrdinalFit as OrdinalFit
 from .models.ordinal import ordinal as ordinal
+from .persistence import load as load
+from .persistence import save as save
 from .plots import plot as plot
 from .reporting.report import Report as Report
 from .reporting.report import report as report

@@ -11,8 +11,8 @@ from matplotlib.text import Text
 
 import modelkit as mk
 from modelkit.binning.screening import Flag
-from modelkit.exports.saving.codec import Codec
-from modelkit.exports.saving.envelope import write_envelope
+from modelkit.persistence.codec import Codec
+from modelkit.persistence.envelope import write_envelope
 
 MARKERS = re.compile(r"ZQX|(?<![\d.])7,?7,?5,?3,?1[\d,]{2,}")
 ROWS = 4000

@@ -25,7 +25,7 @@ from modelkit.core.progress import Progress
 if TYPE_CHECKING:
     import pandas as pd
 
-    from modelkit.data.reading.parts import Part
+    from modelkit.io.parts import Part
 
 SHEET_ROWS = 2**20
 Scored = Iterator[tuple["Part", "pd.DataFrame"]]
@@ -69,8 +69,8 @@ def score(
 
 
 def _scored_parts(model: Any, source: Source, reasons: int | None, prefix: str, unseen: str | None) -> Scored:
-    from modelkit.data.reading.parts import read_parts
     from modelkit.exports.names import require_free_names
+    from modelkit.io.parts import read_parts
 
     done = 0
     with Progress("Scoring") as progress:

@@ -20,8 +20,8 @@ from tests.exports.cards import (
     scored,
     trials,
 )
-from tests.exports.saved_models import LOANS, OLD
 from tests.exports.tables import card_of_dump, dumped, original
+from tests.persistence.saved_models import LOANS, OLD
 from tests.support import require_program
 
 

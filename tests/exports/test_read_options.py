@@ -8,7 +8,7 @@ import pytest
 
 import modelkit as mk
 from tests.exports.cards import assert_same_scores
-from tests.exports.saved_models import LOANS, OLD, answers
+from tests.persistence.saved_models import LOANS, OLD, answers
 
 SCORES = pd.read_csv(OLD / "scores.csv")
 MAKERS = {

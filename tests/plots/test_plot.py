@@ -111,7 +111,7 @@ def test_long_titles_stay_inside_a_figure_that_names_its_marks():
 
 @pytest.mark.parametrize("name", ["curve", "curve_power", "nls"])
 def test_a_saved_curve_is_drawn_without_its_rows(name):
-    fit = mk.load(Path(__file__).parent.parent / "exports" / "saved" / "version1" / f"{name}.json")
+    fit = mk.load(Path(__file__).parent.parent / "persistence" / "saved" / "version1" / f"{name}.json")
     (ax,) = mk.plot(fit).axes
     x, y = ax.lines[0].get_data()
     np.testing.assert_allclose(y, fit.predict(x))

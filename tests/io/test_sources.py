@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import modelkit as mk
-from modelkit.data.reading import files
+from modelkit.io import files
 
 KOREAN, GERMAN = "지역,금액\n서울,1\n부산,2\n", "Stadt,Größe\nMünchen,1\nZürich,2\n"
 

@@ -18,13 +18,13 @@ from modelkit.core.result import Result, summary_of
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
 from modelkit.data.read_options import ReadOptions, require_conventions
-from modelkit.exports.saving.checks import CHECKS, require
-from modelkit.exports.saving.codec import Codec, Invalid
-from modelkit.exports.saving.envelope import read_envelope, require_room, write_envelope
-from modelkit.exports.saving.formulas import MissingFunctions, records
-from modelkit.exports.saving.numbers import PACKED_BYTES
 from modelkit.formulas.evaluation import Functions, checked_functions
 from modelkit.models.fit import Fit
+from modelkit.persistence.checks import CHECKS, require
+from modelkit.persistence.codec import Codec, Invalid
+from modelkit.persistence.envelope import read_envelope, require_room, write_envelope
+from modelkit.persistence.formulas import MissingFunctions, records
+from modelkit.persistence.numbers import PACKED_BYTES
 
 KINDS = {
     "ols": "modelkit.models.linear:LinearFit",

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import printable
-from modelkit.data.reading.files import as_utf8, file_format, load
-from modelkit.data.reading.options import Options
+from modelkit.io.files import as_utf8, file_format, load
+from modelkit.io.options import Options
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from modelkit.data.reading.table import Table
+    from modelkit.io.table import Table
 
 MOST_WARNINGS = 20
 
@@ -89,7 +89,7 @@ def reporting(path: str | os.PathLike[str], options: Options) -> Iterator[None]:
 
 def read_content(content: bytes, options: Options, *, verbatim: bool = False) -> "Table":
     """The table in a file of any kind; with its `original` columns too if `verbatim`."""
-    from modelkit.data.reading import delimited, stored, table, workbooks
+    from modelkit.io import delimited, stored, table, workbooks
 
     kind = file_format(content)
     options.require_suited_to(kind)

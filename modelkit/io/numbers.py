@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from modelkit.core.wording import quoted
 from modelkit.data.dates import matches, replaced
-from modelkit.data.reading.grid import MISSING_WORDS, Column, Readings
+from modelkit.io.grid import MISSING_WORDS, Column, Readings
 
 _GAP = " \u00a0\u202f\u2009"
 _SYMBOL = r"(?:(?:US|R|A|C|HK)?[$]|[%€£¥₩￦₹원]|USD|EUR|GBP|KRW|JPY|CHF)"

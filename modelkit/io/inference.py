@@ -17,9 +17,9 @@ from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted, quoted_listing
 from modelkit.data import dates
 from modelkit.data.dates import matches
-from modelkit.data.reading.grid import MISSING_WORDS, NO_SEPARATOR, Column, Readings, tidied
-from modelkit.data.reading.header import kind_of
-from modelkit.data.reading.numbers import plain_numbers, without, written_numbers
+from modelkit.io.grid import MISSING_WORDS, NO_SEPARATOR, Column, Readings, tidied
+from modelkit.io.header import kind_of
+from modelkit.io.numbers import plain_numbers, without, written_numbers
 
 _EMPTY = {"date": pa.timestamp("us"), "duration": pa.duration("us"), "boolean": pa.bool_()}
 _WORDS = re.compile(r"(?!(?i:true|false)$)[A-Za-z_]\w*(?:[- /]\w+)*", re.ASCII)

@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing, suggestion
-from modelkit.data.reading.files import ALWAYS_SPANNED, parsing, require_cells, require_size
-from modelkit.data.reading.grid import Grid, Row
-from modelkit.data.reading.header import SAMPLE_ROWS, find_header
-from modelkit.data.reading.options import Options
-from modelkit.data.reading.table import column_names
+from modelkit.io.files import ALWAYS_SPANNED, parsing, require_cells, require_size
+from modelkit.io.grid import Grid, Row
+from modelkit.io.header import SAMPLE_ROWS, find_header
+from modelkit.io.options import Options
+from modelkit.io.table import column_names
 
 MOST_SHEET_CELLS = 100_000_000  # calamine's own limit
 # A formula whose value is empty text has t="str".

@@ -9,7 +9,7 @@ from typing import Any
 import modelkit
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.files import write_atomically
-from modelkit.exports.saving.numbers import plainest
+from modelkit.persistence.numbers import plainest
 
 FORMAT_VERSION = 3
 MAX_BYTES = 2**30

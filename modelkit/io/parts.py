@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 from modelkit.core.errors import DataError
-from modelkit.data.reading import delimited, stored
-from modelkit.data.reading.files import as_utf8, file_format, load, parsing, require_size
-from modelkit.data.reading.options import Options
-from modelkit.data.reading.reader import read_content, reporting
-from modelkit.data.reading.table import Table, from_grid
+from modelkit.io import delimited, stored
+from modelkit.io.files import as_utf8, file_format, load, parsing, require_size
+from modelkit.io.options import Options
+from modelkit.io.reader import read_content, reporting
+from modelkit.io.table import Table, from_grid
 
 PART_BYTES = 2**25
 PART_CELLS = 2**22

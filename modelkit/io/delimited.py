@@ -14,10 +14,10 @@ from pyarrow import csv
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
-from modelkit.data.reading.files import require_cells
-from modelkit.data.reading.grid import NO_SEPARATOR, Grid, Row
-from modelkit.data.reading.header import SAMPLE_ROWS, find_header, has_values, heads_values, kind_of
-from modelkit.data.reading.options import Options
+from modelkit.io.files import require_cells
+from modelkit.io.grid import NO_SEPARATOR, Grid, Row
+from modelkit.io.header import SAMPLE_ROWS, find_header, has_values, heads_values, kind_of
+from modelkit.io.options import Options
 
 MOST_COLUMNS = 50_000
 MOST_CHARACTERS = 131_072

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
-from modelkit.exports.saving.envelope import FORMAT_VERSION
-from modelkit.exports.saving.files import KINDS
-from tests.exports.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
+from modelkit.persistence.envelope import FORMAT_VERSION
+from modelkit.persistence.files import KINDS
+from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
 
 DATA = training_rows()
 CURRENT = STORE / f"version{FORMAT_VERSION}"

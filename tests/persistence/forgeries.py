@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import modelkit as mk
-from tests.exports.saved_models import answers
+from tests.persistence.saved_models import answers
 
 STRANGERS = [
     *(None, True, False, -1, 0, 1, 2, 0.5, -2.5, 10**9, 10**30, 10**400, 1e308, 1e-320, float("nan")),

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, quoted
 from modelkit.data.levels import PADDING
-from modelkit.data.reading.options import Options
+from modelkit.io.options import Options
 
 # Missing except in a text column, where they are categories. A dash is not listed: accountants write it for zero.
 MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", ".", "?", r"\n")

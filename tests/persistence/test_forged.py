@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 import modelkit as mk
-from modelkit.exports.saving.envelope import FORMAT_VERSION
-from tests.exports.forgeries import forged, mutate, use
-from tests.exports.saved_models import FUNCTIONS, MAKERS, STORE, training_rows
+from modelkit.persistence.envelope import FORMAT_VERSION
+from tests.persistence.forgeries import forged, mutate, use
+from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, training_rows
 
 CURRENT = STORE / f"version{FORMAT_VERSION}"
 ROWS = training_rows()[:25]

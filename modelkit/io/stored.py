@@ -16,12 +16,12 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.data.missing_codes import record_labels
 from modelkit.data.parquet import as_column, index_ranges, stored_names
-from modelkit.data.reading.files import ALWAYS_SPANNED, MOST_CELLS, MOST_EXPANSION, parsing, require_cells
-from modelkit.data.reading.grid import Column
-from modelkit.data.reading.inference import for_pandas, typed
-from modelkit.data.reading.numbers import without
-from modelkit.data.reading.options import Options
-from modelkit.data.reading.table import Table, column_names
+from modelkit.io.files import ALWAYS_SPANNED, MOST_CELLS, MOST_EXPANSION, parsing, require_cells
+from modelkit.io.grid import Column
+from modelkit.io.inference import for_pandas, typed
+from modelkit.io.numbers import without
+from modelkit.io.options import Options
+from modelkit.io.table import Table, column_names
 
 
 class _Count(NamedTuple):

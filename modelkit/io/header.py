@@ -8,9 +8,9 @@ from itertools import chain, compress, count
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted_listing
 from modelkit.data.dates import DATE, DURATION
-from modelkit.data.reading.grid import MISSING_WORDS, Row
-from modelkit.data.reading.numbers import NUMBER
-from modelkit.data.reading.options import Options
+from modelkit.io.grid import MISSING_WORDS, Row
+from modelkit.io.numbers import NUMBER
+from modelkit.io.options import Options
 
 SAMPLE_ROWS = 200
 _date, _number = re.compile(f"{DATE}|{DURATION}").fullmatch, re.compile(NUMBER).fullmatch

@@ -16,7 +16,7 @@ from pyarrow import parquet
 from scipy.io import savemat
 
 import modelkit as mk
-from tests.data.reading import handmade
+from tests.io import handmade
 from tests.support import require_program
 
 TABLE = pd.DataFrame(

@@ -12,8 +12,6 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import Coded
 from modelkit.data.frames import ColumnNames
 from modelkit.data.variables import Variable
-from modelkit.exports.saving.checks import require, require_levels
-from modelkit.exports.saving.codec import Record
 from modelkit.formulas.coding import MAX_COLUMNS, code_terms
 from modelkit.formulas.contrasts import PatsyContrast, Treatment
 from modelkit.formulas.design import Design
@@ -22,6 +20,8 @@ from modelkit.formulas.expressions import Call, Expression, calls_in
 from modelkit.formulas.factors import Factor
 from modelkit.formulas.learned import LEARNED, Lumping, PatsyTransform, Polynomials, Rescaling, Splines
 from modelkit.formulas.parsing import Formula, parse
+from modelkit.persistence.checks import require, require_levels
+from modelkit.persistence.codec import Record
 
 
 class MissingFunctions(ModelkitError):

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
-from modelkit.data.reading import totals
-from modelkit.data.reading.grid import Column, Grid
-from modelkit.data.reading.inference import typed
-from modelkit.data.reading.options import Options
+from modelkit.io import totals
+from modelkit.io.grid import Column, Grid
+from modelkit.io.inference import typed
+from modelkit.io.options import Options
 
 
 class Table(NamedTuple):

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 import numpy as np
 
 from modelkit.core.arrays import Array, Positions
-from modelkit.exports.saving.numbers import (
+from modelkit.persistence.numbers import (
     EXACT_BELOW,
     plainest,
     read_array,

@@ -1,4 +1,4 @@
-"""One model of each kind. `python -m tests.exports.saved_models` stores them for a new format version."""
+"""One model of each kind. `python -m tests.persistence.saved_models` stores them for a new format version."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import modelkit as mk
-from modelkit.exports.saving.envelope import FORMAT_VERSION
+from modelkit.persistence.envelope import FORMAT_VERSION
 
 STORE = Path(__file__).parent / "saved"
 OLD = STORE / "from_command_line"

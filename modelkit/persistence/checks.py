@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.exports.saving.codec import Invalid
+from modelkit.persistence.codec import Invalid
 
 LARGEST_POINTS = 1e12
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import listing, quoted
 from modelkit.data.dates import matches
-from modelkit.data.reading.grid import Column, Grid
-from modelkit.data.reading.options import Options
+from modelkit.io.grid import Column, Grid
+from modelkit.io.options import Options
 
 _TOTAL = (
     r"(?i:((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|suma|somme)( g[eé]n[eé]ral)?"
