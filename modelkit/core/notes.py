@@ -1,0 +1,100 @@
+"""Notes and findings: a code with values, which reads as a sentence.
+
+Programs look at the code and the values, so the wording is free to change.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from string import Formatter
+from typing import Any, Self
+
+from modelkit.core import formatting
+from modelkit.core.wording import counted, listing, quoted
+
+
+class Note(str):
+    """A sentence that keeps the code and the values from which it was written."""
+
+    code: str
+    values: Mapping[str, Any]
+
+    def __new__(cls, text: str, code: str, values: Mapping[str, Any]) -> Self:
+        note = super().__new__(cls, text)
+        note.code, note.values = code, values
+        return note
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return str(self), self.code, self.values
+
+
+class Template:
+    """The wording of one kind of note. Call it with the values: numbers, names, or sequences of those.
+
+    `text` is one or more whole sentences, with fields as in `str.format`. A field can also be written as
+
+    - `{x:number}`, `{x:short}`, `{x:fixed}`, `{x:percent}`, `{x:ratio}` or `{x:p}`, with digits as in `{x:number.3}`;
+    - `{n:count(row)}` or `{n:count(class, classes)}`, for "2 rows";
+    - `{names:and}` or `{names:or}`, for a list in prose, of which `{names:and.3}` shows at most three;
+    - `{name!q}`, for a value, or each item of a list, in quotes.
+
+    Args:
+        code: A name that no other template has. Saved models store it.
+        text: The sentences.
+        one: The sentences for when `count` is 1, or else for when the first list has one item.
+        each: For a list of tuples, by its name, the pattern of one item: `{"missing": "{} in {:,}"}`.
+    """
+
+    def __init__(self, code: str, text: str, *, one: str | None = None, each: Mapping[str, str] | None = None) -> None:
+        self.code, self.text, self.one, self.each = code, text, one, each or {}
+
+    def __call__(self, **values: Any) -> Note:
+        shown = {name: [_write(pattern, *item) for item in values[name]] for name, pattern in self.each.items()}
+        text = self.one if self.one is not None and _count(values) == 1 else self.text
+        return Note(_write(text, **values | shown), self.code, values)
+
+    def among(self, notes: Iterable[Note]) -> list[Note]:
+        """The notes of this kind."""
+        return [note for note in notes if note.code == self.code]
+
+    def removed_from(self, notes: Iterable[Note]) -> list[Note]:
+        """The notes of every other kind."""
+        return [note for note in notes if note.code != self.code]
+
+
+MESSAGE = Template("message", "{text}")
+"""For an error or a warning that a result passes on as a note."""
+
+
+def _count(values: Mapping[str, Any]) -> float:
+    if "count" in values:
+        return values["count"]
+    return next(len(value) for value in values.values() if isinstance(value, list | tuple))
+
+
+_NUMBERS: dict[str, Callable[..., str]] = {
+    "number": formatting.number,
+    "short": formatting.short,
+    "fixed": formatting.fixed,
+    "percent": formatting.percent,
+    "ratio": formatting.ratio,
+    "p": formatting.p_phrase,
+}
+
+
+class _Formatter(Formatter):
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        if conversion != "q":
+            return super().convert_field(value, conversion)
+        return list(map(quoted, value)) if isinstance(value, list | tuple) else quoted(value)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        style, _, digits = format_spec.partition(".")
+        if style in _NUMBERS:
+            return _NUMBERS[style](value, int(digits)) if digits else _NUMBERS[style](value)
+        if style in ("and", "or"):
+            return listing(value, last=style, most=int(digits or 8))
+        if style.startswith("count("):
+            return counted(value, *style.removeprefix("count(").removesuffix(")").split(", "))
+        return format(value, format_spec)
+
+
+_write = _Formatter().format
