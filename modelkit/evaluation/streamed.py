@@ -16,8 +16,8 @@ from modelkit.data.sources.source import Source
 from modelkit.data.sources.survey import drawn
 from modelkit.evaluation.scored import OWN_ROWS, Scored, Summed, left_out_notes, usable_rows
 from modelkit.models.fit import Fit
+from modelkit.models.frame import ModelFrame
 from modelkit.models.linear import LinearFit
-from modelkit.models.problem import Problem
 
 STEPS = 1024
 """Cells of the grid to a unit of log-odds, or to a standard deviation of a numeric response."""
@@ -70,7 +70,7 @@ def score_source(fit: Fit, source: Source | None, errors: Errors, cutoff: float)
         origin, step = float(logit(cutoff)) if 0 < cutoff < 1 else 0.0, 1.0
     summed, bare = partial(_summed, errors, origin, step / STEPS), replace(fit, training=None)
 
-    def of_fitted(batch: Problem) -> _Sums:
+    def of_fitted(batch: ModelFrame) -> _Sums:
         linear, y = bare.predictor.on_matrix(batch.matrix), bare.encode_response(batch.response)
         return summed(linear, y, batch.sample.weights, batch.sample.labels, np.zeros(3, dtype=int))
 

@@ -19,10 +19,10 @@ from modelkit.data.frames import Data, as_frame, with_columns
 from modelkit.data.rows import Block, Rows
 from modelkit.models.classes import Classes
 from modelkit.models.covariance import Covariance, robust_covariance
+from modelkit.models.frame import ModelFrame
 from modelkit.models.likelihood_fit import LikelihoodFit, whole
 from modelkit.models.notes import fit_notes
 from modelkit.models.predictor import Linear, Predictor
-from modelkit.models.problem import Problem
 from modelkit.models.separation import Cause, require_mixed_levels
 from modelkit.models.training import Training
 from modelkit.models.weights import weight_notes, with_scaled_weights
@@ -41,7 +41,7 @@ class ClassFit(LikelihoodFit):
     counts: Array
 
     @classmethod
-    def of(cls, problem: Problem, outcomes: Classes, cov: str = "classical") -> Self:
+    def of(cls, problem: ModelFrame, outcomes: Classes, cov: str = "classical") -> Self:
         """The fit of a problem that is already posed."""
         if cov in ("HC2", "HC3"):
             raise ModelkitError(f'{cov} errors are defined for ols and logit only. Use cov="HC1".')
@@ -136,7 +136,7 @@ class ClassFit(LikelihoodFit):
     def encode_response(self, values: Values) -> Array:
         return self.outcomes.encode(values)
 
-    def fit_again(self, problem: Problem) -> Self:
+    def fit_again(self, problem: ModelFrame) -> Self:
         return self.of(problem, self.outcomes)
 
     def log_probabilities(self, linear: Array) -> Array:

@@ -11,7 +11,7 @@ from modelkit.core.errors import DataError, FormulaError, ModelkitError
 from modelkit.core.wording import agreeing, counted, quoted, quoted_listing
 from modelkit.data.columns import Values, as_coded, plain_level
 from modelkit.formulas.expressions import Expression, Name
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 from modelkit.models.responses import constant_response, level_named, matching_level
 from modelkit.solvers.classes import ClassLogits, Multinomial, ProportionalOdds
 
@@ -69,14 +69,14 @@ class Classes:
         return " < ".join(map(str, shown))
 
 
-def unordered_classes(problem: Problem, reference: Any) -> Classes:
+def unordered_classes(problem: ModelFrame, reference: Any) -> Classes:
     """The classes of a multinomial logit. The reference is the first, unless another is named."""
     name, levels = _levels(problem, "A multinomial", MOST_UNORDERED)
     first = levels[0] if reference is None else level_named(name, levels, reference, "reference")
     return Classes(name, levels, levels.index(first))
 
 
-def ordered_classes(problem: Problem, order: Any) -> Classes:
+def ordered_classes(problem: ModelFrame, order: Any) -> Classes:
     """The classes of an ordinal logit. Only numbers, booleans and an ordered Categorical have an order of their own."""
     name, levels = _levels(problem, "An ordinal", MOST_ORDERED)
     if not problem.design.formula.intercept:
@@ -117,7 +117,7 @@ def declared_order(response: Expression, frame: pd.DataFrame) -> list[Any] | Non
     return list(dtype.categories) if getattr(dtype, "ordered", False) else None
 
 
-def _levels(problem: Problem, model: str, most: int) -> tuple[str, tuple[Any, ...]]:
+def _levels(problem: ModelFrame, model: str, most: int) -> tuple[str, tuple[Any, ...]]:
     name, levels = problem.design.formula.response.name, as_coded(problem.response).without_unused().levels
     if len(levels) == 1:
         raise constant_response(name, levels[0])

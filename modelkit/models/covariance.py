@@ -12,7 +12,7 @@ from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Rows
 from modelkit.formulas.learned import lump_advice
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 from modelkit.solvers.sandwich import FullLeverage, Scores, cluster_meat, row_meat
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
@@ -78,7 +78,7 @@ def covariance_kind(cov: str, cluster: str | None) -> str:
 
 
 def robust_covariance(
-    kind: str, problem: Problem, rows: Rows, scores: Scores, bread: Array, *, whole: bool = False
+    kind: str, problem: ModelFrame, rows: Rows, scores: Scores, bread: Array, *, whole: bool = False
 ) -> Covariance:
     """A sandwich covariance from the working `rows`. `whole` scores have a line for each parameter."""
     n, rank, n_clusters, units = problem.cases, len(bread), 0, None
@@ -110,7 +110,7 @@ def robust_covariance(
     return Covariance(kind, bread @ meat @ bread, bread, problem.cluster, n_clusters, _lone_terms(problem, units))
 
 
-def _lone_terms(problem: Problem, clusters: Array | None) -> tuple[str, ...]:
+def _lone_terms(problem: ModelFrame, clusters: Array | None) -> tuple[str, ...]:
     """The terms with a cell that lies within one cluster or, without clusters, one row."""
     factors = {
         term.name: own
@@ -118,7 +118,7 @@ def _lone_terms(problem: Problem, clusters: Array | None) -> tuple[str, ...]:
         if (own := [factor for each in term.term.factors if (factor := problem.design.factors[each]).levels])
     }
 
-    def sizes(batch: Problem) -> tuple[Array, ...]:
+    def sizes(batch: ModelFrame) -> tuple[Array, ...]:
         """For each term and cell: its rows, or else 0, 1 or 2 for none, one or several clusters."""
         found = []
         for own in factors.values():

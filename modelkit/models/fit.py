@@ -20,9 +20,9 @@ from modelkit.data.variables import HasInputs, Variable
 from modelkit.formulas.design import Design
 from modelkit.models.coefficients import covariance_table, tidy_columns
 from modelkit.models.covariance import Covariance
+from modelkit.models.frame import ModelFrame, frame_for_design
 from modelkit.models.predictions import augmented, predictions
 from modelkit.models.predictor import Linear, Predictor, observe
-from modelkit.models.problem import Problem, repose
 from modelkit.models.rare_levels import Rare, rare_levels
 from modelkit.models.training import Training, holding, no_rows, require_own_rows
 from modelkit.solvers.basis import Basis
@@ -67,7 +67,7 @@ class Fit(Result, HasInputs):
         return "case" if self.weight_kind == "frequency" else "row"
 
     @property
-    def problem(self) -> Problem:
+    def problem(self) -> ModelFrame:
         return self._training().problem
 
     @property
@@ -104,12 +104,14 @@ class Fit(Result, HasInputs):
         """This fit holding the rows of `data`, which must be those that it was fitted to. None changes nothing."""
         if data is None:
             return self
-        fit = holding(self, self._repose(data))
+        fit = holding(self, self._frame_for_design(data))
         require_own_rows(fit)
         return fit
 
-    def _repose(self, data: Data) -> Problem:
-        return repose(self.design, data, weights=self.weights, cluster=self.covariance.cluster, also=self.complete_in)
+    def _frame_for_design(self, data: Data) -> ModelFrame:
+        return frame_for_design(
+            self.design, data, weights=self.weights, cluster=self.covariance.cluster, also=self.complete_in
+        )
 
     @abstractmethod
     def reproduces_likelihood(self) -> bool:
@@ -275,7 +277,7 @@ class Fit(Result, HasInputs):
         """
 
     @abstractmethod
-    def fit_again(self, problem: Problem) -> Self:
+    def fit_again(self, problem: ModelFrame) -> Self:
         """The same estimator, with classical errors, on a problem that is already posed."""
 
     @abstractmethod

@@ -12,9 +12,9 @@ from modelkit.core.arrays import Array
 from modelkit.core.options import require_choice
 from modelkit.models.coefficients import glance_columns, tidy_columns
 from modelkit.models.fit import Fit
+from modelkit.models.frame import ModelFrame
 from modelkit.models.hypotheses import beyond_constant
 from modelkit.models.likelihood_tests import chi_square_outcome, directions_test, profile_limits, term_tests
-from modelkit.models.problem import Problem
 from modelkit.models.weights import with_scaled_weights
 from modelkit.solvers.newton import Likelihood
 
@@ -131,8 +131,8 @@ class LikelihoodFit(Fit):
             return self.test_directions(beyond_constant(self.basis))["statistic"]
         return max(2 * (self.log_likelihood - self.null_log_likelihood), 0.0)
 
-    def _repose(self, data: Any) -> Problem:
-        return with_scaled_weights(replace(super()._repose(data), frequencies=self.weight_kind != "sampling"))
+    def _frame_for_design(self, data: Any) -> ModelFrame:
+        return with_scaled_weights(replace(super()._frame_for_design(data), frequencies=self.weight_kind != "sampling"))
 
     def reproduces_likelihood(self) -> bool:
         mean = np.average(self.row_log_likelihoods(self.linear_predictor, self.y), weights=self.problem.sample.weights)

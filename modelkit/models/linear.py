@@ -20,12 +20,12 @@ from modelkit.formulas.expressions import Name
 from modelkit.models.coefficients import glance_columns
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
 from modelkit.models.fit import Fit
+from modelkit.models.frame import TINY, ModelFrame, too_small
 from modelkit.models.hypotheses import beyond_constant, hypotheses
 from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
 from modelkit.models.notes import fit_notes
-from modelkit.models.problem import TINY, Problem, too_small
 from modelkit.models.responses import constant_response, numeric_response
-from modelkit.models.streamed import pose_anywhere
+from modelkit.models.streamed import model_frame_anywhere
 from modelkit.models.training import Training
 from modelkit.solvers.basis import Projection
 from modelkit.solvers.least_squares import least_squares
@@ -55,7 +55,7 @@ def ols(
         The fit, which prints its coefficients and analysis of variance.
     """
     kind = covariance_kind(cov, cluster)
-    return fit_ols(pose_anywhere(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
+    return fit_ols(model_frame_anywhere(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +100,7 @@ class LinearFit(Fit):
     def encode_response(self, values: Values) -> Array:
         return numeric_response(self.response, values)
 
-    def fit_again(self, problem: Problem) -> "LinearFit":
+    def fit_again(self, problem: ModelFrame) -> "LinearFit":
         return fit_ols(problem)
 
     def refit(self, data: Data) -> "LinearFit":
@@ -181,7 +181,7 @@ def _centred_squares(rows: Rows, projection: Projection, total_weight: float) ->
     return float(rows.sum(lambda block: block.weighted(block.y - mean) @ (block.y - mean)))
 
 
-def fit_ols(problem: Problem, cov: str = "classical") -> LinearFit:
+def fit_ols(problem: ModelFrame, cov: str = "classical") -> LinearFit:
     """`ols` on a problem that is already posed."""
     response, n, weights = problem.design.formula.response, problem.counts[0], problem.sample.weights
     y = numeric_response(response.name, problem.response)

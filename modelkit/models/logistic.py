@@ -18,14 +18,14 @@ from modelkit.data.frames import Data
 from modelkit.data.rows import Block
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, robust_covariance
+from modelkit.models.frame import ModelFrame
 from modelkit.models.hypotheses import beyond_constant
 from modelkit.models.likelihood_fit import LikelihoodFit, whole
 from modelkit.models.likelihood_tests import coefficient_p_values
 from modelkit.models.notes import fit_notes
-from modelkit.models.problem import Problem
 from modelkit.models.responses import Outcomes, binary_response
 from modelkit.models.separation import Cause, require_mixed_levels
-from modelkit.models.streamed import pose_anywhere
+from modelkit.models.streamed import model_frame_anywhere
 from modelkit.models.training import Training
 from modelkit.models.weights import weight_notes, weight_options, with_scaled_weights
 from modelkit.solvers.logistic import (
@@ -78,7 +78,7 @@ def logit(
             "Firth's estimate has no robust or clustered errors, and so takes no sampling weights. "
             "Use firth=True or those, not both."
         )
-    problem = pose_anywhere(formula, data, functions=functions, **options).with_classes()
+    problem = model_frame_anywhere(formula, data, functions=functions, **options).with_classes()
     return fit_logit(problem, event=event, firth=firth, cov=kind)
 
 
@@ -128,7 +128,7 @@ class LogisticFit(LikelihoodFit):
     def refit(self, data: Data) -> "LogisticFit":
         return logit(self.design.formula.expanded, data, event=self.event, firth=self.firth, **self._options())
 
-    def fit_again(self, problem: Problem) -> "LogisticFit":
+    def fit_again(self, problem: ModelFrame) -> "LogisticFit":
         return fit_logit(problem, event=self.event, firth=self.firth)
 
     def marginal_effects(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -166,7 +166,7 @@ class LogisticFit(LikelihoodFit):
         return logistic_summary(self)
 
 
-def fit_logit(problem: Problem, *, event: Any = None, firth: bool = False, cov: str = "classical") -> LogisticFit:
+def fit_logit(problem: ModelFrame, *, event: Any = None, firth: bool = False, cov: str = "classical") -> LogisticFit:
     """`logit` on a problem that is already posed."""
     outcomes, y = binary_response(problem.design.formula.response.name, problem.response, event)
     problem = with_scaled_weights(problem)

@@ -11,7 +11,7 @@ from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.classes import unordered_classes
-from modelkit.models.problem import pose
+from modelkit.models.frame import model_frame
 from modelkit.models.weights import weight_options
 
 
@@ -44,7 +44,7 @@ def multinomial(
         The fit, with coefficients for each class but the reference.
     """
     options, kind = weight_options(weights, frequencies, sampling_weights, cov, cluster)
-    problem = pose(formula, data, functions=functions, **options).with_classes()
+    problem = model_frame(formula, data, functions=functions, **options).with_classes()
     return MultinomialFit.of(problem, unordered_classes(problem, reference), kind)
 
 

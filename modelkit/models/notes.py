@@ -6,12 +6,12 @@ from modelkit.core.wording import agreeing, listing
 from modelkit.data.missing_codes import codes_note, sample_codes
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 from modelkit.models.rare_levels import rare_levels, rare_note
 from modelkit.solvers.basis import Basis
 
 
-def fit_notes(problem: Problem, basis: Basis, covariance: Covariance) -> list[str]:
+def fit_notes(problem: ModelFrame, basis: Basis, covariance: Covariance) -> list[str]:
     design = problem.design
     # Counting the levels of a source would take another pass over it, which is left to a report.
     rare = {} if problem.streamed else rare_levels(problem)
@@ -19,7 +19,7 @@ def fit_notes(problem: Problem, basis: Basis, covariance: Covariance) -> list[st
     return [*about_data, *_alias_notes(design, basis), *covariance.notes()]
 
 
-def missing_code_notes(problem: Problem) -> list[str]:
+def missing_code_notes(problem: ModelFrame) -> list[str]:
     """A code in a number that the formula uses as a category is a level of its own, and does no harm."""
     formula = problem.design.formula
     names = [name for name in formula.columns if name not in formula.categorized]

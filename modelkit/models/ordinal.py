@@ -13,7 +13,7 @@ from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.classes import ordered_classes
-from modelkit.models.problem import pose
+from modelkit.models.frame import model_frame
 from modelkit.models.weights import weight_options
 
 
@@ -48,7 +48,7 @@ def ordinal(
         The fit, with one coefficient for each column and a threshold between each two classes.
     """
     options, kind = weight_options(weights, frequencies, sampling_weights, cov, cluster)
-    problem = pose(formula, data, functions=functions, **options).with_classes()
+    problem = model_frame(formula, data, functions=functions, **options).with_classes()
     return OrdinalFit.of(problem, ordered_classes(problem, order), kind)
 
 

@@ -10,7 +10,7 @@ from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Name, calls_in
 from modelkit.formulas.factors import Factor
 from modelkit.formulas.learned import lump_advice
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 
 if TYPE_CHECKING:
     from modelkit.models.fit import Fit
@@ -27,8 +27,8 @@ def are_rare(counts: Array) -> Array:
     return (counts > 0) & (counts < np.clip(counts.sum() / 20, 2, ENOUGH_ROWS))
 
 
-def rare_levels(problem: Problem) -> Rare:
-    def counts(batch: Problem, factor: Factor, rows: slice = slice(None)) -> Array:
+def rare_levels(problem: ModelFrame) -> Rare:
+    def counts(batch: ModelFrame, factor: Factor, rows: slice = slice(None)) -> Array:
         weights = batch.repeats
         cases = None if weights is None else np.maximum(weights[rows], 1)
         return np.bincount(batch.matrix.values[factor][rows], cases, len(factor.levels))

@@ -12,13 +12,13 @@ from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.factors import Factor
 from modelkit.formulas.tokens import as_code
-from modelkit.models.problem import Encode, Problem
+from modelkit.models.frame import Encode, ModelFrame
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.logits import BINARY, Logits
 from modelkit.solvers.separation import MOST_UNKNOWNS, Separation, fewest_groups
 
 
-def require_mixed_levels(problem: Problem, y: Array, logits: Logits = BINARY) -> None:
+def require_mixed_levels(problem: ModelFrame, y: Array, logits: Logits = BINARY) -> None:
     """Raise `Separation` if a level of a wide factor lacks a class. Counting is much quicker than Newton's method."""
     for term in () if problem.streamed else problem.design.terms:
         wide = len(term.columns) * logits.per_column > MOST_UNKNOWNS
@@ -39,7 +39,7 @@ class Cause:
 
     @classmethod
     def of(
-        cls, problem: Problem, rows: Rows, basis: Basis, found: Separation, encode: Encode, logits: Logits = BINARY
+        cls, problem: ModelFrame, rows: Rows, basis: Basis, found: Separation, encode: Encode, logits: Logits = BINARY
     ) -> "Cause":
         design = problem.design
         found = fewest_groups(rows, basis, found, [term.columns for term in design.terms], logits)
@@ -62,20 +62,20 @@ class Cause:
         return f"{self.opening}: {what}, so no finite estimate exists. {remedies}, or {self.remedies[-1]}."
 
 
-def _factor_of(problem: Problem, term: CodedTerm) -> Factor | None:
+def _factor_of(problem: ModelFrame, term: CodedTerm) -> Factor | None:
     """The factor of a term that gives each of its levels an effect of its own. A user's contrast matrix may not."""
     factor, *others = (problem.design.factors[each] for each in term.term.factors)
     return factor if factor.levels and not others and not isinstance(factor.contrast, tuple) else None
 
 
-def _class_counts(problem: Problem, factor: Factor, y: Array, logits: Logits) -> Array:
+def _class_counts(problem: ModelFrame, factor: Factor, y: Array, logits: Logits) -> Array:
     """The cases of each level and class, as `lump` counts them."""
     classes = logits.count + 1
     cells = problem.matrix.values[factor].astype(np.intp) * classes + y.astype(np.intp)
     return np.bincount(cells, problem.repeats, len(factor.levels) * classes).reshape(-1, classes)
 
 
-def _merging(problem: Problem, factor: Factor, counts: Array, pure: Array, logits: Logits) -> str:
+def _merging(problem: ModelFrame, factor: Factor, counts: Array, pure: Array, logits: Logits) -> str:
     """Advice with the least `lump` that leaves no level, not even the merged one, to separate."""
     totals, expression = counts.sum(axis=1), factor.expression
     can_lump = not problem.streamed and (expression.categorizes or isinstance(expression.node, Name))

@@ -24,13 +24,13 @@ from modelkit.formulas.expressions import Call, Constant, Expression, Name, call
 from modelkit.formulas.functions import Categorized
 from modelkit.formulas.learned import LEARNED
 from modelkit.formulas.parsing import Formula, parse, require_text
-from modelkit.models.problem import Encode, Problem, pose, under_design
+from modelkit.models.frame import Encode, ModelFrame, model_frame, under_design
 from modelkit.models.responses import learn_response
 from modelkit.solvers.basis import Basis, Projection, narrowed
 
 
 @dataclass(frozen=True, eq=False)
-class StreamedProblem(Problem):
+class StreamedModelFrame(ModelFrame):
     """`sample`, `matrix` and `response` are those of the survey's stand-in, so they must not be taken for the rows."""
 
     streamed = True
@@ -53,23 +53,23 @@ class StreamedProblem(Problem):
     def log_weights(self) -> float:
         return self.survey.totals.log_weight - self.survey.totals.rows * np.log(self.weight_unit)
 
-    def at(self, rows: Array, weights: Array | None) -> Problem:
+    def at(self, rows: Array, weights: Array | None) -> ModelFrame:
         raise needs_memory()
 
-    def with_mean_weight_one(self) -> Problem:
+    def with_mean_weight_one(self) -> ModelFrame:
         unit = self.survey.totals.weight / self.survey.totals.rows
         sample = replace(self.sample, weights=np.divide(self.sample.weights, unit))  # type: ignore[arg-type]
         return replace(self, sample=sample, weight_unit=unit, solved=[])
 
-    def on_sample(self) -> Problem:
+    def on_sample(self) -> ModelFrame:
         """The same design on the seeded sample, in memory."""
-        whole = Problem(
+        whole = ModelFrame(
             self.design, self.sample, self.matrix, self.response, self.weights, None, frequencies=self.frequencies
         )
         rows, weights = np.arange(self.survey.sampled), self.sample.weights
         return whole.at(rows, None if weights is None else weights[rows])
 
-    def sum(self, work: Callable[[Problem], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
+    def sum(self, work: Callable[[ModelFrame], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
         return self._batches().sum(work, combine=combine)
 
     def rows(self, y: Array, encode: Encode | None = None) -> Rows:
@@ -94,7 +94,9 @@ class StreamedProblem(Problem):
         return self.frames.map(partial(_batch, self.design, self.weights, self.frequencies, self.weight_unit))
 
 
-def _batch(design: Design, weights: str | None, frequencies: bool, unit: float, frame: pd.DataFrame) -> Problem | None:
+def _batch(
+    design: Design, weights: str | None, frequencies: bool, unit: float, frame: pd.DataFrame
+) -> ModelFrame | None:
     sample, _ = sift(frame, frame.columns, weights=weights, described=False)
     if sample is None:
         return None
@@ -103,7 +105,7 @@ def _batch(design: Design, weights: str | None, frequencies: bool, unit: float, 
     return replace(under_design(design, sample, weights, None), frequencies=frequencies)
 
 
-def pose_anywhere(
+def model_frame_anywhere(
     formula: str,
     data: Data,
     *,
@@ -112,10 +114,10 @@ def pose_anywhere(
     functions: Functions | None = None,
     frequencies: bool = False,
     keyword: str = "weights=",
-) -> Problem:
-    """`pose`, for a family that reads its rows only through sums, and so can also take a source."""
+) -> ModelFrame:
+    """`model_frame`, for a family that reads its rows only through sums, and so can also take a source."""
     if (source := as_source(data)) is None:
-        return pose(
+        return model_frame(
             formula,
             data,
             weights=weights,
@@ -137,7 +139,7 @@ def pose_anywhere(
     sample.losses.warn_if_most(parsed.response.columns)
     design, matrix = learn_design(parsed, sample, own)
     response = learn_response(design.evaluator, parsed.response, sample)
-    return StreamedProblem(design, sample, matrix, response, weights, None, frames, found, frequencies=frequencies)
+    return StreamedModelFrame(design, sample, matrix, response, weights, None, frames, found, frequencies=frequencies)
 
 
 def watching(formula: Formula, functions: Functions) -> Callable[[Mapping[str, Values]], Iterator[tuple[str, Values]]]:

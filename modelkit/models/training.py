@@ -8,7 +8,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.wording import listing
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 
 if TYPE_CHECKING:
     from modelkit.models.fit import Fit
@@ -17,11 +17,11 @@ AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
 class Training(NamedTuple):
-    problem: Problem
+    problem: ModelFrame
     y: Array
 
 
-def holding(fit: AnyFit, problem: Problem) -> AnyFit:
+def holding(fit: AnyFit, problem: ModelFrame) -> AnyFit:
     """The same estimates, with the rows of `problem`."""
     return replace(fit, training=Training(problem, fit.encode_response(problem.response)))
 

@@ -5,13 +5,13 @@ from typing import Any
 from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import listing, quoted
 from modelkit.models.covariance import covariance_kind
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 
 
 def weight_options(
     weights: str | None, frequencies: str | None, sampling_weights: str | None, cov: str | None, cluster: str | None
 ) -> tuple[dict[str, Any], str]:
-    """The options of `pose`, and the kind of covariance, that a logit's keywords ask for together."""
+    """The options of `model_frame`, and the kind of covariance, that a logit's keywords ask for together."""
     named = {"weights=": weights, "frequencies=": frequencies, "sampling_weights=": sampling_weights}
     given = {keyword: column for keyword, column in named.items() if column is not None}
     if len(given) > 1:
@@ -31,12 +31,12 @@ def weight_options(
     return {"weights": column, "keyword": keyword, "frequencies": sampling_weights is None, "cluster": cluster}, kind
 
 
-def with_scaled_weights(problem: Problem) -> Problem:
+def with_scaled_weights(problem: ModelFrame) -> ModelFrame:
     """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
     return problem if problem.frequencies or problem.sample.weights is None else problem.with_mean_weight_one()
 
 
-def weight_notes(problem: Problem) -> list[str]:
+def weight_notes(problem: ModelFrame) -> list[str]:
     weights = problem.sample.weights
     if weights is None:
         return []

@@ -14,7 +14,7 @@ from modelkit.formulas.coding import CodedTerm, code_terms
 from modelkit.formulas.design import Design
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.parsing import parse
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 
 Model = frozenset[int]
 """Some terms, by their positions in the full formula."""
@@ -24,7 +24,7 @@ Model = frozenset[int]
 class Candidates:
     """The terms of a problem. Any model's columns are the intercept's and those of its own terms."""
 
-    problem: Problem
+    problem: ModelFrame
     names: tuple[str, ...]
     parents: tuple[Model, ...]
     """For each term, the terms that it contains."""
@@ -88,7 +88,7 @@ class Candidates:
         return model - self.children[term] - {term}
 
 
-def candidates_of(problem: Problem, keep: Sequence[str]) -> Candidates:
+def candidates_of(problem: ModelFrame, keep: Sequence[str]) -> Candidates:
     """The candidates of a problem. Keeping an interaction keeps the terms that it contains."""
     terms = problem.design.terms
     position = {term.term: at for at, term in enumerate(terms)}
@@ -102,7 +102,7 @@ def candidates_of(problem: Problem, keep: Sequence[str]) -> Candidates:
     return Candidates(problem, tuple(term.name for term in terms), parents, kept)
 
 
-def _named(problem: Problem, name: str) -> list[int]:
+def _named(problem: ModelFrame, name: str) -> list[int]:
     """The terms that an entry of `keep` stands for: one by its printed name, or any in the formula's language."""
     design = problem.design
     names, terms = [term.name for term in design.terms], [term.term for term in design.terms]

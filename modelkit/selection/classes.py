@@ -6,7 +6,7 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
 from modelkit.models.class_fit import ClassFit, count_classes, require_few_parameters
 from modelkit.models.classes import Classes
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 from modelkit.selection.candidates import Candidates
 from modelkit.selection.likelihood import LikelihoodScorer, Steps
 from modelkit.solvers.basis import Basis
@@ -44,5 +44,5 @@ class ClassScorer(LikelihoodScorer):
         gaps = np.diff(np.column_stack([steps.start, steps.steps])[: self.logits.count], axis=0) / np.sqrt(self.n)
         return np.abs(np.vstack([moved, gaps[:, 1:] / np.tanh(gaps[:, :1] / 2)])).max(axis=0)
 
-    def fit(self, problem: Problem) -> ClassFit:
+    def fit(self, problem: ModelFrame) -> ClassFit:
         return self.kind.of(problem, self.outcomes)

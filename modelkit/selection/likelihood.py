@@ -17,7 +17,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
 from modelkit.models.fit import Fit
-from modelkit.models.problem import Encode, Problem
+from modelkit.models.frame import Encode, ModelFrame
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.scorer import Moves, Score, Tests, Unfit
 from modelkit.selection.spans import Directions, Space, Span
@@ -108,7 +108,7 @@ class LikelihoodScorer(ABC):
         """The parameters at which no input has an effect."""
 
     @abstractmethod
-    def fit(self, problem: Problem) -> Fit: ...
+    def fit(self, problem: ModelFrame) -> Fit: ...
 
     def lift(self, mapping: Array) -> Array:
         """A linear map between coefficients of columns, as one between the family's parameters.

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
+from modelkit.models.frame import ModelFrame
 from modelkit.models.linear import LinearFit, fit_ols
 from modelkit.models.normal_errors import normal_log_likelihood
-from modelkit.models.problem import Problem
 from modelkit.models.responses import constant_response, numeric_response
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.scorer import Moves, Score, Tests
@@ -95,5 +95,5 @@ class LinearScorer:
     def log_likelihood(self, deviance: Array) -> Array:
         return normal_log_likelihood(deviance, self.n, self._log_weights)
 
-    def fit(self, problem: Problem) -> LinearFit:
+    def fit(self, problem: ModelFrame) -> LinearFit:
         return fit_ols(problem)

@@ -12,8 +12,8 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
+from modelkit.models.frame import ModelFrame
 from modelkit.models.logistic import LogisticFit, fit_logit
-from modelkit.models.problem import Problem
 from modelkit.models.responses import binary_response
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.likelihood import LikelihoodScorer, Steps
@@ -50,7 +50,7 @@ class LogisticScorer(LikelihoodScorer):
     def watch(self, rows: Rows, basis: Basis, likelihood: Likelihood, *, hasty: bool) -> SeparationWatch:
         return SeparationWatch(rows, basis, likelihood, hasty=hasty)
 
-    def fit(self, problem: Problem) -> LogisticFit:
+    def fit(self, problem: ModelFrame) -> LogisticFit:
         return fit_logit(problem, event=self.outcomes.event)
 
     @cached_property

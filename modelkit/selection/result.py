@@ -10,7 +10,7 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.data.frames import Data
 from modelkit.models.fit import Fit
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 from modelkit.selection.options import Options
 
 
@@ -20,7 +20,7 @@ class Selection(Result):
 
     best: Fit
     """An ordinary fit of the chosen terms, on the rows that are complete for all candidates."""
-    problem: Problem
+    problem: ModelFrame
     """The full formula on those rows."""
     options: Options
     kept: tuple[str, ...]

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, f_p, log_chi_square_p, log_f_p
 from modelkit.models.fit import Fit
-from modelkit.models.problem import Problem
+from modelkit.models.frame import ModelFrame
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.spans import Space
 
@@ -73,5 +73,5 @@ class Scorer(Protocol):
 
     def log_likelihood(self, deviance: Array) -> Array: ...
 
-    def fit(self, problem: Problem) -> Fit:
+    def fit(self, problem: ModelFrame) -> Fit:
         """The ordinary fit of the chosen terms."""

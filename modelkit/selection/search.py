@@ -18,11 +18,11 @@ from modelkit.formulas.parsing import require_text
 from modelkit.models.classes import ordered_classes, unordered_classes
 from modelkit.models.families import model_for
 from modelkit.models.fit import Fit
+from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.multinomial import MultinomialFit
 from modelkit.models.notes import missing_code_notes
 from modelkit.models.ordinal import OrdinalFit
-from modelkit.models.problem import Problem, pose
-from modelkit.models.streamed import pose_anywhere
+from modelkit.models.streamed import model_frame_anywhere
 from modelkit.selection.candidates import Candidates, Model, candidates_of
 from modelkit.selection.classes import ClassScorer
 from modelkit.selection.linear import LinearScorer
@@ -99,7 +99,7 @@ def select(
     """
     require_text(formula)
     # A source is surveyed once, and its stand-in settles the family.
-    surveyed = pose_anywhere(formula, data, weights=weights, functions=functions) if is_source(data) else None
+    surveyed = model_frame_anywhere(formula, data, weights=weights, functions=functions) if is_source(data) else None
     frame = as_frame(data) if surveyed is None else surveyed.sample.frame
     classes = {"reference": reference, "order": copy(order)}
     model = model_for(
@@ -118,13 +118,13 @@ def select(
     if surveyed and model not in ("ols", "logit"):
         raise needs_memory(f"A {model} model".replace("A o", "An o"))
     frequencies = model != "ols"
-    problem = surveyed or pose(formula, frame, weights=weights, functions=functions, frequencies=frequencies)
+    problem = surveyed or model_frame(formula, frame, weights=weights, functions=functions, frequencies=frequencies)
     return search(replace(problem, frequencies=frequencies), options, progress=progress)
 
 
 def search_again(found: Selection, data: Data) -> Selection:
     design, options = found.problem.design, found.options
-    problem = pose_anywhere(
+    problem = model_frame_anywhere(
         design.formula.expanded,
         data,
         weights=found.problem.weights,
@@ -134,7 +134,7 @@ def search_again(found: Selection, data: Data) -> Selection:
     return search(problem, options, progress=False)
 
 
-def search(problem: Problem, options: Options, *, progress: bool) -> Selection:
+def search(problem: ModelFrame, options: Options, *, progress: bool) -> Selection:
     """`select` on a problem that is already posed."""
     if options.model != "ols":
         problem = problem.with_classes()
@@ -168,7 +168,7 @@ def fit_named(found: Selection, terms: Iterable[str]) -> Fit:
     return _fitted(SCORERS[found.options.model](candidates, found.options), found.problem, candidates.kept)
 
 
-def _fitted(scorer: Scorer, problem: Problem, model: Model, *notes: str) -> Fit:
+def _fitted(scorer: Scorer, problem: ModelFrame, model: Model, *notes: str) -> Fit:
     fit = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(model)))
     (used, given), own = problem.counts, set(fit.design.formula.columns)
     others = tuple(name for name in problem.design.formula.columns if name not in own) if used < given else ()

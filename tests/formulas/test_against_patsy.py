@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.parsing import parse
-from modelkit.models.problem import pose
+from modelkit.models.frame import model_frame
 
 rng = np.random.default_rng(0)
 DATA = pd.DataFrame({name: rng.uniform(1, 5, 60) for name in "xyz"})
@@ -17,7 +17,7 @@ DATA = DATA.assign(a=list("pqr") * 20, b=list("uv") * 30, k=rng.integers(1, 4, 6
 
 
 def assert_same_columns(right):
-    problem, theirs = pose(f"y ~ {right}", DATA), patsy.dmatrix(right, DATA, return_type="dataframe")
+    problem, theirs = model_frame(f"y ~ {right}", DATA), patsy.dmatrix(right, DATA, return_type="dataframe")
     ours = pd.DataFrame(problem.matrix.take(slice(None)).columns().T, columns=problem.design.column_names)
     pd.testing.assert_frame_equal(ours, theirs, check_like=True, atol=1e-10)
 

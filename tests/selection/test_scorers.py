@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 import modelkit as mk
-from modelkit.models.problem import pose
+from modelkit.models.frame import model_frame
 from modelkit.selection import likelihood
 from modelkit.selection.candidates import Candidates, candidates_of
 from modelkit.selection.likelihood import LikelihoodScorer
@@ -38,7 +38,7 @@ def bounds_and_deviances(scorer, model, thorough):
 def test_no_logit_fits_better_than_its_bound(seed, n, model, thorough, skewed):
     data = random_data(seed, "logit", n)
     data["a"] = data.a**3 if skewed else data.a
-    scorer = LogisticScorer(candidates_of(pose(FORMULAS["factors"], data, weights="w"), ()), None)
+    scorer = LogisticScorer(candidates_of(model_frame(FORMULAS["factors"], data, weights="w"), ()), None)
     for least, deviances in bounds_and_deviances(scorer, frozenset(model), thorough):
         assert (least <= deviances).all()
 
@@ -51,7 +51,7 @@ def test_no_model_of_classes_fits_better_than_its_bound(seed, n, model, ordinal,
     options = Options(
         "ordinal" if ordinal else "multinomial", None, "stepwise", "aic", (), 0.05, 0.1, None, 1, True, None
     )
-    scorer = SCORERS[options.model](candidates_of(pose(FORMULAS["factors"], data, weights="w"), ()), options)
+    scorer = SCORERS[options.model](candidates_of(model_frame(FORMULAS["factors"], data, weights="w"), ()), options)
     with suppress(Unfit):
         for least, deviances in bounds_and_deviances(scorer, frozenset(model), thorough=False):
             assert (least <= deviances).all()
@@ -93,7 +93,7 @@ def test_a_perfect_fit_proves_what_a_linear_program_does(monkeypatch):
 
 
 def test_a_long_walk_of_sweeps_stays_with_fresh_factors():
-    scorer = LinearScorer(candidates_of(pose("y ~ (a + b + f + g)**2 + c + twice_a", random_data(1, n=200)), ()))
+    scorer = LinearScorer(candidates_of(model_frame("y ~ (a + b + f + g)**2 + c + twice_a", random_data(1, n=200)), ()))
     candidates, model, random = scorer.candidates, frozenset(), np.random.default_rng(0)
     for _ in range(150):
         sides = [terms for terms in (candidates.addable(model), candidates.droppable(model)) if terms]
@@ -106,7 +106,9 @@ def test_a_long_walk_of_sweeps_stays_with_fresh_factors():
 
 
 def test_the_bounds_are_close_enough_to_spare_refits():
-    scorer = LogisticScorer(candidates_of(pose("y ~ .", correlated(5000, 12, signal=0.7, binary=True)), ()), None)
+    scorer = LogisticScorer(
+        candidates_of(model_frame("y ~ .", correlated(5000, 12, signal=0.7, binary=True)), ()), None
+    )
     model = frozenset(range(6))
     for least, deviances in bounds_and_deviances(scorer, model, thorough=True):
         assert (deviances - least <= 0.05 * np.abs(deviances - scorer.score(model).deviance) + 1e-4).all()
@@ -118,7 +120,7 @@ def test_no_logit_fits_better_than_its_sketch_from_any_guess(seed, n, terms, ske
     data = random_data(seed, "logit", n)
     data["a"] = data.a**3 if skewed else data.a
     data = data.iloc[np.r_[0:n, 0 : n // 2]]
-    scorer = LogisticScorer(candidates_of(pose(FORMULAS["factors"], data, weights="w"), ()), None)
+    scorer = LogisticScorer(candidates_of(model_frame(FORMULAS["factors"], data, weights="w"), ()), None)
     model, terms = frozenset(terms), sorted(terms)
     guess = scorer.guess_within(model)
     guess *= np.random.default_rng(seed).normal(1, 0.1, len(guess))
@@ -157,7 +159,7 @@ class ThreeOutcomes(LikelihoodScorer):
 @pytest.mark.parametrize("method", ["stepwise", "backward", "subsets"])
 def test_another_family_needs_only_its_likelihood(method):
     data = correlated(300, 4, seed=3).assign(y=lambda d: np.digitize(d.y, [-0.5, 0.5]))
-    scorer = ThreeOutcomes(candidates_of(pose("y ~ .", data), ()), data.y.to_numpy(dtype=float))
+    scorer = ThreeOutcomes(candidates_of(model_frame("y ~ .", data), ()), data.y.to_numpy(dtype=float))
     options = Options("multinomial", None, method, "aic", (), 0.05, 0.1, None, 1, True, None)
     models = [frozenset(terms) for size in range(5) for terms in combinations(range(4), size)]
     fits = {m: sm.MNLogit(data.y, data.iloc[:, sorted(m)].assign(one=1)).fit(disp=False) for m in models}

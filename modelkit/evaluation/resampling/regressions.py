@@ -14,8 +14,8 @@ from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
 from modelkit.evaluation.resampling.reweighting import Reweighting
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
+from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.likelihood_fit import LikelihoodFit
-from modelkit.models.problem import Problem, pose
 from modelkit.models.summaries import column_labels
 from modelkit.selection.search import OPTIMISTIC
 from modelkit.solvers.basis import Basis
@@ -63,7 +63,7 @@ class Fitting(Procedure):
         if not design.evaluator.learned and (working := self._reweighted(draw)) is not None:
             return working
         options: dict[str, Any] = {"weights": self._whole.weights, "functions": design.evaluator.functions}
-        problem = pose(design.formula.expanded, table(draw), frequencies=self._whole.frequencies, **options)
+        problem = model_frame(design.formula.expanded, table(draw), frequencies=self._whole.frequencies, **options)
         return self._fit(problem.with_classes() if design.has_time_classes else problem)
 
     def score(self, model: Fit | Array, draw: Draw) -> Array:
@@ -102,7 +102,7 @@ class Fitting(Procedure):
             return (), self._estimates(self._whole, draw)
         return (), np.where(self.model.estimated, self.model.to_raw(working), np.nan)
 
-    def _estimates(self, problem: Problem, draw: Draw) -> Array:
+    def _estimates(self, problem: ModelFrame, draw: Draw) -> Array:
         """Levels, means and knots stay as on all the rows, so that a coefficient means the same in every draw."""
         totals = np.bincount(draw.at, draw.weights).astype(float)
         at = np.flatnonzero(totals)

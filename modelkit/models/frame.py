@@ -32,7 +32,7 @@ Encode = Callable[[Values], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class ModelFrame:
     """A design, its columns and its response, on rows that no longer change."""
 
     streamed: ClassVar[bool] = False
@@ -69,19 +69,19 @@ class Problem:
         """The rows with the response `y`. A source needs the function that made `y` from `response`."""
         return Rows(self.matrix, y, self.sample.weights)
 
-    def sum(self, work: Callable[["Problem"], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
+    def sum(self, work: Callable[["ModelFrame"], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
         """Add up `work` over the problem's batches, of which rows in memory are one."""
         return work(self)
 
-    def on_sample(self) -> "Problem":
+    def on_sample(self) -> "ModelFrame":
         """The rows that charts may draw."""
         return self
 
-    def with_mean_weight_one(self) -> "Problem":
+    def with_mean_weight_one(self) -> "ModelFrame":
         weights: Any = self.sample.weights
         return replace(self, sample=replace(self.sample, weights=weights / weights.mean()))
 
-    def with_classes(self) -> "Problem":
+    def with_classes(self) -> "ModelFrame":
         """The problem for a logit, in which a response of dates or durations is not a number of days."""
         evaluator, node = self.design.evaluator, self.design.formula.response.node
         if not isinstance(node, Name) or (variable := self.design.variables[node.column]).kind not in TIMES:
@@ -89,14 +89,14 @@ class Problem:
         design = replace(self.design, evaluator=replace(evaluator, times={**evaluator.times, node.column: variable}))
         return replace(self, design=design, response=frozen_response(design, self.sample))
 
-    def with_terms(self, terms: Iterable[Term]) -> "Problem":
+    def with_terms(self, terms: Iterable[Term]) -> "ModelFrame":
         """The problem for some of the terms, on the same rows."""
         design = self.design.with_terms(terms)
         return replace(
             self, design=design, matrix=DesignMatrix(design.coded_terms, self.matrix.values, len(self.sample))
         )
 
-    def with_formula(self, text: str) -> "Problem":
+    def with_formula(self, text: str) -> "ModelFrame":
         """The problem for other terms in the same columns, with the same response and rows."""
         sample, functions = self.sample, self.design.evaluator.functions
         parsed = parse(text, ColumnNames(sample.values), functions=functions)
@@ -104,7 +104,7 @@ class Problem:
         problem = replace(self, design=design, matrix=matrix)
         return problem.with_classes() if self.design.has_time_classes else problem
 
-    def at(self, rows: Array, weights: Array | None) -> "Problem":
+    def at(self, rows: Array, weights: Array | None) -> "ModelFrame":
         """The problem on some of the rows, with new weights. The design keeps what it learned from them all."""
         own = self.sample
         values = {name: column[rows] for name, column in own.values.items()}
@@ -154,7 +154,7 @@ def too_small(name: str) -> DataError:
     return DataError(f"{quoted(name)} is too small to calculate with, at 1e-140 or less. Rescale it.")
 
 
-def pose(
+def model_frame(
     formula: str,
     data: Data,
     *,
@@ -163,7 +163,7 @@ def pose(
     functions: Functions | None = None,
     frequencies: bool = False,
     keyword: str = "weights=",
-) -> Problem:
+) -> ModelFrame:
     """Read a formula and fix its rows. `keyword` is the option by which the user named the weights."""
     own = checked_functions(functions)
     require_text(formula)
@@ -177,10 +177,12 @@ def pose(
     repeats = sample.weights if frequencies else None
     design, matrix = learn_design(parsed, sample, own, frequencies=repeats)
     response = learn_response(design.evaluator, parsed.response, sample, repeats)
-    return Problem(design, sample, matrix, response, weights, cluster, frequencies=frequencies)
+    return ModelFrame(design, sample, matrix, response, weights, cluster, frequencies=frequencies)
 
 
-def repose(design: Design, data: Data, *, weights: str | None, cluster: str | None, also: Iterable[str]) -> Problem:
+def frame_for_design(
+    design: Design, data: Data, *, weights: str | None, cluster: str | None, also: Iterable[str]
+) -> ModelFrame:
     """The problem of a frozen design, on the rows of `data` that are complete for it and for any of `also`."""
     frame = as_frame(data)
     columns = ColumnNames(frame.columns)
@@ -196,8 +198,8 @@ def repose(design: Design, data: Data, *, weights: str | None, cluster: str | No
     return under_design(design, sample, weights, cluster)
 
 
-def under_design(design: Design, sample: Sample, weights: str | None, cluster: str | None) -> Problem:
+def under_design(design: Design, sample: Sample, weights: str | None, cluster: str | None) -> ModelFrame:
     """The problem of a frozen design, on rows whose numbers are known to be finite."""
     response = frozen_response(design, sample)
     matrix, _ = design.encode(sample.values, sample.labels, finite=True)
-    return Problem(design, sample, matrix, response, weights, cluster)
+    return ModelFrame(design, sample, matrix, response, weights, cluster)
