@@ -10,6 +10,8 @@ from .curves.comparison import CurveComparison as CurveComparison
 from .curves.comparison import compare_curves as compare_curves
 from .curves.curve import Curve as Curve
 from .curves.curve import curve as curve
+from .curves.interpolation.build import interpolate as interpolate
+from .curves.interpolation.interpolants import Interpolant as Interpolant
 from .curves.nonlinear import NonlinearFit as NonlinearFit
 from .curves.nonlinear import nls as nls
 from .data.splitting import split as split
@@ -23,8 +25,6 @@ from .evaluation.resampling.bootstrap import bootstrap as bootstrap
 from .evaluation.resampling.cross_validation import cross_validate as cross_validate
 from .evaluation.validation import validate as validate
 from .exports.export import export as export
-from .interpolation.build import interpolate as interpolate
-from .interpolation.interpolants import Interpolant as Interpolant
 from .io import read as read
 from .models.families import fit as fit
 from .models.fit import Fit as Fit

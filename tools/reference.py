@@ -48,8 +48,8 @@ RESULTS = {
     "curves.curve.Curve": "tidy glance equation coefficients cov r_squared sigma residuals predict augment",
     "curves.nonlinear.NonlinearFit": "",
     "curves.comparison.CurveComparison": "tidy glance best predict",
-    "interpolation.interpolants.Line": "tidy glance predict augment using overshoot equation polynomial",
-    "interpolation.interpolants.Surface": "predict using grid",
+    "curves.interpolation.interpolants.Line": "tidy glance predict augment using overshoot equation polynomial",
+    "curves.interpolation.interpolants.Surface": "predict using grid",
     "reporting.report.Report": "save html",
 }
 ERRORS = "ModelkitError FormulaError DataError FitError ModelkitWarning"

@@ -17,12 +17,12 @@ from modelkit.core.summary import Column, Summary, Table
 from modelkit.core.wording import listing, quoted, suggestion
 from modelkit.curves.curve import MOST_DEGREE, Curve, fit_curve
 from modelkit.curves.forms import FORMS
+from modelkit.curves.interpolation.build import through
+from modelkit.curves.interpolation.interpolants import Line, shown_value
+from modelkit.curves.interpolation.points import Points, read_points
+from modelkit.curves.interpolation.relation import conformed
 from modelkit.curves.misfit import WAVES
 from modelkit.data.frames import Data
-from modelkit.interpolation.build import through
-from modelkit.interpolation.interpolants import Line, shown_value
-from modelkit.interpolation.points import Points, read_points
-from modelkit.interpolation.relation import conformed
 
 MOST_PLACES = 200
 

@@ -16,11 +16,11 @@ from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import counted, quoted
 from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
 from modelkit.curves.forms import FORMS, INVERSE, LOG, SAME, Form
+from modelkit.curves.interpolation.equations import Window, power_of, shortest_equation
+from modelkit.curves.interpolation.interpolants import shown_value
+from modelkit.curves.interpolation.points import Points, read_points
 from modelkit.curves.series import Chebyshev, SeriesProblem, Solution, TooFewPlaces
 from modelkit.data.frames import Data
-from modelkit.interpolation.equations import Window, power_of, shortest_equation
-from modelkit.interpolation.interpolants import shown_value
-from modelkit.interpolation.points import Points, read_points
 from modelkit.solvers.basis import OverflowInColumn
 from modelkit.solvers.nonlinear import NoMinimum
 

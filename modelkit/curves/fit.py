@@ -15,12 +15,12 @@ from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice, require_share
 from modelkit.core.summary import Column, Facts, Summary, Table
 from modelkit.core.wording import counted
+from modelkit.curves.interpolation.points import Points
+from modelkit.curves.interpolation.relation import Relation, is_table
 from modelkit.curves.misfit import WAVES, runs_in_waves
 from modelkit.data.columns import Coded
 from modelkit.data.frames import as_frame
 from modelkit.data.sample import any_of, inverse_weights
-from modelkit.interpolation.points import Points
-from modelkit.interpolation.relation import Relation, is_table
 from modelkit.models.coefficients import wald_columns
 from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
 from modelkit.models.responses import constant_response

@@ -8,10 +8,10 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
+from modelkit.curves.interpolation.equations import Window, Writer, literal, summed
+from modelkit.curves.interpolation.points import Points
 from modelkit.data.columns import naming_rows
 from modelkit.formulas.tokens import as_code
-from modelkit.interpolation.equations import Window, Writer, literal, summed
-from modelkit.interpolation.points import Points
 
 LN_10 = float(np.log(10))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.interpolation.points import Points
+from modelkit.curves.interpolation.points import Points
 
 WAVES = (
     "The residuals run in waves (p < 0.01): the curve misses some of the shape, or neighbouring errors are related. "

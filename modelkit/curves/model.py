@@ -14,6 +14,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FormulaError
 from modelkit.core.wording import agreeing, quoted, quoted_listing
 from modelkit.curves.derivatives import ZERO, NoRule, derivative, substituted, uses
+from modelkit.curves.interpolation.equations import Window, literal
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.evaluation import Evaluator, Functions
@@ -23,7 +24,6 @@ from modelkit.formulas.interpreting import UnknownColumn, read_expression
 from modelkit.formulas.learned import LEARNED, Rescaling
 from modelkit.formulas.parsing import FormulaColumnError
 from modelkit.formulas.tokens import Mistake, as_code, tokenize
-from modelkit.interpolation.equations import Window, literal
 
 
 @dataclass(frozen=True, eq=False)

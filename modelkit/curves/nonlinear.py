@@ -16,6 +16,8 @@ from modelkit.core.errors import FitError, FormulaError, ModelkitError
 from modelkit.core.options import require_count
 from modelkit.core.wording import agreeing, counted, listing, quoted, suggestion
 from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
+from modelkit.curves.interpolation.equations import DIGITS, literal, reproduces
+from modelkit.curves.interpolation.points import Points
 from modelkit.curves.model import Model, or_nan, read_model
 from modelkit.data.columns import Coded, Values, naming_rows
 from modelkit.data.frames import ColumnNames, Data, as_frame
@@ -25,8 +27,6 @@ from modelkit.formulas.expressions import Name
 from modelkit.formulas.functions import as_floats
 from modelkit.formulas.parsing import require_text
 from modelkit.formulas.tokens import tokenize
-from modelkit.interpolation.equations import DIGITS, literal, reproduces
-from modelkit.interpolation.points import Points
 from modelkit.models.responses import numeric_response, response_values
 from modelkit.solvers.multistart import CurveProblem, SearchResult, best_minimum
 from modelkit.solvers.nonlinear import Squares

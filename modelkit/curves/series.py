@@ -8,9 +8,9 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.curves.forms import SAME, Link
+from modelkit.curves.interpolation.equations import Window
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
-from modelkit.interpolation.equations import Window
 from modelkit.solvers.basis import find_basis
 from modelkit.solvers.least_squares import least_squares
 from modelkit.solvers.nonlinear import NoMinimum, Squares, lowest_minimum

@@ -35,8 +35,8 @@ KINDS = {
     "scorecard": "modelkit.scorecards.card:Scorecard",
     "curve": "modelkit.curves.curve:Curve",
     "nls": "modelkit.curves.nonlinear:NonlinearFit",
-    "line": "modelkit.interpolation.interpolants:Line",
-    "surface": "modelkit.interpolation.interpolants:Surface",
+    "line": "modelkit.curves.interpolation.interpolants:Line",
+    "surface": "modelkit.curves.interpolation.interpolants:Surface",
 }
 """Each class is imported only when a file holds one."""
 

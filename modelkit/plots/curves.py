@@ -11,9 +11,9 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
 from modelkit.curves.comparison import CurveComparison
 from modelkit.curves.fit import CurveFit
+from modelkit.curves.interpolation.interpolants import Line
+from modelkit.curves.interpolation.relation import Relation, conformed
 from modelkit.data.variables import Variable
-from modelkit.interpolation.interpolants import Line
-from modelkit.interpolation.relation import Relation, conformed
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, draws
 from modelkit.plots.labels import plain

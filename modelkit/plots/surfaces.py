@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from modelkit.core.arrays import Array
 from modelkit.core.options import require_choice
-from modelkit.interpolation.interpolants import Surface
+from modelkit.curves.interpolation.interpolants import Surface
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
 from modelkit.plots.labels import plain

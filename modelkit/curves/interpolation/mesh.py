@@ -146,7 +146,7 @@ class Mesh:
         return evaluate
 
     def _natural(self) -> Callable[[Array], Array]:
-        from modelkit.interpolation.sibson import sibson
+        from modelkit.curves.interpolation.sibson import sibson
 
         triangulation, points = self._triangulate(), self.points @ [1, 1j]
         sides = np.diff(points[triangulation.simplices[:, [0, 1, 2, 0]]])

@@ -6,10 +6,10 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.options import require_choice
 from modelkit.core.wording import listing
+from modelkit.curves.interpolation.interpolants import Line, Surface, shown_place
+from modelkit.curves.interpolation.points import Points, read_points
 from modelkit.data.columns import naming_rows
 from modelkit.data.frames import Data
-from modelkit.interpolation.interpolants import Line, Surface, shown_place
-from modelkit.interpolation.points import Points, read_points
 
 UNLIKE_RANGES = 1.25
 """Rescaling visibly distorts a map whose sides differ by more than this factor."""

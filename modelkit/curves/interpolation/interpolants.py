@@ -14,12 +14,12 @@ from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.summary import Facts, Part, Summary
 from modelkit.core.wording import counted, listing, quoted
+from modelkit.curves.interpolation.equations import shortest_equation
+from modelkit.curves.interpolation.lines import LINES, Evaluate, lagrange_is_stable, lagrange_series
+from modelkit.curves.interpolation.mesh import SURFACES, CrowdedPoints, FlatPoints, Mesh
+from modelkit.curves.interpolation.relation import Relation, conformed
 from modelkit.data.columns import plain_level
 from modelkit.data.variables import Variable
-from modelkit.interpolation.equations import shortest_equation
-from modelkit.interpolation.lines import LINES, Evaluate, lagrange_is_stable, lagrange_series
-from modelkit.interpolation.mesh import SURFACES, CrowdedPoints, FlatPoints, Mesh
-from modelkit.interpolation.relation import Relation, conformed
 
 MOST_GRID_NODES = 25_000_000
 
