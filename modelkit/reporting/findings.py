@@ -20,7 +20,7 @@ from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
 from modelkit.models.rare_levels import rare_note, thin_columns
 from modelkit.models.summaries import member_labels
-from modelkit.selection.search import OPTIMISTIC
+from modelkit.selection.notes import OPTIMISTIC
 
 MOST_EFFECTS = 3
 ROWS_PER_COEFFICIENT = 5
@@ -67,7 +67,7 @@ def overstatements(fit: Fit) -> list[str]:
             f"With {counted(fit.n, 'row')} for {counted(len(fit.working), 'coefficient')}, there are too few rows to "
             "tell effects from noise well, and the model will fit new rows worse than it fits these."
         )
-    if OPTIMISTIC in fit.notes:
+    if OPTIMISTIC() in fit.notes:
         found.append(
             "A search picked the terms to suit these rows, so the model's fit, p-values and limits are optimistic. "
             "Judge it on new rows, or by cross-validating the selection."

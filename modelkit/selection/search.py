@@ -28,6 +28,7 @@ from modelkit.selection.classes import ClassScorer
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.logistic import LogisticScorer
 from modelkit.selection.logs import path_log, subsets_log
+from modelkit.selection.notes import OPTIMISTIC
 from modelkit.selection.options import Options, as_names
 from modelkit.selection.patience import Patience
 from modelkit.selection.result import PathSelection, Selection, SubsetSelection
@@ -43,10 +44,6 @@ SCORERS: dict[str, Callable[[Candidates, Options], Scorer]] = {
     ),
     "ordinal": lambda own, options: ClassScorer(own, OrdinalFit, ordered_classes(own.problem, options.order)),
 }
-OPTIMISTIC = (
-    "The terms were chosen on these same rows, so the p-values, limits and measures of fit are optimistic. "
-    "Use cross_validate for an honest error, and bootstrap to see how stable the choice is."
-)
 
 
 def select(
@@ -172,4 +169,4 @@ def _fitted(scorer: Scorer, problem: ModelFrame, model: Model, *notes: str) -> F
     fit = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(model)))
     (used, given), own = problem.counts, set(fit.design.formula.columns)
     others = tuple(name for name in problem.design.formula.columns if name not in own) if used < given else ()
-    return replace(fit, notes=(*fit.notes, OPTIMISTIC, *notes), complete_in=others)
+    return replace(fit, notes=(*fit.notes, OPTIMISTIC(), *notes), complete_in=others)

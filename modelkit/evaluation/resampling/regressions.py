@@ -17,7 +17,7 @@ from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.likelihood_fit import LikelihoodFit
 from modelkit.models.summaries import column_labels
-from modelkit.selection.search import OPTIMISTIC
+from modelkit.selection.notes import OPTIMISTIC
 from modelkit.solvers.basis import Basis
 
 ALREADY_CHOSEN = (
@@ -44,7 +44,7 @@ class Fitting(Procedure):
             frequencies=problem.frequencies,
             cluster_column=problem.cluster,
         )
-        self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC in fit.notes) + list(problem.sample.notes)
+        self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC() in fit.notes) + list(problem.sample.notes)
         # Robust errors change no estimate, but cost time and can fail on a rare level.
         self._fit = fit.fit_again
         self._whole, self._aliased = problem, {fit.design.column_names[column] for column in fit.basis.aliased}
