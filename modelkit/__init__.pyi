@@ -10,8 +10,8 @@ from .curves.comparison import CurveComparison as CurveComparison
 from .curves.comparison import compare_curves as compare_curves
 from .curves.curve import Curve as Curve
 from .curves.curve import curve as curve
-from .curves.interpolation.build import interpolate as interpolate
 from .curves.interpolation.interpolants import Interpolant as Interpolant
+from .curves.interpolation.interpolants import interpolate as interpolate
 from .curves.nonlinear import NonlinearFit as NonlinearFit
 from .curves.nonlinear import nls as nls
 from .data.splitting import split as split

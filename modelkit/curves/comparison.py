@@ -16,12 +16,11 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Column, Summary, Table
 from modelkit.core.wording import listing, quoted, suggestion
 from modelkit.curves.curve import MOST_DEGREE, Curve, fit_curve
+from modelkit.curves.fit import WAVES
 from modelkit.curves.forms import FORMS
-from modelkit.curves.interpolation.build import through
-from modelkit.curves.interpolation.interpolants import Line, shown_value
-from modelkit.curves.interpolation.points import Points, read_points
-from modelkit.curves.interpolation.relation import conformed
-from modelkit.curves.misfit import WAVES
+from modelkit.curves.interpolation.interpolants import Line, through
+from modelkit.curves.points import Points, read_points, shown_value
+from modelkit.curves.relation import conformed
 from modelkit.data.frames import Data
 
 MOST_PLACES = 200

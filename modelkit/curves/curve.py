@@ -14,11 +14,10 @@ from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import counted, quoted
+from modelkit.curves.equations import Window, power_of, shortest_equation
 from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
 from modelkit.curves.forms import FORMS, INVERSE, LOG, SAME, Form
-from modelkit.curves.interpolation.equations import Window, power_of, shortest_equation
-from modelkit.curves.interpolation.interpolants import shown_value
-from modelkit.curves.interpolation.points import Points, read_points
+from modelkit.curves.points import Points, read_points, shown_value
 from modelkit.curves.series import Chebyshev, SeriesProblem, Solution, TooFewPlaces
 from modelkit.data.frames import Data
 from modelkit.solvers.basis import OverflowInColumn

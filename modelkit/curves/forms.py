@@ -8,8 +8,8 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
-from modelkit.curves.interpolation.equations import Window, Writer, literal, summed
-from modelkit.curves.interpolation.points import Points
+from modelkit.curves.equations import Window, Writer, literal, summed
+from modelkit.curves.points import Points
 from modelkit.data.columns import naming_rows
 from modelkit.formulas.tokens import as_code
 

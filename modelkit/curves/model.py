@@ -14,7 +14,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FormulaError
 from modelkit.core.wording import agreeing, quoted, quoted_listing
 from modelkit.curves.derivatives import ZERO, NoRule, derivative, substituted, uses
-from modelkit.curves.interpolation.equations import Window, literal
+from modelkit.curves.equations import Window, literal
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.evaluation import Evaluator, Functions

@@ -15,10 +15,10 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, FormulaError, ModelkitError
 from modelkit.core.options import require_count
 from modelkit.core.wording import agreeing, counted, listing, quoted, suggestion
+from modelkit.curves.equations import DIGITS, literal, reproduces
 from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
-from modelkit.curves.interpolation.equations import DIGITS, literal, reproduces
-from modelkit.curves.interpolation.points import Points
 from modelkit.curves.model import Model, or_nan, read_model
+from modelkit.curves.points import Points
 from modelkit.data.columns import Coded, Values, naming_rows
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import any_of, take_sample

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from modelkit.core.arrays import Array
+from modelkit.curves.equations import Window
 from modelkit.curves.forms import SAME, Link
-from modelkit.curves.interpolation.equations import Window
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
 from modelkit.solvers.basis import find_basis

@@ -12,7 +12,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.curves.comparison import CurveComparison
 from modelkit.curves.fit import CurveFit
 from modelkit.curves.interpolation.interpolants import Line
-from modelkit.curves.interpolation.relation import Relation, conformed
+from modelkit.curves.relation import Relation, conformed
 from modelkit.data.variables import Variable
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, draws

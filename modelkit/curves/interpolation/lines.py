@@ -8,7 +8,7 @@ from scipy import interpolate
 
 from modelkit.core.arrays import Array
 from modelkit.core.threads import in_order
-from modelkit.curves.interpolation.equations import Window
+from modelkit.curves.equations import Window
 
 Evaluate = Callable[[Array], Array]
 MOST_LAGRANGE_POINTS = 100

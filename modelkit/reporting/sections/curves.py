@@ -8,9 +8,9 @@ from modelkit.core.summary import Column, Facts, Table
 from modelkit.core.wording import counted, listing
 from modelkit.curves.comparison import CurveComparison
 from modelkit.curves.curve import Curve
-from modelkit.curves.fit import CurveFit
-from modelkit.curves.interpolation.interpolants import Interpolant, Line, shown_value
-from modelkit.curves.misfit import WAVES
+from modelkit.curves.fit import WAVES, CurveFit
+from modelkit.curves.interpolation.interpolants import Interpolant, Line
+from modelkit.curves.points import shown_value
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, Chart, chart_of
 from modelkit.plots.curves import has_axis, looks, overlay_panel, residual_panel

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.wording import counted, quoted
+from modelkit.data.columns import plain_level
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.missing_codes import codes_note, sample_codes
 from modelkit.data.sample import Sample, take_sample
+from modelkit.data.variables import Variable
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.functions import as_floats
 from modelkit.formulas.parsing import parse, require_text
@@ -87,3 +90,9 @@ def read_points(function: str, formula: str, data: Data, *, most_inputs: int = 1
             raise DataError(f"Column {quoted(name)} is too large to calculate with, at over 1e150. Rescale it.")
     response = parsed.response.name
     return Points(parsed.text, response, parsed.inputs, as_floats(sample.values[response]), sample, weights)
+
+
+def shown_value(variable: Variable, number: float, digits: int = 12) -> str:
+    """A value of a column, as the user would know it."""
+    value = pd.Series(variable.restore(np.array([number]))).iloc[0]
+    return f"{number:.{digits}g}" if variable.kind == "number" else str(plain_level(value))
