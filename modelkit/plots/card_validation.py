@@ -85,7 +85,7 @@ def _rates(table: pd.DataFrame, labels: list[str], ax: Axes) -> None:
     ax.set(xlabel="Bad rate", xlim=(0, min(ax.get_xlim()[1], 1.01)))
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax, 5)
-    marks.name_rows(ax, labels, 22)
+    marks.label_rows(ax, labels, 22)
 
 
 def _limits(table: pd.DataFrame, middle: str, prefix: str, ax: Axes) -> None:
@@ -115,7 +115,7 @@ def woe(checked: CardValidation, x: Names = None, sample: str | None = None) -> 
         marks.guide(ax, x=0)
         marks.few_ticks(ax, 5)
         ax.set(xlabel="WOE")
-        marks.name_rows(ax, list(own["bin"]), 26)
+        marks.label_rows(ax, list(own["bin"]), 26)
 
     caption = (
         f"Each bin's WOE in the sample “{sample or checked.main}”, with 95% limits, over a grey bar for that in "
@@ -136,7 +136,7 @@ def segments(checked: CardValidation, sample: str | None = None) -> Chart:
         marks.guide(ax, x=checked.samples().set_index("sample")["auc"][sample or checked.main], label="All rows")
         ax.set(xlabel="AUC")
         marks.few_ticks(ax, 5)
-        marks.name_rows(ax, labels, 22)
+        marks.label_rows(ax, labels, 22)
 
     caption = (
         f"The groups of {checked.by}, with 95% limits. The dashed line is the AUC of all rows, and orange marks are "

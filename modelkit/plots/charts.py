@@ -22,7 +22,7 @@ FROM_A_SAMPLE = ("fit", "effects", "residuals")
 
 @dataclass(frozen=True)
 class Panel:
-    """One set of axes. `title` must already have been through `plain` or `told_apart`."""
+    """One set of axes. `title` must already have been through `plain` or `distinct_labels`."""
 
     title: str
     draw: Callable[[Axes], None]

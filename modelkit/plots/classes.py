@@ -14,7 +14,7 @@ from modelkit.evaluation.validation import validate
 from modelkit.models.class_fit import ClassFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
-from modelkit.plots.labels import plain, told_apart
+from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import input_effects, shown_classes
 from modelkit.plots.style import BLUE, INK
 from modelkit.plots.validation import calibration_panel, which_rows
@@ -41,7 +41,7 @@ def confusion(checked: ClassValidation) -> Chart:
             size = min(9, 48 / len(counts))
             ax.text(column, row, fmt.counts([count])[0], ha="center", va="center", color=ink, size=size)
         marks.label_levels(ax, checked.fit.classes)
-        marks.label_ticks(ax.yaxis, range(len(counts)), told_apart(checked.fit.classes, 16))
+        marks.label_ticks(ax.yaxis, range(len(counts)), distinct_labels(checked.fit.classes, 16))
         ax.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], xlabel="Most probable class")
         ax.set_ylabel(plain(f"Actual {checked.fit.response}", 30))
         ax.grid(False)
@@ -57,7 +57,7 @@ def calibration(checked: ClassValidation) -> Chart:
     fit, table = checked.fit, checked.calibration()
     codes, left_out = shown_classes(fit)
     tables = {code: table[table["outcome"] == fit.classes[code]] for code in codes}
-    titles = told_apart(fit.classes, 24)
+    titles = distinct_labels(fit.classes, 24)
     panels = [Panel(titles[code], partial(calibration_panel, own)) for code, own in tables.items() if len(own)]
     if not panels:
         raise ModelkitError("These rows have none of the commonest classes. For their figures, use calibration().")

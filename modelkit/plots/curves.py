@@ -48,7 +48,7 @@ def _input(curve: Relation) -> Variable:
 
 
 def _shown(curve: Relation, x: Array) -> Array:
-    return marks.placed(_input(curve), x)
+    return marks.axis_values(_input(curve), x)
 
 
 def _reaching(curve: Relation, at: Array) -> Array:

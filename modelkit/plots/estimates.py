@@ -17,7 +17,7 @@ from modelkit.models.multinomial import MultinomialFit
 from modelkit.models.rare_levels import thin_columns
 from modelkit.models.summaries import column_labels
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
-from modelkit.plots.labels import plain, told_apart
+from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.marks import few_ticks, guide, label_ticks
 from modelkit.plots.style import BLUE, GUIDE
 
@@ -54,7 +54,7 @@ def _by_outcome(
     height = forest_size(table["column"].nunique(), table["label"])[1]
     if not isinstance(fit, MultinomialFit):
         return Chart(caption, [Panel(title, partial(draw, table))], (WIDE[0], height))
-    short = dict(zip(fit.classes, told_apart(fit.classes, 14), strict=True))
+    short = dict(zip(fit.classes, distinct_labels(fit.classes, 14), strict=True))
     panels = [
         Panel(f"{short[outcome]} against {short[fit.reference]}", partial(draw, own))
         for outcome in fit.compared[:MOST_OUTCOMES]
@@ -67,8 +67,8 @@ def _by_outcome(
 def _on_two_lines(labels: Iterable[str]) -> list[str]:
     """A long label has its term on one line and its level on the next."""
     parts = [label.partition(": ")[::2] if len(label) > LABEL_LENGTH else (label, "") for label in labels]
-    terms = told_apart((term for term, _ in parts), LABEL_LENGTH)
-    members = told_apart((member for _, member in parts), LABEL_LENGTH + 6)
+    terms = distinct_labels((term for term, _ in parts), LABEL_LENGTH)
+    members = distinct_labels((member for _, member in parts), LABEL_LENGTH + 6)
     return [f"{term}:\n{member}" if member else term for term, member in zip(terms, members, strict=True)]
 
 

@@ -14,7 +14,7 @@ from modelkit.diagnostics.inputs import InputProfile
 from modelkit.diagnostics.profile import Profile
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
-from modelkit.plots.labels import plain, told_apart
+from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.style import BLUE, FAINT, VERMILION
 
 MOST_INPUTS = 18
@@ -40,7 +40,7 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
     limits = marks.shared_range(means["mean"], means["low"], means["high"])
     panels = [
         Panel(title, partial(_input, profile, usable[name], limits))
-        for title, name in zip(told_apart(names, 24), names, strict=True)
+        for title, name in zip(distinct_labels(names, 24), names, strict=True)
     ]
     measure = f"Mean {profile.response}" if profile.outcome is None else f"The rate of {profile.outcome}"
     caption = (
@@ -53,7 +53,7 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
     caption += f" Shown are the strongest {len(names)} of {len(usable):,}." * (x is None and len(names) < len(usable))
     for name in names:
         if usable[name].kind == "category":
-            caption += marks.keyed_levels(name, list(_shown(usable[name])["value"]))[1]
+            caption += marks.level_labels_and_key(name, list(_shown(usable[name])["value"]))[1]
     return Chart(caption, panels, SMALL if len(panels) > 2 else HALF)
 
 
@@ -69,7 +69,7 @@ def _input(profile: Profile, each: InputProfile, limits: tuple[float, float], ax
         values = groups["value"].to_numpy()
         if each.kind == "date":
             values = Variable("", "date").restore(values).astype("datetime64[D]")
-        marks.label_levels(ax, marks.keyed_levels(each.name, list(values))[0])
+        marks.label_levels(ax, marks.level_labels_and_key(each.name, list(values))[0])
         if len(groups) < len(each.groups):
             ax.set_xlabel(f"The commonest of {len(each.groups):,} levels")
     else:

@@ -15,7 +15,7 @@ def plain(text: object, most: int = 40) -> str:
     return _literal(_cut(printable(str(text)), most))
 
 
-def told_apart(texts: Iterable[object], most: int) -> list[str]:
+def distinct_labels(texts: Iterable[object], most: int) -> list[str]:
     """Labels that stand together. Those that `plain` would make alike keep the words in which they differ."""
     labels = [printable(str(text)) for text in texts]
     shown = {label: _cut(label, most) for label in labels}
@@ -33,12 +33,12 @@ def told_apart(texts: Iterable[object], most: int) -> list[str]:
 
 
 def folded(texts: Iterable[object], most: int) -> list[str]:
-    """`told_apart`, but whole where two lines are enough."""
+    """`distinct_labels`, but whole where two lines are enough."""
     labels = [printable(str(text)) for text in texts]
     lines = [textwrap.wrap(label[: 3 * most], most, break_long_words=False) for label in labels]
     return [
         "\n".join(map(_literal, own)) if len(own) == 2 and max(map(len, own)) <= most else short
-        for own, short in zip(lines, told_apart(labels, most), strict=True)
+        for own, short in zip(lines, distinct_labels(labels, most), strict=True)
     ]
 
 

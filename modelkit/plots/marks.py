@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from modelkit.core.arrays import Array
 from modelkit.data.variables import Variable
-from modelkit.plots.labels import folded, plain, told_apart
+from modelkit.plots.labels import distinct_labels, folded, plain
 from modelkit.plots.style import BLUE, GUIDE
 
 MOST_POINTS = 10_000
@@ -48,7 +48,7 @@ def shared_range(middle: pd.Series, low: pd.Series, high: pd.Series) -> tuple[fl
     return max(middle.min() - reach, low.fillna(middle).min()), min(middle.max() + reach, high.fillna(middle).max())
 
 
-def placed(variable: Variable, numbers: Array) -> Any:
+def axis_values(variable: Variable, numbers: Array) -> Any:
     """Numbers as an axis takes them: dates as dates, and durations in days, for which matplotlib has no scale."""
     return variable.restore(numbers) if variable.kind == "date" else numbers
 
@@ -88,7 +88,7 @@ def intervals(ax: Axes, x: Any, middle: Any, low: Any, high: Any, *, color: str 
     ax.plot(x, middle, "o", color=color, markersize=4)
 
 
-def keyed_levels(name: str, levels: Collection[Any]) -> tuple[list[str], str]:
+def level_labels_and_key(name: str, levels: Collection[Any]) -> tuple[list[str], str]:
     """Labels for `label_levels`. Where most would be cut short, they are numbers, and a sentence gives the key."""
     labels = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
     if 2 * sum(isinstance(level, str) and len(level) > LEVEL_LENGTH for level in levels) <= len(labels):
@@ -112,7 +112,7 @@ def _tick_label(names: dict[float, str], place: float, position: int | None) -> 
 
 def label_levels(ax: Axes, levels: Sequence[Any]) -> None:
     """Name the positions 0, 1, … of the x axis, at a slant if they would collide."""
-    labels = told_apart(levels, LEVEL_LENGTH)
+    labels = distinct_labels(levels, LEVEL_LENGTH)
     room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 12
     crowded = (longest := max(map(cell_len, labels), default=0)) * len(labels) > room and longest > 2
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
@@ -121,10 +121,10 @@ def label_levels(ax: Axes, levels: Sequence[Any]) -> None:
     ax.grid(False, axis="x")
 
 
-def name_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
+def label_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
     """Name the positions 0, 1, … from the top down. Long names take two lines where the rows leave room."""
     roomy = ax.bbox.height / ax.figure.dpi - 0.2 >= 0.29 * len(labels)
-    label_ticks(ax.yaxis, range(len(labels)), (folded if roomy else told_apart)(labels, most))
+    label_ticks(ax.yaxis, range(len(labels)), (folded if roomy else distinct_labels)(labels, most))
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.grid(False, axis="y")
 

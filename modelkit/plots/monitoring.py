@@ -16,7 +16,7 @@ from modelkit.evaluation.cards.shifts import SCORE
 from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws
-from modelkit.plots.labels import told_apart
+from modelkit.plots.labels import distinct_labels
 from modelkit.plots.scorecards import LONGEST_NAME, MOST_RANKED, Names, chosen_names, panel_titles, rows_size
 from modelkit.plots.style import BLUE, GUIDE, INK, MUTED, VERMILION
 
@@ -27,7 +27,7 @@ MOST_SHARES = 4
 def _name_periods(ax: Axes, periods: Sequence[Any]) -> None:
     step = -(-len(periods) // MOST_LABELS)
     marks.label_levels(ax, periods[::step])
-    marks.label_ticks(ax.xaxis, range(0, len(periods), step), told_apart(periods[::step], 16))
+    marks.label_ticks(ax.xaxis, range(0, len(periods), step), distinct_labels(periods[::step], 16))
     ax.set_xlim(-0.5, len(periods) - 0.5)
 
 
@@ -51,7 +51,7 @@ def psi(watched: Monitoring) -> Chart:
         marks.guide(ax, x=MODERATE)
         marks.guide(ax, x=LARGE)
         ax.set(xlabel="PSI")
-        marks.name_rows(ax, names, LONGEST_NAME)
+        marks.label_rows(ax, names, LONGEST_NAME)
 
     def grid(ax: Axes) -> None:
         shades = LinearSegmentedColormap.from_list("psi", ["#f7f9fb", "#fbe3b5", "#f0a070"])
@@ -61,7 +61,7 @@ def psi(watched: Monitoring) -> Chart:
             look: dict[str, Any] = {"color": INK, "weight": "bold"} if shifted[row, column] else {"color": MUTED}
             ax.text(column, row, f"{value:.3f}", ha="center", va="center", fontsize=7, **look)
         _name_periods(ax, periods)
-        marks.name_rows(ax, names, LONGEST_NAME)
+        marks.label_rows(ax, names, LONGEST_NAME)
         ax.spines[:].set_visible(False)
 
     cut = f" Shown are the {len(names) - 1} variables that moved most." * (len(names) < len(ranked))
@@ -135,7 +135,7 @@ def shares(watched: Monitoring, x: Names = None, period: Any = None) -> Chart:
         ax.set(xlabel="Share of the rows")
         marks.as_percent(ax.xaxis)
         marks.few_ticks(ax, 5)
-        marks.name_rows(ax, list(own["bin"]), 26)
+        marks.label_rows(ax, list(own["bin"]), 26)
 
     panels = [
         Panel(f"{title}, PSI {own['psi'].sum():.3f}", partial(draw, own))

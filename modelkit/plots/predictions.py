@@ -19,7 +19,7 @@ from modelkit.models.linear import LinearFit
 from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of, draws
-from modelkit.plots.labels import plain, told_apart
+from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE
 
 MOST_EFFECTS = 12
@@ -55,7 +55,7 @@ def fitted_line(fit: Fit) -> Chart:
     (name,) = fit.design.formula.inputs
     variable, x = fit.design.variables[name], np.asarray(fit.problem.sample.values[name], dtype=float)
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
-    grid, along = pd.DataFrame({name: variable.restore(span)}), marks.placed(variable, span)
+    grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
     # With weights, each new row has a prediction band of its own.
     kinds = [kind for kind in fit.intervals if kind == "confidence" or fit.weights is None]
     bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
@@ -75,7 +75,7 @@ def fitted_line(fit: Fit) -> Chart:
         if "prediction" in bands:
             lower, _ = ax.plot(along, bands["prediction"][["lower", "upper"]], "--", color=BLUE, linewidth=0.9)
             lower.set_label("95% prediction")
-        marks.points(ax, marks.placed(variable, x[rows]), fit.y[rows], color=INK)
+        marks.points(ax, marks.axis_values(variable, x[rows]), fit.y[rows], color=INK)
         ax.set_xlabel(marks.axis_name(variable))
         _label_response(ax, fit, 40)
         marks.few_ticks(ax, 7)
@@ -104,7 +104,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     limits = marks.shared_range(every["estimate"], every["lower"], every["upper"])
     panels = [
         Panel(title, partial(_effect, fit, name, tables[name], limits))
-        for title, name in zip(told_apart(tables, 24), tables, strict=True)
+        for title, name in zip(distinct_labels(tables, 24), tables, strict=True)
     ]
     caption = (
         f"{subject}, with 95% limits, as {'each input' if len(panels) > 1 else asked[0]} varies and any others "
@@ -120,7 +120,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     for name, table in tables.items():
         if fit.design.is_categorical(name):
             first = table.drop_duplicates("value").reset_index(drop=True)
-            caption += marks.keyed_levels(name, first["value"][_shown_levels(first)])[1]
+            caption += marks.level_labels_and_key(name, first["value"][_shown_levels(first)])[1]
     return Chart(caption + left_out, panels, SMALL if len(panels) > 2 and not isinstance(fit, ClassFit) else HALF)
 
 
@@ -150,7 +150,9 @@ def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float
         table = table.assign(value=table["value"] / pd.Timedelta(days=1))
         ax.set_xlabel("Days")
     groups = dict(iter(table.groupby("outcome", sort=False))) if "outcome" in table else {"": table}
-    series = list(zip(told_apart(groups, 14), (own.reset_index(drop=True) for own in groups.values()), strict=True))
+    series = list(
+        zip(distinct_labels(groups, 14), (own.reset_index(drop=True) for own in groups.values()), strict=True)
+    )
     first = series[0][1]
     if isinstance(values, Coded) or len(first) != GRID_POINTS:
         rows = _shown_levels(first)
@@ -161,13 +163,13 @@ def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float
             parts = (own[part][rows] for part in ("estimate", "lower", "upper"))
             marks.intervals(ax, np.arange(len(rows)) + shift, *parts, color=color)
             ax.lines[-1].set_label(label)
-        marks.label_levels(ax, marks.keyed_levels(name, first["value"][rows])[0])
+        marks.label_levels(ax, marks.level_labels_and_key(name, first["value"][rows])[0])
     else:
         for (label, own), color in zip(series, PALETTE, strict=False):
             ax.fill_between(own["value"], own["lower"], own["upper"], color=color, alpha=0.18, linewidth=0)
             ax.plot(own["value"], own["estimate"], color=color, label=label)
         some = np.sort(values[:: len(values) // 5000 + 1]).astype(float)
-        rug = marks.placed(fit.design.variables[name], some[marks.thinned(len(some), 50)])
+        rug = marks.axis_values(fit.design.variables[name], some[marks.thinned(len(some), 50)])
         ax.plot(
             rug,
             np.full(len(rug), 0.02),

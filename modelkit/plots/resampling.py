@@ -15,7 +15,7 @@ from modelkit.evaluation.resampling.cross_validation import CrossValidation
 from modelkit.plots import marks
 from modelkit.plots.charts import SMALL, Chart, Panel, draws
 from modelkit.plots.estimates import MOST_ROWS, forest_size
-from modelkit.plots.labels import told_apart
+from modelkit.plots.labels import distinct_labels
 from modelkit.plots.style import BLUE, FAINT, GUIDE, SKY, VERMILION
 
 MOST_PANELS = 12
@@ -31,7 +31,7 @@ def _bars(ax: Axes, labels: Iterable[str], shares: pd.Series, strong: pd.Series)
         edgecolor=np.where(strong, BLUE, GUIDE),
         linewidth=0.6,
     )
-    marks.name_rows(ax, list(labels))
+    marks.label_rows(ax, list(labels))
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax, 6)
 
@@ -106,7 +106,7 @@ def estimates(resampled: Bootstrap) -> Chart:
     caption += f" Shown are the {MOST_PANELS} firmest of {len(table):,}." * (len(table) > MOST_PANELS)
     panels = [
         Panel(title, partial(draw, position))
-        for position, title in zip(shown.index, told_apart(shown["label"], 24), strict=True)
+        for position, title in zip(shown.index, distinct_labels(shown["label"], 24), strict=True)
     ]
     return Chart(caption, panels, (SMALL[0], 1.5))
 

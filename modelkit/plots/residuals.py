@@ -18,7 +18,7 @@ from modelkit.models.fit import Fit
 from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
-from modelkit.plots.labels import plain, told_apart
+from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import shown_classes
 from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION
 
@@ -99,7 +99,7 @@ def _class_residuals(fit: ClassFit, panel: str | None, caption: str) -> Chart:
     chances, names = fit.from_linear(fit.linear_predictor), [str(level) for level in fit.classes]
     require_choice("panel", panel, [None, *names])
     codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
-    titles = told_apart(names, 24)
+    titles = distinct_labels(names, 24)
     panels = [Panel(titles[k], partial(_binned, binned_residuals(fit, chances[:, k], k), True)) for k in codes]
     return Chart(caption + left_out, panels, SMALL if len(panels) > 2 else HALF)
 

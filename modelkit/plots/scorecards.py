@@ -17,7 +17,7 @@ from modelkit.data.frames import Data
 from modelkit.metrics.calibration import wilson_limits
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
-from modelkit.plots.labels import told_apart
+from modelkit.plots.labels import distinct_labels
 from modelkit.plots.style import BLUE, FAINT, INK, MUTED, VERMILION
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.points import Characteristic
@@ -45,7 +45,7 @@ def chosen_names(x: Names, ranked: list[str]) -> tuple[list[str], str]:
 def panel_titles(names: Sequence[str]) -> list[str]:
     """Names that fit above half-width panels. Capitals are wider."""
     capitals = any(len(name) > 24 and sum(map(str.islower, name)) < len(name) / 2 for name in names)
-    return told_apart(names, 24 if capitals else 34)
+    return distinct_labels(names, 24 if capitals else 34)
 
 
 def _by_iv(binnings: Sequence[Binning]) -> list[str]:
@@ -94,7 +94,7 @@ def _bad_rates(binning: Binning, held: Array | None, heading: str, ax: Axes) -> 
     ax.set_xlabel("Bad rate", x=0.36)
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax, 5)
-    marks.name_rows(ax, [binning.bins[i].label for i in shown], 26)
+    marks.label_rows(ax, [binning.bins[i].label for i in shown], 26)
     _counts(ax, count, heading)
 
 
@@ -135,7 +135,7 @@ def iv_ranking(bins: Bins) -> Chart:
             xlabel="Information value",
             xlim=(min(shown["cv_iv"].min() - 0.02 * reach, 0) if shown["cv_iv"].min() < 0 else 0, reach * 1.3),
         )
-        marks.name_rows(ax, list(shown["variable"]), LONGEST_NAME)
+        marks.label_rows(ax, list(shown["variable"]), LONGEST_NAME)
 
     caption = "Bars are each variable's information value, and dots what is left of it on held-out rows."
     caption += " Edited variables have no dot." * bool(shown["cv_iv"].isna().any())
@@ -178,7 +178,7 @@ def _points(each: Characteristic, limits: tuple[float, float], ax: Axes) -> None
     marks.guide(ax, x=each.baseline, label="Baseline for reasons")
     ax.set(xlabel="Points", xlim=limits)
     marks.few_ticks(ax, 6)
-    marks.name_rows(ax, [one.label for one in each.binning.bins], 26)
+    marks.label_rows(ax, [one.label for one in each.binning.bins], 26)
 
 
 @draws(Scorecard, "scores")

@@ -12,7 +12,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws
-from modelkit.plots.labels import told_apart
+from modelkit.plots.labels import distinct_labels
 from modelkit.plots.style import BLUE, FAINT, GUIDE, VERMILION
 from modelkit.selection.criteria import COLUMNS, LABELS
 from modelkit.selection.result import PathSelection, Selection, SubsetSelection
@@ -56,7 +56,7 @@ def path(found: PathSelection, criterion: str | None = None) -> Chart:
             )
         _mark_chosen(ax, log[column].iloc[-1], len(log) - 1)
         if named:
-            marks.label_ticks(ax.yaxis, log["step"], told_apart(move_labels(found), 24))
+            marks.label_ticks(ax.yaxis, log["step"], distinct_labels(move_labels(found), 24))
         ax.set(xlabel=label, ylabel="" if named else "Step", ylim=(len(log) - 0.4, -0.6))
         marks.few_ticks(ax, 5)
         _legend(ax)
@@ -94,7 +94,7 @@ def grid(found: SubsetSelection) -> Chart:
         edges = np.arange(len(table) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5
         colours = ListedColormap(["#edf0f3", BLUE, VERMILION])
         ax.pcolormesh(*edges, cells.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=1)
-        marks.label_ticks(ax.yaxis, range(len(shown)), told_apart(shown, 24))
+        marks.label_ticks(ax.yaxis, range(len(shown)), distinct_labels(shown, 24))
         every = 1 if ranked or len(table) <= 22 else 2
         marks.label_ticks(ax.xaxis, range(0, len(table), every), labels[::every], rotation=90 * ranked)
         ax.set_xlabel(("Number of terms" + " (rank)" * ranked) if by_size else f"Rank by {LABELS[found.criterion]}")

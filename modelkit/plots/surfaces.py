@@ -27,7 +27,7 @@ def _dots(surface: Surface) -> tuple[Array | slice, dict[str, Any]]:
 
 def _contour(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
     across, up = (surface.variables[name] for name in surface.inputs)
-    x, y = partial(marks.placed, across), partial(marks.placed, up)
+    x, y = partial(marks.axis_values, across), partial(marks.axis_values, up)
     nodes = x(surface.span(len(heights), 0)), y(surface.span(len(heights), 1))
     filled = ax.contourf(*nodes, heights, levels, cmap=COLOURS)
     filled.set_rasterized(True)

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import modelkit as mk
-from modelkit.plots.labels import told_apart
+from modelkit.plots.labels import distinct_labels
 
 
 @pytest.fixture
@@ -92,10 +92,10 @@ def test_long_names_that_differ_in_the_middle_stay_apart():
         f"Balance of the {kind} in the last {n} months before applying" for kind in ("card", "loan") for n in range(25)
     ]
     for most in (16, 24, 36):
-        shown = told_apart(names[:25], most)
+        shown = distinct_labels(names[:25], most)
         assert len(set(shown)) == 25
         assert max(map(len, shown)) <= most
-    assert len(set(told_apart(names, 24))) == 50
+    assert len(set(distinct_labels(names, 24))) == 50
 
 
 def test_long_titles_stay_inside_a_figure_that_names_its_marks():
