@@ -23,41 +23,42 @@ Path("bomb.csv.gz").write_bytes(gzip.compress(b"0,0\n" * 2**22) * 200)
 with Path("huge.json").open("wb") as file:
     file.truncate(2**31)
 
-# What is asked, and the figure that its refusal must give.
+# What is asked, and the limit that its refusal must state. A bare figure could match an echo of the request.
 REQUESTS = {
-    "terms": (partial(mk.ols, "y ~ .^3", wide), "5,000"),
-    "interaction": (partial(mk.ols, "y ~ " + ":".join(wide.columns[:9]), wide), "8"),
-    "coefficients": (partial(mk.ols, "y ~ C(code)", long), "10,000"),
-    "degree": (partial(mk.ols, "y ~ poly(x, 100000)", long), "25"),
-    "spline": (partial(mk.ols, "y ~ bs(x, df=100000)", long), "200"),
-    "contrast": (partial(mk.ols, "y ~ C(code % 9000, Helmert)", long), "1,000"),
-    "characters": (partial(mk.ols, "y ~ x" + " + x" * 10**6, long), "500,000"),
-    "brackets": (partial(mk.ols, f"y ~ {'(' * 5000}x{')' * 5000}", long), "50"),
-    "classes": (partial(mk.multinomial, "code ~ x", long), "50"),
-    "ordered classes": (partial(mk.ordinal, "code ~ x", long), "200"),
-    "suggestions": (lambda: mk.suggest(mk.ols("y ~ .", wide)), "500"),
-    "subsets": (partial(mk.select, "y ~ .", wide, method="subsets"), "time_limit"),
-    "resamples": (partial(mk.bootstrap, fit, n=10**9), "100,000"),
-    "bins": (partial(mk.woe_bins, "bad ~ x", long, max_bins=10**6), "30"),
-    "candidate edges": (partial(mk.woe_bins, "bad ~ x", long, candidates=10**6), "250"),
-    "manual edges": (partial(card.bins.cut, "x", list(range(10**5))), "250"),
-    "periods": (partial(mk.monitor, card, long, by="code"), "500"),
-    "bands": (partial(mk.validate, card, long, bands=10**9), "1,000"),
-    "reasons": (partial(card.score, long, reasons=10**6), "100"),
-    "curve": (partial(mk.curve, "y ~ x", long, degree=10**5), "100"),
+    "terms": (partial(mk.ols, "y ~ .^3", wide), "more than 5,000 terms"),
+    "interaction": (partial(mk.ols, "y ~ " + ":".join(wide.columns[:9]), wide), "more than 8 inputs"),
+    "coefficients": (partial(mk.ols, "y ~ C(code)", long), "limit is 10,000"),
+    "degree": (partial(mk.ols, "y ~ poly(x, 100000)", long), "from 1 to 25"),
+    "spline": (partial(mk.ols, "y ~ bs(x, df=100000)", long), "from 3 to 200"),
+    "contrast": (partial(mk.ols, "y ~ C(code % 9000, Helmert)", long), "at most 1,000 levels"),
+    "characters": (partial(mk.ols, "y ~ x" + " + x" * 10**6, long), "limit is 500,000"),
+    "brackets": (partial(mk.ols, f"y ~ {'(' * 5000}x{')' * 5000}", long), "more than 50 deep"),
+    "classes": (partial(mk.multinomial, "code ~ x", long), "at most 50 classes"),
+    "ordered classes": (partial(mk.ordinal, "code ~ x", long), "at most 200 classes"),
+    "suggestions": (lambda: mk.suggest(mk.ols("y ~ .", wide)), "up to 500 inputs"),
+    "subsets": (partial(mk.select, "y ~ .", wide, method="subsets"), "600 terms is out of reach"),
+    "resamples": (partial(mk.bootstrap, fit, n=10**9), "from 2 to 100,000"),
+    "bins": (partial(mk.woe_bins, "bad ~ x", long, max_bins=10**6), "from 2 to 30"),
+    "candidate edges": (partial(mk.woe_bins, "bad ~ x", long, candidates=10**6), "from 2 to 250"),
+    "manual edges": (partial(card.bins.cut, "x", list(range(10**5))), "at most 250 edges"),
+    "periods": (partial(mk.monitor, card, long, by="code"), "the most is 500"),
+    "bands": (partial(mk.validate, card, long, bands=10**9), "from 1 to 1,000"),
+    "reasons": (partial(card.score, long, reasons=10**6), "from 0 to 100"),
+    "curve": (partial(mk.curve, "y ~ x", long, degree=10**5), "from 0 to 100"),
     "lagrange": (partial(mk.interpolate, "y ~ x", long, method="lagrange"), "120,000 points"),
-    "grid": (partial(surface.grid, 10**5), "25,000,000"),
-    "columns of a file": (partial(mk.read, "wide.csv"), "50,000"),
-    "compression": (partial(mk.read, "bomb.csv.gz"), "200"),
-    "saved model": (partial(mk.load, "huge.json"), "GiB"),
+    "grid": (partial(surface.grid, 10**5), "25,000,000 nodes"),
+    "columns of a file": (partial(mk.read, "wide.csv"), "50,000 columns"),
+    "compression": (partial(mk.read, "bomb.csv.gz"), "200 times"),
+    "saved model": (partial(mk.load, "huge.json"), "over 1 GiB"),
 }
 
 if __name__ == "__main__":
     mapped = int(re.findall(r"VmSize:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
     resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30, mapped + 2**30))
-    for name, (request, figure) in REQUESTS.items():
+    for name, (request, limit) in REQUESTS.items():
         try:
             request()
             print(f"{name}: not refused")
         except mk.ModelkitError as error:
-            print(f"{name}: {'refused' if figure in str(error) else error}")
+            stated = re.search(rf"\b{limit}(?!,?\d)", str(error))
+            print(f"{name}: {'refused' if stated else error}")
