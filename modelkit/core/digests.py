@@ -13,5 +13,5 @@ def digest(content: bytes) -> str:
 
 def digest_of_parts(parts: Iterable[Any]) -> str:
     """Numbers count to ten digits, so that the order of a sum does not matter."""
-    texts = [[f"{value:z.10g}" for value in own.ravel()] if isinstance(own, np.ndarray) else own for own in parts]
+    texts = [[f"{value:z.10g}" for value in part.ravel()] if isinstance(part, np.ndarray) else part for part in parts]
     return digest(ascii(texts).encode())

@@ -16,7 +16,7 @@ def two_sided_p(statistic: Any, df: float) -> Any:
 
 
 def critical_value(level: float, df: Any = np.inf) -> Any:
-    """How many standard errors a two-sided interval reaches."""
+    """The half-width of a two-sided confidence interval, in standard errors."""
     tail = (1 - level) / 2
     return -(special.ndtri(tail) if np.isscalar(df) and np.isinf(df) else special.stdtrit(df, tail))
 
@@ -63,6 +63,8 @@ def _log_tail(tail: Callable[..., Any], far: Callable[..., Any], *arguments: Any
     p = np.asarray(tail(*arguments))
     with np.errstate(divide="ignore"):
         logs = np.array(np.log(p))
-    if (lost := (p < 1e-250) & np.isfinite(arguments[0])).any():
-        logs[lost] = far(*(np.broadcast_to(argument, p.shape)[lost].astype(float) for argument in arguments))
+    if (underflows := (p < 1e-250) & np.isfinite(arguments[0])).any():
+        logs[underflows] = far(
+            *(np.broadcast_to(argument, p.shape)[underflows].astype(float) for argument in arguments)
+        )
     return logs[()]

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -25,8 +26,17 @@ class FitError(ModelkitError):
     """The model has no trustworthy estimate on this data."""
 
 
+class MissingExtra(ModelkitError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
 class ModelkitWarning(UserWarning):
     """The call went through, but the result needs the user's attention."""
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise MissingExtra(f'This needs {module}. Install it with pip install ".[{extra}]" in modelkit\'s folder.')
 
 
 def warn(message: str) -> None:

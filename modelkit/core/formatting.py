@@ -124,7 +124,8 @@ def aligned(cells: list[str], *, digit: str = " ", point: str = " ") -> list[str
     """Pad numbers on the right, so that their decimal points line up when set flush right. Words are left alone."""
     tails = [len(cell.partition(".")[2].rstrip("%")) if "." in cell else None for cell in cells]
     longest = max((tail for tail in tails if tail is not None), default=0)
-    pads = [point * bool(longest) + digit * longest if tail is None else digit * (longest - tail) for tail in tails]
+    after_whole = point + digit * longest if longest else ""
+    pads = [after_whole if tail is None else digit * (longest - tail) for tail in tails]
     padded = [cell + pad if cell and not cell[0].isalpha() else cell for cell, pad in zip(cells, pads, strict=True)]
     # Numbers of very different sizes would be staggered across a column twice as wide as any of them.
     widest = max(map(len, padded), default=0)

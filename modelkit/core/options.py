@@ -31,9 +31,13 @@ def require_count(option: str, value: object, *, least: int = 1, most: int | Non
 
 def require_type(function: str, value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
     """Raise unless `value`, an argument of `function`, is one of `kinds`."""
-    if not isinstance(value, kinds):
-        title = getattr(type(value), "title", None)
-        found = title.lower() if isinstance(title, str) else type(value).__name__
-        advice = " Give it the chosen model, .best." * isinstance(getattr(value, "best", None), kinds)
-        advice += f" {own}" if (own := getattr(type(value), "advice", None)) else ""
-        raise ModelkitError(f"{function} takes {wanted}, but got {with_article(found)}.{advice}")
+    if isinstance(value, kinds):
+        return
+    title = getattr(type(value), "title", None)
+    given = title.lower() if isinstance(title, str) else type(value).__name__
+    sentences = [f"{function} takes {wanted}, but got {with_article(given)}."]
+    if isinstance(getattr(value, "best", None), kinds):
+        sentences.append("Give it the chosen model, .best.")
+    if advice := getattr(type(value), "advice", None):
+        sentences.append(advice)
+    raise ModelkitError(" ".join(sentences))

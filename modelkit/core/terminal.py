@@ -53,7 +53,7 @@ def _padded(cells: list[str], *, right: bool) -> list[str]:
 def _table(table: Table) -> str:
     bodies = [[printable(cell) for cell in column.cells()] for column in table.columns]
     roles = table.row_roles(len(bodies[0]))
-    bodies[0] = [GAP * (role == "member") + cell for role, cell in zip(roles, bodies[0], strict=True)]
+    bodies[0] = [GAP + cell if role == "member" else cell for role, cell in zip(roles, bodies[0], strict=True)]
     columns = [
         _padded([printable(column.label), *(aligned(body) if column.on_points else body)], right=bool(column.style))
         for column, body in zip(table.columns, bodies, strict=True)

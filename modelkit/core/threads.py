@@ -18,7 +18,7 @@ Outcome = TypeVar("Outcome")
 
 # The BLAS thread limit is global, so only one caller at a time may set it and start workers.
 _cores = threading.Lock()
-_own = threading.local()
+_this_thread = threading.local()
 
 
 def _blas() -> ThreadpoolController:
@@ -33,14 +33,14 @@ def _loaded_blas(with_scipy: bool) -> ThreadpoolController:
 
 def thread_count() -> int:
     """As many threads as BLAS may use, so that OMP_NUM_THREADS and threadpoolctl govern modelkit too."""
-    if held := getattr(_own, "workers", None):
+    if held := getattr(_this_thread, "workers", None):
         return held[1]
     return min((pool["num_threads"] for pool in _blas().info()), default=os.cpu_count() or 1)
 
 
 @contextmanager
 def _workers(threads: int) -> Iterator[tuple[ThreadPoolExecutor, int] | None]:
-    if threads > 1 and (held := getattr(_own, "workers", None)):
+    if threads > 1 and (held := getattr(_this_thread, "workers", None)):
         yield held
     elif threads == 1 or not _cores.acquire(blocking=False):
         yield None
@@ -55,12 +55,12 @@ def _workers(threads: int) -> Iterator[tuple[ThreadPoolExecutor, int] | None]:
 @contextmanager
 def holding_workers() -> Iterator[None]:
     """Keep the threads of `in_order` for a job of many short passes, whose small products BLAS's own would slow."""
-    before = getattr(_own, "workers", None)
-    with _workers(thread_count()) as _own.workers:
+    before = getattr(_this_thread, "workers", None)
+    with _workers(thread_count()) as _this_thread.workers:
         try:
             yield
         finally:
-            _own.workers = before
+            _this_thread.workers = before
 
 
 def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[Outcome, None, None]:

@@ -1,6 +1,6 @@
 """modelkit's binning, scorecards and selection as scikit-learn estimators."""
 
-from modelkit.core.extras import require_extra
+from modelkit.core.errors import require_extra
 
 require_extra("sklearn", "sklearn")
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from modelkit.core.extras import require_extra
+from modelkit.core.errors import require_extra
 from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import LocalScan, Stream
 
