@@ -16,7 +16,7 @@ from modelkit.binning.search import Limits
 from modelkit.binning.summaries import binning_notes, bins_summary
 from modelkit.binning.table import Binning
 from modelkit.binning.target import Target
-from modelkit.binning.unseen import looked_up, unseen_sentence
+from modelkit.binning.unseen import UnseenCounts
 from modelkit.binning.woe import Totals
 from modelkit.core.digests import digest_of_parts
 from modelkit.core.errors import DataError, ModelkitError, warn
@@ -218,9 +218,9 @@ class Bins(Result, HasInputs):
         """
         frame = self.training_rows().frame if data is None else as_frame(data)
         values = read_values(self.binnings, frame)
-        columns = {each.name: looked_up(each, each.woe, values[each.name]) for each in self.binnings}
-        if sentence := unseen_sentence(self.binnings, values):
-            warn(f"{sentence} Their WOE is 0.")
+        columns = {each.name: each.per_row(each.woe, values[each.name]) for each in self.binnings}
+        if (unseen := UnseenCounts.of(self.binnings, values)).rows:
+            warn(unseen.note(self.binnings, "Such values get a WOE of 0."))
         return pd.DataFrame(columns, index=frame.index, copy=False)
 
     def cut(self, name: str, edges: Sequence[float], *, why: str = "", data: Data = None) -> "Bins":

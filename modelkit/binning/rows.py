@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from modelkit.binning.table import Binning
+from modelkit.binning.table import Binning, spans
 from modelkit.binning.woe import is_pure
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
@@ -19,7 +19,6 @@ from modelkit.data.rows import add
 from modelkit.data.variables import TIMES, Variable
 
 Total = TypeVar("Total")
-BLOCK_ROWS = 2**16
 
 
 class RawBlock(NamedTuple):
@@ -62,10 +61,6 @@ class RawRows:
     def _block(self, span: slice) -> RawBlock:
         values = {name: column[span] for name, column in self.values.items()}
         return RawBlock(values, self.y[span], None if self.w is None else self.w[span])
-
-
-def spans(length: int) -> list[slice]:
-    return [slice(start, start + BLOCK_ROWS) for start in range(0, max(length, 1), BLOCK_ROWS)]
 
 
 def raw_values(column: Cleaned, *, categorical: bool) -> Values:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from modelkit.binning.rows import RawBlock, RawRows, Total, read_columns
 from modelkit.binning.table import Binning
-from modelkit.binning.unseen import bin_numbers
 from modelkit.core.arrays import Array
 from modelkit.data.frames import ColumnNames
 from modelkit.data.rows import add
@@ -86,7 +85,7 @@ class Placed:
 
     @classmethod
     def of(cls, binnings: Sequence[Binning], rows: RawRows) -> "Placed":
-        places = {each.name: bin_numbers(each, rows.values[each.name]) for each in binnings}
+        places = {each.name: each.codes(rows.values[each.name]) for each in binnings}
         return cls(places, rows.y.astype(np.int8), rows.w, int(rows.frame.index[0]))
 
     def __len__(self) -> int:

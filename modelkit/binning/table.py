@@ -13,6 +13,7 @@ import pandas as pd
 from modelkit.binning.woe import Totals, gini, information, weight_of_evidence
 from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
+from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Coded, Values
 from modelkit.data.float32 import float32_near
@@ -20,6 +21,7 @@ from modelkit.data.read_options import ReadOptions
 from modelkit.data.variables import Variable
 
 Role = Literal["values", "special", "missing", "unseen"]
+BLOCK_ROWS = 2**16
 _RESERVED = ("missing", "unseen", "special", "all values")
 
 
@@ -200,6 +202,20 @@ class Binning:
         places += np.isnan(values, out=above) * places.dtype.type(self.missing_at)
         return places
 
+    def per_row(self, by_bin: Array, values: Values) -> Array:
+        """The entry of `by_bin` for each value's bin."""
+        result = np.empty(len(values), dtype=by_bin.dtype)
+
+        def fill(span: slice) -> None:
+            by_bin.take(self.locate(values[span]), out=result[span], mode="clip")
+
+        list(in_order(fill, spans(len(values))))
+        return result
+
+    def codes(self, values: Values) -> Array:
+        """Each value's bin, in the smallest type that holds it."""
+        return self.per_row(np.arange(len(self.bins), dtype=np.min_scalar_type(len(self.bins))), values)
+
     def counted(self, count: Array, events: Array, smoothing: float) -> "Binning":
         """The same rule with other counts, and the WOE that follows from them."""
         woe = weight_of_evidence(count, events, Totals(count.sum(), events.sum()), smoothing)
@@ -236,6 +252,11 @@ class Binning:
         from modelkit.core.markup import as_notebook_html
 
         return as_notebook_html(binning_summary(self))
+
+
+def spans(length: int) -> list[slice]:
+    """Blocks of rows that fit the processor's cache."""
+    return [slice(start, start + BLOCK_ROWS) for start in range(0, max(length, 1), BLOCK_ROWS)]
 
 
 def ranges(edges: Iterable[float]) -> list[Bin]:

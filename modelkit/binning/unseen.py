@@ -1,74 +1,58 @@
-"""Reading a table of bins for new rows, and telling the user of values that training never had."""
+"""Counting the values of new rows that fall in a bin without training rows, and telling the user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from modelkit.binning.rows import spans
 from modelkit.binning.table import Binning
-from modelkit.core.arrays import Array
-from modelkit.core.threads import in_order
-from modelkit.core.wording import agreeing, counted, listing, nearest, quoted, quoted_listing
+from modelkit.core.notes import Note, Template
+from modelkit.core.wording import counted, nearest, quoted, quoted_listing
 from modelkit.data.columns import Coded, Values, plain_level
 
-MOST_NAMED = 10_000
-
-
-def looked_up(binning: Binning, by_bin: Array, values: Values) -> Array:
-    """The entry of `by_bin` for each value's bin."""
-    found = np.empty(len(values), dtype=by_bin.dtype)
-    list(
-        in_order(
-            lambda span: by_bin.take(binning.locate(values[span]), out=found[span], mode="clip"), spans(len(found))
-        )
-    )
-    return found
-
-
-def bin_numbers(binning: Binning, values: Values) -> Array:
-    """Each value's bin, in the smallest type that holds it."""
-    count = len(binning.bins)
-    return looked_up(binning, np.arange(count, dtype=np.min_scalar_type(count)), values)
+MOST_VALUES_KEPT = 10_000
+MOST_VARIABLES_NAMED = 8
+UNSEEN_VALUES = Template(
+    "unseen_values",
+    "{count:,} rows have a value that training never had.",
+    one="1 row has a value that training never had.",
+)
 
 
 @dataclass(frozen=True)
-class Unseen:
-    """The rows in bins that were empty in training. Those of batches add up."""
+class UnseenCounts:
+    """The rows in bins that were empty in training. The counts of blocks add up."""
 
     rows: int = 0
-    causes: Mapping[str, tuple[int, tuple[Any, ...]]] = field(default_factory=dict)
-    """For each variable, its rows and their distinct values, with None for a missing one."""
+    by_variable: Mapping[str, tuple[int, tuple[Any, ...]]] = field(default_factory=dict)
+    """The number of rows and their distinct values, with None for a missing one."""
 
     @classmethod
-    def of(cls, binnings: Sequence[Binning], values: Mapping[str, Values]) -> "Unseen":
-        marks = {b.name: looked_up(b, b.count == 0, values[b.name]) for b in binnings if not b.count.all()}
-        marks = {name: marked for name, marked in marks.items() if marked.any()}
-        causes = {name: (int(marked.sum()), _distinct(values[name][marked])) for name, marked in marks.items()}
-        return cls(int(np.logical_or.reduce(list(marks.values())).sum()), causes)
+    def of(cls, binnings: Sequence[Binning], values: Mapping[str, Values]) -> "UnseenCounts":
+        masks = {b.name: b.per_row(b.count == 0, values[b.name]) for b in binnings if not b.count.all()}
+        masks = {name: mask for name, mask in masks.items() if mask.any()}
+        by_variable = {name: (int(mask.sum()), _distinct(values[name][mask])) for name, mask in masks.items()}
+        return cls(int(np.logical_or.reduce(list(masks.values())).sum()), by_variable)
 
-    def __add__(self, other: "Unseen") -> "Unseen":
-        causes = dict(self.causes)
-        for name, (count, distinct) in other.causes.items():
-            before, known = causes.get(name, (0, ()))
+    def __add__(self, other: "UnseenCounts") -> "UnseenCounts":
+        by_variable = dict(self.by_variable)
+        for name, (count, distinct) in other.by_variable.items():
+            before, known = by_variable.get(name, (0, ()))
             both = sorted({*known, *distinct}, key=lambda value: (value is not None, isinstance(value, str), value))
-            causes[name] = before + count, tuple(both[:MOST_NAMED])
-        return Unseen(self.rows + other.rows, causes)
+            by_variable[name] = before + count, tuple(both[:MOST_VALUES_KEPT])
+        return UnseenCounts(self.rows + other.rows, by_variable)
 
-    def sentence(self, binnings: Sequence[Binning]) -> str:
-        if not (count := self.rows):
-            return ""
-        causes = (f"{b.name} {_described(b, *self.causes[b.name])}" for b in binnings if b.name in self.causes)
-        return (
-            f"{counted(count, 'row')} {agreeing(count, 'has', 'have')} a value that training never had: "
-            f"{listing(causes)}."
-        )
-
-
-def unseen_sentence(binnings: Sequence[Binning], values: Mapping[str, Values]) -> str:
-    """How many rows fall in a bin that was empty in training, and through which values; "" if none does."""
-    return Unseen.of(binnings, values).sentence(binnings)
+    def note(self, binnings: Sequence[Binning], treatment: str) -> Note:
+        """An `UNSEEN_VALUES` note that goes on to name the values, and ends with the sentence `treatment`."""
+        affected = [each for each in binnings if each.name in self.by_variable]
+        note = UNSEEN_VALUES(count=self.rows, variables=[each.name for each in affected])
+        sentences: list[str] = [note]
+        for each in affected[:MOST_VARIABLES_NAMED]:
+            sentences += _details(each, *self.by_variable[each.name])
+        if len(affected) > MOST_VARIABLES_NAMED:
+            sentences.append(f"In all, {len(affected):,} variables have such values.")
+        return Note(" ".join([*sentences, treatment]), note.code, note.values)
 
 
 def _distinct(values: Values) -> tuple[Any, ...]:
@@ -77,12 +61,17 @@ def _distinct(values: Values) -> tuple[Any, ...]:
     return tuple(None if np.isnan(value) else plain_level(value) for value in np.unique(values))
 
 
-def _described(binning: Binning, count: int, distinct: tuple[Any, ...]) -> str:
-    named = [value for value in distinct if value is not None]
-    some = quoted_listing(named, most=3, last="or")
-    if len(distinct) >= MOST_NAMED:
-        some = f"{', '.join(map(quoted, named[:3]))} or one of very many more"
-    words = [some] * bool(named) + ["missing"] * (len(named) < len(distinct))
-    known = [level for each in binning.ordinary for level in each.levels]
-    near = next(filter(None, (nearest(value, known) for value in named[:3] if isinstance(value, str))), None)
-    return f"is {' or '.join(words)} in {count:,}" + f" (did you mean {quoted(near)}?)" * (near is not None)
+def _details(binning: Binning, count: int, distinct: tuple[Any, ...]) -> Iterator[str]:
+    name, rows, present = binning.name, counted(count, "row"), [value for value in distinct if value is not None]
+    if len(distinct) >= MOST_VALUES_KEPT:
+        yield f"{name} has very many new values in {rows}, such as {quoted_listing(present[:3])}."
+    elif not present:
+        yield f"{name} is missing in {rows}."
+    elif len(present) < len(distinct):
+        yield f"{name} is {quoted_listing(present, most=3, last='or')} or missing in {rows}."
+    else:
+        yield f"{name} is {quoted_listing(present, most=3, last='or')} in {rows}."
+    levels = [level for each in binning.ordinary for level in each.levels]
+    matches = (nearest(value, levels) for value in present[:3] if isinstance(value, str))
+    if match := next(filter(None, matches), None):
+        yield f"Did you mean {quoted(match)}?"

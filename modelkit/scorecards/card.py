@@ -13,7 +13,6 @@ from modelkit.binning.bins import Bins
 from modelkit.binning.rows import read_values
 from modelkit.binning.screening import TEXT
 from modelkit.binning.summaries import binning_notes
-from modelkit.binning.unseen import looked_up
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.formatting import short
 from modelkit.core.result import Result
@@ -224,7 +223,7 @@ class Scorecard(Result, HasInputs):
         frame = self._frame(data)
         values = read_values(self.scorer.binnings, frame)
         self.scorer.report_unseen(values)
-        columns = {each.name: looked_up(each.binning, each.table, values[each.name]) for each in self.characteristics}
+        columns = {each.name: each.binning.per_row(each.table, values[each.name]) for each in self.characteristics}
         return pd.DataFrame(columns, index=frame.index)
 
     def augment(self, data: Data = None, *, reasons: int = 0) -> pd.DataFrame:

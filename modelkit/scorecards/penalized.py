@@ -11,7 +11,6 @@ from modelkit.binning.bins import Bins
 from modelkit.binning.rows import RawRows
 from modelkit.binning.streamed import StreamedRaw
 from modelkit.binning.table import Binning
-from modelkit.binning.unseen import bin_numbers
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
 from modelkit.data.matrix import Matrix
@@ -63,7 +62,7 @@ class CodedBins:
 
 def _coded_rows(training: RawRows, binnings: Sequence[Binning], codings: Sequence[Coding]) -> Rows:
     if not isinstance(training, StreamedRaw):
-        places = [bin_numbers(each, training.values[each.name]) for each in binnings]
+        places = [each.codes(training.values[each.name]) for each in binnings]
         return Rows(CodedBins(codings, places), training.y, training.w)
     batches = training.placed(binnings).map(
         lambda own: Rows(CodedBins(codings, list(own.places.values())), own.y.astype(float), own.w)

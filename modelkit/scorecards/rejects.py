@@ -11,7 +11,6 @@ from scipy.special import expit, logit
 from modelkit.binning.bins import Bins
 from modelkit.binning.build import rebinned
 from modelkit.binning.rows import RawRows, read_values
-from modelkit.binning.unseen import looked_up
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError, warn
 from modelkit.core.formatting import percent
@@ -187,7 +186,7 @@ def _changes(
     figures = np.full((len(names), 3, 2), np.nan)
     for side, card in enumerate((old, new)):
         for each in card.characteristics:
-            means = [np.average(looked_up(each.binning, each.table, own[each.name]), weights=w) for own, w in groups]
+            means = [np.average(each.binning.per_row(each.table, own[each.name]), weights=w) for own, w in groups]
             figures[names.index(each.name), :, side] = *means, np.ptp(each.span)
     rows = zip([*names, "score"], [*figures, np.nansum(figures, axis=0)], strict=True)
     return tuple(Change(name, *own.ravel().tolist()) for name, own in rows)

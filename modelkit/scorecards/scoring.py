@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from modelkit.binning.rows import read_values, spans
-from modelkit.binning.unseen import unseen_sentence
+from modelkit.binning.rows import read_values
+from modelkit.binning.table import spans
+from modelkit.binning.unseen import UnseenCounts
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, warn
+from modelkit.core.notes import Note
 from modelkit.core.options import require_count
 from modelkit.core.threads import in_order
 from modelkit.data.columns import Values, too_large
@@ -145,15 +147,18 @@ class Scorer:
 
     def report_unseen(self, values: Mapping[str, Values]) -> None:
         """Warn of unseen values among the variables given, or refuse them."""
-        if not (sentence := unseen_sentence([each for each in self.binnings if each.name in values], values)):
-            return
-        if self.rule == "error":
-            raise refusal_of_unseen(sentence)
-        warn(f"{sentence} Such values get {UNSEEN_RULES[self.rule]}, and the rows are marked as unseen.")
+        unseen = UnseenCounts.of([each for each in self.binnings if each.name in values], values)
+        if unseen.rows:
+            warn(self.unseen_note(unseen, strict=True))
 
-
-def refusal_of_unseen(sentence: str) -> DataError:
-    return DataError(f'{sentence} The card was built with unseen="error". Correct or leave out those rows.')
+    def unseen_note(self, unseen: UnseenCounts, *, strict: bool) -> Note:
+        """What becomes of some unseen values. If `strict`, it is an error that the card refuses them."""
+        if self.rule != "error":
+            return unseen.note(self.binnings, f"Such values get {UNSEEN_RULES[self.rule]}.")
+        if not strict:
+            return unseen.note(self.binnings, "Such values get no score.")
+        advice = 'The card was built with unseen="error". Correct or leave out those rows.'
+        raise DataError(str(unseen.note(self.binnings, advice)))
 
 
 def reason_count(reasons: int) -> int:

@@ -9,7 +9,6 @@ import pandas as pd
 from modelkit.binning.bins import Bins
 from modelkit.binning.streamed import Placed, StreamedRaw
 from modelkit.binning.table import Binning
-from modelkit.binning.unseen import looked_up
 from modelkit.binning.woe import is_pure, likelihood_gain
 from modelkit.core.arrays import Array
 from modelkit.core.wording import agreeing, listing
@@ -67,7 +66,7 @@ class WoeColumns:
         if isinstance(rows, StreamedRaw):
             self.frame = Derived(rows.placed(binnings), [*by_name, self.response, *filter(None, [weights])], of_batch)
         else:
-            columns = {each.name: looked_up(each, each.woe, rows.values[each.name]) for each in binnings}
+            columns = {each.name: each.per_row(each.woe, rows.values[each.name]) for each in binnings}
             self.frame = table(columns, rows.y, rows.w, rows.frame.index)
 
     def are_equal(self, one: str, two: str) -> bool:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import modelkit as mk
-from modelkit.binning import rows
+from modelkit.binning import table
 from modelkit.binning.cells import candidate_edges, shortest_between
 from modelkit.binning.census import NumberCensus
 from tests.support_bins import from_counts, loans
@@ -77,7 +77,7 @@ def test_a_common_value_gets_a_cell_of_its_own():
 def test_small_blocks_give_the_same_bins(monkeypatch):
     data = loans(9000)
     expected = mk.woe_bins("y ~ .", data, special=[-999]).tidy()
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 700)
+    monkeypatch.setattr(table, "BLOCK_ROWS", 700)
     pd.testing.assert_frame_equal(mk.woe_bins("y ~ .", data, special=[-999]).tidy(), expected)
 
 

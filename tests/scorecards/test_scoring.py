@@ -99,9 +99,10 @@ def test_missing_has_one_value_everywhere():
 def test_unseen_values_get_their_own_row_and_one_warning():
     data = from_counts(("a", 90, 10), ("b", 60, 40), (None, 20, 80))
     card = mk.scorecard("y ~ x", data, smoothing=0)
-    with pytest.warns(mk.ModelkitWarning, match="2 rows have a value that training never had: x is 'zzz'") as caught:
+    with pytest.warns(mk.ModelkitWarning, match="x is 'zzz'") as caught:
         scored = card.score({"x": ["zzz", "a", None, "zzz"]})
-    assert len(caught) == 1
+    (note,) = (each.message.args[0] for each in caught)
+    assert (note.code, note.values) == ("unseen_values", {"count": 2, "variables": ["x"]})
     assert scored["unseen"].tolist() == [True, False, False, True]
     assert scored["score"][0] == row_of(card, "x", "Unseen")["points"]
     assert scored["probability"][0] == pytest.approx(130 / 300, abs=0.005)
@@ -123,7 +124,7 @@ def test_missing_where_training_had_none_follows_the_rule():
 
 def test_near_misses_and_text_among_numbers_are_named():
     card, row = card_of(), DATA.iloc[0].to_dict()
-    with pytest.warns(mk.ModelkitWarning, match="did you mean 'Self'"):
+    with pytest.warns(mk.ModelkitWarning, match="Did you mean 'Self'"):
         card.score_one(row | {"job": "self"})
     assert card.score_one(row | {"age": "31"}) == card.score_one(row | {"age": 31})
     for call in (card.score_one, card.score):

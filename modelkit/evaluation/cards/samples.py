@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import logit
 
 from modelkit.binning.rows import RawRows, read_values
-from modelkit.binning.unseen import Unseen
+from modelkit.binning.unseen import UnseenCounts
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError, warn
 from modelkit.core.formatting import percent
@@ -23,7 +23,6 @@ from modelkit.evaluation.cards.groups import MOST_GROUPS, batch_groups, group_na
 from modelkit.evaluation.cards.tallies import Tally, development, tallied
 from modelkit.formulas.parsing import parse
 from modelkit.scorecards.card import Scorecard
-from modelkit.scorecards.scoring import UNSEEN_RULES, refusal_of_unseen
 
 MOST_SCORES = 100_000
 USUAL_APPROVAL = 0.8
@@ -47,7 +46,7 @@ class _Counts(NamedTuple):
     used: int
     whole: Tally | None
     parts: dict[Any, Tally]
-    unseen: Unseen
+    unseen: UnseenCounts
 
 
 def count_rows(
@@ -70,14 +69,14 @@ def _counts(
     used = np.ones(len(frame), dtype=bool) if weights is None else weights > 0
     used &= ~np.isnan(y) if strict else True
     if not used.any():
-        return _Counts(len(frame), 0, None, {}, Unseen())
+        return _Counts(len(frame), 0, None, {}, UnseenCounts())
     rows = RawRows(frame, read_values(card.scorer.binnings, frame), y, weights)
     if not used.all():
         values = {name: column[used] for name, column in rows.values.items()}
         rows = RawRows(frame, values, y[used], None if weights is None else weights[used])
         groups = None if groups is None else groups[used]
     whole, parts = tallied(card, rows, groups)
-    unseen = Unseen.of(card.scorer.binnings, rows.values) if whole.unseen else Unseen()
+    unseen = UnseenCounts.of(card.scorer.binnings, rows.values) if whole.unseen else UnseenCounts()
     return _Counts(len(frame), len(rows), whole, parts, unseen)
 
 
@@ -95,11 +94,8 @@ def _noted(card: Scorecard, counts: _Counts, weighted_by: str | None, column: st
             f"{dropped:,} of {counted(counts.rows, 'row')} {agreeing(dropped, 'was', 'were')} left out for "
             f"{' or '.join(causes)}."
         )
-    if sentence := counts.unseen.sentence(card.scorer.binnings):
-        if strict and card.recipe.unseen == "error":
-            raise refusal_of_unseen(sentence)
-        fate = "no score" if card.recipe.unseen == "error" else UNSEEN_RULES[card.recipe.unseen]
-        notes.append(f"{sentence} Such values get {fate}.")
+    if counts.unseen.rows:
+        notes.append(card.scorer.unseen_note(counts.unseen, strict=strict))
     if column is not None:
         notes += card.bins.target.weight_notes(counts.used, counts.whole.by_score.sum())
     return Counted(counts.whole, counts.parts, tuple(notes), dropped / counts.rows)
@@ -139,7 +135,7 @@ def count_table(card: Scorecard, data: Data, by: str | None, every: str | None, 
         return _added(left[0], right[0]), members
 
     names = list(dict.fromkeys([*response, *inputs, *(name for name in (weights, by) if name is not None)]))
-    counts, members = table.read(names).sum(of_batch, combine=plus) or (_Counts(0, 0, None, {}, Unseen()), {})
+    counts, members = table.read(names).sum(of_batch, combine=plus) or (_Counts(0, 0, None, {}, UnseenCounts()), {})
     if strict and counts.rows and not counts.used:
         raise DataError(f"No row has a value of {quoted(target.outcomes.name)}{' and a weight' * bool(weights)}.")
     named = group_names(members, by, every) if by is not None and members else {}
