@@ -35,8 +35,8 @@ def _data(curve: CurveFit | Line) -> tuple[Array, Array]:
     return curve.fitted_points.column(), curve.fitted_points.y
 
 
-def _reach(curve: CurveFit | Line, drawn: Array) -> Array:
-    """The lowest and highest response. A saved curve may know only its own line, whose poles must not count."""
+def _response_range(curve: CurveFit | Line, drawn: Array) -> Array:
+    """The lowest and highest response. A saved curve without rows uses the values `drawn`, less any poles."""
     if len(y := _data(curve)[1]):
         return np.array([y.min(), y.max()])
     known = curve.variables.get(curve.response)
@@ -47,44 +47,40 @@ def _input(curve: Relation) -> Variable:
     return curve.variables[curve.inputs[0]]
 
 
-def _shown(curve: Relation, x: Array) -> Array:
+def _on_axis(curve: Relation, x: Array) -> Array:
     return marks.axis_values(_input(curve), x)
 
 
-def _reaching(curve: Relation, at: Array) -> Array:
+def _grid_covering(curve: Relation, at: Array) -> Array:
     """Evenly spaced values over the data and `at`."""
     ends = np.append(curve.span(2), at[np.isfinite(at)])
     return np.linspace(ends.min(), ends.max(), GRID_POINTS)
 
 
-def _trace(ax: Axes, curve: CurveFit | Line, x: Array | None = None, **look: Any) -> Array:
-    """Draw the curve through any corners that it has, and break it where it leaps across a pole."""
+def _trace(ax: Axes, curve: CurveFit | Line, x: Array | None = None, **style: Any) -> Array:
+    """Draw the curve through any corners that it has, and break it at any pole."""
     x, data = curve.span(GRID_POINTS) if x is None else x, _data(curve)[1]
     if isinstance(curve, Line):
         x = np.union1d(x, curve.places[marks.thinned(len(data), 2000), 0])
     y = np.array(curve.evaluate({curve.inputs[0]: x}))
     if not isinstance(curve, Line):
-        y[1:][(y[1:] * y[:-1] < 0) & (np.abs(np.diff(y)) > 2 * np.ptp(_reach(curve, y)))] = np.nan
-    ax.plot(_shown(curve, x), y, **look)
+        y[1:][(y[1:] * y[:-1] < 0) & (np.abs(np.diff(y)) > 2 * np.ptp(_response_range(curve, y)))] = np.nan
+    ax.plot(_on_axis(curve, x), y, **style)
     return y
 
 
-def _frame(ax: Axes, curve: CurveFit | Line, drawn: Sequence[Array], ticks: int = 7) -> None:
-    """Add the points and labels. A wild curve may leave the picture, but not flatten it."""
+def _finish_axes(ax: Axes, curve: CurveFit | Line, drawn: Sequence[Array], ticks: int = 7) -> None:
+    """Add the points and labels. A curve that strays far from the data is cut off, so that the data stay readable."""
     x, y = _data(curve)
     rows = marks.shown_rows(x, y)
-    marks.points(ax, _shown(curve, x[rows]), y[rows], color=INK)
+    marks.points(ax, _on_axis(curve, x[rows]), y[rows], color=INK)
     ax.lines[-1].set_zorder(4 if len(x) <= 300 else 1.8)
-    reach = _reach(curve, drawn[0])
+    reach = _response_range(curve, drawn[0])
     every, height = np.concatenate([reach, *drawn]), np.ptp(reach) or 1
     low, high = max(np.nanmin(every), reach[0] - height), min(np.nanmax(every), reach[1] + height)
     margin = 0.05 * (high - low or 1)
     ax.set(xlabel=marks.axis_name(_input(curve)), ylabel=plain(curve.response), ylim=(low - margin, high + margin))
     marks.few_ticks(ax, ticks)
-
-
-def _legend(ax: Axes) -> None:
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
 
 
 @draws(CurveFit, "fit")
@@ -94,22 +90,23 @@ def fitted_curve(fit: CurveFit, at: Any = None) -> Chart:
         points = fit.fitted_points
         caption = f"{fit.response} against its fitted value. A perfect fit lies on the diagonal."
         return Chart(caption + marks.sampling_note(len(points.y)), [Panel("", partial(_against_fitted, fit))])
-    fine = _reaching(fit, np.zeros(0) if at is None else np.asarray(conformed(_input(fit), at)))
+    fine = _grid_covering(fit, np.zeros(0) if at is None else np.asarray(conformed(_input(fit), at)))
     x = fine[::3]
 
     def draw(ax: Axes) -> None:
         y = _trace(ax, fit, fine, color=BLUE, label="Fit", zorder=3)
         mean = fit.predict(_input(fit).restore(x), interval="confidence")[["lower", "upper"]].to_numpy()
-        ax.fill_between(_shown(fit, x), *mean.T, color=BLUE, alpha=0.18, linewidth=0, label="95% confidence")
+        marks.confidence_band(ax, _on_axis(fit, x), *mean.T, label="95% confidence")
         widest = mean
-        if fit.weights is None:  # With weights, each new row has a band of its own.
+        if fit.weights is None:  # With weights, the band depends on the new row's weight.
             widest = fit.predict(_input(fit).restore(x), interval="prediction")[["lower", "upper"]].to_numpy()
-            ax.plot(_shown(fit, x), widest, "--", color=BLUE, linewidth=0.9)[0].set_label("95% prediction")
-        _frame(ax, fit, [y, widest.ravel()])
-        _legend(ax)
+            marks.prediction_band(ax, _on_axis(fit, x), widest)
+        _finish_axes(ax, fit, [y, widest.ravel()])
+        marks.legend_above(ax)
 
-    caption = f"{fit.title}: {fit.response} against {fit.inputs[0]}. The shaded band is for the curve"
-    caption += "; the dashed one is for a single new row." if fit.weights is None else "."
+    caption = f"{fit.title}: {fit.response} against {fit.inputs[0]}. The shaded band is for the curve."
+    if fit.weights is None:
+        caption += " The dashed band is for a single new row."
     caption += " A saved curve holds no rows to draw." if fit.points is None else marks.sampling_note(len(fit.points.y))
     return Chart(caption, [Panel("", draw)], WIDE)
 
@@ -128,7 +125,7 @@ def residual_panel(fit: CurveFit, color: str = BLUE) -> Panel:
         points, residuals = fit.fitted_points, fit.residuals.to_numpy()
         x = points.column() if has_axis(fit) else points.y - residuals
         rows = marks.shown_rows(x, residuals)
-        along = _shown(fit, x[rows]) if has_axis(fit) else x[rows]
+        along = _on_axis(fit, x[rows]) if has_axis(fit) else x[rows]
         if len(x) <= 60:
             ax.vlines(along, 0, residuals, color=color, linewidth=0.8, alpha=0.6)
         marks.points(ax, along, residuals[rows], color=color)
@@ -146,7 +143,7 @@ def residuals(fit: CurveFit) -> Chart:
 
 
 def _line_panel(title: str, line: Line, others: Sequence[Array] = (), ticks: int = 7) -> Panel:
-    return Panel(title, lambda ax: _frame(ax, line, [_trace(ax, line, color=BLUE), *others], ticks))
+    return Panel(title, lambda ax: _finish_axes(ax, line, [_trace(ax, line, color=BLUE), *others], ticks))
 
 
 @draws(Line, "fit")
@@ -167,8 +164,8 @@ def line_methods(
     return Chart(caption + marks.sampling_note(len(line.values)), panels, HALF if len(panels) in (1, 2, 4) else SMALL)
 
 
-def looks(compared: CurveComparison) -> dict[str, tuple[str, tuple[float, ...]]]:
-    """A colour and a dash pattern for each curve, which no other of the first two dozen shares."""
+def line_styles(compared: CurveComparison) -> dict[str, tuple[str, tuple[float, ...]]]:
+    """A colour and a dash pattern for each curve. The first 24 curves all differ."""
     colors = PALETTE[:6]
     return {name: (colors[k % 6], DASHES[k // 6 % len(DASHES)]) for k, name in enumerate(compared.curves)}
 
@@ -177,15 +174,15 @@ def overlay_panel(compared: CurveComparison, ids: Mapping[str, str | None], *, l
     """Some of the curves over the data. In SVG, each line carries its id."""
 
     def draw(ax: Axes) -> None:
-        drawn, look, x = [], looks(compared), _reaching(compared.best, compared.at)
-        for name, own_id in ids.items():
+        drawn, style, x = [], line_styles(compared), _grid_covering(compared.best, compared.at)
+        for name, svg_id in ids.items():
             curve = compared[name]
-            drawn.append(_trace(ax, curve, x, color=look[name][0], dashes=look[name][1], label=name, gid=own_id))
+            drawn.append(_trace(ax, curve, x, color=style[name][0], dashes=style[name][1], label=name, gid=svg_id))
         y, best = compared.best.fitted_points.y, compared.best
         near = [np.clip(d, y.min() - np.ptp(y) / 4, y.max() + np.ptp(y) / 4) for d in drawn]
-        _frame(ax, best, [*near, best.evaluate({best.inputs[0]: compared.at})])
+        _finish_axes(ax, best, [*near, best.evaluate({best.inputs[0]: compared.at})])
         if legend:
-            _legend(ax)
+            marks.legend_above(ax)
 
     return Panel("", draw)
 

@@ -15,7 +15,7 @@ from modelkit.plots.style import styled
 
 
 class _Layout(ConstrainedLayoutEngine):
-    """Constrained layout takes no account of a title's length."""
+    """Constrained layout, which also keeps long titles inside the figure."""
 
     def execute(self, fig: Figure) -> Any:
         grids = super().execute(fig)
@@ -27,7 +27,7 @@ class _Layout(ConstrainedLayoutEngine):
 
 
 class CaptionedFigure(Figure):
-    """A Figure outside pyplot's books, which keeps its look when saved and shows itself in a notebook."""
+    """A Figure that pyplot does not manage. It keeps its style when saved, and shows itself in a notebook."""
 
     caption = ""
 
@@ -76,13 +76,13 @@ def _compose(chart: Chart) -> CaptionedFigure:
         figure = CaptionedFigure((chart.size[0] * columns, chart.size[1] * rows), layout=_Layout())
         for place, panel in enumerate(chart.panels):
             panel.paint(figure.add_subplot(rows, columns, place + 1, projection=panel.projection))
-        _add_key(figure)
+        _add_legend(figure)
     figure.caption = chart.caption
     return figure
 
 
-def _add_key(figure: Figure) -> None:
-    """A Figure may travel without its caption, so one legend under it names the marks that no panel does."""
+def _add_legend(figure: Figure) -> None:
+    """Add one legend for the marks that no panel explains, since a Figure may be shown without its caption."""
     unexplained = [ax.get_legend_handles_labels() for ax in figure.axes if ax.get_legend() is None]
     named = {label: mark for marks, labels in unexplained for mark, label in zip(marks, labels, strict=True)}
     if named:

@@ -36,33 +36,35 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
         raise DataError(f"The profile has no input {quoted(unknown[0])} to draw. {suggestion(unknown[0], usable)}")
     if not names:
         raise ModelkitError("The profile has no input that varies, so there is nothing to draw.")
-    means = pd.concat([pd.concat([_shown(usable[name]), usable[name].missing]) for name in names], ignore_index=True)
+    means = pd.concat(
+        [pd.concat([_commonest_groups(usable[name]), usable[name].missing]) for name in names], ignore_index=True
+    )
     limits = marks.shared_range(means["mean"], means["low"], means["high"])
     panels = [
-        Panel(title, partial(_input, profile, usable[name], limits))
+        Panel(title, partial(_draw_input, profile, usable[name], limits))
         for title, name in zip(distinct_labels(names, 24), names, strict=True)
     ]
     measure = f"Mean {profile.response}" if profile.outcome is None else f"The rate of {profile.outcome}"
     caption = (
-        f"{measure}, with 95% limits, in each level or tenth of each input, strongest first. The dashed line is that "
-        "of all rows, and grey bars show the input's distribution."
+        f"{measure}, with 95% confidence intervals, in each level or tenth of each input, strongest first. The dashed "
+        "line is that of all rows, and grey bars show the input's distribution."
     )
-    caption += " An orange line marks the rows where the input is missing." * any(
-        len(usable[name].missing) for name in names
-    )
-    caption += f" Shown are the strongest {len(names)} of {len(usable):,}." * (x is None and len(names) < len(usable))
+    if any(len(usable[name].missing) for name in names):
+        caption += " An orange line marks the rows where the input is missing."
+    if x is None and len(names) < len(usable):
+        caption += f" Shown are the strongest {len(names)} of {len(usable):,}."
     for name in names:
         if usable[name].kind == "category":
-            caption += marks.level_labels_and_key(name, list(_shown(usable[name])["value"]))[1]
+            caption += marks.level_labels_and_key(name, list(_commonest_groups(usable[name])["value"]))[1]
     return Chart(caption, panels, SMALL if len(panels) > 2 else HALF)
 
 
-def _shown(each: InputProfile) -> pd.DataFrame:
+def _commonest_groups(each: InputProfile) -> pd.DataFrame:
     return each.groups.nlargest(marks.MOST_LEVELS, "count").sort_index()
 
 
-def _input(profile: Profile, each: InputProfile, limits: tuple[float, float], ax: Axes) -> None:
-    groups, foot = _shown(each), ax.get_xaxis_transform()
+def _draw_input(profile: Profile, each: InputProfile, limits: tuple[float, float], ax: Axes) -> None:
+    groups, foot = _commonest_groups(each), ax.get_xaxis_transform()
     if each.histogram is None:
         places = np.arange(len(groups))
         ax.bar(places, groups["count"] / groups["count"].max() * BAR_HEIGHT, 0.7, color=FAINT, transform=foot)

@@ -16,7 +16,7 @@ def plain(text: object, most: int = 40) -> str:
 
 
 def distinct_labels(texts: Iterable[object], most: int) -> list[str]:
-    """Labels that stand together. Those that `plain` would make alike keep the words in which they differ."""
+    """Labels of at most `most` characters. Any that would become equal keep the words in which they differ."""
     labels = [printable(str(text)) for text in texts]
     shown = {label: _cut(label, most) for label in labels}
     alike = defaultdict(list)
@@ -25,20 +25,20 @@ def distinct_labels(texts: Iterable[object], most: int) -> list[str]:
     for group in (group for group in alike.values() if len(group) > 1):
         words = [_WORD.findall(label) for label in group]
         shared = set.intersection(*map(set, words))
-        for label, own in zip(group, words, strict=True):
-            rest = re.sub("…+", "…", "".join("…" if word in shared else word for word in own))
+        for label, label_words in zip(group, words, strict=True):
+            rest = re.sub("…+", "…", "".join("…" if word in shared else word for word in label_words))
             rest = _cut("…" + rest.removeprefix("…"), most - 4)
             shown[label] = label[: min(most - len(rest), most * 2 // 3)] + rest
     return [_literal(shown[label]) for label in labels]
 
 
-def folded(texts: Iterable[object], most: int) -> list[str]:
-    """`distinct_labels`, but whole where two lines are enough."""
+def wrapped_labels(texts: Iterable[object], most: int) -> list[str]:
+    """Like `distinct_labels`, but a label that fits on two lines is wrapped instead of cut."""
     labels = [printable(str(text)) for text in texts]
-    lines = [textwrap.wrap(label[: 3 * most], most, break_long_words=False) for label in labels]
+    wrapped = [textwrap.wrap(label[: 3 * most], most, break_long_words=False) for label in labels]
     return [
-        "\n".join(map(_literal, own)) if len(own) == 2 and max(map(len, own)) <= most else short
-        for own, short in zip(lines, distinct_labels(labels, most), strict=True)
+        "\n".join(map(_literal, lines)) if len(lines) == 2 and max(map(len, lines)) <= most else short
+        for lines, short in zip(wrapped, distinct_labels(labels, most), strict=True)
     ]
 
 
@@ -47,5 +47,5 @@ def _cut(label: str, most: int) -> str:
 
 
 def _literal(label: str) -> str:
-    # A legend skips a label that starts with an underscore.
+    # A legend would skip a label that starts with an underscore, and a dollar sign would start mathematics.
     return re.sub("^_", "\u200b_", label).replace("$", r"\$")

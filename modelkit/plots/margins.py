@@ -12,7 +12,7 @@ from matplotlib.ticker import FixedLocator, NullLocator
 from matplotlib.transforms import Bbox, ScaledTranslation
 
 POINTS = 72
-"""To the inch. It is the dpi of the figures here, so every length is in points."""
+"""Points per inch. These figures use it as their dpi, so every length here is in points."""
 PAD = 4
 
 
@@ -34,9 +34,9 @@ def fit_in_figure(ax: Axes, renderer: RendererBase, left: float) -> None:
     whole = Bbox.union([inner, *boxes, *(each.get_window_extent(renderer) for each in others)])
     # An offset, such as the year of some dates, shares the line of the x label, but not that of the title.
     below = ax.get_xlabel() or ax.xaxis.get_major_formatter().get_offset()
-    above = bool(ax.get_title("left")) + bool(ax.yaxis.get_major_formatter().get_offset())
-    bottom = max(inner.y0 - whole.y0, reach + 3.5 * PAD * bool(below), PAD)
-    top = max(whole.y1 - inner.y1, PAD + 3 * PAD * above)
+    lines_above = bool(ax.get_title("left")) + bool(ax.yaxis.get_major_formatter().get_offset())
+    bottom = max(inner.y0 - whole.y0, reach + (3.5 * PAD if below else 0), PAD)
+    top = max(whole.y1 - inner.y1, PAD + 3 * PAD * lines_above)
     _set_margins(ax, max(left, inner.x0 - whole.x0 + PAD), whole.x1 - inner.x1 + 1.5 * PAD, bottom + PAD, top + PAD)
     keep_inside(ax, ax.figure.bbox.width, renderer)
     if ax.get_ylabel() and (length := ax.yaxis.label.get_window_extent(renderer).height) > ax.bbox.height:

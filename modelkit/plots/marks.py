@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from modelkit.core.arrays import Array
 from modelkit.data.variables import Variable
-from modelkit.plots.labels import distinct_labels, folded, plain
+from modelkit.plots.labels import distinct_labels, plain, wrapped_labels
 from modelkit.plots.style import BLUE, GUIDE
 
 MOST_POINTS = 10_000
@@ -36,14 +36,14 @@ def shown_rows(*columns: Array) -> Array | slice:
 
 
 def sampling_note(length: int) -> str:
-    """The sentence for the caption of a chart that uses `shown_rows`."""
-    return f" Points are a random {MOST_POINTS:,} of the {length:,} rows, and the most extreme." * (
-        length > MOST_POINTS
-    )
+    """What to append to the caption of a chart that uses `shown_rows`."""
+    if length <= MOST_POINTS:
+        return ""
+    return f" Points are a random {MOST_POINTS:,} of the {length:,} rows, and the most extreme."
 
 
 def shared_range(middle: pd.Series, low: pd.Series, high: pd.Series) -> tuple[float, float]:
-    """A scale for estimates and their usual limits. Wide limits at a sparse end must not flatten every panel."""
+    """One y range for several panels. It cuts off unusually wide intervals, which would flatten all of them."""
     reach = max((middle.max() - middle.min()) / 2, 0.6 * (high - low).median())
     return max(middle.min() - reach, low.fillna(middle).min()), min(middle.max() + reach, high.fillna(middle).max())
 
@@ -54,24 +54,25 @@ def axis_values(variable: Variable, numbers: Array) -> Any:
 
 
 def axis_name(variable: Variable, most: int = 40) -> str:
-    return plain(variable.name, most) + ", in days" * (variable.kind == "duration")
+    name = plain(variable.name, most)
+    return f"{name}, in days" if variable.kind == "duration" else name
 
 
 def points(ax: Axes, x: Array, y: Array, *, color: str = BLUE, label: str | None = None) -> None:
-    """A scatter whose ink suits the number of points."""
+    """A scatter whose points get smaller and fainter as their number grows."""
     count = len(x)
     size, alpha = (4.5, 0.85) if count <= 100 else (3.2, 0.5) if count <= 1500 else (2, 0.25)
     many = count > MOST_VECTOR_POINTS
     ax.plot(x, y, "o", color=color, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=many, label=label)
     if count > 1500:
-        # Ink that suits a crowd would hide a lone outlier.
+        # An outlier that faint would be missed, so outliers are drawn again.
         low, high = np.quantile(y[np.isfinite(y)], [0.01, 0.99]) if np.isfinite(y).any() else (0, 0)
         ends = np.flatnonzero(np.abs(y - (low + high) / 2) > 0.7 * (high - low))
         ax.scatter(x[ends], y[ends], 6, color=color, alpha=0.7, linewidths=0)
 
 
 def guide(ax: Axes, *, x: float | None = None, y: float | None = None, label: str | None = None) -> None:
-    """A dashed reference line: upright at `x`, level at `y`, or else the diagonal."""
+    """A dashed reference line: vertical at `x`, horizontal at `y`, or else the diagonal."""
     if x is not None:
         ax.axvline(x, label=label, **GUIDE_LINE)
     elif y is not None:
@@ -83,7 +84,7 @@ def guide(ax: Axes, *, x: float | None = None, y: float | None = None, label: st
 
 
 def intervals(ax: Axes, x: Any, middle: Any, low: Any, high: Any, *, color: str = BLUE) -> None:
-    """Points with upright limits."""
+    """Points with vertical confidence intervals."""
     ax.vlines(x, low, high, color=color, linewidth=1.1)
     ax.plot(x, middle, "o", color=color, markersize=4)
 
@@ -97,8 +98,21 @@ def level_labels_and_key(name: str, levels: Collection[Any]) -> tuple[list[str],
     return [str(number) for number in range(1, len(labels) + 1)], f" The levels of {name} are {key}."
 
 
+def confidence_band(ax: Axes, x: Any, low: Any, high: Any, *, color: str = BLUE, label: str | None = None) -> None:
+    ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0, label=label)
+
+
+def prediction_band(ax: Axes, x: Any, edges: Any) -> None:
+    """Dashed lines along the two columns of `edges`."""
+    ax.plot(x, edges, "--", color=BLUE, linewidth=0.9)[0].set_label("95% prediction")
+
+
+def legend_above(ax: Axes) -> None:
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
+
+
 def label_ticks(axis: Axis, places: Iterable[float], labels: Iterable[str], **style: Any) -> None:
-    """`set_ticks` with labels, which would swap the warning filters of all threads while it works."""
+    """Like `set_ticks(places, labels)`, which is avoided because it changes the warning filters of all threads."""
     names = dict(zip(places, labels, strict=True))
     axis.set_ticks(list(names))
     axis.set_major_formatter(partial(_tick_label, names))
@@ -124,19 +138,20 @@ def label_levels(ax: Axes, levels: Sequence[Any]) -> None:
 def label_rows(ax: Axes, labels: Sequence[str], most: int = 30) -> None:
     """Name the positions 0, 1, … from the top down. Long names take two lines where the rows leave room."""
     roomy = ax.bbox.height / ax.figure.dpi - 0.2 >= 0.29 * len(labels)
-    label_ticks(ax.yaxis, range(len(labels)), (folded if roomy else distinct_labels)(labels, most))
+    label_ticks(ax.yaxis, range(len(labels)), (wrapped_labels if roomy else distinct_labels)(labels, most))
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.grid(False, axis="y")
 
 
 def as_percent(*axes: Any) -> None:
+    """Label shares as percentages on each of these x or y axes."""
     for axis in axes:
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 9):zg}%".replace("-", "−")))
         axis.get_major_locator().set_params(steps=[1, 2, 5, 10])
 
 
 def few_ticks(ax: Axes, count: int = 4) -> None:
-    """Long numbers would run into each other along a narrow axis."""
+    """Limit the ticks of the x axis to about `count`, so that long numbers do not overlap."""
     if ax.xaxis.get_converter() is None:
         ax.locator_params(axis="x", nbins=count)
     else:
@@ -147,5 +162,5 @@ def few_ticks(ax: Axes, count: int = 4) -> None:
 
 
 def thinned(length: int, most: int = 600) -> Array:
-    """Positions that keep the shape of a long, smooth curve, and both its ends."""
+    """At most `most` evenly spaced positions in a sequence, including the first and the last."""
     return np.unique(np.linspace(0, length - 1, min(length, most)).round().astype(np.intp))

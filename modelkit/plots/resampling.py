@@ -37,8 +37,8 @@ def _bars(ax: Axes, labels: Iterable[str], shares: pd.Series, strong: pd.Series)
 
 
 @draws(CrossValidation, "folds")
-def folds(checked: CrossValidation) -> Chart:
-    table, figures = checked.by_fold(), checked.tidy().set_index("measure")
+def folds(result: CrossValidation) -> Chart:
+    table, figures = result.by_fold(), result.tidy().set_index("measure")
 
     def draw(name: str, ax: Axes) -> None:
         marks.points(ax, table["fold"].to_numpy(), table[name].to_numpy())
@@ -49,10 +49,10 @@ def folds(checked: CrossValidation) -> Chart:
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.set_xlabel("Fold")
 
-    shown = [measure for measure in checked.measures if table[measure.name].notna().any()]
+    shown = [measure for measure in result.measures if table[measure.name].notna().any()]
     caption = (
         "Each point is one held-out fold. The solid line is the cross-validated figure, and the dashed one the "
-        "apparent figure: their gap is the optimism."
+        "apparent figure: their difference is the optimism."
     )
     return Chart(caption, [Panel(measure.label, partial(draw, measure.name)) for measure in shown], SMALL)
 
@@ -68,7 +68,8 @@ def inclusion(result: Bootstrap | CrossValidation) -> Chart:
         ax.set(xlim=(0, 1), xlabel=f"Share of {unit} that chose the term")
 
     caption = f"How often the {unit} chose each term. Dark bars are the terms chosen on all the rows."
-    caption += f" Shown are {MOST_ROWS} of {len(table):,} candidates." * (len(table) > MOST_ROWS)
+    if len(table) > MOST_ROWS:
+        caption += f" Shown are {MOST_ROWS} of {len(table):,} candidates."
     return Chart(caption, [Panel("Inclusion rates", draw)], forest_size(len(shown)))
 
 
@@ -92,18 +93,23 @@ def estimates(resampled: Bootstrap) -> Chart:
     shown = table.assign(strength=strength).nlargest(MOST_PANELS, ["inclusion", "strength"])
 
     def draw(position: int, ax: Axes) -> None:
-        row, own = shown.loc[position], values.iloc[:, position].dropna()
-        ax.hist(own, bins=np.linspace(own.min(), own.max(), 21).tolist(), color=SKY)
+        row, sample = shown.loc[position], values.iloc[:, position].dropna()
+        ax.hist(sample, bins=np.linspace(sample.min(), sample.max(), 21).tolist(), color=SKY)
         ax.axvline(row["estimate"], color=BLUE, label="Estimate")
         for limit in ("conf_low", "conf_high"):
-            marks.guide(ax, x=row[limit], label="95% limits")
+            marks.guide(ax, x=row[limit], label="95% confidence interval")
         ax.set_yticks([])
         ax.spines["left"].set_visible(False)
         marks.few_ticks(ax)
 
-    caption = "Each coefficient over the resamples, with its estimate on all the rows (solid) and 95% limits (dashed)."
-    caption += " A spike at zero holds the resamples that left the term out." * resampled.selects
-    caption += f" Shown are the {MOST_PANELS} firmest of {len(table):,}." * (len(table) > MOST_PANELS)
+    caption = (
+        "Each coefficient over the resamples, with its estimate on all the rows (solid) and its 95% confidence "
+        "interval (dashed)."
+    )
+    if resampled.selects:
+        caption += " A spike at zero holds the resamples that left the term out."
+    if len(table) > MOST_PANELS:
+        caption += f" Shown are the {MOST_PANELS} most stable of {len(table):,}."
     panels = [
         Panel(title, partial(draw, position))
         for position, title in zip(shown.index, distinct_labels(shown["label"], 24), strict=True)
@@ -112,14 +118,14 @@ def estimates(resampled: Bootstrap) -> Chart:
 
 
 @draws(Suggestions, "gains")
-def gains(found: Suggestions) -> Chart:
-    table = found.tidy()[:MOST_ROWS]
+def gains(suggestions: Suggestions) -> Chart:
+    table = suggestions.tidy()[:MOST_ROWS]
     if table.empty:
         raise ModelkitError("There is no suggested term to draw.")
 
     def draw(ax: Axes) -> None:
         _bars(ax, table["term"], table["improvement"], table["p_adjusted"] < LEVEL)
-        ax.set_xlabel(f"Share of the {found.deviance_name} removed")
+        ax.set_xlabel(f"Share of the {suggestions.deviance_name} removed")
 
-    caption = "The gain from each term alone, in order of evidence. Dark bars are clear of chance after adjustment."
+    caption = "The gain from each term alone, in order of evidence. Dark bars are significant after adjustment."
     return Chart(caption, [Panel("Suggested terms", draw)], forest_size(len(table)))

@@ -37,9 +37,9 @@ def chosen_names(x: Names, ranked: list[str]) -> tuple[list[str], str]:
     """The variables to draw, and a sentence if those are not all."""
     if x is not None:
         return [variable_named(name, ranked, "x=") for name in np.atleast_1d(x).tolist() or [""]], ""
-    return ranked[:MOST_PANELS], f" Shown are the strongest {MOST_PANELS} of {len(ranked)}." * (
-        len(ranked) > MOST_PANELS
-    )
+    if len(ranked) <= MOST_PANELS:
+        return ranked, ""
+    return ranked[:MOST_PANELS], f" Shown are the strongest {MOST_PANELS} of {len(ranked)}."
 
 
 def panel_titles(names: Sequence[str]) -> list[str]:
@@ -59,35 +59,43 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     if not names:
         raise ModelkitError("Every variable is an identifier or has many levels that say nothing, so none is drawn.")
     binnings = [bins[name] for name in names]
-    held = (
+    holdout_counts = (
         [None] * len(names)
         if holdout is None
         else bins.target.rows(binnings, holdout).sum(partial(count_bins, binnings))
     )
     panels = [
-        Panel(f"{title}, IV {each.iv:.3f}", partial(_bad_rates, each, own, bins.target.heading))
-        for title, each, own in zip(panel_titles(names), binnings, held, strict=True)
+        Panel(f"{title}, IV {each.iv:.3f}", partial(_bad_rates, each, counts, bins.target.heading))
+        for title, each, counts in zip(panel_titles(names), binnings, holdout_counts, strict=True)
     ]
     caption = (
-        "The bad rate of each bin, with 95% limits; the dashed line is that of all rows. Grey bars "
-        f"count the {bins.target.unit}s.{' Orange is the holdout.' * (holdout is not None)}{cut}"
+        "The bad rate of each bin, with its 95% confidence interval; the dashed line is that of all rows. Grey bars "
+        f"count the {bins.target.unit}s."
     )
+    if holdout is not None:
+        caption += " Orange is the holdout."
     rows = max(np.count_nonzero(each.count) for each in binnings)
     size = rows_size(rows * (1 if holdout is None else 1.15), WIDE[0] if len(panels) == 1 else HALF[0])
-    return Chart(caption, panels, size)
+    return Chart(caption + cut, panels, size)
 
 
-def _bad_rates(binning: Binning, held: Array | None, heading: str, ax: Axes) -> None:
-    shown = np.flatnonzero(binning.count + (0 if held is None else held[0]))
+def _bad_rates(binning: Binning, holdout_counts: Array | None, heading: str, ax: Axes) -> None:
+    shown = np.flatnonzero(binning.count + (0 if holdout_counts is None else holdout_counts[0]))
     places, count = np.arange(len(shown)), binning.count[shown]
-    samples = [(binning.count, binning.events, BLUE)] + ([] if held is None else [(held[0], held[1], VERMILION)])
+    samples = [(binning.count, binning.events, BLUE)] + (
+        [] if holdout_counts is None else [(holdout_counts[0], holdout_counts[1], VERMILION)]
+    )
     for side, (rows, events, color) in enumerate(samples):
-        met = rows[shown] > 0
-        rows, events, at = rows[shown][met], events[shown][met], places[met] + (side - (len(samples) - 1) / 2) * 0.32
+        filled = rows[shown] > 0
+        rows, events, at = (
+            rows[shown][filled],
+            events[shown][filled],
+            places[filled] + (side - (len(samples) - 1) / 2) * 0.32,
+        )
         ax.hlines(at, *wilson_limits(events, rows), color=color, linewidth=1.1)
-        label = None if held is None else ("Training", "Holdout")[side]
+        label = None if holdout_counts is None else ("Training", "Holdout")[side]
         ax.plot(events / rows, at, "oD"[side], color=color, markersize=4 - 0.8 * side, clip_on=False, label=label)
-        joined = (shown[met] < len(binning.ordinary)) & (binning.kind != "category") & (side == 0)
+        joined = (shown[filled] < len(binning.ordinary)) & (binning.kind != "category") & (side == 0)
         ax.plot((events / rows)[joined], at[joined], color=color, linewidth=0.7, alpha=0.6)
     marks.guide(ax, x=binning.totals.events / binning.totals.n, label="All rows")
     ax.set_xlim(0, min(ax.get_xlim()[1], 1))
@@ -99,7 +107,7 @@ def _bad_rates(binning: Binning, held: Array | None, heading: str, ax: Axes) -> 
 
 
 def _counts(ax: Axes, count: Array, heading: str) -> None:
-    """Bars in a margin of their own, so that they cannot be read against the axis of rates."""
+    """Draw the counts as bars in the right margin, where they cannot be read against the axis of rates."""
     ax.set_xticks([tick for tick in ax.get_xticks() if 0 <= tick <= ax.get_xlim()[1]])
     ax.spines["bottom"].set_bounds(*ax.get_xlim())
     ax.set_xlim(0, ax.get_xlim()[1] / 0.72)
@@ -138,9 +146,12 @@ def iv_ranking(bins: Bins) -> Chart:
         marks.label_rows(ax, list(shown["variable"]), LONGEST_NAME)
 
     caption = "Bars are each variable's information value, and dots what is left of it on held-out rows."
-    caption += " Edited variables have no dot." * bool(shown["cv_iv"].isna().any())
-    caption += " Orange variables are flagged." * bool((~shown["flag"].isin(["", "no split"])).any())
-    caption += f" Shown are the strongest {len(shown)} of {len(table)}." * (len(shown) < len(table))
+    if shown["cv_iv"].isna().any():
+        caption += " Edited variables have no dot."
+    if not shown["flag"].isin(["", "no split"]).all():
+        caption += " Orange variables are flagged."
+    if len(shown) < len(table):
+        caption += f" Shown are the strongest {len(shown)} of {len(table)}."
     return Chart(caption, [Panel("Information value", draw)], rows_size(len(shown), WIDE[0]))
 
 
@@ -184,16 +195,16 @@ def _points(each: Characteristic, limits: tuple[float, float], ax: Axes) -> None
 @draws(Scorecard, "scores")
 def scores(card: Scorecard) -> Chart:
     """The training scores of goods and of bads."""
-    found = card.distribution
+    distribution = card.distribution
     # A card with few distinct scores would fill narrow bars unevenly, like a comb.
-    bars = int(np.clip(min(np.sqrt(found.events.sum()), len(found.scores) / 5), 10, 40))
-    width = max(np.ptp(found.scores) / bars, 1e-9)
+    bars = int(np.clip(min(np.sqrt(distribution.events.sum()), len(distribution.scores) / 5), 10, 40))
+    width = max(np.ptp(distribution.scores) / bars, 1e-9)
     width = np.ceil(width) if card.scaling.decimals == 0 else width
-    edges = found.scores[0] + width * np.arange(np.ptp(found.scores) // width + 2)
+    edges = distribution.scores[0] + width * np.arange(np.ptp(distribution.scores) // width + 2)
 
     def draw(ax: Axes) -> None:
-        for label, weights, color in [("Goods", found.others, BLUE), ("Bads", found.events, VERMILION)]:
-            shares = np.histogram(found.scores, edges, weights=weights / weights.sum())[0]
+        for label, weights, color in [("Goods", distribution.others, BLUE), ("Bads", distribution.events, VERMILION)]:
+            shares = np.histogram(distribution.scores, edges, weights=weights / weights.sum())[0]
             ax.stairs(shares, edges, fill=True, color=color, alpha=0.18, linewidth=0)
             ax.stairs(shares, edges, color=color, linewidth=1.4, label=label)
         ax.set(xlabel="Score", ylabel="Share of the group")

@@ -22,14 +22,14 @@ MOST_NAMED = 45
 """Steps, terms or subsets that one axis can name."""
 
 
-def _measure(found: Selection, criterion: str | None) -> tuple[str, str]:
+def _measure(selection: Selection, criterion: str | None) -> tuple[str, str]:
     """The column and label of a criterion. A search by p-value is shown by AIC."""
-    table = found.tidy()
+    table = selection.tidy()
     offered = [
         name for name, column in COLUMNS.items() if name != "p" and column in table and table[column].notna().any()
     ]
     require_choice("criterion", criterion, [None, *offered])
-    criterion = criterion or ("aic" if found.criterion == "p" else found.criterion)
+    criterion = criterion or ("aic" if selection.criterion == "p" else selection.criterion)
     return COLUMNS[criterion], LABELS[criterion][0].upper() + LABELS[criterion][1:]
 
 
@@ -43,52 +43,56 @@ def _legend(ax: Axes) -> None:
 
 
 @draws(PathSelection, "path")
-def path(found: PathSelection, criterion: str | None = None) -> Chart:
-    log, (column, label) = found.tidy(), _measure(found, criterion)
-    rivals = column == COLUMNS[found.criterion] and log["runner_up_value"].notna().any()
+def path(selection: PathSelection, criterion: str | None = None) -> Chart:
+    log, (column, label) = selection.tidy(), _measure(selection, criterion)
+    has_runners_up = column == COLUMNS[selection.criterion] and log["runner_up_value"].notna().any()
     named = len(log) <= MOST_NAMED
 
     def draw(ax: Axes) -> None:
         ax.plot(log[column], log["step"], "o-", color=BLUE, markersize=4 if named else 2, label="Step taken")
-        if rivals:
+        if has_runners_up:
             ax.plot(
                 log["runner_up_value"], log["step"], "o", color=GUIDE, fillstyle="none", label="Runner-up", zorder=1.8
             )
         _mark_chosen(ax, log[column].iloc[-1], len(log) - 1)
         if named:
-            marks.label_ticks(ax.yaxis, log["step"], distinct_labels(move_labels(found), 24))
+            marks.label_ticks(ax.yaxis, log["step"], distinct_labels(move_labels(selection), 24))
         ax.set(xlabel=label, ylabel="" if named else "Step", ylim=(len(log) - 0.4, -0.6))
         marks.few_ticks(ax, 5)
         _legend(ax)
 
     better = "higher" if column == "adj_r_squared" else "lower"
     caption = f"{label} after each step, from the top down; {better} is better."
-    caption += " A runner-up close to the line means that the step could easily have gone another way." * bool(rivals)
+    if has_runners_up:
+        caption += " A runner-up close to the line means that the step could easily have gone another way."
     height = max(2.2, 1 + 0.19 * len(log)) if named else WIDE[1]
     return Chart(caption, [Panel(f"{label} along the path", draw)], (WIDE[0], height))
 
 
 @draws(SubsetSelection, "subsets")
-def grid(found: SubsetSelection) -> Chart:
-    table, by_size = found.tidy(), found.options.by_size
-    whole = len(table)
-    if whole > MOST_NAMED and by_size:
+def grid(selection: SubsetSelection) -> Chart:
+    table, by_size = selection.tidy(), selection.options.by_size
+    n_subsets = len(table)
+    if n_subsets > MOST_NAMED and by_size:
         table = table[(table["rank"] == 1) | table["chosen"]]
-    # Of too many rows, those around the chosen one say most.
+    # If there are too many subsets, show those around the chosen one.
     first = int(np.clip(np.argmax(table["chosen"]) - MOST_NAMED // 2, 0, max(len(table) - MOST_NAMED, 0)))
     table = table.iloc[first : first + MOST_NAMED]
-    held = pd.DataFrame(
-        [[name in terms for name in found.candidates] for terms in table["terms"]], columns=found.candidates
+    included = pd.DataFrame(
+        [[name in terms for name in selection.candidates] for terms in table["terms"]], columns=selection.candidates
     )
-    shown = held.sum().sort_values(ascending=False, kind="stable").index[:MOST_NAMED]
-    cells = held[shown].to_numpy(dtype=int) * (1 + table["chosen"].to_numpy()[:, None])
+    shown = included.sum().sort_values(ascending=False, kind="stable").index[:MOST_NAMED]
+    cells = included[shown].to_numpy(dtype=int) * (1 + table["chosen"].to_numpy()[:, None])
     if not cells.size:
         raise ModelkitError("The formula has no terms, so there is no grid of subsets to draw.")
     ranked = bool(by_size and (table["rank"] > 1).any())
-    labels = [
-        f"{row.size if by_size else row.rank}{f' ({row.rank:.0f})' * (ranked and row.rank > 1)}"
-        for row in table.itertuples()
-    ]
+    if ranked:
+        x_label = "Number of terms (rank)"
+        labels = [f"{row.size} ({row.rank:.0f})" if row.rank > 1 else f"{row.size}" for row in table.itertuples()]
+    elif by_size:
+        x_label, labels = "Number of terms", list(map(str, table["size"]))
+    else:
+        x_label, labels = f"Rank by {LABELS[selection.criterion]}", list(map(str, table["rank"]))
 
     def draw(ax: Axes) -> None:
         edges = np.arange(len(table) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5
@@ -96,16 +100,18 @@ def grid(found: SubsetSelection) -> Chart:
         ax.pcolormesh(*edges, cells.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=1)
         marks.label_ticks(ax.yaxis, range(len(shown)), distinct_labels(shown, 24))
         every = 1 if ranked or len(table) <= 22 else 2
-        marks.label_ticks(ax.xaxis, range(0, len(table), every), labels[::every], rotation=90 * ranked)
-        ax.set_xlabel(("Number of terms" + " (rank)" * ranked) if by_size else f"Rank by {LABELS[found.criterion]}")
+        marks.label_ticks(ax.xaxis, range(0, len(table), every), labels[::every], rotation=90 if ranked else 0)
+        ax.set_xlabel(x_label)
         ax.invert_yaxis()
         ax.grid(False)
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
 
     caption = "Each column is a subset and its filled cells are its terms; the chosen subset is orange."
-    if len(table) < whole or len(shown) < len(found.candidates):
-        caption += f" Shown are {len(table)} of {whole} subsets and {len(shown)} of {len(found.candidates)} terms."
+    if len(table) < n_subsets or len(shown) < len(selection.candidates):
+        caption += (
+            f" Shown are {len(table)} of {n_subsets} subsets and {len(shown)} of {len(selection.candidates)} terms."
+        )
     size = (
         float(np.clip(0.8 + 0.08 * min(max(map(len, shown)), 24) + 0.24 * len(table), 3.2, 7.5)),
         max(1.1 + 0.18 * len(shown), 2),
@@ -131,11 +137,11 @@ def _by_size(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
 
 
 @draws(SubsetSelection, "path")
-def against_size(found: SubsetSelection, criterion: str | None = None) -> Chart:
-    column, label = _measure(found, criterion)
+def against_size(selection: SubsetSelection, criterion: str | None = None) -> Chart:
+    column, label = _measure(selection, criterion)
 
     def draw(ax: Axes) -> None:
-        _by_size(ax, found.tidy(), "size", column)
+        _by_size(ax, selection.tidy(), "size", column)
         ax.set(xlabel="Number of terms", ylabel=label)
         _legend(ax)
 
@@ -143,18 +149,18 @@ def against_size(found: SubsetSelection, criterion: str | None = None) -> Chart:
     return Chart(caption, [Panel(f"{label} by size", draw)])
 
 
-def has_cp(found: Selection) -> bool:
-    table = found.tidy()
+def has_cp(selection: Selection) -> bool:
+    table = selection.tidy()
     return "cp" in table and bool(table["cp"].notna().any())
 
 
 @draws(SubsetSelection, "cp")
 @draws(PathSelection, "cp")
-def mallows(found: Selection) -> Chart:
-    if not has_cp(found):
+def mallows(selection: Selection) -> Chart:
+    if not has_cp(selection):
         raise ModelkitError("Cp needs a least-squares search with more rows than coefficients. Use kind='path'.")
-    table = found.tidy()
-    if isinstance(found, PathSelection):
+    table = selection.tidy()
+    if isinstance(selection, PathSelection):
         table = table.assign(rank=1, chosen=table["step"] == len(table) - 1)
     # The smallest models can be so far off that the rest would lie flat on the axis.
     top = 3 * max(table["parameters"].max(), table["cp"][table["chosen"]].item())
@@ -168,4 +174,6 @@ def mallows(found: Selection) -> Chart:
         _legend(ax)
 
     caption = "Mallows' Cp: a model on or below the dashed line shows no sign of lacking a term."
-    return Chart(caption + " Models that are far worse lie above the top." * cut, [Panel("Cp against size", draw)])
+    if cut:
+        caption += " Models that are far worse lie above the top."
+    return Chart(caption, [Panel("Cp against size", draw)])

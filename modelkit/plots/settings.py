@@ -1,7 +1,7 @@
 """matplotlib settings that hold in the current thread alone.
 
 matplotlib reads every default from one global `rcParams`, and `rc_context` writes to it, for all threads at once. So
-the three accessors through which it is read and written are wrapped. They behave as ever, except within `using`.
+the three accessors through which it is read and written are wrapped. They behave as usual outside `using`.
 """
 
 import threading

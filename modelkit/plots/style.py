@@ -1,4 +1,4 @@
-"""The one look of every chart. The user's own settings neither reach it nor change."""
+"""The style of every chart. It neither uses nor changes the user's matplotlib settings."""
 
 from contextlib import AbstractContextManager
 from functools import cache
@@ -29,7 +29,7 @@ def _settings() -> dict[Any, Any]:
     # These belong to the process, not to a figure.
     shared = ("backend", "interactive", "date.epoch")
     defaults = {key: value for key, value in dict.items(mpl.rcParamsDefault) if not key.startswith(shared)}
-    own = {
+    style = {
         "font.family": ["DejaVu Sans", *[name for name in _EAST_ASIAN_FONTS if name in installed][:1]],
         "font.size": 9,
         "text.color": INK,
@@ -37,7 +37,7 @@ def _settings() -> dict[Any, Any]:
         "axes.titlesize": 9.5,
         "axes.titleweight": "bold",
         "axes.titlelocation": "left",
-        "axes.titley": 1.0,  # A fixed height spares every layout pass a search for one.
+        "axes.titley": 1.0,  # Otherwise every layout pass searches for the title's height.
         "axes.labelcolor": MUTED,
         "axes.edgecolor": GUIDE,
         "axes.linewidth": 0.7,
@@ -52,7 +52,7 @@ def _settings() -> dict[Any, Any]:
         **{f"{axis}tick.color": GUIDE for axis in "xy"},
         **{f"{axis}tick.labelcolor": MUTED for axis in "xy"},
         **{f"{axis}tick.labelsize": 8.5 for axis in "xy"},
-        # The grid shows where the ticks are, and their marks would take a tenth of the time.
+        # The grid already shows the ticks, and drawing their marks would take a tenth of the time.
         "xtick.bottom": False,
         "ytick.left": False,
         **{f"{axis}tick.major.size": 1 for axis in "xy"},
@@ -66,7 +66,7 @@ def _settings() -> dict[Any, Any]:
         "svg.fonttype": "none",
         "svg.hashsalt": "modelkit",
     }
-    return defaults | {key: mpl.RcParams.validate[key](value) for key, value in own.items()}
+    return defaults | {key: mpl.RcParams.validate[key](value) for key, value in style.items()}
 
 
 def styled() -> AbstractContextManager[None]:

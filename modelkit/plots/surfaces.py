@@ -42,7 +42,7 @@ def _contour(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
 def _relief(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
     count = len(heights)
     nodes = np.meshgrid(surface.span(count, 0), surface.span(count, 1))
-    ax.computed_zorder = False  # Points are drawn last, or the surface would swallow half of each.
+    ax.computed_zorder = False  # Points are drawn last, or the surface would hide half of each.
     shading = {"cmap": COLOURS, "vmin": levels[0], "vmax": levels[-1], "antialiased": False, "linewidth": 0}
     ax.plot_surface(*nodes, heights, rcount=count, ccount=count, rasterized=True, **shading)
     rows, look = _dots(surface)
@@ -72,7 +72,7 @@ def _chart(surfaces: Sequence[Surface], view: str, size: Size) -> Chart:
     every = np.concatenate([first.values, *(grid.ravel() for grid in grids)])
     levels = np.asarray(MaxNLocator(14, steps=[1, 2, 5, 10]).tick_values(np.nanmin(every), np.nanmax(every)))
     panels = [
-        Panel(surface.method * several, partial(draw, surface, grid, levels), projection)
+        Panel(surface.method if several else "", partial(draw, surface, grid, levels), projection)
         for surface, grid in zip(surfaces, grids, strict=True)
     ]
     how = "each method, on one scale" if several else f"the {first.method} method"

@@ -36,7 +36,7 @@ def _measured(text: str, font: FontProperties, ismath: Any, file: str) -> tuple[
 
 
 class FigureCanvas(FigureCanvasSVG):
-    """Under this name, it makes the module a backend that `savefig` can use."""
+    """matplotlib looks for this name when `savefig` is given this module as its backend."""
 
     def print_svg(self, filename: Any, *, bbox_inches_restore: Any = None, **options: Any) -> None:
         figure, text, (width, height) = self.figure, io.StringIO(), self.figure.get_size_inches()
@@ -51,27 +51,27 @@ class FigureCanvas(FigureCanvasSVG):
 def chart_svgs(chart: Chart, prefix: str) -> list[str]:
     """An element for each panel, whose ids start with `prefix` and the panel's place."""
     with styled():
-        ruler, axes = _Renderer(0, 0, io.StringIO(), metadata=_NO_METADATA), []
+        renderer, axes = _Renderer(0, 0, io.StringIO(), metadata=_NO_METADATA), []
         for panel in chart.panels:
             figure = Figure(chart.size, POINTS, layout="constrained")
             axes.append(figure.add_subplot(projection=panel.projection))
             panel.paint(axes[-1])
         # A colour bar or a third dimension needs matplotlib's own layout.
         flat = [ax for ax in axes if ax.name == "rectilinear" and len(ax.figure.axes) == 1]
-        lefts = [make_room_on_left(ax, ruler) for ax in flat]
+        lefts = [make_room_on_left(ax, renderer) for ax in flat]
         for ax, left in zip(flat, lefts, strict=True):
-            fit_in_figure(ax, ruler, max(lefts) if chart.aligned else left)
-        drawn = [(_drawn if ax in flat else _saved)(ax.figure) for ax in axes]
+            fit_in_figure(ax, renderer, max(lefts) if chart.aligned else left)
+        drawn = [(_render_as_placed if ax in flat else _render_with_layout)(ax.figure) for ax in axes]
     return [_for_page(svg, f"{prefix}p{place}") for place, svg in enumerate(drawn)]
 
 
-def _drawn(figure: Any) -> str:
+def _render_as_placed(figure: Any) -> str:
     figure.set_layout_engine("none")
     FigureCanvas(figure).print_svg(text := io.StringIO())
     return text.getvalue()
 
 
-def _saved(figure: Any) -> str:
+def _render_with_layout(figure: Any) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=RASTER_DPI, backend=f"module://{__name__}")
     return text.getvalue()
@@ -82,7 +82,7 @@ def figure_svg(figure: Figure, prefix: str) -> str:
     with using({"svg.fonttype": "none", "svg.hashsalt": "modelkit", "svg.image_inline": True}):
         engine = figure.get_layout_engine()
         places = [(ax, ax.get_position(original=True)) for ax in figure.axes if engine and ax.get_in_layout()]
-        svg = _saved(figure)
+        svg = _render_with_layout(figure)
         # Layout starts from where the axes are, so a second rendering would otherwise move them a little.
         for ax, place in places:
             ax.set_position(place)
@@ -91,7 +91,7 @@ def figure_svg(figure: Figure, prefix: str) -> str:
 
 
 def _for_page(svg: str, prefix: str) -> str:
-    """The element alone: with ids of its own, styling nothing else, and without digits that no screen can show."""
+    """Make an SVG file fit to embed: prefix its ids, drop its global styles, and round coordinates to two decimals."""
 
     def tidied(tag: re.Match[str]) -> str:
         text = re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}-", " ".join(tag[0].split()))
@@ -99,7 +99,7 @@ def _for_page(svg: str, prefix: str) -> str:
 
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     svg = re.sub(r"\n +<", "\n<", re.sub(r"<[^>]+>", tidied, svg))
-    # The markers of a scatter state their style once.
+    # To save space, a run of markers with one style becomes a group with that style.
     return re.sub(
         r'<use [^>]*( style="[^"]*")/>\n(?:<use [^>]*\1/>\n)+',
         lambda run: f"<g{run[1]}>{run[0].replace(run[1], '')}</g>\n",

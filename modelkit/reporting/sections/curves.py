@@ -13,7 +13,7 @@ from modelkit.curves.interpolation.interpolants import Interpolant, Line
 from modelkit.curves.points import shown_value
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, Chart, chart_of
-from modelkit.plots.curves import has_axis, looks, overlay_panel, residual_panel
+from modelkit.plots.curves import has_axis, line_styles, overlay_panel, residual_panel
 from modelkit.reporting.overlay import Equation, Layer, Overlay, layer_id
 from modelkit.reporting.section import Section, printed, section_of, side_by_side
 
@@ -90,7 +90,7 @@ def _fitting_window(compared: CurveComparison) -> Overlay:
 
 
 def _layer(compared: CurveComparison, name: str) -> Layer:
-    curve, (color, dashes) = compared[name], looks(compared)[name]
+    curve, (color, dashes) = compared[name], line_styles(compared)[name]
     if isinstance(curve, Line):
         meaning = f"{curve.methods[curve.method]}. It passes through every point, so it has no residuals."
         description = Equation(curve.equation) if curve.method == "lagrange" else meaning
