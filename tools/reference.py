@@ -24,10 +24,10 @@ FUNCTIONS = {
 RESULTS = {
     "models.fit.Fit": "tidy glance coefficients cov terms formula anova predict augment effect refit statsmodels "
     "column_types",
-    "models.linear.LinearFit": "glance anova r_squared sigma",
-    "models.logistic.LogisticFit": "tidy glance anova marginal_effects event",
-    "models.multinomial.MultinomialFit": "tidy classify classes reference",
-    "models.ordinal.OrdinalFit": "tidy classify classes thresholds",
+    "models.families.ols.LinearFit": "glance anova r_squared sigma",
+    "models.families.logit.LogisticFit": "tidy glance anova marginal_effects event",
+    "models.families.multinomial.MultinomialFit": "tidy classify classes reference",
+    "models.families.ordinal.OrdinalFit": "tidy classify classes thresholds",
     "diagnostics.profile.Profile": "tidy glance",
     "diagnostics.diagnose.Diagnostics": "tidy glance findings vif influence dfbetas hosmer_lemeshow",
     "diagnostics.suggest.Suggestions": "tidy glance terms formula",

@@ -9,8 +9,8 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Block, Index
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
 
 Extra = Callable[[Index], Array]
 """The candidates' columns at some of the fitted rows, shaped (candidates, columns of each, rows)."""

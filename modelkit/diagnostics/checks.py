@@ -15,8 +15,8 @@ from modelkit.formulas.expressions import Name
 from modelkit.formulas.learned import lump_advice
 from modelkit.metrics.calibration import HosmerLemeshow
 from modelkit.models.class_fit import ClassFit
-from modelkit.models.linear import LinearFit
-from modelkit.models.logistic import LogisticFit
+from modelkit.models.families.logit import LogisticFit
+from modelkit.models.families.ols import LinearFit
 
 ALPHA = 0.05
 HIGH_VIF = 10

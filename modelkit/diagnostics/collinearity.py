@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
 from modelkit.solvers.triangular import invert_upper, qr_triangle
 
 

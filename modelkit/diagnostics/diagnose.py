@@ -20,10 +20,10 @@ from modelkit.diagnostics.residual_tests import durbin_watson
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.class_fit import ClassFit
+from modelkit.models.families.logit import LogisticFit
+from modelkit.models.families.ols import LinearFit
+from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
-from modelkit.models.logistic import LogisticFit
-from modelkit.models.ordinal import OrdinalFit
 from modelkit.models.summaries import anova_table
 
 

@@ -8,8 +8,8 @@ from modelkit.core.distributions import critical_value
 from modelkit.data.rows import Block
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.class_fit import ClassFit
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
 from modelkit.models.predictor import predictor_covariances
 from modelkit.solvers.logistic import logistic_parts
 

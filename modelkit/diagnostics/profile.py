@@ -25,7 +25,7 @@ from modelkit.diagnostics.inputs import FEW_VALUES, InputProfile, describe_input
 from modelkit.formulas.evaluation import Functions, checked_functions
 from modelkit.formulas.learned import lump_advice
 from modelkit.formulas.parsing import parse, require_text
-from modelkit.models.families import response_alone
+from modelkit.models.families.registry import response_alone
 from modelkit.models.responses import binary_response, constant_response, numeric_response
 
 _COLUMNS = (

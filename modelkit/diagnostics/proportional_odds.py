@@ -12,7 +12,7 @@ from modelkit.core.distributions import chi_square_p
 from modelkit.data.rows import Block
 from modelkit.models.class_fit import MOST_PARAMETERS
 from modelkit.models.covariance import robust_covariance
-from modelkit.models.ordinal import OrdinalFit
+from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.solvers.logits import Logits
 
 OVERALL = "(All terms)"

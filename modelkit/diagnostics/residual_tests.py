@@ -13,8 +13,8 @@ from modelkit.core.distributions import chi_square_p, f_p
 from modelkit.data.rows import Rows
 from modelkit.diagnostics.additions import ScoreTests
 from modelkit.diagnostics.influence import row_precision
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
 from modelkit.solvers.basis import find_basis
 
 SHAPIRO_UP_TO = 5000

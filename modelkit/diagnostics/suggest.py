@@ -27,9 +27,9 @@ from modelkit.diagnostics.candidates import (
     main_effects,
     open_pairs,
 )
+from modelkit.models.families.logit import LogisticFit
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
-from modelkit.models.logistic import LogisticFit
 
 LEVEL = 0.05
 MOST_INPUTS = 500

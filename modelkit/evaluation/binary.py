@@ -18,7 +18,7 @@ from modelkit.evaluation.scored import Scored
 from modelkit.metrics.calibration import hosmer_lemeshow, wilson_limits
 from modelkit.metrics.ranking import auc_with_error, confusion, ks, roc_points
 from modelkit.metrics.scores import ScoreCounts
-from modelkit.models.logistic import LogisticFit
+from modelkit.models.families.logit import LogisticFit
 from modelkit.solvers.logistic import logistic_parts
 
 

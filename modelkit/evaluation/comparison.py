@@ -18,10 +18,10 @@ from modelkit.core.wording import counted, listing, quoted, with_article
 from modelkit.data.columns import Coded
 from modelkit.data.rows import Block
 from modelkit.models.class_fit import ClassFit
+from modelkit.models.families.multinomial import MultinomialFit
+from modelkit.models.families.ols import LinearFit
+from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
-from modelkit.models.multinomial import MultinomialFit
-from modelkit.models.ordinal import OrdinalFit
 
 MANY_COLUMNS = 200
 

@@ -15,9 +15,9 @@ from modelkit.data.frames import ColumnNames
 from modelkit.data.sources.source import Source
 from modelkit.data.sources.survey import drawn
 from modelkit.evaluation.scored import OWN_ROWS, Scored, Summed, left_out_notes, usable_rows
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame
-from modelkit.models.linear import LinearFit
 
 STEPS = 1024
 """Cells of the grid to a unit of log-odds, or to a standard deviation of a numeric response."""

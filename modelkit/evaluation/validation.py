@@ -16,8 +16,8 @@ from modelkit.evaluation.numeric import NumericValidation, numeric_errors
 from modelkit.evaluation.scored import OWN_ROWS, Scored, left_out_notes, usable_rows
 from modelkit.evaluation.streamed import score_source
 from modelkit.models.class_fit import ClassFit
+from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
-from modelkit.models.logistic import LogisticFit
 from modelkit.scorecards.card import Scorecard
 
 

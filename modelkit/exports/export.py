@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from modelkit.core.errors import ModelkitError
 from modelkit.core.files import write_atomically
 from modelkit.core.options import require_type
-from modelkit.models.linear import LinearFit
-from modelkit.models.logistic import LogisticFit
+from modelkit.models.families.logit import LogisticFit
+from modelkit.models.families.ols import LinearFit
 from modelkit.scorecards.card import Scorecard
 
 if TYPE_CHECKING:

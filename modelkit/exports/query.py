@@ -7,7 +7,6 @@ from modelkit.core.options import require_type
 from modelkit.core.wording import quoted, quoted_listing, suggestion
 from modelkit.exports.names import require_free_names
 from modelkit.models.fit import Fit
-from modelkit.models.logistic import LogisticFit
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.scoring import reason_count
 from modelkit.sql import DIALECTS, Writer, card_columns, fit_columns
@@ -38,7 +37,7 @@ def as_sql(
     elif reasons:
         raise ModelkitError("reasons= is for scorecards. A regression has no reason codes.")
     else:
-        added = fit_columns(model, writer, logistic=isinstance(model, LogisticFit))
+        added = fit_columns(model, writer)
         about = f"{model.title}. The prediction is NULL where an input is missing or the model cannot use it."
     added = {prefix + name: node for name, node in added.items()}
     require_free_names(added, names.values())

@@ -60,8 +60,9 @@ class ClassFit(LikelihoodFit):
             raise _separation_error(Cause.of(problem, rows, basis, found, outcomes.encode, logits), outcomes) from None
         except NoConvergence:
             raise FitError(
-                f"The {cls.title.lower()} of {outcomes.name} did not converge. Look for wild values in the inputs, "
-                "such as codes for missing, for rare levels and classes, and for inputs that nearly separate them."
+                f"The {cls.family.title.lower()} of {outcomes.name} did not converge. Look for wild values in the "
+                "inputs, such as codes for missing, for rare levels and classes, and for inputs that nearly separate "
+                "them."
             ) from None
         by_column = logits.as_matrix(best.at)
 

@@ -20,6 +20,7 @@ from modelkit.data.variables import HasInputs, Variable
 from modelkit.formulas.design import Design
 from modelkit.models.coefficients import covariance_table, tidy_columns
 from modelkit.models.covariance import Covariance
+from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_for_design
 from modelkit.models.predictions import augmented, predictions
 from modelkit.models.predictor import Linear, Predictor, observe
@@ -33,10 +34,8 @@ from modelkit.solvers.logits import BINARY, Logits
 class Fit(Result, HasInputs):
     """A fitted regression. It keeps its own copy of the rows, so later changes to the data do not reach it."""
 
-    title: ClassVar[str]
+    family: ClassVar[Family]
     intervals: ClassVar[tuple[str, ...]]
-    sql_link: ClassVar[str | None] = None
-    """The link, identity or logit, of a family that an engine can score."""
 
     design: Design
     weights: str | None
@@ -55,6 +54,10 @@ class Fit(Result, HasInputs):
     notes: tuple[str, ...]
     complete_in: tuple[str, ...] = field(default=(), kw_only=True)
     """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
+
+    @property
+    def title(self) -> str:
+        return self.family.title
 
     @property
     def weight_kind(self) -> str | None:

@@ -23,7 +23,7 @@ from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.models.coefficients import wald_columns
 
 if TYPE_CHECKING:
-    from modelkit.models.logistic import LogisticFit
+    from modelkit.models.families.logit import LogisticFit
 
 STEP = 1e-5
 BATCH_CELLS = 2**22

@@ -48,7 +48,7 @@ def _in_engine(fit: "Fit", source: Source) -> Any:
     """The engine's own table, with a `prediction` column."""
     from modelkit.sql import fit_columns, scored_in
 
-    if (link := fit.sql_link) is None:
+    if fit.family.link.sql is None:
         raise needs_memory()
     inputs = [fit.design.variables[name] for name in fit.design.formula.inputs]
-    return scored_in(source, inputs, lambda own: fit_columns(fit, own, logistic=link == "logit"))
+    return scored_in(source, inputs, lambda writer: fit_columns(fit, writer))

@@ -10,7 +10,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel, OrderedResults, O
 from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
 from modelkit.models.class_fit import ClassFit
-from modelkit.models.multinomial import MultinomialFit
+from modelkit.models.families.multinomial import MultinomialFit
 from modelkit.models.statsmodels_results import ReadsTables, exog_of, solution_of
 
 MOST_REPEATED_CELLS = 5e7

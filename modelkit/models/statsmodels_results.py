@@ -23,8 +23,8 @@ from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design
 from modelkit.formulas.design_info import as_design_info
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
 
 UNTRUSTWORTHY_CANCELLATION = 1e11
 

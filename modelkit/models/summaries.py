@@ -14,9 +14,9 @@ from modelkit.formulas.design import Design
 
 if TYPE_CHECKING:
     from modelkit.models.class_fit import ClassFit
+    from modelkit.models.families.logit import LogisticFit
+    from modelkit.models.families.ols import LinearFit
     from modelkit.models.likelihood_fit import LikelihoodFit
-    from modelkit.models.linear import LinearFit
-    from modelkit.models.logistic import LogisticFit
 
 
 Shown = tuple[str, str, fmt.Style | None]

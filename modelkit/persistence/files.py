@@ -27,10 +27,10 @@ from modelkit.persistence.formulas import MissingFunctions, records
 from modelkit.persistence.numbers import PACKED_BYTES
 
 KINDS = {
-    "ols": "modelkit.models.linear:LinearFit",
-    "logit": "modelkit.models.logistic:LogisticFit",
-    "multinomial": "modelkit.models.multinomial:MultinomialFit",
-    "ordinal": "modelkit.models.ordinal:OrdinalFit",
+    "ols": "modelkit.models.families.ols:LinearFit",
+    "logit": "modelkit.models.families.logit:LogisticFit",
+    "multinomial": "modelkit.models.families.multinomial:MultinomialFit",
+    "ordinal": "modelkit.models.families.ordinal:OrdinalFit",
     "bins": "modelkit.binning.bins:Bins",
     "scorecard": "modelkit.scorecards.card:Scorecard",
     "curve": "modelkit.curves.curve:Curve",

@@ -11,9 +11,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.models.effects import natural_step, step_label
+from modelkit.models.families.multinomial import MultinomialFit
 from modelkit.models.fit import Fit
 from modelkit.models.likelihood_fit import LikelihoodFit
-from modelkit.models.multinomial import MultinomialFit
 from modelkit.models.rare_levels import thin_columns
 from modelkit.models.summaries import column_labels
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws

@@ -14,9 +14,9 @@ from modelkit.evaluation.validation import validate
 from modelkit.formulas.expressions import Name
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance
+from modelkit.models.families.logit import LogisticFit
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
-from modelkit.models.linear import LinearFit
-from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of, draws
 from modelkit.plots.labels import distinct_labels, plain

@@ -14,8 +14,8 @@ from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.influence import binned_residuals, influence_table, name_rows
 from modelkit.diagnostics.trend import trend
 from modelkit.models.class_fit import ClassFit
+from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
-from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels, plain

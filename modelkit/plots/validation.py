@@ -11,8 +11,8 @@ from modelkit.evaluation.binary import BinaryValidation
 from modelkit.evaluation.classes import ClassValidation
 from modelkit.evaluation.numeric import NumericValidation
 from modelkit.evaluation.validation import validate
+from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
-from modelkit.models.logistic import LogisticFit
 from modelkit.plots import marks
 from modelkit.plots.charts import Chart, Panel, chart_of, draws, sample_note
 from modelkit.plots.labels import plain

@@ -14,10 +14,10 @@ from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Expression
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import GRID_POINTS, natural_step
+from modelkit.models.families.logit import LogisticFit
+from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
 from modelkit.models.likelihood_fit import LikelihoodFit
-from modelkit.models.linear import LinearFit
-from modelkit.models.logistic import LogisticFit
 from modelkit.models.rare_levels import rare_note, thin_columns
 from modelkit.models.summaries import member_labels
 from modelkit.selection.notes import OPTIMISTIC

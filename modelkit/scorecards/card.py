@@ -32,7 +32,7 @@ from modelkit.scorecards.scoring import Scorer, reason_count
 from modelkit.scorecards.summaries import card_summary, override_notes
 
 if TYPE_CHECKING:
-    from modelkit.models.logistic import LogisticFit
+    from modelkit.models.families.logit import LogisticFit
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from modelkit.core.wording import agreeing, listing
 from modelkit.data.sources.source import Derived
 from modelkit.diagnostics.collinearity import vif_table
 from modelkit.formulas.tokens import as_code
-from modelkit.models.logistic import LogisticFit, logit
+from modelkit.models.families.logit import LogisticFit, logit
 from modelkit.scorecards.card import Coefficient, LeftOut, Recipe
 from modelkit.scorecards.penalized import Coding, PenalizedLogit
 from modelkit.selection.search import select

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
+from modelkit.models.families.ols import LinearFit, fit_ols
 from modelkit.models.frame import ModelFrame
-from modelkit.models.linear import LinearFit, fit_ols
 from modelkit.models.normal_errors import normal_log_likelihood
 from modelkit.models.responses import constant_response, numeric_response
 from modelkit.selection.candidates import Candidates, Model

@@ -12,8 +12,8 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
+from modelkit.models.families.logit import LogisticFit, fit_logit
 from modelkit.models.frame import ModelFrame
-from modelkit.models.logistic import LogisticFit, fit_logit
 from modelkit.models.responses import binary_response
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.likelihood import LikelihoodScorer, Steps

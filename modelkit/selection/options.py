@@ -8,7 +8,7 @@ from typing import Any
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice, require_count, require_share
 from modelkit.core.wording import quoted
-from modelkit.models.families import require_options
+from modelkit.models.families.registry import require_options
 from modelkit.selection.criteria import LABELS
 
 METHODS = ("forward", "backward", "stepwise", "subsets")

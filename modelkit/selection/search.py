@@ -16,12 +16,12 @@ from modelkit.data.sources.stream import needs_memory
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
 from modelkit.models.classes import ordered_classes, unordered_classes
-from modelkit.models.families import model_for
+from modelkit.models.families.multinomial import MultinomialFit
+from modelkit.models.families.ordinal import OrdinalFit
+from modelkit.models.families.registry import model_for
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
-from modelkit.models.multinomial import MultinomialFit
 from modelkit.models.notes import missing_code_notes
-from modelkit.models.ordinal import OrdinalFit
 from modelkit.models.streamed import model_frame_anywhere
 from modelkit.selection.candidates import Candidates, Model, candidates_of
 from modelkit.selection.classes import ClassScorer

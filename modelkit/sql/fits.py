@@ -22,11 +22,11 @@ FAR_FROM_ZERO = 100
 """A column this many of its deviations from zero is written less its typical value, to keep its digits."""
 
 
-def fit_columns(fit: Any, writer: Writer, *, logistic: bool) -> dict[str, Sql]:
-    """A linear or logistic fit's `prediction`. It is NULL where Python gives NaN, or refuses the row."""
+def fit_columns(fit: Any, writer: Writer) -> dict[str, Sql]:
+    """A fit's `prediction`. It is NULL where Python gives NaN, or refuses the row."""
     terms = _Terms(fit, writer)
     linear = terms.combination(fit.shifted)
-    value = writer.logistic(linear) if logistic else linear
+    value = fit.family.link.sql(writer, linear)
     required = [*terms.required, *terms.estimable()]
     return {"prediction": case([(all_of(required), value)]) if required else writer.double(value)}
 

@@ -22,7 +22,7 @@ from modelkit.evaluation.cards.cutoff_summaries import cutoffs_summary
 from modelkit.evaluation.cards.samples import USUAL_APPROVAL, count_sample
 from modelkit.evaluation.cards.swaps import Swaps, swap_sets
 from modelkit.evaluation.validation import score_rows
-from modelkit.models.logistic import LogisticFit
+from modelkit.models.families.logit import LogisticFit
 from modelkit.scorecards.card import Scorecard, require_score
 
 

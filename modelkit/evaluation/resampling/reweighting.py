@@ -9,8 +9,8 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.models.class_fit import ClassFit
+from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
-from modelkit.models.logistic import LogisticFit
 
 MOST_STEPS = 10
 MOST_INFLATION = 1e4

@@ -9,7 +9,7 @@ from modelkit.core.summary import Column, Table
 from modelkit.core.wording import agreeing, counted, listing
 from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.profile import Profile
-from modelkit.models.linear import LinearFit
+from modelkit.models.families.ols import LinearFit
 from modelkit.plots.charts import chart_of
 from modelkit.plots.inputs import drawable_inputs
 from modelkit.reporting.section import Piece, Section, printed, section_of

@@ -15,9 +15,9 @@ from modelkit.evaluation.classes import ClassValidation
 from modelkit.evaluation.validation import validate
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import step_for, step_label
+from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
 from modelkit.models.likelihood_fit import LikelihoodFit
-from modelkit.models.logistic import LogisticFit
 from modelkit.models.summaries import anova_table
 from modelkit.plots.charts import Chart, chart_of
 from modelkit.plots.predictions import has_one_numeric_input

@@ -11,8 +11,21 @@ from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.classes import unordered_classes
+from modelkit.models.family import CLASS_LINK, LIKELIHOOD_OPTIONS, ODDS_RATIO, Family
 from modelkit.models.frame import model_frame
 from modelkit.models.weights import weight_options
+
+FAMILY = Family(
+    name="multinomial",
+    title="Multinomial logistic regression",
+    kind="classes",
+    link=CLASS_LINK,
+    canonical=True,
+    scale="log-odds",
+    ratio=ODDS_RATIO,
+    streams=False,
+    options=(*LIKELIHOOD_OPTIONS, "reference"),
+)
 
 
 def multinomial(
@@ -52,7 +65,7 @@ def multinomial(
 class MultinomialFit(ClassFit):
     """The result of `multinomial`. Its tables list every term for one outcome, and then for the next."""
 
-    title = "Multinomial logistic regression"
+    family = FAMILY
 
     @property
     def reference(self) -> Any:

@@ -19,6 +19,7 @@ from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.expressions import Name
 from modelkit.models.coefficients import glance_columns
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
+from modelkit.models.family import COMMON_OPTIONS, Family, Link
 from modelkit.models.fit import Fit
 from modelkit.models.frame import TINY, ModelFrame, too_small
 from modelkit.models.hypotheses import beyond_constant, hypotheses
@@ -30,6 +31,31 @@ from modelkit.models.training import Training
 from modelkit.solvers.basis import Projection
 from modelkit.solvers.least_squares import least_squares
 from modelkit.solvers.triangular import times_transpose
+
+
+def _unchanged(values: Any) -> Any:
+    return values
+
+
+def _derivatives(linear: Array, y: Array) -> tuple[Array, Array, Array]:
+    residuals = y - linear
+    return -(residuals**2 + np.log(2 * np.pi)) / 2, residuals, np.ones(residuals.shape)
+
+
+FAMILY = Family(
+    name="ols",
+    title="Linear regression",
+    kind="number",
+    link=Link("identity", _unchanged, _unchanged, np.ones_like, np.zeros_like, sql=lambda _, linear: linear),
+    variance=np.ones_like,
+    derivatives=_derivatives,
+    deviances=lambda linear, y: (y - linear) ** 2,
+    canonical=True,
+    least_squares=True,
+    estimates_dispersion=True,
+    scale=None,
+    options=COMMON_OPTIONS,
+)
 
 
 def ols(
@@ -62,8 +88,7 @@ def ols(
 class LinearFit(Fit):
     """The result of `ols`."""
 
-    title = "Linear regression"
-    sql_link = "identity"
+    family = FAMILY
     intervals = ("confidence", "prediction")
 
     rss: float

@@ -13,8 +13,22 @@ from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.classes import ordered_classes
+from modelkit.models.family import CLASS_LINK, LIKELIHOOD_OPTIONS, ODDS_RATIO, Family
 from modelkit.models.frame import model_frame
 from modelkit.models.weights import weight_options
+
+FAMILY = Family(
+    name="ordinal",
+    title="Ordinal logistic regression",
+    kind="classes",
+    link=CLASS_LINK,
+    ordered=True,
+    canonical=False,
+    scale="log-odds",
+    ratio=ODDS_RATIO,
+    streams=False,
+    options=(*LIKELIHOOD_OPTIONS, "order"),
+)
 
 
 def ordinal(
@@ -56,7 +70,7 @@ def ordinal(
 class OrdinalFit(ClassFit):
     """The result of `ordinal`. In its tables the thresholds, such as "Low|Medium", stand in place of the intercept."""
 
-    title = "Ordinal logistic regression"
+    family = FAMILY
 
     @property
     def thresholds(self) -> pd.Series:

@@ -1,6 +1,7 @@
 """Choosing the family that suits a response."""
 
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -15,14 +16,22 @@ from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.expressions import Expression
 from modelkit.formulas.parsing import parse_response, require_text
 from modelkit.models.classes import MOST_UNORDERED, declared_order
+from modelkit.models.family import Family
 from modelkit.models.fit import Fit
-from modelkit.models.linear import ols
-from modelkit.models.logistic import logit
-from modelkit.models.multinomial import multinomial
-from modelkit.models.ordinal import ordinal
 from modelkit.models.responses import learn_response
 
-FAMILIES: dict[str, Any] = {"ols": ols, "logit": logit, "multinomial": multinomial, "ordinal": ordinal}
+FAMILIES = {
+    "ols": "modelkit.models.families.ols",
+    "logit": "modelkit.models.families.logit",
+    "multinomial": "modelkit.models.families.multinomial",
+    "ordinal": "modelkit.models.families.ordinal",
+}
+"""The module whose `FAMILY` has each name. It is imported on first use, because some families import statsmodels."""
+
+
+def family_named(name: str) -> Family:
+    require_choice("model", name, list(FAMILIES))
+    return import_module(FAMILIES[name]).FAMILY
 
 
 def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -> Fit:
@@ -42,12 +51,12 @@ def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -
     """
     model = model_for(formula, data, model, options.get("functions"), options)
     require_options(model, options)
-    return FAMILIES[model](formula, data, **options)
+    return getattr(import_module(FAMILIES[model]), model)(formula, data, **options)
 
 
 def require_options(model: str, names: Iterable[str]) -> None:
     """Raise unless the family has options of these names."""
-    if unknown := [name for name in names if name not in FAMILIES[model].__kwdefaults__]:
+    if unknown := [name for name in names if name not in family_named(model).options]:
         raise ModelkitError(f"The response is fitted by {model}, which has no option {unknown[0]}=.")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from scipy.special import expit
 
 from modelkit.core.arrays import Array
@@ -18,6 +19,7 @@ from modelkit.data.frames import Data
 from modelkit.data.rows import Block
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, robust_covariance
+from modelkit.models.family import LIKELIHOOD_OPTIONS, ODDS_RATIO, Family, Link
 from modelkit.models.frame import ModelFrame
 from modelkit.models.hypotheses import beyond_constant
 from modelkit.models.likelihood_fit import LikelihoodFit, whole
@@ -39,6 +41,32 @@ from modelkit.solvers.newton import Likelihood, NoConvergence
 from modelkit.solvers.separation import Separation
 
 MOST_PROFILED_CELLS = 1e6
+
+
+def _density(log_odds: Array) -> Array:
+    return expit(log_odds) * expit(-log_odds)
+
+
+FAMILY = Family(
+    name="logit",
+    title="Logistic regression",
+    kind="binary",
+    link=Link(
+        "logit",
+        special.logit,
+        expit,
+        _density,
+        lambda log_odds: -_density(log_odds) * np.tanh(log_odds / 2),
+        sql=lambda writer, log_odds: writer.logistic(log_odds),
+    ),
+    variance=lambda p: p * (1 - p),
+    derivatives=logistic_parts,
+    deviances=lambda log_odds, y: -2 * logistic_parts(log_odds, y)[0],
+    canonical=True,
+    scale="log-odds",
+    ratio=ODDS_RATIO,
+    options=(*LIKELIHOOD_OPTIONS, "event", "firth"),
+)
 
 
 def logit(
@@ -86,8 +114,7 @@ def logit(
 class LogisticFit(LikelihoodFit):
     """The result of `logit`. Its predictions are probabilities of the event."""
 
-    title = "Logistic regression"
-    sql_link = "logit"
+    family = FAMILY
 
     outcomes: Outcomes
     events: int | float

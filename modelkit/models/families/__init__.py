@@ -1,0 +1,1 @@
+"""The families of regression, one to a file. `registry` lists them."""
