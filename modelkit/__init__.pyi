@@ -18,12 +18,12 @@ from .data.splitting import split as split
 from .diagnostics.diagnose import diagnose as diagnose
 from .diagnostics.profile import profile as profile
 from .diagnostics.suggest import suggest as suggest
-from .evaluation.cards.cutoffs import cutoffs as cutoffs
-from .evaluation.cards.monitoring import monitor as monitor
-from .evaluation.comparison import compare as compare
+from .evaluation.compare import compare as compare
+from .evaluation.cutoffs import cutoffs as cutoffs
+from .evaluation.monitor import monitor as monitor
 from .evaluation.resampling.bootstrap import bootstrap as bootstrap
 from .evaluation.resampling.cross_validation import cross_validate as cross_validate
-from .evaluation.validation import validate as validate
+from .evaluation.validate import validate as validate
 from .exports.export import export as export
 from .io import read as read
 from .models.families.logit import LogisticFit as LogisticFit

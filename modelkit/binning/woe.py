@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from modelkit.core.arrays import Array
-from modelkit.metrics.ranking import auc_with_error
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.scores import ScoreCounts, auc_with_error
 
 
 class Totals(NamedTuple):

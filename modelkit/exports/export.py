@@ -14,8 +14,8 @@ from modelkit.models.families.ols import LinearFit
 from modelkit.scorecards.card import Scorecard
 
 if TYPE_CHECKING:
-    from modelkit.evaluation.cards.cutoffs import Cutoffs
-    from modelkit.evaluation.cards.validation import CardValidation
+    from modelkit.evaluation.card_validation import CardValidation
+    from modelkit.evaluation.cutoffs import Cutoffs
 
 
 def export(

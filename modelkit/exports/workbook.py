@@ -8,9 +8,9 @@ import pandas as pd
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_type
-from modelkit.evaluation.cards import cutoffs as deciding
-from modelkit.evaluation.cards.validation import CardValidation
-from modelkit.evaluation.validation import validate
+from modelkit.evaluation import cutoffs as deciding
+from modelkit.evaluation.card_validation import CardValidation
+from modelkit.evaluation.validate import validate
 from modelkit.exports.calculator import REFUSED, points_format, rules_table, write_calculator
 from modelkit.exports.sheets import Book
 from modelkit.scorecards.card import Scorecard

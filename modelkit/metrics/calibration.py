@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, ndtr, xlogy
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value
@@ -67,3 +67,17 @@ def binomial_p(events: Any, count: Any, probability: Any) -> Any:
 def jeffreys_p(events: Any, count: Any, probability: Any) -> Any:
     """The posterior chance, under Jeffreys' prior, that the true rate is at most `probability`."""
     return betainc(events + 0.5, count - events + 0.5, probability)
+
+
+def higher_rate_p(events: Any, count: Any, other_events: Any, other_count: Any) -> Any:
+    """The one-sided p-value for the first rate being the higher. Counts may be fractions.
+
+    It is the likelihood-ratio test with a continuity correction, which stays near Fisher's test in small groups.
+    """
+    total, rate = count + other_count, (events + other_events) / (count + other_count)
+    excess = events - count * rate - 0.5
+    expected = np.array([count * rate, count * (1 - rate), other_count * rate, other_count * (1 - rate)])
+    expected = np.maximum(expected, 1e-12 * total)
+    seen = np.maximum(expected + np.multiply.outer([1, -1, -1, 1], excess), 0)
+    deviance = 2 * xlogy(seen, seen / expected).sum(axis=0)
+    return np.where(excess > 0, ndtr(-np.sqrt(np.maximum(deviance, 0))), 1.0)[()]

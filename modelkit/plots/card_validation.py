@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from modelkit.evaluation.card_validation import CardValidation
 from modelkit.evaluation.cards.cutoff_summaries import cutoff_text
-from modelkit.evaluation.cards.cutoffs import Cutoffs
 from modelkit.evaluation.cards.summaries import band_labels
-from modelkit.evaluation.cards.validation import CardValidation
+from modelkit.evaluation.cutoffs import Cutoffs
 from modelkit.plots import marks
 from modelkit.plots.charts import Chart, Panel, draws
 from modelkit.plots.labels import plain

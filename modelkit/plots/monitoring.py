@@ -11,8 +11,8 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
-from modelkit.evaluation.cards.monitoring import Monitoring
 from modelkit.evaluation.cards.shifts import SCORE
+from modelkit.evaluation.monitor import Monitoring
 from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws

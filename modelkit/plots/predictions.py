@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import Coded, plain_level
-from modelkit.evaluation.validation import validate
+from modelkit.evaluation.validate import validate
 from modelkit.formulas.expressions import Name
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from modelkit.evaluation.binary import BinaryValidation
-from modelkit.evaluation.classes import ClassValidation
-from modelkit.evaluation.numeric import NumericValidation
-from modelkit.evaluation.validation import validate
+from modelkit.evaluation.binary_validation import BinaryValidation
+from modelkit.evaluation.class_validation import ClassValidation
+from modelkit.evaluation.numeric_validation import NumericValidation
+from modelkit.evaluation.validate import validate
 from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
 from modelkit.plots import marks

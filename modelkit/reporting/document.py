@@ -12,9 +12,11 @@ from modelkit.core.errors import warn
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Table
 from modelkit.core.wording import listing
-from modelkit.evaluation.cards import fingerprints
-from modelkit.evaluation.cards.cutoffs import Cutoffs
-from modelkit.evaluation.cards.findings import (
+from modelkit.evaluation import fingerprints
+from modelkit.evaluation.card_validation import CardValidation
+from modelkit.evaluation.cards.summaries import stability_table
+from modelkit.evaluation.cutoffs import Cutoffs
+from modelkit.evaluation.findings import (
     SEVERITIES,
     Finding,
     card_findings,
@@ -22,9 +24,7 @@ from modelkit.evaluation.cards.findings import (
     monitoring_findings,
     validation_findings,
 )
-from modelkit.evaluation.cards.monitoring import Monitoring
-from modelkit.evaluation.cards.summaries import stability_table
-from modelkit.evaluation.cards.validation import CardValidation
+from modelkit.evaluation.monitor import Monitoring
 from modelkit.reporting.section import Piece, Section, section_of
 from modelkit.reporting.sections import card_checks
 from modelkit.reporting.sections.card_chapters import card_chapters, limits_of, reasons_chapter

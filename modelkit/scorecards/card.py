@@ -22,8 +22,7 @@ from modelkit.data.frames import Data, as_frame, with_columns
 from modelkit.data.sources.engines import as_source
 from modelkit.data.sources.source import Source
 from modelkit.data.variables import HasInputs, Variable
-from modelkit.metrics.ranking import auc_with_error, ks
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.scores import ScoreCounts, auc_with_error, ks
 from modelkit.scorecards.cases import acceptance_cases
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.reasons import with_baselines, with_wording

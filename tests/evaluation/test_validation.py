@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 import modelkit as mk
-from modelkit.metrics.ranking import auc_with_error, ks
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.scores import ScoreCounts, auc_with_error, ks
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans(), st.integers(1, 3)), max_size=25))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
-from modelkit.evaluation.cards import fingerprints
+from modelkit.evaluation import fingerprints
 from modelkit.evaluation.cards.summaries import segments_table
 from tests.evaluation.cards.books import FORMULA, book, built
 

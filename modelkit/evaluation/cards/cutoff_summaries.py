@@ -9,7 +9,7 @@ from modelkit.evaluation.cards.summaries import score_text
 from modelkit.scorecards.card import Scorecard
 
 if TYPE_CHECKING:
-    from modelkit.evaluation.cards.cutoffs import Cutoffs
+    from modelkit.evaluation.cutoffs import Cutoffs
 
 
 def cutoff_text(found: "Cutoffs", value: float) -> str:

@@ -6,11 +6,10 @@ from scipy.special import expit
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value, two_sided_p
-from modelkit.evaluation.binary import auc_measures, band_table
+from modelkit.evaluation.binary_validation import auc_measures, band_table
 from modelkit.evaluation.cards.tallies import Tally
 from modelkit.metrics.calibration import binomial_p, hosmer_lemeshow, jeffreys_p, wilson_limits
-from modelkit.metrics.ranking import auc_with_error, ks_with_limits
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.scores import ScoreCounts, auc_with_error, ks_with_limits
 from modelkit.scorecards.card import Scorecard
 
 RANKING = [f"{name}{end}" for name in ("auc", "gini", "ks") for end in ("", "_low", "_high")]

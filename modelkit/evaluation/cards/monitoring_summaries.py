@@ -9,7 +9,7 @@ from modelkit.evaluation.cards.summaries import SHIFTS, THREE, finding_bullets, 
 from modelkit.metrics.stability import SHIFTED
 
 if TYPE_CHECKING:
-    from modelkit.evaluation.cards.monitoring import Monitoring
+    from modelkit.evaluation.monitor import Monitoring
 
 
 def stability_table(watched: "Monitoring") -> Table:

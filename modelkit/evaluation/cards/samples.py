@@ -19,8 +19,8 @@ from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import check_weights
 from modelkit.data.sources.engines import as_source
 from modelkit.data.sources.source import Source
-from modelkit.evaluation.cards.groups import MOST_GROUPS, batch_groups, group_names, groups_of
 from modelkit.evaluation.cards.tallies import Tally, development, tallied
+from modelkit.evaluation.groups import MOST_GROUPS, batch_groups, group_names, groups_of
 from modelkit.formulas.parsing import parse
 from modelkit.scorecards.card import Scorecard
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Bullets, Column, Part, Summary, Table
-from modelkit.evaluation.cards.groups import SIZEABLE, shown_ratios
+from modelkit.evaluation.groups import SIZEABLE, shown_ratios
 from modelkit.metrics.stability import LARGE, MODERATE
 
 if TYPE_CHECKING:
-    from modelkit.evaluation.cards.validation import CardValidation
+    from modelkit.evaluation.card_validation import CardValidation
 
 THREE = fmt.decimals(3)
 SHIFTS = (

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
-from modelkit.evaluation.cards.findings import ALPHA
 from modelkit.evaluation.cards.tallies import BAD, GOOD
-from modelkit.metrics.rates import higher_rate_p
+from modelkit.evaluation.findings import ALPHA
+from modelkit.metrics.calibration import higher_rate_p
 
 
 def achieved_iv(binning: Binning, counts: Array) -> tuple[float, float]:

@@ -8,9 +8,8 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from modelkit.core.arrays import Array
-from modelkit.metrics.classes import class_losses, hits, squared_errors
-from modelkit.metrics.ranking import auc_with_error
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.losses import class_losses, hits, squared_errors
+from modelkit.metrics.scores import ScoreCounts, auc_with_error
 
 
 class Predicted(NamedTuple):

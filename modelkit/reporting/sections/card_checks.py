@@ -8,13 +8,13 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Bullets, Column, Table
 from modelkit.core.wording import counted
+from modelkit.evaluation.card_validation import CardValidation
 from modelkit.evaluation.cards import monitoring_summaries, summaries
 from modelkit.evaluation.cards.cutoff_summaries import cutoff_text
-from modelkit.evaluation.cards.cutoffs import Cutoffs
-from modelkit.evaluation.cards.fingerprints import card_fingerprint
-from modelkit.evaluation.cards.monitoring import Monitoring
 from modelkit.evaluation.cards.shifts import SCORE
-from modelkit.evaluation.cards.validation import CardValidation
+from modelkit.evaluation.cutoffs import Cutoffs
+from modelkit.evaluation.fingerprints import card_fingerprint
+from modelkit.evaluation.monitor import Monitoring
 from modelkit.metrics.stability import SHIFTED
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of, side_by_side

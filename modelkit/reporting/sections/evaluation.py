@@ -8,10 +8,10 @@ import numpy as np
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import counted, listing
-from modelkit.evaluation.binary import BinaryValidation
-from modelkit.evaluation.classes import ClassValidation
-from modelkit.evaluation.comparison import Comparison
-from modelkit.evaluation.numeric import NumericValidation
+from modelkit.evaluation.binary_validation import BinaryValidation
+from modelkit.evaluation.class_validation import ClassValidation
+from modelkit.evaluation.compare import Comparison
+from modelkit.evaluation.numeric_validation import NumericValidation
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.findings import in_percent
 from modelkit.reporting.section import Section, printed, section_of, side_by_side

@@ -10,9 +10,9 @@ from modelkit.core import formatting as fmt
 from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.summary import Column, Table
 from modelkit.diagnostics.diagnose import Diagnostics, diagnose
-from modelkit.evaluation.binary import BinaryValidation
-from modelkit.evaluation.classes import ClassValidation
-from modelkit.evaluation.validation import validate
+from modelkit.evaluation.binary_validation import BinaryValidation
+from modelkit.evaluation.class_validation import ClassValidation
+from modelkit.evaluation.validate import validate
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import step_for, step_label
 from modelkit.models.families.logit import LogisticFit

@@ -8,8 +8,7 @@ import pytest
 from scipy import stats
 
 import modelkit as mk
-from modelkit.metrics.calibration import binomial_p, jeffreys_p
-from modelkit.metrics.rates import higher_rate_p
+from modelkit.metrics.calibration import binomial_p, higher_rate_p, jeffreys_p
 from tests.evaluation.cards.books import book, built, repeated
 from tests.support import as_printed
 from tests.support_bins import from_counts

@@ -17,11 +17,11 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
-from modelkit.evaluation.binary import BinaryValidation
+from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.cards.cutoff_summaries import cutoffs_summary
 from modelkit.evaluation.cards.samples import USUAL_APPROVAL, count_sample
 from modelkit.evaluation.cards.swaps import Swaps, swap_sets
-from modelkit.evaluation.validation import score_rows
+from modelkit.evaluation.validate import score_rows
 from modelkit.models.families.logit import LogisticFit
 from modelkit.scorecards.card import Scorecard, require_score
 

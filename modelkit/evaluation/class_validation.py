@@ -11,11 +11,10 @@ from modelkit.core.arrays import Array
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import agreeing, listing
-from modelkit.evaluation.binary import band_table
+from modelkit.evaluation.binary_validation import band_table
 from modelkit.evaluation.scored import Scored
-from modelkit.metrics.classes import class_losses, confusion_counts, hits, squared_errors
-from modelkit.metrics.ranking import auc_with_error
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.losses import class_losses, confusion_counts, hits, squared_errors
+from modelkit.metrics.scores import ScoreCounts, auc_with_error
 from modelkit.models.class_fit import ClassFit
 
 MOST_PRINTED_CLASSES = 12

@@ -9,10 +9,10 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_count, require_share, require_type
 from modelkit.data.frames import Data, as_frame
 from modelkit.data.sources.engines import as_source
-from modelkit.evaluation.binary import BinaryValidation, binary_errors
-from modelkit.evaluation.cards.validation import validate_card
-from modelkit.evaluation.classes import ClassValidation
-from modelkit.evaluation.numeric import NumericValidation, numeric_errors
+from modelkit.evaluation.binary_validation import BinaryValidation, binary_errors
+from modelkit.evaluation.card_validation import validate_card
+from modelkit.evaluation.class_validation import ClassValidation
+from modelkit.evaluation.numeric_validation import NumericValidation, numeric_errors
 from modelkit.evaluation.scored import OWN_ROWS, Scored, left_out_notes, usable_rows
 from modelkit.evaluation.streamed import score_source
 from modelkit.models.class_fit import ClassFit

@@ -13,14 +13,14 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Summary
 from modelkit.core.wording import counted, quoted
 from modelkit.data.frames import Data
-from modelkit.evaluation.cards.findings import findings_table, monitoring_findings
-from modelkit.evaluation.cards.groups import PERIODS
 from modelkit.evaluation.cards.measures import measures
 from modelkit.evaluation.cards.monitoring_summaries import monitoring_summary
 from modelkit.evaluation.cards.remembering import remembered
 from modelkit.evaluation.cards.samples import WEIGHTS, as_sampled, count_table
 from modelkit.evaluation.cards.shifts import Baseline, Shift
 from modelkit.evaluation.cards.tallies import UNKNOWN, Tally
+from modelkit.evaluation.findings import findings_table, monitoring_findings
+from modelkit.evaluation.groups import PERIODS
 from modelkit.scorecards.card import Scorecard
 
 ALL = "All"

@@ -16,8 +16,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.evaluation.scored import Scored
 from modelkit.metrics.calibration import hosmer_lemeshow, wilson_limits
-from modelkit.metrics.ranking import auc_with_error, confusion, ks, roc_points
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.metrics.scores import ScoreCounts, auc_with_error, confusion, ks, roc_points
 from modelkit.models.families.logit import LogisticFit
 from modelkit.solvers.logistic import logistic_parts
 

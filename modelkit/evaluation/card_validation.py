@@ -18,8 +18,6 @@ from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
 from modelkit.data.sources.engines import is_source
-from modelkit.evaluation.cards.findings import card_findings, findings_table, validation_findings
-from modelkit.evaluation.cards.groups import MISSING, SIZEABLE
 from modelkit.evaluation.cards.measures import by_risk, measures, score_bands
 from modelkit.evaluation.cards.remembering import remembered
 from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, WEIGHTS, Counted, count_sample
@@ -27,8 +25,10 @@ from modelkit.evaluation.cards.shifts import Baseline
 from modelkit.evaluation.cards.summaries import validation_summary
 from modelkit.evaluation.cards.tallies import BAD, GOOD, Tally
 from modelkit.evaluation.cards.variables import achieved_iv, reversals_table
-from modelkit.metrics.ranking import roc_points
-from modelkit.metrics.rates import higher_rate_p
+from modelkit.evaluation.findings import card_findings, findings_table, validation_findings
+from modelkit.evaluation.groups import MISSING, SIZEABLE
+from modelkit.metrics.calibration import higher_rate_p
+from modelkit.metrics.scores import roc_points
 from modelkit.scorecards.card import Scorecard, require_score
 
 DEVELOPMENT, HOLDOUT = "Development", "Holdout"

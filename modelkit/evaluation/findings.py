@@ -8,14 +8,14 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.wording import agreeing, counted, listing
-from modelkit.evaluation.cards.groups import FOUR_FIFTHS, shown_ratios
 from modelkit.evaluation.cards.shifts import SCORE
+from modelkit.evaluation.groups import FOUR_FIFTHS, shown_ratios
 from modelkit.metrics.stability import SHIFTED
 from modelkit.scorecards.card import Scorecard
 
 if TYPE_CHECKING:
-    from modelkit.evaluation.cards.monitoring import Monitoring
-    from modelkit.evaluation.cards.validation import CardValidation
+    from modelkit.evaluation.card_validation import CardValidation
+    from modelkit.evaluation.monitor import Monitoring
 
 ALPHA = 0.05
 # With many rows every difference is significant, so it must also be of some size: medium, and high.
