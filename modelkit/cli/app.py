@@ -1,4 +1,4 @@
-"""The program, and how it puts errors and warnings to someone at a shell."""
+"""The program, and how it prints errors and warnings."""
 
 import gc
 import io
@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import modelkit as mk
-from modelkit.cli.helping import Command, Program
+from modelkit.cli.help_pages import Command, Program
 from modelkit.cli.options import flag
 
 app = typer.Typer(
@@ -22,6 +22,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 command = app.command(cls=Command)
+
+# A Python keyword argument in a message, with any value; and one item of a list or dict in that value.
+_KEYWORD = re.compile(r"""(?<![\w(])(?P<name>\w+)=(?!=)(?P<value>"[^"]*"|'[^']*'|\[.*?\]|\{.*?\}|-?\w+(?:\.\d+)?)?""")
+_LIST_ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,:[\]{}]+""")
 
 
 @app.callback(invoke_without_command=True)
@@ -54,32 +58,30 @@ def in_shell_terms(message: str) -> str:
         if value == "False" and (negated := flags[match["name"]].secondary_opts):
             return negated[0]
         if value[:1] in ("[", "{"):
-            items = [
-                re.sub(r"""^["']|["']$""", "", item) for item in re.findall(r""""[^"]*"|'[^']*'|[^\s,:[\]{}]+""", value)
-            ]
+            items = [re.sub(r"""^["']|["']$""", "", item) for item in _LIST_ITEM.findall(value)]
             items = items if value[0] == "[" else [f"{a}={b}" for a, b in zip(items[::2], items[1::2], strict=False)]
             return " ".join(f'{flag} "{item}"' for item in items) or flag
         return flag if value in ("", "True") else f"{flag} {value}"
 
-    option = r"""(?<![\w(])(?P<name>\w+)=(?!=)(?P<value>"[^"]*"|'[^']*'|\[.*?\]|\{.*?\}|-?\w+(?:\.\d+)?)?"""
     lines = message.split("\n")
-    return "\n".join(line if line.startswith("    ") else re.sub(option, as_flag, line) for line in lines)
+    return "\n".join(line if line.startswith("    ") else _KEYWORD.sub(as_flag, line) for line in lines)
 
 
-def tell(label: str, message: object) -> None:
+def print_message(label: str, message: object) -> None:
+    """Print a note, warning or error to standard error."""
     print(f"{label}: {in_shell_terms(str(message))}", file=sys.stderr)
 
 
 def main() -> None:
-    # Most of a short run is importing, which makes many objects and no garbage.
+    # Most of a short run is importing, which makes many objects but no garbage, so collect it rarely.
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output would otherwise take a legacy code page, which lacks most scripts.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell("Warning", message)
+        warnings.showwarning = lambda message, *_, **__: print_message("Warning", message)
         status = run()
-    gc.freeze()  # or Python would search them all for garbage as it ends
+    gc.freeze()  # Skips the collection of garbage at exit.
     sys.exit(status)
 
 
@@ -93,9 +95,9 @@ def run() -> int:
         print(f"Error: {problem} See '{where} --help'.", file=sys.stderr)
         return error.exit_code
     except mk.ModelkitError as error:
-        tell("Error", error)
+        print_message("Error", error)
     except MemoryError:
-        tell("Error", "There is not enough memory. Use fewer rows, columns or terms.")
+        print_message("Error", "There is not enough memory. Use fewer rows, columns or terms.")
     except Exception as error:
         if os.environ.get("MODELKIT_TRACEBACK"):
             raise

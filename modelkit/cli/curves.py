@@ -4,19 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import modelkit as mk
-from modelkit.cli.app import command, tell
-from modelkit.cli.options import (
-    Format,
-    ReportPath,
-    SavePath,
-    argument,
-    flag,
-    given,
-    option,
-    pairs,
-)
+from modelkit.cli.app import command, print_message
+from modelkit.cli.options import Format, ReportPath, SavePath, argument, flag, given, option, pairs
 from modelkit.cli.output import save_model, save_report, say, show, show_table
-from modelkit.cli.source import Source, reads_file
+from modelkit.cli.source import InputFile, reads_file
 
 Formula = Annotated[str, argument("FORMULA", 'Such as "y ~ x". Quote it for the shell.')]
 At = Annotated[list[str] | None, option("X", "Print the value here: 2.5, or 2.5,4 for two inputs; may be repeated.")]
@@ -26,13 +17,13 @@ Duplicates = Annotated[
 
 _FORMS = "polynomial exponential exponential10 logarithmic logarithmic10 reciprocal power"
 _METHODS = "nearest linear quadratic spline pchip makima lagrange cubic natural"
-_LIMITS = "lower and upper are the 95% confidence limits of the mean, not of a single new row."
+_INTERVAL = "lower and upper bound the 95% confidence interval of the mean, not of a single new row."
 
 
 @command
 @reads_file
 def curve(
-    source: Source,
+    source: InputFile,
     formula: Formula,
     form: Annotated[str | None, option("FORM", "{}.", choices=_FORMS)] = None,
     degree: Annotated[int | None, option("N", "The degree of a polynomial.")] = None,
@@ -60,29 +51,29 @@ def curve(
     options = given(form=form, degree=degree, linearize=linearize, start=start, bounds=bounds, duplicates=duplicates)
     result: Any
     if compare:
-        _allow(options, "with --compare", "linearize", "duplicates")
+        _allow_only(options, "with --compare", "linearize", "duplicates")
         result = mk.compare_curves(formula, data, **options, **given(weights=weights, at=at))
     elif start:
-        _allow(options, "with --start", "start", "bounds")
+        _allow_only(options, "with --start", "start", "bounds")
         first = {name: values[0] for name, values in _named_numbers("start", start, "b=0.5").items()}
         limits = _named_numbers("bounds", bounds or [], "b=0:1")
         result = mk.nls(formula, data, start=first, bounds=limits, **given(weights=weights))
     else:
-        _allow(options, "without --compare or --start", "form", "degree", "linearize")
+        _allow_only(options, "without --compare or --start", "form", "degree", "linearize")
         result = mk.curve(formula, data, **options, **given(weights=weights))
     table = None
     if at:
         table = result.predict().reset_index() if compare else _values_at(result, at, interval="confidence")
-    _present(result, table, format, report, *[_LIMITS] * (not compare))
+    _present(result, table, format, report, legend="" if compare else _INTERVAL)
     if compare and save:
-        tell("Note", f"The saved curve is the best one: {result.best.title.lower()}.")
+        print_message("Note", f"The saved curve is the best one: {result.best.title.lower()}.")
     save_model(save, result.best if compare else result)
 
 
 @command
 @reads_file
 def interpolate(
-    source: Source,
+    source: InputFile,
     formula: Formula,
     method: Annotated[str | None, option("METHOD", "{}. The last two take two inputs.", choices=_METHODS)] = None,
     extrapolate: Annotated[bool | None, flag("--extrapolate", "Answer outside the data too.")] = None,
@@ -111,34 +102,38 @@ def interpolate(
     if at and grid:
         raise mk.ModelkitError("Give --at or --grid, not both.")
     options = given(method=method, extrapolate=extrapolate, duplicates=duplicates, rescale=rescale)
-    made = mk.interpolate(formula, source.read(), **options)
-    table = _values_at(made, at) if at else None
+    interpolant = mk.interpolate(formula, source.read(), **options)
+    table = _values_at(interpolant, at) if at else None
     if grid:
-        axes = [made.variables[name].restore(made.span(grid, k)) for k, name in enumerate(made.inputs)]
-        table = made.augment(pd.MultiIndex.from_product(axes, names=made.inputs).to_frame(index=False))
+        axes = [
+            interpolant.variables[name].restore(interpolant.span(grid, k)) for k, name in enumerate(interpolant.inputs)
+        ]
+        table = interpolant.augment(pd.MultiIndex.from_product(axes, names=interpolant.inputs).to_frame(index=False))
     if table is not None and (outside := table["prediction"].isna().sum()):
-        tell("Note", f"{outside:,} of {len(table):,} values are blank, being outside the data. See extrapolate=.")
-    _present(made, table, format, report)
-    save_model(save, made)
+        print_message(
+            "Note", f"{outside:,} of {len(table):,} values are blank, being outside the data. See extrapolate=."
+        )
+    _present(interpolant, table, format, report)
+    save_model(save, interpolant)
 
 
-def _allow(options: dict[str, Any], when: str, *allowed: str) -> None:
+def _allow_only(options: dict[str, Any], when: str, *allowed: str) -> None:
     if extra := [name for name in options if name not in allowed]:
         raise mk.ModelkitError(f"--{extra[0]} has no meaning {when}.")
 
 
 def _named_numbers(name: str, typed: list[str], example: str) -> dict[str, Any]:
-    found = {}
+    numbers = {}
     for parameter, text in pairs(name, typed, example):
         try:
             if not text or text.count(":") != example.count(":"):
                 raise ValueError
-            found[parameter.strip()] = tuple(float(word) if word else None for word in text.split(":"))
+            numbers[parameter.strip()] = tuple(float(word) if word else None for word in text.split(":"))
         except ValueError:
             raise mk.ModelkitError(
                 f"--{name} takes values such as '{example}', but got '{parameter}={text}'."
             ) from None
-    return found
+    return numbers
 
 
 def _values_at(result: Any, at: list[str], **options: Any) -> Any:
@@ -153,13 +148,12 @@ def _values_at(result: Any, at: list[str], **options: Any) -> Any:
     return pd.concat([frame.assign(**{name: read(frame[name]) for name, read in numeric.items()}), predicted], axis=1)
 
 
-def _present(result: Any, table: Any, form: str, report: Path | None, *legend: str) -> None:
+def _present(result: Any, table: Any, form: str, report: Path | None, legend: str = "") -> None:
     """Values that were asked for follow the text of the result, and replace its CSV or JSON."""
     if table is None or form == "text":
         show(result, form)
     if table is not None:
-        show_table(table, form, (*result.notes, *legend))
+        show_table(table, form, [*result.notes, legend] if legend else result.notes)
         if form == "text" and legend:
-            say(*legend)
-    if report is not None:
-        save_report(report, result)
+            say(legend)
+    save_report(report, result)

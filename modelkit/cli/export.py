@@ -1,23 +1,13 @@
 """`modelkit export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import modelkit as mk
 from modelkit.cli.app import command
-from modelkit.cli.options import (
-    Gain,
-    Loss,
-    Oversampled,
-    Prefix,
-    Reasons,
-    argument,
-    given,
-    option,
-    pairs,
-)
-from modelkit.cli.source import Source, applies_model
+from modelkit.cli.options import Gain, Loss, Oversampled, Prefix, Reasons, argument, given, option, pairs
+from modelkit.cli.output import announce_file
+from modelkit.cli.source import InputFile, applies_model
 
 _DIALECTS = "duckdb postgres sqlite mysql tsql oracle spark bigquery snowflake"
 
@@ -26,7 +16,7 @@ _DIALECTS = "duckdb postgres sqlite mysql tsql oracle spark bigquery snowflake"
 @applies_model
 def export(
     model: Any,
-    source: Source | None,
+    source: InputFile | None,
     output: Annotated[Path, argument("OUTPUT", "A .sql, .pmml or .xlsx file.")],
     dialect: Annotated[str | None, option("DIALECT", "For SQL: {}.", choices=_DIALECTS)] = None,
     table: Annotated[str | None, option("NAME", "For SQL, the table to score.")] = None,
@@ -49,10 +39,12 @@ def export(
     options = given(dialect=dialect, table=table, prefix=prefix, reasons=reasons)
     if columns:
         options["columns"] = dict(pairs("columns", columns, "AGE=age_years"))
-    if judging := given(data=data, gain=gain, loss=loss, oversampled=oversampled):
+    if workbook_options := given(data=data, gain=gain, loss=loss, oversampled=oversampled):
         if output.suffix.lower() != ".xlsx" or not isinstance(model, mk.Scorecard):
-            raise mk.ModelkitError(f"--{next(iter(judging))} is for the .xlsx workbook of a scorecard. Leave it out.")
+            raise mk.ModelkitError(
+                f"--{next(iter(workbook_options))} is for the .xlsx workbook of a scorecard. Leave it out."
+            )
         rows = None if source is None else source.read()
         options["validation"] = mk.validate(model, rows, **given(oversampled=oversampled))
         options["cutoffs"] = mk.cutoffs(model, rows, **given(gain=gain, loss=loss, oversampled=oversampled))
-    print(f"Wrote {mk.export(model, output, **options)}", file=sys.stderr)
+    announce_file(mk.export(model, output, **options))

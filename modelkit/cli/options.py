@@ -35,13 +35,13 @@ def given(**options: Any) -> dict[str, Any]:
 
 def pairs(name: str, typed: Sequence[str] | None, example: str, default: str = "") -> list[tuple[str, str]]:
     """The values of a repeated NAME=VALUE option. Where there is a `default`, the name may be left out."""
-    found = []
+    split = []
     for text in typed or ():
         key, _, value = text.rpartition("=")
         if not (key or default):
             raise mk.ModelkitError(f"--{name} takes values such as '{example}', but got {text!r}.")
-        found.append((key or default, value))
-    return found
+        split.append((key or default, value))
+    return split
 
 
 def _report_path(path: Path | None) -> Path | None:

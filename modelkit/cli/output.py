@@ -5,13 +5,13 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import modelkit as mk
-from modelkit.cli.app import tell
+from modelkit.cli.app import print_message
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,7 @@ _FORMULA_START = re.compile(r"[=@\t\r]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?\Z)")
 
 @contextmanager
 def printing() -> Iterator[None]:
-    """When a reader such as `head` has had enough, the command goes on, and still writes its files."""
+    """If a reader such as `head` closes the pipe, carry on silently, so that the command still writes its files."""
     try:
         yield
         print(end="", flush=True)
@@ -35,6 +35,7 @@ def printing() -> Iterator[None]:
 
 
 def say(text: object, end: str = "\n") -> None:
+    """Print part of the result to standard output."""
     with printing():
         print(text, end=end)
 
@@ -48,14 +49,14 @@ def show(result: "Result", form: str) -> None:
         _say_json(glance=_records(result.glance())[0], tidy=_records(result.tidy()), notes=result.notes)
 
 
-def show_table(table: "pd.DataFrame", form: str, notes: tuple[str, ...]) -> None:
+def show_table(table: "pd.DataFrame", form: str, notes: Sequence[str]) -> None:
     """Print values that a result calculated. As text, they follow the result and its notes."""
     if form == "text":
         say(f"\n{table.to_string(index=False, na_rep='', float_format='{:.7g}'.format)}")
     elif form == "csv":
-        say(guarded(table).to_csv(index=False, lineterminator="\n"), end="")
+        say(without_formulas(table).to_csv(index=False, lineterminator="\n"), end="")
         for note in notes:
-            tell("Note", note)
+            print_message("Note", note)
     else:
         _say_json(values=_records(table), notes=notes)
 
@@ -64,7 +65,7 @@ def _say_json(**content: Any) -> None:
     say(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str))
 
 
-def guarded(table: "pd.DataFrame") -> "pd.DataFrame":
+def without_formulas(table: "pd.DataFrame") -> "pd.DataFrame":
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(value: Any) -> Any:
@@ -87,11 +88,16 @@ def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
     ]
 
 
-def save_report(path: Path, *items: Any) -> None:
-    mk.report(*items).save(path)
-    print(f"Wrote {path}", file=sys.stderr)
+def save_report(path: Path | None, *items: Any) -> None:
+    if path is not None:
+        mk.report(*items).save(path)
+        announce_file(path)
 
 
 def save_model(path: Path | None, model: "Result") -> None:
     if path is not None:
-        print(f"Wrote {mk.save(model, path)}", file=sys.stderr)
+        announce_file(mk.save(model, path))
+
+
+def announce_file(path: Path) -> None:
+    print(f"Wrote {path}", file=sys.stderr)

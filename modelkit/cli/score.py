@@ -11,14 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import modelkit as mk
 from modelkit.cli.app import command
-from modelkit.cli.options import (
-    Prefix,
-    Reasons,
-    given,
-    option,
-)
-from modelkit.cli.output import guarded, printing
-from modelkit.cli.source import Source, applies_model
+from modelkit.cli.options import Prefix, Reasons, given, option
+from modelkit.cli.output import announce_file, printing, without_formulas
+from modelkit.cli.source import InputFile, applies_model
 from modelkit.core.files import writing_atomically
 from modelkit.core.progress import Progress
 
@@ -42,7 +37,7 @@ Unseen = Annotated[
 @applies_model
 def score(
     model: Any,
-    source: Source,
+    source: InputFile,
     output: Output = None,
     reasons: Reasons = None,
     prefix: Prefix = None,
@@ -65,10 +60,10 @@ def score(
             with printing():
                 shutil.copyfileobj(file, sys.stdout.buffer)
     if output is not None:
-        print(f"Wrote {output}", file=sys.stderr)
+        announce_file(output)
 
 
-def _scored_parts(model: Any, source: Source, reasons: int | None, prefix: str, unseen: str | None) -> Scored:
+def _scored_parts(model: Any, source: InputFile, reasons: int | None, prefix: str, unseen: str | None) -> Scored:
     from modelkit.exports.names import require_free_names
     from modelkit.io.parts import read_parts
 
@@ -113,8 +108,8 @@ def _write(file: BinaryIO, suffix: str, scored_parts: Scored) -> None:
     elif suffix == ".csv":
         for number, (part, added) in enumerate(scored_parts):
             # What was already in a text file is passed on untouched; other text must not turn into a formula.
-            kept = part.table.original if part.table.kind == "text" else guarded(part.table.original)
-            file.write(scored.as_csv(kept.join(guarded(added)), header=not number))
+            kept = part.table.original if part.table.kind == "text" else without_formulas(part.table.original)
+            file.write(scored.as_csv(kept.join(without_formulas(added)), header=not number))
     else:
         parts, additions = [], []
         for part, added in scored_parts:

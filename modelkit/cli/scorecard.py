@@ -4,25 +4,15 @@ from typing import Annotated
 
 import modelkit as mk
 from modelkit.cli.app import command
-from modelkit.cli.options import (
-    Format,
-    Formula,
-    Keep,
-    MaxTerms,
-    ReportPath,
-    SavePath,
-    given,
-    option,
-    pairs,
-)
+from modelkit.cli.options import Format, Formula, Keep, MaxTerms, ReportPath, SavePath, given, option, pairs
 from modelkit.cli.output import save_model, save_report, show
-from modelkit.cli.source import Source, reads_file
+from modelkit.cli.source import InputFile, reads_file
 
 
 @command
 @reads_file
 def scorecard(
-    source: Source,
+    source: InputFile,
     formula: Formula,
     event: Annotated[str | None, option("VALUE", "The value of the response that is bad.")] = None,
     weights: Annotated[str | None, option("COLUMN", "A column of frequencies.")] = None,
@@ -37,7 +27,7 @@ def scorecard(
         str | None, option("RULE", "For values new to the card: {}.", choices="neutral worst error")
     ] = None,
     special: Annotated[
-        list[str] | None, option("COLUMN=CODE", "A code with a bin of its own; may be repeated.")
+        list[str] | None, option("COLUMN=CODE", "A code that gets a separate bin; may be repeated.")
     ] = None,
     trend: Annotated[
         list[str] | None,
@@ -71,5 +61,4 @@ def scorecard(
     card = mk.scorecard(formula, source.read(), scaling=scaling, **options)
     show(card, format)
     save_model(save, card)
-    if report is not None:
-        save_report(report, card, card.bins)
+    save_report(report, card, card.bins)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import modelkit as mk
-from modelkit.cli.app import tell
+from modelkit.cli.app import print_message
 from modelkit.cli.options import argument, flag, given, option, pairs
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ _READING = {
 }
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """A file, and the options of `mk.read` for it."""
 
     file: str
@@ -50,17 +50,17 @@ class Source(NamedTuple):
 
 
 def reads_file(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, a `Source`, into FILE and the options for reading it."""
+    """Turn a command's first parameter, a `InputFile`, into FILE and the options for reading it."""
 
     def run(file: str, **options: Any) -> None:
         _require_safe_outputs(options, file)
-        command(Source(file, _reading(options)), **options)
+        command(InputFile(file, _reading(options)), **options)
 
     return _in_place_of(command, run, file=_FILE)
 
 
 def applies_model(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first two parameters into MODEL and FILE. The model's own column types decide how it is read.
+    """Turn a command's first two parameters into MODEL and FILE. FILE is read as the model's training file was.
 
     A command with a `data` option names its file by that, and has no FILE.
     """
@@ -72,17 +72,17 @@ def applies_model(command: Callable[..., None]) -> Callable[..., None]:
         loaded, reading = mk.load(model), _reading(options)
         if file is None and reading:
             raise mk.ModelkitError(f"{next(iter(reading))}= has no meaning without --data.")
-        source = None if file is None else Source(file, _as_in_training(loaded.read_options, reading))
+        source = None if file is None else InputFile(file, _as_in_training(loaded.read_options, reading))
         command(loaded, source, **options)
 
     return _in_place_of(command, run, replaced=2, model=_MODEL, **({} if optional else {"file": _FILE}))
 
 
 def _as_in_training(saved: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
-    """The model's own options. Those typed now overrule them, or add to its missing values and types."""
+    """The reading options saved with the model. Typed ones overrule them, but add to `missing` and `types`."""
     types = saved.pop("types") | typed.get("types", {})
     if kept := [f"{name}={value!r}" for name, value in saved.items() if name == "missing" or name not in typed]:
-        tell("Note", f"Reading with {' '.join(kept)}, as when the model was fitted.")
+        print_message("Note", f"Reading with {' '.join(kept)}, as when the model was fitted.")
     missing = [*saved.get("missing", ()), *typed.get("missing", ())]
     return saved | typed | given(missing=missing or None, types=types)
 

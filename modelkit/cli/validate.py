@@ -5,17 +5,9 @@ from typing import Annotated, Any
 
 import modelkit as mk
 from modelkit.cli.app import command
-from modelkit.cli.options import (
-    Format,
-    Gain,
-    Loss,
-    Oversampled,
-    ReportPath,
-    given,
-    option,
-)
+from modelkit.cli.options import Format, Gain, Loss, Oversampled, ReportPath, given, option
 from modelkit.cli.output import save_report, say, show
-from modelkit.cli.source import Source, applies_model
+from modelkit.cli.source import InputFile, applies_model
 
 Bands = Annotated[int | None, option("N", "How many bands of equal size the scores are cut into.")]
 
@@ -24,7 +16,7 @@ Bands = Annotated[int | None, option("N", "How many bands of equal size the scor
 @applies_model
 def validate(
     model: Any,
-    source: Source,
+    source: InputFile,
     by: Annotated[str | None, option("COLUMN", "For a card, a column of segments.")] = None,
     cutoff: Annotated[
         float | None, option("NUMBER", "A card's score to approve from, or a logit's probability.")
@@ -44,26 +36,26 @@ def validate(
         modelkit validate card.json holdout.csv --by region --report card.html
         modelkit validate card.json holdout.csv --gain 1 --loss 5
     """
-    data, card, chosen = source.read(), isinstance(model, mk.Scorecard), []
-    if aim := given(gain=gain, loss=loss, approval_rate=approval_rate, bad_rate=bad_rate):
+    data, is_card, chosen = source.read(), isinstance(model, mk.Scorecard), []
+    if objective := given(gain=gain, loss=loss, approval_rate=approval_rate, bad_rate=bad_rate):
         if format != "text" and report is None:
             raise mk.ModelkitError(f"--format {format} prints the validation alone. For cut-offs, add --report.")
-        chosen.append(mk.cutoffs(model, data, **aim, **given(cutoff=cutoff, oversampled=oversampled)))
-        if card and math.isfinite(chosen[0].cutoff):
+        chosen.append(mk.cutoffs(model, data, **objective, **given(cutoff=cutoff, oversampled=oversampled)))
+        if is_card and math.isfinite(chosen[0].cutoff):
             cutoff = chosen[0].cutoff
-    checked = mk.validate(model, data, **given(by=by, cutoff=cutoff, bands=bands, oversampled=oversampled))
-    show(checked, format)
+    validation = mk.validate(model, data, **given(by=by, cutoff=cutoff, bands=bands, oversampled=oversampled))
+    show(validation, format)
     if chosen and format == "text":
         say(f"\n{chosen[0]}")
-    if report is not None:
-        save_report(report, *[model] * card, checked, *chosen)
+    items = [model, validation] if is_card else [validation]
+    save_report(report, *items, *chosen)
 
 
 @command
 @applies_model
 def monitor(
     model: Any,
-    source: Source,
+    source: InputFile,
     by: Annotated[str | None, option("COLUMN", "A column of periods or of dates.")] = None,
     every: Annotated[str | None, option("PERIOD", "For dates: {}.", choices="day week month quarter year")] = None,
     bands: Bands = None,
@@ -76,7 +68,6 @@ def monitor(
     Examples:
         modelkit monitor card.json applications.csv --by opened --every quarter
     """
-    watched = mk.monitor(model, source.read(), **given(by=by, every=every, bands=bands, oversampled=oversampled))
-    show(watched, format)
-    if report is not None:
-        save_report(report, watched)
+    monitoring = mk.monitor(model, source.read(), **given(by=by, every=every, bands=bands, oversampled=oversampled))
+    show(monitoring, format)
+    save_report(report, monitoring)

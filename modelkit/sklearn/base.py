@@ -69,7 +69,8 @@ class FormulaEstimator(BaseEstimator):
         try:
             return function(f"{as_code(RESPONSE)} ~ {options.pop('terms')}", frame.assign(**added), **options)
         except DataError as error:
-            raise InvalidInput(f"{error}{' X has 1 sample.' * (len(frame) == 1)}") from error
+            # scikit-learn's checks look for these words.
+            raise InvalidInput(f"{error} X has 1 sample." if len(frame) == 1 else str(error)) from error
 
     @abstractmethod
     def _event(self, y: Array) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import typer
 
 import modelkit as mk
 from modelkit.cli import app, output
-from modelkit.cli.helping import SECTIONS
+from modelkit.cli.help_pages import SECTIONS
 
 COMMANDS = typer.main.get_command(app.app).commands
 
@@ -106,13 +106,13 @@ def test_a_closed_pipe_is_quiet_and_the_model_is_still_saved(run, tmp_path):
 def test_the_formula_guard_leaves_signed_numbers():
     texts = ["-5", "+8210", "-1.5e-3", "=1+1", "-1+A1", "@x", "+x"]
     table = pd.DataFrame({"a": texts, "b": pd.Categorical(texts)}).set_axis(["=a", "=a"], axis=1)
-    safe = output.guarded(table)
+    safe = output.without_formulas(table)
     assert list(safe) == ["'=a"] * 2
     assert safe.to_numpy().T.tolist() == [texts[:3] + [f"'{text}" for text in texts[3:]]] * 2
     assert table.iloc[:, 0].tolist() == texts
 
 
-def test_json_has_null_for_every_kind_of_gap(capsys):
+def test_json_has_null_for_every_kind_of_missing_value(capsys):
     output.show_table(pd.DataFrame({"d": pd.to_datetime([None]), "x": [float("inf")], "n": [1]}), "json", ())
     assert json.loads(capsys.readouterr().out)["values"] == [{"d": None, "x": None, "n": 1}]
 

@@ -27,7 +27,7 @@ class Program(TyperGroup):
         _write_page(self, ctx, formatter, "COMMAND [ARGUMENTS] [OPTIONS]", sections)
 
 
-def _write_page(command: Any, ctx: Any, formatter: Any, usage: str, first: dict[str, list[tuple[str, str]]]) -> None:
+def _write_page(command: Any, ctx: Any, formatter: Any, usage: str, commands: dict[str, list[tuple[str, str]]]) -> None:
     """A command's docstring is its description, then "Examples:" with lines that are printed as they are."""
     description, _, examples = inspect.cleandoc(command.help).partition("\n\nExamples:\n")
     formatter.write_usage(ctx.command_path, usage)
@@ -35,7 +35,7 @@ def _write_page(command: Any, ctx: Any, formatter: Any, usage: str, first: dict[
     formatter.write_text(description)
     with formatter.section("Examples"):
         formatter.write("".join(f"  {line.strip()}\n" for line in examples.splitlines()))
-    sections = defaultdict(list, first)
+    sections = defaultdict(list, commands)
     for each in command.get_params(ctx):
         if each.param_type_name == "argument":
             sections["Arguments"].append((each.metavar, each.help))
