@@ -1,1 +1,1 @@
-"""Curves fitted by least squares: the usual forms, any nonlinear formula, and their comparison."""
+"""Curves fitted by least squares, interpolants, and their comparison."""

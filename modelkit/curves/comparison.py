@@ -1,6 +1,7 @@
 """`compare_curves`: the usual fits and interpolants of one set of points, together."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, ModelkitError, as_notes
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Summary, Table
@@ -18,12 +20,29 @@ from modelkit.core.wording import listing, quoted, suggestion
 from modelkit.curves.curve import MOST_DEGREE, Curve, fit_curve
 from modelkit.curves.fit import WAVES
 from modelkit.curves.forms import FORMS
-from modelkit.curves.interpolation.interpolants import Line, through
+from modelkit.curves.interpolation.interpolants import Line, make_interpolant
 from modelkit.curves.points import Points, read_points, shown_value
 from modelkit.curves.relation import conformed
 from modelkit.data.frames import Data
 
-MOST_PLACES = 200
+MOST_AT_VALUES = 200
+
+CURVES_LEFT_OUT = Template("curves_left_out", "Left out: {curves:and}. {error}")
+OUTSIDE_DATA = Template(
+    "at_outside_data",
+    "The data does not reach {input} = {at:and}. There a fitted curve is an extrapolation, which the ranking does not "
+    "test, and an interpolant has no value.",
+)
+REPLICATES = Template(
+    "replicates_left_out_together",
+    "Rows with the same {input} are left out together, so no curve gains by swinging between them.",
+)
+NO_RANKING = Template(
+    "curves_not_ranked", "No curve can be fitted without each value of {input}, so the simplest comes first."
+)
+MEAN_IS_BETTER = Template(
+    "mean_beats_curves", "No curve predicts a left-out point as well as the mean of {response} does."
+)
 
 
 def compare_curves(
@@ -56,70 +75,76 @@ def compare_curves(
     """
     points = read_points("compare_curves", formula, data, weights=weights)
     makers: dict[str, Callable[[], Any]] = {}
-    for degree in _several(degrees):
+    for degree in _as_list(degrees):
         require_count("degrees", degree, least=0, most=MOST_DEGREE)
         makers[f"degree {degree}"] = partial(fit_curve, points, "polynomial", degree, linearize)
-    for form in _several(forms):
+    for form in _as_list(forms):
         require_choice("forms", form, list(FORMS)[1:])
         makers[form] = partial(_fit_form, points, form, linearize)
-    for method in _several(methods):
+    for method in _as_list(methods):
         require_choice("methods", method, Line.methods)
-        makers[method] = partial(through, points, method, extrapolate=False, duplicates=duplicates, rescale=False)
-    made, refused = {}, dict[str, list[str]]()
+        makers[method] = partial(
+            make_interpolant, points, method, extrapolate=False, duplicates=duplicates, rescale=False
+        )
+    curves, left_out = _make_each(makers)
+    fits = {name: result for name, result in curves.items() if isinstance(result, Curve)}
+    if not fits and left_out:
+        raise FitError(" ".join(["No curve could be fitted.", *left_out[:2]]))
+    if not fits:
+        raise FitError("There is no curve to rank. Give degrees= or forms=.")
+    scores = _ranked(fits)
+    ranked = {name: fits[name] for name in scores["curve"]}
+    at, data_notes = _at(points, at), points.notes()
+    notes = (
+        *data_notes,
+        *left_out,
+        *_curve_notes(curves, next(iter(ranked)), skipped={note.code for note in data_notes}),
+        *_ranking_notes(points, at, scores["loo_rmse"].iloc[0]),
+    )
+    return CurveComparison(points.formula, ranked | curves, tuple(scores.to_dict("records")), at, notes)
+
+
+def _make_each(makers: Mapping[str, Callable[[], Curve | Line]]) -> tuple[dict[str, Curve | Line], list[Note]]:
+    """The curves that the data allows, and a note for each error that ruled others out."""
+    curves, names_by_error, polynomial_error = {}, defaultdict(list), None
     for name, make in makers.items():
         try:
             with as_notes():
-                made[name] = make()
+                curves[name] = make()
         except (DataError, FitError) as error:
-            # Several curves often fall for one reason, and for all degrees the first one's is enough.
-            earlier = [reason for reason, names in refused.items() if names[0][:6] == name[:6] == "degree"]
-            refused.setdefault([*earlier, str(error)][0], []).append(name)
-    reasons = [f"Left out: {listing(names)}. {reason}" for reason, names in refused.items()]
-    fits = {name: result for name, result in made.items() if isinstance(result, Curve)}
-    if not fits:
-        raise FitError(" ".join(["No curve could be fitted.", *reasons[:2]] if reasons else [_NOTHING_ASKED]))
-    scores = _ranked(fits)
-    ranked = {name: fits[name] for name in scores["curve"]}
-    places, notes = _at(points, at), [*points.notes(), *reasons]
-    notes += _curves_notes(made, next(iter(ranked.values())), notes)
-    notes += _ranking_notes(points, places, scores["loo_rmse"].iloc[0])
-    return CurveComparison(points.formula, ranked | made, tuple(scores.to_dict("records")), places, (*notes,))
+            message = str(error)
+            if name.startswith("degree"):  # The first degree that fails explains the others.
+                message = polynomial_error = polynomial_error or message
+            names_by_error[message].append(name)
+    return curves, [CURVES_LEFT_OUT(curves=names, error=error) for error, names in names_by_error.items()]
 
 
-def _curves_notes(made: Mapping[str, Any], best: Curve, known: list[str]) -> list[str]:
-    """The curves' own notes that are not `known` already, each once, under the names of those that share it."""
-    # Most of the losing curves miss the shape, which is why they lose.
-    own = (note for result in made.values() for note in result.notes if note != WAVES or result is best)
-    notes = []
-    for note in dict.fromkeys(note for note in own if note not in known):
-        sharing = listing((name for name, result in made.items() if note in result.notes), most=30)
-        notes.append(f"{sharing.capitalize()}: {note}")
-    return notes
+def _curve_notes(curves: Mapping[str, Curve | Line], best: str, *, skipped: set[str]) -> Iterator[Note]:
+    """Each note of the curves once, unless its code is `skipped`. It gains the value `curves`: those that have it."""
+    groups: dict[tuple[object, ...], tuple[Note, list[str]]] = {}
+    for name, curve in curves.items():
+        for note in curve.notes:
+            if note.code not in skipped:
+                groups.setdefault((note.code, *note.values.items()), (note, []))[1].append(name)
+    for note, names in groups.values():
+        # Most of the losing curves miss the shape, which is why they lose.
+        if note.code != WAVES.code or best in names:
+            yield Note(f"{listing(names, most=30).capitalize()}: {note}", note.code, {**note.values, "curves": names})
 
 
-def _ranking_notes(points: Points, places: Array, least_error: float) -> list[str]:
-    """What the ranking rests on, and what it cannot vouch for."""
-    known, notes = points.sample.variables[points.inputs[0]], []
-    if len(beyond := places[(places < known.low) | (places > known.high)]):
-        notes.append(
-            f"The data does not reach {known.name} = {listing(shown_value(known, x) for x in beyond)}. There a fitted "
-            "curve is an extrapolation, which the ranking does not vouch for, and an interpolant has no value."
-        )
-    if points.places.max() + 1 < len(points.y):
-        notes.append(
-            f"Rows with the same {known.name} are left out together, so no curve gains by swinging between them."
-        )
+def _ranking_notes(points: Points, at: Array, least_error: float) -> Iterator[Note]:
+    x = points.sample.variables[points.inputs[0]]
+    if len(outside := at[(at < x.low) | (at > x.high)]):
+        yield OUTSIDE_DATA(input=x.name, at=[shown_value(x, value) for value in outside])
+    if points.replicate_groups.max() + 1 < len(points.y):
+        yield REPLICATES(input=x.name)
     if np.isinf(least_error):
-        notes.append(f"No curve can be fitted without each value of {known.name}, so the simplest comes first.")
+        yield NO_RANKING(input=x.name)
     elif least_error > _left_out_rmse(fit_curve(points, "polynomial", 0, False)):
-        notes.append(f"No curve predicts a left-out point as well as the mean of {points.response} does.")
-    return notes
+        yield MEAN_IS_BETTER(response=points.response)
 
 
-_NOTHING_ASKED = "There is no curve to rank. Give degrees= or forms=."
-
-
-def _several(given: Any) -> list[Any]:
+def _as_list(given: Any) -> list[Any]:
     return [given] if isinstance(given, str) or not np.iterable(given) else list(given)
 
 
@@ -150,12 +175,13 @@ def _ranked(fits: Mapping[str, Curve]) -> pd.DataFrame:
 
 
 def _at(points: Points, at: Any) -> Array:
+    """The values that the user asked for, or else about ten round ones across the data."""
     variable = points.sample.variables[points.inputs[0]]
     if at is not None:
-        places = np.array(conformed(variable, at))
-        if not (0 < len(places) <= MOST_PLACES and np.isfinite(places).all()):
-            raise ModelkitError(f"at= takes 1 to {MOST_PLACES} values of {variable.name}, none missing.")
-        return places
+        values = np.array(conformed(variable, at))
+        if not (0 < len(values) <= MOST_AT_VALUES and np.isfinite(values).all()):
+            raise ModelkitError(f"at= takes 1 to {MOST_AT_VALUES} values of {variable.name}, none missing.")
+        return values
     rough = (variable.high - variable.low) / 10 or 1
     power = int(np.floor(np.log10(rough)))
     step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= rough * (1 - 1e-9))
@@ -172,7 +198,7 @@ class CurveComparison(Result):
     """The fitted curves from best to worst, then the interpolants."""
     scores: tuple[Mapping[str, Any], ...]
     at: Array
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def __getitem__(self, name: str) -> Curve | Line:
         if name not in self.curves:
@@ -218,7 +244,7 @@ class CurveComparison(Result):
             Column("AICc rank", table["aicc_rank"], fmt.counts),
             Column("R²", table["r_squared"], fmt.decimals(4)),
         ]
-        footnote = "Leave-one-out RMSE: the typical miss at a point that the curve was not fitted to. Lower is better."
+        footnote = "Leave-one-out RMSE: the typical error at a point that the curve was not fitted to. Lower is better."
         if np.isinf(table["loo_rmse"]).any():
             footnote += " inf: without some point, that curve cannot be fitted."
         if others := [name for name, curve in self.curves.items() if isinstance(curve, Line)]:

@@ -1,6 +1,6 @@
 """`curve`: polynomials, and the forms that a transform makes straight."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,18 +12,31 @@ from numpy.polynomial.chebyshev import chebval
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import counted, quoted
 from modelkit.curves.equations import Window, power_of, shortest_equation
-from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
-from modelkit.curves.forms import FORMS, INVERSE, LOG, SAME, Form
+from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields, shared_notes
+from modelkit.curves.forms import FORMS, IDENTITY, INVERSE, LOG, Form
 from modelkit.curves.points import Points, read_points, shown_value
-from modelkit.curves.series import Chebyshev, SeriesProblem, Solution, TooFewPlaces
+from modelkit.curves.series import Chebyshev, RankDeficient, SeriesProblem, Solution
 from modelkit.data.frames import Data
 from modelkit.solvers.basis import OverflowInColumn
 from modelkit.solvers.nonlinear import NoMinimum
 
 MOST_DEGREE = 100
+
+LINEARIZED = Template(
+    "linearized",
+    "A straight line was fitted to {transformed}, and the confidence intervals come from it. R² and the residuals are "
+    "in {response} itself, where least squares would come closer.",
+)
+PARAMETER_OVERFLOW = Template(
+    "parameter_overflow",
+    "A parameter is too large or small to show. Measure {input} from a nearer origin, or rescale it.",
+)
+POLE_WITHIN = Template("pole_within_data", "The curve is infinite at {input} = {pole}, within the data.")
+POLE_AHEAD = Template("pole_beyond_data", "The curve is infinite at {input} = {pole}, so it cannot forecast.")
 
 
 def curve(
@@ -83,30 +96,32 @@ class Curve(CurveFit):
         return shortest_equation(self.response, self.inputs[0], writers, x, self.evaluate({self.inputs[0]: x}))
 
     def evaluate(self, values: Mapping[str, Any]) -> Array:
-        return _height(FORMS[self.form], self.window, self.solution.series, np.asarray(values[self.inputs[0]], float))
+        return _curve_values(
+            FORMS[self.form], self.window, self.solution.series, np.asarray(values[self.inputs[0]], float)
+        )
 
-    def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
+    def _band(self, values: Mapping[str, Any], critical: float, noise: Array | float) -> tuple[Array, Array]:
         form, (series, root, rss) = FORMS[self.form], self.solution
-        columns = self.window.columns(_along(form, series, values[self.inputs[0]]), self.degree)
-        straight, variance = series @ columns, ((root.T @ columns) ** 2).sum(axis=0)
-        reach, y = reach * np.sqrt(rss / self.quality.df_resid), form.link.restore(straight)
+        columns = self.window.columns(_polynomial_input(form, series, values[self.inputs[0]]), self.degree)
+        linear, variance = series @ columns, ((root.T @ columns) ** 2).sum(axis=0)
+        scale, y = critical * np.sqrt(rss / self.quality.df_resid), form.link.restore(linear)
         if not self.linearized:
-            width = reach * np.sqrt(variance * form.link.slope(y) ** 2 + noise)
+            width = scale * np.sqrt(variance * form.link.slope(y) ** 2 + noise)
             return y - width, y + width
-        width = reach * np.sqrt(variance + noise)
-        low, high = straight - width, straight + width
+        width = scale * np.sqrt(variance + noise)
+        low, high = linear - width, linear + width
         if form.link is INVERSE:  # Where the band of 1/y reaches zero, that of y is unbounded.
-            lower = np.where((straight < 0) & (high >= 0), -np.inf, 1 / high)
-            return lower, np.where((straight > 0) & (low <= 0), np.inf, 1 / low)
+            lower = np.where((linear < 0) & (high >= 0), -np.inf, 1 / high)
+            return lower, np.where((linear > 0) & (low <= 0), np.inf, 1 / low)
         return form.link.restore(low), form.link.restore(high)
 
     def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
         table = super().tidy(level=level)
-        if self.linearized and FORMS[self.form].link is LOG:  # The exact limits are those of ln a.
+        if self.linearized and FORMS[self.form].link is LOG:  # The exact interval is that of ln a, transformed back.
             with np.errstate(all="ignore"):
                 factor = np.exp(critical_value(level, self.quality.df_resid) / table["statistic"][0])
                 table.loc[0, ["conf_low", "conf_high"]] = self.estimates[0] / factor, self.estimates[0] * factor
-            table.loc[0, ["statistic", "p_value"]] = np.nan  # This form cannot make a zero.
+            table.loc[0, ["statistic", "p_value"]] = np.nan  # a = exp(intercept) is never zero, so it has no test.
         return table
 
     def left_out_errors(self) -> pd.Series:
@@ -114,24 +129,24 @@ class Curve(CurveFit):
         points = self.fitted_points
         problem = _problem(points, FORMS[self.form], self.degree, self.linearized)
         with np.errstate(all="ignore"):
-            errors = problem.left_out_errors(self.solution, points.places)
+            errors = problem.left_out_errors(self.solution, points.replicate_groups)
         return pd.Series(errors, index=points.sample.labels, name="error")
 
 
-def _along(form: Form, series: Array, x: Array) -> Array:
-    """A rising power curve is 0 at x = 0. A finite stand-in for ln 0 gives that, and the limit of its bands."""
+def _polynomial_input(form: Form, series: Array, x: Array) -> Array:
+    """x or ln x. A rising power curve is 0 at x = 0, which a huge negative number in place of ln 0 gives."""
     rising_power = form.logs_x and form.link is LOG and series[1] > 0
-    return np.where(x == 0, -1e100, form.along(x)) if rising_power else form.along(x)
+    return np.where(x == 0, -1e100, form.transform_x(x)) if rising_power else form.transform_x(x)
 
 
-def _height(form: Form, window: Window, series: Array, x: Array) -> Array:
+def _curve_values(form: Form, window: Window, series: Array, x: Array) -> Array:
     with np.errstate(all="ignore"):
-        return form.link.restore(chebval(window.scaled(_along(form, series, x)), series))
+        return form.link.restore(chebval(window.scaled(_polynomial_input(form, series, x)), series))
 
 
 def _problem(points: Points, form: Form, degree: int, linearize: bool) -> SeriesProblem:
-    along = form.along(points.column())
-    columns = Chebyshev(along, Window.around(along), degree + 1)
+    x = form.transform_x(points.column())
+    columns = Chebyshev(x, Window.around(x), degree + 1)
     return SeriesProblem(columns, points.y, points.sample.weights, form.link, linearize)
 
 
@@ -143,10 +158,10 @@ def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     subject = f"A polynomial of degree {degree}" if name == "polynomial" else f"The {form.title.lower()} form"
     form.require_domain(points)
     require_fittable(points, degree + 1, subject, "To pass through every point, use interpolate.")
-    linearized = bool(linearize) and form.link is not SAME
+    linearized = bool(linearize) and form.link is not IDENTITY
     problem = _problem(points, form, degree, linearized)
     solution, window = _solved(problem, points, subject), problem.columns.window
-    fitted = _height(form, window, solution.series, points.column())
+    fitted = _curve_values(form, window, solution.series, points.column())
     quality = Quality.of(points, fitted, degree + 1)
     if not np.isfinite(quality.rss):
         raise FitError(f"{subject}, fitted to these rows, is infinite at one of them. Choose another form.")
@@ -156,7 +171,7 @@ def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     notes = [*shared_notes(points, fitted, quality), *_notes(points, form, linearized, estimates)]
     estimates.flags.writeable = solution.series.flags.writeable = False
     return Curve(
-        **described(points, notes, quality),
+        **shared_fields(points, notes, quality),
         names=names,
         estimates=estimates,
         root=root,
@@ -171,13 +186,15 @@ def _solved(problem: SeriesProblem, points: Points, subject: str) -> Solution:
     try:
         with np.errstate(all="ignore"):
             return problem.solve()
-    except TooFewPlaces:
+    except RankDeficient:
         distinct, needed = len(np.unique(problem.columns.x)), problem.columns.width
-        found = f"has {counted(distinct, 'distinct value')}" if distinct < needed else "is too unevenly spread for that"
-        advice = "Use a lower degree" if needed > 2 else "Add rows at other values"
-        raise FitError(
-            f"{subject} has {needed} parameters, but {quoted(points.inputs[0])} {found}. {advice}."
-        ) from None
+        advice = "Use a lower degree." if needed > 2 else "Add rows at other values."
+        x = quoted(points.inputs[0])
+        if distinct < needed:
+            message = f"{subject} has {needed} parameters, but {x} has {counted(distinct, 'distinct value')}."
+        else:
+            message = f"{subject} has {needed} parameters, but {x} is too unevenly spread for that."
+        raise FitError(f"{message} {advice}") from None
     except OverflowInColumn:
         raise DataError(f"{quoted(points.response)} is too extreme for {subject.lower()}. Rescale it.") from None
     except NoMinimum:
@@ -200,19 +217,15 @@ def _parameters(form: Form, x: str, window: Window, series: Array) -> tuple[tupl
     return ("m", "b"), np.array([m, level]), slopes[::-1]
 
 
-def _notes(points: Points, form: Form, linearized: bool, estimates: Array) -> list[str]:
-    x, y, notes = points.inputs[0], points.response, []
+def _notes(points: Points, form: Form, linearized: bool, estimates: Array) -> Iterator[Note]:
+    x, y = points.sample.variables[points.inputs[0]], points.response
     if linearized:
-        notes.append(
-            f"A straight line was fitted to {form.link.label.format(y)}, and the limits come from it. R² and the "
-            f"residuals are in {y} itself, where least squares would come closer."
-        )
+        yield LINEARIZED(transformed=form.link.label.format(y), response=y)
     if not np.isfinite(estimates).all():
-        notes.append(f"A parameter is too large or small to show. Measure {x} from a nearer origin, or rescale it.")
+        yield PARAMETER_OVERFLOW(input=x.name)
     if form.link is INVERSE and estimates[0]:
-        pole, known = -estimates[1] / estimates[0], points.sample.variables[x]
-        if (beyond := max(known.low - pole, pole - known.high)) < 0:
-            notes.append(f"The curve is infinite at {x} = {shown_value(known, pole, 5)}, within the data.")
-        elif pole > known.high and beyond < known.high - known.low:
-            notes.append(f"The curve is infinite at {x} = {shown_value(known, pole, 5)}, so it cannot forecast.")
-    return notes
+        pole = -estimates[1] / estimates[0]
+        if x.low < pole < x.high:
+            yield POLE_WITHIN(input=x.name, pole=shown_value(x, pole, 5))
+        elif 0 < pole - x.high < x.high - x.low:
+            yield POLE_AHEAD(input=x.name, pole=shown_value(x, pole, 5))

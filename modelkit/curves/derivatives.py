@@ -51,29 +51,29 @@ def _rule(text: str) -> Node:
     return read_expression(tokenize(text), ColumnNames("uvwf"), ()).node
 
 
-def derivative(node: Node, name: str, own: Collection[str]) -> Node:
+def derivative(node: Node, name: str, user_functions: Collection[str]) -> Node:
     """The derivative by one name, away from jumps. Raises `NoRule`.
 
-    `own` are the user's functions, which may hide listed ones.
+    A function in `user_functions` has no rule, even if it has the name of a built-in one.
     """
     if not uses(node, [name]):
         return ZERO
     if not isinstance(node, Call):
         return ONE
-    if node.function in own:
+    if node.function in user_functions:
         raise NoRule
     if node.function in CONDITIONS:
         return ZERO
     if node.function in CHOICES and not node.options:
         condition, *choices = node.arguments
-        slopes = [derivative(choice, name, own) for choice in choices]
+        slopes = [derivative(choice, name, user_functions) for choice in choices]
         return ZERO if slopes == [ZERO, ZERO] else Call(node.function, (condition, *slopes))
     arguments, rules = _rules(node)
     parts, terms = {"f": node, **dict(zip("uvw", arguments, strict=False))}, []
     for rule, argument in zip(map(_rule, rules), arguments, strict=True):
-        if rule == ZERO or (inner := derivative(argument, name, own)) == ZERO:
+        if rule == ZERO or (inner := derivative(argument, name, user_functions)) == ZERO:
             continue
-        if any(call.function in own for call in calls_in([rule])):
+        if any(call.function in user_functions for call in calls_in([rule])):
             raise NoRule
         outer = substituted(rule, parts)
         terms.append(inner if outer == ONE else outer if inner == ONE else Call("*", (outer, inner)))

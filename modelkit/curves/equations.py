@@ -13,21 +13,21 @@ from modelkit.formulas.interpreting import read_expression
 from modelkit.formulas.tokens import as_code, tokenize
 
 TOLERANCE = 1e-6
-"""A printed equation misses its curve by at most this share of the curve's height."""
+"""A printed equation may differ from its curve by this share of the curve's range."""
 DIGITS = range(6, 18)
 Writer = Callable[[str, int], str]
 """Writes a right-hand side, given the input's name and a number of significant digits."""
 
 
 def literal(value: float, digits: int) -> str:
-    """A number as code. Digits that a float does not hold are left off."""
+    """A number as it is written in a formula, with at most `digits` significant digits."""
     return repr(float(f"{value:.{digits}g}") + 0.0).removesuffix(".0")
 
 
 def reproduces(printed: Array, exact: Array) -> bool:
-    known = np.isfinite(exact)
-    allowed = TOLERANCE * np.ptp(exact[known]) + 1e-13 * np.abs(exact[known]).max()
-    return bool((np.abs(printed - exact) <= allowed)[known].all())
+    finite = np.isfinite(exact)
+    allowed = TOLERANCE * np.ptp(exact[finite]) + 1e-13 * np.abs(exact[finite]).max()
+    return bool((np.abs(printed - exact) <= allowed)[finite].all())
 
 
 def shortest_equation(response: str, name: str, writers: Iterable[Writer], x: Array, exact: Array) -> str:
@@ -52,7 +52,9 @@ def summed(terms: Iterable[tuple[float, str]], digits: int) -> str:
 
 
 def power_of(base: str, exponent: int) -> str:
-    return f"{base}**{exponent}" if exponent > 1 else base * exponent
+    if exponent == 0:
+        return ""
+    return base if exponent == 1 else f"{base}**{exponent}"
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,11 @@ class Window:
 
     @classmethod
     def around(cls, x: Array) -> "Window":
-        """Both numbers are round, so that they print exactly."""
+        """A window that covers x. Its centre and half-width are round numbers, so that they print exactly."""
         low, high = float(x.min()), float(x.max())
-        places = 2 - int(np.floor(np.log10((high - low) / 2 or 1)))
-        centre = round((low + high) / 2, places)
-        return cls(centre, round(max(high - centre, centre - low) + 0.51 * 10.0**-places, places))
+        decimals = 2 - int(np.floor(np.log10((high - low) / 2 or 1)))
+        centre = round((low + high) / 2, decimals)
+        return cls(centre, round(max(high - centre, centre - low) + 0.51 * 10.0**-decimals, decimals))
 
     def scaled(self, x: Array) -> Array:
         return (x - self.centre) / self.half
@@ -90,13 +92,13 @@ class Window:
         return f"({name} {'+' if self.centre < 0 else '-'} {literal(abs(self.centre), 17)})" if self.centre else name
 
     def writers(self, series: Array) -> Iterator[Writer]:
-        """Ever more stable ways to write a polynomial: in powers of x, of x scaled, and as its Chebyshev series."""
+        """Ways to write a polynomial, simplest first: in powers of x, of scaled x, and as a Chebyshev series."""
         degree, half = len(series) - 1, literal(self.half, 17)
         negligible = 1e-13 * np.abs(series).sum()
 
-        def writer(coefficients: Array, reach: float, factor: Callable[[str, int], str]) -> Writer:
+        def writer(coefficients: Array, largest_base: float, factor: Callable[[str, int], str]) -> Writer:
             with np.errstate(all="ignore"):
-                kept = np.flatnonzero(np.abs(coefficients) * reach ** np.arange(degree + 1.0) > negligible)[::-1]
+                kept = np.flatnonzero(np.abs(coefficients) * largest_base ** np.arange(degree + 1.0) > negligible)[::-1]
             return lambda name, digits: summed([(coefficients[k], factor(name, int(k))) for k in kept], digits)
 
         with np.errstate(all="ignore"):
@@ -104,4 +106,4 @@ class Window:
         if (np.abs(powers) < 1e300).all():
             yield writer(powers, abs(self.centre) + self.half, power_of)
         yield writer(chebyshev.cheb2poly(series), 1, lambda name, k: power_of(f"({self.shifted(name)}/{half})", k))
-        yield writer(series, 1, lambda name, k: f"cos({k}*(pi/2 - arcsin({self.shifted(name)}/{half})))" * bool(k))
+        yield writer(series, 1, lambda name, k: f"cos({k}*(pi/2 - arcsin({self.shifted(name)}/{half})))" if k else "")

@@ -1,4 +1,4 @@
-"""What every fitted curve can do, whether its form is a usual one or the user's own."""
+"""The base class of the results of `curve` and `nls`, and the checks and notes that both share."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.notes import MESSAGE, Note, Template
 from modelkit.core.options import require_choice, require_share
 from modelkit.core.summary import Column, Facts, Summary, Table
 from modelkit.core.wording import counted
@@ -24,14 +25,22 @@ from modelkit.models.coefficients import wald_columns
 from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
 from modelkit.models.responses import constant_response
 
-WAVES = (
-    "The residuals run in waves (p < 0.01): the curve misses some of the shape, or neighbouring errors are related. "
-    "Either way its limits are too narrow."
+EXACT_CURVE = Template(
+    "exact_curve", "The curve fits every row exactly, so its standard errors reflect rounding alone."
 )
-MOST_ROWS = 20_000
-STRETCHES = 200
-ONE_PERCENT = 2.326
-"""Of the normal distribution lies above this."""
+NEGATIVE_R_SQUARED = Template(
+    "negative_r_squared", "R² is negative: the curve is further from the data than the mean of {response} is."
+)
+WAVES = Template(
+    "residual_waves",
+    "The residuals run in waves (p < 0.01): the curve misses some of the shape, or neighbouring errors are "
+    "correlated. Either way its confidence intervals are too narrow.",
+)
+
+WAVE_TEST_ROWS = 20_000
+WAVE_TEST_INTERVALS = 200
+WAVE_TEST_Z = 2.326
+"""The one-sided 1% point of the normal distribution."""
 
 
 class Quality(NamedTuple):
@@ -46,8 +55,8 @@ class Quality(NamedTuple):
     @classmethod
     def of(cls, points: Points, fitted: Array, parameters: int) -> "Quality":
         n, y, weights = len(points.y), points.y, points.sample.weights
-        gaps = y - fitted, y - np.average(y, weights=weights)
-        rss, tss = (float(gap @ (gap if weights is None else weights * gap)) for gap in gaps)
+        deviations = y - fitted, y - np.average(y, weights=weights)
+        rss, tss = (float(each @ (each if weights is None else weights * each)) for each in deviations)
         log_likelihood = normal_log_likelihood(rss, n, 0 if weights is None else np.log(weights).sum())
         return cls(n, parameters, rss, tss, float(log_likelihood))
 
@@ -72,36 +81,37 @@ def require_fittable(points: Points, parameters: int, subject: str, advice: str)
         raise DataError(f"The response {points.response} is too small or too large to be squared. Rescale it.")
 
 
-def shared_notes(points: Points, fitted: Array, quality: Quality) -> list[str]:
+def shared_notes(points: Points, fitted: Array, quality: Quality) -> list[Note]:
     notes = points.notes()
     if points.weights is not None:
         notes.append(weights_note(points.weights))
+    notes = [note if isinstance(note, Note) else MESSAGE(text=note) for note in notes]
     if quality.exact:
-        notes.append("The curve fits every row exactly, so its standard errors reflect rounding alone.")
+        notes.append(EXACT_CURVE())
     elif quality.rss > quality.tss * (1 + 1e-9):
-        notes.append(f"R² is negative: the curve is further from the data than the mean of {points.response} is.")
-    elif runs_in_waves(points, fitted):
-        notes.append(WAVES)
+        notes.append(NEGATIVE_R_SQUARED(response=points.response))
+    elif _runs_in_waves(points, fitted):
+        notes.append(WAVES())
     return notes
 
 
-def runs_in_waves(points: Points, fitted: Array) -> bool:
-    """Whether the mean residuals of neighbouring stretches of the one input are alike beyond chance."""
-    if len(points.inputs) > 1 or (known := points.sample.variables[points.inputs[0]]).categorical:
+def _runs_in_waves(points: Points, fitted: Array) -> bool:
+    """Test for positive correlation between the mean residuals in neighbouring intervals of a single input."""
+    if len(points.inputs) > 1 or (x := points.sample.variables[points.inputs[0]]).categorical:
         return False
-    rows = slice(None, None, len(fitted) // MOST_ROWS + 1)
-    stretch = ((points.column()[rows] - known.low) / (known.high - known.low or 1) * STRETCHES).round().astype(int)
+    rows = slice(None, None, len(fitted) // WAVE_TEST_ROWS + 1)
+    interval = ((points.column()[rows] - x.low) / (x.high - x.low or 1) * WAVE_TEST_INTERVALS).round().astype(int)
     residuals = points.y[rows] - fitted[rows]
     weights = None if points.sample.weights is None else points.sample.weights[rows]
-    totals = np.bincount(stretch, residuals if weights is None else residuals * weights)
-    sizes = np.bincount(stretch, weights)
+    totals = np.bincount(interval, residuals if weights is None else residuals * weights)
+    sizes = np.bincount(interval, weights)
     scaled = totals[sizes > 0] / np.sqrt(sizes[sizes > 0])
-    # The sum of products is judged by its own spread, so that an uneven variance does not pass for a wave.
+    # The standard error comes from the products themselves, so that unequal variance is not taken for a wave.
     products = scaled[1:] * scaled[:-1] / (scaled @ scaled or 1)
-    return bool(products.sum() > ONE_PERCENT * np.sqrt(products @ products))
+    return bool(products.sum() > WAVE_TEST_Z * np.sqrt(products @ products))
 
 
-def described(points: Points, notes: Sequence[str], quality: Quality) -> dict[str, Any]:
+def shared_fields(points: Points, notes: Sequence[Note], quality: Quality) -> dict[str, Any]:
     """The fields of a `CurveFit` that do not depend on its form."""
     names = {"formula": points.formula, "response": points.response, "inputs": points.inputs, "weights": points.weights}
     return {**names, "variables": points.sample.variables, "notes": tuple(notes), "quality": quality, "points": points}
@@ -131,8 +141,8 @@ class CurveFit(Relation):
         """The fitted curve as text, with enough digits to reproduce it."""
 
     @abstractmethod
-    def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
-        """A band of `reach` standard errors: for the mean if `noise` is 0, or for a row of weight 1 / `noise`."""
+    def _band(self, values: Mapping[str, Any], critical: float, noise: Array | float) -> tuple[Array, Array]:
+        """A band of `critical` standard errors: for the mean if `noise` is 0, or for a row of weight 1 / `noise`."""
 
     @property
     def coefficients(self) -> pd.Series:
@@ -161,7 +171,7 @@ class CurveFit(Relation):
         points = self.fitted_points
         return pd.Series(points.y - self.evaluate(points.sample.values), index=points.sample.labels, name="residual")
 
-    def own_rows(self) -> pd.DataFrame:
+    def _training_rows(self) -> pd.DataFrame:
         return self.fitted_points.sample.frame
 
     def cov(self) -> pd.DataFrame:
@@ -170,7 +180,7 @@ class CurveFit(Relation):
             return pd.DataFrame(self.root @ self.root.T, index=self.names, columns=self.names)
 
     def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
-        """One row per parameter, with its standard error, its test against zero and its limits at `level`."""
+        """One row per parameter, with its standard error, t test and confidence interval at `level`."""
         with np.errstate(all="ignore"):
             # Working in units of each error keeps tiny and huge parameters from being lost when squared.
             errors = np.hypot.reduce(self.root, axis=1, initial=0)
@@ -211,19 +221,24 @@ class CurveFit(Relation):
         noise = self._inverse_weights(data) if interval == "prediction" else 0.0
         estimate = self.evaluate(query.values)
         with np.errstate(all="ignore"):
-            lower, upper = self.limits(query.values, critical_value(level, self.quality.df_resid), noise)
-        beyond = [
+            lower, upper = self._band(query.values, critical_value(level, self.quality.df_resid), noise)
+        outside = [
             (column < self.variables[name].low) | (column > self.variables[name].high)
             for name, column in query.values.items()
             if not isinstance(column, Coded)
         ]
-        columns = {"estimate": estimate, "lower": lower, "upper": upper, "extrapolation": any_of(beyond, len(estimate))}
+        columns = {
+            "estimate": estimate,
+            "lower": lower,
+            "upper": upper,
+            "extrapolation": any_of(outside, len(estimate)),
+        }
         return pd.DataFrame(columns, index=query.labels)
 
     def _inverse_weights(self, data: Any) -> Array | float:
         if self.weights is None:
             return 1.0
-        frame = self.own_rows() if data is None else as_frame(data) if is_table(data) else pd.DataFrame()
+        frame = self._training_rows() if data is None else as_frame(data) if is_table(data) else pd.DataFrame()
         return inverse_weights(self.weights, frame)
 
     def _summary(self) -> Summary:
@@ -237,7 +252,8 @@ class CurveFit(Relation):
         shared = fmt.matching(tidy["estimate"], tidy["std_error"])
         shown = [("Estimate", "estimate", shared), ("SE", "std_error", shared)]
         if not self.quality.exact:
-            facts += [("AICc", fmt.fixed(row.aicc, 1))] * bool(np.isfinite(row.aicc))
+            if np.isfinite(row.aicc):
+                facts.append(("AICc", fmt.fixed(row.aicc, 1)))
             shown += [("t", "statistic", fmt.decimals(2)), ("p", "p_value", fmt.p_values)]
             shown += [("95% low", "conf_low", shared), ("95% high", "conf_high", shared)]
         columns = [Column("Parameter", self.names), *(Column(label, tidy[name], style) for label, name, style in shown)]

@@ -1,4 +1,4 @@
-"""A nonlinear formula: its reading, its values and its derivatives."""
+"""A nonlinear formula: parsing it, evaluating it and its derivatives, and writing it as an equation."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FormulaError
-from modelkit.core.wording import agreeing, quoted, quoted_listing
+from modelkit.core.wording import quoted, quoted_listing
 from modelkit.curves.derivatives import ZERO, NoRule, derivative, substituted, uses
 from modelkit.curves.equations import Window, literal
 from modelkit.data.columns import Values
@@ -38,11 +38,11 @@ class Model:
 
     @cached_property
     def _derivatives(self) -> list[Node | None]:
-        found: list[Node | None] = [None] * len(self.parameters)
-        for place, name in enumerate(self.parameters):
+        nodes: list[Node | None] = [None] * len(self.parameters)
+        for position, name in enumerate(self.parameters):
             with suppress(NoRule):
-                found[place] = derivative(self.right.node, name, self.evaluator.functions)
-        return found
+                nodes[position] = derivative(self.right.node, name, self.evaluator.functions)
+        return nodes
 
     @property
     def differentiable(self) -> bool:
@@ -51,23 +51,23 @@ class Model:
 
     @cached_property
     def linear(self) -> Array:
-        """Marks parameters in which the curve is linear, all together."""
-        found: list[str] = []
+        """Marks a set of parameters in which the curve is jointly linear."""
+        linear: list[str] = []
         for name, node in zip(self.parameters, self._derivatives, strict=True):
-            if node not in (None, ZERO) and not uses(node, [*found, name]):
-                found.append(name)
-        return np.isin(self.parameters, found)
+            if node not in (None, ZERO) and not uses(node, [*linear, name]):
+                linear.append(name)
+        return np.isin(self.parameters, linear)
 
     @cached_property
-    def stepped(self) -> Array:
-        """Marks parameters that only place a jump, as k does in ifelse(x < k, a, b)."""
+    def jump_parameters(self) -> Array:
+        """Marks parameters that only locate a jump, as k does in ifelse(x < k, a, b)."""
         return np.array([node == ZERO for node in self._derivatives])
 
     @cached_property
-    def cornered(self) -> bool:
+    def has_corners(self) -> bool:
         """Whether a parameter may move a corner or a jump of the curve."""
-        bends = (*STEPPING, "abs", "minimum", "maximum", "clip")
-        calls = (call for call in calls_in([self.right.node]) if call.name in bends)
+        nonsmooth = (*STEPPING, "abs", "minimum", "maximum", "clip")
+        calls = (call for call in calls_in([self.right.node]) if call.name in nonsmooth)
         return not self.differentiable or any(uses(call, self.parameters) for call in calls)
 
     def at(self, estimates: Array) -> Expression:
@@ -82,7 +82,7 @@ class Model:
     def means(self, values: Mapping[str, Values], table: Array) -> Array:
         """The curve for each row of a table of estimates."""
         count = len(values[self.right.columns[0]])
-        if self.differentiable:  # Otherwise the user's own function is promised single numbers.
+        if self.differentiable:  # A user's function must get each parameter as one number.
             rows = np.tile(np.arange(count), len(table))
             named = {name: values[name][rows] for name in self.right.columns}
             named |= zip(self.parameters, table.T.repeat(count, axis=1), strict=True)
@@ -91,14 +91,14 @@ class Model:
         return np.array([or_nan(self.mean, values, count, estimates) for estimates in table])
 
     def slopes(self, values: Mapping[str, Values], estimates: Array) -> Array:
-        """A row of derivatives for each parameter. Differences stand in where no exact one is known or defined."""
+        """A row of derivatives for each parameter. Finite differences replace any that has no exact value."""
         slopes = np.empty((len(estimates), len(values[self.right.columns[0]])))
         named = self._named(values, estimates)
-        for place, node in enumerate(self._derivatives):
-            slopes[place] = np.nan if node is None else self._calculate(node, named)
-        if not (known := np.isfinite(slopes)).all():
-            for place in np.flatnonzero(~known.all(axis=1)).tolist():
-                np.copyto(slopes[place], self._difference(values, estimates, place), where=~known[place])
+        for position, node in enumerate(self._derivatives):
+            slopes[position] = np.nan if node is None else self._calculate(node, named)
+        if not (finite := np.isfinite(slopes)).all():
+            for position in np.flatnonzero(~finite.all(axis=1)).tolist():
+                np.copyto(slopes[position], self._difference(values, estimates, position), where=~finite[position])
         return slopes
 
     def _named(self, values: Mapping[str, Values], estimates: Array) -> dict[str, Any]:
@@ -107,18 +107,18 @@ class Model:
     def _calculate(self, node: Node, named: Mapping[str, Any]) -> Array:
         return as_floats(self.evaluator.calculate(node, named))
 
-    def _difference(self, values: Mapping[str, Values], estimates: Array, place: int) -> Array:
+    def _difference(self, values: Mapping[str, Values], estimates: Array, position: int) -> Array:
         """A central difference whose step is adjusted to move the curve by about a millionth of its height."""
-        middle, step = self.mean(values, estimates), 1e-6 * abs(estimates[place]) or 1e-6
+        middle, step = self.mean(values, estimates), 1e-6 * abs(estimates[position]) or 1e-6
         wanted = 1e-6 * np.abs(middle[np.isfinite(middle)]).max(initial=0)
         for _ in range(4):
-            moved = estimates + step * np.outer([1, -1], np.arange(len(estimates)) == place)
+            moved = estimates + step * np.outer([1, -1], np.arange(len(estimates)) == position)
             up, down = (self.mean(values, point) - middle for point in moved)
-            sides = np.array([up, -down]) / ((moved[0, place] - moved[1, place]) / 2)
-            known = np.isfinite(sides)  # At the edge of a function's domain, only one side is.
-            slope = np.where(known, sides, 0).sum(axis=0) / known.sum(axis=0)
-            change = step * np.abs(sides[known]).max(initial=0)
-            if not wanted or wanted / 30 < change < wanted * 30 or not known.any():
+            sides = np.array([up, -down]) / ((moved[0, position] - moved[1, position]) / 2)
+            finite = np.isfinite(sides)  # At the edge of a function's domain, only one side is.
+            slope = np.where(finite, sides, 0).sum(axis=0) / finite.sum(axis=0)
+            change = step * np.abs(sides[finite]).max(initial=0)
+            if not wanted or wanted / 30 < change < wanted * 30 or not finite.any():
                 break
             step *= min(wanted / change, 1e3) if change else 1e3
         return slope
@@ -126,11 +126,11 @@ class Model:
     def _spelled_out(self, text: str, names: ColumnNames) -> str:
         """The formula with ** for powers, and with the numbers that center() and its like have learned."""
         tokens = tokenize(text)
-        for place, token in enumerate(tokens):
+        for position, token in enumerate(tokens):
             if token.text == "^":
                 return self._spelled_out(f"{text[: token.start]}**{text[token.end :]}", names)
             if token.text in LEARNED and text[token.end :].lstrip().startswith("("):
-                rest = tokens[place + 1 :]
+                rest = tokens[position + 1 :]
                 depths = accumulate((each.text in ("(", "[")) - (each.text in (")", "]")) for each in rest)
                 marks = [(each.text, depth) for each, depth in zip(rest, depths, strict=True)]
                 last = marks.index((")", 0))
@@ -148,23 +148,27 @@ class Model:
         names = ColumnNames([*dict.fromkeys([*self.parameters, *self.left.columns, *self.right.columns])])
         text = self._spelled_out(self.text, names)
         tokens = tokenize(text)
-        tilde = next(place for place, token in enumerate(tokens) if token.text == "~")
+        tilde = next(position for position, token in enumerate(tokens) if token.text == "~")
         following = [*(token.text for token in tokens[1:]), ""]
-        for place in range(len(tokens) - 1, tilde, -1):
-            token, after = tokens[place], following[place]
-            meant = names.matches(token.column) if token.kind in ("name", "quoted") and after not in ("(", "=") else []
-            if meant and meant[0] in self.parameters:
-                number = literal(estimates[self.parameters.index(meant[0])], digits)
-                bare = number[0] != "-" or (tokens[place - 1].text in ("~", "(", ",") and after not in ("**", "^"))
+        for position in range(len(tokens) - 1, tilde, -1):
+            token, after = tokens[position], following[position]
+            matches = (
+                names.matches(token.column) if token.kind in ("name", "quoted") and after not in ("(", "=") else []
+            )
+            if matches and matches[0] in self.parameters:
+                number = literal(estimates[self.parameters.index(matches[0])], digits)
+                bare = number[0] != "-" or (tokens[position - 1].text in ("~", "(", ",") and after not in ("**", "^"))
                 text = f"{text[: token.start]}{number if bare else f'({number})'}{text[token.end :]}"
-            elif token.text in ("+", "-") and (tokens[place - 1].kind != "symbol" or tokens[place - 1].text == ")"):
+            elif token.text in ("+", "-") and (
+                tokens[position - 1].kind != "symbol" or tokens[position - 1].text == ")"
+            ):
                 # Spaces give a long equation places to wrap, other than inside a number.
                 text = f"{text[: token.start].rstrip()} {token.text} {text[token.end :].lstrip()}"
         return f"{text[: tokens[tilde].start].strip()} = {text[tokens[tilde].end :].strip()}"
 
 
 def or_nan(calculate: Callable[..., Array], values: Mapping[str, Values], shape: Any, estimates: Array) -> Array:
-    """A search may try values that a comparison or the user's own function refuses."""
+    """`calculate`, or NaN if it raises: a search may try values that a comparison or a user's function refuses."""
     try:
         return calculate(values, estimates)
     except (ArithmeticError, ValueError):
@@ -179,7 +183,7 @@ def read_model(
         raise FormulaError(f"{quoted(taken[0])} is both in start= and a column of the data. Rename one of them.")
     try:
         tokens = tokenize(text)
-        tildes = [place for place, token in enumerate(tokens) if token.text == "~"]
+        tildes = [position for position, token in enumerate(tokens) if token.text == "~"]
         if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
             raise Mistake('A formula needs a response, one ~ and the curve: "y ~ a*exp(b*x)".', 0, len(text))
         names = ColumnNames([*columns.all, *parameters])
@@ -197,8 +201,7 @@ def read_model(
     if uses(left.node, parameters):
         raise FormulaError(f"The response {left.name} uses a parameter. Move the parameters to the right of ~.")
     if unused := [name for name in parameters if name not in right.columns]:
-        them = agreeing(len(unused), "it", "them")
-        raise FormulaError(f"start= has {quoted_listing(unused)}, but the formula does not use {them}.")
+        raise FormulaError(f"start= has {quoted_listing(unused)}, which the formula does not use.")
     if not inputs:
         raise FormulaError(f"The curve {right.name} uses no column of the data. Give it an input.")
     if left.name in inputs:
@@ -207,7 +210,7 @@ def read_model(
     return Model(text, left, replace(right, columns=inputs), parameters, Evaluator(functions))
 
 
-def _refuse_learning(node: Node, parameters: tuple[str, ...], own: Functions) -> None:
+def _refuse_learning(node: Node, parameters: tuple[str, ...], functions: Functions) -> None:
     for call in calls_in([node]):
-        if call.function in LEARNED.keys() - own.keys() and uses(call, parameters):
+        if call.function in LEARNED.keys() - functions.keys() and uses(call, parameters):
             raise FormulaError(f"{call.function}() learns from the data, so it cannot hold a parameter. Move that out.")

@@ -13,10 +13,11 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, FormulaError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_count
-from modelkit.core.wording import agreeing, counted, listing, quoted, suggestion
+from modelkit.core.wording import listing, quoted, suggestion
 from modelkit.curves.equations import DIGITS, literal, reproduces
-from modelkit.curves.fit import CurveFit, Quality, described, require_fittable, shared_notes
+from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields, shared_notes
 from modelkit.curves.model import Model, or_nan, read_model
 from modelkit.curves.points import Points
 from modelkit.data.columns import Coded, Values, naming_rows
@@ -29,9 +30,44 @@ from modelkit.formulas.parsing import require_text
 from modelkit.formulas.tokens import tokenize
 from modelkit.models.responses import numeric_response, response_values
 from modelkit.solvers.multistart import CurveProblem, SearchResult, best_minimum
-from modelkit.solvers.nonlinear import Squares
+from modelkit.solvers.nonlinear import SumOfSquares
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
+
+OTHER_START = Template(
+    "minimum_from_other_start",
+    "The search from start= did not critical this minimum; another start did. bounds= can limit the search.",
+)
+LOWER_MINIMUM = Template(
+    "lower_minimum",
+    "This is a local minimum. The residual sum of squares is {rss:short} here, and {lower_rss:short} at "
+    "{estimates:and}, which is another minimum, but not a clearly better one.",
+    each={"estimates": "{} = {:short}"},
+)
+LOWER_POINT = Template(
+    "lower_point",
+    "This is a local minimum. The residual sum of squares is {rss:short} here, and {lower_rss:short} at "
+    "{estimates:and}, which is not a well-defined minimum.",
+    each={"estimates": "{} = {:short}"},
+)
+CORNER_ON_ROWS = Template(
+    "corner_on_rows",
+    "At the minimum, a corner of the curve falls on {rows:count(row)}, where its slope is undefined. The standard "
+    "errors rest on the slopes at the other rows, and are only a rough guide.",
+)
+JUMP_PARAMETER = Template(
+    "jump_parameter",
+    "{parameter} locates a jump, and fits as well anywhere between the same two rows. It has no standard error; the "
+    "others take it as known.",
+)
+AT_BOUND = Template(
+    "parameter_at_bound",
+    "{parameter} is held at its bound, {bound:z.15g}, so it has no standard error; the others take it as known.",
+)
+INPUT_IN_OTHER_CASE = Template("input_in_other_case", "The column {column} is used as an input.")
+TRANSFORMED_RESPONSE = Template(
+    "curve_response_transformed", "Predictions, residuals and R² are on the scale of {response}."
+)
 
 
 def nls(
@@ -69,20 +105,20 @@ def nls(
     require_fittable(points, len(names), "The formula", "Use fewer parameters or more rows.")
     undefined = _undefined_rows(model, points, first)
     outcome = best_minimum(_problem(model, points, low, high), first, max_evaluations)
-    if not (found := outcome.best).converged:
+    if not (best := outcome.best).converged:
         raise _failure(model, points, outcome, undefined)
-    fitted = model.mean(points.sample.values, found.estimates)
-    quality = Quality.of(points, fitted, int((found.free | model.stepped).sum()))
-    root = np.where(found.free[:, None], found.root * np.sqrt(quality.rss / quality.df_resid), np.nan)
+    fitted = model.mean(points.sample.values, best.estimates)
+    quality = Quality.of(points, fitted, int((best.free | model.jump_parameters).sum()))
+    root = np.where(best.free[:, None], best.root * np.sqrt(quality.rss / quality.df_resid), np.nan)
     notes = (*shared_notes(points, fitted, quality), *_search_notes(model, outcome), *_formula_notes(model))
-    found.estimates.flags.writeable = False
+    best.estimates.flags.writeable = False
     return NonlinearFit(
-        **described(points, notes, quality),
+        **shared_fields(points, notes, quality),
         names=names,
-        estimates=found.estimates,
+        estimates=best.estimates,
         root=root,
         model=model,
-        digits=_digits(model, points, found.estimates, fitted),
+        digits=_digits(model, points, best.estimates, fitted),
     )
 
 
@@ -94,7 +130,7 @@ class NonlinearFit(CurveFit):
 
     model: Model
     digits: int
-    """How many the equation needs."""
+    """The significant digits that the equation needs."""
 
     @property
     def equation(self) -> str:
@@ -104,13 +140,13 @@ class NonlinearFit(CurveFit):
         inputs = {name: values[name] for name in self.inputs}
         return _where_complete(lambda rows: self.model.mean(rows, self.estimates), inputs)
 
-    def limits(self, values: Mapping[str, Any], reach: float, noise: Array | float) -> tuple[Array, Array]:
+    def _band(self, values: Mapping[str, Any], critical: float, noise: Array | float) -> tuple[Array, Array]:
         free = ~np.isnan(self.root[:, 0])
 
         def variance(rows: Mapping[str, Values]) -> Array:
             return ((self.root[free].T @ self.model.slopes(rows, self.estimates)[free]) ** 2).sum(axis=0)
 
-        y, width = self.evaluate(values), reach * np.sqrt(_where_complete(variance, values) + self.sigma**2 * noise)
+        y, width = self.evaluate(values), critical * np.sqrt(_where_complete(variance, values) + self.sigma**2 * noise)
         return y - width, y + width
 
     def _observed(self, frame: pd.DataFrame) -> Any:
@@ -122,8 +158,8 @@ class NonlinearFit(CurveFit):
 
 
 def _where_complete(calculate: Callable[[Mapping[str, Values]], Array], values: Mapping[str, Values]) -> Array:
-    gaps = [column.codes < 0 if isinstance(column, Coded) else np.isnan(column) for column in values.values()]
-    complete = ~any_of(gaps, len(gaps[0]))
+    missing = [column.codes < 0 if isinstance(column, Coded) else np.isnan(column) for column in values.values()]
+    complete = ~any_of(missing, len(missing[0]))
     answers = np.full(len(complete), np.nan)
     if complete.any():
         answers[complete] = calculate({name: column[complete] for name, column in values.items()})
@@ -141,7 +177,7 @@ def _checked_start(start: Any) -> tuple[tuple[str, ...], Array]:
 
 
 def _checked_bounds(bounds: Any, names: tuple[str, ...], start: Array) -> tuple[Array, Array]:
-    limits = np.outer([-1, 1], np.full(len(names), np.inf))
+    ends = np.outer([-1, 1], np.full(len(names), np.inf))
     example = f'as in bounds={{"{names[0]}": (0, None)}}'
     if not isinstance(bounds, Mapping | None):
         raise ModelkitError(f"bounds= takes a pair for each bounded parameter, {example}.")
@@ -150,13 +186,15 @@ def _checked_bounds(bounds: Any, names: tuple[str, ...], start: Array) -> tuple[
             raise ModelkitError(f"bounds= has {quoted(name)}, which is not in start=. {suggestion(name, names)}")
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(v, Real | None) for v in pair)):
             raise ModelkitError(f"The bounds of {quoted(name)} must be a lowest and a highest value, {example}.")
-        place = names.index(name)
-        limits[:, place] = low, high = [limits[k, place] if end is None else end for k, end in enumerate(pair)]
+        position = names.index(name)
+        ends[:, position] = low, high = [ends[k, position] if end is None else end for k, end in enumerate(pair)]
         if not low < high:
             raise ModelkitError(f"The bounds of {quoted(name)} leave it no room. To fix it, type it into the formula.")
-        if not low <= start[place] <= high:
-            raise ModelkitError(f"{quoted(name)} starts at {start[place]:g}, outside its bounds {low:g} to {high:g}.")
-    return limits[0], limits[1]
+        if not low <= start[position] <= high:
+            raise ModelkitError(
+                f"{quoted(name)} starts at {start[position]:g}, outside its bounds {low:g} to {high:g}."
+            )
+    return ends[0], ends[1]
 
 
 def _points(model: Model, frame: pd.DataFrame, weights: str | None) -> Points:
@@ -173,11 +211,21 @@ def _problem(model: Model, points: Points, low: Array, high: Array) -> CurveProb
     def inputs(rows: Array | slice) -> dict[str, Values]:
         return {name: values[name][rows] for name in points.inputs}
 
-    def on_rows(rows: Array | slice) -> Squares:
-        own, y, w = inputs(rows), points.y[rows], None if weights is None else weights[rows]
-        mean, slopes = partial(or_nan, model.mean, own, len(y)), partial(or_nan, model.slopes, own, (len(low), len(y)))
+    def on_rows(rows: Array | slice) -> SumOfSquares:
+        x, y, w = inputs(rows), points.y[rows], None if weights is None else weights[rows]
+        mean, slopes = partial(or_nan, model.mean, x, len(y)), partial(or_nan, model.slopes, x, (len(low), len(y)))
         share = np.clip(500 / len(y), 1 / 40, 1)  # A failure on a long table must not take minutes.
-        return Squares(mean, slopes, y, w, low, high, cornered=model.cornered, stepped=model.stepped, share=share)
+        return SumOfSquares(
+            mean,
+            slopes,
+            y,
+            w,
+            low,
+            high,
+            has_corners=model.has_corners,
+            jump_parameters=model.jump_parameters,
+            budget_share=share,
+        )
 
     numeric = [column for name in points.inputs if not isinstance(column := values[name], Coded)]
     return CurveProblem(
@@ -186,86 +234,78 @@ def _problem(model: Model, points: Points, low: Array, high: Array) -> CurveProb
 
 
 def _undefined_rows(model: Model, points: Points, start: Array) -> Array:
-    """Calculate the curve for the first time, which is when center() and its like learn."""
+    """Marks the rows where the curve is not finite at the start. This first evaluation also trains center() etc."""
     first = model.evaluator.learn(model.at(start), points.sample.values, None)
     if not isinstance(first, np.ndarray) or first.ndim != 1:
         raise FormulaError(f"The curve must give one number for each row, but {model.right.name} does not.")
     return ~np.isfinite(first)
 
 
-def _spelled(names: tuple[str, ...], estimates: Array) -> str:
-    return listing(f"{name} = {fmt.short(value)}" for name, value in zip(names, estimates, strict=True))
-
-
-def _idle(model: Model, points: Points, estimates: Array) -> Array:
+def _flat_parameters(model: Model, points: Points, estimates: Array) -> Array:
     """Marks the parameters in which the curve is flat, as it is in b for b**2 at 0."""
     with np.errstate(all="ignore"):
         slopes = or_nan(model.slopes, points.sample.values, (len(estimates), 1), estimates)
         effects = np.abs(slopes).max(axis=1) * np.maximum(np.abs(estimates), 1)
-    return (effects < 1e-6 * np.ptp(points.y)) & ~model.stepped
+    return (effects < 1e-6 * np.ptp(points.y)) & ~model.jump_parameters
 
 
 def _failure(model: Model, points: Points, outcome: SearchResult, undefined: Array) -> FitError:
-    names, found = model.parameters, outcome.best
-    if not np.isfinite(found.rss) and undefined.any():
+    names, best = model.parameters, outcome.best
+    if not np.isfinite(best.rss) and undefined.any():
         return FitError(
             f"At the starting values, the curve is undefined or infinite in "
             f"{naming_rows(points.sample.labels, undefined)}, and no other start did better. Look for a division by "
             "zero, an overflow, or the log or root of a negative number, and change start= or those rows."
         )
-    if outcome.redundant is not None and np.isfinite(found.rss):
-        loose = list(compress(names, outcome.redundant))
-        fault = agreeing(len(loose), f"does not depend on {loose[0]}", f"cannot tell {listing(loose)} apart")
-        return FitError(f"On these rows the curve {fault} at any values. Remove a parameter that is not needed.")
-    loose = list(compress(names, found.unidentified | _idle(model, points, found.estimates)))
-    cause = f"these rows do not determine {listing(loose)}" if loose else "the sum of squares has no clear minimum"
+    if outcome.redundant is not None and np.isfinite(best.rss):
+        undetermined = list(compress(names, outcome.redundant))
+        advice = "Remove a parameter that is not needed."
+        if len(undetermined) == 1:
+            return FitError(f"On these rows the curve does not depend on {undetermined[0]} at any values. {advice}")
+        return FitError(f"On these rows the curve cannot tell {listing(undetermined)} apart at any values. {advice}")
+    undetermined = list(compress(names, best.unidentified | _flat_parameters(model, points, best.estimates)))
+    cause = (
+        f"these rows do not determine {listing(undetermined)}"
+        if undetermined
+        else "the sum of squares has no clear minimum"
+    )
+    closest = listing(f"{name} = {fmt.short(value)}" for name, value in zip(names, best.estimates, strict=True))
     return FitError(
         f"The fit did not converge, from start= or from other starts. The curve came closest to the data at "
-        f"{_spelled(names, found.estimates)}, where {cause}. The rows may show too little of the curve's shape. Set "
+        f"{closest}, where {cause}. The rows may show too little of the curve's shape. Set "
         "bounds= on a parameter that runs away, or that you square to keep it positive, or type its value into the "
         "formula. If the curve is far off, give better values in start=, or raise max_evaluations=."
     )
 
 
-def _search_notes(model: Model, outcome: SearchResult) -> Iterator[str]:
-    found = outcome.best
-    if outcome.moved:
-        yield "The search from start= did not reach this minimum; another start did. bounds= can limit the search."
-    if (lower := outcome.lower) is not None:
-        kind = "another minimum, which is not clearly better" if lower.converged else "not a well-defined minimum"
-        yield (
-            f"This is a local minimum. The residual sum of squares is {fmt.short(found.rss)} here, and "
-            f"{fmt.short(lower.rss)} at {_spelled(model.parameters, lower.estimates)}, which is {kind}."
-        )
-    if found.corner_rows:
-        yield (
-            f"At the minimum, a corner of the curve falls on {counted(found.corner_rows, 'row')}, where it has no one "
-            "slope. The standard errors rest on the slopes at the other rows, and are only a rough guide."
-        )
-    for name, value, free, stepped in zip(model.parameters, found.estimates, found.free, model.stepped, strict=True):
-        if stepped:
-            yield (
-                f"{name} places a jump, and fits as well anywhere between the same two rows. It has no standard error; "
-                "the others take it as known."
-            )
-        elif not free:
-            yield (
-                f"{name} is held at its bound, {literal(value, 17)}, so it has no standard error; the others take it "
-                "as known."
-            )
+def _search_notes(model: Model, outcome: SearchResult) -> Iterator[Note]:
+    best, lower = outcome.best, outcome.lower
+    if outcome.from_other_start:
+        yield OTHER_START()
+    if lower is not None:
+        template = LOWER_MINIMUM if lower.converged else LOWER_POINT
+        estimates = list(zip(model.parameters, lower.estimates.tolist(), strict=True))
+        yield template(rss=best.rss, lower_rss=lower.rss, estimates=estimates)
+    if best.corner_rows:
+        yield CORNER_ON_ROWS(rows=best.corner_rows)
+    for position, name in enumerate(model.parameters):
+        if model.jump_parameters[position]:
+            yield JUMP_PARAMETER(parameter=name)
+        elif not best.free[position]:
+            yield AT_BOUND(parameter=name, bound=float(best.estimates[position]))
 
 
-def _formula_notes(model: Model) -> list[str]:
-    # A parameter left out of start= could otherwise pass for a column that differs only in case.
+def _formula_notes(model: Model) -> list[Note]:
+    # A parameter left out of start= could otherwise be mistaken for a column whose name differs only in case.
     typed = {token.column for token in tokenize(model.text)}
-    notes = [f"The column {name} is used as an input." for name in model.right.columns if name not in typed]
+    notes = [INPUT_IN_OTHER_CASE(column=name) for name in model.right.columns if name not in typed]
     if not isinstance(model.left.node, Name):
-        notes.append(f"Predictions, residuals and R² are on the scale of {model.left.name}.")
+        notes.append(TRANSFORMED_RESPONSE(response=model.left.name))
     return notes
 
 
 def _digits(model: Model, points: Points, estimates: Array, fitted: Array) -> int:
-    """The fewest that reproduce the curve at its lowest and highest rows, and at some thousands between."""
+    """The fewest digits that reproduce the curve at its lowest and highest rows, and at up to 5,000 others."""
     rows = np.r_[fitted.argmin(), fitted.argmax(), 0 : len(fitted) : len(fitted) // 5000 + 1]
     values = {name: points.sample.values[name][rows] for name in points.inputs}
 

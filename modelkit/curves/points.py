@@ -8,6 +8,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
+from modelkit.core.notes import MESSAGE, Note, Template
 from modelkit.core.wording import counted, quoted
 from modelkit.data.columns import plain_level
 from modelkit.data.frames import ColumnNames, Data, as_frame
@@ -17,6 +18,9 @@ from modelkit.data.variables import Variable
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.functions import as_floats
 from modelkit.formulas.parsing import parse, require_text
+
+DATES_AS_DAYS = Template("dates_as_days", "{column} is counted in days since 1970-01-01.")
+DURATIONS_AS_DAYS = Template("durations_as_days", "{column} is counted in days.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,26 +41,26 @@ class Points:
                 "date of your choice instead."
             )
 
-    def slack(self, place: int) -> float:
-        """How far rounding, at the precision that an input is stored in, may have moved its ends."""
-        variable = self.sample.variables[self.inputs[place]]
+    def slack(self, position: int) -> float:
+        """The rounding error in the lowest and highest value of an input, at the precision of its column."""
+        variable = self.sample.variables[self.inputs[position]]
         dtype = self.sample.frame[variable.name].dtype
         single = dtype.kind == "f" and dtype.itemsize == 4
         return (2.0**-23 if single else 2.0**-50) * max(-variable.low, variable.high)
 
-    def column(self, place: int = 0) -> Array:
-        return as_floats(self.sample.values[self.inputs[place]])
+    def column(self, position: int = 0) -> Array:
+        return as_floats(self.sample.values[self.inputs[position]])
 
     @cached_property
-    def places(self) -> Array:
-        """A number for each row, which those at the same value of the first input share."""
+    def replicate_groups(self) -> Array:
+        """A group number for each row. Rows with the same value of the first input share one."""
         return pd.factorize(self.column())[0]
 
-    def notes(self) -> list[str]:
-        units = {"date": "days since 1970-01-01", "duration": "days"}
-        timed = [variable for variable in self.sample.variables.values() if variable.kind in units]
-        codes = codes_note(sample_codes(self.sample, [name for name in self.sample.variables if name != self.weights]))
-        return [*self.sample.notes, *codes, *(f"{v.name} is counted in {units[v.kind]}." for v in timed)]
+    def notes(self) -> list[Note]:
+        variables, units = self.sample.variables, {"date": DATES_AS_DAYS, "duration": DURATIONS_AS_DAYS}
+        codes = codes_note(sample_codes(self.sample, [name for name in variables if name != self.weights]))
+        times = [units[variable.kind](column=name) for name, variable in variables.items() if variable.kind in units]
+        return [n if isinstance(n, Note) else MESSAGE(text=n) for n in (*self.sample.notes, *codes, *times)]
 
 
 def read_points(function: str, formula: str, data: Data, *, most_inputs: int = 1, weights: str | None = None) -> Points:
@@ -93,6 +97,6 @@ def read_points(function: str, formula: str, data: Data, *, most_inputs: int = 1
 
 
 def shown_value(variable: Variable, number: float, digits: int = 12) -> str:
-    """A value of a column, as the user would know it."""
+    """A value of a column as text, with a date written as a date."""
     value = pd.Series(variable.restore(np.array([number]))).iloc[0]
     return f"{number:.{digits}g}" if variable.kind == "number" else str(plain_level(value))

@@ -1,4 +1,4 @@
-"""What curves and interpolants have in common: they answer for a table or for plain numbers."""
+"""The base class of curves and interpolants, which predict from a table or from plain numbers."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
+from modelkit.core.notes import Note
 from modelkit.core.result import Result
 from modelkit.core.wording import counted, listing
 from modelkit.data.columns import Coded, Values
@@ -18,11 +19,11 @@ from modelkit.data.variables import HasInputs, Variable
 
 
 class Query(NamedTuple):
-    """Where answers are wanted. A missing number is NaN."""
+    """The inputs at which to predict. A missing number is NaN."""
 
     values: Mapping[str, Values]
     labels: pd.Index | None
-    """None for plain numbers, which are answered in kind."""
+    """The index of a table or Series. None for plain numbers, whose predictions are plain numbers too."""
     shape: tuple[int, ...]
 
     def answer(self, numbers: Array) -> Any:
@@ -36,7 +37,7 @@ def is_table(data: object) -> bool:
 
 
 def conformed(variable: Variable, given: Any) -> Values:
-    """New values of a variable, in one dimension."""
+    """New values of a variable, cleaned as its training values were, and flattened to one dimension."""
     if not isinstance(given, pd.Series):
         given = np.ravel(given)
         if given.dtype.kind in "iuf" and variable.kind not in ("date", "duration") and not variable.missing_codes:
@@ -57,27 +58,27 @@ class Relation(Result, HasInputs):
     response: str
     inputs: tuple[str, ...]
     variables: Mapping[str, Variable]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @abstractmethod
     def evaluate(self, values: Mapping[str, Any]) -> Array:
         """The response at cleaned values of the inputs."""
 
     @abstractmethod
-    def own_rows(self) -> pd.DataFrame:
+    def _training_rows(self) -> pd.DataFrame:
         """What `predict` and `augment` use when they are given nothing."""
 
     def input_variables(self) -> list[Variable]:
         return [self.variables[name] for name in self.inputs]
 
-    def span(self, count: int, place: int = 0) -> Array:
+    def span(self, count: int, position: int = 0) -> Array:
         """Evenly spaced values over the range of an input."""
-        variable = self.variables[self.inputs[place]]
+        variable = self.variables[self.inputs[position]]
         return np.linspace(variable.low, variable.high, count)
 
     def query(self, at: Sequence[Any]) -> Query:
         """Read one table, or plain numbers for each input."""
-        at = [given for given in at if given is not None] or [self.own_rows()]
+        at = [given for given in at if given is not None] or [self._training_rows()]
         if len(at) == 1 and is_table(at[0]):
             frame = as_frame(at[0])
             return Query(self.read(frame, self.inputs), frame.index, (len(frame),))
@@ -93,8 +94,10 @@ class Relation(Result, HasInputs):
         indexes = [given.index for given in at if isinstance(given, pd.Series) and given.shape == shape]
         if not all(index.equals(indexes[0]) for index in indexes):
             raise DataError(f"The Series for {listing(self.inputs)} have different indexes. Put them in one table.")
-        whole = [given if np.shape(given) == shape else np.broadcast_to(given, shape) for given in at]
-        values = {name: conformed(self.variables[name], given) for name, given in zip(self.inputs, whole, strict=True)}
+        broadcast = [given if np.shape(given) == shape else np.broadcast_to(given, shape) for given in at]
+        values = {
+            name: conformed(self.variables[name], given) for name, given in zip(self.inputs, broadcast, strict=True)
+        }
         return Query(values, indexes[0] if indexes else None, shape)
 
     def read(self, frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Values]:
@@ -118,7 +121,7 @@ class Relation(Result, HasInputs):
 
     def augment(self, data: Data = None) -> pd.DataFrame:
         """The data with a `prediction` column, and a `residual` column if it has the response."""
-        frame = self.own_rows() if data is None else as_frame(data)
+        frame = self._training_rows() if data is None else as_frame(data)
         added = {"prediction": self.evaluate(self.read(frame, self.inputs))}
         if (observed := self._observed(frame)) is not None:
             added["residual"] = observed - added["prediction"]

@@ -8,19 +8,19 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.curves.equations import Window
-from modelkit.curves.forms import SAME, Link
+from modelkit.curves.forms import IDENTITY, ResponseTransform
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
 from modelkit.solvers.basis import find_basis
 from modelkit.solvers.least_squares import least_squares
-from modelkit.solvers.nonlinear import NoMinimum, Squares, lowest_minimum
+from modelkit.solvers.nonlinear import NoMinimum, SumOfSquares, lowest_minimum
 
 MOST_REFITS = 200
 MOST_EVALUATIONS = 200
 
 
-class TooFewPlaces(ArithmeticError):
-    """The x values cannot settle so many coefficients."""
+class RankDeficient(ArithmeticError):
+    """There are too few distinct x values, or they are too unevenly spread, for so many coefficients."""
 
 
 class Solution(NamedTuple):
@@ -56,26 +56,26 @@ class Chebyshev:
 
 @dataclass(frozen=True, eq=False)
 class SeriesProblem:
-    """y as the link's `restore` of a polynomial. With `linearize`, squares are taken after straightening y."""
+    """Least squares for y = link.restore(polynomial). With `linearize`, the errors are those of transformed y."""
 
     columns: Chebyshev
     y: Array
     weights: Array | None
-    link: Link
+    link: ResponseTransform
     linearize: bool
 
     @property
     def linear(self) -> bool:
-        return self.linearize or self.link is SAME
+        return self.linearize or self.link is IDENTITY
 
     def solve(self) -> Solution:
-        straight = self._straight(self.weights)
+        straight = self._solve_transformed(self.weights)
         if self.linear:
             return straight
-        # The straightened fit can start across a pole, or be ruled by the smallest y. Two more starts guard that.
+        # The fit to transformed y can lie across a pole, or be dominated by the smallest y, so try two more starts.
         starts, size = [straight.series], np.abs(self.link.slope(self.y))
-        with suppress(TooFewPlaces):
-            starts.append(self._straight((size / size.max()) ** 2 * self._weights()).series)
+        with suppress(RankDeficient):
+            starts.append(self._solve_transformed((size / size.max()) ** 2 * self._weights()).series)
         if self.y.min() > 0 or self.y.max() < 0:
             starts.append(np.array([self.link.straighten(self.y.mean()), 0]))
         best = lowest_minimum(self._squares, starts, MOST_EVALUATIONS)
@@ -84,36 +84,36 @@ class SeriesProblem:
     def _weights(self) -> Array:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
-    def _straight(self, weights: Array | None) -> Solution:
+    def _solve_transformed(self, weights: Array | None) -> Solution:
         rows = Rows(self.columns, self.link.straighten(self.y), weights)
         basis, projection = find_basis(rows, intercept=True)
         if len(basis.aliased):
-            raise TooFewPlaces
+            raise RankDeficient
         solved = least_squares(rows, basis, projection)
         return Solution(solved.raw, basis.inverse, solved.rss)
 
-    def _series_near(self, series: Array) -> Array:
+    def _refit_from(self, series: Array) -> Array:
         if not len(self.y):
-            raise TooFewPlaces
+            raise RankDeficient
         if self.linear:
             return self.solve().series
         return self._squares(slice(None)).minimum(series, MOST_EVALUATIONS, near=True).estimates
 
-    def _squares(self, rows: Index) -> Squares:
+    def _squares(self, rows: Index) -> SumOfSquares:
         columns, link = self.columns.take(rows).dense, self.link
-        return Squares(
+        return SumOfSquares(
             lambda series: link.restore(series @ columns),
             lambda series: columns * link.slope(link.restore(series @ columns)),
             self.y[rows],
             None if self.weights is None else self.weights[rows],
         )
 
-    def left_out_errors(self, solution: Solution, places: Array) -> Array:
+    def left_out_errors(self, solution: Solution, groups: Array) -> Array:
         """Each row's error when the curve is fitted without the rows at its x; infinite if it then cannot be.
 
-        `places` numbers the distinct x. A replicate that stayed in would vouch for any swing between them.
-        Leverage gives the errors exactly for a linear problem. For another it gives one Gauss–Newton step, which
-        serves for the places of little influence in a long table; the rest are refitted.
+        `groups` numbers the distinct x. Replicates are left out together, or one that stayed would hide overfitting.
+        The leverages give the errors of a linear problem exactly. For a nonlinear one they give one Gauss–Newton step,
+        which is close enough for groups of low leverage in a long table; the other groups are refitted.
         """
         columns, link, weights = self.columns.take(slice(None)).dense, self.link, self._weights()
         straight = solution.series @ columns
@@ -121,21 +121,20 @@ class SeriesProblem:
         slopes = columns if self.linear else columns * link.slope(fitted)
         residuals = link.straighten(self.y) - straight if self.linear else self.y - fitted
         shares = weights * ((solution.root.T @ slopes) ** 2).sum(axis=0)
-        leverage = np.bincount(places, shares)
-        moves = (np.bincount(places, shares * residuals) / (1 - leverage))[places]
+        leverage = np.bincount(groups, shares)
+        moves = (np.bincount(groups, shares * residuals) / (1 - leverage))[groups]
         if self.linear:
             errors, refitted = self.y - link.restore(straight - moves), leverage > 0.999
         else:
             errors, refitted = residuals + moves, (leverage > 1 / MOST_REFITS) | (len(leverage) <= MOST_REFITS)
-        for place in np.flatnonzero(refitted):
-            kept = places != place
+        for group in np.flatnonzero(refitted):
+            kept = groups != group
             rest = replace(self.columns, x=self.columns.x[kept])
+            without = replace(self, columns=rest, y=self.y[kept], weights=weights[kept])
             try:
-                series = replace(self, columns=rest, y=self.y[kept], weights=weights[kept])._series_near(
-                    solution.series
-                )
+                series = without._refit_from(solution.series)
                 errors[~kept] = self.y[~kept] - link.restore(series @ columns[:, ~kept])
-            except (TooFewPlaces, NoMinimum):
+            except (RankDeficient, NoMinimum):
                 errors[~kept | np.isnan(errors)] = np.inf
                 break  # Their mean is now infinite, and failed searches are the slow ones.
         return errors

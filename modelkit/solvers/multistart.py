@@ -12,34 +12,34 @@ import numpy as np
 from scipy.special import fdtri
 
 from modelkit.core.arrays import Array
-from modelkit.solvers.nonlinear import NoMinimum, Squares, Trial, lowest_minimum
+from modelkit.solvers.nonlinear import Iterate, NoMinimum, SumOfSquares, lowest_minimum
 
 GROUPS, GROUP_SIZE, ROUNDS = 8, 48, 4
 SCREEN_ROWS, SEARCH_ROWS = 128, 2000
 EVALUATIONS = 150
-"""The most for a search from a screened start, which is near a minimum if it is of any use."""
+"""The limit for a search from a screened start. A useful start is near a minimum, so few are needed."""
 MOST_CELLS = 2**21
 
 
 class CurveProblem(NamedTuple):
     """A curve and its rows."""
 
-    on_rows: Callable[[Array | slice], Squares]
+    on_rows: Callable[[Array | slice], SumOfSquares]
     curves: Callable[[Array | slice, Array], Array]
     """The curve on some rows, for each row of a table of estimates."""
     inputs: Sequence[Array]
-    """The numeric ones, which suggest the sizes of parameters."""
+    """The numeric inputs, whose ranges suggest the sizes of parameters."""
     linear: Array
-    """Marks parameters in which the curve is linear, all together."""
+    """Marks a set of parameters in which the curve is jointly linear."""
     exact_slopes: bool
 
 
 class SearchResult(NamedTuple):
-    best: Trial
+    best: Iterate
     """The minimum to report or, if there is none, the lowest point reached."""
-    moved: bool = False
+    from_other_start: bool = False
     """Whether it came from another start than the user's."""
-    lower: Trial | None = None
+    lower: Iterate | None = None
     """A point with a smaller sum of squares, which is not a minimum or is not clearly better."""
     redundant: Array | None = None
     """Marks parameters that could not be told apart at any point."""
@@ -54,27 +54,33 @@ def best_minimum(problem: CurveProblem, start: Array, evaluations: int) -> Searc
 class _Search:
     def __init__(self, problem: CurveProblem, start: Array, evaluations: int) -> None:
         self.problem, self.start, self.evaluations = problem, start, evaluations
-        self.whole, self.random = problem.on_rows(slice(None)), np.random.default_rng(0)
-        self.count = len(self.whole.y)
-        self.few, self.some = self._rows(SCREEN_ROWS), self._rows(SEARCH_ROWS)
-        self.columns = np.array([column[self.few] for column in (*problem.inputs, self.whole.y)], dtype=float)
-        # Without exact slopes, the user's own function is in play: it is slow, and its corners are unknown.
-        self.bends = self.whole.cornered and problem.exact_slopes
+        self.all_rows, self.random = problem.on_rows(slice(None)), np.random.default_rng(0)
+        self.count = len(self.all_rows.y)
+        self.screen_rows, self.search_rows = self._rows(SCREEN_ROWS), self._rows(SEARCH_ROWS)
+        self.columns = np.array(
+            [column[self.screen_rows] for column in (*problem.inputs, self.all_rows.y)], dtype=float
+        )
+        # Slopes are inexact only through a user's function, which is slow and whose corners are unknown.
+        self.follows_corners = self.all_rows.has_corners and problem.exact_slopes
 
     def run(self) -> SearchResult:
         first = self._on_all_rows(self.start)
         linear = self.problem.linear
-        # With nothing to solve for, the quick screening is too coarse to pass over the corners.
-        settled = first.converged and (linear.any() or not self.bends) and (linear.all() or not self._doubtful(first))
-        if settled and not self.bends:
+        # On a curve with corners and no linear parameter, screening is too coarse to show that a minimum is global.
+        trusted = (
+            first.converged
+            and (linear.any() or not self.follows_corners)
+            and (linear.all() or not self._may_be_local(first))
+        )
+        if trusted and not self.follows_corners:
             return SearchResult(first)
-        trials = [first, *self._from_other_starts(first, settled=bool(settled))]
-        lowest = min(trials, key=lambda trial: trial.rss)
-        if not (minima := [trial for trial in trials if trial.converged]):
-            return SearchResult(lowest, redundant=self._redundant(trials))
+        points = [first, *self._from_other_starts(first, trusted=bool(trusted))]
+        lowest = min(points, key=lambda point: point.rss)
+        if not (minima := [point for point in points if point.converged]):
+            return SearchResult(lowest, redundant=self._redundant(points))
         best = self._best(minima)
         # Unless it is clearly worse, the minimum near the user's start is the one that was meant.
-        if first.converged and not (self._below if self.bends else self._clearly_below)(best, first):
+        if first.converged and not (self._below if self.follows_corners else self._clearly_below)(best, first):
             best = first
         if not first.converged and self._clearly_below(lowest, best):
             return SearchResult(lowest)
@@ -83,120 +89,120 @@ class _Search:
     def _rows(self, most: int) -> Array | slice:
         return slice(None) if self.count <= most else self.random.choice(self.count, most, replace=False)
 
-    def _below(self, trial: Trial, other: Trial) -> bool:
+    def _below(self, point: Iterate, other: Iterate) -> bool:
         margin = 1e-8 if self.problem.exact_slopes else 1e-5  # Differences blur a corner.
-        return trial.rss < other.rss * (1 - margin) - self.whole.rounding
+        return point.rss < other.rss * (1 - margin) - self.all_rows.rounding
 
-    def _clearly_below(self, trial: Trial, other: Trial) -> bool:
-        """Whether `other` lies outside the 95% confidence region about `trial`."""
+    def _clearly_below(self, point: Iterate, other: Iterate) -> bool:
+        """Whether `other` lies outside the 95% confidence region about `point`."""
         count, df = len(self.start), self.count - len(self.start)
-        return self._below(trial._replace(rss=trial.rss * (1 + count / df * fdtri(count, df, 0.95))), other)
+        return self._below(point._replace(rss=point.rss * (1 + count / df * fdtri(count, df, 0.95))), other)
 
-    def _best(self, trials: list[Trial]) -> Trial:
-        """Of equally low ones, such as a width and its negative, that nearest the start."""
-        lowest = min(trials, key=lambda trial: trial.rss)
-        tied = [trial for trial in trials if not self._below(lowest, trial)]
-        return min(tied, key=lambda trial: np.abs(np.arcsinh(trial.estimates) - np.arcsinh(self.start)).sum())
+    def _best(self, points: list[Iterate]) -> Iterate:
+        """The lowest point. Among ties, such as a width and its negative, the one nearest the start."""
+        lowest = min(points, key=lambda point: point.rss)
+        tied = [point for point in points if not self._below(lowest, point)]
+        return min(tied, key=lambda point: np.abs(np.arcsinh(point.estimates) - np.arcsinh(self.start)).sum())
 
-    def _finished(self, rough: Trial) -> Trial:
+    def _finish_on_all_rows(self, on_sample: Iterate) -> Iterate:
         """Carry a search on a sample over to all rows. If it failed there, it gets one short try."""
-        if rough.converged:
-            return self._on_all_rows(rough.estimates)
-        return self.whole.descend(rough.estimates, "jac", 20)
+        if on_sample.converged:
+            return self._on_all_rows(on_sample.estimates)
+        return self.all_rows.descend(on_sample.estimates, "jac", 20)
 
-    def _on_all_rows(self, start: Array) -> Trial:
+    def _on_all_rows(self, start: Array) -> Iterate:
         try:
             return lowest_minimum(
                 self.problem.on_rows, [start], self.evaluations, exact_slopes=self.problem.exact_slopes
             )
         except NoMinimum as failure:
-            return failure.trial
+            return failure.point
 
-    def _doubtful(self, found: Trial) -> bool:
+    def _may_be_local(self, minimum: Iterate) -> bool:
         """Whether the curve misses much of the data's shape, or a lower point is easily found."""
-        y, residuals = self.columns[-1], self._residuals(found.estimates[None], self.few)[0]
+        y, residuals = self.columns[-1], self._residuals(minimum.estimates[None], self.screen_rows)[0]
         ordered, rss = residuals[self.columns[:-1].argsort(axis=1)], residuals @ residuals
         waves = ((ordered[:, 1:] * ordered[:, :-1]).sum(axis=1) > 0.5 * rss).any()
-        if waves and np.var(y - self.problem.curves(self.few, found.estimates[None])[0]) > 0.05 * np.var(y):
+        if waves and np.var(y - self.problem.curves(self.screen_rows, minimum.estimates[None])[0]) > 0.05 * np.var(y):
             return True
-        return self._beaten(found, rss)
+        return self._screening_finds_lower(minimum, rss)
 
-    def _beaten(self, found: Trial, own: float) -> bool:
-        """A quick look for a lower sum of squares than `found` has on the few rows, which is `own`.
+    def _screening_finds_lower(self, minimum: Iterate, minimum_rss: float) -> bool:
+        """Whether a random point beats `minimum_rss`, the sum of squares of `minimum` on the screening rows.
 
         On a sample it must be lower by more than refitting alone would make it.
         """
         size = 3 * GROUP_SIZE if self.problem.exact_slopes else GROUP_SIZE // 3
-        _, rss = self._screen(self._varied(np.tile(found.estimates, (size, 1)), keep=0.2), self.few)
+        _, rss = self._screen(self._varied(np.tile(minimum.estimates, (size, 1)), keep=0.2), self.screen_rows)
         margin = 1e-6 if self.count <= SCREEN_ROWS else min(4 * len(self.start) / SCREEN_ROWS, 0.5)
-        return bool(rss.min() < own * (1 - margin) - self.whole.rounding)
+        return bool(rss.min() < minimum_rss * (1 - margin) - self.all_rows.rounding)
 
-    def _from_other_starts(self, first: Trial, *, settled: bool) -> list[Trial]:
-        """If the first minimum is `settled`, only its neighbours are in question."""
-        sample, trials = self.problem.on_rows(self.some), list[Trial]()
-        for _ in range(0 if settled else 3):
-            trials += self._searched(sample, self._evolved())
-            lowest = min(trials, key=lambda trial: trial.rss)
-            if sum(trial.converged and not self._below(lowest, trial) for trial in trials) > 1:
+    def _from_other_starts(self, first: Iterate, *, trusted: bool) -> list[Iterate]:
+        """The ends of further searches. If the first minimum is `trusted`, they only follow its corners."""
+        sample, points = self.problem.on_rows(self.search_rows), list[Iterate]()
+        for _ in range(0 if trusted else 3):
+            points += self._searched(sample, self._evolved())
+            lowest = min(points, key=lambda point: point.rss)
+            if sum(point.converged and not self._below(lowest, point) for point in points) > 1:
                 break
-        best = min([*trials, sample.examine(first.estimates)], key=lambda trial: trial.rss)
-        if not (settled or best.converged):  # A long, narrow valley takes many steps.
-            trials.append(best := sample.descend(best.estimates, "jac", self.evaluations))
-        if self.bends:
-            trials += self._along_corners(sample, best, self.some)
+        best = min([*points, sample.linearize_at(first.estimates)], key=lambda point: point.rss)
+        if not (trusted or best.converged):  # A long, narrow valley takes many steps.
+            points.append(best := sample.descend(best.estimates, "jac", self.evaluations))
+        if self.follows_corners:
+            points += self._along_corners(sample, best, self.search_rows)
         if self.count > SEARCH_ROWS:
-            best = self._best([trial for trial in trials if trial.converged] or trials)
-            trials = [self._finished(best)]
-            if np.any(self.whole.stepped):  # The place of a jump depends on every row near it.
-                trials += self._along_corners(self.whole, trials[0], slice(None))
-        return trials
+            best = self._best([point for point in points if point.converged] or points)
+            points = [self._finish_on_all_rows(best)]
+            if np.any(self.all_rows.jump_parameters):  # The location of a jump depends on every row near it.
+                points += self._along_corners(self.all_rows, points[0], slice(None))
+        return points
 
-    def _searched(self, squares: Squares, starts: Array) -> list[Trial]:
+    def _searched(self, squares: SumOfSquares, starts: Array) -> list[Iterate]:
         return [squares.descend(start, "jac", min(self.evaluations, EVALUATIONS)) for start in starts]
 
     def _evolved(self) -> Array:
         """A start from each group: its best candidate, after some rounds of varying the best so far."""
         best = np.tile(self.start, (GROUPS, 1))
-        for turn in range(ROUNDS):
-            candidates = self._varied(best.repeat(GROUP_SIZE, axis=0), keep=0.6 if turn else 0.15)
-            if turn:
+        for generation in range(ROUNDS):
+            candidates = self._varied(best.repeat(GROUP_SIZE, axis=0), keep=0.6 if generation else 0.15)
+            if generation:
                 candidates[::GROUP_SIZE] = best
-            best = self._group_bests(candidates, GROUPS, self.few)
+            best = self._group_bests(candidates, GROUPS, self.screen_rows)
         return np.unique(best, axis=0)
 
-    def _along_corners(self, squares: Squares, best: Trial, rows: Array | slice) -> list[Trial]:
+    def _along_corners(self, squares: SumOfSquares, best: Iterate, rows: Array | slice) -> list[Iterate]:
         """A break point has a local minimum between almost any two rows, so step among those near the best."""
-        trials = []
+        points = []
         for _ in range(12):
             size = np.clip(MOST_CELLS // len(squares.y) // 4, 8, GROUP_SIZE) * 4
             shape = (size, len(self.start))
             errors = self.random.normal(size=shape) @ best.root.T * np.sqrt(best.rss / len(squares.y))
             leaps = self._spans(shape) * self.random.normal(size=shape) * len(squares.y) ** -self.random.random(shape)
             moves = np.where(best.root.any(axis=1), errors * np.geomspace(0.5, 6, size)[:, None], leaps)
-            trials += (found := self._searched(squares, self._group_bests(best.estimates + moves, 4, rows)))
-            if not any(self._below(trial, best) for trial in found):
+            points += (nearby := self._searched(squares, self._group_bests(best.estimates + moves, 4, rows)))
+            if not any(self._below(point, best) for point in nearby):
                 break
-            best = min(found, key=lambda trial: trial.rss)
-        return trials
+            best = min(nearby, key=lambda point: point.rss)
+        return points
 
     def _spans(self, shape: tuple[int, ...]) -> Array:
-        """Ranges of the inputs, at random."""
+        """An array filled with the ranges of randomly chosen inputs."""
         return self.random.choice(np.ptp(self.columns[:-1] if self.problem.inputs else self.columns, axis=1), shape)
 
     def _varied(self, estimates: Array, *, keep: float) -> Array:
-        """Keep a share of the values, or nearly, and draw each other as one of the things that a parameter can be."""
+        """Perturb a share `keep` of the values, and redraw the rest as a plausible location, height, rate or slope."""
         shape, draw = estimates.shape, self.random
 
         def decades(low: float, high: float) -> Array:
             return 10 ** draw.uniform(low, high, shape)
 
         span, inputs = self._spans(shape), self.columns[:-1] if self.problem.inputs else self.columns
-        place = draw.choice(inputs.ravel(), shape) + 0.03 * span * draw.normal(size=shape)
+        location = draw.choice(inputs.ravel(), shape) + 0.03 * span * draw.normal(size=shape)
         height = draw.choice(self.columns[-1], shape) * decades(-0.2, 0.2)
         slope = np.ptp(self.columns[-1]) / span * decades(-0.5, 1)
         sizes = [estimates * decades(-2, 2), decades(-1, 1), span * decades(-2, 0.5), decades(-0.7, 1.7) / span, slope]
         signs = np.where(draw.random(shape) < 0.25, -1, 1)
-        kinds = [place, place, height, *(signs * size for size in (*sizes, sizes[3]))]
+        kinds = [location, location, height, *(signs * size for size in (*sizes, sizes[3]))]
         fresh = np.choose(draw.integers(len(kinds), size=shape), kinds)
         near = estimates * (1 + draw.normal(size=shape) * decades(-2.5, -0.3))
         return np.where((draw.random(shape) < keep) | ~np.isfinite(fresh), near, fresh)
@@ -207,8 +213,8 @@ class _Search:
 
     def _screen(self, candidates: Array, rows: Array | slice) -> tuple[Array, Array]:
         """The candidates within bounds and with their best linear parameters, and their sums of squares."""
-        whole, linear = self.whole, self.problem.linear
-        candidates = np.clip(candidates, whole.low, whole.high)
+        all_rows, linear = self.all_rows, self.problem.linear
+        candidates = np.clip(candidates, all_rows.low, all_rows.high)
         if linear.any():
             bare = np.where(linear, 0, candidates)
             rest = self._residuals(bare, rows)
@@ -222,27 +228,27 @@ class _Search:
             gram = columns @ columns.mT + 1e-12 * np.eye(len(steps))
             solved = unit * (np.linalg.solve(gram, columns @ rest[..., None]) / lengths)[..., 0]
             candidates[:, linear] = np.where(np.isfinite(solved), solved, candidates[:, linear])
-            candidates = np.clip(candidates, whole.low, whole.high)
+            candidates = np.clip(candidates, all_rows.low, all_rows.high)
         return candidates, self._rss(candidates, rows)
 
     def _residuals(self, candidates: Array, rows: Array | slice) -> Array:
-        residuals = self.whole.y[rows] - self.problem.curves(rows, candidates)
-        return residuals if self.whole.weights is None else residuals * np.sqrt(self.whole.weights[rows])
+        residuals = self.all_rows.y[rows] - self.problem.curves(rows, candidates)
+        return residuals if self.all_rows.weights is None else residuals * np.sqrt(self.all_rows.weights[rows])
 
     def _rss(self, candidates: Array, rows: Array | slice) -> Array:
         residuals = self._residuals(candidates, rows)
         rss = np.einsum("ij,ij->i", residuals, residuals)
         return np.where(np.isnan(rss), np.inf, rss)
 
-    def _redundant(self, trials: list[Trial]) -> Array | None:
+    def _redundant(self, points: list[Iterate]) -> Array | None:
         """The parameters that cannot be told apart at any of the points that were tried."""
-        loose, sample = np.ones(len(self.start), dtype=bool), self.problem.on_rows(self.some)
+        redundant, sample = np.ones(len(self.start), dtype=bool), self.problem.on_rows(self.search_rows)
         # The lowest points may all lie in one flat valley of a sound model, so random ones are tried too.
         drawn = self._varied(np.tile(self.start, (2 * GROUP_SIZE, 1)), keep=0.15)
-        anywhere = map(sample.examine, np.clip(drawn, sample.low, sample.high))
-        for trial in chain(trials, anywhere):
-            if np.isfinite(trial.rss):
-                loose &= trial.unidentified
-            if not loose.any():
+        anywhere = map(sample.linearize_at, np.clip(drawn, sample.low, sample.high))
+        for point in chain(points, anywhere):
+            if np.isfinite(point.rss):
+                redundant &= point.unidentified
+            if not redundant.any():
                 return None
-        return loose
+        return redundant

@@ -14,39 +14,39 @@ from modelkit.core.arrays import Array
 from modelkit.core.threads import in_order
 from modelkit.solvers.basis import MAX_INFLATION
 
-OFFSET = 1e-6
+MOST_OFFSET = 1e-6
 """At a minimum, a Gauss–Newton step could remove at most this share of the residuals' length."""
 SINGULAR = 1e-10
 ROUNDING = 1e-14
 CORNER_STEPS = 60
-TRIAL_ROWS = 5000
+SAMPLE_ROWS = 5000
 BLOCK_ROWS = 2**15
-MOST_SWAY = 0.02
-"""A sample can lead the search only while no row holds more than this share of what it says on a parameter."""
+MOST_ROW_SHARE = 0.02
+"""A sample can guide the search only while no row has more than this share of the information on a parameter."""
 
 
 class NoMinimum(ArithmeticError):
-    """The search stopped at `trial`."""
+    """The search stopped at `point`."""
 
-    def __init__(self, trial: "Trial") -> None:
-        super().__init__(trial)
-        self.trial = trial
+    def __init__(self, point: "Iterate") -> None:
+        super().__init__(point)
+        self.point = point
 
 
-class Trial(NamedTuple):
-    """Some estimates, and what the linearized problem says of them."""
+class Iterate(NamedTuple):
+    """A point of a search, with the Gauss–Newton approximation there."""
 
     estimates: Array
     rss: float
     free: Array
-    """False where a bound holds the parameter back, or where it only places a jump."""
+    """False where a bound holds the parameter back, or where it only locates a jump."""
     root: Array
     """root @ root.T is the inverse of J'J over the free parameters, and zero for the others."""
     step: Array
     offset: float
-    """The length that `step` would remove from the residuals, over the most that counts as converged."""
+    """The length that `step` would remove from the residuals, as a multiple of the convergence tolerance."""
     unidentified: Array
-    """The parameters that the data cannot settle here."""
+    """Marks the parameters that the data does not determine here."""
     corner_rows: int = 0
     """How many rows lie on a corner of the curve. `root` then rests on the others."""
 
@@ -56,7 +56,7 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Squares:
+class SumOfSquares:
     """The sum of squares of `y - mean(b)`. `slopes(b)` has a row of derivatives for each parameter."""
 
     mean: Callable[[Array], Array]
@@ -65,13 +65,13 @@ class Squares:
     weights: Array | None = None
     low: Array | float = -np.inf
     high: Array | float = np.inf
-    blocks: Sequence["Squares"] = ()
+    blocks: Sequence["SumOfSquares"] = ()
     """The same rows in parts that stay in the cache, if there are many."""
-    cornered: bool = False
+    has_corners: bool = False
     """Whether the slopes may jump as the parameters vary."""
-    stepped: Array | bool = False
-    """Marks parameters that only place a jump, and so have no slope."""
-    share: float = 1.0
+    jump_parameters: Array | bool = False
+    """Marks parameters that only locate a jump, and so have no slope."""
+    budget_share: float = 1.0
     """How much of its `evaluations` each search of `minimum` may use. Under a tenth, there is only one search."""
 
     @cached_property
@@ -79,43 +79,43 @@ class Squares:
         """A sum of squares that is as good as zero."""
         return float(np.linalg.norm(100 * ROUNDING * self._weighted(self.y)) ** 2)
 
-    def minimum(self, start: Array, evaluations: int, *, near: bool = False) -> Trial:
-        """Search from `start`, measuring steps in another way each time the last fails. Raises `NoMinimum`.
+    def minimum(self, start: Array, evaluations: int, *, near: bool = False) -> Iterate:
+        """Search from `start`, with another scaling of the parameters after each failure. Raises `NoMinimum`.
 
         If the start is `near` the minimum, plain Gauss–Newton is tried first.
         """
         failures = []
         with np.errstate(all="ignore"):
-            if near and (trial := self._polished(start)).converged:
-                return trial
+            if near and (point := self._polished(start)).converged:
+                return point
             scales: list[Array | float | str] = ["jac", np.where(start == 0, 1, np.abs(start)), 1.0]
-            for scale in scales if self.share >= 0.1 else scales[:1]:
-                if (trial := self.descend(start, scale, math.ceil(evaluations * self.share))).converged:
-                    return trial
-                failures.append(trial)
-        raise NoMinimum(min(failures, key=lambda trial: trial.rss))
+            for scale in scales if self.budget_share >= 0.1 else scales[:1]:
+                if (point := self.descend(start, scale, math.ceil(evaluations * self.budget_share))).converged:
+                    return point
+                failures.append(point)
+        raise NoMinimum(min(failures, key=lambda point: point.rss))
 
-    def descend(self, start: Array, scale: Array | float | str, evaluations: int) -> Trial:
-        """One search, which may end anywhere."""
-        trial = self._polished(self._search(start, scale, evaluations))
-        stalled = self.cornered and not trial.converged and np.isfinite(trial.offset)
-        return self._on_corner(trial) if stalled else trial
+    def descend(self, start: Array, scale: Array | float | str, evaluations: int) -> Iterate:
+        """One search, which may or may not converge."""
+        point = self._polished(self._search(start, scale, evaluations))
+        stalled = self.has_corners and not point.converged and np.isfinite(point.offset)
+        return self._follow_corner(point) if stalled else point
 
-    def broadly_based(self, estimates: Array) -> bool:
-        """Whether every parameter rests on many rows, as the place of a narrow peak does not."""
+    def rests_on_many_rows(self, estimates: Array) -> bool:
+        """Whether every parameter is determined by many rows. The position of a narrow peak is not."""
         with np.errstate(all="ignore"):
             squares = self._weighted(self.slopes(estimates)) ** 2
-            return bool((squares.max(axis=1) < MOST_SWAY * squares.sum(axis=1)).all())
+            return bool((squares.max(axis=1) < MOST_ROW_SHARE * squares.sum(axis=1)).all())
 
     def _weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * np.sqrt(self.weights)
 
     def _search(self, start: Array, scale: Array | float | str, evaluations: int) -> Array:
-        # scipy's tests are partly absolute, so the response must not keep its units.
+        # scipy's tests are partly absolute, so the residuals are scaled to the size of the response.
         unit = np.linalg.norm(self._weighted(self.y)) or 1.0
         bounded = np.isfinite(self.low).any() or np.isfinite(self.high).any()
         try:
-            found = least_squares(
+            result = least_squares(
                 # fmin turns NaN into the limit too.
                 lambda b: np.maximum(np.fmin(self._weighted(self.mean(b) - self.y) / unit, 1e100), -1e100),
                 start,
@@ -127,73 +127,75 @@ class Squares:
             )
         except (ValueError, np.linalg.LinAlgError):  # The derivatives overflowed on the way.
             return start
-        return found.x
+        return result.x
 
-    def _polished(self, estimates: Array) -> Trial:
+    def _polished(self, estimates: Array) -> Iterate:
         """The sum of squares is flat to rounding near its minimum, so the last digits come from Gauss–Newton."""
-        trial = self.examine(estimates)
+        point = self.linearize_at(estimates)
         for _ in range(50):
-            moved = self.examine(np.clip(trial.estimates + trial.step, self.low, self.high))
-            reached_bound = moved.free.sum() < trial.free.sum()
-            no_worse = moved.rss <= trial.rss * (1 + 1e-9) or moved.offset <= 1 >= trial.offset
-            if not (no_worse and (moved.offset < trial.offset or reached_bound)):
+            moved = self.linearize_at(np.clip(point.estimates + point.step, self.low, self.high))
+            reached_bound = moved.free.sum() < point.free.sum()
+            no_worse = moved.rss <= point.rss * (1 + 1e-9) or moved.offset <= 1 >= point.offset
+            if not (no_worse and (moved.offset < point.offset or reached_bound)):
                 break
-            trial = moved
-            if trial.offset < 1e-3:
+            point = moved
+            if point.offset < 1e-3:
                 break
-        return trial
+        return point
 
-    def _on_corner(self, trial: Trial) -> Trial:
+    def _follow_corner(self, point: Iterate) -> Iterate:
         """Go on by gradient sampling, which does not assume smoothness.
 
-        Each side of a corner has its own gradient. The shortest average of those found within a small radius points
+        Each side of a corner has a gradient. The shortest average of those found within a small radius points
         along the corner, and is zero at a minimum. The radius shrinks whenever that direction leads no lower.
         """
         radius, checked = 1e-3, None
-        for turn in range(CORNER_STEPS):
-            if radius < 1e-11 or not (np.isfinite(trial.offset) and trial.root.any()):
+        for attempt in range(CORNER_STEPS):
+            if radius < 1e-11 or not (np.isfinite(point.offset) and point.root.any()):
                 break
-            step, slope, bent = self._sampled(trial, radius)
-            if not (turn or bent.any()):  # No corner stopped the search.
-                return trial
-            if slope > OFFSET and (lower := self._lower_along(trial, step)) is not None:
-                trial = self.examine(lower)
+            step, slope, on_corner = self._sample_gradients(point, radius)
+            if not (attempt or on_corner.any()):  # No corner stopped the search.
+                return point
+            if slope > MOST_OFFSET and (lower := self._lower_along(point, step)) is not None:
+                point = self.linearize_at(lower)
                 continue
-            if not bent.any():
+            if not on_corner.any():
                 break
-            if slope <= OFFSET and radius <= OFFSET:
-                checked = bent, trial
+            if slope <= MOST_OFFSET and radius <= MOST_OFFSET:
+                checked = on_corner, point
             radius /= 32
-        return self._polished(trial.estimates) if checked is None else self._without(*checked)
+        return self._polished(point.estimates) if checked is None else self._ignoring_corner_rows(*checked)
 
-    def _sampled(self, trial: Trial, radius: float) -> tuple[Array, float, Array]:
+    def _sample_gradients(self, point: Iterate, radius: float) -> tuple[Array, float, Array]:
         """A step, the share of the residuals' length that it would remove, and the rows whose slopes jump nearby."""
-        axes = trial.root.T[trial.root.any(axis=0)] * np.sqrt(trial.rss)
-        residuals, own = self._linearized(trial.estimates)
-        pulls, bent = [own @ residuals], np.zeros(len(residuals), dtype=bool)
-        for side in np.clip(trial.estimates + radius * np.vstack([axes, -axes]), self.low, self.high):
+        axes = point.root.T[point.root.any(axis=0)] * np.sqrt(point.rss)
+        residuals, centre_slopes = self._linearized(point.estimates)
+        descents, on_corner = [centre_slopes @ residuals], np.zeros(len(residuals), dtype=bool)
+        for side in np.clip(point.estimates + radius * np.vstack([axes, -axes]), self.low, self.high):
             if np.isfinite(slopes := self._weighted(self.slopes(side))).all():
-                pulls.append(slopes @ residuals)
-                bent |= (np.abs(slopes - own) > 0.01 * np.abs(own).max(axis=1, keepdims=True)).any(axis=0)
-        shortest = _shortest_average(np.array(pulls) @ axes.T / trial.rss)
-        return shortest @ axes, float(np.linalg.norm(shortest)), bent
+                descents.append(slopes @ residuals)
+                on_corner |= (
+                    np.abs(slopes - centre_slopes) > 0.01 * np.abs(centre_slopes).max(axis=1, keepdims=True)
+                ).any(axis=0)
+        shortest = _shortest_average(np.array(descents) @ axes.T / point.rss)
+        return shortest @ axes, float(np.linalg.norm(shortest)), on_corner
 
-    def _lower_along(self, trial: Trial, step: Array) -> Array | None:
+    def _lower_along(self, point: Iterate, step: Array) -> Array | None:
         for share in 0.5 ** np.arange(40):
-            moved = np.clip(trial.estimates + share * step, self.low, self.high)
+            moved = np.clip(point.estimates + share * step, self.low, self.high)
             residuals = self._weighted(self.y - self.mean(moved))
-            if residuals @ residuals < trial.rss * (1 - ROUNDING):
+            if residuals @ residuals < point.rss * (1 - ROUNDING):
                 return moved
         return None
 
-    def _without(self, bent: Array, trial: Trial) -> Trial:
-        """A minimum whose errors ignore the rows on the corner, and so are at least those of either side."""
-        weights = ~bent * (1.0 if self.weights is None else self.weights)
-        held = replace(self, weights=weights, blocks=(), low=-np.inf, high=np.inf, stepped=~trial.free)
-        rest = held.examine(trial.estimates)
+    def _ignoring_corner_rows(self, on_corner: Array, point: Iterate) -> Iterate:
+        """Accept a minimum on a corner. Its standard errors ignore the rows there, and so are conservative."""
+        weights = ~on_corner * (1.0 if self.weights is None else self.weights)
+        held = replace(self, weights=weights, blocks=(), low=-np.inf, high=np.inf, jump_parameters=~point.free)
+        rest = held.linearize_at(point.estimates)
         offset = np.inf if rest.unidentified.any() else 0.0
-        return trial._replace(
-            root=rest.root, offset=offset, unidentified=rest.unidentified, corner_rows=int(bent.sum())
+        return point._replace(
+            root=rest.root, offset=offset, unidentified=rest.unidentified, corner_rows=int(on_corner.sum())
         )
 
     def _linearized(self, estimates: Array) -> tuple[Array, Array]:
@@ -208,20 +210,20 @@ class Squares:
             y, (residuals, slopes) = self._weighted(self.y), self._linearized(estimates)
             return float(y @ y), float(residuals @ residuals), slopes @ residuals, slopes @ slopes.T
 
-    def examine(self, estimates: Array) -> Trial:
-        count, (size, rss, pull, gram) = len(estimates), self._products(estimates)
+    def linearize_at(self, estimates: Array) -> Iterate:
+        count, (size, rss, descent, gram) = len(estimates), self._products(estimates)
         lengths = np.sqrt(gram.diagonal())
-        root, nowhere = np.zeros((count, count)), np.zeros(count, dtype=bool)
+        root, unidentified = np.zeros((count, count)), np.zeros(count, dtype=bool)
         if not np.isfinite([rss, *lengths]).all():
-            return Trial(estimates, np.inf, ~nowhere, root, np.zeros(count), np.inf, nowhere)
+            return Iterate(estimates, np.inf, np.ones(count, dtype=bool), root, np.zeros(count), np.inf, unidentified)
         noise = ROUNDING * (np.sqrt(size) + np.abs(estimates) @ lengths)
-        allowed = OFFSET * np.sqrt(rss) + noise + 1e-300
-        # scipy stops just short of a bound. One that is pressed against, and within reach of a tiny step, is met.
-        bound = np.where(pull > 0, self.high, self.low)
+        allowed = MOST_OFFSET * np.sqrt(rss) + noise + 1e-300
+        # scipy stops just short of a bound. Move onto any bound that lies a tiny step downhill.
+        bound = np.where(descent > 0, self.high, self.low)
         free = ~(np.abs(bound - estimates) * lengths <= allowed) | (lengths == 0)
         if (estimates != bound)[~free].any():
-            return self.examine(np.where(free, estimates, bound))
-        free &= np.logical_not(self.stepped)
+            return self.linearize_at(np.where(free, estimates, bound))
+        free &= np.logical_not(self.jump_parameters)
         units = np.where(lengths > 0, lengths, 1)[free, None]
         _, squares, right = np.linalg.svd(gram[np.ix_(free, free)] / units / units.T)
         sizes, left = np.sqrt(squares), None
@@ -229,12 +231,12 @@ class Squares:
             residuals, slopes = self._linearized(estimates)
             left, sizes, right = np.linalg.svd((slopes[free] / units).T, full_matrices=False)
         if (sizes < SINGULAR).any():
-            nowhere[free] = np.abs(right[sizes < SINGULAR]).max(axis=0) > 1e-3
-            return Trial(estimates, rss, free, root, np.zeros(count), np.inf, nowhere)
+            unidentified[free] = np.abs(right[sizes < SINGULAR]).max(axis=0) > 1e-3
+            return Iterate(estimates, rss, free, root, np.zeros(count), np.inf, unidentified)
         root[free, : len(sizes)] = right.T / sizes / units
-        removable = pull @ root[:, : len(sizes)] if left is None else residuals @ left
+        removable = descent @ root[:, : len(sizes)] if left is None else residuals @ left
         step = root[:, : len(sizes)] @ removable
-        return Trial(estimates, rss, free, root, step, float(np.linalg.norm(removable) / allowed), nowhere)
+        return Iterate(estimates, rss, free, root, step, float(np.linalg.norm(removable) / allowed), unidentified)
 
 
 def _shortest_average(vectors: Array) -> Array:
@@ -245,32 +247,36 @@ def _shortest_average(vectors: Array) -> Array:
 
 
 def lowest_minimum(
-    on_rows: Callable[[Array | slice], Squares], starts: Sequence[Array], evaluations: int, *, exact_slopes: bool = True
-) -> Trial:
-    """The best minimum from some starts. On a long table the search uses a sample, and all rows settle its end.
+    on_rows: Callable[[Array | slice], SumOfSquares],
+    starts: Sequence[Array],
+    evaluations: int,
+    *,
+    exact_slopes: bool = True,
+) -> Iterate:
+    """The best minimum from some starts. On a long table a search starts on a sample, and ends on all rows.
 
-    Slopes by differences are not taken in blocks: where a block is flat, its step would grow until it met a corner.
+    Finite differences are not taken in blocks: where a block is flat, its step would grow until it met a corner.
     """
-    whole, found, failures = on_rows(slice(None)), list[Trial](), list[NoMinimum]()
-    sample, settled = None, list[float]()
-    if (rows := len(whole.y)) > 4 * TRIAL_ROWS:
-        sample = on_rows(np.random.default_rng(0).choice(rows, TRIAL_ROWS, replace=False))
+    all_rows, minima, failures = on_rows(slice(None)), list[Iterate](), list[NoMinimum]()
+    sample, seen_rss = None, list[float]()
+    if (rows := len(all_rows.y)) > 4 * SAMPLE_ROWS:
+        sample = on_rows(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False))
     if exact_slopes and rows > 2 * BLOCK_ROWS:
-        whole = replace(whole, blocks=[on_rows(slice(k, k + BLOCK_ROWS)) for k in range(0, rows, BLOCK_ROWS)])
+        all_rows = replace(all_rows, blocks=[on_rows(slice(k, k + BLOCK_ROWS)) for k in range(0, rows, BLOCK_ROWS)])
     for start in starts:
-        if sample is not None and sample.broadly_based(start):
+        if sample is not None and sample.rests_on_many_rows(start):
             with suppress(NoMinimum):
-                rough = sample.minimum(start, evaluations)
-                if np.isclose(settled, rough.rss, rtol=1e-10, atol=0).any():
+                on_sample = sample.minimum(start, evaluations)
+                if np.isclose(seen_rss, on_sample.rss, rtol=1e-10, atol=0).any():
                     continue
-                if sample.broadly_based(rough.estimates):
-                    found.append(whole.minimum(rough.estimates, evaluations, near=True))
-                    settled.append(rough.rss)
+                if sample.rests_on_many_rows(on_sample.estimates):
+                    minima.append(all_rows.minimum(on_sample.estimates, evaluations, near=True))
+                    seen_rss.append(on_sample.rss)
                     continue
         try:
-            found.append(whole.minimum(start, evaluations))
+            minima.append(all_rows.minimum(start, evaluations))
         except NoMinimum as failure:
             failures.append(failure)
-    if not found:
+    if not minima:
         raise failures[0]
-    return min(found, key=lambda trial: trial.rss)
+    return min(minima, key=lambda point: point.rss)

@@ -59,10 +59,20 @@ def test_what_the_data_does_not_allow_is_noted():
     compared = mk.compare_curves("y ~ x", {"x": [0, 1, 1, 2, 3], "y": [1, 2, 3, 5, -1]}, forms="power")
     assert set(compared.curves) == {"degree 1", "degree 2", "degree 3"}
     assert compared.tidy()["loo_rmse"].iloc[-1] == np.inf
-    left_out = [note.partition(".")[0].removeprefix("Left out: ") for note in compared.notes[:-2]]
-    assert "same x are left out together" in compared.notes[-2]
-    assert "as well as the mean of y" in compared.notes[-1]
-    assert left_out == ["degree 4, degree 5 and degree 6", "power", "linear, spline and pchip"]
+    *left_out, replicates, no_better = compared.notes
+    assert (replicates.code, replicates.values) == ("replicates_left_out_together", {"input": "x"})
+    assert (no_better.code, no_better.values) == ("mean_beats_curves", {"response": "y"})
+    assert [note.values["curves"] for note in left_out] == [
+        ["degree 4", "degree 5", "degree 6"],
+        ["power"],
+        ["linear", "spline", "pchip"],
+    ]
+
+
+def test_a_note_on_the_data_is_given_once():
+    compared = mk.compare_curves("y ~ x", {"x": [*range(1, 12), np.nan], "y": np.sqrt(np.arange(1, 13))})
+    dropped = compared.best.notes[0]
+    assert [note for note in compared.notes if note.code == dropped.code] == [dropped]
 
 
 def test_ticking_shows_and_hides(open_report):
@@ -135,7 +145,8 @@ def test_commands(command, tmp_path):
 
 def test_exact_fits_share_one_note_and_an_error_of_zero():
     compared = mk.compare_curves("y ~ x", {"x": np.arange(1, 12), "y": 0.3 * np.arange(1, 12)})
-    assert sum("exactly" in note for note in compared.notes) == 1
+    (exact,) = [note for note in compared.notes if note.code == "exact_curve"]
+    assert exact.values["curves"] == [*(f"degree {k}" for k in range(1, 7)), "power"]
     assert (compared.tidy()["loo_rmse"][:6] == 0).all()
 
 

@@ -213,14 +213,14 @@ def test_a_swinging_polynomial_does_not_win_on_replicated_doses():
     data = {"x": dose, "y": 2.3 * dose / (4.4 + dose) + np.random.default_rng(0).normal(0, 0.01, 16)}
     compared = mk.compare_curves("y ~ x", data, at=[11, 20])
     assert compared.best.predict(11) == pytest.approx(2.3 * 11 / 15.4, rel=0.15)
-    assert any("does not reach x = 20." in note for note in compared.notes)
+    assert [note.values["at"] for note in compared.notes if note.code == "at_outside_data"] == [["20"]]
 
 
 def test_waves_are_noted_where_the_form_is_wrong_and_seldom_otherwise():
     def noted(seed, bend, spread=1.0):
         x = np.linspace(-1, 1, 40)
         y = x + bend * x**2 + np.random.default_rng(seed).normal(0, 0.05, 40) * spread
-        return any("waves" in note for note in mk.curve("y ~ x", {"x": x, "y": y}).notes)
+        return any(note.code == "residual_waves" for note in mk.curve("y ~ x", {"x": x, "y": y}).notes)
 
     assert all(noted(seed, 0.5) for seed in range(20))
     assert sum(noted(seed, 0, np.geomspace(1, 50, 40) if seed % 2 else 1) for seed in range(200)) <= 4
@@ -229,7 +229,8 @@ def test_waves_are_noted_where_the_form_is_wrong_and_seldom_otherwise():
 def test_a_forecast_is_drawn_and_a_pole_ahead_is_noted():
     x = np.arange(10.0)
     fit = mk.curve("y ~ x", {"x": x, "y": 1 / (12 - x) + 1e-4 * (-1) ** x}, form="reciprocal")
-    assert any("infinite at x = 12" in note for note in fit.notes)
+    assert fit.notes[-1].code == "pole_beyond_data"
+    assert float(fit.notes[-1].values["pole"]) == pytest.approx(12, abs=0.01)
     assert mk.plot(fit, at=11).axes[0].lines[0].get_xdata().max() == 11
     with pytest.raises(mk.ModelkitError, match="use compare_curves"):
         mk.compare(fit, fit)

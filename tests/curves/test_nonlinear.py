@@ -81,7 +81,7 @@ def test_bounds():
     held = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"b": (None, 0.3)})
     fixed = mk.nls("y ~ a*exp(0.3*x)", data, start={"a": 1})
     assert held.coefficients["b"] == 0.3
-    assert "b is held at its bound" in held.notes[0]
+    assert (held.notes[0].code, held.notes[0].values) == ("parameter_at_bound", {"parameter": "b", "bound": 0.3})
     assert_allclose(held.tidy()["std_error"], [*fixed.tidy()["std_error"], np.nan])
     pd.testing.assert_frame_equal(held.predict(interval="confidence"), fixed.predict(interval="confidence"))
     loose = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"b": (0.1, 5)})
@@ -113,7 +113,7 @@ def test_groups_gaps_and_a_calculated_response():
         ("y ~ a*(1 - exp(-b*x))", {"bounds": {"b": (0, None)}}, mk.FitError, "did not converge"),
         ("y ~ a*log(-x) + b", {}, mk.FitError, "At the starting values.*15 rows"),
         ("y ~ a*x + b + k", {}, mk.FormulaError, "give it a value in start="),
-        ("y ~ a*x", {}, mk.FormulaError, "does not use it"),
+        ("y ~ a*x", {}, mk.FormulaError, "which the formula does not use"),
         ("y ~ a*center(b*x)", {}, mk.FormulaError, "cannot hold a parameter"),
         ("y ~ a*(x - mean(x)) + b", {}, mk.FormulaError, "batch"),
         ("y ~ a*b*open('f') + x", {}, mk.FormulaError, "no function 'open'"),

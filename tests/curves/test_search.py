@@ -60,7 +60,7 @@ def test_other_starts_are_seeded_and_mentioned():
     fit, again = (mk.nls("rate ~ top*k*dose/(1 + k*dose)", DOSES, start=ones(["top", "k"])) for _ in range(2))
     assert_allclose(fit.estimates, [427.79, 0.06569], rtol=5e-5)
     assert_array_equal(fit.estimates, again.estimates)
-    assert "another start" in fit.notes[0]
+    assert fit.notes[0].code == "minimum_from_other_start"
     assert not mk.nls(fit.formula, DOSES, start={"top": 400, "k": 0.1}).notes
 
 
@@ -79,7 +79,7 @@ def test_other_starts_are_seeded_and_mentioned():
 def test_a_minimum_on_a_corner(curve, join):
     fit = mk.nls(f"y ~ {curve}", PLATEAU, start={"a": 1, "b": 1, "j": 2.5}, functions={"least": np.minimum})
     assert_allclose(fit.estimates, [0.95, 1.075, join], rtol=1e-5 if "least" in curve else 1e-7)
-    assert any("corner of the curve falls on 1 row" in note for note in fit.notes)
+    assert [note.values for note in fit.notes if note.code == "corner_on_rows"] == [{"rows": 1}]
 
 
 def test_errors_on_a_corner_are_at_least_those_of_either_side():
@@ -127,7 +127,8 @@ def test_a_minimum_that_is_not_clearly_lower_is_only_mentioned():
     data = {"x": x, "y": np.exp(-((x - 5) ** 2)) + 1.1 * np.exp(-((x - 14) ** 2))}
     fit = mk.nls("y ~ a*exp(-(x - m)^2)", data, start={"a": 1, "m": 5})
     assert_allclose(fit.estimates, [1, 5], rtol=1e-6)
-    assert "at a = 1.1 and m = 14, which is another minimum" in fit.notes[-1]
+    assert fit.notes[-1].code == "lower_minimum"
+    assert dict(fit.notes[-1].values["estimates"]) == pytest.approx({"a": 1.1, "m": 14}, rel=5e-4)
 
 
 @pytest.mark.parametrize("curve", ["a*log(x - b)", "a*ifelse(log(b + 60) > 0, log(x - b), 0)", "own(a)*log(x - b)"])

@@ -173,7 +173,7 @@ def test_unlike_ranges_are_rescaled_unless_refused():
             0
         ]
     )
-    assert "rescale=False" in made.notes[0]
+    assert made.notes[0].code == "inputs_rescaled"
     assert not surface(points * units, z, "nearest", rescale=False).rescale
     assert not surface(points, z, "linear").notes
 

@@ -1,4 +1,4 @@
-"""The curves and surfaces that `interpolate` returns."""
+"""`interpolate`, and the curves and surfaces that it returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,6 +11,7 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.notes import Template
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.summary import Facts, Part, Summary
 from modelkit.core.wording import counted, listing, quoted
@@ -24,8 +25,16 @@ from modelkit.data.frames import Data
 from modelkit.data.variables import Variable
 
 MOST_GRID_NODES = 25_000_000
-UNLIKE_RANGES = 1.25
+MOST_RANGE_RATIO = 1.25
 """Rescaling visibly distorts a map whose sides differ by more than this factor."""
+
+DUPLICATES_AVERAGED = Template(
+    "duplicates_averaged", "Rows with the same {inputs:and} were averaged, which leaves {points:,} points."
+)
+INPUTS_RESCALED = Template(
+    "inputs_rescaled",
+    "Each of {inputs:and} is measured by its own range. If they share a unit, as on a map, use rescale=False.",
+)
 
 
 def interpolate(
@@ -54,10 +63,10 @@ def interpolate(
         A `Line` for one input, and a `Surface` for two.
     """
     points = read_points("interpolate", formula, data, most_inputs=2)
-    return through(points, method, extrapolate=extrapolate, duplicates=duplicates, rescale=rescale)
+    return make_interpolant(points, method, extrapolate=extrapolate, duplicates=duplicates, rescale=rescale)
 
 
-def through(
+def make_interpolant(
     points: Points, method: str, *, extrapolate: bool, duplicates: str, rescale: bool | None
 ) -> "Line | Surface":
     """`interpolate` on points that are already read."""
@@ -68,18 +77,15 @@ def through(
     places.flags.writeable = values.flags.writeable = False
     notes = points.notes()
     if len(values) < len(points.y):
-        notes.append(f"Rows with the same {listing(points.inputs)} were averaged, which leaves {len(values):,} points.")
+        notes.append(DUPLICATES_AVERAGED(inputs=points.inputs, points=len(values)))
     ranges, slack = np.ptp(places, axis=0), tuple(map(points.slack, range(len(points.inputs))))
-    if rescale is None and 0 < UNLIKE_RANGES * ranges.min() < ranges.max():
-        notes.append(
-            f"Each of {listing(points.inputs)} is measured by its own range. If they share a unit, as on a map, "
-            "use rescale=False."
-        )
+    if rescale is None and 0 < MOST_RANGE_RATIO * ranges.min() < ranges.max():
+        notes.append(INPUTS_RESCALED(inputs=points.inputs))
     shared = points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)
     if len(points.inputs) == 1:
-        return Line(*shared, method, extrapolate, places, values, slack).checked()
+        return Line(*shared, method, extrapolate, places, values, slack)._validated()
     rescale = rescale is None or bool(rescale)
-    return Surface(*shared, method, extrapolate, places, values, slack, rescale, break_ties=rescale).checked()
+    return Surface(*shared, method, extrapolate, places, values, slack, rescale, break_ties=rescale)._validated()
 
 
 def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
@@ -94,7 +100,7 @@ def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
     if len(clashes) and duplicates == "error":
         place = places[clashes[0]]
         rows = naming_rows(points.sample.labels, (np.column_stack(columns) == place).all(axis=1))
-        shown = shown_place(points.sample.variables, points.inputs, place)
+        shown = _shown_location(points.sample.variables, points.inputs, place)
         raise DataError(
             f"An interpolant has one value at each place, but {shown} "
             f'is repeated in {rows} with different values of {points.response}. Average them with duplicates="mean", '
@@ -105,7 +111,7 @@ def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
     return places[starts], y[starts] + np.add.reduceat(y - y[starts].repeat(counts), starts) / counts
 
 
-def shown_place(variables: Mapping[str, Variable], names: tuple[str, ...], place: Array) -> str:
+def _shown_location(variables: Mapping[str, Variable], names: tuple[str, ...], place: Array) -> str:
     return ", ".join(f"{name} = {shown_value(variables[name], at)}" for name, at in zip(names, place, strict=True))
 
 
@@ -114,6 +120,8 @@ class Interpolant(Relation):
     """The result of `interpolate`. It is defined by its points: a row of `places` for each of the `values`."""
 
     methods: ClassVar[Mapping[str, str]]
+    """A description of each method, by name."""
+    _extrapolation: ClassVar[str]
     method: str
     extrapolate: bool
     places: Array
@@ -124,7 +132,7 @@ class Interpolant(Relation):
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def checked(self) -> Self:
+    def _validated(self) -> Self:
         if self.method == "cubic" and len(self.inputs) == 1:
             raise ModelkitError(
                 'method="cubic" is for surfaces. Along one input, use "spline" for a cubic spline, or "pchip" for '
@@ -136,19 +144,19 @@ class Interpolant(Relation):
 
     def using(self, method: str) -> Self:
         """Another method through the same points."""
-        return replace(self, method=method).checked()
+        return replace(self, method=method)._validated()
 
     def alternatives(self, methods: Sequence[str]) -> list[Self]:
-        """`using` for each of some methods; for none, this one alone."""
+        """An interpolant through the same points for each of `methods`, or just this one if there are none."""
         return [self.using(method) for method in ([methods] if isinstance(methods, str) else methods)] or [self]
 
-    def own_rows(self) -> pd.DataFrame:
+    def _training_rows(self) -> pd.DataFrame:
         columns = zip([*self.inputs, self.response], [*self.places.T, self.values], strict=True)
         return pd.DataFrame({name: self.variables[name].restore(column) for name, column in columns})
 
     def tidy(self) -> pd.DataFrame:
         """One row per point, in order of the inputs."""
-        return self.own_rows()
+        return self._training_rows()
 
     def glance(self) -> pd.DataFrame:
         """One row, with the method and the number of points."""
@@ -161,11 +169,8 @@ class Interpolant(Relation):
             digits = 6 + int(np.log10(max(1, max(-variable.low, variable.high) / (variable.high - variable.low))))
             ends = (shown_value(variable, end, digits) for end in (variable.low, variable.high))
             facts.append((variable.name, " to ".join(ends)))
-        beyond = "its end pieces continue" if len(self.inputs) == 1 else "it takes the value of the nearest one"
-        return [
-            Facts(facts),
-            f"{self.methods[self.method]}. Outside the points, {beyond if self.extrapolate else 'it has no value'}.",
-        ]
+        outside = self._extrapolation if self.extrapolate else "Outside the points, it has no value."
+        return [Facts(facts), f"{self.methods[self.method]}. {outside}"]
 
     def _summary(self) -> Summary:
         return Summary("Interpolation", self.formula, self._parts(), self.notes)
@@ -176,6 +181,7 @@ class Line(Interpolant):
     """An interpolant along one input."""
 
     methods: ClassVar[Mapping[str, str]] = {name: meaning for name, (meaning, _) in LINES.items()}
+    _extrapolation = "Outside the points, its end pieces continue."
 
     @cached_property
     def _function(self) -> Evaluate:
@@ -187,7 +193,7 @@ class Line(Interpolant):
                 f"One polynomial through these {len(x):,} points would be ruined by rounding. "
                 'Use method="spline" or method="pchip", or fit a curve of lower degree.'
             )
-        if self.method == "linear" and not self.extrapolate:  # Flat ends give the slack at no cost to a query.
+        if self.method == "linear" and not self.extrapolate:  # Padding the ends allows for rounding at no cost.
             padded = np.r_[x[0] - self.slack[0], x, x[-1] + self.slack[0]]
             return LINES["linear"][1](padded, np.pad(self.values, 1, mode="edge"), False)
         return LINES[self.method][1](x.copy(), self.values.copy(), self.extrapolate)
@@ -203,7 +209,7 @@ class Line(Interpolant):
         return answers
 
     def overshoot(self) -> float:
-        """How far the curve strays beyond the highest or lowest point, judged at 32 places between each two."""
+        """How far the curve goes above the highest point or below the lowest, judged at 32 steps between points."""
         x = self.places[:, 0]
         steps = np.linspace(0, len(x) - 1, min(32 * (len(x) - 1) + 1, 4_000_001))
         curve = self.evaluate({self.inputs[0]: np.interp(steps, np.arange(len(x)), x)})
@@ -240,9 +246,10 @@ class Surface(Interpolant):
     """An interpolant over two inputs."""
 
     methods: ClassVar[Mapping[str, str]] = SURFACES
+    _extrapolation = "Outside the points, it takes the value of the nearest one."
     rescale: bool
     break_ties: bool = False
-    """Whether a fixed rule settles ties, as on a grid. Otherwise rounding does, and it varies with the units."""
+    """Whether a fixed rule breaks ties, as on a grid. Otherwise rounding does, which varies with the units."""
 
     @cached_property
     def _mesh(self) -> Mesh:
@@ -257,9 +264,10 @@ class Surface(Interpolant):
                 f"{counted(len(self.values), 'point')}. Interpolate along one of them.{units}"
             ) from None
         except CrowdedPoints as error:
+            location = _shown_location(self.variables, self.inputs, self.places[error.args[0]])
             raise DataError(
-                f"The point at {shown_place(self.variables, self.inputs, self.places[error.args[0]])} is too close to "
-                f'another to be told from it. Round the inputs, and use duplicates="mean".{units}'
+                f"The point at {location} is too close to "
+                f'another to be triangulated. Round the inputs, and use duplicates="mean".{units}'
             ) from None
 
     def evaluate(self, values: Mapping[str, Any]) -> Array:
@@ -283,8 +291,8 @@ class Surface(Interpolant):
         nodes = dict(zip(self.inputs, (np.tile(x, len(y)), y.repeat(len(x))), strict=True))
         return pd.DataFrame(self.evaluate(nodes).reshape(len(y), len(x)), index=index, columns=columns)
 
-    def _axis(self, option: str, given: Any, place: int) -> Any:
+    def _axis(self, option: str, given: Any, position: int) -> Any:
         if np.ndim(given) == 0:
             require_count(option, given, least=2, most=MOST_GRID_NODES)
-            return self.span(int(given), place)
-        return conformed(self.variables[self.inputs[place]], given)
+            return self.span(int(given), position)
+        return conformed(self.variables[self.inputs[position]], given)

@@ -15,7 +15,7 @@ MOST_LAGRANGE_POINTS = 100
 
 
 def _nearest(x: Array, y: Array, extrapolate: bool) -> Evaluate:
-    """A tie goes to the higher x. NaN sorts last, into a cell of its own."""
+    """A tie goes to the higher x. A NaN sorts last, and so gets the NaN that ends `values`."""
     first, last = (-np.inf, np.nan) if extrapolate else (x[0], np.nextafter(x[-1], np.inf))
     # Between neighbouring floats, the midpoint could round down onto a point.
     middles = np.maximum((x[:-1] + x[1:]) / 2, np.nextafter(x[:-1], np.inf))
@@ -53,7 +53,7 @@ def lagrange_series(x: Array, y: Array) -> tuple[Window, Array]:
 
 
 def lagrange_is_stable(x: Array) -> bool:
-    """Whether rounding leaves the polynomial through these x some six digits."""
+    """Whether the polynomial through these x keeps about six correct digits after rounding."""
     return len(x) <= MOST_LAGRANGE_POINTS and np.linalg.cond(Window.around(x).columns(x, len(x) - 1)) < 1e10
 
 

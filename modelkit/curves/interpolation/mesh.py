@@ -17,7 +17,7 @@ SURFACES = {
     "natural": "Sibson's natural neighbour weights",
 }
 BLOCK = 2**17
-STRAIN = 1e-7 * np.exp(1j)
+STRETCH = 1e-7 * np.exp(1j)
 """A slight stretch in an oblique direction, which makes one diagonal of each cell of a grid the shorter."""
 
 
@@ -43,9 +43,9 @@ class Mesh:
         self.points, self.values, self.method = (points - self.centre) / self.scale, values, method
         # How far rounding may have moved a point that was meant to lie on the hull.
         self.slack = 1e-14 + 1e-15 * float(np.max(np.abs(self.centre) / self.scale))
-        self.reach = float(np.hypot(*(rounding / self.scale)))  # The same, at the precision of the columns.
-        self.strain = STRAIN if break_ties and method in ("linear", "cubic") else 0
-        self.nudge = self.slack * (10 + 1j) if break_ties else 0  # Of two points as near, the higher wins.
+        self.input_slack = float(np.hypot(*(rounding / self.scale)))  # The same, for float32 columns too.
+        self.stretch = STRETCH if break_ties and method in ("linear", "cubic") else 0
+        self.nudge = self.slack * (10 + 1j) if break_ties else 0  # A tie goes to the higher point.
         try:
             self.hull = self.points[spatial.ConvexHull(self.points).vertices] @ [1, 1j]
             self.middle = self.hull.mean()
@@ -63,18 +63,18 @@ class Mesh:
             inside = (np.abs(at.real - self.middle.real) < self._box.real) & (
                 np.abs(at.imag - self.middle.imag) < self._box.imag
             )
-            doubtful = np.flatnonzero(~inside)
-            depth = self._depth(at[doubtful])
-            if (near := (depth < -self.slack) & (depth >= -self.reach)).any():
+            borderline = np.flatnonzero(~inside)
+            depth = self._depth(at[borderline])
+            if (near := (depth < -self.slack) & (depth >= -self.input_slack)).any():
                 # Depth is linear on the way to the middle, so this step ends on the hull.
-                stray, half = at[doubtful[near]], (self.middle - at[doubtful[near]]) / 2
-                at[doubtful[near]] = stray + half * depth[near] / (depth[near] - self._depth(stray + half))
+                beside, half = at[borderline[near]], (self.middle - at[borderline[near]]) / 2
+                at[borderline[near]] = beside + half * depth[near] / (depth[near] - self._depth(beside + half))
                 depth[near] = 0
-            inside[doubtful] = depth >= -self.slack
+            inside[borderline] = depth >= -self.slack
             if self.method in ("linear", "cubic"):  # scipy loses digits in the slivers along a straight hull.
-                rim = doubtful[np.abs(depth) <= self.slack]
+                rim = borderline[np.abs(depth) <= self.slack]
                 at[rim] += min(10 * self.slack, 1e-3) * (self.middle - at[rim])
-            chosen = _snaking(at, inside)
+            chosen = _search_order(at, inside)
             values = np.full(len(at), np.nan)
             values[chosen] = self._inside(at[chosen])
             if extrapolate:
@@ -106,12 +106,12 @@ class Mesh:
     def _tree(self) -> Any:
         return spatial.KDTree(self.points)
 
-    def _strained(self, at: Array) -> Array:
-        """The map is affine, so a query keeps its place within its triangle."""
-        return _pairs(at + self.strain * at.conj())
+    def _stretched(self, at: Array) -> Array:
+        """Apply the stretch. It is affine, so a query keeps its relative position within its triangle."""
+        return _pairs(at + self.stretch * at.conj())
 
     def _triangulate(self) -> Any:
-        triangulation = spatial.Delaunay(self._strained(self.points @ [1, 1j]))
+        triangulation = spatial.Delaunay(self._stretched(self.points @ [1, 1j]))
         if len(triangulation.coplanar):
             raise CrowdedPoints(int(triangulation.coplanar[0, 0]))
         return triangulation
@@ -124,23 +124,23 @@ class Mesh:
         return self._up_to_hull(interpolate.LinearNDInterpolator(self._triangulate(), self.values))
 
     def _cubic(self) -> Callable[[Array], Array]:
-        # scipy's tolerance for the slopes is absolute, so the values must not keep their own units.
+        # scipy's tolerance for the slopes is absolute, so the values are scaled to [0, 1].
         low, height = self.values.min(), np.ptp(self.values) or 1
         patches = interpolate.CloughTocher2DInterpolator(self._triangulate(), (self.values - low) / height, tol=1e-8)
         unit = self._up_to_hull(patches)
         return lambda at: low + height * unit(at)
 
     def _up_to_hull(self, surface: Any) -> Callable[[Array], Array]:
-        """scipy may find a query on the hull to be just outside it, so those move in a hair."""
+        """scipy may find a query on the hull to be just outside it, so such a query is moved slightly inwards."""
         # Builds scipy's search tables before threads share them. BLAS's own threads would slow each tiny solve.
         with holding_workers():
             surface(self.middle.real, self.middle.imag)
 
         def evaluate(at: Array) -> Array:
-            values = surface(self._strained(at))
+            values = surface(self._stretched(at))
             for step in self.slack * np.array([1e2, 1e4]):
                 if (missed := np.isnan(values)).any():
-                    values[missed] = surface(self._strained(at[missed] + min(step, 1e-3) * (self.middle - at[missed])))
+                    values[missed] = surface(self._stretched(at[missed] + min(step, 1e-3) * (self.middle - at[missed])))
             return values
 
         return evaluate
@@ -166,8 +166,8 @@ def _pairs(at: Array) -> Array:
     return at.view(float).reshape(-1, 2)
 
 
-def _snaking(at: Array, inside: Array) -> Array:
-    """Pick the queries inside, in an order that lets each search start near where it will end."""
+def _search_order(at: Array, inside: Array) -> Array:
+    """An index of the queries inside, in a back-and-forth order that makes each triangle search short."""
     some = at[len(at) // 2 :][:512][inside[len(at) // 2 :][:512]]
     if len(some) > 1 and np.abs(np.diff(some)).mean() < 0.02:  # A grid is in such an order already.
         return inside

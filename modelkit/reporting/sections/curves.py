@@ -28,7 +28,7 @@ def _method(fit: CurveFit, estimator: str) -> list[tuple[str, str]]:
 
 
 def _misfit(fit: CurveFit) -> list[str]:
-    return [note for note in fit.notes if note == WAVES]
+    return [note for note in fit.notes if note == WAVES()]
 
 
 @section_of.register
