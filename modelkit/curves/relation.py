@@ -10,7 +10,6 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
-from modelkit.core.notes import Note
 from modelkit.core.result import Result
 from modelkit.core.wording import counted, listing
 from modelkit.data.columns import Coded, Values
@@ -58,7 +57,7 @@ class Relation(Result, HasInputs):
     response: str
     inputs: tuple[str, ...]
     variables: Mapping[str, Variable]
-    notes: tuple[Note, ...]
+    notes: tuple[str, ...]
 
     @abstractmethod
     def evaluate(self, values: Mapping[str, Any]) -> Array:
