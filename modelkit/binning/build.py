@@ -21,9 +21,9 @@ from modelkit.binning.woe import Totals, usual_smoothing
 from modelkit.core.errors import DataError
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
+from modelkit.data.batches import add
 from modelkit.data.float32 import as_decimals
 from modelkit.data.frames import Data
-from modelkit.data.rows import add
 
 
 def woe_bins(

@@ -8,10 +8,10 @@ import numpy as np
 
 from modelkit.binning.rows import RawBlock, tally
 from modelkit.core.arrays import Array
+from modelkit.data.batches import add
 from modelkit.data.columns import Coded
 from modelkit.data.float32 import with_float32
-from modelkit.data.rows import add
-from modelkit.data.sources.survey import too_many_levels
+from modelkit.data.sources.first_pass import too_many_levels
 
 MOST_BUCKETS = 4096
 MOST_STREAMED_LEVELS = 100_000

@@ -13,9 +13,9 @@ from modelkit.binning.woe import is_pure
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.threads import in_order
+from modelkit.data.batches import add
 from modelkit.data.columns import Cleaned, Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
-from modelkit.data.rows import add
 from modelkit.data.variables import TIMES, Variable
 
 Total = TypeVar("Total")

@@ -11,12 +11,11 @@ import pandas as pd
 from modelkit.binning.rows import RawBlock, RawRows, Total, read_columns
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
+from modelkit.data.batches import add
 from modelkit.data.frames import ColumnNames
-from modelkit.data.rows import add
-from modelkit.data.sample import sift
+from modelkit.data.sample import Sample, complete_cases
 from modelkit.data.sources.source import Source
 from modelkit.data.sources.stream import Stream, needs_memory
-from modelkit.data.sources.survey import Survey
 from modelkit.data.variables import Variable
 from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.expressions import Expression
@@ -31,17 +30,17 @@ class StreamedRaw(RawRows):
     def __init__(
         self,
         source: Source,
-        surveyed: Survey,
+        sample: Sample,
         response: Expression,
         outcomes: Outcomes,
         weights: str | None,
         variables: Sequence[Variable],
     ) -> None:
         inputs = [ColumnNames(source.columns).find(each.name, user="The model") for each in variables]
-        names = list(dict.fromkeys([*surveyed.stand_in.frame.columns, *inputs]))
+        names = list(dict.fromkeys([*sample.frame.columns, *inputs]))
         self.batches = source.read(names).map(partial(_batch, response, outcomes, weights, variables))
-        self.count, self.weighted, self._dtypes = surveyed.totals.rows, weights is not None, source.empty(names).dtypes
-        object.__setattr__(self, "notes", surveyed.stand_in.notes)
+        self.count, self.weighted, self._dtypes = sample.n_used, weights is not None, source.preview(names).dtypes
+        object.__setattr__(self, "notes", sample.notes)
 
     def __getattr__(self, name: str) -> Any:
         raise needs_memory() if name in ("frame", "values", "y", "w") else AttributeError(name)
@@ -66,7 +65,7 @@ class StreamedRaw(RawRows):
 def _batch(
     response: Expression, outcomes: Outcomes, weights: str | None, variables: Sequence[Variable], frame: pd.DataFrame
 ) -> RawRows | None:
-    sample, _ = sift(frame, response.columns, weights=weights, described=False)
+    sample, _ = complete_cases(frame, response.columns, weights=weights, described=False)
     if sample is None:
         return None
     y = outcomes.indicate(response_values(response, Evaluator({}).apply(response, sample.values), sample.labels))

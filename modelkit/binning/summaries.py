@@ -10,7 +10,7 @@ from modelkit.binning.woe import is_pure
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Column, Facts, Part, Role, Summary, Table
 from modelkit.core.wording import listing
-from modelkit.data.variables import missing_codes_note
+from modelkit.data.variables import declared_missing_notes
 
 if TYPE_CHECKING:
     from modelkit.binning.bins import Bins
@@ -24,7 +24,7 @@ def binning_notes(bins: "Bins", binnings: Sequence[Binning]) -> list[str]:
     outcomes, weights = bins.target.outcomes, bins.target.weights
     notes = [f"The bad outcome is {outcomes}. A positive WOE means less risk than average.", *bins.row_notes]
     notes += [f"Each row counts {weights} times."] * (weights is not None)
-    notes += missing_codes_note(each.variable for each in binnings)
+    notes += declared_missing_notes(each.variable for each in binnings)
     edited = {edit.variable for edit in bins.edits}
     for each in binnings:
         if each.name in edited and each.shape in ("peak", "valley", "free"):

@@ -22,13 +22,12 @@ from modelkit.data.read_options import ReadOptions
 from modelkit.data.sample import Sample, take_sample
 from modelkit.data.sources.engines import as_source
 from modelkit.data.sources.source import Source
-from modelkit.data.sources.survey import Survey, survey
 from modelkit.data.variables import TIMES, Variable
 from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.tokens import as_code
+from modelkit.models.frame import sample_for
 from modelkit.models.responses import Outcomes, binary_response, learn_response
-from modelkit.models.streamed import watching
 
 FEWEST_WEIGHTED = 100
 
@@ -105,7 +104,7 @@ def pose_bins(formula: str, data: Data, event: Any, weights: str | None) -> Pose
     as_category = variables_of(parsed)
     if isinstance(table, Source):
         surveyed = _surveyed(parsed, table, weights)
-        response, frame = _response(parsed, surveyed.stand_in), table.empty(list(as_category))
+        response, frame = _response(parsed, surveyed), table.preview(list(as_category))
     else:
         sample, response = _responses(parsed, table, weights)
         frame = table[list(dict.fromkeys([*parsed.columns, *sample.frame.columns]))].iloc[sample.used]
@@ -151,11 +150,10 @@ def _response(parsed: Formula, sample: Sample) -> Values:
     return learn_response(Evaluator({}), parsed.response, sample, sample.weights)
 
 
-def _surveyed(parsed: Formula, source: Source, weights: str | None) -> Survey:
+def _surveyed(parsed: Formula, source: Source, weights: str | None) -> Sample:
     """A pass over the response and the weights alone."""
-    names = list(dict.fromkeys([*parsed.response.columns, *([] if weights is None else [weights])]))
-    found = survey(source.read(names), names, weights, watching(replace(parsed, terms=()), {}), sample=False)
-    _require_frequencies(weights, found.totals.rows, found.totals.weight)
+    found = sample_for(replace(parsed, terms=()), source, weights=weights, random=False)
+    _require_frequencies(weights, found.n_used, found.total_weight)
     return found
 
 

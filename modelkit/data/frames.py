@@ -1,10 +1,12 @@
 """Taking in the user's table, and finding its columns by name."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,10 @@ import pandas as pd
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing, suggestion
-from modelkit.data.sources.engines import is_source
-from modelkit.data.sources.stream import needs_memory
+from modelkit.data.batches import RowSource, needs_memory
 
 Data = Any
-"""A pandas or polars DataFrame, an Arrow table, or a dict of columns. Some functions also take a source."""
+"""A pandas or polars DataFrame, an Arrow table, or a dict of columns. Some functions take any row source."""
 
 
 def as_frame(data: Data) -> pd.DataFrame:
@@ -25,15 +26,32 @@ def as_frame(data: Data) -> pd.DataFrame:
         frame = data
     elif isinstance(data, Mapping):
         frame = _from_mapping(data)
-    elif is_source(data):
+    elif isinstance(data, RowSource):
+        frame = data.whole()
+    elif engine_of(data):
         raise needs_memory()
     elif is_arrow_table(data):
         frame = _from_arrow(data)
     else:
         hint = f" To use a file, pass mk.read({quoted(str(data))})." if isinstance(data, str | os.PathLike) else ""
-        hint += " Call its collect() first." * hasattr(data, "collect")
+        if hasattr(data, "collect"):
+            hint = " Call its collect() first."
         raise DataError(f"The data must be a DataFrame or a dict of columns, but is a {type(data).__name__}.{hint}")
     return frame if frame.columns.inferred_type == "string" else frame.set_axis(map(str, frame.columns), axis=1)
+
+
+def engine_of(data: Data) -> str | None:
+    """Which engine reads the data in batches, if any: "parquet", "duckdb" or "spark". None of them is imported."""
+    if isinstance(data, str | os.PathLike):
+        path = os.fsdecode(data)
+        named = re.search(r"(?i)\.(parquet|parq|pq)$|\*$", path)
+        return "parquet" if named or (path and os.path.isdir(Path(path).expanduser())) else None  # noqa: PTH112
+    for kind in type(data).__mro__:
+        if kind.__name__ == "DuckDBPyRelation":
+            return "duckdb"
+        if kind.__name__ == "DataFrame" and kind.__module__.startswith("pyspark.sql."):
+            return "spark"
+    return None
 
 
 def is_arrow_table(data: Data) -> bool:

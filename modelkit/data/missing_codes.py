@@ -8,12 +8,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
+from modelkit.core.notes import Note, Template
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.sample import Sample
 
@@ -32,7 +34,33 @@ _MEANS_MISSING = re.compile(
     r"|inapplicable|can.?t (say|choose)|prefer not|wei(ß|ss) nicht|keine angabe|ne sait pas|no (sabe|contesta))\b"
     r"|모름|무응답|비해당"
 )
-_OPENING = "Likely missing-value codes are treated as real values: "
+
+
+class _MissingCodes(Template):
+    """Its values are `columns`, `codes`, `rows` and `labels`, with an item for each code found in a column.
+
+    A label is "" where the file has none. `rows` is empty for data that is read in batches, whose codes are found in
+    a sample, and so are not counted.
+    """
+
+    def __call__(self, **values: Any) -> Note:
+        codes, places = list(map(_written, values["codes"])), []
+        for code, column, rows, label in zip_longest(codes, values["columns"], values["rows"], values["labels"]):
+            details = [counted(rows, "row")] if rows else []
+            if label:
+                details.append(f"labelled {quoted(label)}")
+            places.append(f"{code} in {column} ({', '.join(details)})" if details else f"{code} in {column}")
+        advice = "make them NULL in the source"
+        if values["rows"]:
+            # Without spaces, so that a report does not set these hyphens as minus signs.
+            option = f"missing=[{','.join(dict.fromkeys(codes))}]"
+            advice = f"replace them with NaN, or add {option} when reading the file; that applies to every column"
+        return Note(self.text.format(places=listing(places, most=12), advice=advice), self.code, values)
+
+
+MISSING_CODES = _MissingCodes(
+    "missing_codes", "Likely missing-value codes are treated as real values: {places}. If they mean missing, {advice}."
+)
 
 
 class Code(NamedTuple):
@@ -81,22 +109,17 @@ def sample_codes(sample: Sample, names: Iterable[str]) -> list[Code]:
     ]
 
 
-def codes_note(codes: list[Code], *, sampled: bool = False) -> list[str]:
-    """A note on the codes, if there are any. Those of a source are `sampled`, so their rows are not counted."""
+def codes_note(codes: list[Code], *, sampled: bool = False) -> list[Note]:
+    """A note on the codes, if there are any. The rows of those that were found in a sample are not counted."""
     if not codes:
         return []
-    places = []
-    for code in codes:
-        details = [] if sampled else [counted(code.rows, "row")]
-        if code.label:
-            details.append(f"labelled {quoted(code.label)}")
-        places.append(f"{_written(code.value)} in {code.column}" + (f" ({', '.join(details)})" if details else ""))
-    # Without spaces, so that a report does not set these hyphens as minus signs.
-    values = ",".join(dict.fromkeys(_written(code.value) for code in codes))
-    advice = f"replace them with NaN, or add missing=[{values}] when reading the file; that applies to every column"
-    if sampled:
-        advice = "make them NULL in the source"
-    return [f"{_OPENING}{listing(places, most=12)}. If they mean missing, {advice}."]
+    columns, values, rows, labels = map(list, zip(*codes, strict=True))
+    return [MISSING_CODES(columns=columns, codes=values, rows=[] if sampled else rows, labels=labels)]
+
+
+def sample_codes_note(sample: Sample, names: Iterable[str]) -> list[Note]:
+    """A note on the codes in the named columns of a sample, if there are any."""
+    return codes_note(sample_codes(sample, names), sampled=not sample.frames.in_memory)
 
 
 def codes_notes_among(notes: Iterable[str], *, but: Iterable[str] = ()) -> list[str]:
@@ -106,7 +129,7 @@ def codes_notes_among(notes: Iterable[str], *, but: Iterable[str] = ()) -> list[
         return re.sub(r" \(\d.*?\)|\. If they mean missing.*", "", note)
 
     told = set(map(codes, but))
-    return [note for note in notes if note.startswith(_OPENING) and codes(note) not in told]
+    return [note for note in notes if note.startswith("Likely missing-value codes") and codes(note) not in told]
 
 
 def likely_codes(values: Array, low: float, high: float) -> list[float]:

@@ -4,8 +4,8 @@ Solvers give a function from one block to small arrays, and `Rows` adds the answ
 That keeps memory flat, blocks in cache and all cores busy.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.threads import in_order
+from modelkit.data.batches import Batches, add
 from modelkit.data.matrix import Matrix, Narrowed
 
 Total = TypeVar("Total")
@@ -43,25 +44,31 @@ class Columns(Protocol):
 
 
 class Block(NamedTuple):
-    """Some rows: their design columns, response and weights, and where they stand among all rows."""
+    """Some rows: their design columns, response, weights and offset, and where they stand in their batch."""
 
     x: Matrix
     y: Array
     w: Array | None
     at: Index
+    offset: Array | None = None
 
     def weighted(self, values: Array) -> Array:
         return values if self.w is None else values * self.w
 
 
-def add(left: Any, right: Any) -> Any:
-    """Add two arrays, or two tuples of arrays."""
-    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
+class _AllRows(NamedTuple):
+    batches: "Batches[Rows]"
+    n_rows: int
+    n_random: int
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Rows in memory. Blocks hold the columns less `shift`; then only the `kept` ones, times `transform`."""
+    """The rows of a fit. Blocks hold the columns less `shift`; then only the `kept` ones, times `transform`.
+
+    `len` and `sum` are always of all the rows. Where those are read in batches (see `over`), `columns`, `y`, `w` and
+    `offset` hold only a sample and the extremes, which serve for typical values and warm starts.
+    """
 
     columns: Columns
     y: Array
@@ -71,9 +78,26 @@ class Rows:
     transform: Array | None = None
     picks: Array | None = None
     stored: tuple[Block, ...] = ()
+    offset: Array | None = field(default=None, kw_only=True)
+    _all: _AllRows | None = field(default=None, kw_only=True)
+
+    def over(self, batches: "Batches[Rows]", *, n_rows: int, n_random: int = 0) -> "Rows":
+        """The `n_rows` rows of `batches`, for which these stand; the first `n_random` of these are a fair sample.
+
+        The columns must have `values`, and `on(values, length)`, which gives the same columns on another batch.
+        """
+        if batches.in_memory:
+            return batches.whole()
+        return replace(self, _all=_AllRows(batches.cached(_bytes_of), n_rows, n_random))
 
     def __len__(self) -> int:
+        if self._all:
+            return self._all.n_rows
         return self.columns.length if self.picks is None else len(self.picks)
+
+    def whole(self) -> "Rows":
+        """These rows if they are all in memory, or else an error."""
+        return self._all.batches.whole() if self._all else self
 
     def sum(
         self,
@@ -83,12 +107,23 @@ class Rows:
         dense: bool = False,
     ) -> Total:
         """Add up `work` over all blocks. Pass `dense` if it spells out the sparse columns."""
-        return reduce(combine, self._each(work, dense))
+        if not self._all:
+            return reduce(combine, self._each(work, dense))
+        # Spark pickles `of_batch`, so it takes the layout of the columns and none of their values.
+        layout: Any = self.columns
+        layout, shift, kept, transform = layout.on({}, 0), self.shift, self.kept, self.transform
+
+        def of_batch(batch: Any) -> Total:
+            columns = layout.on(batch.columns.values, len(batch))
+            rows = replace(batch, columns=columns, shift=shift, kept=kept, transform=transform)
+            return rows.sum(work, combine=combine, dense=dense)
+
+        return self._all.batches.sum(of_batch, combine=combine)
 
     def collect(self, work: Callable[[Block], Array], *, dense: bool = False) -> Array:
         """Join the values that `work` gives for each row, along its last axis."""
         joined, filled = np.empty(0), 0
-        for piece in self._each(work, dense):
+        for piece in self.whole()._each(work, dense):
             if not filled:
                 joined = np.empty((*piece.shape[:-1], len(self)), dtype=piece.dtype)
             joined[..., filled : filled + piece.shape[-1]] = piece
@@ -96,16 +131,19 @@ class Rows:
         return joined
 
     def thinned(self, count: int) -> "Rows":
-        """A repeatable random choice of `count` rows."""
+        """A repeatable random choice of `count` rows, in memory; fewer if the sample at hand is smaller."""
+        if self._all:
+            sample = replace(self, _all=None).at(np.arange(self._all.n_random))
+            return sample.thinned(count) if count < len(sample) else sample
         return self.at(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False, shuffle=False)))
 
     def at(self, picks: Array) -> "Rows":
         """The rows at some positions, in that order."""
-        return replace(self, picks=picks if self.picks is None else self.picks[picks], stored=())
+        return replace(self.whole(), picks=picks if self.picks is None else self.picks[picks], stored=())
 
     def for_many_passes(self, *, room: int = 1) -> "Rows":
         """These rows with their blocks built once and kept, if they fit in `room` times the usual space."""
-        if self.stored or len(self) * self._held_width(dense=False) > room * STORED_CELLS:
+        if self._all or self.stored or len(self) * self._held_width(dense=False) > room * STORED_CELLS:
             return self
         return replace(self, stored=tuple(self._each(lambda block: block, dense=False)))
 
@@ -132,4 +170,11 @@ class Rows:
             x = Narrowed(x.dense, x, self.columns.width, self.kept)
         if self.transform is not None:
             x = Matrix(x.mapped(self.transform))
-        return Block(x, self.y[index], None if self.w is None else self.w[index], index)
+        w, offset = (None if values is None else values[index] for values in (self.w, self.offset))
+        return Block(x, self.y[index], w, index, offset)
+
+
+def _bytes_of(batch: Any) -> int:
+    values = batch.columns.values
+    arrays = (*(values.values() if isinstance(values, Mapping) else values), batch.y, batch.w, batch.offset)
+    return sum(array.nbytes for array in arrays if array is not None)

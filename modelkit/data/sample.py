@@ -3,30 +3,122 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, warn
-from modelkit.core.wording import agreeing, counted, listing, quoted
+from modelkit.core.notes import Note, Template
+from modelkit.core.wording import quoted
+from modelkit.data.batches import Batches, OneBatch
 from modelkit.data.columns import Cleaned, Coded, Values, clean, naming_rows
 from modelkit.data.frames import ColumnNames, only_columns
 from modelkit.data.variables import Variable
 
+INCOMPLETE_ROWS = Template(
+    "incomplete_rows",
+    "{count:,} of {rows:count(row)} were left out for missing values: {missing:and}.",
+    one="1 of {rows:count(row)} was left out for missing values: {missing:and}.",
+    each={"missing": "{} in {:,}"},
+)
+ZERO_WEIGHT_ROWS = Template(
+    "zero_weight_rows",
+    "{count:,} rows with a weight of 0 were left out.",
+    one="1 row with a weight of 0 was left out.",
+)
+FEW_COMPLETE_ROWS = Template(
+    "few_complete_rows",
+    "Only {count:,} of {rows:count(row)} are complete, and the model rests on those alone. "
+    "To keep most rows, leave {columns:and} out of the formula, or fill in the missing values.",
+    one="Only 1 of {rows:count(row)} is complete, and the model rests on that alone. "
+    "To keep most rows, leave {columns:and} out of the formula, or fill in the missing values.",
+)
+
+
+@dataclass(frozen=True)
+class DroppedRows:
+    """How many rows there were, and why some were left out. Those of batches add up."""
+
+    rows: int = 0
+    missing: Mapping[str, int] = field(default_factory=dict)
+    """The missing values in each column."""
+    incomplete: int = 0
+    zero_weight: int = 0
+
+    def __add__(self, other: "DroppedRows") -> "DroppedRows":
+        names = (*self.missing, *other.missing)
+        missing = {name: self.missing.get(name, 0) + other.missing.get(name, 0) for name in names}
+        return DroppedRows(
+            self.rows + other.rows, missing, self.incomplete + other.incomplete, self.zero_weight + other.zero_weight
+        )
+
+    def notes(self, weights: str | None) -> tuple[Note, ...]:
+        """What was left out. It is an error if that is everything."""
+        if not self.rows:
+            raise DataError("The data has no rows.")
+        notes = []
+        if self.incomplete:
+            missing = [(name, count) for name, count in self._emptiest_first() if count]
+            notes.append(INCOMPLETE_ROWS(count=self.incomplete, rows=self.rows, missing=missing))
+        if self.incomplete == self.rows:
+            raise DataError(f"No row is complete. {notes[0]} Leave out the emptiest columns, or fill them in.")
+        if self.incomplete + self.zero_weight == self.rows:
+            raise DataError(f"Every complete row has a weight of 0 in {quoted(weights)}.")
+        if self.zero_weight:
+            notes.append(ZERO_WEIGHT_ROWS(count=self.zero_weight))
+        return tuple(notes)
+
+    def warn_if_most(self, response: tuple[str, ...]) -> None:
+        """Warn if missing values in other columns cost over half of the rows that have a response."""
+        no_response = max(self.missing.get(name, 0) for name in response)
+        if 2 * (self.incomplete - no_response) <= self.rows - no_response:
+            return
+        inputs = {name: count for name, count in self._emptiest_first() if name not in response}
+        emptiest, remaining = [], sum(inputs.values())
+        for name, count in inputs.items():
+            if remaining > (self.rows - no_response) / 10:
+                emptiest.append(name)
+                remaining -= count
+        warn(FEW_COMPLETE_ROWS(count=self.rows - self.incomplete, rows=self.rows, columns=emptiest))
+
+    def _emptiest_first(self) -> list[tuple[str, int]]:
+        return sorted(self.missing.items(), key=lambda pair: -pair[1])
+
+
+class FirstPass(NamedTuple):
+    """The batches of a row source, and the totals of their usable rows."""
+
+    frames: Batches[pd.DataFrame]
+    n_used: int
+    total_weight: float
+    log_weights: float
+    n_random: int
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A private snapshot of some columns, and their usable rows as arrays."""
+    """A private snapshot of some columns, and their usable rows as arrays.
+
+    Of rows that are read in batches it holds a random sample, followed by a row for every level and extreme.
+    Its notes, counts and totals are always those of all the rows.
+    """
 
     frame: pd.DataFrame
-    """All rows. Holding it makes pandas copy before the user writes to the arrays that `values` shares."""
+    """With the dropped rows. Holding it makes pandas copy before the user writes to the arrays that `values` shares."""
     used: Array | slice
     values: Mapping[str, Values]
     variables: Mapping[str, Variable]
     weights: Array | None
-    notes: tuple[str, ...]
-    losses: "Losses"
+    notes: tuple[Note, ...]
+    dropped: DroppedRows
+    first_pass: FirstPass | None = None
+    """None if the sample holds all the rows."""
+
+    def __len__(self) -> int:
+        """The usable rows that it holds."""
+        return len(self.frame) if isinstance(self.used, slice) else len(self.used)
 
     @property
     def labels(self) -> pd.Index:
@@ -38,93 +130,79 @@ class Sample:
         """Where the rows used stand in the data, as `iloc` counts."""
         return pd.RangeIndex(len(self.frame))[self.used]
 
-    def __len__(self) -> int:
-        return len(self.frame) if isinstance(self.used, slice) else len(self.used)
-
     def used_rows(self) -> pd.DataFrame:
         return self.frame.iloc[self.used]
 
+    @property
+    def frames(self) -> Batches[pd.DataFrame]:
+        """All the rows, the dropped ones among them."""
+        return self.first_pass.frames if self.first_pass else OneBatch(self.frame)
 
-@dataclass(frozen=True)
-class Losses:
-    """How many rows there were, and why some were left out. Those of batches add up."""
+    @property
+    def n_used(self) -> int:
+        return self.first_pass.n_used if self.first_pass else len(self)
 
-    rows: int = 0
-    gaps: Mapping[str, int] = field(default_factory=dict)
-    incomplete: int = 0
-    weightless: int = 0
+    @property
+    def n_random(self) -> int:
+        """How many of the rows held, from the first on, are a fair sample."""
+        return self.first_pass.n_random if self.first_pass else len(self)
 
-    def __add__(self, other: "Losses") -> "Losses":
-        gaps = {name: self.gaps.get(name, 0) + other.gaps.get(name, 0) for name in (*self.gaps, *other.gaps)}
-        return Losses(
-            self.rows + other.rows, gaps, self.incomplete + other.incomplete, self.weightless + other.weightless
+    @property
+    def total_weight(self) -> float:
+        if self.weights is None:
+            return self.n_used
+        return self.first_pass.total_weight if self.first_pass else float(self.weights.sum())
+
+    @property
+    def log_weights(self) -> float:
+        """The sum of the weights' logarithms."""
+        if self.weights is None:
+            return 0.0
+        return self.first_pass.log_weights if self.first_pass else float(np.log(self.weights).sum())
+
+    def with_weights_over(self, unit: float) -> "Sample":
+        """The sample with each weight divided by `unit`."""
+        if self.weights is None or unit == 1:
+            return self
+        totals = self.first_pass and self.first_pass._replace(
+            total_weight=self.total_weight / unit, log_weights=self.log_weights - self.n_used * np.log(unit)
         )
+        return replace(self, weights=self.weights / unit, first_pass=totals)
 
-    def notes(self, weights: str | None) -> tuple[str, ...]:
-        """What was left out. It is an error if that is everything."""
-        if not self.rows:
-            raise DataError("The data has no rows.")
-        notes = [self._gaps_note()] if self.incomplete else []
-        if self.incomplete == self.rows:
-            raise DataError(f"No row is complete. {notes[0]} Leave out the emptiest columns, or fill them in.")
-        if self.incomplete + self.weightless == self.rows:
-            raise DataError(f"Every complete row has a weight of 0 in {quoted(weights)}.")
-        if count := self.weightless:
-            notes.append(f"{counted(count, 'row')} with a weight of 0 {agreeing(count, 'was', 'were')} left out.")
-        return tuple(notes)
-
-    def warn_if_most(self, response: Iterable[str]) -> None:
-        """Warn if gaps in other columns cost over half of the rows that have a response."""
-        gaps = dict(self.gaps)
-        unanswered = max(gaps.pop(name, 0) for name in response)
-        if 2 * (self.incomplete - unanswered) <= self.rows - unanswered:
-            return
-        emptiest, rest = [], sum(gaps.values())
-        for name in sorted(gaps, key=lambda name: -gaps[name]):
-            if rest > (self.rows - unanswered) / 10:
-                emptiest.append(name)
-                rest -= gaps[name]
-        warn(
-            f"Only {self.rows - self.incomplete:,} of {counted(self.rows, 'row')} "
-            f"{agreeing(self.rows - self.incomplete, 'is', 'are')} complete, and the model rests on those alone. "
-            f"To keep most rows, leave {listing(emptiest)} out of the formula, or fill in the gaps."
-        )
-
-    def _gaps_note(self) -> str:
-        counts = sorted(self.gaps.items(), key=lambda pair: -pair[1])
-        causes, total = listing(f"{name} in {count:,}" for name, count in counts if count), self.incomplete
-        return (
-            f"{total:,} of {counted(self.rows, 'row')} {agreeing(total, 'was', 'were')} left out for missing "
-            f"values: {causes}."
-        )
+    def at(self, rows: Array, weights: Array | None) -> "Sample":
+        """Only some of the rows held, with new weights."""
+        used = np.arange(len(self.frame))[self.used][rows]
+        values = {name: column[rows] for name, column in self.values.items()}
+        return replace(self, used=used, values=values, weights=weights, first_pass=None)
 
 
 def take_sample(frame: pd.DataFrame, names: Iterable[str], *, weights: str | None = None) -> Sample:
     """Keep the rows that have a value in every named column, and say what was left out."""
-    sample, losses = sift(frame, names, weights=weights)
-    notes = losses.notes(weights)
+    sample, dropped = complete_cases(frame, names, weights=weights)
+    notes = dropped.notes(weights)
     assert sample is not None
     return replace(sample, notes=notes)
 
 
-def sift(
+def complete_cases(
     frame: pd.DataFrame, names: Iterable[str], *, weights: str | None, described: bool = True
-) -> tuple[Sample | None, Losses]:
+) -> tuple[Sample | None, DroppedRows]:
     """`take_sample` for a batch, which may have no usable row. Unless `described`, it has no `variables`."""
     names = list(dict.fromkeys([*names, *([] if weights is None else [weights])]))
     frame = only_columns(frame, names)
     if not len(frame):
-        return None, Losses()
+        return None, DroppedRows()
     columns = {name: clean(series) for name, series in frame.items()}
-    gaps = {name: 0 if own.missing is None else int(np.count_nonzero(own.missing)) for name, own in columns.items()}
-    dropped = any_of((column.missing for column in columns.values()), len(frame))
-    incomplete = int(np.count_nonzero(dropped))
+    masks = {name: column.missing for name, column in columns.items()}
+    missing = {name: 0 if mask is None else int(np.count_nonzero(mask)) for name, mask in masks.items()}
+    unusable = any_of(masks.values(), len(frame))
+    incomplete = int(np.count_nonzero(unusable))
     if weights is not None and incomplete < len(frame):
-        dropped |= check_weights(weights, columns[weights], frame.index) == 0
-    losses = Losses(len(frame), gaps, incomplete, int(np.count_nonzero(dropped)) - incomplete)
-    if dropped.all():
-        return None, losses
-    used = np.flatnonzero(~dropped) if dropped.any() else slice(None)
+        unusable |= check_weights(weights, columns[weights], frame.index) == 0
+    dropped = DroppedRows(len(frame), missing, incomplete, int(np.count_nonzero(unusable)) - incomplete)
+    if unusable.all():
+        return None, dropped
+    used = np.flatnonzero(~unusable) if unusable.any() else slice(None)
     values, variables, labels = {}, {}, frame.index
     for name, column in columns.items():
         if described:
@@ -133,7 +211,7 @@ def sift(
         else:
             values[name] = column.values[used]
     weight = None if weights is None else np.asarray(values[weights], dtype=float)
-    return Sample(frame, used, values, variables, weight, (), losses), losses
+    return Sample(frame, used, values, variables, weight, (), dropped), dropped
 
 
 def any_of(masks: Iterable[Array | None], length: int) -> Array:

@@ -13,7 +13,8 @@ from pandas.api.types import infer_dtype
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
-from modelkit.core.wording import quoted, quoted_listing
+from modelkit.core.notes import Note, Template
+from modelkit.core.wording import quoted
 from modelkit.data.columns import Cleaned, Coded, Kind, as_coded, clean, plain_level
 from modelkit.data.dates import durations, parse_dates, this_year
 from modelkit.data.levels import ISO_DAY, PADDING, Spellings, are_numbers, spelled_number
@@ -22,6 +23,14 @@ from modelkit.data.read_options import ReadOptions, shared_options
 _HOLDS = {"number": "numbers", "date": "dates", "duration": "durations", "boolean": "true or false"}
 TIMES = ("date", "duration")
 """The kinds that are counted in days."""
+
+MISSING_AS_LEVEL = Template(
+    "missing_as_level", "In {column}, {levels!q:and} is taken as a level like any other, and not as missing."
+)
+SIMILAR_LEVELS = Template(
+    "similar_levels", "{column} has levels that differ only in case or spaces, such as {levels!q:and}."
+)
+DECLARED_MISSING = Template("declared_missing", "The model takes {codes!q:and.12} for a missing value.")
 
 
 @dataclass(frozen=True)
@@ -74,16 +83,16 @@ class Variable:
         """A column of new data, without the codes that were missing values at fit time."""
         return series if self.reading is None else self._options.applied(series, numeric=self.numeric)
 
-    def doubts(self) -> Iterator[str]:
+    def level_notes(self) -> Iterator[Note]:
         """Notes on levels that may not be what the user meant."""
         spellings: dict[str, list[str]] = {}
         for level in self.levels:
             if isinstance(level, str):
                 spellings.setdefault(level.strip().casefold(), []).append(level)
         if marks := [level for mark in ("", ".", "?", "na", "n/a", "nan", "null") for level in spellings.get(mark, ())]:
-            yield f"In {self.name}, {quoted_listing(marks)} is taken as a level like any other, and not as missing."
+            yield MISSING_AS_LEVEL(column=self.name, levels=marks)
         if alike := next((group for group in spellings.values() if len(group) > 1), None):
-            yield f"{self.name} has levels that differ only in case or spaces, such as {quoted_listing(alike)}."
+            yield SIMILAR_LEVELS(column=self.name, levels=alike)
 
     def conform(self, series: pd.Series) -> Cleaned:
         """Clean a column of new data, which must hold the same kind of value as it did at fit time."""
@@ -183,10 +192,10 @@ class Variable:
         return dates if self.zone is None else pd.DatetimeIndex(dates, tz="UTC").tz_convert(self.zone)
 
 
-def missing_codes_note(variables: Iterable[Variable]) -> list[str]:
-    """What a reader of a model's tables could not otherwise know."""
+def declared_missing_notes(variables: Iterable[Variable]) -> list[Note]:
+    """A note on the codes that `read` was told are missing values, which the model's tables do not show."""
     codes = dict.fromkeys(code for each in variables if each.reading for code in each.reading.missing)
-    return [f"The model takes {quoted_listing(codes, most=12)} for a missing value."] if codes else []
+    return [DECLARED_MISSING(codes=list(codes))] if codes else []
 
 
 class HasInputs(ABC):

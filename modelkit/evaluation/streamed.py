@@ -12,8 +12,8 @@ from scipy.special import logit
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.data.frames import ColumnNames
+from modelkit.data.sources.first_pass import seeded_choice
 from modelkit.data.sources.source import Source
-from modelkit.data.sources.survey import drawn
 from modelkit.evaluation.scored import OWN_ROWS, Scored, Summed, left_out_notes, usable_rows
 from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
@@ -43,7 +43,7 @@ class _Sums:
             self.cells.add(other.cells, fill_value=0),
             self.totals + other.totals,
             (min(self.ends[0], other.ends[0]), max(self.ends[1], other.ends[1])),
-            points.take(drawn(points.index, POINTS)),
+            points.take(seeded_choice(points.index, POINTS)),
         )
 
 
@@ -54,7 +54,7 @@ def _summed(
     at = (np.clip(np.floor((linear - origin) / step), -REACH, REACH) + REACH).astype(np.intp)
     cells = pd.DataFrame({i: np.bincount(at, own) for i, own in enumerate((w, w * linear, w * y))}, dtype=float)
     totals = np.array([len(y), w @ (y - origin), w @ (y - origin) ** 2, *(errors(linear, y) @ w)])
-    some = drawn(labels, POINTS)
+    some = seeded_choice(labels, POINTS)
     points = pd.DataFrame({"linear": linear[some], "y": y[some]}, index=labels[some])
     return _Sums(lost, cells[cells[0] > 0], totals, (y.min(initial=np.inf), y.max(initial=-np.inf)), points)
 

@@ -14,7 +14,7 @@ from modelkit.core.wording import listing
 from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import ColumnNames
 from modelkit.data.sample import Sample, any_of
-from modelkit.data.variables import TIMES, Variable, missing_codes_note
+from modelkit.data.variables import TIMES, Variable, declared_missing_notes
 from modelkit.formulas.coding import CodedTerm, code_terms, column_names
 from modelkit.formulas.comparisons import require_clear_comparisons
 from modelkit.formulas.design_matrix import DesignMatrix
@@ -143,8 +143,8 @@ class Design:
         expressions = [*self.factors] if self.has_time_classes else [self.formula.response, *self.factors]
         counted = {name for each in expressions if not each.categorizes for name in each.columns}
         return [
-            *(note for variable in self.variables.values() if variable.levels for note in variable.doubts()),
-            *missing_codes_note(self.variables.values()),
+            *(note for variable in self.variables.values() if variable.levels for note in variable.level_notes()),
+            *declared_missing_notes(self.variables.values()),
             *(
                 f"{name} is {units[v.kind]}."
                 for name, v in self.variables.items()

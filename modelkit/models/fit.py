@@ -12,16 +12,16 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.result import Result
+from modelkit.data.batches import needs_memory
 from modelkit.data.columns import Values
-from modelkit.data.frames import Data
+from modelkit.data.frames import Data, as_frame
 from modelkit.data.rows import Rows
-from modelkit.data.sources.stream import needs_memory
 from modelkit.data.variables import HasInputs, Variable
 from modelkit.formulas.design import Design
 from modelkit.models.coefficients import covariance_table, tidy_columns
 from modelkit.models.covariance import Covariance
 from modelkit.models.family import Family
-from modelkit.models.frame import ModelFrame, frame_for_design
+from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.predictions import augmented, predictions
 from modelkit.models.predictor import Linear, Predictor, observe
 from modelkit.models.rare_levels import Rare, rare_levels
@@ -81,7 +81,7 @@ class Fit(Result, HasInputs):
     @property
     def streamed(self) -> bool:
         """Whether the fitted rows are in a source, where only sums can reach them."""
-        return self.training is not None and self.training.problem.streamed
+        return self.training is not None and not self.training.problem.in_memory
 
     @property
     def holds_rows(self) -> bool:
@@ -112,8 +112,12 @@ class Fit(Result, HasInputs):
         return fit
 
     def _frame_for_design(self, data: Data) -> ModelFrame:
-        return frame_for_design(
-            self.design, data, weights=self.weights, cluster=self.covariance.cluster, also=self.complete_in
+        return model_frame(
+            self.design,
+            as_frame(data),
+            weights=self.weights,
+            cluster=self.covariance.cluster,
+            complete_in=self.complete_in,
         )
 
     @abstractmethod

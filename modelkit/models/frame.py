@@ -1,28 +1,34 @@
-"""A formula joined to its rows: everything that is settled before a family is fitted."""
+"""The model frame: a formula joined to its rows, with everything that is settled before a family is fitted."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, FitError
+from modelkit.core.errors import DataError, FitError, FormulaError
 from modelkit.core.wording import counted, quoted
-from modelkit.data.columns import Values
-from modelkit.data.frames import ColumnNames, Data, as_frame
-from modelkit.data.rows import Rows, add
-from modelkit.data.sample import Sample, take_sample
+from modelkit.data.batches import Batches, RowSource, add
+from modelkit.data.columns import Coded, Values
+from modelkit.data.frames import ColumnNames, Data
+from modelkit.data.rows import Rows
+from modelkit.data.sample import Sample, complete_cases
+from modelkit.data.sources import row_source
+from modelkit.data.sources.first_pass import first_pass
 from modelkit.data.variables import TIMES
 from modelkit.formulas.design import Design, learn_design
 from modelkit.formulas.design_matrix import DesignMatrix
-from modelkit.formulas.evaluation import Functions, checked_functions
-from modelkit.formulas.expressions import Name
-from modelkit.formulas.parsing import parse, require_text
+from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
+from modelkit.formulas.expressions import Call, Constant, Expression, Name, calls_in
+from modelkit.formulas.functions import Categorized
+from modelkit.formulas.learned import LEARNED
+from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.terms import Term
 from modelkit.models.responses import frozen_response, learn_response
-from modelkit.solvers.basis import Basis, OverflowInColumn, Projection, find_basis
+from modelkit.solvers.basis import Basis, OverflowInColumn, Projection, find_basis, narrowed
 
 FEW_COLUMNS = 2000
 TINY = 1e-140
@@ -33,9 +39,12 @@ Encode = Callable[[Values], Array]
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    """A design, its columns and its response, on rows that no longer change."""
+    """A design, its columns and its response, on rows that no longer change.
 
-    streamed: ClassVar[bool] = False
+    Where the rows are read in batches, `sample`, `matrix` and `response` hold only a random sample and a row for every
+    level and extreme. So reach the rows through `rows` or `sum`; through `whole`, if all are needed at once; or through
+    `on_sample`, for a chart.
+    """
 
     design: Design
     sample: Sample
@@ -43,13 +52,19 @@ class ModelFrame:
     response: Values
     weights: str | None
     cluster: str | None
-    frequencies: bool = field(default=False, kw_only=True)
+    _: KW_ONLY
+    frequencies: bool = False
     """Whether a weight counts as that many rows. If not, it is a precision in OLS and a sampling weight in a logit."""
+    offset: str | None = None
+    """The column that is added to the linear predictor."""
+    _weight_unit: float = 1.0
+    _bases: list[tuple[tuple[str, ...], Basis, Projection]] = field(default_factory=list)
+    """The bases found by passes over batches, which frames with fewer terms reuse."""
 
     @property
     def counts(self) -> tuple[int, int]:
         """The rows used, and the rows given."""
-        return len(self.sample), len(self.sample.frame)
+        return self.sample.n_used, self.sample.dropped.rows
 
     @property
     def repeats(self) -> Array | None:
@@ -57,29 +72,57 @@ class ModelFrame:
         return self.sample.weights if self.frequencies else None
 
     @property
+    def offsets(self) -> Array | None:
+        return None if self.offset is None else np.asarray(self.sample.values[self.offset], dtype=float)
+
+    @property
     def cases(self) -> float:
         """The rows used, each as often as its frequency says."""
-        return len(self.sample) if self.repeats is None else float(self.repeats.sum())
+        return self.sample.total_weight if self.frequencies else self.sample.n_used
 
     @property
     def log_weights(self) -> float:
-        return 0.0 if self.sample.weights is None else float(np.log(self.sample.weights).sum())
+        return self.sample.log_weights
 
-    def rows(self, y: Array, encode: Encode | None = None) -> Rows:
-        """The rows with the response `y`. A source needs the function that made `y` from `response`."""
-        return Rows(self.matrix, y, self.sample.weights)
+    @property
+    def batches(self) -> "Batches[ModelFrame]":
+        """The frame of each batch of rows."""
+        options = {"weights": self.weights, "offset": self.offset, "frequencies": self.frequencies}
+        return self.sample.frames.map(partial(_of_batch, self.design, self._weight_unit, options), known=self)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether `whole` succeeds. It is for choosing the cheaper of two methods, or leaving out an optional extra."""
+        return self.sample.frames.in_memory
 
     def sum(self, work: Callable[["ModelFrame"], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
-        """Add up `work` over the problem's batches, of which rows in memory are one."""
-        return work(self)
+        """Add up `work` over the batches."""
+        return self.batches.sum(work, combine=combine)
+
+    def whole(self, what: str = "This") -> "ModelFrame":
+        """This frame if it holds all its rows, or else an error that opens with `what`."""
+        return self.batches.whole(what)
 
     def on_sample(self) -> "ModelFrame":
-        """The rows that charts may draw."""
-        return self
+        """The rows that charts may draw: all of those in memory, or else a seeded sample."""
+        if self.in_memory:
+            return self
+        rows, weights = np.arange(self.sample.n_random), self.sample.weights
+        return self._at(rows, None if weights is None else weights[rows])
+
+    def rows(self, y: Array, encode: Encode | None = None) -> Rows:
+        """The rows for a solver, where `y` is `encode(response)`. Without `encode`, they must all be in memory."""
+        held = Rows(self.matrix, y, self.sample.weights, offset=self.offsets)
+        if encode is None:
+            self.whole("This model")
+            return held
+        batches = self.batches.map(lambda batch: batch.rows(encode(batch.response)), known=held)
+        return held.over(batches, n_rows=self.sample.n_used, n_random=self.sample.n_random)
 
     def with_mean_weight_one(self) -> "ModelFrame":
-        weights: Any = self.sample.weights
-        return replace(self, sample=replace(self.sample, weights=weights / weights.mean()))
+        unit = self.sample.total_weight / self.sample.n_used
+        sample = self.sample.with_weights_over(unit)
+        return replace(self, sample=sample, _weight_unit=self._weight_unit * unit, _bases=[])
 
     def with_classes(self) -> "ModelFrame":
         """The problem for a logit, in which a response of dates or durations is not a number of days."""
@@ -98,7 +141,7 @@ class ModelFrame:
 
     def with_formula(self, text: str) -> "ModelFrame":
         """The problem for other terms in the same columns, with the same response and rows."""
-        sample, functions = self.sample, self.design.evaluator.functions
+        sample, functions = self.whole().sample, self.design.evaluator.functions
         parsed = parse(text, ColumnNames(sample.values), functions=functions)
         design, matrix = learn_design(parsed, sample, functions, frequencies=self.repeats)
         problem = replace(self, design=design, matrix=matrix)
@@ -106,15 +149,27 @@ class ModelFrame:
 
     def at(self, rows: Array, weights: Array | None) -> "ModelFrame":
         """The problem on some of the rows, with new weights. The design keeps what it learned from them all."""
-        own = self.sample
-        values = {name: column[rows] for name, column in own.values.items()}
-        sample = replace(own, used=np.arange(len(own.frame))[own.used][rows], values=values, weights=weights)
+        return self.whole()._at(rows, weights)
+
+    def _at(self, rows: Array, weights: Array | None) -> "ModelFrame":
         encoded = {factor: self.matrix.values[factor][rows] for factor in self.design.factors.values()}
         matrix = DesignMatrix(self.design.coded_terms, encoded, len(rows))
-        return replace(self, sample=sample, matrix=matrix, response=self.response[rows])
+        return replace(self, sample=self.sample.at(rows, weights), matrix=matrix, response=self.response[rows])
 
     def basis_for(self, rows: Rows) -> tuple[Basis, Projection]:
-        """`find_basis`, with its failures put in the user's terms."""
+        """`find_basis`, with its failures put in the user's terms. Batches are not read again for fewer terms."""
+        if self.in_memory:
+            return self._find_basis(rows)
+        names = self.design.column_names
+        for known, basis, projection in self._bases:
+            if names and len(set(known)) == len(known) and set(names) <= set(known):
+                basis, projection = narrowed(basis, projection, np.array([known.index(name) for name in names]))
+                if basis.rank:
+                    return basis, projection
+        self._bases.append((names, *self._find_basis(rows)))
+        return self._bases[-1][1:]
+
+    def _find_basis(self, rows: Rows) -> tuple[Basis, Projection]:
         if not self.matrix.width:
             raise FitError("The model has no column to fit. Add a term, or keep the intercept.")
         try:
@@ -155,51 +210,128 @@ def too_small(name: str) -> DataError:
 
 
 def model_frame(
-    formula: str,
+    formula: str | Design,
     data: Data,
     *,
     weights: str | None = None,
     cluster: str | None = None,
+    offset: str | None = None,
     functions: Functions | None = None,
     frequencies: bool = False,
     keyword: str = "weights=",
+    complete_in: Iterable[str] = (),
 ) -> ModelFrame:
-    """Read a formula and fix its rows. `keyword` is the option by which the user named the weights."""
-    own = checked_functions(functions)
-    require_text(formula)
-    frame = as_frame(data)
-    columns = ColumnNames(frame.columns)
-    weights = None if weights is None else columns.find(weights, user=keyword)
-    cluster = None if cluster is None else columns.find(cluster, user="cluster=")
-    parsed = parse(formula, columns, functions=own, reserved=(weights, cluster))
-    sample = take_sample(frame, [*parsed.columns, *([] if cluster is None else [cluster])], weights=weights)
-    sample.losses.warn_if_most(parsed.response.columns)
+    """Join a new formula, or the design of a fitted model, to the complete rows of any row source.
+
+    `keyword` is the option by which the user named the weights. For a fitted design, rows must also have a value in
+    those columns of `complete_in` that the data has.
+    """
+    functions = checked_functions(functions)
+    if not isinstance(formula, Design):
+        require_text(formula)
+    source = row_source(data)
+    if cluster is not None:
+        source.whole("cluster=")
+    columns = ColumnNames(source.columns)
+    if isinstance(formula, Design):
+        others = [name for name in (weights, cluster, offset) if name is not None]
+        sample = _sample_for_design(formula, source, [*others, *filter(columns.matches, complete_in)], weights)
+        return _under_design(formula, sample, weights=weights, cluster=cluster, offset=offset, frequencies=frequencies)
+    weights, cluster, offset = (
+        None if name is None else columns.find(name, user=option)
+        for name, option in ((weights, keyword), (cluster, "cluster="), (offset, "offset="))
+    )
+    parsed = parse(formula, columns, functions=functions, reserved=(weights, cluster, offset))
+    sample = sample_for(parsed, source, weights=weights, others=(cluster, offset), functions=functions)
+    if offset is not None and sample.variables[offset].kind != "number":
+        raise DataError(f"The offset in {quoted(offset)} must be numbers.")
+    sample.dropped.warn_if_most(parsed.response.columns)
     repeats = sample.weights if frequencies else None
-    design, matrix = learn_design(parsed, sample, own, frequencies=repeats)
+    design, matrix = learn_design(parsed, sample, functions, frequencies=repeats)
     response = learn_response(design.evaluator, parsed.response, sample, repeats)
-    return ModelFrame(design, sample, matrix, response, weights, cluster, frequencies=frequencies)
+    return ModelFrame(design, sample, matrix, response, weights, cluster, offset=offset, frequencies=frequencies)
 
 
-def frame_for_design(
-    design: Design, data: Data, *, weights: str | None, cluster: str | None, also: Iterable[str]
-) -> ModelFrame:
-    """The problem of a frozen design, on the rows of `data` that are complete for it and for any of `also`."""
-    frame = as_frame(data)
-    columns = ColumnNames(frame.columns)
-    names = [*design.formula.columns, *(name for name in (weights, cluster) if name is not None)]
-    names += filter(columns.matches, also)
-    found = {name: frame[columns.find(name, user="The model")] for name in names}
-    found |= {name: variable.recoded(found[name]) for name, variable in design.variables.items()}
-    frame = pd.DataFrame(found, copy=False)
-    sample = take_sample(frame, names, weights=weights)
+def sample_for(
+    formula: Formula,
+    source: RowSource,
+    *,
+    weights: str | None,
+    others: Iterable[str | None] = (),
+    functions: Functions | None = None,
+    random: bool = True,
+) -> Sample:
+    """The complete rows for a formula. Without `random`, only the levels and extremes of batches are kept."""
+    names = [name for name in dict.fromkeys([*formula.columns, *others, weights]) if name is not None]
+    return first_pass(source.read(names), names, weights, partial(_calculated, formula, functions or {}), random=random)
+
+
+def _sample_for_design(design: Design, source: RowSource, others: list[str], weights: str | None) -> Sample:
+    """The complete rows of new data, under the model's names and with its codes for missing values."""
+    columns = ColumnNames(source.columns)
+    spelled = {name: columns.find(name, user="The model") for name in (*design.formula.columns, *others)}
+
+    def conformed(frame: pd.DataFrame) -> pd.DataFrame:
+        series = {name: frame[column] for name, column in spelled.items()}
+        series |= {name: variable.recoded(series[name]) for name, variable in design.variables.items()}
+        return pd.DataFrame(series, copy=False)
+
+    frames = source.read(list(dict.fromkeys(spelled.values()))).map(conformed)
+    sample = first_pass(frames, list(spelled), weights, lambda values: (), random=True)
     for name, variable in design.variables.items():
         if sample.variables[name].categorical and not variable.categorical:
-            raise variable.changed(frame[name])
-    return under_design(design, sample, weights, cluster)
+            raise variable.changed(sample.frame[name])
+    return sample
 
 
-def under_design(design: Design, sample: Sample, weights: str | None, cluster: str | None) -> ModelFrame:
-    """The problem of a frozen design, on rows whose numbers are known to be finite."""
+def _under_design(design: Design, sample: Sample, **options: Any) -> ModelFrame:
+    """The frame of a fitted design, on rows whose numbers are known to be finite."""
     response = frozen_response(design, sample)
     matrix, _ = design.encode(sample.values, sample.labels, finite=True)
-    return ModelFrame(design, sample, matrix, response, weights, cluster)
+    return ModelFrame(design, sample, matrix, response, **options)
+
+
+def _of_batch(design: Design, weight_unit: float, options: dict[str, Any], frame: pd.DataFrame) -> ModelFrame | None:
+    sample, _ = complete_cases(frame, frame.columns, weights=options["weights"], described=False)
+    if sample is None:
+        return None
+    return _under_design(design, sample.with_weights_over(weight_unit), cluster=None, **options)
+
+
+def _calculated(formula: Formula, functions: Functions, values: Mapping[str, Values]) -> Iterator[tuple[str, Values]]:
+    """What a first pass over batches must cover besides the columns: calculated levels, and the response."""
+    factors = [each for each in formula.factors if not _learns(each, functions) and not isinstance(each.node, Name)]
+    _learns(formula.response, functions)
+    for expression in (*factors, formula.response):
+        value = Evaluator(functions).apply(expression, values)
+        value = value.values if isinstance(value, Categorized) else value
+        if isinstance(value, Coded):
+            yield expression.name, value
+        elif expression is formula.response and value.ndim == 1:
+            yield expression.name, value
+            # A value between the extremes shows that the response is not binary.
+            yield expression.name, (value > value.min()) & (value < value.max())
+
+
+def _learns(expression: Expression, functions: Functions) -> bool:
+    """Whether a factor learns from the rows. On batches, it is an error if it needs more than their extremes."""
+    calls = [call for call in calls_in([expression.node]) if call.function in LEARNED.keys() - functions.keys()]
+    if calls and not (calls == [expression.node] and _needs_only_extremes(calls[0])):
+        advice = "Write the numbers out, as in I((x - 40) / 12), poly(x, 3, raw=True) or ns(x, knots=[30, 50])."
+        if any(call.function == "lump" for call in calls):
+            advice = 'Write the levels out, as in ifelse(g in ["a", "b"], g, "Other").'
+        raise FormulaError(
+            f"{expression.name} learns from every row in memory, and these rows are only read in batches. {advice}"
+        )
+    return bool(calls)
+
+
+def _needs_only_extremes(call: Call) -> bool:
+    options = dict(call.options)
+    if call.function == "poly":
+        return options.get("raw") == Constant(True)
+    if call.function == "rcs":
+        knots = options.get("parms", call.arguments[-1] if call.arguments else None)
+        return isinstance(knots, Constant) and isinstance(knots.value, tuple)
+    of_column = bool(call.arguments) and isinstance(call.arguments[0], Name)
+    return call.function in ("bs", "ns") and of_column and options.get("knots", Constant(None)) != Constant(None)

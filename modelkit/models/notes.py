@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from modelkit.core.notes import Note
 from modelkit.core.wording import agreeing, listing
-from modelkit.data.missing_codes import codes_note, sample_codes
+from modelkit.data.missing_codes import sample_codes_note
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance
 from modelkit.models.frame import ModelFrame
@@ -14,16 +15,16 @@ from modelkit.solvers.basis import Basis
 def fit_notes(problem: ModelFrame, basis: Basis, covariance: Covariance) -> list[str]:
     design = problem.design
     # Counting the levels of a source would take another pass over it, which is left to a report.
-    rare = {} if problem.streamed else rare_levels(problem)
+    rare = rare_levels(problem) if problem.in_memory else {}
     about_data = [*problem.sample.notes, *missing_code_notes(problem), *design.notes(), *rare_note(rare)]
     return [*about_data, *_alias_notes(design, basis), *covariance.notes()]
 
 
-def missing_code_notes(problem: ModelFrame) -> list[str]:
+def missing_code_notes(problem: ModelFrame) -> list[Note]:
     """A code in a number that the formula uses as a category is a level of its own, and does no harm."""
     formula = problem.design.formula
     names = [name for name in formula.columns if name not in formula.categorized]
-    return codes_note(sample_codes(problem.sample, names), sampled=problem.streamed)
+    return sample_codes_note(problem.sample, names)
 
 
 def _alias_notes(design: Design, basis: Basis) -> list[str]:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from modelkit.core.options import require_choice, require_share
+from modelkit.data.batches import needs_memory
 from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.sources.engines import as_source
 from modelkit.data.sources.source import Source
-from modelkit.data.sources.stream import needs_memory
 
 if TYPE_CHECKING:
     from modelkit.models.fit import Fit

@@ -20,7 +20,7 @@ from modelkit.solvers.separation import MOST_UNKNOWNS, Separation, fewest_groups
 
 def require_mixed_levels(problem: ModelFrame, y: Array, logits: Logits = BINARY) -> None:
     """Raise `Separation` if a level of a wide factor lacks a class. Counting is much quicker than Newton's method."""
-    for term in () if problem.streamed else problem.design.terms:
+    for term in problem.design.terms if problem.in_memory else ():
         wide = len(term.columns) * logits.per_column > MOST_UNKNOWNS
         if wide and (factor := _factor_of(problem, term)):
             counts = _class_counts(problem, factor, y, logits)
@@ -78,7 +78,7 @@ def _class_counts(problem: ModelFrame, factor: Factor, y: Array, logits: Logits)
 def _merging(problem: ModelFrame, factor: Factor, counts: Array, pure: Array, logits: Logits) -> str:
     """Advice with the least `lump` that leaves no level, not even the merged one, to separate."""
     totals, expression = counts.sum(axis=1), factor.expression
-    can_lump = not problem.streamed and (expression.categorizes or isinstance(expression.node, Name))
+    can_lump = problem.in_memory and (expression.categorizes or isinstance(expression.node, Name))
     for least in np.unique(totals[totals >= totals[pure].max()].astype(int)) + 1:
         merged = totals < least
         if can_lump and not merged.all() and not logits.separated(counts[merged].any(axis=0)):

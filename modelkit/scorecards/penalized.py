@@ -15,7 +15,6 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
-from modelkit.data.sources.rows import StreamedRows
 from modelkit.solvers.logistic import THINNING, plain_point
 from modelkit.solvers.newton import Likelihood, NoConvergence, Point, maximize
 
@@ -68,7 +67,7 @@ def _coded_rows(training: RawRows, binnings: Sequence[Binning], codings: Sequenc
         lambda own: Rows(CodedBins(codings, list(own.places.values())), own.y.astype(float), own.w)
     )
     none = CodedBins(codings, [np.zeros(0, dtype=np.uint8)] * len(codings))
-    return StreamedRows(none, np.zeros(0), batches=batches, count=len(training), sampled=0)
+    return Rows(none, np.zeros(0)).over(batches, n_rows=len(training))
 
 
 class PenalizedLogit:

@@ -93,7 +93,7 @@ class LikelihoodScorer(ABC):
         self.point = lru_cache(maxsize=4)(self._point)
         self.steps = lru_cache(maxsize=2)(self._steps)
         # A source is read once for all groups, since a pass costs it more than the arithmetic.
-        self.grouped = problem.matrix.width > WHOLE_COLUMNS and not problem.streamed
+        self.grouped = problem.matrix.width > WHOLE_COLUMNS and problem.in_memory
         self.per_column = len(self.lift(np.eye(2))) - len(self.lift(np.eye(1)))
         self._fitted: dict[Model, tuple[Score, Array]] = {}
         self._starts: dict[Model, Array] = {}

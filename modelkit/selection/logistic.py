@@ -61,7 +61,7 @@ class LogisticScorer(LikelihoodScorer):
         """A fitted model's coefficients for the `sketcher`, if it can take that model and so all within it."""
         problem, span = self.candidates.problem, self.span(model)
         width = problem.matrix.width
-        if problem.streamed or width > SKETCHED_COLUMNS or len(self.rows) * width > SKETCHED_CELLS:
+        if not problem.in_memory or width > SKETCHED_COLUMNS or len(self.rows) * width > SKETCHED_CELLS:
             return None
         if len(span.basis.aliased):
             return None

@@ -9,10 +9,10 @@ from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.progress import Progress
 from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
+from modelkit.data.batches import needs_memory
 from modelkit.data.frames import Data, as_frame
 from modelkit.data.missing_codes import codes_notes_among
 from modelkit.data.sources.engines import is_source
-from modelkit.data.sources.stream import needs_memory
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
 from modelkit.models.classes import ordered_classes, unordered_classes
@@ -22,7 +22,6 @@ from modelkit.models.families.registry import model_for
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.notes import missing_code_notes
-from modelkit.models.streamed import model_frame_anywhere
 from modelkit.selection.candidates import Candidates, Model, candidates_of
 from modelkit.selection.classes import ClassScorer
 from modelkit.selection.linear import LinearScorer
@@ -96,7 +95,7 @@ def select(
     """
     require_text(formula)
     # A source is surveyed once, and its stand-in settles the family.
-    surveyed = model_frame_anywhere(formula, data, weights=weights, functions=functions) if is_source(data) else None
+    surveyed = model_frame(formula, data, weights=weights, functions=functions) if is_source(data) else None
     frame = as_frame(data) if surveyed is None else surveyed.sample.frame
     classes = {"reference": reference, "order": copy(order)}
     model = model_for(
@@ -121,7 +120,7 @@ def select(
 
 def search_again(found: Selection, data: Data) -> Selection:
     design, options = found.problem.design, found.options
-    problem = model_frame_anywhere(
+    problem = model_frame(
         design.formula.expanded,
         data,
         weights=found.problem.weights,

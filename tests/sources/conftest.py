@@ -111,9 +111,9 @@ def frame(table):
 @pytest.fixture(params=["pandas", "parquet", "duckdb", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))])
 def data(request, files, monkeypatch):
     """The table in each engine. The sample is made small, so that no result can be right by way of it."""
-    monkeypatch.setattr("modelkit.data.sources.survey.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("modelkit.data.sources.first_pass.SAMPLE_ROWS", 200)
     monkeypatch.setattr("modelkit.data.sources.source.MOST_BATCH_ROWS", 700)
-    monkeypatch.setattr("modelkit.data.sources.rows.HELD_BYTES", 0)
+    monkeypatch.setattr("modelkit.data.sources.stream.CACHED_BYTES", 0)
     match request.param:
         case "pandas":
             return pd.read_parquet(files).sample(frac=1, random_state=0)

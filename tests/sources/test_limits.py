@@ -18,7 +18,7 @@ from tests.sources.test_contract import CARD, INPUTS, same, same_fit
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr("modelkit.data.sources.survey.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("modelkit.data.sources.first_pass.SAMPLE_ROWS", 300)
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_rows_that_fit_in_memory_are_not_read_again_at_every_step(many, passes, 
         return mk.select("BAD ~ age + noise + select + grade", many[0], model="logit").best, len(passes)
 
     held, few = search()
-    monkeypatch.setattr("modelkit.data.sources.rows.HELD_BYTES", 0)
+    monkeypatch.setattr("modelkit.data.sources.stream.CACHED_BYTES", 0)
     read, all_passes = search()
     same_fit(held, read)
     assert few <= 5 < 15 < all_passes

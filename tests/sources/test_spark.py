@@ -89,7 +89,7 @@ def test_work_is_shipped_to_separate_executors(files, tmp_path):
         from pathlib import Path
         import pandas as pd
         import modelkit as mk
-        from modelkit.data.sources import survey
+        from modelkit.data.sources import first_pass
         from tests.sources.conftest import start_spark, stop_spark
 
         files, folder = map(Path, sys.argv[1:])
@@ -99,7 +99,7 @@ def test_work_is_shipped_to_separate_executors(files, tmp_path):
             return x
 
         spark = start_spark("local-cluster[2,1,1024]", folder)
-        survey.SAMPLE_ROWS = 100
+        first_pass.SAMPLE_ROWS = 100
         found = mk.ols("loss ~ traced(age) + select", spark.read.parquet(str(files)), functions={"traced": traced})
         stop_spark(spark)
         expected = mk.ols("loss ~ age + select", pd.read_parquet(files))

@@ -1,14 +1,14 @@
 """What every source has, and how its Arrow batches become the frames that the in-memory code reads."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pandas as pd
 
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.wording import quoted
+from modelkit.data.batches import RowSource, needs_memory
 from modelkit.data.sources.stream import Stream
 
 if TYPE_CHECKING:
@@ -18,18 +18,18 @@ BATCH_CELLS = 2**23
 MOST_BATCH_ROWS = 2**18
 
 
-class Source(ABC):
+class Source(RowSource):
     """A table that stays where it is."""
 
     title: str
-    columns: list[str]
 
-    @abstractmethod
-    def read(self, names: Sequence[str]) -> Stream:
-        """Some columns, as DataFrames whose index is each row's place in the source."""
+    def whole(self, what: str = "This") -> NoReturn:
+        raise needs_memory(what)
 
-    def empty(self, names: Sequence[str]) -> pd.DataFrame:
-        """Some columns without rows, for their types."""
+    def score(self, in_python: Callable[[pd.DataFrame], Any], in_sql: Callable[[Any], Any]) -> Any:
+        return in_sql(self)
+
+    def preview(self, names: Sequence[str]) -> pd.DataFrame:
         return as_batch(self.schema(names).empty_table().rename_columns(list(names)), 0)
 
     def schema(self, names: Sequence[str]) -> "pa.Schema":

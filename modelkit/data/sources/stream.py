@@ -8,8 +8,8 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,7 +19,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.progress import Progress
 from modelkit.core.threads import in_order
-from modelkit.data.rows import add
+from modelkit.data.batches import Batches, add, needs_memory
 
 Step = Callable[[Any], Any]
 """From a batch to another or to a sum. None stands for a batch with no row left."""
@@ -27,12 +27,8 @@ Combine = Callable[[Any, Any], Any]
 Tallied = tuple[int, Any]
 """A number of rows read, and the sum over them."""
 
-
-def needs_memory(what: str = "This") -> DataError:
-    return DataError(
-        f"{what} needs every row in memory, and the rows of Parquet files, DuckDB or Spark are only read in batches. "
-        "Load the rows, or a sample of them, into a pandas DataFrame, and use that."
-    )
+CACHED_BYTES = 2**28
+"""Rows that take no more than this are kept in memory between the passes of one fit or search."""
 
 
 def joined(tallies: Iterable[Tallied], combine: Combine) -> Tallied:
@@ -188,25 +184,57 @@ class Spool(LocalScan):
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class Stream(Batches[Any]):
     """The batches of a scan, each taken through some steps."""
+
+    in_memory = False
 
     scan: Scan
     steps: tuple[Step, ...] = ()
 
-    def map(self, step: Step) -> "Stream":
+    def map(self, step: Step, *, known: Any = None) -> "Stream":
         return Stream(self.scan, (*self.steps, step))
 
     def sum(self, work: Step, *, combine: Combine = add) -> Any:
-        """Add up `work` over all batches, in one pass. None if there is no batch."""
         return self.scan.sum(partial(_through, (*self.steps, work)), combine)
 
+    def whole(self, what: str = "This") -> NoReturn:
+        raise needs_memory(what)
+
+    def cached(self, size: Callable[[Any], int]) -> "Stream":
+        # Spark's batches stay with the executors.
+        return _CachedStream(self.scan, self.steps, cache=_Cache(size)) if isinstance(self.scan, LocalScan) else self
+
     def stored(self) -> "Stream":
-        """The same batches, worked out once: for small ones that many passes will read."""
         return Stream(self.scan.run(partial(self.scan.stored, partial(_through, self.steps))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stream, (self.scan,)
+
+
+@dataclass
+class _Cache:
+    size: Callable[[Any], int]
+    total_bytes: int = 0
+    batches: list[Any] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class _CachedStream(Stream):
+    cache: _Cache = field(kw_only=True)
+
+    def sum(self, work: Step, *, combine: Combine = add) -> Any:
+        cache = self.cache
+        if not cache.total_bytes:  # The first pass only measures, since least squares needs no second.
+            cache.total_bytes, total = super().sum(
+                lambda batch: (cache.size(batch), work(batch)),
+                combine=lambda left, right: (left[0] + right[0], combine(left[1], right[1])),
+            )
+            return total
+        if cache.total_bytes > CACHED_BYTES:
+            return super().sum(work, combine=combine)
+        cache.batches = cache.batches or super().sum(lambda batch: [batch])
+        return reduce(combine, in_order(work, cache.batches))
 
 
 def _through(steps: Iterable[Step], batch: Any) -> Any:
@@ -215,6 +243,8 @@ def _through(steps: Iterable[Step], batch: Any) -> Any:
             if (batch := step(batch)) is None:
                 break
     except DataError as error:
-        caveat = " Only the first batch with this fault was counted; an index is a row's place in the source."
-        raise DataError(f"{error}{caveat * ('index ' in str(error))}") from error.__cause__
+        if "index " not in str(error):
+            raise
+        caveat = "Only the first batch with this fault was counted; an index is a row's place in the source."
+        raise DataError(f"{error} {caveat}") from error.__cause__
     return batch

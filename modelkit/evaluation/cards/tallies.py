@@ -9,8 +9,8 @@ import pandas as pd
 
 from modelkit.binning.rows import RawBlock, RawRows
 from modelkit.core.arrays import Array
+from modelkit.data.batches import add
 from modelkit.data.columns import Coded
-from modelkit.data.rows import add
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.points import places_of, total_points

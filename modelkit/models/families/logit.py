@@ -20,14 +20,13 @@ from modelkit.data.rows import Block
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance, robust_covariance
 from modelkit.models.family import LIKELIHOOD_OPTIONS, ODDS_RATIO, Family, Link
-from modelkit.models.frame import ModelFrame
+from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.hypotheses import beyond_constant
 from modelkit.models.likelihood_fit import LikelihoodFit, whole
 from modelkit.models.likelihood_tests import coefficient_p_values
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import Outcomes, binary_response
 from modelkit.models.separation import Cause, require_mixed_levels
-from modelkit.models.streamed import model_frame_anywhere
 from modelkit.models.training import Training
 from modelkit.models.weights import weight_notes, weight_options, with_scaled_weights
 from modelkit.solvers.logistic import (
@@ -106,7 +105,7 @@ def logit(
             "Firth's estimate has no robust or clustered errors, and so takes no sampling weights. "
             "Use firth=True or those, not both."
         )
-    problem = model_frame_anywhere(formula, data, functions=functions, **options).with_classes()
+    problem = model_frame(formula, data, functions=functions, **options).with_classes()
     return fit_logit(problem, event=event, firth=firth, cov=kind)
 
 

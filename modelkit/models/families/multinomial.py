@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.data.frames import Data
+from modelkit.data.frames import Data, as_frame
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.classes import unordered_classes
@@ -57,7 +57,7 @@ def multinomial(
         The fit, with coefficients for each class but the reference.
     """
     options, kind = weight_options(weights, frequencies, sampling_weights, cov, cluster)
-    problem = model_frame(formula, data, functions=functions, **options).with_classes()
+    problem = model_frame(formula, as_frame(data), functions=functions, **options).with_classes()
     return MultinomialFit.of(problem, unordered_classes(problem, reference), kind)
 
 

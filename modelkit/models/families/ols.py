@@ -21,12 +21,11 @@ from modelkit.models.coefficients import glance_columns
 from modelkit.models.covariance import Covariance, covariance_kind, robust_covariance
 from modelkit.models.family import COMMON_OPTIONS, Family, Link
 from modelkit.models.fit import Fit
-from modelkit.models.frame import TINY, ModelFrame, too_small
+from modelkit.models.frame import TINY, ModelFrame, model_frame, too_small
 from modelkit.models.hypotheses import beyond_constant, hypotheses
 from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import constant_response, numeric_response
-from modelkit.models.streamed import model_frame_anywhere
 from modelkit.models.training import Training
 from modelkit.solvers.basis import Projection
 from modelkit.solvers.least_squares import least_squares
@@ -81,7 +80,7 @@ def ols(
         The fit, which prints its coefficients and analysis of variance.
     """
     kind = covariance_kind(cov, cluster)
-    return fit_ols(model_frame_anywhere(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
+    return fit_ols(model_frame(formula, data, weights=weights, cluster=cluster, functions=functions), kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

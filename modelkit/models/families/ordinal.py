@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.data.frames import Data
+from modelkit.data.frames import Data, as_frame
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.class_fit import ClassFit
 from modelkit.models.classes import ordered_classes
@@ -62,7 +62,7 @@ def ordinal(
         The fit, with one coefficient for each column and a threshold between each two classes.
     """
     options, kind = weight_options(weights, frequencies, sampling_weights, cov, cluster)
-    problem = model_frame(formula, data, functions=functions, **options).with_classes()
+    problem = model_frame(formula, as_frame(data), functions=functions, **options).with_classes()
     return OrdinalFit.of(problem, ordered_classes(problem, order), kind)
 
 
