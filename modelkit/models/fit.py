@@ -27,7 +27,8 @@ from modelkit.models.predictor import Linear, Predictor, observe
 from modelkit.models.rare_levels import Rare, rare_levels
 from modelkit.models.training import Training, holding, no_rows, require_own_rows
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.logits import BINARY, Logits
+from modelkit.solvers.kernel import Kernel
+from modelkit.solvers.logistic import LOGISTIC
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,9 +144,9 @@ class Fit(Result, HasInputs):
         return [self.design.variables[name] for name in self.design.formula.inputs]
 
     @property
-    def logits(self) -> Logits:
+    def logits(self) -> Kernel:
         """How the parameters stand to the design columns: one to each, unless there are many classes."""
-        return BINARY
+        return LOGISTIC
 
     @property
     def df_model(self) -> int:

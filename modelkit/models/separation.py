@@ -14,11 +14,12 @@ from modelkit.formulas.factors import Factor
 from modelkit.formulas.tokens import as_code
 from modelkit.models.frame import Encode, ModelFrame
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.logits import BINARY, Logits
+from modelkit.solvers.kernel import Kernel
+from modelkit.solvers.logistic import LOGISTIC
 from modelkit.solvers.separation import MOST_UNKNOWNS, Separation, fewest_groups
 
 
-def require_mixed_levels(problem: ModelFrame, y: Array, logits: Logits = BINARY) -> None:
+def require_mixed_levels(problem: ModelFrame, y: Array, logits: Kernel = LOGISTIC) -> None:
     """Raise `Separation` if a level of a wide factor lacks a class. Counting is much quicker than Newton's method."""
     for term in problem.design.terms if problem.in_memory else ():
         wide = len(term.columns) * logits.per_column > MOST_UNKNOWNS
@@ -39,7 +40,7 @@ class Cause:
 
     @classmethod
     def of(
-        cls, problem: ModelFrame, rows: Rows, basis: Basis, found: Separation, encode: Encode, logits: Logits = BINARY
+        cls, problem: ModelFrame, rows: Rows, basis: Basis, found: Separation, encode: Encode, logits: Kernel = LOGISTIC
     ) -> "Cause":
         design = problem.design
         found = fewest_groups(rows, basis, found, [term.columns for term in design.terms], logits)
@@ -68,14 +69,14 @@ def _factor_of(problem: ModelFrame, term: CodedTerm) -> Factor | None:
     return factor if factor.levels and not others and not isinstance(factor.contrast, tuple) else None
 
 
-def _class_counts(problem: ModelFrame, factor: Factor, y: Array, logits: Logits) -> Array:
+def _class_counts(problem: ModelFrame, factor: Factor, y: Array, logits: Kernel) -> Array:
     """The cases of each level and class, as `lump` counts them."""
     classes = logits.count + 1
     cells = problem.matrix.values[factor].astype(np.intp) * classes + y.astype(np.intp)
     return np.bincount(cells, problem.repeats, len(factor.levels) * classes).reshape(-1, classes)
 
 
-def _merging(problem: ModelFrame, factor: Factor, counts: Array, pure: Array, logits: Logits) -> str:
+def _merging(problem: ModelFrame, factor: Factor, counts: Array, pure: Array, logits: Kernel) -> str:
     """Advice with the least `lump` that leaves no level, not even the merged one, to separate."""
     totals, expression = counts.sum(axis=1), factor.expression
     can_lump = problem.in_memory and (expression.categorizes or isinstance(expression.node, Name))

@@ -14,7 +14,7 @@ MAX_ITERATIONS = 200
 TOLERANCE = 1e-8
 
 
-class Point(NamedTuple):
+class NewtonState(NamedTuple):
     """A log-likelihood at `at`, with its gradient and information (the negative Hessian)."""
 
     at: Array
@@ -26,7 +26,7 @@ class Point(NamedTuple):
 class Likelihood(NamedTuple):
     """A function to maximize. The length of `metric @ step` is how far a step moves the linear predictor."""
 
-    evaluate: Callable[[Array], Point]
+    evaluate: Callable[[Array], NewtonState]
     metric: Array
     evaluate_many: Callable[[Array], tuple[Array, Array]] | None = None
     """The values and gradients, without the information, at a point in each column."""
@@ -37,52 +37,53 @@ class NoConvergence(ArithmeticError):
 
 
 class Watch(Protocol):
-    """Tells a likelihood that has a maximum from one that rises for ever, and raises for the second."""
+    """Follows the iterations, and raises an error if the likelihood has no finite maximum."""
 
-    def follow(self, point: Point, step: Array) -> None:
-        """See a point and its step."""
+    def follow(self, state: NewtonState, step: Array) -> None:
+        """Called before each step."""
 
-    def confirms(self, point: Point, step: Array) -> bool:
+    def confirms(self, state: NewtonState, step: Array) -> bool:
         """Whether a step that is short enough to be the last one proves that there is a maximum."""
 
-    def explain(self, point: Point) -> None:
-        """See the point from which the method could go no further."""
+    def explain(self, state: NewtonState) -> None:
+        """Called with the last state if the method fails."""
 
 
 def maximize(
     likelihood: Likelihood,
-    start: Point,
+    start: NewtonState,
     *,
     fixed: Array | None = None,
     nonnegative: Array | None = None,
     tolerance: float = TOLERANCE,
     watch: Watch | None = None,
-) -> Point:
-    """Climb from `start`, leaving `fixed @ coefficients` as it is.
+) -> NewtonState:
+    """The maximum, searched for from `start`, leaving `fixed @ coefficients` as it is.
 
     In place of `fixed`, `nonnegative` may mark coefficients that must stay at or above zero.
-    The test is on the step, not on the gain: a likelihood that flattens towards infinity never passes it.
+    Convergence is judged by the length of the step and not by the gain, so that a likelihood which only flattens
+    towards infinity does not converge.
     """
-    point = start
+    state = start
     with suppress(NoConvergence):
         for _ in range(MAX_ITERATIONS):
-            step = _step(point, fixed) if nonnegative is None else _bounded_step(point, nonnegative)
+            step = _step(state, fixed) if nonnegative is None else _bounded_step(state, nonnegative)
             if watch is not None:
-                watch.follow(point, step)
-            moved, reach = (float(blas.dnrm2(likelihood.metric @ vector)) for vector in (step, point.at))
-            if moved <= tolerance * max(reach, 1) and (watch is None or watch.confirms(point, step)):
-                return point._replace(at=point.at + step, value=point.value + point.gradient @ step / 2)
+                watch.follow(state, step)
+            moved, reach = (float(blas.dnrm2(likelihood.metric @ vector)) for vector in (step, state.at))
+            if moved <= tolerance * max(reach, 1) and (watch is None or watch.confirms(state, step)):
+                return state._replace(at=state.at + step, value=state.value + state.gradient @ step / 2)
             # A step from a flat region can be absurdly long.
-            point = _advance(likelihood, point, step * min(1, 5 * max(reach, 1) / moved))
+            state = _line_search(likelihood, state, step * min(1, 5 * max(reach, 1) / moved))
     if watch is not None:
-        watch.explain(point)
+        watch.explain(state)
     raise NoConvergence
 
 
-def _step(point: Point, fixed: Array | None) -> Array:
+def _step(state: NewtonState, fixed: Array | None) -> Array:
     try:
-        factor = cholesky(point.information)
-        step = solve_factored(factor, point.gradient)
+        factor = cholesky(state.information)
+        step = solve_factored(factor, state.gradient)
         if fixed is not None and len(fixed):
             pulled = solve_factored(factor, fixed.T)
             step -= pulled @ np.linalg.solve(fixed @ pulled, fixed @ step)
@@ -93,31 +94,32 @@ def _step(point: Point, fixed: Array | None) -> Array:
     return step
 
 
-def _bounded_step(point: Point, nonnegative: Array) -> Array:
+def _bounded_step(state: NewtonState, nonnegative: Array) -> Array:
     """The top of the quadratic model within the bounds, by block principal pivoting (Júdice and Pires)."""
-    pull = point.gradient + point.information @ point.at
-    free, fewest, tries = ~nonnegative | (point.at > 0) | (point.gradient > 0), len(pull) + 1, 0
+    pull = state.gradient + state.information @ state.at
+    free, fewest, tries = ~nonnegative | (state.at > 0) | (state.gradient > 0), len(pull) + 1, 0
     slack = 1e-12 * np.abs(pull).max()
     for _ in range(MAX_ITERATIONS + 10 * len(pull)):
         top = np.zeros(len(pull))
-        top[free] = _step(Point(top, 0.0, pull[free], point.information[np.ix_(free, free)]), None)
-        wrong = np.flatnonzero(nonnegative & np.where(free, top < 0, pull - point.information @ top > slack))
+        top[free] = _step(NewtonState(top, 0.0, pull[free], state.information[np.ix_(free, free)]), None)
+        wrong = np.flatnonzero(nonnegative & np.where(free, top < 0, pull - state.information @ top > slack))
         if not len(wrong):
-            return top - point.at
+            return top - state.at
         # Exchanging all at once is quick but can cycle; exchanging only the last cannot.
         fewest, tries = min(fewest, len(wrong)), 0 if len(wrong) < fewest else tries + 1
         free[wrong if tries <= 3 else wrong[-1]] ^= True
     raise NoConvergence
 
 
-def _advance(likelihood: Likelihood, point: Point, step: Array) -> Point:
-    # Gains elsewhere can hide that a step throws a rare level far out, where it has a slope but no curvature to
-    # come back by. So no coefficient's score statistic may grow much.
-    scores = point.gradient**2 / np.maximum(point.information.diagonal(), 1e-300)
-    most = max(10 * scores.max(initial=0), 1e-6 * abs(point.value))
+def _line_search(likelihood: Likelihood, state: NewtonState, step: Array) -> NewtonState:
+    """Halve the step until the likelihood rises."""
+    # A step can raise the total and still push a rare level's coefficient far out, where the likelihood is too flat
+    # to bring it back. So a step is also refused if any coefficient's score statistic grows much.
+    scores = state.gradient**2 / np.maximum(state.information.diagonal(), 1e-300)
+    most = max(10 * scores.max(initial=0), 1e-6 * abs(state.value))
     for halvings in range(40):
-        trial = likelihood.evaluate(point.at + step / 2**halvings)
-        rises = trial.value >= point.value - 1e-12 * abs(point.value)
+        trial = likelihood.evaluate(state.at + step / 2**halvings)
+        rises = trial.value >= state.value - 1e-12 * abs(state.value)
         if rises and (trial.gradient**2 / most <= trial.information.diagonal()).all():
             return trial
     raise NoConvergence
@@ -129,8 +131,8 @@ def maximize_subject_to(
     covariance: Array,
     fixed: Array,
     target: Array | float,
-    fallback: Point | None,
-) -> Point:
+    fallback: NewtonState | None,
+) -> NewtonState:
     """The maximum with `fixed @ coefficients == target`, from a quadratic guess or a `fallback` that beats it."""
     pulled = covariance @ fixed.T
     start = likelihood.evaluate(near - pulled @ np.linalg.solve(fixed @ pulled, fixed @ near - target))
@@ -151,25 +153,25 @@ def maxima_near(likelihood: Likelihood, best: Array, covariance: Array, constrai
     pulls = np.split(
         np.vstack(constraints) @ covariance, np.cumsum([len(fixed) for fixed in constraints[:-1]], dtype=int)
     )
-    undoing = [np.linalg.solve(fixed @ pull.T, pull) for fixed, pull in zip(constraints, pulls, strict=True)]
+    projectors = [np.linalg.solve(fixed @ pull.T, pull) for fixed, pull in zip(constraints, pulls, strict=True)]
 
-    def allowed(vectors: Iterable[Array], which: Array) -> Array:
-        return np.array([own - constraints[k] @ own @ undoing[k] for own, k in zip(vectors, which, strict=True)])
+    def project(vectors: Iterable[Array], which: Array) -> Array:
+        return np.array([v - constraints[k] @ v @ projectors[k] for v, k in zip(vectors, which, strict=True)])
 
-    going, last = np.arange(len(constraints)), np.inf
-    at = allowed([best] * len(going), going)
-    while len(going):
+    active, last = np.arange(len(constraints)), np.inf
+    at = project([best] * len(active), active)
+    while len(active):
         values, gradients = likelihood.evaluate_many(at.T)
-        steps = allowed(gradients.T @ covariance, going)
+        steps = project(gradients.T @ covariance, active)
         gains = np.einsum("kj,jk->k", steps, gradients) / 2
-        arrived = np.abs(gains) < 1e-9
-        maxima[going[arrived]] = (values + gains)[arrived]
-        closing = ~arrived & (gains > 0) & (gains < last / 2)
-        going, at, last = going[closing], (at + steps)[closing], gains[closing]
+        converged = np.abs(gains) < 1e-9
+        maxima[active[converged]] = (values + gains)[converged]
+        converging = ~converged & (gains > 0) & (gains < last / 2)
+        active, at, last = active[converging], (at + steps)[converging], gains[converging]
     return maxima
 
 
-def profile_limit(likelihood: Likelihood, best: Point, covariance: Array, contrast: Array, reach: float) -> float:
+def profile_limit(likelihood: Likelihood, best: NewtonState, covariance: Array, contrast: Array, reach: float) -> float:
     """Where the profile of `contrast @ coefficients` has fallen by reach**2 / 2, on the side of `reach`'s sign."""
     estimate = float(contrast @ best.at)
     direction = covariance @ contrast
@@ -178,14 +180,14 @@ def profile_limit(likelihood: Likelihood, best: Point, covariance: Array, contra
     for _ in range(MAX_ITERATIONS):
         target = estimate + np.copysign(distance, reach)
         try:
-            point = maximize_subject_to(likelihood, near.at, covariance, contrast[None], target, None)
+            state = maximize_subject_to(likelihood, near.at, covariance, contrast[None], target, None)
         except NoConvergence:
             distance = (inside + distance) / 2
             continue
-        near, root = point, np.sqrt(max(2 * (best.value - point.value), 0))
+        near, root = state, np.sqrt(max(2 * (best.value - state.value), 0))
         inside, outside = (distance, outside) if root < abs(reach) else (inside, distance)
         # The root of the deviance is nearly linear in the distance, so Newton's method needs few refits.
-        slope = abs(point.gradient @ direction) / error**2
+        slope = abs(state.gradient @ direction) / error**2
         move = (abs(reach) - root) * root / slope if slope * root > 0 else distance
         if abs(move) < 1e-5 * error:
             return float(target + np.sign(reach) * move)

@@ -19,8 +19,8 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.logits import BINARY, Logits
-from modelkit.solvers.newton import Likelihood, NoConvergence, Point
+from modelkit.solvers.kernel import Kernel
+from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence
 from modelkit.solvers.triangular import cholesky, solve_factored
 
 FLAT = 1e-6
@@ -55,93 +55,96 @@ class Undecided(ArithmeticError):
 class SeparationWatch:
     """Follows Newton's steps, and raises `Separation` once they head for infinity and that is proved.
 
-    A `hasty` watch blames all columns once every row is classified, which spares a search many linear programs.
+    A `hasty` watch names all columns as the cause once every row is classified. That saves a search, which does not
+    need the cause, many linear programs.
     """
 
     def __init__(
-        self, rows: Rows, basis: Basis, likelihood: Likelihood, logits: Logits = BINARY, *, hasty: bool = False
+        self, rows: Rows, basis: Basis, likelihood: Likelihood, kernel: Kernel, *, hasty: bool = False
     ) -> None:
-        self.rows, self.basis, self.likelihood, self.logits = basis.shifted_rows(rows), basis, likelihood, logits
+        self.rows, self.basis, self.likelihood, self.kernel = basis.shifted_rows(rows), basis, likelihood, kernel
         self.hasty, self.lightest = hasty, 1.0 if rows.w is None else float(rows.w.min())
-        self.programmed = self.ruled_out = False
+        self.tried_program = self.ruled_out = False
 
-    def follow(self, point: Point, step: Array) -> None:
+    def follow(self, state: NewtonState, step: Array) -> None:
         # A likelihood this high gives each row's own class a chance of over one half.
-        classified, gain = point.value > np.log(0.5) * self.lightest, point.gradient @ step
+        classified, gain = state.value > np.log(0.5) * self.lightest, state.gradient @ step
         if self.hasty and classified:
             raise Separation(self.basis.kept)
         if self.ruled_out or (self.hasty and gain > 1e-3 * self.lightest):
             return
-        if step @ point.information @ step >= FLAT * self._squared_length(step):
+        if step @ state.information @ step >= FLAT * self._squared_length(step):
             return
-        if not self.programmed and len(self.logits.owners(len(suspects := self._ranked(step)))) <= MOST_UNKNOWNS:
-            self._program(suspects)
+        if not self.tried_program and len(self.kernel.owners(len(suspects := self._ranked(step)))) <= MOST_UNKNOWNS:
+            self._run_program(suspects)
         if classified:
-            raise self._narrowed(self.basis.kept[int(self.basis.intercept) :], point.at)
-        if not self.ruled_out and gain <= STILL_CLIMBING * -point.value:
-            self._try(step, point.at + 30 * step)
+            raise self._narrowed(self.basis.kept[int(self.basis.intercept) :], state.at)
+        if not self.ruled_out and gain <= STILL_CLIMBING * -state.value:
+            self._try_direction(step, state.at + 30 * step)
 
-    def confirms(self, point: Point, step: Array) -> bool:
+    def confirms(self, state: NewtonState, step: Array) -> bool:
         """Whether a last step proves that the maximum is finite."""
         # No leverage exceeds 1, so the step's length bounds what it does to any row, and no pass is needed.
         if self.ruled_out or self._squared_length(step) < self.lightest / 16:
             return True
-        at, ahead = self._shifted(point.at), self._shifted(step)
+        at, ahead = self._shifted(state.at), self._shifted(step)
 
         def rise(block: Block) -> float:
-            counted = _margins(self.logits, at, block) < CERTAIN
-            return float(_margins(self.logits, ahead, block).max(where=counted, initial=0))
+            counted = _margins(self.kernel, at, block) < CERTAIN
+            return float(_margins(self.kernel, ahead, block).max(where=counted, initial=0))
 
         return self.rows.sum(rise, combine=max) < 0.5
 
-    def explain(self, point: Point) -> None:
-        """Raise `Separation` if that is why Newton's method can go no further than `point`."""
+    def explain(self, state: NewtonState) -> None:
+        """Raise `Separation` if that is why Newton's method can go no further than `state`."""
         if not self.ruled_out:
-            self._program(self.basis.kept)
+            self._run_program(self.basis.kept)
         if not self.ruled_out:
-            self._try(point.at, 2 * point.at)
+            self._try_direction(state.at, 2 * state.at)
 
-    def require_sound(self, point: Point, covariance: Array) -> None:
-        """Raise unless the steps that led to `point` can be trusted, or separation is ruled out without them."""
-        if (point.information.diagonal() * covariance.diagonal()).max() > SINGULAR:
-            self.explain(point)
+    def require_sound(self, state: NewtonState, covariance: Array) -> None:
+        """Raise unless the steps that led to `state` can be trusted, or separation is ruled out without them."""
+        if (state.information.diagonal() * covariance.diagonal()).max() > SINGULAR:
+            self.explain(state)
             if not self.ruled_out:
                 raise NoConvergence
 
     def _squared_length(self, step: Array) -> float:
-        moved = self.basis.to_orthonormal @ self.logits.as_matrix(step)
+        moved = self.basis.to_orthonormal @ self.kernel.as_matrix(step)
         return float(np.vdot(moved, moved))
 
     def _shifted(self, working: Array) -> Array:
-        return self.basis.to_shifted(self.logits.as_matrix(working))
+        return self.basis.to_shifted(self.kernel.as_matrix(working))
 
     def _ranked(self, direction: Array) -> Array:
         """The columns that take part in a direction, from the largest part down."""
         sizes = np.abs(self._shifted(direction)).max(axis=1) * self.basis.lengths
         return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1e-3 * sizes.max())]
 
-    def _program(self, suspects: Array) -> None:
+    def _run_program(self, suspects: Array) -> None:
         """Try the suspects, which makes a much smaller program, and then all columns."""
-        self.programmed, kept = True, self.basis.kept
+        self.tried_program, kept = True, self.basis.kept
         with suppress(Undecided):
             for columns in (suspects, kept) if len(suspects) < len(kept) else (kept,):
-                if (found := separating(self.rows, columns, self.logits, intercept=self.basis.intercept)) is not None:
-                    raise found
+                if (
+                    separation := find_separation(self.rows, columns, self.kernel, intercept=self.basis.intercept)
+                ) is not None:
+                    raise separation
             self.ruled_out = True
 
-    def _try(self, whole: Array, far: Array) -> None:
-        """Try a direction as a b, once it is made to leave unmoved the rows that are still uncertain at `far`."""
+    def _try_direction(self, guess: Array, far: Array) -> None:
+        """Raise `Separation` if `guess` separates, less its part that moves the rows still uncertain at `far`."""
         squares = np.square(self.basis.to_orthonormal).sum(axis=0)
-        ridge = 1e-11 * squares[self.logits.owners(self.basis.rank)]
+        ridge = 1e-11 * squares[self.kernel.owners(self.basis.rank)]
         try:
             factor = cholesky(self.likelihood.evaluate(far).information + np.diag(ridge))
         except np.linalg.LinAlgError:
             return
         # Inverse iteration leaves the part that lies in the null space of the information.
-        direction = whole
+        direction = guess
         for _ in range(4):
             direction = solve_factored(factor, ridge * direction)
-        if ridge @ direction**2 > 1e-6 * (ridge @ whole**2) and len(used := self._separating_part(direction)):
+        if ridge @ direction**2 > 1e-6 * (ridge @ guess**2) and len(used := self._separating_part(direction)):
             raise self._narrowed(used, direction)
 
     def _separating_part(self, direction: Array) -> Array:
@@ -153,7 +156,7 @@ class SeparationWatch:
         used[0] |= self.basis.intercept
 
         def extremes(block: Block) -> Array:
-            margins = _margins(self.logits, shifted * used[:, None], block) / _row_sizes(used / scales, block)
+            margins = _margins(self.kernel, shifted * used[:, None], block) / _row_sizes(used / scales, block)
             return np.array([-margins.min(initial=0), margins.max(initial=0)])
 
         fall, rise = self.rows.sum(extremes, combine=lambda left, right: np.maximum(left, right))
@@ -163,36 +166,38 @@ class SeparationWatch:
 
     def _narrowed(self, columns: Array, direction: Array) -> Separation:
         """Separation by the leading columns of a direction if they are enough, and otherwise by all `columns`."""
-        leading = self._ranked(direction)[: max(LEADING_COLUMNS // self.logits.per_column, 2)]
+        leading = self._ranked(direction)[: max(LEADING_COLUMNS // self.kernel.per_column, 2)]
         with suppress(Undecided):
-            return separating(self.rows, leading, self.logits, intercept=self.basis.intercept) or Separation(columns)
+            return find_separation(self.rows, leading, self.kernel, intercept=self.basis.intercept) or Separation(
+                columns
+            )
         return Separation(columns)
 
 
 def fewest_groups(
-    rows: Rows, basis: Basis, found: Separation, groups: Sequence[range], logits: Logits = BINARY
+    rows: Rows, basis: Basis, separation: Separation, groups: Sequence[range], kernel: Kernel
 ) -> Separation:
-    """Separation by fewer groups of columns, such as terms, for as long as one of them can be spared."""
+    """Drop groups of columns, such as terms, from a separation for as long as the rest still separate."""
     rows = basis.shifted_rows(rows)
-    involved = [group for group in groups if np.isin(found.columns, group).any()]
+    involved = [group for group in groups if np.isin(separation.columns, group).any()]
     for group in reversed(involved) if 1 < len(involved) <= 20 else ():
-        others = np.setdiff1d(found.columns, group)
-        if 0 < len(others) < len(found.columns):
+        others = np.setdiff1d(separation.columns, group)
+        if 0 < len(others) < len(separation.columns):
             with suppress(Undecided):
-                found = separating(rows, others, logits, intercept=basis.intercept) or found
-    return found
+                separation = find_separation(rows, others, kernel, intercept=basis.intercept) or separation
+    return separation
 
 
-def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept: bool) -> Separation | None:
+def find_separation(rows: Rows, columns: Array, kernel: Kernel, *, intercept: bool) -> Separation | None:
     """Separation by some of `columns`, with the intercept's help, or None if there is none. May raise `Undecided`.
 
-    The linear program sees only the rows that have refuted a guess.
+    The linear program starts with no rows, and is given those that each solution puts on the wrong side.
     """
     from scipy.optimize import linprog
 
     columns = np.union1d(columns, [0]) if intercept else np.sort(columns)
-    gains, owners = logits.gains(), columns[logits.owners(len(columns))]
-    if len(owners) - intercept * logits.count > MOST_UNKNOWNS:
+    gains, owners = kernel.gains(), columns[kernel.owners(len(columns))]
+    if len(owners) - intercept * kernel.count > MOST_UNKNOWNS:
         raise Undecided
     # Typical sizes, and rows of unit size, keep one wild value from hiding the rest below the tolerance.
     scaling = np.zeros(rows.columns.width)
@@ -206,9 +211,9 @@ def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept
 
     def refuting(direction: Array, slack: float, block: Block) -> tuple[Array, Array]:
         """Some rows that lie on the wrong side: their margins, and their lines of A."""
-        shifted, sizes = np.zeros((len(scaling), logits.count)), _row_sizes(scaling, block)
-        shifted[columns] = logits.as_matrix(direction) * scaling[columns, None]
-        margins = _margins(logits, shifted, block) / sizes
+        shifted, sizes = np.zeros((len(scaling), kernel.count)), _row_sizes(scaling, block)
+        shifted[columns] = kernel.as_matrix(direction) * scaling[columns, None]
+        margins = _margins(kernel, shifted, block) / sizes
         least = margins.min(axis=0)
         wrong = np.flatnonzero(least < -slack)
         least, chosen = worst(least[wrong], wrong)
@@ -216,7 +221,7 @@ def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept
             return least, np.zeros((0, len(owners)))
         slopes = gains[block.y[chosen].astype(np.intp), margins[:, chosen].argmin(axis=0)]
         scaled = block.x.at(chosen).columns()[columns] * scaling[columns, None] / sizes[chosen]
-        return least, logits.spread(scaled, slopes.T).T
+        return least, kernel.spread(scaled, slopes.T).T
 
     def both(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
         return worst(np.append(left[0], right[0]), np.vstack([left[1], right[1]]))
@@ -224,7 +229,7 @@ def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept
     def summed(block: Block) -> Array:
         return block.x.summed_with(gains.sum(axis=1)[block.y.astype(np.intp)] / _row_sizes(scaling, block)[:, None])
 
-    mean = logits.fold((rows.sum(summed) * scaling[:, None])[columns]) / len(rows)
+    mean = kernel.fold((rows.sum(summed) * scaling[:, None])[columns]) / len(rows)
     costs = np.where((owners == 0) & intercept, 1e-3, 1)
     known, work = np.zeros((0, len(owners))), 0
     for _ in range(MOST_ROUNDS):
@@ -252,12 +257,12 @@ def separating(rows: Rows, columns: Array, logits: Logits = BINARY, *, intercept
     raise Undecided
 
 
-def _margins(logits: Logits, shifted: Array, block: Block) -> Array:
+def _margins(kernel: Kernel, shifted: Array, block: Block) -> Array:
     """A b for a block, with a column for each row. `shifted` is b, by design column and predictor."""
-    linear, codes, gains = block.x.mapped(shifted), block.y.astype(np.intp), logits.gains()
+    linear, codes, gains = block.x.mapped(shifted), block.y.astype(np.intp), kernel.gains()
     margins = np.empty((gains.shape[1], len(codes)))
-    for code, own in enumerate(gains):
-        margins[:, codes == code] = own @ linear[:, codes == code]
+    for code, combinations in enumerate(gains):
+        margins[:, codes == code] = combinations @ linear[:, codes == code]
     return margins
 
 

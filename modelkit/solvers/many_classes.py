@@ -1,6 +1,6 @@
-"""The multinomial and the proportional-odds likelihoods, and their maximum. `y` holds the code of each class."""
+"""The multinomial and the proportional-odds likelihoods. `y` holds the code of each class."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations, product
@@ -10,16 +10,17 @@ from scipy.special import expit, log_expit
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.solvers.basis import Basis
-from modelkit.solvers.logistic import finite_maximum, logistic_parts, rough_fit
-from modelkit.solvers.logits import Logits
-from modelkit.solvers.newton import Likelihood, Point
-from modelkit.solvers.separation import SeparationWatch
+from modelkit.solvers.kernel import Kernel
+from modelkit.solvers.logistic import logistic_parts
+from modelkit.solvers.newton import NewtonState
 
 
 @dataclass(frozen=True)
-class ClassLogits(Logits, ABC):
+class ClassKernel(Kernel):
     """A way to turn linear predictors into the probabilities of classes."""
+
+    count: int
+    reference: int = 0
 
     @abstractmethod
     def log_probabilities(self, linear: Array) -> Array:
@@ -38,56 +39,35 @@ class ClassLogits(Logits, ABC):
         """The negative Hessian of each row's log-likelihood by its predictors."""
 
     @abstractmethod
-    def predictors_for(self, counts: Array) -> Array:
-        """The predictors that make the probabilities proportional to `counts`."""
-
-    @abstractmethod
     def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
         """A block's log-likelihood, gradient and information."""
 
-    def point(self, rows: Rows, at: Array) -> Point:
-        return Point(at, *rows.sum(partial(self._sums, at)))
+    def state(self, rows: Rows, at: Array) -> NewtonState:
+        return NewtonState(at, *rows.sum(partial(self._sums, at)))
 
-    def likelihood(self, rows: Rows, basis: Basis) -> Likelihood:
-        """The likelihood of the parameters of the working columns."""
-        working = basis.working_rows(rows).for_many_passes()
-        metric = self.lift(basis.to_orthonormal) / np.sqrt(basis.total_weight)
-        return Likelihood(partial(self.point, working), metric, partial(self._points, working))
-
-    def _points(self, rows: Rows, at: Array) -> tuple[Array, Array]:
+    def values_and_gradients(self, rows: Rows, at: Array) -> tuple[Array, Array]:
         by_entry = self.as_matrix(at)
 
         def sums(block: Block) -> tuple[Array, Array]:
             linear = block.x.mapped(by_entry.reshape(len(by_entry), -1)).reshape(*by_entry.shape[1:], -1)
             seen, values = (block.y.astype(np.intp), np.arange(len(block.y))), np.empty(at.shape[1])
-            for k, own in enumerate(linear.swapaxes(0, 1)):
+            for k, predictors in enumerate(linear.swapaxes(0, 1)):
                 # Thresholds may cross.
                 with np.errstate(invalid="ignore"):
-                    values[k] = block.weighted(self.log_probabilities(own)[seen]).sum()
-                    own[:] = block.weighted(self.slopes(own, block.y))
+                    values[k] = block.weighted(self.log_probabilities(predictors)[seen]).sum()
+                    predictors[:] = block.weighted(self.slopes(predictors, block.y))
             gradients = block.x.summed_with(linear.reshape(-1, len(block.y)).T)
             return values, self.fold(gradients.reshape(by_entry.shape))
 
         return rows.sum(sums)
 
-    def null(self, basis: Basis, counts: Array) -> Array:
-        """The parameters that give every row the same probabilities."""
-        constant = basis.from_orthonormal @ basis.constant * basis.spans_constant
-        return self.lift(constant[:, None]) @ self.predictors_for(counts)
-
-    def fit(self, rows: Rows, basis: Basis, counts: Array) -> tuple[Point, Array]:
-        """The maximum, and the inverse of its information. Raises `Separation` or `NoConvergence`."""
-        likelihood, null = self.likelihood(rows, basis), self.null(basis, counts)
-        start = likelihood.evaluate(
-            rough_fit(self.point, rows, basis, null, counts.min() / counts.sum(), likelihood.metric)
-        )
-        # Thresholds may cross if the few rows of the rough fit lack a class.
-        start = start if np.isfinite(start.value) else likelihood.evaluate(null)
-        return finite_maximum(likelihood, start, SeparationWatch(rows, basis, likelihood, self))
+    def scores(self, at: Array, block: Block) -> tuple[Array, Array]:
+        slopes = self.slopes(block.x.mapped(self.as_matrix(at)), block.y)
+        return self.spread(block.x.columns(), block.weighted(slopes)), np.zeros(0)
 
 
 @dataclass(frozen=True)
-class Multinomial(ClassLogits):
+class Multinomial(ClassKernel):
     """Each predictor is the log-odds of a class against the reference."""
 
     @cached_property
@@ -100,13 +80,13 @@ class Multinomial(ClassLogits):
         logs -= logs.max(axis=0)
         return logs - np.log(np.exp(logs).sum(axis=0))
 
-    def predictors_for(self, counts: Array) -> Array:
+    def null_predictors(self, counts: Array) -> Array:
         return np.log(counts[self._others] / counts[self.reference])
 
     def jacobian(self, linear: Array) -> Array:
-        chances, own = np.exp(self.log_probabilities(linear)), np.arange(self.count + 1)
-        slopes = -chances[:, None] * chances
-        slopes[own, own] = chances * complements(chances)
+        p, codes = np.exp(self.log_probabilities(linear)), np.arange(self.count + 1)
+        slopes = -p[:, None] * p
+        slopes[codes, codes] = p * complements(p)
         return slopes[:, self._others]
 
     def slopes(self, linear: Array, y: Array) -> Array:
@@ -115,32 +95,32 @@ class Multinomial(ClassLogits):
     def curvatures(self, linear: Array, y: Array) -> Array:
         return self.jacobian(linear)[self._others]
 
-    def _residuals(self, chances: Array, y: Array) -> Array:
+    def _residuals(self, p: Array, y: Array) -> Array:
         seen = np.arange(self.count + 1)[:, None] == y
-        return np.where(seen, complements(chances), -chances)[self._others]
+        return np.where(seen, complements(p), -p)[self._others]
 
     def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
         logs = self.log_probabilities(block.x.mapped(self.as_matrix(at)))
-        chances, width, classes = np.exp(logs), len(at) // self.count, self.count + 1
+        p, width, classes = np.exp(logs), len(at) // self.count, self.count + 1
         value = block.weighted(logs[block.y.astype(np.intp), np.arange(len(block.y))]).sum()
-        gradient = block.x.summed_with(block.weighted(self._residuals(chances, block.y)).T)
+        gradient = block.x.summed_with(block.weighted(self._residuals(p, block.y)).T)
         # As a sum over pairs of classes, the information needs no 1 - p, which would cancel in the tails.
         information = np.zeros((self.count, self.count, width, width))
         places = {code: place for place, code in enumerate(self._others.tolist())}
         for codes in combinations(range(classes), 2):
-            pair = block.x.gram(block.weighted(chances[codes[0]] * chances[codes[1]]))
+            pair = block.x.gram(block.weighted(p[codes[0]] * p[codes[1]]))
             for j, k in product([places[code] for code in codes if code in places], repeat=2):
                 (np.add if j == k else np.subtract)(information[j, k], pair, out=information[j, k])
         return value, self.fold(gradient), information
 
-    def point(self, rows: Rows, at: Array) -> Point:
+    def state(self, rows: Rows, at: Array) -> NewtonState:
         """Blocks give the information by pair of predictors, which is put in the parameters' order only once."""
-        found = super().point(rows, at)
-        return found._replace(information=found.information.transpose(2, 0, 3, 1).reshape(len(at), len(at)))
+        state = super().state(rows, at)
+        return state._replace(information=state.information.transpose(2, 0, 3, 1).reshape(len(at), len(at)))
 
 
 @dataclass(frozen=True)
-class ProportionalOdds(ClassLogits):
+class ProportionalOdds(ClassKernel):
     """Predictor k is the log-odds of a class above k. Only the intercepts, which come first, differ between them.
 
     With a and b the predictors on either side of a class, its probability is expit(a) expit(-b) (1 - exp(b - a)):
@@ -175,6 +155,13 @@ class ProportionalOdds(ClassLogits):
     def spread(self, columns: Array, slopes: Array) -> Array:
         return np.concatenate([columns[0] * slopes, columns[1:] * slopes.sum(axis=0)])
 
+    def tabulate(self, by_entry: Array) -> Array:
+        """The thresholds, which are the intercepts with their signs changed, and then the slopes."""
+        return np.concatenate([-by_entry[0], by_entry[1:, 0]])
+
+    def table_columns(self, width: int) -> Array:
+        return self.owners(width)
+
     def gains(self) -> Array:
         shape = self.count + 1, self.count
         return np.stack([np.eye(*shape, k=-1), -np.eye(*shape)], axis=1)
@@ -182,7 +169,7 @@ class ProportionalOdds(ClassLogits):
     def separated(self, present: Array) -> Array:
         return np.asarray(~present[..., 1:].any(axis=-1) | ~present[..., :-1].any(axis=-1))
 
-    def predictors_for(self, counts: Array) -> Array:
+    def null_predictors(self, counts: Array) -> Array:
         return np.log(np.cumsum(counts[::-1])[-2::-1] / np.cumsum(counts)[:-1])
 
     def log_probabilities(self, linear: Array) -> Array:
@@ -222,8 +209,8 @@ class ProportionalOdds(ClassLogits):
         )
         by_class = partial(np.bincount, codes, minlength=count + 1)
         value_gap, pull, stiffness = (part * by_class(block.w) for part in _gap_parts(ends[:-1] - ends[1:]))
-        own = (by_class(slope_a) + pull)[1:] + (by_class(slope_b) - pull)[:-1]
-        gradient = np.append(unit * own, block.x.summed_with(slope_a + slope_b)[1:])
+        by_threshold = (by_class(slope_a) + pull)[1:] + (by_class(slope_b) - pull)[:-1]
+        gradient = np.append(unit * by_threshold, block.x.summed_with(slope_a + slope_b)[1:])
 
         curves, rows = np.zeros((len(codes), count + 2)), np.arange(len(codes))
         curves[rows, codes], curves[rows, codes + 1] = curve_a, curve_b
@@ -234,13 +221,13 @@ class ProportionalOdds(ClassLogits):
         return value_a.sum() + value_b.sum() + value_gap.sum(), gradient, information
 
 
-def complements(chances: Array) -> Array:
+def complements(p: Array) -> Array:
     """1 - p for each class, as the sum of the others, which stays accurate as p nears 1."""
-    return (1 - np.eye(len(chances))) @ chances
+    return (1 - np.eye(len(p))) @ p
 
 
 def _bounded(linear: Array) -> Array:
-    """The predictors, with those of being at least the lowest class and above the highest."""
+    """The predictors between +inf and -inf, so that the lowest and highest classes also have one on each side."""
     far = np.full((1, *linear.shape[1:]), np.inf)
     return np.concatenate([far, linear, -far])
 

@@ -1,0 +1,217 @@
+"""A model's likelihood as a sum over blocks of rows, for Newton's method to maximize.
+
+A model has one linear predictor X b, or, with K classes, K - 1 of them: X B. Its parameters are the free entries of
+B, in the order of their columns. Arrays with a value for each row keep the rows on their last axis, as blocks do.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Block, Rows
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maximize
+
+THINNING = 16
+"""A warm start is fitted to one row in this many."""
+
+Derivatives = Callable[[Array, Array], tuple[Array, Array, Array]]
+"""From the linear predictor and the response, each row's log-likelihood, score and information."""
+
+
+class Penalty(ABC):
+    """Something added to a log-likelihood."""
+
+    @abstractmethod
+    def apply(self, rows: Rows, state: NewtonState) -> NewtonState:
+        """The penalized likelihood, from the plain one on these rows."""
+
+    def information(self, rows: Rows, state: NewtonState) -> Array:
+        """The matrix whose inverse is the covariance of the penalized estimates."""
+        return self.apply(rows, state).information
+
+    def in_basis(self, basis: Basis) -> "Penalty":
+        """A penalty on the coefficients of the design columns, as one on the working coefficients."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge(Penalty):
+    """Subtracts (b - centre)' matrix (b - centre) / 2."""
+
+    matrix: Array
+    centre: Array | float = 0.0
+
+    def apply(self, rows: Rows, state: NewtonState) -> NewtonState:
+        at, value, gradient, information = state
+        pull = self.matrix @ (at - self.centre)
+        return NewtonState(at, value - pull @ (at - self.centre) / 2, gradient - pull, information + self.matrix)
+
+    def in_basis(self, basis: Basis) -> "Ridge":
+        to_raw = basis.to_raw(np.eye(basis.rank))
+        matrix, pull = to_raw.T @ self.matrix @ to_raw, to_raw.T @ self.matrix @ (np.zeros(len(to_raw)) + self.centre)
+        return Ridge(matrix, np.linalg.lstsq(matrix, pull)[0])
+
+
+class Kernel(ABC):
+    """A likelihood, and how its parameters are laid out: by default, one for each column and linear predictor."""
+
+    count: int
+    """The number of linear predictors."""
+    reference: int
+    """The code of the class that has no predictor of its own."""
+
+    @abstractmethod
+    def state(self, rows: Rows, at: Array) -> NewtonState:
+        """The log-likelihood of the rows, with its gradient and information."""
+
+    @abstractmethod
+    def values_and_gradients(self, rows: Rows, at: Array) -> tuple[Array, Array]:
+        """The same without the information, at the parameters in each column of `at`."""
+
+    @abstractmethod
+    def scores(self, at: Array, block: Block) -> tuple[Array, Array]:
+        """What a sandwich covariance needs of a block: see `sandwich.Scores`."""
+
+    @abstractmethod
+    def null_predictors(self, counts: Array) -> Array:
+        """The linear predictors that fit the response best if no input has an effect."""
+
+    def expected(self) -> "Kernel":
+        """The kernel whose information standard errors and tests use, if that is not the one that suits Newton."""
+        return self
+
+    def evaluate(self, rows: Rows, penalty: Penalty | None, at: Array) -> NewtonState:
+        state = self.state(rows, at)
+        return state if penalty is None else penalty.apply(rows, state)
+
+    def likelihood(self, rows: Rows, basis: Basis, penalty: Penalty | None = None) -> Likelihood:
+        """The likelihood of the parameters of the working columns."""
+        working = basis.working_rows(rows).for_many_passes()
+        metric = self.lift(basis.to_orthonormal) / np.sqrt(basis.total_weight)
+        many = partial(self.values_and_gradients, working) if penalty is None else None
+        return Likelihood(partial(self.evaluate, working, penalty), metric, many)
+
+    def null(self, basis: Basis, counts: Array) -> Array:
+        """The parameters that give every row the same prediction. `counts` is the weight of each class."""
+        constant = basis.from_orthonormal @ basis.constant * basis.spans_constant
+        return self.lift(constant[:, None]) @ self.null_predictors(counts)
+
+    def start(self, rows: Rows, basis: Basis, counts: Array, likelihood: Likelihood) -> Array:
+        """A warm start, which saves passes over many rows: the fit to a few of them."""
+        null, rarest, count = self.null(basis, counts), counts.min() / counts.sum(), len(rows) // THINNING
+        # With many levels, a step's time goes on factoring the information, however few the rows.
+        factoring = basis.rank**3 > count * max(rows.columns.dense_width, 100) ** 2
+        if factoring or count * rarest < max(5 * basis.rank, 100):
+            return null
+        few = basis.working_rows(rows).thinned(count).for_many_passes()
+        # A ridge as strong as one row keeps the fit finite if these few rows are separated. A factor with many levels
+        # needs a stronger one.
+        levels, metric = rows.columns.width - rows.columns.dense_width, likelihood.metric
+        ridge = Ridge(metric.T @ metric * (basis.total_weight / len(rows) * (1 + levels * rarest)), null)
+        evaluate = partial(self.evaluate, few, ridge)
+        try:
+            return maximize(Likelihood(evaluate, metric), evaluate(null), tolerance=0.05).at
+        except NoConvergence:
+            return null
+
+    @property
+    def per_column(self) -> int:
+        """How many parameters a column has, unless it is the intercept."""
+        return self.count
+
+    def owners(self, width: int) -> Array:
+        """The column of each parameter."""
+        return np.repeat(np.arange(width), self.count)
+
+    def lift(self, mapping: Array) -> Array:
+        """A linear map between coefficients of columns, as one between parameters."""
+        return mapping if self.count == 1 else np.kron(mapping, np.eye(self.count))
+
+    def constraints(self, directions: Array) -> Array:
+        """Rows that are zero on the parameters when the rows of `directions` are zero on every column of B."""
+        return self.lift(directions)
+
+    def as_matrix(self, parameters: Array) -> Array:
+        """B, from parameters along the first axis."""
+        return parameters.reshape(-1, self.count, *parameters.shape[1:])
+
+    def as_pairs(self, covariance: Array) -> Array:
+        """The parameters' covariance as that of the entries of B, by column and predictor on each side."""
+        return self.as_matrix(np.moveaxis(self.as_matrix(covariance), -1, 0))
+
+    def fold(self, by_entry: Array) -> Array:
+        """Derivatives by the entries of B as derivatives by the parameters: the transpose of `as_matrix`."""
+        return by_entry.reshape(-1, *by_entry.shape[2:])
+
+    def spread(self, columns: Array, slopes: Array) -> Array:
+        """Each row's derivatives by the parameters, from its derivatives by the linear predictors."""
+        return self.fold(columns[:, None] * slopes)
+
+    def tabulate(self, by_entry: Array) -> Array:
+        """The entries of B in the order of a table of coefficients: all of one predictor, and then of the next."""
+        return by_entry.swapaxes(0, 1).reshape(-1, *by_entry.shape[2:])
+
+    def table_columns(self, width: int) -> Array:
+        """The design column behind each row of that table."""
+        return np.tile(np.arange(width), self.count)
+
+    def to_raw(self, basis: Basis, working: Array) -> Array:
+        """Working parameters, along the first axis, as the rows of that table."""
+        by_entry = self.as_matrix(working)
+        raw = basis.to_raw(by_entry.reshape(len(by_entry), -1))
+        return self.tabulate(raw.reshape(len(raw), *by_entry.shape[1:]))
+
+    def gains(self) -> Array:
+        """For each class, the combinations of predictors with which its probability rises."""
+        against_reference = np.insert(np.eye(self.count), self.reference, 0, axis=0)
+        return np.array([row - np.delete(against_reference, k, axis=0) for k, row in enumerate(against_reference)])
+
+    def separated(self, present: Array) -> Array:
+        """Whether a level with its own effect has no finite estimate. The last axis marks the classes that it has."""
+        return np.asarray(~present.all(axis=-1))
+
+
+@dataclass(frozen=True)
+class GlmKernel(Kernel):
+    """A generalized linear model: one linear predictor, on which each row's likelihood depends."""
+
+    derivatives: Derivatives
+    link: Callable[[Array], Array]
+    observed: Derivatives | None = None
+    """The same with the observed information, if that differs: Newton's method converges better with it."""
+
+    count = 1
+    reference = 0
+
+    def state(self, rows: Rows, at: Array) -> NewtonState:
+        derivatives = self.observed or self.derivatives
+
+        def sums(block: Block) -> tuple[float, Array, Array]:
+            values, scores, information = map(block.weighted, derivatives(block.x.times(at), block.y))
+            return values.sum(), block.x.summed_with(scores), block.x.gram(information)
+
+        return NewtonState(at, *rows.sum(sums))
+
+    def values_and_gradients(self, rows: Rows, at: Array) -> tuple[Array, Array]:
+        derivatives = self.observed or self.derivatives
+
+        def sums(block: Block) -> tuple[Array, Array]:
+            values, scores = map(block.weighted, derivatives(block.x.mapped(at), block.y)[:2])
+            return values.sum(axis=1), block.x.summed_with(scores.T)
+
+        return rows.sum(sums)
+
+    def scores(self, at: Array, block: Block) -> tuple[Array, Array]:
+        _, scores, information = self.derivatives(block.x.times(at), block.y)
+        return block.weighted(scores), block.weighted(information)
+
+    def null_predictors(self, counts: Array) -> Array:
+        return self.link(counts[1:] / counts.sum())
+
+    def expected(self) -> "GlmKernel":
+        return self if self.observed is None else replace(self, observed=None)
