@@ -13,7 +13,7 @@ from modelkit.data.rows import Block
 from modelkit.models.class_fit import MOST_PARAMETERS
 from modelkit.models.covariance import robust_covariance
 from modelkit.models.families.ordinal import OrdinalFit
-from modelkit.solvers.logits import Logits
+from modelkit.solvers.many_classes import Multinomial
 
 OVERALL = "(All terms)"
 
@@ -46,7 +46,7 @@ class _ScoreTest:
 
     def __init__(self, fit: OrdinalFit) -> None:
         logits, self.covariance = fit.logits, fit.covariance
-        free, by_column, self.count = Logits(logits.count), logits.as_matrix(fit.working), logits.count
+        free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(fit.working), logits.count
         self.basis = fit.basis
         self.fitted = free.fold(logits.as_matrix(logits.lift(fit.basis.from_orthonormal)))
 

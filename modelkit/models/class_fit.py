@@ -26,9 +26,9 @@ from modelkit.models.predictor import Linear, Predictor
 from modelkit.models.separation import Cause, require_mixed_levels
 from modelkit.models.training import Training
 from modelkit.models.weights import weight_notes, with_scaled_weights
-from modelkit.solvers.classes import ClassLogits, complements
+from modelkit.solvers.many_classes import ClassKernel, complements
 from modelkit.solvers.newton import Likelihood, NoConvergence
-from modelkit.solvers.separation import Separation
+from modelkit.solvers.separation import Separation, finite_maximum
 
 MOST_PARAMETERS = 5000
 
@@ -55,7 +55,7 @@ class ClassFit(LikelihoodFit):
         problem.require_spare_rows(n, len(logits.owners(basis.rank)))
         try:
             require_mixed_levels(problem, y, logits)
-            best, unscaled = logits.fit(rows, basis, counts)
+            best, unscaled = finite_maximum(logits, rows, basis, counts)
         except Separation as found:
             raise _separation_error(Cause.of(problem, rows, basis, found, outcomes.encode, logits), outcomes) from None
         except NoConvergence:
@@ -109,7 +109,7 @@ class ClassFit(LikelihoodFit):
         return self.counts
 
     @cached_property
-    def logits(self) -> ClassLogits:
+    def logits(self) -> ClassKernel:
         return self.outcomes.logits
 
     @property

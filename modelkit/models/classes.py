@@ -13,7 +13,7 @@ from modelkit.data.columns import Values, as_coded, plain_level
 from modelkit.formulas.expressions import Expression, Name
 from modelkit.models.frame import ModelFrame
 from modelkit.models.responses import constant_response, level_named, matching_level
-from modelkit.solvers.classes import ClassLogits, Multinomial, ProportionalOdds
+from modelkit.solvers.many_classes import ClassKernel, Multinomial, ProportionalOdds
 
 MOST_UNORDERED = 50
 MOST_ORDERED = 200
@@ -31,7 +31,7 @@ class Classes:
     """Classes that were given a place in the order, but have no rows."""
 
     @property
-    def logits(self) -> ClassLogits:
+    def logits(self) -> ClassKernel:
         count = len(self.levels) - 1
         return ProportionalOdds(count) if self.reference is None else Multinomial(count, self.reference)
 

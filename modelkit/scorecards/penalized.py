@@ -15,8 +15,9 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
-from modelkit.solvers.logistic import THINNING, plain_point
-from modelkit.solvers.newton import Likelihood, NoConvergence, Point, maximize
+from modelkit.solvers.kernel import THINNING
+from modelkit.solvers.logistic import LOGISTIC
+from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maximize
 
 
 class Coding(NamedTuple):
@@ -86,7 +87,7 @@ class PenalizedLogit:
     def parted(self, at: Array) -> dict[str, Array]:
         return dict(zip(self.codings, np.split(at, self.starts[1:])[1:], strict=True))
 
-    def climb(self, start: Array | None = None, *, bounded: bool, tolerance: float = 1e-4) -> Point:
+    def climb(self, start: Array | None = None, *, bounded: bool, tolerance: float = 1e-4) -> NewtonState:
         """The maximum. If `bounded`, no effect runs against the WOE."""
         if start is None:
             start, rows = np.append(self.log_odds, 0 * self.penalty[1:]), self.rows
@@ -95,12 +96,12 @@ class PenalizedLogit:
                 start = self._maximum(few.for_many_passes(), start, bounded, 0.01).at
         return self._maximum(self.rows, start, bounded, tolerance)
 
-    def _maximum(self, rows: Rows, start: Array, bounded: bool, tolerance: float) -> Point:
+    def _maximum(self, rows: Rows, start: Array, bounded: bool, tolerance: float) -> NewtonState:
         penalty, nonnegative = self.penalty, self.bounded if bounded else None
 
-        def evaluate(at: Array) -> Point:
-            _, value, gradient, information = plain_point(rows, at)
-            return Point(at, value - penalty @ at**2 / 2, gradient - penalty * at, information + np.diag(penalty))
+        def evaluate(at: Array) -> NewtonState:
+            _, value, gradient, information = LOGISTIC.state(rows, at)
+            return NewtonState(at, value - penalty @ at**2 / 2, gradient - penalty * at, information + np.diag(penalty))
 
         first = evaluate(np.where(self.bounded & bounded, start.clip(0), start))
         try:

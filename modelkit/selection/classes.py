@@ -10,7 +10,7 @@ from modelkit.models.frame import ModelFrame
 from modelkit.selection.candidates import Candidates
 from modelkit.selection.likelihood import LikelihoodScorer, Steps
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.classes import ProportionalOdds
+from modelkit.solvers.many_classes import ProportionalOdds
 from modelkit.solvers.newton import Likelihood
 from modelkit.solvers.separation import SeparationWatch
 

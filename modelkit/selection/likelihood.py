@@ -22,7 +22,7 @@ from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.scorer import Moves, Score, Tests, Unfit
 from modelkit.selection.spans import Directions, Space, Span
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.newton import Likelihood, NoConvergence, Point, Watch, maximize
+from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, Watch, maximize
 from modelkit.solvers.separation import Separation
 
 TOLERANCE = 1e-5
@@ -237,7 +237,7 @@ class LikelihoodScorer(ABC):
         rows = self.rows if around == self.candidates.everything else self._rows_of(around)
         return Region(span, rows, self.likelihood(rows, span.basis))
 
-    def _point(self, model: Model, around: Model) -> Point:
+    def _point(self, model: Model, around: Model) -> NewtonState:
         """The likelihood of a region's columns at a model's estimate, in the region's orthonormal coordinates."""
         region = self.region(around)
         at, to_working = (
@@ -245,7 +245,7 @@ class LikelihoodScorer(ABC):
             self.lift(region.span.basis.from_orthonormal),
         )
         point = region.likelihood.evaluate(to_working @ at)
-        return Point(at, point.value, point.gradient @ to_working, to_working.T @ point.information @ to_working)
+        return NewtonState(at, point.value, point.gradient @ to_working, to_working.T @ point.information @ to_working)
 
     def _steps(self, model: Model, terms: tuple[int, ...]) -> Steps:
         span, around = self.span(model), model.union(terms)

@@ -19,7 +19,7 @@ from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.likelihood import LikelihoodScorer, Steps
 from modelkit.selection.sketches import Sketcher
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.logistic import logistic_likelihood, logistic_parts, null_coefficients, plain_point, rough_fit
+from modelkit.solvers.logistic import LOGISTIC, logistic_parts
 from modelkit.solvers.newton import Likelihood
 from modelkit.solvers.separation import SeparationWatch
 
@@ -38,17 +38,16 @@ class LogisticScorer(LikelihoodScorer):
         self.event_rate = self.projection.origin + self.projection.total / self.n
 
     def likelihood(self, rows: Rows, basis: Basis) -> Likelihood:
-        return logistic_likelihood(rows, basis)
+        return LOGISTIC.likelihood(rows, basis)
 
     def null(self, basis: Basis) -> Array:
-        return null_coefficients(basis, self.event_rate)
+        return LOGISTIC.null(basis, np.array([1 - self.event_rate, self.event_rate]))
 
     def start(self, rows: Rows, basis: Basis, likelihood: Likelihood) -> Array:
-        rarest = min(self.event_rate, 1 - self.event_rate)
-        return rough_fit(plain_point, rows, basis, self.null(basis), rarest, likelihood.metric)
+        return LOGISTIC.start(rows, basis, np.array([1 - self.event_rate, self.event_rate]), likelihood)
 
     def watch(self, rows: Rows, basis: Basis, likelihood: Likelihood, *, hasty: bool) -> SeparationWatch:
-        return SeparationWatch(rows, basis, likelihood, hasty=hasty)
+        return SeparationWatch(rows, basis, likelihood, LOGISTIC, hasty=hasty)
 
     def fit(self, problem: ModelFrame) -> LogisticFit:
         return fit_logit(problem, event=self.outcomes.event)

@@ -23,7 +23,7 @@ from modelkit.selection.scorer import Unfit
 from modelkit.selection.search import SCORERS
 from modelkit.selection.stepwise import Walk
 from modelkit.selection.subsets import SubsetSearch
-from modelkit.solvers.newton import Likelihood, Point
+from modelkit.solvers.newton import Likelihood, NewtonState
 from tests.selection.problems import FORMULAS, correlated, random_data
 
 
@@ -142,7 +142,7 @@ class ThreeOutcomes(LikelihoodScorer):
                 information = np.einsum("in,nab,jn->iajb", x, p[:, :, None] * (np.eye(2) - p[:, None]), x)
                 return (logs * seen).sum(), (x @ (seen[:, 1:] - p)).ravel(), information.reshape(len(at), -1)
 
-            return Point(at, *basis.working_rows(rows).sum(sums))
+            return NewtonState(at, *basis.working_rows(rows).sum(sums))
 
         return Likelihood(evaluate, self.lift(basis.to_orthonormal) / np.sqrt(basis.total_weight))
 

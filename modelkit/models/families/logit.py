@@ -29,15 +29,10 @@ from modelkit.models.responses import Outcomes, binary_response
 from modelkit.models.separation import Cause, require_mixed_levels
 from modelkit.models.training import Training
 from modelkit.models.weights import weight_notes, weight_options, with_scaled_weights
-from modelkit.solvers.logistic import (
-    firth_covariance,
-    fit_logistic,
-    logistic_likelihood,
-    logistic_parts,
-    null_coefficients,
-)
+from modelkit.solvers.logistic import LOGISTIC, Firth, logistic_parts
 from modelkit.solvers.newton import Likelihood, NoConvergence
-from modelkit.solvers.separation import Separation
+from modelkit.solvers.separation import Separation, finite_maximum
+from modelkit.solvers.triangular import invert_definite
 
 MOST_PROFILED_CELLS = 1e6
 
@@ -134,10 +129,10 @@ class LogisticFit(LikelihoodFit):
         return str(self.outcomes)
 
     def likelihood(self) -> Likelihood:
-        return logistic_likelihood(self.rows, self.basis, firth=self.firth)
+        return LOGISTIC.likelihood(self.rows, self.basis, Firth() if self.firth else None)
 
     def null_coefficients(self) -> Array:
-        return null_coefficients(self.basis, self.events / self.n)
+        return LOGISTIC.null(self.basis, self.class_counts)
 
     def from_linear(self, linear: Array) -> Array:
         return expit(linear)
@@ -204,7 +199,9 @@ def fit_logit(problem: ModelFrame, *, event: Any = None, firth: bool = False, co
     try:
         if not firth:
             require_mixed_levels(problem, y)
-        best, unscaled = fit_logistic(rows, basis, events / n, firth=firth)
+        best, unscaled = finite_maximum(
+            LOGISTIC, rows, basis, np.array([n - events, events]), Firth() if firth else None
+        )
     except Separation as found:
         raise _separation_error(Cause.of(problem, rows, basis, found, outcomes.indicate), cov) from None
     except NoConvergence:
@@ -218,7 +215,9 @@ def fit_logit(problem: ModelFrame, *, event: Any = None, firth: bool = False, co
         _, residuals, variances = logistic_parts(block.x.times(best.at), block.y)
         return block.weighted(residuals), block.weighted(variances)
 
-    covariance = Covariance(cov, firth_covariance(rows, basis, best.at) if firth else unscaled, unscaled)
+    covariance = Covariance(
+        cov, invert_definite(Firth().information(basis.working_rows(rows), best)) if firth else unscaled, unscaled
+    )
     if covariance.robust:
         covariance = robust_covariance(cov, problem, basis.working_rows(rows), scores, unscaled)
     notes = [
