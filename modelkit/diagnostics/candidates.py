@@ -12,7 +12,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Index
-from modelkit.diagnostics.additions import Extra
+from modelkit.diagnostics.score_tests import ExtraColumns
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.expressions import Name
@@ -27,36 +27,36 @@ SPLINE_FROM = 10
 """An input with fewer distinct values gets no spline."""
 
 
-class Candidate(NamedTuple):
+class CandidateTerm(NamedTuple):
     term: str
     """As it is written in a formula."""
     kind: str
     replaces: str = ""
 
 
-class Batch(NamedTuple):
-    candidates: Sequence[Candidate]
-    extra: Extra
-    alone: Sequence[Callable[[], Extra]]
-    """What makes the columns of each candidate by itself."""
+class CandidateBatch(NamedTuple):
+    candidates: Sequence[CandidateTerm]
+    extra: ExtraColumns
+    alone: Sequence[Callable[[], ExtraColumns]]
+    """For each candidate, a function that builds its columns alone."""
 
 
 def main_effects(fit: Fit) -> list[CodedTerm]:
     """One main effect for each input: the column itself if the model has it, and else its first transform."""
-    found: dict[tuple[str, ...], CodedTerm] = {}
+    by_input: dict[tuple[str, ...], CodedTerm] = {}
     kept = set(fit.basis.kept.tolist())
     for term in fit.design.terms:
         alone = len(term.term.factors) == 1 and not kept.isdisjoint(term.columns)
-        if alone and (term.term.columns not in found or _is_column(term)):
-            found[term.term.columns] = term
-    return list(found.values())
+        if alone and (term.term.columns not in by_input or _is_column(term)):
+            by_input[term.term.columns] = term
+    return list(by_input.values())
 
 
 def _is_column(term: CodedTerm) -> bool:
     return isinstance(term.term.factors[0].node, Name)
 
 
-def curves(fit: Fit, mains: Sequence[CodedTerm]) -> Iterator[Batch]:
+def curves(fit: Fit, mains: Sequence[CodedTerm]) -> Iterator[CandidateBatch]:
     """The square, the logarithm and a natural spline of each number."""
     by_width = defaultdict(list)
     for term in mains:
@@ -66,70 +66,73 @@ def curves(fit: Fit, mains: Sequence[CodedTerm]) -> Iterator[Batch]:
             for candidate, curve in _curves_of(fit, term, x):
                 by_width[SPLINE_DF if candidate.kind == "spline" else 1].append((candidate, curve, x))
     for width, members in by_width.items():
-        for some in _chunks(members, width):
-            alone = [partial(_curves, [member]) for member in some]
-            yield Batch([candidate for candidate, _, _ in some], _curves(some), alone)
+        for chunk in _chunks(members, width):
+            alone = [partial(_curves, [member]) for member in chunk]
+            yield CandidateBatch([candidate for candidate, _, _ in chunk], _curves(chunk), alone)
 
 
-def _curves_of(fit: Fit, term: CodedTerm, x: Array) -> Iterator[tuple[Candidate, Callable[[Array], Array]]]:
-    code, low, reach = term.term.code, x.min(), np.ptp(x) or 1
-    # With an intercept, these span what the written terms do, and lose no digits to a large mean.
+def _curves_of(fit: Fit, term: CodedTerm, x: Array) -> Iterator[tuple[CandidateTerm, Callable[[Array], Array]]]:
+    code, low, scale = term.term.code, x.min(), np.ptp(x) or 1
+    # Given an intercept, centred columns span the same space as the written terms, and keep their digits.
     middle, intercept = fit.basis.shift[term.columns.start], fit.basis.intercept
-    yield Candidate(f"I({code}**2)", "square"), lambda x: np.square((x - middle) / reach)
+    yield CandidateTerm(f"I({code}**2)", "square"), lambda x: np.square((x - middle) / scale)
     if _is_column(term) and fit.design.variables[term.term.columns[0]].kind == "number" and low >= 0:
         offset = float(low == 0)
         unit = middle + offset if intercept else 1
-        yield Candidate(f"log1p({code})" if offset else f"log({code})", "log"), lambda x: np.log((x + offset) / unit)
+        yield (
+            CandidateTerm(f"log1p({code})" if offset else f"log({code})", "log"),
+            lambda x: np.log((x + offset) / unit),
+        )
     if len(np.unique(x[:1000])) >= SPLINE_FROM or len(np.unique(x)) >= SPLINE_FROM:
         replaces = code if fit.basis.spans_constant and not fit.design.containing[term.term] else ""
         with suppress(ValueError):  # Heavy ties leave no room for the knots.
             yield (
-                Candidate(f"ns({code}, df={SPLINE_DF})", "spline", replaces),
+                CandidateTerm(f"ns({code}, df={SPLINE_DF})", "spline", replaces),
                 ns(x, SPLINE_DF, frequencies=fit.problem.repeats),
             )
 
 
-def _curves(members: Sequence[tuple[Candidate, Callable[[Array], Array], Array]]) -> Extra:
+def _curves(members: Sequence[tuple[CandidateTerm, Callable[[Array], Array], Array]]) -> ExtraColumns:
     return lambda at: np.array([np.atleast_2d(curve(x[at]).T) for _, curve, x in members])
 
 
-def open_pairs(fit: Fit, mains: Sequence[CodedTerm]) -> list[tuple[CodedTerm, CodedTerm]]:
+def missing_pairs(fit: Fit, mains: Sequence[CodedTerm]) -> list[tuple[CodedTerm, CodedTerm]]:
     """The pairs of main effects whose interaction the model lacks."""
     present = fit.design.containing
     return [(a, b) for a, b in combinations(mains, 2) if Term(a.term.factors + b.term.factors) not in present]
 
 
-def interaction_of(first: CodedTerm, second: CodedTerm) -> Candidate:
-    return Candidate(f"{first.term.code}:{second.term.code}", "interaction")
+def interaction_of(first: CodedTerm, second: CodedTerm) -> CandidateTerm:
+    return CandidateTerm(f"{first.term.code}:{second.term.code}", "interaction")
 
 
-def interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Iterator[Batch]:
+def interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Iterator[CandidateBatch]:
     by_shape = defaultdict(list)
     for first, second in pairs:
         by_shape[len(first.columns), len(second.columns)].append((first, second))
     for shape, alike in by_shape.items():
-        for some in _chunks(alike, prod(shape)):
-            alone = [partial(_interactions, fit, [pair]) for pair in some]
-            yield Batch([interaction_of(*pair) for pair in some], _interactions(fit, some), alone)
+        for chunk in _chunks(alike, prod(shape)):
+            alone = [partial(_interactions, fit, [pair]) for pair in chunk]
+            yield CandidateBatch([interaction_of(*pair) for pair in chunk], _interactions(fit, chunk), alone)
 
 
-def _interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Extra:
+def _interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> ExtraColumns:
     firsts, seconds = zip(*pairs, strict=True)
     return partial(_products, _columns(fit, firsts), _columns(fit, seconds))
 
 
-def _columns(fit: Fit, terms: Sequence[CodedTerm]) -> Extra:
-    """The columns of each of some equally wide terms, which may repeat. If all are the same, it is given once."""
-    places = {term: place for place, term in enumerate(dict.fromkeys(terms))}
-    matrix = DesignMatrix(places, fit.problem.matrix.values, len(fit.y))
-    picks = slice(None) if len(places) in (1, len(terms)) else [places[term] for term in terms]
-    columns = np.array([term.columns for term in places])
+def _columns(fit: Fit, terms: Sequence[CodedTerm]) -> ExtraColumns:
+    """The columns of each of chunk equally wide terms, which may repeat. If all are the same, it is given once."""
+    positions = {term: position for position, term in enumerate(dict.fromkeys(terms))}
+    matrix = DesignMatrix(positions, fit.problem.matrix.values, len(fit.y))
+    picks = slice(None) if len(positions) in (1, len(terms)) else [positions[term] for term in terms]
+    columns = np.array([term.columns for term in positions])
     # Without a scale, the square of a product of two large columns could overflow.
     shift, scales = fit.basis.shift[columns.ravel()], 1 / fit.basis.lengths[columns].max(axis=1)[:, None, None]
     return lambda at: (matrix.take(at, shift).columns().reshape(*columns.shape, -1) * scales)[picks]
 
 
-def _products(firsts: Extra, seconds: Extra, at: Index) -> Array:
+def _products(firsts: ExtraColumns, seconds: ExtraColumns, at: Index) -> Array:
     products = seconds(at)[:, :, None] * firsts(at)[:, None]
     return products.reshape(len(products), -1, products.shape[-1])
 

@@ -1,29 +1,30 @@
-"""Each check's verdict, in a sentence, with what to do about it."""
+"""The checks that `diagnose` makes: which apply to a family, when each is flagged, and what it then says."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
 from modelkit.core.distributions import two_sided_p
-from modelkit.core.wording import agreeing, counted, listing
+from modelkit.core.notes import Note, Template
 from modelkit.diagnostics import residual_tests as tests
-from modelkit.diagnostics.influence import FULL_LEVERAGE
-from modelkit.diagnostics.residual_tests import Outcome
+from modelkit.diagnostics.influence import FULL_LEVERAGE, pearson_residuals
+from modelkit.diagnostics.residual_tests import Statistic
+from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.learned import lump_advice
 from modelkit.metrics.calibration import HosmerLemeshow
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.families.ols import LinearFit
+from modelkit.models.fit import Fit
 
 ALPHA = 0.05
 HIGH_VIF = 10
 HIGH_COOKS = 0.5
-EVENTS_PER_COEFFICIENT = 10
+ROWS_PER_COEFFICIENT = 10
 MANY_ROWS = 100
-_CURVATURE = "Try a square, a log, a spline such as bs(x, df=4), or an interaction."
+_CURVATURE_REMEDY = "Try a square, a log, a spline such as bs(x, df=4), or an interaction."
+
+NOT_POSSIBLE = Template("check_not_possible", "This model and these rows do not allow the check.")
 
 
 class Check(NamedTuple):
@@ -35,206 +36,308 @@ class Check(NamedTuple):
     df: float
     p_value: float
     flagged: bool
-    finding: str
+    finding: Note
     remedy: str
 
 
-def _verdict(name: str, outcome: Outcome, flagged: bool, found: str, clear: str, remedy: str) -> Check:
-    if np.isnan(outcome.statistic):
-        return Check(name, *outcome, False, "This model and these rows do not allow the check.", "")
-    return Check(name, *outcome, bool(flagged), found if flagged else clear, remedy if flagged else "")
+def _check(name: str, result: Statistic, finding: Note, *, flagged: bool, remedy: str) -> Check:
+    if np.isnan(result.value):
+        return Check(name, *result, False, NOT_POSSIBLE(), "")
+    return Check(name, *result, bool(flagged), finding, remedy if flagged else "")
 
 
-def _tested(name: str, outcome: Outcome, found: str, clear: str, remedy: str) -> Check:
-    evidence = f" ({outcome.test} {fmt.p_phrase(outcome.p_value)})."
-    return _verdict(name, outcome, outcome.p_value < ALPHA, found + evidence, clear + evidence, remedy)
+def _test(name: str, result: Statistic, rejected: Template, passed: Template, remedy: str, **values: Any) -> Check:
+    """A check that is flagged by its p-value."""
+    flagged = result.p_value < ALPHA
+    finding = (rejected if flagged else passed)(test=result.test, p_value=float(result.p_value), **values)
+    return _check(name, result, finding, flagged=flagged, remedy=remedy)
 
 
-def _named(rows: pd.Index) -> str:
-    """Rows after the word for what names them: "position 4 and 17"."""
-    return f"{rows.name} {listing(rows, most=5)}"
+def _largest_first(values: pd.Series) -> list[Any]:
+    return values.sort_values(ascending=False, kind="stable").index.tolist()
 
 
-def _largest(values: pd.Series, chosen: pd.Series) -> str:
-    """The chosen rows, the most extreme first."""
-    return _named(values[chosen.to_numpy()].sort_values(ascending=False, kind="stable").index)
+# Checks of every family
+
+COLLINEAR = Template(
+    "collinear_terms",
+    "{terms:and.5} are highly correlated with other terms (VIF up to {vif:number.3}), so their separate effects are "
+    "imprecise.",
+    one="{terms:and} is highly correlated with other terms (VIF {vif:number.3}), so its separate effect is imprecise.",
+)
+NOT_COLLINEAR = Template(
+    "no_collinearity", "No term is highly correlated with the others (the largest VIF is {vif:number.3})."
+)
+INFLUENTIAL = Template(
+    "influential_rows",
+    "{count:count(row)} strongly influence the estimates, with Cook's distance up to {cooks_distance:number.3}: "
+    "{named_by} {rows:and.5}.",
+    one="1 row strongly influences the estimates, with Cook's distance of {cooks_distance:number.3}: "
+    "{named_by} {rows:and}.",
+)
+ISOLATED = Template(
+    "full_leverage_rows",
+    "{count:count(row)} have a leverage of 1: {named_by} {rows:and.5}.",
+    one="1 row has a leverage of 1: {named_by} {rows:and}.",
+)
+INFLUENTIAL_AND_ISOLATED = Template(
+    "influential_and_full_leverage_rows",
+    "The estimates are strongly influenced by {count:count(row)}, with Cook's distance up to "
+    "{cooks_distance:number.3}: {named_by} {rows:and.5}. The leverage is 1 in {other_count:count(other row)}: "
+    "{named_by} {other_rows:and.5}.",
+)
+NOT_INFLUENTIAL = Template(
+    "no_influential_row", "No single row drives the fit (the largest Cook's distance is {cooks_distance:number.2})."
+)
 
 
 def collinearity(vif: pd.DataFrame) -> Check:
-    largest = vif["vif_per_df"].max()
-    high = vif[vif["vif_per_df"] > HIGH_VIF].sort_values("vif_per_df", ascending=False, kind="stable")["term"]
-    return _verdict(
+    by_term = vif.set_index("term")["vif_per_df"]
+    largest, terms = float(by_term.max()), _largest_first(by_term[by_term > HIGH_VIF])
+    return _check(
         "Collinearity",
-        Outcome("Largest VIF", largest),
-        len(high) > 0,
-        f"{listing(high, most=5)} {agreeing(len(high), 'overlaps', 'overlap')} heavily with other terms "
-        f"(VIF up to {fmt.number(largest, 3)}), so separate effects are imprecise.",
-        f"No term overlaps heavily with the others (the largest VIF is {fmt.number(largest, 3)}).",
-        "Predictions are unharmed, and it is usual with powers and interactions. Otherwise drop or combine inputs.",
+        Statistic("Largest VIF", largest),
+        COLLINEAR(terms=terms, vif=largest) if terms else NOT_COLLINEAR(vif=largest),
+        flagged=bool(terms),
+        remedy="Predictions are unharmed, and it is usual with powers and interactions. Otherwise drop or combine "
+        "inputs.",
     )
 
 
 def influence(table: pd.DataFrame) -> Check:
-    cooks, alone = table["cooks_distance"], table["leverage"] >= FULL_LEVERAGE
-    high, largest = cooks > HIGH_COOKS, cooks.max()
-    found, remedies = [], []
-    if count := int(high.sum()):
-        found.append(
-            f"{counted(count, 'row')} {agreeing(count, 'pulls', 'pull')} hard on the estimates, with Cook's distance "
-            f"{agreeing(count, 'of', 'up to')} {fmt.number(largest, 3)}: {_largest(cooks, high)}."
-        )
-        which = agreeing(count, "the row that pulls", "the rows that pull")
-        remedies.append(
-            f"Check {which if alone.any() else agreeing(count, 'it', 'them')} for errors, and refit without to see "
-            "whether the conclusions hold."
-        )
-    if count := int(alone.sum()):
-        found.append(
-            f"{counted(count, 'other row' if high.any() else 'row')} {agreeing(count, 'has', 'have')} a leverage of 1: "
-            f"{_named(table.index[alone])}."
-        )
-        remedies.append(
-            f"A row of leverage 1 sets a coefficient by itself, and has no residual to plot. Merge {lump_advice()}."
-        )
-    only_alone = alone.any() and not high.any()
-    return _verdict(
-        "Influence",
-        Outcome("Largest leverage", 1.0) if only_alone else Outcome("Largest Cook's distance", largest),
-        bool(found),
-        " ".join(found),
-        f"No single row drives the fit (the largest Cook's distance is {fmt.number(largest, 2)}).",
-        " ".join(remedies),
-    )
+    """`table` is the influence table, on an index from `name_rows`."""
+    cooks, named_by = table["cooks_distance"], table.index.name
+    rows = _largest_first(cooks[cooks > HIGH_COOKS])
+    isolated = table.index[table["leverage"] >= FULL_LEVERAGE].tolist()
+    result = Statistic("Largest Cook's distance", float(cooks.max()))
+    values = {"count": len(rows), "rows": rows, "named_by": named_by, "cooks_distance": result.value}
+    refit = "Look for errors in any influential row, and refit without it to see whether the conclusions hold."
+    merge = f"A row of leverage 1 sets a coefficient by itself, and has no residual to plot. Merge {lump_advice()}."
+    if rows and isolated:
+        finding = INFLUENTIAL_AND_ISOLATED(**values, other_count=len(isolated), other_rows=isolated)
+        remedy = f"{refit} {merge}"
+    elif rows:
+        finding, remedy = INFLUENTIAL(**values), refit
+    elif isolated:
+        finding, remedy = ISOLATED(count=len(isolated), rows=isolated, named_by=named_by), merge
+        result = Statistic("Largest leverage", 1.0)
+    else:
+        finding, remedy = NOT_INFLUENTIAL(cooks_distance=result.value), ""
+    return _check("Influence", result, finding, flagged=bool(remedy), remedy=remedy)
 
 
-def outliers(fit: LinearFit, table: pd.DataFrame) -> Check:
-    sizes = table["studentized"].abs()
-    p_value = min(float(two_sided_p(sizes.max(), fit.df_resid - 1)) * fit.n, 1)
+# Checks of a model with one linear predictor
+
+CURVED = Template("missed_curvature", "The model misses some curvature ({test} {p_value:p}).")
+NOT_CURVED = Template("no_missed_curvature", "There is no sign of missed curvature ({test} {p_value:p}).")
+
+
+def misspecification(result: Statistic) -> Check:
+    return _test("Misspecification", result, CURVED, NOT_CURVED, _CURVATURE_REMEDY)
+
+
+# Checks of least squares
+
+UNEQUAL_VARIANCE = Template(
+    "unequal_variance", "The variance of the residuals changes with the inputs ({test} {p_value:p})."
+)
+EQUAL_VARIANCE = Template("equal_variance", "The variance of the residuals looks constant ({test} {p_value:p}).")
+RIGHT_SKEW = Template("right_skewed_residuals", "The residuals are skewed to the right ({test} {p_value:p}).")
+LEFT_SKEW = Template("left_skewed_residuals", "The residuals are skewed to the left ({test} {p_value:p}).")
+HEAVY_TAILS = Template("heavy_tailed_residuals", "The residuals have heavy tails ({test} {p_value:p}).")
+LIGHT_TAILS = Template("light_tailed_residuals", "The residuals have light tails ({test} {p_value:p}).")
+NOT_NORMAL = Template("non_normal_residuals", "The residuals are not normally distributed ({test} {p_value:p}).")
+NORMAL = Template("normal_residuals", "The residuals are consistent with a normal distribution ({test} {p_value:p}).")
+POSITIVE_AUTOCORRELATION = Template(
+    "positive_autocorrelation",
+    "The residuals of neighbouring rows are positively correlated, with a Durbin-Watson statistic of "
+    "{durbin_watson:fixed} ({test} {p_value:p}).",
+)
+NEGATIVE_AUTOCORRELATION = Template(
+    "negative_autocorrelation",
+    "The residuals of neighbouring rows are negatively correlated, with a Durbin-Watson statistic of "
+    "{durbin_watson:fixed} ({test} {p_value:p}).",
+)
+NO_AUTOCORRELATION = Template(
+    "no_autocorrelation", "The residuals of neighbouring rows show no correlation ({test} {p_value:p})."
+)
+OUTLIERS = Template(
+    "outliers",
+    "{count:count(row)} lie further from the fit than chance explains (Bonferroni {p_value:p} for the furthest): "
+    "{named_by} {rows:and.5}.",
+    one="1 row lies further from the fit than chance explains (Bonferroni {p_value:p}): {named_by} {rows:and}.",
+)
+NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than chance explains.")
+
+
+def least_squares_checks(fit: Fit, influence_table: pd.DataFrame) -> list[Check]:
+    residuals = pearson_residuals(fit)
+    variance, normality = _variance(fit, residuals), _normality(fit, residuals)
+    score_tests = ScoreTests(fit)
+    return [
+        misspecification(tests.reset(score_tests)),
+        variance,
+        normality,
+        _autocorrelation(score_tests, residuals),
+        _outliers(fit, influence_table),
+    ]
+
+
+def _log_advice(fit: Fit) -> list[str]:
+    response = fit.design.formula.response
+    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and fit.y.min() > 0 else []
+
+
+def _variance(fit: Fit, residuals: Array) -> Check:
+    if fit.covariance.robust:
+        remedy = "The robust standard errors allow for that; prediction intervals do not."
+    else:
+        remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *_log_advice(fit)])
+    return _test("Unequal variance", tests.breusch_pagan(fit, residuals), UNEQUAL_VARIANCE, EQUAL_VARIANCE, remedy)
+
+
+def _normality(fit: Fit, residuals: Array) -> Check:
+    result, skewness, kurtosis = tests.normality(fit, residuals)
+    if abs(skewness) > 0.5:
+        shape = RIGHT_SKEW if skewness > 0 else LEFT_SKEW
+    elif abs(kurtosis) > 1:
+        shape = HEAVY_TAILS if kurtosis > 0 else LIGHT_TAILS
+    else:
+        shape = NOT_NORMAL
+    remedies = ["Look at the outliers."]
+    if fit.df_resid >= MANY_ROWS:
+        remedies.insert(0, "With this many rows the tests hold up, but prediction intervals do not.")
+    if shape is RIGHT_SKEW:
+        remedies += _log_advice(fit)
+    values = {"skewness": skewness, "excess_kurtosis": kurtosis}
+    return _test("Non-normality", result, shape, NORMAL, " ".join(remedies), **values)
+
+
+def _autocorrelation(score_tests: ScoreTests, residuals: Array) -> Check:
+    if score_tests.fit.covariance.kind == "cluster":
+        remedy = "The clustered standard errors allow for that within each cluster."
+    else:
+        remedy = "If the order reflects time, place or groups, the standard errors are wrong: use cluster=."
+    result, watson = tests.breusch_godfrey(score_tests, residuals), tests.durbin_watson(residuals)
+    correlated = POSITIVE_AUTOCORRELATION if watson < 2 else NEGATIVE_AUTOCORRELATION
+    return _test("Autocorrelation", result, correlated, NO_AUTOCORRELATION, remedy, durbin_watson=watson)
+
+
+def _outliers(fit: Fit, table: pd.DataFrame) -> Check:
+    sizes, df = table["studentized"].abs(), fit.df_resid - 1
+    p_value = min(float(two_sided_p(sizes.max(), df)) * fit.n, 1)
     # Only large residuals can be outliers, and the tail area is slow on a million rows.
     large = sizes[sizes > 2]
-    far = two_sided_p(large, fit.df_resid - 1) * fit.n < ALPHA
-    count = int(far.sum())
-    return _verdict(
+    rows = _largest_first(large[two_sided_p(large.to_numpy(), df) * fit.n < ALPHA])
+    return _check(
         "Outliers",
-        Outcome("Largest studentized residual", sizes.max(), fit.df_resid - 1, p_value),
-        count > 0,
-        f"{counted(count, 'row')} {agreeing(count, 'lies', 'lie')} further from the fit than chance explains "
-        f"(Bonferroni {fmt.p_phrase(p_value)}{' for the furthest' * (count > 1)}): {_largest(large, far)}.",
-        "No row lies further from the fit than chance explains.",
-        "Look for errors in the data, or for an input that the model lacks.",
+        Statistic("Largest studentized residual", sizes.max(), df, p_value),
+        OUTLIERS(count=len(rows), rows=rows, named_by=table.index.name, p_value=p_value) if rows else NO_OUTLIERS(),
+        flagged=bool(rows),
+        remedy="Look for errors in the data, or for an input that the model lacks.",
     )
 
 
-def _log_advice(fit: LinearFit) -> str:
-    response = fit.design.formula.response
-    return f", or model log({response.code})" if isinstance(response.node, Name) and fit.y.min() > 0 else ""
+# Checks of a binary response
+
+MISCALIBRATED = Template(
+    "fitted_rates_differ", "The predicted probabilities differ from the observed rates ({test} {p_value:p})."
+)
+CALIBRATED = Template(
+    "fitted_rates_agree", "The predicted probabilities agree with the observed rates ({test} {p_value:p})."
+)
+FEW_EVENTS = Template(
+    "few_events_per_coefficient",
+    "The rarer outcome has {rows_each:number.2} rows for each coefficient, so the estimates are unstable and tend to "
+    "be too large.",
+)
+FEW_EVENTS_PENALIZED = Template(
+    "few_events_despite_penalty",
+    "The rarer outcome has {rows_each:number.2} rows for each coefficient, so the estimates are unstable.",
+)
+ENOUGH_EVENTS = Template(
+    "enough_events", "The rarer outcome has {rows_each:number.2} rows for each coefficient, which is enough."
+)
 
 
-def linear_checks(fit: LinearFit) -> list[Check]:
-    shape, skewness, kurtosis = tests.normality(fit)
-    if abs(skewness) > 0.5:
-        looks = f"are skewed to the {'right' if skewness > 0 else 'left'}"
+def calibration(test: HosmerLemeshow) -> Check:
+    result = Statistic("Hosmer-Lemeshow", test.statistic, test.df, test.p_value)
+    remedy = f"See where in the calibration plot. {_CURVATURE_REMEDY}"
+    return _test("Calibration", result, MISCALIBRATED, CALIBRATED, remedy)
+
+
+def event_count(fit: Any) -> Check:
+    rows_each = float(fit.class_counts.min() / fit.df_model) if fit.df_model else np.nan
+    few, has_firth = rows_each < ROWS_PER_COEFFICIENT, "firth" in fit.family.options
+    template, remedy = FEW_EVENTS, 'Use fewer terms, and tidy(limits="profile").'
+    if has_firth and fit.firth:
+        template = FEW_EVENTS_PENALIZED
+    elif has_firth:
+        remedy = 'Use fewer terms or firth=True, and tidy(limits="profile").'
+    finding = (template if few else ENOUGH_EVENTS)(rows_each=rows_each)
+    return _check("Few events", Statistic("Events per coefficient", rows_each), finding, flagged=few, remedy=remedy)
+
+
+# Checks of many classes
+
+SMALL_CLASS = Template(
+    "few_rows_in_class",
+    "The rarest class, {level}, has {rows_each:number.2} rows for each coefficient, so the estimates are unstable and "
+    "tend to be too large.",
+)
+LARGE_CLASSES = Template(
+    "enough_rows_in_class",
+    "The rarest class, {level}, has {rows_each:number.2} rows for each coefficient, which is enough.",
+)
+SMALL_SPLIT = Template(
+    "few_rows_in_split",
+    "The smaller side of the most even split of the classes has {rows_each:number.2} rows for each coefficient, so the "
+    "estimates are unstable and tend to be too large.",
+)
+LARGE_SPLIT = Template(
+    "enough_rows_in_split",
+    "The smaller side of the most even split of the classes has {rows_each:number.2} rows for each coefficient, which "
+    "is enough.",
+)
+TERMS_NOT_PROPORTIONAL = Template(
+    "terms_not_proportional",
+    "The effects of {terms:and.5} differ from one threshold to another ({test} {p_value:p}).",
+    one="The effect of {terms:and} differs from one threshold to another ({test} {p_value:p}).",
+)
+NOT_PROPORTIONAL = Template(
+    "odds_not_proportional", "The effects of the inputs differ from one threshold to another ({test} {p_value:p})."
+)
+PROPORTIONAL = Template("odds_proportional", "One set of odds ratios suits every threshold ({test} {p_value:p}).")
+
+
+def class_sizes(fit: Any) -> Check:
+    """Each unordered class has coefficients of its own. Ordered classes share theirs, so the best split counts."""
+    counts = fit.class_counts
+    if fit.family.ordered:
+        below = np.cumsum(counts)
+        rows, too_few, enough, values = np.minimum(below, fit.n - below).max(), SMALL_SPLIT, LARGE_SPLIT, {}
     else:
-        looks = (
-            f"have {'heavy' if kurtosis > 0 else 'light'} tails" if abs(kurtosis) > 1 else "depart from a normal shape"
-        )
-    harmed = "With this many rows the tests hold up, but prediction intervals do not." * (fit.df_resid >= MANY_ROWS)
-    robust, clustered = fit.covariance.robust, fit.covariance.kind == "cluster"
-    watson = tests.durbin_watson(fit)
-    return [
-        _tested(
-            "Misspecification",
-            tests.reset(fit),
-            "The model misses some curvature",
-            "There is no sign of missed curvature",
-            _CURVATURE,
-        ),
-        _tested(
-            "Unequal variance",
-            tests.breusch_pagan(fit),
-            "The spread of the residuals changes with the inputs",
-            "The spread of the residuals looks even",
-            "The robust standard errors allow for that; prediction intervals do not."
-            if robust
-            else f'Use cov="HC3" for standard errors that allow for it{_log_advice(fit)}.',
-        ),
-        _tested(
-            "Non-normality",
-            shape,
-            f"The residuals {looks}",
-            "The residuals are consistent with a normal shape",
-            f"{harmed} Look at the outliers{_log_advice(fit) if skewness > 0.5 else ''}.".lstrip(),
-        ),
-        _tested(
-            "Autocorrelation",
-            tests.breusch_godfrey(fit),
-            f"Neighbouring rows have {'similar' if watson < 2 else 'opposite'} residuals, with a Durbin-Watson "
-            f"statistic of {fmt.fixed(watson)}",
-            "Neighbouring rows have unrelated residuals",
-            "The clustered standard errors allow for that within each cluster."
-            if clustered
-            else "If the order reflects time, place or groups, the standard errors are off: use cluster=.",
-        ),
-    ]
+        rows, too_few, enough = counts.min(), SMALL_CLASS, LARGE_CLASSES
+        values = {"level": fit.classes[counts.argmin()]}
+    rows_each = float(rows * fit.logits.per_column / fit.df_model) if fit.df_model else np.nan
+    few = rows_each < ROWS_PER_COEFFICIENT
+    return _check(
+        "Few rows",
+        Statistic("Rows per coefficient", rows_each),
+        (too_few if few else enough)(rows_each=rows_each, **values),
+        flagged=few,
+        remedy='Use fewer terms or classes, and tidy(limits="profile").',
+    )
 
 
 def proportional_odds(table: pd.DataFrame) -> Check:
-    overall, terms = table.iloc[0], table[1:]
-    unequal = terms[terms["p_value"] < ALPHA].sort_values("p_value", kind="stable")["term"]
-    return _tested(
+    overall, by_term = table.iloc[0], table[1:]
+    terms = by_term[by_term["p_value"] < ALPHA].sort_values("p_value", kind="stable")["term"].tolist()
+    return _test(
         "Proportional odds",
-        Outcome("Score test", overall.statistic, overall.df, overall.p_value),
-        f"The {f'effect of {listing(unequal, most=5)}' if len(unequal) else 'effect of the inputs'} differs from one "
-        "threshold to another",
-        "One set of odds ratios suits every threshold",
+        Statistic("Score test", overall.statistic, overall.df, overall.p_value),
+        TERMS_NOT_PROPORTIONAL if terms else NOT_PROPORTIONAL,
+        PROPORTIONAL,
         "Each odds ratio is then an average over the thresholds. Compare the model with a multinomial one.",
+        terms=terms,
     )
-
-
-def class_sizes(fit: ClassFit) -> Check:
-    """A multinomial logit estimates each class's coefficients from that class; an ordinal one, from its best split."""
-    if fit.outcomes.reference is None:
-        below = np.cumsum(fit.counts)
-        rows, source = np.minimum(below, fit.n - below).max(), "The smaller side of the most even split of the classes"
-    else:
-        rows, source = fit.counts.min(), f"The rarest class, {fit.classes[fit.counts.argmin()]},"
-    each = rows * fit.logits.per_column / fit.df_model if fit.df_model else np.nan
-    supply = f"{source} has {fmt.number(each, 2)} rows for each coefficient"
-    return _verdict(
-        "Few rows",
-        Outcome("Rows per coefficient", each),
-        each < EVENTS_PER_COEFFICIENT,
-        f"{supply}, so the estimates are unstable and tend to be too large.",
-        f"{supply}, which is enough.",
-        'Use fewer terms or classes, and tidy(limits="profile").',
-    )
-
-
-def logistic_checks(fit: LogisticFit, grouped: HosmerLemeshow) -> list[Check]:
-    rarer = min(fit.events, fit.n - fit.events)
-    each = rarer / fit.df_model if fit.df_model else np.nan
-    supply = f"The rarer outcome has {fmt.number(each, 2)} rows for each coefficient"
-    return [
-        _tested(
-            "Calibration",
-            Outcome("Hosmer-Lemeshow", grouped.statistic, grouped.df, grouped.p_value),
-            "The predicted probabilities stray from the observed rates",
-            "The predicted probabilities agree with the observed rates",
-            f"See where in the calibration plot. {_CURVATURE}",
-        ),
-        _tested(
-            "Misspecification",
-            tests.link_test(fit),
-            "The log-odds bend away from the model",
-            "There is no sign of missed curvature",
-            _CURVATURE,
-        ),
-        _verdict(
-            "Few events",
-            Outcome("Events per coefficient", each),
-            each < EVENTS_PER_COEFFICIENT,
-            f"{supply}, so the estimates are unstable{'' if fit.firth else ' and tend to be too large'}.",
-            f"{supply}, which is enough.",
-            f'Use fewer terms{"" if fit.firth else " or firth=True"}, and tidy(limits="profile").',
-        ),
-    ]

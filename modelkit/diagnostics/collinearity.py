@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
 from modelkit.solvers.triangular import invert_upper, qr_triangle
 
@@ -12,10 +11,10 @@ from modelkit.solvers.triangular import invert_upper, qr_triangle
 def vif_table(fit: Fit) -> pd.DataFrame:
     """`vif` is for the whole term; `vif_per_df` is its df-th root, which compares with an ordinary VIF."""
     basis = fit.basis
-    # Least squares weights the rows as the basis does.
-    # Several linear predictors weight the rows in several ways, so their VIFs are those of the design itself.
+    # The basis has the VIFs of the design itself. They are those of least squares, and serve for many classes too,
+    # where each linear predictor would weight the rows in another way.
     information, covariance = basis.triangle, basis.inverse.T
-    if fit.logits.count == 1 and not isinstance(fit, LinearFit):
+    if fit.logits.count == 1 and not fit.family.least_squares:
         upper = np.linalg.cholesky(fit.covariance.unscaled[::-1, ::-1])[::-1, ::-1]
         upper = upper if basis.well_conditioned else basis.inverse @ upper
         information, covariance = invert_upper(upper), upper.T
@@ -23,9 +22,9 @@ def vif_table(fit: Fit) -> pd.DataFrame:
     information, covariance = information[int(basis.intercept) :], covariance[int(basis.intercept) :]
     rows = []
     for term in fit.design.terms:
-        own = slice(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))
-        df = int(own.stop - own.start)
-        log_vif = _log_volume(information[:, own]) + _log_volume(covariance[:, own]) if df else np.nan
+        columns = slice(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))
+        df = int(columns.stop - columns.start)
+        log_vif = _log_volume(information[:, columns]) + _log_volume(covariance[:, columns]) if df else np.nan
         rows.append((term.name, df, np.exp(np.minimum(log_vif, 700)), np.exp(log_vif / max(df, 1))))
     return pd.DataFrame(rows, columns=["term", "df", "vif", "vif_per_df"])
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Part, Summary, Table
@@ -14,24 +15,26 @@ from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows
+from modelkit.diagnostics.influence import dfbetas_table, influence_table, is_exact, name_rows, pearson_residuals
 from modelkit.diagnostics.proportional_odds import proportional_odds_tests
-from modelkit.diagnostics.residual_tests import durbin_watson
+from modelkit.diagnostics.residual_tests import durbin_watson, link_test
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.families.ols import LinearFit
-from modelkit.models.families.ordinal import OrdinalFit
+from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
 from modelkit.models.summaries import anova_table
+
+NO_RESIDUALS = Template("no_residuals", "The model fits every row exactly, so there are no residuals to check.")
+UNCENTRED_VIF = Template(
+    "uncentred_vif", "The model has no intercept, so its VIFs are uncentred and also reflect the columns' means."
+)
 
 
 def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Diagnostics":
     """Check a fit's assumptions and its rows, in time linear in the rows.
 
     Args:
-        fit: A fit from `ols`, `logit`, `multinomial` or `ordinal`.
+        fit: A fitted regression.
         data: For a loaded model, the rows that it was fitted to.
         row_names: How findings and charts name a row: by its "position" in the data, from 0 as in `data.iloc`, or by
             its "index". The tables are on the index either way.
@@ -42,26 +45,29 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
     require_type("diagnose", fit, Fit, "a regression")
     require_choice("row_names", row_names, ["position", "index"])
     fit = fit.with_rows(data)
-    vif, influence, groups, notes = vif_table(fit), influence_table(fit), None, []
-    named = influence.set_axis(name_rows(fit, row_names))
-    found = [checks.influence(named), checks.collinearity(vif)]
-    if isinstance(fit, LinearFit) and fit.exact:
-        notes.append("The model fits every row exactly, so there are no residuals to check.")
-    elif isinstance(fit, LinearFit):
-        found[:0] = [*checks.linear_checks(fit), checks.outliers(fit, named)]
-    elif isinstance(fit, LogisticFit):
+    family, vif, influence = fit.family, vif_table(fit), influence_table(fit)
+    named_influence = influence.set_axis(name_rows(fit, row_names))
+    results, notes, groups, odds_tests = [], [], None, None
+    if family.ordered and family.ratio == ODDS_RATIO:
+        odds_tests = proportional_odds_tests(fit)
+        results.append(checks.proportional_odds(odds_tests))
+    if family.kind == "classes":
+        results.append(checks.class_sizes(fit))
+    elif family.kind == "binary":
         counts = ScoreCounts.of(influence["fitted"].to_numpy(), fit.y, fit.problem.sample.weights)
-        grouped = hosmer_lemeshow(counts, fitted_rows=True)
-        groups = pd.DataFrame(grouped.groups)
-        found[:0] = checks.logistic_checks(fit, grouped)
-    elif isinstance(fit, ClassFit):
-        found.insert(0, checks.class_sizes(fit))
-    parallel = proportional_odds_tests(fit) if isinstance(fit, OrdinalFit) else None
-    if parallel is not None:
-        found.insert(0, checks.proportional_odds(parallel))
+        test = hosmer_lemeshow(counts, fitted_rows=True)
+        groups = pd.DataFrame(test.groups)
+        results += [checks.calibration(test), checks.misspecification(link_test(fit)), checks.event_count(fit)]
+    elif is_exact(fit):
+        notes.append(NO_RESIDUALS())
+    elif family.least_squares:
+        results += checks.least_squares_checks(fit, named_influence)
+    else:
+        results.append(checks.misspecification(link_test(fit)))
+    results += [checks.influence(named_influence), checks.collinearity(vif)]
     if not fit.basis.intercept:
-        notes.append("The model has no intercept, so its VIFs are uncentred and also reflect the columns' means.")
-    return Diagnostics(fit, tuple(found), vif, influence, groups, parallel, tuple(notes), row_names)
+        notes.append(UNCENTRED_VIF())
+    return Diagnostics(fit, tuple(results), vif, influence, groups, odds_tests, tuple(notes), row_names)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,10 +81,10 @@ class Diagnostics(Result):
     influence: pd.DataFrame
     """One row per fitted row: residuals, leverage, Cook's distance and DFFITS."""
     hosmer_lemeshow: pd.DataFrame | None
-    """A logit's groups, with their observed and expected events."""
+    """For a binary response, the groups of the Hosmer-Lemeshow test, with their observed and expected events."""
     proportional_odds: pd.DataFrame | None
     """An ordinal logit's score test of all terms together, and then of each."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     row_names: str
 
     @cached_property
@@ -87,9 +93,13 @@ class Diagnostics(Result):
         return dfbetas_table(self.fit, self.influence)
 
     @property
-    def findings(self) -> list[str]:
+    def findings(self) -> list[Note]:
         """Each problem found, followed by its remedy."""
-        return [f"{check.finding} {check.remedy}" for check in self.checks if check.flagged]
+        return [
+            Note(f"{check.finding} {check.remedy}", check.finding.code, check.finding.values)
+            for check in self.checks
+            if check.flagged
+        ]
 
     def tidy(self) -> pd.DataFrame:
         """One row per check."""
@@ -105,8 +115,8 @@ class Diagnostics(Result):
             "max_leverage": self.influence["leverage"].max(),
             "max_cooks_distance": self.influence["cooks_distance"].max(),
         }
-        if isinstance(fit, LinearFit):
-            columns["durbin_watson"] = np.nan if fit.exact else durbin_watson(fit)
+        if fit.family.least_squares:
+            columns["durbin_watson"] = np.nan if is_exact(fit) else durbin_watson(pearson_residuals(fit))
         return pd.DataFrame([columns])
 
     def _summary(self) -> Summary:
@@ -127,11 +137,11 @@ class Diagnostics(Result):
             f"above {checks.HIGH_COOKS}. On many rows, tests flag departures too small to matter: "
             "judge their size by the plots."
         )
-        if self.row_names == "position" and any(" position " in finding for finding in self.findings):
+        if any(finding.values.get("named_by") == "position" for finding in self.findings):
             footnote += " Positions count from 0, as in data.iloc."
         verdict: Part = Bullets("Findings", self.findings) if self.findings else "No check found a problem."
         parts = [verdict, Table("Checks", columns, footnote)]
-        if (parallel := self.proportional_odds) is not None and parallel["statistic"].notna().sum() > 2:
+        if (odds_tests := self.proportional_odds) is not None and odds_tests["statistic"].notna().sum() > 2:
             meaning = "A small p says that the term's odds ratios differ between the thresholds."
-            parts.append(anova_table("Score tests of proportional odds", parallel, meaning))
+            parts.append(anova_table("Score tests of proportional odds", odds_tests, meaning))
         return Summary("Diagnostics", self.fit.formula, parts, self.notes)

@@ -1,4 +1,6 @@
-"""Residuals and the pull of each row on a fit, in closed form: nothing is refitted."""
+"""Residuals and the influence of each row on a fit, in closed form: nothing is refitted."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -7,19 +9,36 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.data.rows import Block
 from modelkit.metrics.scores import ScoreCounts
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
 from modelkit.models.predictor import predictor_covariances
-from modelkit.solvers.logistic import logistic_parts
 
 FULL_LEVERAGE = 1 - 1e-9
 
 
+def is_exact(fit: Any) -> bool:
+    """Whether the residuals are nothing but rounding error."""
+    return fit.family.least_squares and fit.exact
+
+
 def row_precision(fit: Fit) -> Array | float:
-    """The weight of one observation. A logit's weight repeats its row, and each repeat is judged alone."""
+    """Each row's precision weight. Any other kind of weight repeats its row, and each repeat is judged alone."""
     weights = fit.problem.sample.weights
-    return weights if weights is not None and isinstance(fit, LinearFit) else 1.0
+    return weights if weights is not None and fit.family.estimates_dispersion else 1.0
+
+
+def pearson_residuals(fit: Fit) -> Array:
+    """Each residual over its standard deviation at a dispersion of 1."""
+    return _pearson(fit, *fit.family.residuals(fit.linear_predictor, fit.y))
+
+
+def _pearson(fit: Fit, residuals: Array, variances: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.where(residuals == 0, 0, residuals * np.sqrt(row_precision(fit) / variances))
+
+
+def dispersion(fit: Fit, pearson: Array) -> float:
+    """Pearson's estimate, or 1 in a family that fixes it."""
+    return float(pearson @ pearson / fit.df_resid) if fit.family.estimates_dispersion else 1.0
 
 
 def name_rows(fit: Fit, by: str = "position") -> pd.Index:
@@ -29,59 +48,60 @@ def name_rows(fit: Fit, by: str = "position") -> pd.Index:
 
 
 def influence_table(fit: Fit) -> pd.DataFrame:
-    """One row for each fitted row. A row with a leverage of 1 has no other measure."""
-    if isinstance(fit, ClassFit):
+    """One row for each fitted row, with R's measures for a `glm`. A row with a leverage of 1 has no other measure."""
+    family, linear = fit.family, fit.linear_predictor
+    if family.kind == "classes":
         return _class_influence(fit)
-    residuals, variances = fit.residual_parts(fit.linear_predictor, fit.y)
-    precision, rank = row_precision(fit), fit.basis.rank
-    spread = fit.rows.collect(lambda block: block.x.quadratic(fit.covariance.unscaled))
-    leverage = np.minimum(spread * variances * precision, 1)
-    spare = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+    (residuals, variances), precision = family.residuals(linear, fit.y), row_precision(fit)
+    information = variances if family.canonical else family.scores(linear, fit.y)[1]
+    leverage = fit.rows.collect(lambda block: block.x.quadratic(fit.covariance.unscaled))
+    leverage = np.minimum(leverage * information * precision, 1)
+    remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+    standardized = _pearson(fit, residuals, variances)
+    scale = np.nan if is_exact(fit) else dispersion(fit, standardized)
     with np.errstate(all="ignore"):
-        standardized = np.where(residuals == 0, 0, residuals * np.sqrt(precision / variances)) / np.sqrt(spare)
-        if isinstance(fit, LinearFit):
-            standardized /= np.nan if fit.exact else fit.sigma
-            left = np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan)
-            studentized = deleted = standardized / np.sqrt(left)
-        else:
-            deviance = -2 * logistic_parts(fit.linear_predictor, fit.y)[0]
-            studentized = np.sign(residuals) * np.sqrt(deviance + leverage * standardized**2)
-            deleted = standardized
+        standardized /= np.sqrt(scale * remainder)
+        # Leaving a row out would change an estimated dispersion by this factor.
+        shrinkage: Array | float = 1.0
+        if family.estimates_dispersion:
+            shrinkage = np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan)
+        deviance_drop = family.deviances(linear, fit.y) * (precision / scale) + leverage * standardized**2
         columns = {
-            "fitted": fit.from_linear(fit.linear_predictor),
+            "fitted": family.link.inverse(linear),
             "residual": residuals,
             "leverage": leverage,
             "standardized": standardized,
-            "studentized": studentized,
-            "cooks_distance": standardized**2 * leverage / (spare * rank),
-            "dffits": deleted * np.sqrt(leverage / spare),
+            "studentized": np.sign(residuals) * np.sqrt(deviance_drop / shrinkage),
+            "cooks_distance": standardized**2 * leverage / (remainder * fit.basis.rank),
+            "dffits": standardized * np.sqrt(leverage / (remainder * shrinkage)),
         }
     return pd.DataFrame(columns, index=fit.problem.sample.labels)
 
 
-def _deletions(fit: ClassFit, block: Block) -> tuple[Array, Array, Array]:
-    """Each row's leverage, the pull d on its predictors that one Newton step without it undoes, and their covariance.
+def _deletions(fit: Any, block: Block) -> tuple[Array, Array, Array]:
+    """For many classes: each row's leverage, its adjusted scores d, and the covariance V of its linear predictors.
 
-    With slopes r, curvature W and covariance V, d = (I - W V)⁻¹ r, and the leverage is 1 - det(I - W V).
+    With scores r and information W, d = (I - W V)⁻¹ r and the leverage is 1 - det(I - W V). One Newton step without
+    the row moves its predictors by -V d.
     """
     logits, linear = fit.logits, block.x.mapped(fit.logits.as_matrix(fit.working))
-    spread = predictor_covariances(block, logits.as_pairs(fit.covariance.unscaled)).T
-    spare = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ spread
-    leverage = np.clip(1 - np.linalg.det(spare), 0, 1)
-    spare[alone := leverage >= FULL_LEVERAGE] = np.eye(logits.count)
-    pulls = np.linalg.solve(spare, logits.slopes(linear, block.y).T[..., None])[..., 0]
-    pulls[alone] = np.nan
-    return leverage, pulls, spread
+    covariance = predictor_covariances(block, logits.as_pairs(fit.covariance.unscaled)).T
+    remainder = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ covariance
+    leverage = np.clip(1 - np.linalg.det(remainder), 0, 1)
+    remainder[isolated := leverage >= FULL_LEVERAGE] = np.eye(logits.count)
+    scores = np.linalg.solve(remainder, logits.slopes(linear, block.y).T[..., None])[..., 0]
+    scores[isolated] = np.nan
+    return leverage, scores, covariance
 
 
-def _class_influence(fit: ClassFit) -> pd.DataFrame:
+def _class_influence(fit: Any) -> pd.DataFrame:
     """`fitted` is the probability of the class that was seen."""
 
-    def own(block: Block) -> Array:
-        leverage, pulls, spread = _deletions(fit, block)
-        return np.array([leverage, np.einsum("nj,njk,nk->n", pulls, spread, pulls) / len(fit.working)])
+    def measures(block: Block) -> Array:
+        leverage, scores, covariance = _deletions(fit, block)
+        return np.array([leverage, np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(fit.working)])
 
-    (leverage, cooks), values = fit.rows.collect(own), fit.row_log_likelihoods(fit.linear_predictor, fit.y)
+    (leverage, cooks), values = fit.rows.collect(measures), fit.row_log_likelihoods(fit.linear_predictor, fit.y)
     columns = {
         "fitted": np.exp(values),
         "deviance_residual": np.sqrt(np.maximum(-2 * values, 0)),
@@ -91,9 +111,9 @@ def _class_influence(fit: ClassFit) -> pd.DataFrame:
     return pd.DataFrame(columns, index=fit.problem.sample.labels)
 
 
-def _class_dfbetas(fit: ClassFit) -> Array:
-    pulls = fit.to_raw(fit.covariance.unscaled)
-    directions = pulls[fit.estimated] / np.sqrt(fit.to_raw(pulls.T).diagonal()[fit.estimated, None])
+def _class_dfbetas(fit: Any) -> Array:
+    covariances = fit.to_raw(fit.covariance.unscaled)
+    directions = covariances[fit.estimated] / np.sqrt(fit.to_raw(covariances.T).diagonal()[fit.estimated, None])
     return fit.rows.collect(
         lambda block: directions @ fit.logits.spread(block.x.columns(), _deletions(fit, block)[1].T), dense=True
     )
@@ -101,25 +121,25 @@ def _class_dfbetas(fit: ClassFit) -> Array:
 
 def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
     """How many classical standard errors each estimate falls by when a row is left out."""
-    if isinstance(fit, ClassFit):
+    if fit.family.kind == "classes":
         return pd.DataFrame(_class_dfbetas(fit).T, influence.index, fit.coefficient_index[fit.estimated], copy=False)
     basis, unscaled = fit.basis, fit.covariance.unscaled
-    pulls = basis.to_raw(unscaled)
-    errors = np.sqrt(basis.to_raw(pulls.T).diagonal())
-    directions = (pulls[basis.kept] / errors[basis.kept, None]).T
+    covariances = basis.to_raw(unscaled)
+    errors = np.sqrt(basis.to_raw(covariances.T).diagonal())
+    directions = (covariances[basis.kept] / errors[basis.kept, None]).T
     dffits = influence["dffits"].to_numpy()
 
-    def own(block: Block) -> Array:
+    def measures(block: Block) -> Array:
         # DFBETAS is DFFITS times the correlation of the estimate with the row's fitted value.
         with np.errstate(invalid="ignore"):
             return block.x.mapped(directions) * (dffits[block.at] / np.sqrt(block.x.quadratic(unscaled)))
 
     names = [fit.design.column_names[column] for column in basis.kept]
-    return pd.DataFrame(fit.rows.collect(own, dense=True).T, index=influence.index, columns=names, copy=False)
+    return pd.DataFrame(fit.rows.collect(measures, dense=True).T, index=influence.index, columns=names, copy=False)
 
 
 def binned_residuals(fit: Fit, by: Array, code: int | None = None) -> pd.DataFrame:
-    """A logit's mean residual in groups of rows with like values of `by`, and the `reach` of chance around zero.
+    """The mean residual in groups of rows with similar values of `by`. By chance, 95% lie within `reach` of zero.
 
     With many classes, it is the residual of the class with that `code`.
     """

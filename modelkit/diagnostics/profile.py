@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,28 +11,89 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError
+from modelkit.core.notes import MESSAGE, Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.threads import in_order
-from modelkit.core.wording import agreeing, listing, quoted, quoted_listing
+from modelkit.core.wording import quoted, quoted_listing
 from modelkit.data.columns import Cleaned, Coded, Values, as_coded, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame, only_columns
-from modelkit.data.identifiers import labels_rows, levels_identify
+from modelkit.data.identifiers import labels_rows, levels_identify, numbers_identify
 from modelkit.data.missing_codes import Code, codes_in, codes_note, sample_codes
 from modelkit.data.sample import any_of
 from modelkit.data.variables import Variable
-from modelkit.diagnostics.inputs import FEW_VALUES, InputProfile, describe_input
 from modelkit.formulas.evaluation import Functions, checked_functions
 from modelkit.formulas.learned import lump_advice
 from modelkit.formulas.parsing import parse, require_text
+from modelkit.metrics.calibration import wilson_limits
 from modelkit.models.families.registry import response_alone
+from modelkit.models.rare_levels import are_rare
 from modelkit.models.responses import binary_response, constant_response, numeric_response
 
+FEW_VALUES = 12
+HISTOGRAM_BARS = 30
 _COLUMNS = (
     *("variable", "type", "n", "missing_share", "distinct", "mean", "sd", "min", "median", "max", "skewness"),
     *("top", "top_share", "correlation", "strength"),
 )
+
+INFINITE = Template("infinite_input", "{input} is infinite in {rows:,} of the rows, which are counted as missing here.")
+SPECIAL_BINS = Template(
+    "codes_as_special_bins", "A scorecard can give each missing-value code a separate bin, with special=."
+)
+MOSTLY_MISSING = Template(
+    "mostly_missing_inputs", "{inputs:and} are missing in most rows.", one="{inputs:and} is missing in most rows."
+)
+CONSTANT = Template("constant_inputs", "{inputs:and} do not vary.", one="{inputs:and} does not vary.")
+IDENTIFIERS = Template(
+    "identifier_inputs",
+    "{inputs:and} look like identifiers, so their values are not shown.",
+    one="{inputs:and} looks like an identifier, so its values are not shown.",
+)
+RARE_LEVELS = Template(
+    "inputs_with_rare_levels",
+    f"{{inputs:and}} have levels with only a few rows: merge {lump_advice()}.",
+    one=f"{{inputs:and}} has levels with only a few rows: merge {lump_advice()}.",
+)
+SKEWED = Template(
+    "skewed_inputs",
+    "{inputs:and} are heavily skewed: consider transforms.",
+    one="{inputs:and} is heavily skewed: consider a transform.",
+)
+POSSIBLE_LEAKS = Template(
+    "inputs_determine_response",
+    "{inputs:and} each nearly determine the response: rule out leaks.",
+    one="{inputs:and} nearly determines the response: rule out a leak.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class InputProfile:
+    """One input. `groups` has the mean response in each level or decile, and `missing` in the rows that lack it."""
+
+    name: str
+    kind: str
+    figures: dict[str, Any]
+    _groups: dict[str, Any]
+    _missing: dict[str, Any]
+    histogram: tuple[Array, Array] | None = None
+    identifier: bool = False
+    """An identifier has only its counts: none of its values, and no strength."""
+
+    # Making a table takes longer than describing a short column, and only the charts need these.
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        return pd.DataFrame(self._groups)
+
+    @property
+    def has_rare_levels(self) -> bool:
+        return self.kind in ("category", "boolean") and bool(are_rare(self._groups["count"]).any())
+
+    @cached_property
+    def missing(self) -> pd.DataFrame:
+        return pd.DataFrame(self._missing)
 
 
 def profile(formula: str, data: Data, *, event: Any = None, functions: Functions | None = None) -> "Profile":
@@ -43,39 +105,36 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
         formula: Such as "MEDV ~ .". Only its columns count, and `C(x)`, which makes a number a category.
         data: A pandas or polars DataFrame, an Arrow table or a dict of columns.
         event: For a categorical response, the value whose rate is shown. By default, the rarest.
-        functions: The user's own functions for the formula, by name.
+        functions: The user's figures functions for the formula, by name.
 
     Returns:
-        Each input's type, gaps, distribution and strength.
+        Each input's type, share of missing values, distribution and strength.
     """
     require_text(formula)
-    frame, own = as_frame(data), checked_functions(functions)
-    parsed = parse(formula, ColumnNames(frame.columns), functions=own)
-    sample, values = response_alone(parsed.response, frame, own)
+    frame, functions = as_frame(data), checked_functions(functions)
+    parsed = parse(formula, ColumnNames(frame.columns), functions=functions)
+    sample, values = response_alone(parsed.response, frame, functions)
     y, outcome = _response(parsed.response.name, values, event)
     notes = list(sample.notes)
     used = only_columns(frame, parsed.inputs).iloc[sample.used]
-    # Nothing of the formula's terms is calculated, but C(x) still says that x is a category.
-    columns = [(name, _cleaned(own, name in parsed.categorized, notes)) for name, own in used.items()]
-    describe = partial(describe_input, y=y, binary=outcome is not None)
-    inputs = tuple(in_order(lambda named: describe(*named, declared=named[0] in parsed.categorized), columns))
+    # The formula's terms are not calculated, but C(x) still says that x is a category.
+    columns = {name: _cleaned(series, name in parsed.categorized, notes) for name, series in used.items()}
+
+    def describe(name: str) -> InputProfile:
+        return _describe_input(name, columns[name], y, binary=outcome is not None, declared=name in parsed.categorized)
+
+    inputs = tuple(in_order(describe, list(columns)))
     codes = sample_codes(sample, parsed.response.columns)
-    codes += [code for each, (_, own) in zip(inputs, columns, strict=True) for code in _codes(each, own, frame)]
-    special = "" if outcome is None else " A scorecard can give them bins of their own with special=."
-    notes += [note + special for note in codes_note(codes)]
-    return Profile(
-        parsed.text,
-        parsed.response.name,
-        outcome,
-        len(y),
-        float(y.mean()),
-        inputs,
-        (*notes, *_cautions(inputs)),
-    )
+    codes += [code for each in inputs for code in _codes(each, columns[each.name], frame)]
+    notes += codes_note(codes)
+    if codes and outcome is not None:
+        notes.append(SPECIAL_BINS())
+    notes += _input_notes(inputs)
+    return Profile(parsed.text, parsed.response.name, outcome, len(y), float(y.mean()), inputs, tuple(notes))
 
 
 def _response(name: str, values: Values, event: Any) -> tuple[Array, str | None]:
-    """The numbers to average, and what they indicate if they are 0 or 1."""
+    """The response as numbers to average, and the event that they indicate if they are 0 or 1."""
     coded = as_coded(values).without_unused() if isinstance(values, Coded) or event is not None else None
     if coded is None:
         y = numeric_response(name, values)
@@ -97,17 +156,17 @@ def _response(name: str, values: Values, event: Any) -> tuple[Array, str | None]
     return y, str(outcomes)
 
 
-def _cleaned(series: pd.Series, as_category: bool, notes: list[str]) -> Cleaned:
-    """What would stop a fit is only a note here."""
+def _cleaned(series: pd.Series, as_category: bool, notes: list[Note]) -> Cleaned:
+    """Clean a column. A fault that would stop a fit is only added to `notes`."""
     try:
         column = clean(series)
     except DataError as error:
         column = clean(series.astype("str"))
         counts = as_coded(column.values).counts()
         if not levels_identify(str(series.name), counts, counts.sum()):  # The error quotes values.
-            notes.append(str(error))
+            notes.append(MESSAGE(text=str(error)))
     if not isinstance(column.values, Coded) and (infinite := int(np.isinf(column.values).sum())):
-        notes.append(f"{series.name} is infinite in {infinite:,} of the rows, which are counted as missing here.")
+        notes.append(INFINITE(input=series.name, rows=infinite))
     return clean(series.astype("category")) if as_category and not isinstance(column.values, Coded) else column
 
 
@@ -120,32 +179,19 @@ def _codes(described: InputProfile, column: Cleaned, frame: pd.DataFrame) -> lis
     return codes_in(described.name, numbers, described.figures["min"], described.figures["max"], frame)
 
 
-def _cautions(inputs: tuple[InputProfile, ...]) -> Iterator[str]:
+def _input_notes(inputs: tuple[InputProfile, ...]) -> Iterator[Note]:
     table = _table(inputs)
-    identifier, rare = [each.identifier for each in inputs], [each.has_rare_levels for each in inputs]
-    merge = f"levels with only a few rows: merge {lump_advice()}"
-    for chosen, one, several in [
-        (table["missing_share"] > 0.5, "is missing in most rows", "are missing in most rows"),
-        ((table["distinct"] == 1), "does not vary", "do not vary"),
-        (
-            identifier,
-            "looks like an identifier, so its values are not shown",
-            "look like identifiers, so their values are not shown",
-        ),
-        (rare, f"has {merge}", f"have {merge}"),
-        (
-            (table["skewness"].abs() > 3) & (table["distinct"] > FEW_VALUES),
-            "is heavily skewed: consider a transform",
-            "are heavily skewed: consider transforms",
-        ),
-        (
-            table["strength"] > 0.98,
-            "nearly determines the response: rule out a leak",
-            "each nearly determine the response: rule out leaks",
-        ),
-    ]:
-        if names := table["variable"][np.array(chosen, dtype=bool)].tolist():
-            yield f"{listing(names)} {agreeing(len(names), one, several)}."
+    applies = {
+        MOSTLY_MISSING: table["missing_share"] > 0.5,
+        CONSTANT: table["distinct"] == 1,
+        IDENTIFIERS: [each.identifier for each in inputs],
+        RARE_LEVELS: [each.has_rare_levels for each in inputs],
+        SKEWED: (table["skewness"].abs() > 3) & (table["distinct"] > FEW_VALUES),
+        POSSIBLE_LEAKS: table["strength"] > 0.98,
+    }
+    for template, marked in applies.items():
+        if names := list(compress(table["variable"], marked)):
+            yield template(inputs=names)
 
 
 def _table(inputs: tuple[InputProfile, ...]) -> pd.DataFrame:
@@ -164,7 +210,7 @@ class Profile(Result):
     n: int
     mean_response: float
     inputs: tuple[InputProfile, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def tidy(self) -> pd.DataFrame:
         """One row per input. `strength`, from 0 to 1, measures a relation of any shape."""
@@ -182,37 +228,130 @@ class Profile(Result):
         parts: list[Part] = [Facts([("Rows", f"{self.n:,}"), ("Inputs", f"{len(table):,}"), mean])]
         categorical = table["type"].isin(["category", "boolean"])
         strength = (
-            f"Strength: the correlation of {self.response} with its mean in each level or tenth of the input, "
+            f"Strength: the correlation of {self.response} with its mean in each level or decile of the input, "
             "corrected for chance; missing is a level."
         )
         if len(numbers := table[~categorical]):
             spread = [("Mean", "mean"), ("SD", "sd"), ("Min", "min"), ("Median", "median"), ("Max", "max")]
-            own = [Column(label, _in_own_terms(numbers, name), fmt.counts, mixed_units=True) for label, name in spread]
-            own.append(Column("r", numbers["correlation"], fmt.decimals(2)))
-            parts.append(
-                _inputs_table(
-                    "Numeric inputs",
-                    numbers,
-                    own,
-                    f"r: the linear correlation with {self.response}. {strength}",
-                )
-            )
+            figures = [
+                Column(label, _with_dates(numbers, name), fmt.counts, mixed_units=True) for label, name in spread
+            ]
+            figures.append(Column("r", numbers["correlation"], fmt.decimals(2)))
+            footnote = f"r: the linear correlation with {self.response}. {strength}"
+            parts.append(_inputs_table("Numeric inputs", numbers, figures, footnote))
         if len(levels := table[categorical]):
-            own = [Column("Commonest", levels["top"]), Column("Share", levels["top_share"], fmt.percents)]
-            parts.append(_inputs_table("Categorical inputs", levels, own, "" if len(numbers) else strength))
+            figures = [Column("Most common", levels["top"]), Column("Share", levels["top_share"], fmt.percents)]
+            parts.append(_inputs_table("Categorical inputs", levels, figures, "" if len(numbers) else strength))
         return Summary("Profile of the inputs", self.formula, parts, self.notes)
 
 
-def _inputs_table(caption: str, rows: pd.DataFrame, own: list[Column], footnote: str) -> Table:
+def _inputs_table(caption: str, rows: pd.DataFrame, figures: list[Column], footnote: str) -> Table:
     missing = [share or "none" for share in rows["missing_share"]]
     first = [Column("Input", rows["variable"]), Column("Missing", missing, fmt.percents)]
     first.append(Column("Values", rows["distinct"], fmt.counts))
-    return Table(caption, [*first, *own, Column("Strength", rows["strength"], fmt.decimals(2))], footnote)
+    return Table(caption, [*first, *figures, Column("Strength", rows["strength"], fmt.decimals(2))], footnote)
 
 
-def _in_own_terms(rows: pd.DataFrame, figure: str) -> list[Any]:
+def _with_dates(rows: pd.DataFrame, figure: str) -> list[Any]:
     """A column of figures, with those of dates written as dates."""
     return [
         str(Variable("", "date").restore(np.array(value)))[:10] if kind == "date" and figure != "sd" else value
         for kind, value in zip(rows["type"], rows[figure], strict=True)
     ]
+
+
+def _describe_input(name: str, column: Cleaned, y: Array, *, binary: bool, declared: bool) -> InputProfile:
+    """`y` has a value in every row. A column is `declared` categorical by C()."""
+    is_missing = np.zeros(len(y), dtype=bool) if column.missing is None else column.missing
+    if not isinstance(column.values, Coded):
+        is_missing = is_missing | np.isinf(column.values)
+    values, y_present = (column.values[~is_missing], y[~is_missing]) if is_missing.any() else (column.values, y)
+    missing = _group_means(np.zeros(is_missing.sum(), dtype=np.intp), y[is_missing], binary)
+    figures: dict[str, Any] = {"n": len(y_present), "missing_share": is_missing.mean(), "distinct": 0}
+    no_groups = _group_means(np.zeros(0, dtype=np.intp), y[:0], binary) | {"value": np.zeros(0)}
+    if not len(y_present):
+        return InputProfile(name, column.kind, figures, no_groups, missing)
+    histogram = None
+    if isinstance(values, Coded):
+        values = values.without_unused()
+        codes, counts = values.codes, values.counts()
+        identifier = levels_identify("" if declared else name, counts, len(codes))
+        groups = _group_means(codes, y_present, binary) | {"value": list(values.levels)}
+        figures |= {
+            "distinct": len(counts),
+            "top": values.levels[counts.argmax()],
+            "top_share": counts.max() / len(codes),
+        }
+    else:
+        x = values.astype(float)
+        ordered = np.sort(x)
+        figures |= _number_figures(x, ordered, y_present)
+        identifier = (
+            column.kind == "number"
+            and numbers_identify(name, figures["distinct"], len(x), ordered[-1] - ordered[0])
+            and (x % 1 == 0).all()
+        )
+        codes = as_coded(x).codes if figures["distinct"] <= FEW_VALUES else _decile_codes(x, ordered)
+        groups = _group_means(codes, y_present, binary)
+        groups["value"] = np.bincount(codes, x)[np.bincount(codes) > 0] / groups["count"]
+        if figures["distinct"] > FEW_VALUES:
+            edges = np.linspace(ordered[0], ordered[-1], min(HISTOGRAM_BARS, int(len(x) ** 0.5) + 2) + 1)
+            histogram = np.diff(np.append(np.searchsorted(ordered, edges[:-1]), len(x))), edges
+    if identifier:
+        sizes = {figure: figures[figure] for figure in ("n", "missing_share", "distinct")}
+        return InputProfile(name, column.kind, sizes, no_groups, missing, identifier=True)
+    figures["strength"] = _strength(
+        np.append(groups["count"], missing["count"]), np.append(groups["mean"], missing["mean"]), y
+    )
+    return InputProfile(name, column.kind, figures, groups, missing, histogram)
+
+
+def _number_figures(x: Array, ordered: Array, y: Array) -> dict[str, float]:
+    # Deviations are in units of the largest value, so that no power overflows or vanishes.
+    unit, varies = max(-ordered[0], ordered[-1]) or 1.0, ordered[0] < ordered[-1]
+    deviations = (x - x.mean()) / unit
+    squares, y_squares = deviations @ deviations, y.var() * len(y)
+    return {
+        "distinct": np.count_nonzero(np.diff(ordered)) + 1,
+        "mean": x.mean(),
+        "sd": unit * np.sqrt(squares / (len(x) - 1)) if varies else 0.0,
+        "min": ordered[0],
+        "median": (ordered[(len(x) - 1) // 2] + ordered[len(x) // 2]) / 2,
+        "max": ordered[-1],
+        "skewness": (deviations**2 @ deviations / len(x)) / (squares / len(x)) ** 1.5 if varies else np.nan,
+        "correlation": deviations @ (y - y.mean()) / np.sqrt(squares * y_squares) if varies and y_squares else np.nan,
+    }
+
+
+def _decile_codes(x: Array, ordered: Array) -> Array:
+    """Codes of up to ten groups of at least five rows. A common value stays in one group."""
+    count = int(np.clip(len(x) // 5, 2, 10))
+    codes = np.zeros(len(x), dtype=np.int8)
+    for edge in np.unique(ordered[np.arange(1, count) * len(x) // count - 1]):
+        codes += x > edge
+    return codes
+
+
+def _group_means(codes: Array, y: Array, binary: bool) -> dict[str, Any]:
+    origin = y[0] if len(y) and not binary else 0
+    counts = np.bincount(codes)
+    present = np.flatnonzero(counts)
+    count, total = counts[present], np.bincount(codes, y - origin)[present]
+    mean = origin + total / count
+    if binary:
+        low, high = wilson_limits(total, count)
+    else:
+        squares = np.maximum(np.bincount(codes, (y - origin) ** 2)[present] - total**2 / count, 0)
+        df = np.where(count > 2, count - 1, np.nan)
+        half_width = critical_value(0.95, df) * np.sqrt(squares / (df * count))
+        low, high = mean - half_width, mean + half_width
+    return {"count": count, "mean": mean, "low": low, "high": high}
+
+
+def _strength(counts: Array, means: Array, y: Array) -> float:
+    """The correlation ratio, adjusted for the number of groups as adjusted R² is."""
+    df_resid, total = len(y) - len(counts), y.var() * len(y)
+    if df_resid < len(y) / 5 or not total:
+        return np.nan
+    between = float(counts @ (means - y.mean()) ** 2)
+    return float(np.sqrt(np.clip(1 - (1 - between / total) * (len(y) - 1) / df_resid, 0, 1)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,12 @@ from modelkit.core.distributions import chi_square_p
 from modelkit.data.rows import Block
 from modelkit.models.class_fit import MOST_PARAMETERS
 from modelkit.models.covariance import robust_covariance
-from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.solvers.many_classes import Multinomial
 
 OVERALL = "(All terms)"
 
 
-def proportional_odds_tests(fit: OrdinalFit) -> pd.DataFrame:
+def proportional_odds_tests(fit: Any) -> pd.DataFrame:
     """The test of all terms together, and then of each while the others keep one coefficient. Nothing is refitted.
 
     The terms within an interaction are freed first, or its test would depend on their origins and reference levels.
@@ -30,8 +30,8 @@ def proportional_odds_tests(fit: OrdinalFit) -> pd.DataFrame:
         for term in fit.design.terms
     }
     for term in fit.design.terms:
-        family = [kept[margin] for margin in term.term.margins() if margin in kept]
-        columns = basis.root[:, np.concatenate([*family, kept[term.term]])]
+        margins = [kept[margin] for margin in term.term.margins() if margin in kept]
+        columns = basis.root[:, np.concatenate([*margins, kept[term.term]])]
         groups[term.name] = np.linalg.qr(np.vstack([0 * columns[0], columns[1:]])).Q
         df.append(len(kept[term.term]) * (count - 1))
     statistics = [np.nan] * len(df)
@@ -44,7 +44,7 @@ def proportional_odds_tests(fit: OrdinalFit) -> pd.DataFrame:
 class _ScoreTest:
     """The gradient and expected information, at the fit, of the model with coefficients for each threshold."""
 
-    def __init__(self, fit: OrdinalFit) -> None:
+    def __init__(self, fit: Any) -> None:
         logits, self.covariance = fit.logits, fit.covariance
         free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(fit.working), logits.count
         self.basis = fit.basis
@@ -58,15 +58,18 @@ class _ScoreTest:
             logs = logits.log_probabilities(linear)
             log_density = -np.abs(linear) - 2 * np.log1p(np.exp(-np.abs(linear)))
             # A threshold bounds two classes, and shares one with the next threshold.
-            own = np.exp(2 * log_density - logs[:-1]) + np.exp(2 * log_density - logs[1:])
-            shared = np.exp(log_density[:-1] + log_density[1:] - logs[1:-1])
-            grams = (np.array([block.x.gram(weights) for weights in block.weighted(each)]) for each in (own, shared))
+            diagonal = np.exp(2 * log_density - logs[:-1]) + np.exp(2 * log_density - logs[1:])
+            off_diagonal = np.exp(log_density[:-1] + log_density[1:] - logs[1:-1])
+            grams = (
+                np.array([block.x.gram(weights) for weights in block.weighted(each)])
+                for each in (diagonal, off_diagonal)
+            )
             return block.x.summed_with(slopes(block).T), *grams  # type: ignore[return-value]
 
-        gradient, own, shared = fit.rows.sum(sums)
+        gradient, diagonal, off_diagonal = fit.rows.sum(sums)
         information, at = np.zeros(by_column.shape * 2), np.arange(self.count)
-        information[:, at, :, at] = own
-        information[:, at[1:], :, at[:-1]] = information[:, at[:-1], :, at[1:]] = -shared
+        information[:, at, :, at] = diagonal
+        information[:, at[1:], :, at[:-1]] = information[:, at[:-1], :, at[1:]] = -off_diagonal
         self.gradient, self.information = free.fold(gradient), information.reshape(by_column.size, -1)
         self.variance = self.information
         if fit.covariance.robust:
@@ -81,21 +84,23 @@ class _ScoreTest:
 
     def of(self, groups: list[Array], dfs: list[int]) -> Iterator[float]:
         """For each group of orthonormal directions, Wald's statistic for its last `df` parameters, after one step."""
-        fitted, spare = self.fitted, self.count - 1
+        fitted, per_column = self.fitted, self.count - 1
         freed = np.kron(self.basis.from_orthonormal @ np.hstack(groups), np.eye(self.count)[:, 1:])
         pulled = self.information @ fitted
         try:
-            # What the fit's own parameters cannot stand in for.
+            # Project out the parameters that the fit already has.
             freed -= fitted @ np.linalg.solve(fitted.T @ pulled, pulled.T @ freed)
         except np.linalg.LinAlgError:
             yield from [np.nan] * len(dfs)
             return
-        informed = self.information @ freed
-        varied = informed if self.variance is self.information else self.variance @ freed
-        ends = np.cumsum([0, *(group.shape[1] * spare for group in groups)])
+        by_information = self.information @ freed
+        by_variance = by_information if self.variance is self.information else self.variance @ freed
+        ends = np.cumsum([0, *(group.shape[1] * per_column for group in groups)])
         for (start, stop), df in zip(pairwise(ends), dfs, strict=True):
             axes = freed[:, start:stop].T
-            yield self._wald(axes @ self.gradient, axes @ informed[:, start:stop], axes @ varied[:, start:stop], df)
+            yield self._wald(
+                axes @ self.gradient, axes @ by_information[:, start:stop], axes @ by_variance[:, start:stop], df
+            )
 
     def _wald(self, gradient: Array, information: Array, variance: Array, df: int) -> float:
         each = np.eye(len(gradient))

@@ -11,36 +11,64 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.distributions import log_chi_square_p, log_f_p
 from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_count, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.threads import holding_workers
-from modelkit.core.wording import agreeing, counted, listing
+from modelkit.core.wording import counted
 from modelkit.data.frames import Data
-from modelkit.diagnostics.additions import Extra, ScoreTests
 from modelkit.diagnostics.candidates import (
     MOST_COLUMNS,
-    Candidate,
+    CandidateTerm,
     curves,
     interaction_of,
     interactions,
     main_effects,
-    open_pairs,
+    missing_pairs,
 )
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.families.ols import LinearFit
+from modelkit.diagnostics.influence import is_exact
+from modelkit.diagnostics.score_tests import ExtraColumns, ScoreTests
 from modelkit.models.fit import Fit
 
 LEVEL = 0.05
 MOST_INPUTS = 500
 SPARE_REFITS = 100
+ColumnBuilders = dict[CandidateTerm, Callable[[], ExtraColumns]]
+
+TOO_WIDE = Template(
+    "terms_too_wide",
+    "{terms:and.4} were not tested: each has more than {most} columns, or more than the rows or clusters can test.",
+    one="{terms:and} was not tested: it has more than {most} columns, or more than the rows or clusters can test.",
+)
+FEW_ROWS_GAIN = Template(
+    "gain_from_few_rows",
+    "{terms:and.4} were left out, because most of their gain comes from a few rows of high leverage.",
+    one="{terms:and} was left out, because most of its gain comes from a few rows of high leverage.",
+)
+REFIT_FAILED = Template(
+    "terms_without_estimate",
+    "{terms:and.4} were left out for having no finite estimate, as when a term separates the outcomes.",
+    one="{terms:and} was left out for having no finite estimate, as when a term separates the outcomes.",
+)
+REFITS_LIMITED = Template(
+    "refits_limited", "Only the {count} terms with the highest scores were refitted: the list is the best of those."
+)
+ROBUST_TESTS = Template(
+    "robust_score_tests",
+    "Like the fit's standard errors, the tests allow for unequal variance; the gain and AIC do not.",
+)
+CLUSTERED_TESTS = Template(
+    "clustered_score_tests",
+    "Like the fit's standard errors, the tests allow for clustering by {cluster}; the gain and AIC do not.",
+)
 
 
-class Trial(NamedTuple):
-    """A candidate's test. `fall` is that of the residual sum of squares, or of the deviance."""
+class TermTest(NamedTuple):
+    """A candidate's test. `reduction` is the fall in the deviance, or in the residual sum of squares."""
 
-    candidate: Candidate
-    fall: float
+    candidate: CandidateTerm
+    reduction: float
     df: int
     statistic: float
     log_p: float
@@ -52,7 +80,7 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     Each is tested on its own against the fit as it stands, under the fit's weights and kind of errors.
 
     Args:
-        fit: A fit from `ols` or `logit`, or a selection, whose chosen fit is meant.
+        fit: A regression of a number or of a binary response, or a selection, whose chosen fit is meant.
         top: How many to list.
         data: For a loaded model, the rows that it was built on.
 
@@ -60,22 +88,23 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
         The strongest terms, each with its test and the formula that takes it in.
     """
     fit = getattr(fit, "best", fit)
-    require_type("suggest", fit, (LinearFit, LogisticFit), "a fit from ols or logit")
+    require_type("suggest", fit, Fit, "a fit or a selection")
     require_count("top", top)
+    family = fit.family
+    # The likelihood ratios below assume one linear predictor, and a dispersion of 1.
+    if family.kind == "classes" or (family.estimates_dispersion and not family.least_squares):
+        raise ModelkitError(f"suggest takes a fit such as ols or logit, but got a fit from {family.name}.")
     fit = fit.with_rows(data)
-    if isinstance(fit, LinearFit) and fit.exact:
+    if is_exact(fit):
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
     with holding_workers():
-        tests = ScoreTests(fit)
-        trials, columns, notes = _screened(fit, tests)
-        if isinstance(fit, LogisticFit):
-            listed = _confirmed(fit, trials, top, notes)
+        score_tests = ScoreTests(fit)
+        tests, columns, notes = _test_candidates(score_tests)
+        if family.least_squares:
+            best, more_notes = _best_without_high_leverage(score_tests, tests, columns, top)
         else:
-            listed = _broad(
-                trials, lambda candidate: tests.share_left(columns[candidate]()), top, notes, f_tests=_uses_f(fit)
-            )
-    tried, table = len(trials), _table(fit, listed, len(trials))
-    return Suggestions(fit, tried, table, tuple(notes))
+            best, more_notes = _best_after_refitting(fit, tests, top)
+    return Suggestions(fit, len(tests), _table(score_tests, best, len(tests)), (*notes, *more_notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +114,7 @@ class Suggestions(Result):
     fit: Fit
     n_tried: int
     _table: pd.DataFrame
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def terms(self) -> list[str]:
@@ -99,7 +128,7 @@ class Suggestions(Result):
 
     @property
     def deviance_name(self) -> str:
-        return "residual sum of squares" if isinstance(self.fit, LinearFit) else "deviance"
+        return "residual sum of squares" if self.fit.family.least_squares else "deviance"
 
     def tidy(self) -> pd.DataFrame:
         """One row per term, strongest first, with its test and the whole `formula` that takes it in."""
@@ -129,8 +158,9 @@ class Suggestions(Result):
             f"Adjusted p: multiplied by the {counted(self.n_tried, 'term')} tried (Bonferroni). "
             f"Gain: the share of the {self.deviance_name} that the term removes."
         )
-        footnote += " A spline takes the place of its input's own term." * bool(table["replaces"].any())
-        advice = "None is clear of chance, given how many were tried."
+        if table["replaces"].any():
+            footnote += " A spline replaces its input's linear term."
+        advice = "None is significant, given how many were tried."
         if self.terms:
             advice = f"Add one term and ask again, as the gains overlap. With the first: {self.formula}"
         parts: list[Part] = [facts, Table("The strongest, each added alone", columns, footnote), advice]
@@ -138,115 +168,112 @@ class Suggestions(Result):
 
 
 def _uses_f(fit: Fit) -> bool:
-    return isinstance(fit, LinearFit) and not fit.covariance.robust
+    return fit.family.least_squares and not fit.covariance.robust
 
 
-def _formula(fit: Fit, candidate: Candidate) -> str:
-    formula, added, replaced = fit.design.formula, candidate.term, candidate.replaces
-    terms = [added if code == replaced else code for code in (term.code for term in formula.terms)]
-    return (
-        f"{formula.response.code} ~ {' + '.join(terms + [added] * (not replaced))}{'' if formula.intercept else ' - 1'}"
-    )
+def _formula(fit: Fit, candidate: CandidateTerm) -> str:
+    formula = fit.design.formula
+    terms = [candidate.term if term.code == candidate.replaces else term.code for term in formula.terms]
+    if not candidate.replaces:
+        terms.append(candidate.term)
+    text = f"{formula.response.code} ~ {' + '.join(terms)}"
+    return text if formula.intercept else f"{text} - 1"
 
 
-def _table(fit: LinearFit | LogisticFit, listed: list[Trial], tried: int) -> pd.DataFrame:
-    fall, df, statistic, log_p = np.reshape([trial[1:] for trial in listed], (-1, 4)).T
-    improvement = fall / (fit.rss if isinstance(fit, LinearFit) else -2 * fit.log_likelihood)
+def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.DataFrame:
+    fit, candidates = score_tests.fit, [test.candidate for test in tests]
+    reduction, df, statistic, log_p = np.reshape([test[1:] for test in tests], (-1, 4)).T
+    improvement = reduction / score_tests.deviance
     columns = {
-        "term": [trial.candidate.term for trial in listed],
-        "kind": [trial.candidate.kind for trial in listed],
+        "term": [candidate.term for candidate in candidates],
+        "kind": [candidate.kind for candidate in candidates],
         "df": df.astype(int),
         "statistic": statistic,
         "p_value": np.exp(log_p),
-        "p_adjusted": np.minimum(np.exp(log_p) * tried, 1),
+        "p_adjusted": np.minimum(np.exp(log_p) * n_tried, 1),
         "improvement": improvement,
-        "aic_change": 2 * df + (fit.n * np.log1p(-improvement) if isinstance(fit, LinearFit) else -fall),
-        "replaces": [trial.candidate.replaces for trial in listed],
-        "formula": [_formula(fit, trial.candidate) for trial in listed],
+        "aic_change": 2 * df + (fit.n * np.log1p(-improvement) if fit.family.least_squares else -reduction),
+        "replaces": [candidate.replaces for candidate in candidates],
+        "formula": [_formula(fit, candidate) for candidate in candidates],
     }
     return pd.DataFrame(columns)
 
 
-def _screened(fit: Fit, tests: ScoreTests) -> tuple[list[Trial], dict[Candidate, Callable[[], Extra]], list[str]]:
-    """Every candidate that adds something and can be tested, strongest first; what makes its columns; notes."""
+def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], ColumnBuilders, list[Note]]:
+    """The score test of every candidate that adds something and can be tested, strongest first."""
+    fit = score_tests.fit
     mains, covariance = main_effects(fit), fit.covariance
     if len(mains) > MOST_INPUTS:
         raise ModelkitError(f"suggest takes up to {MOST_INPUTS} inputs, but the fit has {len(mains):,}. Select first.")
-    pairs, untested, columns = [], [], dict[Candidate, Callable[[], Extra]]()
-    for first, second in open_pairs(fit, mains):
+    pairs, untested = [], []
+    for first, second in missing_pairs(fit, mains):
         if len(first.columns) * len(second.columns) <= MOST_COLUMNS:
             pairs.append((first, second))
         else:
             untested.append(interaction_of(first, second).term)
-    candidates, found = list[Candidate](), [np.zeros((3, 0))]
+    columns: ColumnBuilders = {}
+    results = [np.zeros((3, 0))]
     for batch in chain(curves(fit, mains), interactions(fit, pairs)):
-        candidates += batch.candidates
         columns.update(zip(batch.candidates, batch.alone, strict=True))
-        found.append(np.array(tests.of(batch.extra, robust=covariance.robust)))
-    fall, df, robust = np.hstack(found)
+        results.append(np.array(score_tests.of(batch.extra, robust=covariance.robust)))
+    reduction, df, robust = np.hstack(results)
     testable = df < min(fit.df_resid, covariance.n_clusters or np.inf)
-    untested += [candidate.term for candidate in compress(candidates, ~testable)]
+    untested += [candidate.term for candidate in compress(columns, ~testable)]
     kept = testable & (df > 0)
-    fall, df = np.minimum(fall[kept], fit.rss * (1 - 1e-15) if isinstance(fit, LinearFit) else np.inf), df[kept]
-    if isinstance(fit, LinearFit) and _uses_f(fit):
-        statistic = fall / df / ((fit.rss - fall) / (fit.df_resid - df))
+    reduction, df = reduction[kept], df[kept]
+    if fit.family.least_squares:  # Rounding must not take the sum of squares to zero or below.
+        reduction = np.minimum(reduction, score_tests.deviance * (1 - 1e-15))
+    if _uses_f(fit):
+        statistic = reduction / df / ((score_tests.deviance - reduction) / (fit.df_resid - df))
         log_p = log_f_p(statistic, df, fit.df_resid - df)
     else:
-        statistic = robust[kept] if covariance.robust else fall
+        statistic = robust[kept] if covariance.robust else reduction
         log_p = log_chi_square_p(statistic, df)
-    trials = list(map(Trial, compress(candidates, kept), fall, df, statistic, log_p))
-    notes = [_passed_over(untested, f"more than {MOST_COLUMNS} columns, or more than the rows or clusters can test")]
+    tests = list(map(TermTest, compress(columns, kept), reduction, df, statistic, log_p))
+    notes = [TOO_WIDE(terms=untested, most=MOST_COLUMNS)] if untested else []
     if covariance.robust:
-        errors = f"clustering by {covariance.cluster}" if covariance.cluster else "unequal variance"
-        notes.append(f"Like the fit's errors, the tests allow for {errors}; the gain and AIC do not.")
-    return [trials[k] for k in np.argsort(log_p, kind="stable")], columns, [note for note in notes if note]
+        notes.append(CLUSTERED_TESTS(cluster=covariance.cluster) if covariance.cluster else ROBUST_TESTS())
+    return [tests[k] for k in np.argsort(log_p, kind="stable")], columns, notes
 
 
-def _passed_over(terms: list[str], reason: str) -> str:
-    return f"{listing(terms, most=4)} {agreeing(len(terms), 'was', 'were')} passed over for {reason}." * bool(terms)
-
-
-def _broad(
-    trials: list[Trial], share_left: Callable[[Candidate], float], top: int, notes: list[str], *, f_tests: bool
-) -> list[Trial]:
-    """The leaders, but for those that lose half their gain and their significance without a few rows."""
-    broad, narrow, bar = list[Trial](), [], np.log(LEVEL / max(len(trials), 1))
-    for trial in trials:
-        if len(broad) == top:
+def _best_without_high_leverage(
+    score_tests: ScoreTests, tests: list[TermTest], columns: ColumnBuilders, top: int
+) -> tuple[list[TermTest], list[Note]]:
+    """The strongest terms, except those that lose half their gain and their significance without a few rows."""
+    best, dropped, log_level = list[TermTest](), [], np.log(LEVEL / max(len(tests), 1))
+    for test in tests:
+        if len(best) == top:
             break
-        share = share_left(trial.candidate) if trial.log_p < bar else 1
-        if share >= 0.5 or log_chi_square_p(share * trial.statistic * (trial.df if f_tests else 1), trial.df) < bar:
-            broad.append(trial)
+        share = score_tests.share_left(columns[test.candidate]()) if test.log_p < log_level else 1
+        chi_square = test.statistic * test.df if _uses_f(score_tests.fit) else test.statistic
+        if share >= 0.5 or log_chi_square_p(share * chi_square, test.df) < log_level:
+            best.append(test)
         else:
-            narrow.append(trial.candidate.term)
-    if narrow:
-        notes.append(_passed_over(narrow, "owing most of the gain to a few rows of high leverage"))
-    return broad
+            dropped.append(test.candidate.term)
+    return best, [FEW_ROWS_GAIN(terms=dropped)] if dropped else []
 
 
-def _confirmed(fit: LogisticFit, trials: list[Trial], top: int, notes: list[str]) -> list[Trial]:
-    """Refit the leaders, since one event in a sparse corner can make a score statistic huge.
+def _best_after_refitting(fit: Fit, tests: list[TermTest], top: int) -> tuple[list[TermTest], list[Note]]:
+    """Cap each score statistic by the likelihood ratio, since one event among a few rows can make a score huge.
 
-    A statistic is only ever lowered, so the search ends when the next score cannot reach the list.
+    A statistic is only ever lowered, so refitting stops when the next score cannot reach the list.
     """
-    confirmed, failed = list[Trial](), []
-    for refits, row in enumerate(trials):
-        if len(confirmed) >= top and confirmed[top - 1].log_p <= row.log_p:
+    best, failed, notes = list[TermTest](), [], []
+    for refits, test in enumerate(tests):
+        if len(best) >= top and best[top - 1].log_p <= test.log_p:
             break
         if refits == top + SPARE_REFITS:
-            notes.append(
-                f"Only the {refits} terms with the highest scores were refitted: the list is the best of those."
-            )
+            notes.append(REFITS_LIMITED(count=refits))
             break
         try:
-            larger = fit.fit_again(fit.problem.with_formula(_formula(fit, row.candidate)))
+            larger = fit.fit_again(fit.problem.with_formula(_formula(fit, test.candidate)))
         except ModelkitError:
-            failed.append(row.candidate.term)
+            failed.append(test.candidate.term)
             continue
-        fall = max(2 * (larger.log_likelihood - fit.log_likelihood), 0)
-        statistic = row.statistic * fall / row.fall if fall < row.fall else row.statistic
-        confirmed.append(row._replace(fall=fall, statistic=statistic, log_p=float(log_chi_square_p(statistic, row.df))))
-        confirmed.sort(key=lambda each: each.log_p)
+        ratio = max(2 * (larger.log_likelihood - fit.log_likelihood), 0)
+        statistic = test.statistic * ratio / test.reduction if ratio < test.reduction else test.statistic
+        best.append(TermTest(test.candidate, ratio, test.df, statistic, float(log_chi_square_p(statistic, test.df))))
+        best.sort(key=lambda each: each.log_p)
     if failed:
-        notes.append(_passed_over(failed, "having no finite estimate, as when a term separates the outcomes"))
-    return confirmed[:top]
+        notes.append(REFIT_FAILED(terms=failed))
+    return best[:top], notes

@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.wording import quoted, suggestion
 from modelkit.data.variables import Variable
-from modelkit.diagnostics.inputs import InputProfile
-from modelkit.diagnostics.profile import Profile
+from modelkit.diagnostics.profile import InputProfile, Profile
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels, plain

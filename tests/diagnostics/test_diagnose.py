@@ -46,24 +46,30 @@ def test_the_link_test_is_the_score_test_of_the_squared_log_odds():
 
 
 @pytest.mark.parametrize(
-    ("change", "check", "words"),
+    ("change", "check", "code", "values"),
     [
-        (lambda d: d.eval("y = x**3 + z + e"), "Misspecification", "spline"),
-        (lambda d: d.eval("y = 60 + x + e * x**2"), "Unequal variance", 'cov="HC3"'),
-        (lambda d: d.eval("y = x + exp(e)"), "Non-normality", "skewed to the right"),
-        (lambda d: d.assign(y=d["x"] + d["e"].cumsum()), "Autocorrelation", "similar residuals"),
-        (lambda d: d.eval("z = x + z / 100"), "Collinearity", "overlap heavily"),
-        (lambda d: d.assign(y=d["y"].mask(d.index == 17, 40)), "Outliers", "position 17."),
-        (lambda d: d.assign(x=d["x"].mask(d.index == 17, 400)), "Influence", "position 17."),
+        (lambda d: d.eval("y = x**3 + z + e"), "Misspecification", "missed_curvature", {"test": "RESET"}),
+        (lambda d: d.eval("y = 60 + x + e * x**2"), "Unequal variance", "unequal_variance", {}),
+        (lambda d: d.eval("y = x + exp(e)"), "Non-normality", "right_skewed_residuals", {}),
+        (lambda d: d.eval("y = x - exp(e)"), "Non-normality", "left_skewed_residuals", {}),
+        (lambda d: d.eval("y = x + w"), "Non-normality", "light_tailed_residuals", {}),
+        (lambda d: d.assign(y=d["x"] + d["e"].cumsum()), "Autocorrelation", "positive_autocorrelation", {}),
+        (lambda d: d.assign(y=d["y"] + (-1.0) ** d.index), "Autocorrelation", "negative_autocorrelation", {}),
+        (lambda d: d.eval("z = x + z / 100"), "Collinearity", "collinear_terms", {}),
+        (lambda d: d.assign(y=d["y"].mask(d.index == 17, 40)), "Outliers", "outliers", {"rows": [17]}),
+        (lambda d: d.assign(x=d["x"].mask(d.index == 17, 400)), "Influence", "influential_rows", {"rows": [17]}),
     ],
 )
-def test_each_fault_is_found_and_has_a_remedy(change, check, words):
+def test_each_fault_is_found_and_has_a_remedy(change, check, code, values):
     checked = mk.diagnose(mk.ols("y ~ x + z", change(sound())))
     row = checked.tidy().set_index("check").loc[check]
+    (finding,) = [finding for finding in checked.findings if finding.code == code]
     assert row["flagged"]
     assert row["remedy"]
-    assert words in f"{row['finding']} {row['remedy']}"
-    assert f"{row['finding']} {row['remedy']}" in checked.findings
+    assert finding == f"{row['finding']} {row['remedy']}"
+    assert {name: finding.values[name] for name in values} == values
+    if "p_value" in finding.values:
+        assert finding.values["p_value"] == row["p_value"]
 
 
 def test_sound_models_are_flagged_at_about_the_stated_rate():
@@ -76,13 +82,17 @@ def test_a_curved_logit_and_one_with_few_events():
     assert {"Calibration", "Misspecification"} <= set(
         mk.diagnose(mk.logit("curved ~ z", data)).tidy().query("flagged")["check"]
     )
-    assert "firth=True" in mk.diagnose(mk.logit("I(u > 4.5) ~ x + z", data)).findings[-1]
+    plain, firth = (mk.diagnose(mk.logit("I(u > 4.5) ~ x + z", data, firth=on)).findings[-1] for on in (False, True))
+    assert (plain.code, firth.code) == ("few_events_per_coefficient", "few_events_despite_penalty")
+    assert plain.values == {"rows_each": (data["u"] > 4.5).sum() / 2}
+    assert "firth=True" in plain
+    assert "firth=True" not in firth
 
 
 def test_a_row_with_a_level_to_itself_is_named():
     data = sound(n=30).assign(g=["alone"] + ["a", "b"] * 14 + ["a"])
     checked = mk.diagnose(mk.ols("y ~ x + g", data))
     assert checked.influence["leverage"][0] == pytest.approx(1)
-    assert any("leverage of 1: position 0" in finding for finding in checked.findings)
+    assert [finding.values["rows"] for finding in checked.findings if finding.code == "full_leverage_rows"] == [[0]]
     with pytest.raises(mk.FitError, match="level of g has only one row"):
         mk.ols("y ~ x + g", data, cov="HC3")

@@ -21,7 +21,7 @@ def test_strength_is_the_root_of_the_adjusted_r_squared_of_the_levels(housing):
     assert row["strength"] ** 2 == pytest.approx(smf.ols("MEDV ~ C(RAD)", housing).fit().rsquared_adj)
 
 
-def test_strength_sees_a_curve_and_informative_gaps():
+def test_strength_sees_a_curve_and_informative_missing_values():
     x = np.linspace(-1, 1, 500)
     table = mk.profile("y ~ .", {"y": x**2, "x": x, "gappy": np.where(np.abs(x) > 0.7, np.nan, 1)}).tidy()
     assert abs(table["correlation"][0]) < 1e-9
@@ -34,15 +34,13 @@ def test_columns_that_would_stop_a_fit_get_notes():
     data = data.assign(wild=[np.inf, *range(n - 1)], mixed=[1, "a"] * 30, day=pd.date_range("2024-01-01", periods=n))
     profile = mk.profile("y ~ .", data.assign(leak=data["y"]))
     assert (profile.outcome, profile.mean_response) == ("y = yes", pytest.approx(1 / 3))
-    for words in (
-        "id looks like an identifier",
-        "same does not vary",
-        "empty is missing",
-        "wild is infinite",
-        "'mixed'",
-        "leak nearly",
-    ):
-        assert any(words in note for note in profile.notes), words
+    notes = {note.code: note.values for note in profile.notes}
+    assert notes["identifier_inputs"] == {"inputs": ["id"]}
+    assert notes["constant_inputs"] == {"inputs": ["same"]}
+    assert notes["mostly_missing_inputs"] == {"inputs": ["empty"]}
+    assert notes["infinite_input"] == {"input": "wild", "rows": 1}
+    assert notes["inputs_determine_response"] == {"inputs": ["leak"]}
+    assert "'mixed'" in notes["message"]["text"]
     assert "2024-01-01" in str(profile)
     assert mk.plot(profile).axes[0].get_title("left") == "leak"
 

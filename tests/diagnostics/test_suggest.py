@@ -39,8 +39,8 @@ def test_every_row_equals_the_f_test_of_its_pasted_formula(seed, weights, right)
     data = sample(seed, 120)
     fit = mk.ols(f"y ~ {right}", data, weights=weights)
     found = mk.suggest(fit, top=100)
-    passed_over = "a few rows of high leverage" in " ".join(found.notes)
-    assert np.sign(found.n_tried - len(found.tidy())) == passed_over
+    left_out = [term for note in found.notes if note.code == "gain_from_few_rows" for term in note.values["terms"]]
+    assert found.n_tried == len(found.tidy()) + len(left_out)
     assert len(found.tidy()) > 0
     for row in found.tidy().itertuples():
         for formula in {row.formula, f"{fit.formula} + {row.term}"}:
@@ -130,7 +130,7 @@ def test_one_event_in_a_sparse_corner_is_no_discovery():
     data = pd.concat([data[data.u + data.v < 2], pd.DataFrame({"u": [1], "v": [1], "z": [1]})])
     found = mk.suggest(mk.logit("z ~ u + v", data))
     assert found.terms == []
-    assert "u:v was passed over" in found.notes[0]
+    assert (found.notes[0].code, found.notes[0].values) == ("terms_without_estimate", {"terms": ["u:v"]})
     # The exact p-value is that row's probability; the score test alone would be out by many powers of ten.
     firth = mk.logit("z ~ u + v", data, firth=True)
     exact = mk.logit("z ~ u + v", data[:-1]).predict(data[-1:]).item()
@@ -155,7 +155,7 @@ def test_a_large_mean_or_scale_and_awkward_names_change_nothing():
 
 def test_what_cannot_be_tested_is_named():
     found = mk.suggest(mk.ols("y ~ g + C(firm) + b", sample(8)))
-    assert "g:C(firm) was passed over" in found.notes[0]
+    assert (found.notes[0].code, found.notes[0].values["terms"]) == ("terms_too_wide", ["g:C(firm)"])
     assert mk.suggest(mk.ols("y ~ 1", sample(8))).formula == "y ~ 1"
 
 

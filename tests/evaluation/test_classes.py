@@ -136,7 +136,8 @@ def test_the_test_of_proportional_odds_finds_the_term_and_allows_for_clusters():
     data = pd.DataFrame({"a": rng.normal(size=1500), "b": rng.integers(2, size=1500)})
     latent = data["a"] + rng.logistic(size=1500)
     data["y"] = (latent > -1) * 1 + (latent > 0.5 + data["b"])
-    assert mk.diagnose(mk.ordinal("y ~ a + b", data)).findings[0].startswith("The effect of b differs")
+    finding = mk.diagnose(mk.ordinal("y ~ a + b", data)).findings[0]
+    assert (finding.code, finding.values["terms"]) == ("terms_not_proportional", ["b"])
     copies = pd.concat([data] * 3).reset_index()
     once, thrice = mk.ordinal("y ~ a + b", data, cov="HC0"), mk.ordinal("y ~ a + b", copies, cluster="index")
     assert_allclose(*(mk.diagnose(fit).proportional_odds["statistic"] for fit in (once, thrice)), rtol=0.01)

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
-from modelkit.diagnostics.additions import ScoreTests
+from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.plots.charts import chart_of
-from modelkit.reporting.findings import fit_findings
 
 
 def rows(n=300):
@@ -101,23 +100,15 @@ def test_only_a_slip_gets_a_did_you_mean(value, offered):
 def test_leverage_of_one_does_not_hide_a_large_cooks_distance():
     data = rows()
     data.loc[1, "y"] += 6
-    finding = mk.diagnose(mk.ols("y ~ x + g", data)).tidy().set_index("check")["finding"]["Influence"]
-    assert finding.startswith("2 rows pull hard on the estimates, with Cook's distance")
-    assert finding.endswith("2 other rows have a leverage of 1: position 0 and 3.")
-
-
-@pytest.mark.parametrize("term", ["g", 'C(g, ref="b")', "g * h"])
-def test_no_headline_or_first_panel_rests_on_a_rare_level(term):
-    fit = mk.ols(f"y ~ {term} + x", rows())
-    told = [finding for finding in fit_findings(fit, fit.anova()) if finding.startswith(("Where", "With", "The rel"))]
-    assert [finding[:8] for finding in told] == ["Where x "]
-    assert any("(a in 1 row, z in 1 row and y in 2 rows)" in note for note in fit.notes)
-    assert chart_of(fit, "effects").panels[0].title == "x"
-    assert "only a few rows rank last" in chart_of(fit, "coefficients").caption
+    findings = {finding.code: finding.values for finding in mk.diagnose(mk.ols("y ~ x + g", data)).findings}
+    both = findings["influential_and_full_leverage_rows"]
+    assert (sorted(both["rows"]), both["other_rows"]) == ([1, 2], [0, 3])
 
 
 def test_profile_flags_rare_levels_but_not_a_small_experiment():
-    assert any(note.startswith("g has levels with only a few rows") for note in mk.profile("y ~ g + h", rows()).notes)
+    assert {note.code: note.values for note in mk.profile("y ~ g + h", rows()).notes}["inputs_with_rare_levels"] == {
+        "inputs": ["g"]
+    }
     assert not mk.ols("y ~ g", {"y": range(9), "g": list("abc") * 3}).notes
 
 
@@ -126,7 +117,7 @@ def test_a_suggestion_does_not_owe_its_gain_to_a_few_rows():
     data.loc[1, "y"] += 20
     found = mk.suggest(mk.ols("y ~ x + g", data))
     assert "x:g" not in set(found.tidy()["term"])
-    assert "x:g was passed over for owing" in " ".join(found.notes)
+    assert [note.values["terms"] for note in found.notes if note.code == "gain_from_few_rows"] == [["x:g"]]
 
 
 def test_the_gain_without_such_rows_is_that_of_refitting():

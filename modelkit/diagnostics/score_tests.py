@@ -1,0 +1,147 @@
+"""Score tests of columns that a fit lacks, for many candidates in one pass and with no refit."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.columns import as_coded
+from modelkit.data.rows import Block, Index
+from modelkit.models.fit import Fit
+
+ExtraColumns = Callable[[Index], Array]
+"""The candidates' columns at some of the fitted rows, shaped (candidates, columns of each, rows)."""
+
+LEAST_NEW_SHARE = 1e-9
+"""A direction is new if the model leaves more than this share of its sum of squares."""
+HIGH_LEVERAGE_GAIN = 0.3
+"""A candidate fits a row nearly by itself if it takes its leverage this far towards 1, as in a cell of three."""
+
+
+class ScoreStatistics(NamedTuple):
+    """One entry per candidate. `statistic` is at a dispersion of 1: in least squares, the fall in the RSS."""
+
+    statistic: Array
+    df: Array
+    robust: Array
+    """The chi-square statistic under the fit's robust or clustered errors, where that was asked for."""
+
+
+class ScoreTests:
+    """Score tests against one fit. The rows' scores and information are calculated once, for all of them."""
+
+    def __init__(self, fit: Fit) -> None:
+        scores, information = fit.family.scores(fit.linear_predictor, fit.y)
+        weights = fit.problem.sample.weights
+        self.fit, self.rows = fit, fit.rows.for_many_passes()
+        self.weights = np.ones(len(scores)) if weights is None else weights
+        self.scores, self.information = scores * self.weights, information * self.weights
+        # Zero at a maximum of the likelihood, but not at Firth's estimate.
+        self.gradient = self.rows.sum(lambda block: block.x.summed_with(self.scores[block.at]))
+        self.inverse = fit.covariance.unscaled
+        if not fit.family.least_squares:
+            # The fit's inverse dates from before its last Newton step, so an aliased column would seem to be new.
+            self.inverse = np.linalg.inv(self.rows.sum(lambda block: block.x.gram(self.information[block.at])))
+
+    @cached_property
+    def deviance(self) -> float:
+        """The fit's deviance, which in least squares is the residual sum of squares."""
+        return float(self.weights @ self.fit.family.deviances(self.fit.linear_predictor, self.fit.y))
+
+    def _directions(self, extra: ExtraColumns) -> tuple[Array, Array, Array, Array]:
+        """Regress each candidate on the model's columns, and make what is left of it orthonormal.
+
+        Returns the slopes of that regression, the whitening matrices, the scores of the orthonormal directions, and
+        a mask of the directions that are new.
+        """
+
+        def sums(block: Block) -> tuple[Array, ...]:
+            columns = extra(block.at)
+            flat, weighted = columns.reshape(-1, columns.shape[2]), columns * self.information[block.at]
+            cross = block.x.summed_with(weighted.reshape(flat.shape).T)
+            return cross.T, _cross_products(weighted, columns), flat @ self.scores[block.at]
+
+        cross, squares, score = self.rows.sum(sums)
+        slopes, shape = cross @ self.inverse, (*squares.shape[:2], -1)
+        left = squares - _cross_products(slopes.reshape(shape), cross.reshape(shape))
+        score = (score - slopes @ self.gradient).reshape(shape)
+
+        lengths = np.sqrt(squares.diagonal(axis1=1, axis2=2))[:, :, None]
+        lengths = np.where(lengths > 0, lengths, 1)
+        sizes, directions = np.linalg.eigh(left / lengths / lengths.mT)
+        new = sizes > LEAST_NEW_SHARE
+        whiten = (directions / lengths / np.sqrt(np.where(new, sizes, np.inf))[:, None]).mT
+        return slopes, whiten, whiten @ score, new
+
+    @cached_property
+    def _remainder(self) -> Array:
+        """One minus each row's leverage."""
+        return 1 - self.rows.collect(lambda block: block.x.quadratic(self.inverse)) * self.information
+
+    def share_left(self, extra: ExtraColumns) -> float:
+        """In least squares, the share of one candidate's gain that is left without the rows of high leverage in it."""
+        slopes, (whiten,), (score,), new = self._directions(extra)
+
+        def added(block: Block) -> Array:
+            return whiten @ (extra(block.at)[0] - block.x.mapped(slopes.T)) * np.sqrt(self.weights[block.at])
+
+        leverage_gain = self.rows.collect(lambda block: np.square(added(block)).sum(axis=0))
+        # On few rows every leverage is high.
+        least = max(HIGH_LEVERAGE_GAIN, 5 * new.sum() / self.fit.df_resid)
+        if not len(at := np.flatnonzero(leverage_gain > least * np.maximum(self._remainder, 1e-6))) or not score.any():
+            return 1.0
+        # Leaving rows out is the same as giving each an indicator.
+        rows, roots = self.fit.rows.at(at), np.sqrt(self.weights[at])
+        columns, x = rows.collect(added), rows.collect(lambda block: block.x.columns(), dense=True) * roots
+        slopes = columns @ _pseudo_inverse(np.eye(len(at)) - x.T @ self.inverse @ x)
+        left = score.ravel() - slopes @ (self.scores[at] / roots)
+        return float(left @ _pseudo_inverse(np.eye(len(left)) - slopes @ columns.T) @ left / np.sum(score**2))
+
+    def of(self, extra: ExtraColumns, *, robust: bool = False) -> ScoreStatistics:
+        """Test each candidate alone."""
+        slopes, whiten, score, new = self._directions(extra)
+        statistic = np.sum(score**2, axis=(1, 2))
+        if not robust:
+            return ScoreStatistics(statistic, new.sum(axis=1), np.full(len(score), np.nan))
+
+        def unexplained(block: Block) -> Array:
+            columns = extra(block.at)
+            return columns - block.x.mapped(slopes.T).reshape(columns.shape)
+
+        statistics = [
+            (score.mT @ np.linalg.pinv(whiten @ covariance @ whiten.mT, 1e-10, hermitian=True) @ score).ravel()
+            for covariance in self._score_covariances(unexplained)
+        ]
+        return ScoreStatistics(statistic, new.sum(axis=1), np.min(statistics, axis=0))
+
+    def _score_covariances(self, unexplained: Callable[[Block], Array]) -> list[Array]:
+        """Estimates of the scores' covariance, of which the most cautious is to be used."""
+        problem, binary, covariances = self.fit.problem, self.fit.family.kind == "binary", []
+        if problem.cluster is not None:
+            clusters = as_coded(problem.sample.values[problem.cluster]).codes
+            order = np.argsort(clusters, kind="stable")
+            scores = self.fit.rows.at(order).collect(lambda block: unexplained(block) * self.scores[block.at])
+            totals = np.add.reduceat(scores, np.unique(clusters[order], return_index=True)[1], axis=2)
+            covariances.append(_cross_products(totals, totals))
+        if problem.cluster is None or binary:
+            # A probability fixes the variance. Squared scores would put that of a group with no event near 0.
+            variances = self.information * (1 if problem.frequencies else self.weights) if binary else self.scores**2
+
+            def squares(block: Block) -> Array:
+                columns = unexplained(block)
+                return _cross_products(columns * variances[block.at], columns)
+
+            covariances.append(self.rows.sum(squares))
+        return covariances
+
+
+def _pseudo_inverse(matrix: Array) -> Array:
+    """The pseudo-inverse of a symmetric matrix whose eigenvalues lie between 0 and 1."""
+    sizes, directions = np.linalg.eigh(matrix)
+    return directions / np.where(sizes > 1e-7, sizes, np.inf) @ directions.T
+
+
+def _cross_products(left: Array, right: Array) -> Array:
+    return left @ right.mT
