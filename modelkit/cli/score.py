@@ -131,6 +131,6 @@ def _predictions(model: Any, inputs: "pd.DataFrame", reasons: int | None, unseen
     if reasons is not None or not hasattr(model, "predict"):
         wanted = "a scorecard or a fit" if reasons is None else "a scorecard for --reasons"
         raise mk.ModelkitError(f"score needs {wanted}, but the saved model is a {type(model).__name__}.")
-    if isinstance(model, mk.MultinomialFit | mk.OrdinalFit):
+    if isinstance(model, Fit) and model.family.kind == "classes":
         return model.classified(inputs, **given(unseen=unseen))
     return model.predict(inputs, **given(unseen=unseen)).to_frame("prediction")

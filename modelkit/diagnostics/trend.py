@@ -1,10 +1,17 @@
 """A smooth trend through points, to guide the eye in residual plots."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from modelkit.core.arrays import Array
 
 MOST_POINTS = 300
+
+
+def normal_quantiles(residuals: Array) -> tuple[Array, Array]:
+    """The points of a normal Q-Q plot: the expected quantiles, and the finite residuals in order."""
+    ordered = np.sort(residuals[np.isfinite(residuals)])
+    return ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), ordered
 
 
 def trend(x: Array, y: Array) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """Charts of multinomial and ordinal logits, and of their validation."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -15,15 +14,9 @@ from modelkit.models.class_fit import ClassFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels, plain
-from modelkit.plots.predictions import input_effects, shown_classes
+from modelkit.plots.predictions import shown_classes
 from modelkit.plots.style import BLUE, INK
 from modelkit.plots.validation import calibration_panel, which_rows
-
-
-@draws(ClassFit, "fit")
-@draws(ClassFit, "effects")
-def class_effects(fit: ClassFit, x: str | Sequence[str] | None = None) -> Chart:
-    return input_effects(fit, x)
 
 
 @draws(ClassValidation, "confusion")

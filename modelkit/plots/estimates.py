@@ -1,4 +1,4 @@
-"""Charts of coefficients, with their limits."""
+"""Charts of coefficients, with their confidence intervals."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,13 +10,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
-from modelkit.models.effects import natural_step, step_label
-from modelkit.models.families.multinomial import MultinomialFit
+from modelkit.models.effect_sizes import outcome_name, ratios_per_step, standardized_slopes
+from modelkit.models.effects import step_label
 from modelkit.models.fit import Fit
-from modelkit.models.likelihood_fit import LikelihoodFit
 from modelkit.models.rare_levels import thin_columns
 from modelkit.models.summaries import column_labels
-from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
+from modelkit.plots.charts import HALF, RATIOS, WIDE, Chart, Panel, Size, draws
 from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.marks import few_ticks, guide, label_ticks
 from modelkit.plots.style import BLUE, GUIDE
@@ -28,39 +27,40 @@ LABEL_LENGTH = 30
 
 def _slopes(fit: Fit) -> tuple[pd.DataFrame, str]:
     """The coefficients to show, largest standardized one first, and a sentence on any that are left out."""
-    columns = fit.coefficient_columns
-    labels = np.array(column_labels(fit.design), dtype=object)[columns]
-    table = fit.shown_coefficients.assign(label=labels, column=columns).dropna(subset="std_estimate")
+    table = standardized_slopes(fit)
+    table["label"] = np.array(column_labels(fit.design), dtype=object)[table["column"]]
     if table.empty:
         raise ModelkitError("The model has no coefficient to draw besides its intercept.")
     sizes = table["std_estimate"].abs().groupby(table["column"]).max().sort_values(ascending=False, kind="stable")
     thin = thin_columns(fit)[sizes.index]
     sizes = pd.concat([sizes[~thin], sizes[thin]])
-    left_out = f" Shown are the {MOST_ROWS} largest of {len(sizes):,}." * (len(sizes) > MOST_ROWS)
-    left_out += " Those for or against a level with only a few rows rank last." * bool(thin.any())
+    left_out = f" Shown are the {MOST_ROWS} largest of {len(sizes):,}." if len(sizes) > MOST_ROWS else ""
+    if thin.any():
+        left_out += " Those for or against a level with only a few rows rank last."
     rank = table["column"].map({column: rank for rank, column in enumerate(sizes.index[:MOST_ROWS])})
     return table.loc[rank.dropna().sort_values(kind="stable").index], left_out
 
 
 def _hollow_note(table: pd.DataFrame, null: str) -> str:
     clear = (table["conf_low"] > 0) | (table["conf_high"] < 0)
-    return f" Hollow points cannot be told from {null}." * (not clear.all())
+    return "" if clear.all() else f" A point is hollow if its interval includes {null}."
 
 
 def _by_outcome(
     fit: Fit, table: pd.DataFrame, title: str, caption: str, draw: Callable[[pd.DataFrame, Axes], None]
 ) -> Chart:
-    """One panel; or, for a multinomial logit, one for each outcome, all on one scale."""
+    """One panel; or, where each outcome has its own coefficients, one for each, all on one scale."""
     height = forest_size(table["column"].nunique(), table["label"])[1]
-    if not isinstance(fit, MultinomialFit):
+    if "outcome" not in table:
         return Chart(caption, [Panel(title, partial(draw, table))], (WIDE[0], height))
     short = dict(zip(fit.classes, distinct_labels(fit.classes, 14), strict=True))
     panels = [
-        Panel(f"{short[outcome]} against {short[fit.reference]}", partial(draw, own))
+        Panel(f"{short[outcome]} against {short[fit.reference]}", partial(draw, rows))
         for outcome in fit.compared[:MOST_OUTCOMES]
-        if len(own := table[table["outcome"] == outcome])
+        if len(rows := table[table["outcome"] == outcome])
     ]
-    caption += f" Shown are the first {MOST_OUTCOMES} outcomes." * (len(fit.compared) > MOST_OUTCOMES)
+    if len(fit.compared) > MOST_OUTCOMES:
+        caption += f" Shown are the first {MOST_OUTCOMES} outcomes."
     return Chart(caption, panels, (HALF[0], height))
 
 
@@ -73,7 +73,7 @@ def _on_two_lines(labels: Iterable[str]) -> list[str]:
 
 
 def forest(ax: Axes, labels: pd.Series, middle: pd.Series, low: pd.Series, high: pd.Series, *, null: float) -> None:
-    """One estimate to a line. Those whose limits include `null` are hollow and grey."""
+    """One estimate to a line. Those whose interval includes `null` are hollow and grey."""
     rows, clear = np.arange(len(labels)), ((low > null) | (high < null)).to_numpy()
     for chosen, color, fill in [(clear, BLUE, BLUE), (~clear, GUIDE, "white")]:
         ax.hlines(rows[chosen], low[chosen], high[chosen], color=color, linewidth=1.4)
@@ -92,32 +92,33 @@ def forest_size(rows: int, labels: Iterable[str] = ()) -> Size:
 @draws(Fit, "coefficients")
 def coefficients(fit: Fit) -> Chart:
     table, left_out = _slopes(fit)
-    scale = (table["std_estimate"] / table["estimate"]).fillna(0)
-    table = table.assign(low=table["conf_low"] * scale, high=table["conf_high"] * scale)
-    unit = "Log-odds" if isinstance(fit, LikelihoodFit) else f"SDs of {plain(fit.response, 24)}"
+    scale = fit.family.scale
+    unit = scale.capitalize() if scale else f"SDs of {plain(fit.response, 24)}"
 
-    def draw(own: pd.DataFrame, ax: Axes) -> None:
-        ax.update_datalim([(table["low"].min(), 0), (table["high"].max(), 0)])
-        forest(ax, own["label"], own["std_estimate"], own["low"], own["high"], null=0)
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        ax.update_datalim([(table["std_low"].min(), 0), (table["std_high"].max(), 0)])
+        forest(ax, rows["label"], rows["std_estimate"], rows["std_low"], rows["std_high"], null=0)
         ax.set_xlabel(f"{unit} per SD of the input")
         few_ticks(ax, 7)
 
-    caption = "Standardized coefficients with 95% limits, largest first." + _hollow_note(table, "zero")
+    caption = "Standardized coefficients with 95% confidence intervals, largest first." + _hollow_note(table, "zero")
     return _by_outcome(fit, table, "Standardized coefficients", caption + left_out, draw)
 
 
-@draws(LikelihoodFit, "odds_ratios")
-def odds_ratios(fit: LikelihoodFit) -> Chart:
+@draws(Fit, RATIOS)
+def ratios(fit: Fit) -> Chart:
+    assert fit.family.ratio is not None
+    name = fit.family.ratio.name.capitalize()
     table, left_out = _slopes(fit)
     table = table.sort_index()
-    steps = pd.Series([natural_step(fit, column) for column in table["column"]], table.index)
-    labels = table["label"] + [step_label(step) for step in steps]
-    ratio, low, high = (np.exp((table[name] * steps).clip(-28, 28)) for name in ("estimate", "conf_low", "conf_high"))
+    per_step = ratios_per_step(fit, table)
+    labels = table["label"] + per_step["step"].map(step_label)
+    ratio, low, high = per_step["estimate"], per_step["conf_low"], per_step["conf_high"]
 
-    def draw(own: pd.DataFrame, ax: Axes) -> None:
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
         ax.set_xscale("log")
         ax.update_datalim([(low.min(), 0), (high.max(), 0)])
-        forest(ax, *(each[own.index] for each in (labels, ratio, low, high)), null=1)
+        forest(ax, *(each[rows.index] for each in (labels, ratio, low, high)), null=1)
         span = max(high.max(), 1) / min(low.min(), 1)
         wide = LogLocator(subs=(1, 2, 5) if span < 50 else (1, 3)) if span < 1000 else LogLocator(numticks=6)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if span < 6 else wide)
@@ -125,10 +126,10 @@ def odds_ratios(fit: LikelihoodFit) -> Chart:
         ax.xaxis.set_major_formatter(
             FuncFormatter(lambda value, _: f"{value:g}" if value > 1e5 else fmt.short(value, 6))
         )
-        ax.set_xlabel("Odds ratio (log scale)")
+        ax.set_xlabel(f"{name} (log scale)")
 
     caption = (
-        f"Odds ratios for {fit.odds_of()} with 95% limits, per unit of a number (or the step in brackets), "
-        f"or against a factor's reference level.{_hollow_note(table, '1')}"
+        f"{name}s for {outcome_name(fit)} with 95% confidence intervals, per unit of a number (or the step in "
+        f"brackets), or against a factor's reference level.{_hollow_note(table, '1')}"
     )
-    return _by_outcome(fit, table, "Odds ratios", caption + left_out, draw)
+    return _by_outcome(fit, table, f"{name}s", caption + left_out, draw)

@@ -12,10 +12,7 @@ from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import Coded, plain_level
 from modelkit.evaluation.validate import validate
 from modelkit.formulas.expressions import Name
-from modelkit.models.class_fit import ClassFit
 from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of, draws
@@ -30,23 +27,22 @@ def has_one_numeric_input(fit: Fit) -> bool:
     return len(inputs) == 1 and not fit.design.is_categorical(inputs[0])
 
 
-def shown_classes(fit: ClassFit) -> tuple[list[int], str]:
+def shown_classes(fit: Fit) -> tuple[list[int], str]:
     """The codes of as many classes as there are colours, and a sentence on any that are left out."""
     codes = sorted(np.argsort(-fit.counts, kind="stable")[: len(PALETTE)].tolist())
-    return codes, f" Shown are the {len(codes)} commonest of {len(fit.counts)} classes." * (
-        len(codes) < len(fit.counts)
-    )
+    if len(codes) == len(fit.counts):
+        return codes, ""
+    return codes, f" Shown are the {len(codes)} commonest of {len(fit.counts)} classes."
 
 
 def _label_response(ax: Axes, fit: Fit, most: int) -> None:
-    if isinstance(fit, LogisticFit | ClassFit):
-        ax.set_ylabel(plain(f"P({fit.outcomes if isinstance(fit, LogisticFit) else fit.response})", most))
-        marks.as_percent(ax.yaxis)
-    else:
+    if fit.family.kind == "number":
         ax.set_ylabel(plain(fit.response, most))
+    else:
+        ax.set_ylabel(plain(f"P({fit.outcomes if fit.family.kind == 'binary' else fit.response})", most))
+        marks.as_percent(ax.yaxis)
 
 
-@draws(LinearFit, "fit")
 @draws(Fit, "fit")
 def fitted_line(fit: Fit) -> Chart:
     """The data with the fitted line; with several inputs, the response against the fitted value."""
@@ -56,84 +52,77 @@ def fitted_line(fit: Fit) -> Chart:
     variable, x = fit.design.variables[name], np.asarray(fit.problem.sample.values[name], dtype=float)
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
     grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
-    # With weights, each new row has a prediction band of its own.
+    # With weights, the prediction band depends on the new row's weight.
     kinds = [kind for kind in fit.intervals if kind == "confidence" or fit.weights is None]
     bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
 
     def draw(ax: Axes) -> None:
         rows, mean = marks.shown_rows(x, fit.y), bands["confidence"]
         ax.plot(along, mean["estimate"], color=BLUE, label="Fit", zorder=3)
-        ax.fill_between(
-            along,
-            mean["lower"],
-            mean["upper"],
-            color=BLUE,
-            alpha=0.18,
-            linewidth=0,
-            label="95% confidence",
-        )
+        marks.confidence_band(ax, along, mean["lower"], mean["upper"], label="95% confidence")
         if "prediction" in bands:
-            lower, _ = ax.plot(along, bands["prediction"][["lower", "upper"]], "--", color=BLUE, linewidth=0.9)
-            lower.set_label("95% prediction")
+            marks.prediction_band(ax, along, bands["prediction"][["lower", "upper"]])
         marks.points(ax, marks.axis_values(variable, x[rows]), fit.y[rows], color=INK)
         ax.set_xlabel(marks.axis_name(variable))
         _label_response(ax, fit, 40)
         marks.few_ticks(ax, 7)
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
+        marks.legend_above(ax)
 
-    caption = f"The fit of {fit.response} to {name}. The shaded band is for the mean"
-    caption += "; the dashed one is for a single new row." if "prediction" in bands else "."
+    caption = f"The fit of {fit.response} to {name}. The shaded band is for the mean."
+    if "prediction" in bands:
+        caption += " The dashed band is for a single new row."
     return Chart(caption + marks.sampling_note(len(x)), [Panel("", draw)], WIDE)
 
 
+@draws(Fit, "fit", response="classes")
 @draws(Fit, "effects")
 def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     """A panel for each input, or for those named in `x`, all on one scale."""
-    asked = inputs_by_importance(fit) if x is None else [input_named(fit, name) for name in np.atleast_1d(x)]
-    tables = effects(fit, asked[:MOST_EFFECTS] if x is None else asked, 0.95)
+    names = inputs_by_importance(fit) if x is None else [input_named(fit, name) for name in np.atleast_1d(x)]
+    tables = effects(fit, names[:MOST_EFFECTS] if x is None else names, 0.95)
     rare = _rare_values(fit, tables) if x is None else {}
     tables |= {name: tables[name][~rows] for name, rows in rare.items()}
     tables = {name: table for name, table in tables.items() if table.dropna()["value"].nunique() > 1}
     if not tables:
-        raise ModelkitError(f"No input can vary on its own in this model: it has {quoted_listing(asked) or 'none'}.")
-    subject, left_out = "The prediction", ""
-    if isinstance(fit, ClassFit):
+        raise ModelkitError(f"No input can vary on its own in this model: it has {quoted_listing(names) or 'none'}.")
+    many_classes, subject, left_out = fit.family.kind == "classes", "The prediction", ""
+    if many_classes:
         subject, (codes, left_out) = f"The probability of each class of {fit.response}", shown_classes(fit)
-        tables = {name: own[own["outcome"].isin([fit.classes[k] for k in codes])] for name, own in tables.items()}
+        classes = [fit.classes[code] for code in codes]
+        tables = {name: table[table["outcome"].isin(classes)] for name, table in tables.items()}
     every = pd.concat(tables.values(), ignore_index=True)
     limits = marks.shared_range(every["estimate"], every["lower"], every["upper"])
     panels = [
-        Panel(title, partial(_effect, fit, name, tables[name], limits))
+        Panel(title, partial(_draw_effect, fit, name, tables[name], limits))
         for title, name in zip(distinct_labels(tables, 24), tables, strict=True)
     ]
     caption = (
-        f"{subject}, with 95% limits, as {'each input' if len(panels) > 1 else asked[0]} varies and any others "
-        "stay at their median or commonest level."
+        f"{subject}, with 95% confidence intervals, as {'each input' if len(panels) > 1 else names[0]} varies and any "
+        "others stay at their median or commonest level."
     )
-    caption += " Ticks along the foot mark where the data lie." * any(
-        own["value"].nunique() == GRID_POINTS for own in tables.values()
-    )
-    caption += f" Shown are the {len(panels)} strongest of {len(asked):,} inputs." * (
-        len(asked) > MOST_EFFECTS and x is None
-    )
-    caption += " Levels with only a few rows are left out." * bool(rare)
+    if any(table["value"].nunique() == GRID_POINTS for table in tables.values()):
+        caption += " Ticks along the foot mark where the data lie."
+    if x is None and len(names) > MOST_EFFECTS:
+        caption += f" Shown are the {len(panels)} strongest of {len(names):,} inputs."
+    if rare:
+        caption += " Levels with only a few rows are left out."
     for name, table in tables.items():
         if fit.design.is_categorical(name):
             first = table.drop_duplicates("value").reset_index(drop=True)
             caption += marks.level_labels_and_key(name, first["value"][_shown_levels(first)])[1]
-    return Chart(caption + left_out, panels, SMALL if len(panels) > 2 and not isinstance(fit, ClassFit) else HALF)
+    return Chart(caption + left_out, panels, SMALL if len(panels) > 2 and not many_classes else HALF)
 
 
 def _rare_values(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, pd.Series]:
     """The rows of each input's table that are for rare levels, provided that two others remain."""
-    found = {}
+    rare_rows = {}
     for factor, levels in fit.rare_levels.items():
         name = factor.expression.columns[0]
-        own_levels = factor.expression.categorizes or isinstance(factor.expression.node, Name)
-        if own_levels and name in tables and len(factor.levels) - len(levels) > 1:
+        levels_are_values = factor.expression.categorizes or isinstance(factor.expression.node, Name)
+        if levels_are_values and name in tables and len(factor.levels) - len(levels) > 1:
             spelled = tables[name]["value"].map(lambda value: str(plain_level(value)))
-            found[name] = ~spelled.isin([str(level) for level in factor.levels if level not in levels])
-    return found
+            rare_rows[name] = ~spelled.isin([str(level) for level in factor.levels if level not in levels])
+    return rare_rows
 
 
 def _shown_levels(table: pd.DataFrame) -> pd.Index:
@@ -144,40 +133,33 @@ def _shown_levels(table: pd.DataFrame) -> pd.Index:
     return ordered[:half].append(ordered[half:][-half:])
 
 
-def _effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float], ax: Axes) -> None:
+def _draw_effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float], ax: Axes) -> None:
     values = fit.problem.sample.values[name]
     if table["value"].dtype.kind == "m":
         table = table.assign(value=table["value"] / pd.Timedelta(days=1))
         ax.set_xlabel("Days")
     groups = dict(iter(table.groupby("outcome", sort=False))) if "outcome" in table else {"": table}
-    series = list(
-        zip(distinct_labels(groups, 14), (own.reset_index(drop=True) for own in groups.values()), strict=True)
-    )
+    labels = distinct_labels(groups, 14)
+    series = [(label, group.reset_index(drop=True)) for label, group in zip(labels, groups.values(), strict=True)]
     first = series[0][1]
     if isinstance(values, Coded) or len(first) != GRID_POINTS:
         rows = _shown_levels(first)
         if len(first) > marks.MOST_LEVELS:
             ax.set_xlabel(f"The extremes of {len(first):,} levels")
         shifts = (np.arange(len(series)) - (len(series) - 1) / 2) * min(0.16, 0.7 / len(series))
-        for (label, own), color, shift in zip(series, PALETTE, shifts, strict=False):
-            parts = (own[part][rows] for part in ("estimate", "lower", "upper"))
+        for (label, group), color, shift in zip(series, PALETTE, shifts, strict=False):
+            parts = (group[part][rows] for part in ("estimate", "lower", "upper"))
             marks.intervals(ax, np.arange(len(rows)) + shift, *parts, color=color)
             ax.lines[-1].set_label(label)
         marks.label_levels(ax, marks.level_labels_and_key(name, first["value"][rows])[0])
     else:
-        for (label, own), color in zip(series, PALETTE, strict=False):
-            ax.fill_between(own["value"], own["lower"], own["upper"], color=color, alpha=0.18, linewidth=0)
-            ax.plot(own["value"], own["estimate"], color=color, label=label)
+        for (label, group), color in zip(series, PALETTE, strict=False):
+            marks.confidence_band(ax, group["value"], group["lower"], group["upper"], color=color)
+            ax.plot(group["value"], group["estimate"], color=color, label=label)
         some = np.sort(values[:: len(values) // 5000 + 1]).astype(float)
         rug = marks.axis_values(fit.design.variables[name], some[marks.thinned(len(some), 50)])
-        ax.plot(
-            rug,
-            np.full(len(rug), 0.02),
-            "|",
-            color=GUIDE,
-            markeredgewidth=0.6,
-            transform=ax.get_xaxis_transform(),
-        )
+        foot = ax.get_xaxis_transform()
+        ax.plot(rug, np.full(len(rug), 0.02), "|", color=GUIDE, markeredgewidth=0.6, transform=foot)
         marks.few_ticks(ax)
     if limits[0] < limits[1]:
         margin = 0.08 * (limits[1] - limits[0])

@@ -5,16 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.special import ndtri
 
 from modelkit.core.arrays import Array
 from modelkit.core.options import require_choice
 from modelkit.diagnostics.checks import HIGH_COOKS
 from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.influence import binned_residuals, influence_table, name_rows
-from modelkit.diagnostics.trend import trend
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.families.logit import LogisticFit
+from modelkit.diagnostics.trend import normal_quantiles, trend
 from modelkit.models.fit import Fit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
@@ -22,14 +19,16 @@ from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import shown_classes
 from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION
 
-Described = tuple[Panel, str]
+CaptionedPanel = tuple[Panel, str]
+_BAND = "About 95% of the mean residuals, in groups of similar rows, should lie within the grey band."
+_RUNS = "Runs in row order mean that neighbouring rows are related."
 
 
 def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
     return (source.fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source))
 
 
-def _chosen(panels: dict[str, Described], panel: str | None, rows: int) -> Chart:
+def _chosen(panels: dict[str, CaptionedPanel], panel: str | None, rows: int) -> Chart:
     require_choice("panel", panel, [None, *panels])
     shown = list(panels.values()) if panel is None else [panels[panel]]
     return Chart(" ".join(sentence for _, sentence in shown) + marks.sampling_note(rows), [each for each, _ in shown])
@@ -38,18 +37,30 @@ def _chosen(panels: dict[str, Described], panel: str | None, rows: int) -> Chart
 @draws(Diagnostics, "residuals")
 @draws(Fit, "residuals")
 def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
-    """Four panels for a linear fit, two for a logit, and one for each of many classes."""
     fit, table = _fit_and_table(source)
-    band = "About 95% of the mean residuals, in groups of like rows, should lie within the grey band."
-    if isinstance(fit, ClassFit):
-        return _class_residuals(fit, panel, band)
+    return _RESIDUAL_CHARTS[fit.family.kind](fit, table, panel)
+
+
+def _binary_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
+    by_fitted = partial(_binned, binned_residuals(fit, table["fitted"].to_numpy()), True)
+    by_order = partial(_binned, binned_residuals(fit, np.arange(1.0, len(table) + 1)), False)
+    panels = {"fitted": (Panel("Linearity", by_fitted), _BAND), "order": (Panel("Row order", by_order), _RUNS)}
+    return _chosen(panels, panel, 0)
+
+
+def _class_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
+    """A panel for each class."""
+    chances, names = fit.from_linear(fit.linear_predictor), [str(level) for level in fit.classes]
+    require_choice("panel", panel, [None, *names])
+    codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
+    titles = distinct_labels(names, 24)
+    panels = [Panel(titles[k], partial(_binned, binned_residuals(fit, chances[:, k], k), True)) for k in codes]
+    return Chart(_BAND + left_out, panels, SMALL if len(panels) > 2 else HALF)
+
+
+def _numeric_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     fitted, studentized = table["fitted"].to_numpy(), table["studentized"].to_numpy()
     numbers = np.arange(1.0, len(table) + 1)
-    runs = "Runs in row order mean that neighbouring rows are related."
-    if isinstance(fit, LogisticFit):
-        by_fitted = Panel("Linearity", partial(_binned, binned_residuals(fit, fitted), True))
-        by_order = Panel("Row order", partial(_binned, binned_residuals(fit, numbers), False))
-        return _chosen({"fitted": (by_fitted, band), "order": (by_order, runs)}, panel, 0)
     x_label, spread = f"Fitted {plain(fit.response, 30)}", np.sqrt(np.abs(table["standardized"].to_numpy()))
     panels = {
         "fitted": (
@@ -69,10 +80,13 @@ def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
         ),
         "order": (
             Panel("Row order", partial(_scatter, numbers, studentized, "Row number", "Studentized residual")),
-            runs,
+            _RUNS,
         ),
     }
     return _chosen(panels, panel, len(table))
+
+
+_RESIDUAL_CHARTS = {"number": _numeric_residuals, "binary": _binary_residuals, "classes": _class_residuals}
 
 
 def _scatter(x: Array, y: Array, x_label: str, y_label: str, ax: Axes, zero: bool = True) -> None:
@@ -86,22 +100,13 @@ def _scatter(x: Array, y: Array, x_label: str, y_label: str, ax: Axes, zero: boo
 
 
 def _quantiles(studentized: Array, ax: Axes) -> None:
-    ordered = np.sort(studentized[np.isfinite(studentized)])
+    expected, ordered = normal_quantiles(studentized)
     ranks = np.arange(len(ordered))
     if len(ranks) > marks.MOST_POINTS:
         ranks = np.union1d(marks.thinned(len(ranks), 2000), np.append(ranks[:500], ranks[-500:]))
-    marks.points(ax, ndtri((ranks + 0.5) / len(ordered)), ordered[ranks])
+    marks.points(ax, expected[ranks], ordered[ranks])
     ax.axline((0, 0), slope=1, **marks.GUIDE_LINE)
     ax.set(xlabel="Normal quantile", ylabel="Studentized residual")
-
-
-def _class_residuals(fit: ClassFit, panel: str | None, caption: str) -> Chart:
-    chances, names = fit.from_linear(fit.linear_predictor), [str(level) for level in fit.classes]
-    require_choice("panel", panel, [None, *names])
-    codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
-    titles = distinct_labels(names, 24)
-    panels = [Panel(titles[k], partial(_binned, binned_residuals(fit, chances[:, k], k), True)) for k in codes]
-    return Chart(caption + left_out, panels, SMALL if len(panels) > 2 else HALF)
 
 
 def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
@@ -109,7 +114,9 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
     marks.points(ax, groups["at"].to_numpy(), groups["residual"].to_numpy())
     marks.guide(ax, y=0)
     marks.few_ticks(ax, 5)
-    marks.as_percent(ax.yaxis, *[ax.xaxis] * by_probability)
+    marks.as_percent(ax.yaxis)
+    if by_probability:
+        marks.as_percent(ax.xaxis)
     ax.set(xlabel="Predicted probability" if by_probability else "Row number", ylabel="Observed less predicted")
 
 
@@ -124,7 +131,7 @@ def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     panels = {
         "leverage": (
             Panel("Leverage", partial(_leverage, table, worst)),
-            "A row sways the fit when it has both unusual inputs (leverage) and a large residual.",
+            "A row influences the fit when it has both unusual inputs (leverage) and a large residual.",
         ),
         "cooks": (
             Panel("Cook's distance", partial(_cooks, table.index, cooks, worst)),
@@ -135,8 +142,8 @@ def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     return _chosen(panels, panel, len(table))
 
 
-def _name_rows(ax: Axes, labels: pd.Index, x: Array, y: Array, rows: Array) -> None:
-    """Ring some points and name them, on the side and at the height where the names stay apart."""
+def _label_points(ax: Axes, labels: pd.Index, x: Array, y: Array, rows: Array) -> None:
+    """Highlight some points, and label them where the labels do not overlap."""
     ax.plot(x[rows], y[rows], "o", color=VERMILION, markersize=4.5)
     ax.margins(0.07)
     ax.autoscale_view()
@@ -169,7 +176,7 @@ def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
     marks.points(ax, x[rows], y[rows])
     if signed:
         marks.guide(ax, y=0)
-    _name_rows(ax, table.index, x, y, worst[np.isfinite(y[worst])])
+    _label_points(ax, table.index, x, y, worst[np.isfinite(y[worst])])
     ax.set(xlabel="Leverage", ylabel="Studentized residual" if signed else "Deviance residual (unsigned)")
     marks.few_ticks(ax, 4)
 
@@ -182,6 +189,6 @@ def _cooks(labels: pd.Index, cooks: Array, worst: Array, ax: Axes) -> None:
     ax.plot(numbers[rows].repeat(3), stems, color=BLUE, linewidth=0.6 if len(cooks) > 100 else 1.4, rasterized=many)
     if cooks.max() > HIGH_COOKS / 2:
         marks.guide(ax, y=HIGH_COOKS)
-    _name_rows(ax, labels, numbers, cooks, worst)
+    _label_points(ax, labels, numbers, cooks, worst)
     ax.set(xlabel="Row number", ylabel="Cook's distance", ylim=(0, None))
     marks.few_ticks(ax, 5)

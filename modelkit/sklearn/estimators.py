@@ -14,6 +14,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import warn
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import plain_level
+from modelkit.models.families.registry import family_named
 from modelkit.scorecards.build import EmptyCard
 from modelkit.sklearn.base import BinaryEstimator, FormulaEstimator, InvalidInput
 
@@ -179,7 +180,8 @@ class FormulaSelector(SelectorMixin, FormulaEstimator):
 
     def _event(self, y: Array) -> dict[str, Any]:
         labels = np.unique(y)
-        return {"event": labels[1]} if len(labels) == 2 and self.model in (None, "logit") else {}
+        binary = len(labels) == 2 and (self.model is None or family_named(self.model).kind == "binary")
+        return {"event": labels[1]} if binary else {}
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)

@@ -13,19 +13,18 @@ from modelkit.diagnostics.diagnose import Diagnostics, diagnose
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.validate import validate
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.effects import step_for, step_label
-from modelkit.models.families.logit import LogisticFit
+from modelkit.models.effect_sizes import marginal_effects_per_step
+from modelkit.models.effects import step_label
+from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
-from modelkit.models.likelihood_fit import LikelihoodFit
 from modelkit.models.summaries import anova_table
-from modelkit.plots.charts import Chart, chart_of
+from modelkit.plots.charts import Chart, chart_of, estimates_kind
 from modelkit.plots.predictions import has_one_numeric_input
-from modelkit.reporting.findings import fit_findings
+from modelkit.reporting.findings import fit_findings, is_exact
 from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of
 
 MOST_REFITTED_CELLS = 3e7
-"""Rows × columns × terms beyond which a report does not refit a logit for each term, nor vary each input."""
+"""Rows × columns × terms beyond which a report neither refits the model for each term nor gives marginal effects."""
 UNCHECKED = (
     "The rows were read in batches. The estimates and tests use all of them; "
     "the diagnostic tests and the measures of influence need every row in memory, and were not made."
@@ -43,25 +42,25 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
     if any(len(term.columns) * fit.logits.per_column > 1 or len(term.term.factors) > 1 for term in fit.design.terms):
         footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
         pieces.append(anova_table("Tests of whole terms", tests, footnote))
-    if isinstance(fit, LogisticFit) and affordable and fit.df_model:
+    if fit.family.kind == "binary" and affordable and fit.df_model:
         pieces.append(_marginal_effects(fit))
     pieces += _charts(fit, _chart_kinds(fit))
     if fit.streamed:
-        pieces += [UNCHECKED] if getattr(fit, "exact", False) else [chart_of(fit, "residuals"), UNCHECKED]
+        pieces += [UNCHECKED] if is_exact(fit) else [chart_of(fit, "residuals"), UNCHECKED]
     section = printed(fit, *pieces, findings=fit_findings(fit, tests), method=_method(fit))
 
     shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
     validated = BinaryValidation in shown or ClassValidation in shown
-    parts = [validate(fit)] if isinstance(fit, LikelihoodFit) and not validated else []
+    parts = [validate(fit)] if fit.family.kind != "number" and not validated else []
     for part in [*parts, *([] if Diagnostics in shown or fit.streamed else [diagnose(fit)])]:
-        own = section_of(part, others)
-        pieces = [*section.pieces, Subheading(own.title), *own.pieces]
-        section = replace(section, pieces=pieces, findings=[*section.findings, *own.findings])
+        subsection = section_of(part, others)
+        pieces = [*section.pieces, Subheading(subsection.title), *subsection.pieces]
+        section = replace(section, pieces=pieces, findings=[*section.findings, *subsection.findings])
     return section
 
 
 def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
-    if not isinstance(fit, LikelihoodFit):
+    if fit.family.least_squares:
         return fit.anova(), "Wald's F test, under the robust errors," if fit.covariance.robust else "F test"
     if affordable and not fit.covariance.robust:
         with suppress(FitError):
@@ -80,14 +79,15 @@ def _charts(fit: Fit, kinds: Sequence[str | None]) -> list[Chart]:
 def _chart_kinds(fit: Fit) -> list[str]:
     if has_one_numeric_input(fit):
         return ["fit"]
-    return ["odds_ratios", "effects"] if isinstance(fit, LikelihoodFit) else ["coefficients", "effects", "fit"]
+    kinds = [estimates_kind(fit), "effects"]
+    # For other responses, the validation that follows has the calibration chart.
+    return [*kinds, "fit"] if fit.family.kind == "number" else kinds
 
 
-def _marginal_effects(fit: LogisticFit) -> Table:
-    table, values = fit.marginal_effects().dropna(), fit.problem.sample.values
-    steps = [step_for(values[name]) if name in values else 1 for name in table["term"]]
-    points = table[["estimate", "std_error", "conf_low", "conf_high"]].mul(steps, axis=0) * 100
-    labels = table["term"].str.replace(r"\[T\.(.*)\]$", r": \1", regex=True) + [step_label(step) for step in steps]
+def _marginal_effects(fit: Fit) -> Table:
+    table = marginal_effects_per_step(fit)
+    points = table[["estimate", "std_error", "conf_low", "conf_high"]] * 100
+    labels = table["term"].str.replace(r"\[T\.(.*)\]$", r": \1", regex=True) + list(map(step_label, table["step"]))
     shared = fmt.matching(points["estimate"] * 10, points["std_error"])
     columns = [
         Column("Input", labels),
@@ -102,20 +102,27 @@ def _marginal_effects(fit: LogisticFit) -> Table:
     return Table("Average marginal effects, in percentage points", columns, footnote)
 
 
+def _estimator(fit: Fit) -> str:
+    family = fit.family
+    if family.least_squares:
+        return "Least squares"
+    if family.kind == "binary":
+        likelihood = "Firth’s penalized likelihood" if "firth" in family.options and fit.firth else "Maximum likelihood"
+        return f"{likelihood}, for the event {fit.outcomes}"
+    if family.ratio is not ODDS_RATIO:
+        return "Maximum likelihood"
+    if family.ordered:
+        return f"Maximum likelihood, for proportional odds over {fit.outcomes.spelled_order()}"
+    return f"Maximum likelihood, for the odds of {fit.odds_of()}"
+
+
 def _method(fit: Fit) -> list[tuple[str, str]]:
     problem, covariance = fit.posed.problem, fit.covariance
     used, given = problem.counts
-    estimator = "Least squares"
-    if isinstance(fit, LogisticFit):
-        estimator = f"{'Firth’s penalized' if fit.firth else 'Maximum'} likelihood, for the event {fit.outcomes}"
-    elif isinstance(fit, ClassFit):
-        ordered = fit.outcomes.reference is None
-        odds = f"proportional odds over {fit.outcomes.spelled_order()}" if ordered else f"the odds of {fit.odds_of()}"
-        estimator = f"Maximum likelihood, for {odds}"
     errors = {"classical": "Classical", "cluster": f"Clustered by {covariance.cluster}"}
     method = [
         ("Formula", fit.design.formula.expanded),
-        ("Estimator", estimator),
+        ("Estimator", _estimator(fit)),
         ("Standard errors", errors.get(covariance.kind, f"Robust ({covariance.kind})")),
         ("Rows used", f"{used:,} of {given:,}"),
         ("Rows dropped", " ".join(problem.sample.notes) or "None"),

@@ -9,7 +9,7 @@ from modelkit.core.summary import Table
 from modelkit.core.wording import counted, listing
 from modelkit.plots.charts import Chart, chart_of
 from modelkit.plots.selection import has_cp
-from modelkit.reporting.findings import overstatements
+from modelkit.reporting.findings import overfitting_findings
 from modelkit.reporting.section import Piece, Section, printed, section_of, side_by_side
 from modelkit.selection.criteria import LABELS
 from modelkit.selection.result import Selection
@@ -21,7 +21,7 @@ def selection_section(found: Selection, others: Sequence[object]) -> Section:
     pieces: list[Piece] = [*_charts(found)]
     findings = [_finding(found)]
     if not any(other is found.best for other in others):
-        findings += overstatements(found.best)
+        findings += overfitting_findings(found.best)
         for part in summary_of(found.best).parts:
             if isinstance(part, Table) and part.columns[0].label == "Term":
                 where = "of" if part.caption == "Coefficients" else "in"
