@@ -9,7 +9,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import two_sided_p
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics import residual_tests as tests
-from modelkit.diagnostics.influence import FULL_LEVERAGE, pearson_residuals
+from modelkit.diagnostics.influence import FULL_LEVERAGE, row_precision
 from modelkit.diagnostics.residual_tests import Statistic
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
@@ -171,7 +171,7 @@ NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than cha
 
 
 def least_squares_checks(fit: Fit, influence_table: pd.DataFrame) -> list[Check]:
-    residuals = pearson_residuals(fit)
+    residuals = influence_table["residual"].to_numpy() * np.sqrt(row_precision(fit))
     variance, normality = _variance(fit, residuals), _normality(fit, residuals)
     score_tests = ScoreTests(fit)
     return [

@@ -61,21 +61,24 @@ def influence_table(fit: Fit) -> pd.DataFrame:
     scale = np.nan if is_exact(fit) else dispersion(fit, standardized)
     with np.errstate(all="ignore"):
         standardized /= np.sqrt(scale * remainder)
-        # Leaving a row out would change an estimated dispersion by this factor.
+        # The factor by which leaving a row out would change the residual standard deviation.
         shrinkage: Array | float = 1.0
         if family.estimates_dispersion:
-            shrinkage = np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan)
-        deviance_drop = family.deviances(linear, fit.y) * (precision / scale) + leverage * standardized**2
+            shrinkage = np.sqrt(np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan))
+        likelihood_residuals = standardized
+        if not family.least_squares:  # In least squares, these two are the same.
+            deviances = family.deviances(linear, fit.y) * (precision / scale)
+            likelihood_residuals = np.sign(residuals) * np.sqrt(deviances + leverage * standardized**2)
         columns = {
-            "fitted": family.link.inverse(linear),
+            "fitted": np.array(family.link.inverse(linear)),  # The identity link gives the fit's own array.
             "residual": residuals,
             "leverage": leverage,
             "standardized": standardized,
-            "studentized": np.sign(residuals) * np.sqrt(deviance_drop / shrinkage),
+            "studentized": likelihood_residuals / shrinkage,
             "cooks_distance": standardized**2 * leverage / (remainder * fit.basis.rank),
-            "dffits": standardized * np.sqrt(leverage / (remainder * shrinkage)),
+            "dffits": standardized * np.sqrt(leverage / remainder) / shrinkage,
         }
-    return pd.DataFrame(columns, index=fit.problem.sample.labels)
+    return pd.DataFrame(columns, index=fit.problem.sample.labels, copy=False)
 
 
 def _deletions(fit: Any, block: Block) -> tuple[Array, Array, Array]:
