@@ -8,11 +8,11 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
-from modelkit.core.notes import MESSAGE, Note, Template
+from modelkit.core.notes import Note, Template
 from modelkit.core.wording import counted, quoted
 from modelkit.data.columns import plain_level
 from modelkit.data.frames import ColumnNames, Data, as_frame
-from modelkit.data.missing_codes import codes_note, sample_codes
+from modelkit.data.missing_codes import sample_codes_note
 from modelkit.data.sample import Sample, take_sample
 from modelkit.data.variables import Variable
 from modelkit.formulas.expressions import Name
@@ -58,9 +58,9 @@ class Points:
 
     def notes(self) -> list[Note]:
         variables, units = self.sample.variables, {"date": DATES_AS_DAYS, "duration": DURATIONS_AS_DAYS}
-        codes = codes_note(sample_codes(self.sample, [name for name in variables if name != self.weights]))
+        codes = sample_codes_note(self.sample, [name for name in variables if name != self.weights])
         times = [units[variable.kind](column=name) for name, variable in variables.items() if variable.kind in units]
-        return [n if isinstance(n, Note) else MESSAGE(text=n) for n in (*self.sample.notes, *codes, *times)]
+        return [*self.sample.notes, *codes, *times]
 
 
 def read_points(function: str, formula: str, data: Data, *, most_inputs: int = 1, weights: str | None = None) -> Points:

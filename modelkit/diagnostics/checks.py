@@ -53,8 +53,9 @@ def _test(name: str, result: Statistic, rejected: Template, passed: Template, re
     return _check(name, result, finding, flagged=flagged, remedy=remedy)
 
 
-def _largest_first(values: pd.Series) -> list[Any]:
-    return values.sort_values(ascending=False, kind="stable").index.tolist()
+def _largest_first(labels: pd.Index, values: Array, chosen: Array) -> list[Any]:
+    """The chosen labels, in falling order of their values."""
+    return labels[chosen][np.argsort(-values[chosen], kind="stable")].tolist()
 
 
 # Checks of every family
@@ -92,8 +93,8 @@ NOT_INFLUENTIAL = Template(
 
 
 def collinearity(vif: pd.DataFrame) -> Check:
-    by_term = vif.set_index("term")["vif_per_df"]
-    largest, terms = float(by_term.max()), _largest_first(by_term[by_term > HIGH_VIF])
+    values = vif["vif_per_df"].to_numpy(float)
+    largest, terms = float(vif["vif_per_df"].max()), _largest_first(pd.Index(vif["term"]), values, values > HIGH_VIF)
     return _check(
         "Collinearity",
         Statistic("Largest VIF", largest),
@@ -107,7 +108,7 @@ def collinearity(vif: pd.DataFrame) -> Check:
 def influence(table: pd.DataFrame) -> Check:
     """`table` is the influence table, on an index from `name_rows`."""
     cooks, named_by = table["cooks_distance"], table.index.name
-    rows = _largest_first(cooks[cooks > HIGH_COOKS])
+    rows = _largest_first(table.index, cooks.to_numpy(), cooks.to_numpy() > HIGH_COOKS)
     isolated = table.index[table["leverage"] >= FULL_LEVERAGE].tolist()
     result = Statistic("Largest Cook's distance", float(cooks.max()))
     values = {"count": len(rows), "rows": rows, "named_by": named_by, "cooks_distance": result.value}
@@ -171,13 +172,13 @@ NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than cha
 
 
 def least_squares_checks(fit: Fit, influence_table: pd.DataFrame) -> list[Check]:
-    residuals = influence_table["residual"].to_numpy() * np.sqrt(row_precision(fit))
-    variance, normality = _variance(fit, residuals), _normality(fit, residuals)
     score_tests = ScoreTests(fit)
+    curvature = misspecification(tests.reset(score_tests))
+    residuals = influence_table["residual"].to_numpy() * np.sqrt(row_precision(fit))
     return [
-        misspecification(tests.reset(score_tests)),
-        variance,
-        normality,
+        curvature,
+        _variance(fit, residuals),
+        _normality(fit, residuals),
         _autocorrelation(score_tests, residuals),
         _outliers(fit, influence_table),
     ]
@@ -227,8 +228,9 @@ def _outliers(fit: Fit, table: pd.DataFrame) -> Check:
     sizes, df = table["studentized"].abs(), fit.df_resid - 1
     p_value = min(float(two_sided_p(sizes.max(), df)) * fit.n, 1)
     # Only large residuals can be outliers, and the tail area is slow on a million rows.
-    large = sizes[sizes > 2]
-    rows = _largest_first(large[two_sided_p(large.to_numpy(), df) * fit.n < ALPHA])
+    large = np.flatnonzero(sizes.to_numpy() > 2)
+    values = sizes.to_numpy()[large]
+    rows = _largest_first(table.index[large], values, two_sided_p(values, df) * fit.n < ALPHA)
     return _check(
         "Outliers",
         Statistic("Largest studentized residual", sizes.max(), df, p_value),
