@@ -58,7 +58,7 @@ class Candidate:
         """Of bins that are at hand, `cv_iv` is left blank, as it is slow."""
         if not (self.binning and self.cells):
             return self.saved_figures
-        own, missing = self.binning, self.cells.count[self.cells.missing_at] / self.cells.count.sum()
+        own, missing = self.binning, self.cells.count[self.cells.missing_bin] / self.cells.count.sum()
         return Figures(own.kind, int(np.count_nonzero(own.count)), own.iv, np.nan, own.gini, missing, own.shape)
 
     def redacted(self, cv_iv: float) -> "Candidate":
@@ -115,7 +115,7 @@ class Bins(Result, HasInputs):
                 return True
             if not (flag := each.flag) or not flag.excludes:
                 return False
-            return flag.word == "identifier" or (flag.word != "leak" and len(own.places) > MANY_LEVELS)
+            return flag.word == "identifier" or (flag.word != "leak" and len(own.rules.listed) > MANY_LEVELS)
 
         return [own for own in self.binnings if not is_private(self.candidates[own.name], own)]
 

@@ -88,7 +88,7 @@ def checked_merge(binning: Binning, value: Any, into: Any) -> tuple[Any, Any]:
     if value is not None:
         value = _known(binning.name, value, [code for each in binning.bins for code in each.special], "special code")
     if into is not None and binning.categorical:
-        into = _known(binning.name, into, list(binning.places), "level")
+        into = _known(binning.name, into, list(binning.rules.listed), "level")
     elif isinstance(into, str):
         raise DataError(f"into= takes a number that lies in the bin to merge with, but is {quoted(into)}.")
     if value == into:
@@ -98,7 +98,7 @@ def checked_merge(binning: Binning, value: Any, into: Any) -> tuple[Any, Any]:
 
 def _means_missing(binning: Binning, value: Any) -> bool:
     if isinstance(value, str):
-        return value.casefold() == "missing" and value not in binning.places
+        return value.casefold() == "missing" and value not in binning.rules.listed
     return pd.isna(value) is True
 
 
@@ -121,7 +121,7 @@ def _grouped(binning: Binning, groups: tuple[tuple[Any, ...], ...]) -> Binning:
     last = len(binning.ordinary) - 1
     for i, each in enumerate(binning.ordinary):
         own = [tuple(level for level in each.levels if level not in named)]
-        own += [group for group in groups if binning.places.get(group[0], last) == i]
+        own += [group for group in groups if binning.rules.listed.get(group[0], last) == i]
         order = {level: place for place, level in enumerate(each.levels)}
         bins += [Bin(levels=levels) for levels in sorted(filter(None, own), key=lambda some: order.get(some[0], 0))]
     return _rebuilt(binning, bins)
@@ -152,8 +152,10 @@ def _merged(binning: Binning, value: Any, into: Any) -> Binning:
 
 def _place(binning: Binning, value: Any) -> int:
     if value is None:
-        return binning.missing_at
-    return int(binning.locate(Coded(np.array([0]), (value,)) if binning.categorical else np.array([float(value)]))[0])
+        return binning.missing_bin
+    return int(
+        binning.rules.locate(Coded(np.array([0]), (value,)) if binning.categorical else np.array([float(value)]))[0]
+    )
 
 
 def replayed(binning: Binning, edits: Iterable[Edit]) -> Binning:

@@ -101,7 +101,7 @@ def tally(places: Array, size: int, block: RawBlock) -> Array:
 
 def count_bins(binnings: Sequence[Binning], block: RawBlock) -> tuple[Array, ...]:
     """A block's rows and bads in every bin of every variable."""
-    return tuple(tally(each.locate(block.values[each.name]), len(each.bins), block) for each in binnings)
+    return tuple(tally(each.rules.locate(block.values[each.name]), len(each.bins), block) for each in binnings)
 
 
 def recounted(binnings: Sequence[Binning], rows: Any, smoothing: float) -> list[Binning]:

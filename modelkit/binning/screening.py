@@ -156,7 +156,7 @@ def cross_validated_iv(cells: Binning, limits: Limits, smoothing: float) -> floa
 def _homes(cells: Binning, merged: Binning) -> list[int]:
     """The bin that each cell was merged into."""
     if cells.categorical:
-        homes = [merged.places[each.levels[0]] for each in cells.ordinary]
+        homes = [merged.rules.listed[each.levels[0]] for each in cells.ordinary]
     else:
         homes = np.searchsorted(merged.edges, [each.lower for each in cells.ordinary], "right").tolist()
     return [*homes, *range(len(merged.ordinary), len(merged.bins))]

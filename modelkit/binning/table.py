@@ -1,6 +1,5 @@
 """One variable's bins: the rule that gives every possible value one bin, and each bin's counts."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +11,9 @@ import pandas as pd
 
 from modelkit.binning.woe import Totals, gini, information, weight_of_evidence
 from modelkit.core.arrays import Array
-from modelkit.core.errors import ModelkitError
 from modelkit.core.threads import in_order
-from modelkit.core.wording import quoted
-from modelkit.data.columns import Coded, Values
-from modelkit.data.float32 import float32_near
+from modelkit.data.bin_rules import BinRules
+from modelkit.data.columns import Values
 from modelkit.data.read_options import ReadOptions
 from modelkit.data.variables import Variable
 
@@ -106,14 +103,6 @@ class Binning:
             self.name, "category" if self.categorical else "number", levels, low, high, reading=self.reading
         )
 
-    def require_portable(self) -> None:
-        """Other systems each write a date in their own way, and would take every level for an unseen one."""
-        if self.times is not None:
-            raise ModelkitError(
-                f"The levels of {quoted(self.name)} are {self.times.kind}s, which cannot be matched outside Python. "
-                'Convert the column to text with .astype("str"), build the card again, and score that text.'
-            )
-
     @cached_property
     def ordinary(self) -> tuple[Bin, ...]:
         """The bins of values."""
@@ -124,32 +113,21 @@ class Binning:
         return () if self.categorical else tuple(each.lower for each in self.ordinary[1:])
 
     @cached_property
-    def places(self) -> dict[Any, int]:
-        """The bin of each level, special code and code for a missing value."""
-        named = {value: i for i, each in enumerate(self.bins) for value in (*each.levels, *each.special)}
-        return named | dict.fromkeys(self.variable.missing_codes, self.missing_at)
-
-    @cached_property
-    def lookup(self) -> dict[Any, int]:
-        """The bin of each value that is found by equality, before any edge is tried.
-
-        These are the `places`, and then a category's other spellings of the same type; or, for numbers, each float32
-        that belongs with its decimal in another bin than the edges give it.
-        """
-        if self.categorical:
-            spellings = self.variable.spellings
-            others = spellings.numbers if spellings.numeric else spellings.texts
-            return self.places | {form: self.places.get(level, self.missing_at) for form, level in others.items()}
-        found = dict(self.places)
-        for narrow, decimal in float32_near([*self.edges, *self.places]).items():
-            place = self.places.get(decimal, bisect_right(self.edges, decimal))
-            if place != bisect_right(self.edges, narrow):
-                found[narrow] = place
-        return found
-
-    @cached_property
-    def missing_at(self) -> int:
+    def missing_bin(self) -> int:
         return next(i for i, each in enumerate(self.bins) if each.missing)
+
+    @cached_property
+    def empty_bins(self) -> list[int]:
+        """The bins without training rows. A value that falls in one counts as unseen."""
+        return [i for i, each in enumerate(self.bins) if not each.count]
+
+    @cached_property
+    def rules(self) -> BinRules:
+        members = {value: i for i, each in enumerate(self.bins) for value in (*each.levels, *each.special)}
+        unseen_bin = len(self.bins) - 1 if self.categorical else None
+        return BinRules.of(
+            self.variable, members, edges=self.edges, missing_bin=self.missing_bin, unseen_bin=unseen_bin
+        )
 
     @cached_property
     def count(self) -> Array:
@@ -185,29 +163,12 @@ class Binning:
         turns = tuple(steps[np.diff(steps, prepend=0) != 0].astype(int))
         return {(): "flat", (1,): "rising", (-1,): "falling", (1, -1): "peak", (-1, 1): "valley"}.get(turns, "free")
 
-    def locate(self, values: Values) -> Array:
-        """The bin of each value: floats with NaN for missing, or coded levels."""
-        if isinstance(values, Coded):
-            known = Coded(np.arange(len(values.levels)), values.levels).positions_in(list(self.places))
-            by_level = np.array([*self.places.values(), len(self.bins) - 1])[known]
-            return np.append(by_level, self.missing_at).take(values.codes)
-        # On a block that fits the cache, a comparison per edge is several times faster than a binary search.
-        places = np.zeros(len(values), dtype=np.min_scalar_type(len(self.bins)))
-        above = np.empty(len(values), dtype=bool)
-        for edge in self.edges:
-            places += np.greater_equal(values, edge, out=above).view(np.uint8)
-        for value, place in self.lookup.items():
-            if np.equal(values, value, out=above).any():
-                places[above] = place
-        places += np.isnan(values, out=above) * places.dtype.type(self.missing_at)
-        return places
-
     def per_row(self, by_bin: Array, values: Values) -> Array:
         """The entry of `by_bin` for each value's bin."""
         result = np.empty(len(values), dtype=by_bin.dtype)
 
         def fill(span: slice) -> None:
-            by_bin.take(self.locate(values[span]), out=result[span], mode="clip")
+            by_bin.take(self.rules.locate(values[span]), out=result[span], mode="clip")
 
         list(in_order(fill, spans(len(values))))
         return result

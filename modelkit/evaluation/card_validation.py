@@ -163,7 +163,7 @@ class CardValidation(Result):
             sample: The name of a sample. By default the first that was given.
         """
         tables = []
-        for each, own in zip(self.card.scorer.binnings, self._sample(sample).whole.by_bin, strict=True):
+        for each, own in zip(self.card._table.binnings, self._sample(sample).whole.by_bin, strict=True):
             count, events = own[:, GOOD] + own[:, BAD], own[:, BAD]
             totals, filled = Totals(count.sum(), events.sum()), np.where(count > 0, count, np.nan)
             # The same added rows would flatten a smaller sample more, and make every variable seem weaker.
@@ -196,7 +196,7 @@ class CardValidation(Result):
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        binnings, by_bin = self.card.scorer.binnings, self._sample(sample).whole.by_bin
+        binnings, by_bin = self.card._table.binnings, self._sample(sample).whole.by_bin
         achieved, p_values = np.transpose(list(map(achieved_iv, binnings, by_bin)))
         turned = self.reversals(sample)["variable"].value_counts()
         columns = {
@@ -219,7 +219,7 @@ class CardValidation(Result):
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        return reversals_table(self.card.scorer.binnings, self._sample(sample).whole.by_bin)
+        return reversals_table(self.card._table.binnings, self._sample(sample).whole.by_bin)
 
     @remembered
     def stability(self, sample: str | None = None) -> pd.DataFrame:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from modelkit.core.errors import ModelkitError
 from modelkit.core.files import write_atomically
 from modelkit.core.options import require_type
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.families.ols import LinearFit
+from modelkit.models.fit import Fit
 from modelkit.scorecards.card import Scorecard
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def export(
-    model: Scorecard | LinearFit | LogisticFit,
+    model: Scorecard | Fit,
     path: str | os.PathLike[str],
     *,
     dialect: str | None = None,
@@ -47,14 +46,19 @@ def export(
     Returns:
         The path.
     """
-    require_type("export", model, (Scorecard, LinearFit, LogisticFit), "a scorecard, or a linear or logistic fit")
+    require_type("export", model, (Scorecard, Fit), "a scorecard or a fit")
     require_type("export", path, (str, os.PathLike), "the name of a file after the model")
     suffix = Path(path).suffix.lower()
     write = _writer(suffix, path)
     if suffix != ".sql" and not isinstance(model, Scorecard):
         raise ModelkitError(f"Only a scorecard can be exported as {suffix}. Export a regression as .sql.")
-    for each in model.characteristics if isinstance(model, Scorecard) else ():
-        each.binning.require_portable()
+    if isinstance(model, Scorecard):
+        model._table.require_portable()
+    elif model.family.link.sql is None:
+        raise ModelkitError(
+            f"export takes a fit whose prediction can be written in SQL, but got one of the {model.family.name} "
+            "family. To keep the model, use mk.save."
+        )
     for_sql = {"dialect": dialect, "table": table, "columns": columns}
     given = {**for_sql, "prefix": prefix, "reasons": reasons, "validation": validation, "cutoffs": cutoffs}
     options = {name: value for name, value in given.items() if value is not None}
@@ -67,7 +71,7 @@ def _writer(suffix: str, path: object) -> Callable[..., bytes]:
     """Each format's library loads only when it is used."""
     writers = {".sql": ("query", "as_sql"), ".pmml": ("pmml", "as_pmml"), ".xlsx": ("workbook", "as_workbook")}
     if suffix not in writers:
-        hint = " To keep a model as JSON, use mk.save." * (suffix == ".json")
+        hint = " To keep a model as JSON, use mk.save." if suffix == ".json" else ""
         raise ModelkitError(f"An export needs a file name that ends in .sql, .pmml or .xlsx, but got {path}.{hint}")
     module, function = writers[suffix]
     return getattr(import_module(f"modelkit.exports.{module}"), function)

@@ -3,20 +3,21 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, indent, tostring
 
 import modelkit
-from modelkit.binning.table import Bin, Binning, exact
+from modelkit.binning.table import Binning, exact
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_type
 from modelkit.core.wording import quoted
+from modelkit.data.bin_rules import InRange, IsMissing, IsOneOf, IsOther
 from modelkit.data.levels import PADDING
 from modelkit.exports.names import require_free_names
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.points import Characteristic
 from modelkit.scorecards.reasons import shared_wording
+from modelkit.scorecards.scaling import Scaling
 from modelkit.scorecards.scoring import USUAL_REASONS, reason_count
 
 NUDGE = 1e-10
@@ -32,29 +33,25 @@ def as_pmml(card: Scorecard, *, reasons: int = USUAL_REASONS, prefix: str = "") 
     require_type("prefix=", prefix, str, "text")
     # PMML adds up the losses of variables that share a reason code, which the card does not.
     target, shared = f"{prefix}points", bool(shared_wording(card.characteristics))
-    outputs = _outputs(card, reason_count(reasons), shared, prefix)
-    # The rules of a text input read it without its padding.
-    binnings = [
-        replace(each, name=f"{prefix}trimmed_{i}") if _type(each) is _TEXT else each
-        for i, each in enumerate(card.scorer.binnings, 1)
-    ]
-    derived = [_trimmed(own, name) for own, name in zip(binnings, card.variables, strict=True) if _type(own) is _TEXT]
-    unseen = _either([_is_unseen(each) for each in binnings if not each.count.all()])
+    outputs = _score_outputs(card.scaling, prefix) + _reason_outputs(card, reason_count(reasons), shared, prefix)
+    inputs = [_Field(each.binning, f"{prefix}trimmed_{i}") for i, each in enumerate(card.characteristics, 1)]
+    derived = [each.trimming() for each in inputs if each.type is _TEXT]
+    unseen = _combined("or", [each.is_unseen() for each in inputs if each.binning.empty_bins])
     derived.append(_tag("DerivedField", unseen, name=f"{prefix}any_unseen", **_TRUTH))
     require_free_names([target, *(each.attrib["name"] for each in (*derived, *outputs))], card.variables)
-    characteristics = [_characteristic(each, binnings[i], i + 1, shared) for i, each in enumerate(card.characteristics)]
-    fields = [*(_field(each.binning) for each in card.characteristics), _tag("DataField", name=target, **_NUMBER)]
-    inputs = [_tag("MiningField", name=name) for name in card.variables]
+    characteristics = [_characteristic(each, inputs[i], i + 1, shared) for i, each in enumerate(card.characteristics)]
+    fields = [*(each.declaration() for each in inputs), _tag("DataField", name=target, **_NUMBER)]
+    used = [_tag("MiningField", name=name) for name in card.variables]
     model = _tag(
         "Scorecard",
-        _tag("MiningSchema", *inputs, _tag("MiningField", name=target, usageType="target")),
+        _tag("MiningSchema", *used, _tag("MiningField", name=target, usageType="target")),
         _tag("Output", *outputs),
         _tag("Characteristics", *characteristics),
         functionName="regression",
         initialScore=0,
         useReasonCodes=True,
         reasonCodeAlgorithm="pointsBelow",
-        baselineMethod="max" if card.baseline == "max" else "mean" if card.baseline == "mean" else "other",
+        baselineMethod=card.baseline if card.baseline in ("max", "mean") else "other",
     )
     made_by = _tag("Application", name="modelkit", version=modelkit.__version__)
     header = _tag("Header", made_by, description=f"Scorecard: {card.scaling}. A higher score means less risk.")
@@ -84,76 +81,6 @@ def _tag(tag: str, *children: Element, text: Any = None, **attributes: Any) -> E
     return element
 
 
-def _type(binning: Binning) -> dict[str, str]:
-    if binning.variable.numeric:
-        return _NUMBER
-    return _TRUTH if all(isinstance(level, bool) for level in binning.places) else _TEXT
-
-
-def _field(binning: Binning) -> Element:
-    """No level is declared, since any other would then be invalid rather than unseen."""
-    kind = _type(binning)
-    nan = [_tag("Value", value="NaN", property="missing")] * (kind is _NUMBER)
-    return _tag("DataField", *nan, name=binning.name, **kind)
-
-
-def _values(binning: Binning, forms: Iterable[Any]) -> list[Any]:
-    """Some keys of the binning's `lookup`, in the type of its field."""
-    kind = _type(binning)
-    if kind is _TRUTH:
-        return [form for form in forms if isinstance(form, bool)]
-    return list(dict.fromkeys(map(float if kind is _NUMBER else str, forms)))
-
-
-def _named(binning: Binning, own: Bin) -> list[Any]:
-    return [value for value, place in binning.lookup.items() if binning.bins[place] is own]
-
-
-def _joined(operator: str, tests: Sequence[Element]) -> Element:
-    if not tests:
-        return _tag("False")
-    return tests[0] if len(tests) == 1 else _tag("CompoundPredicate", *tests, booleanOperator=operator)
-
-
-def _predicate(binning: Binning, own: Bin) -> Element:
-    """True of one bin's values alone, so that the order of the attributes does not matter."""
-
-    def test(operator: str, *value: Any) -> Element:
-        return _tag("SimplePredicate", field=binning.name, operator=operator, **{"value": value[0]} if value else {})
-
-    ways = [test("isMissing")] * own.missing
-    ways += [test("equal", value) for value in _values(binning, _named(binning, own))]
-    if own.role == "unseen":
-        ways.append(
-            _joined("and", [test("isNotMissing"), *(test("notEqual", v) for v in _values(binning, binning.lookup))])
-        )
-    elif own.lower < own.upper:
-        limits = [
-            test(op, at) for op, at in (("greaterOrEqual", own.lower), ("lessThan", own.upper)) if math.isfinite(at)
-        ]
-        limits += [test("notEqual", float(code)) for code in binning.lookup if own.lower <= code <= own.upper]
-        ways.append(_joined("and", limits or [test("isNotMissing")]))
-    return _joined("or", ways)
-
-
-def _ending(position: int) -> str:
-    return f" [{position:04}]"
-
-
-def _characteristic(each: Characteristic, binning: Binning, position: int, shared: bool) -> Element:
-    """A bin that the card refuses has no attribute, which makes the result invalid."""
-    suffix = _ending(position) * shared
-    attributes = [
-        _tag("Attribute", _predicate(binning, own), partialScore=points, reasonCode=text + suffix)
-        for own, points, text in zip(binning.bins, each.points, each.reasons, strict=True)
-        if not math.isnan(points)
-    ]
-    # The card rounds losses to a millionth, which matters only where the points themselves have more decimals.
-    rounding = 5e-7 * any(points != round(points, 6) for points in each.points if not math.isnan(points))
-    baseline = round(each.baseline - position * NUDGE - rounding, 12)
-    return _tag("Characteristic", *attributes, name=each.name, baselineScore=baseline)
-
-
 def _apply(function: str, *arguments: Any) -> Element:
     given = (each if isinstance(each, Element) else _constant(float(each)) for each in arguments)
     return _tag("Apply", *given, function=function)
@@ -164,8 +91,26 @@ def _constant(value: Any) -> Element:
     return _tag("Constant", text=value, dataType=kind)
 
 
-def _whole(number: int) -> Element:
+def _integer(number: int) -> Element:
     return _tag("Constant", text=number, dataType="integer")
+
+
+def _reference(field: str) -> Element:
+    return _tag("FieldRef", field=field)
+
+
+def _combined(operator: str, tests: Sequence[Element]) -> Element:
+    """The "and" or the "or" of some expressions."""
+    if not tests:
+        return _constant(operator == "and")
+    return tests[0] if len(tests) == 1 else _apply(operator, *tests)
+
+
+def _compound(operator: str, predicates: Sequence[Element]) -> Element:
+    """The same for predicates, which PMML keeps apart from expressions."""
+    if not predicates:
+        return _tag("False")
+    return predicates[0] if len(predicates) == 1 else _tag("CompoundPredicate", *predicates, booleanOperator=operator)
 
 
 def _among_texts(field: str, texts: Iterable[str]) -> Element:
@@ -174,86 +119,161 @@ def _among_texts(field: str, texts: Iterable[str]) -> Element:
     return _apply("greaterThan", _apply("sum", 0, *marks), 0)
 
 
-def _trimmed(binning: Binning, source: str) -> Element:
-    """The input `source` without its padding, unless that is part of a level."""
-    # pypmml misreads a Constant that has a closing bracket, so the pattern has no class of characters.
-    field, padding = _tag("FieldRef", field=source), "|".join(f"\\u{ord(each):04x}" for each in PADDING)
-    value = _apply("replace", field, _constant(f"(?s)^(?:{padding})*(.*?)(?:{padding})*$"), _constant("$1"))
-    if padded := binning.variable.spellings.padded:
-        value = _apply("if", _among_texts(source, padded), field, value)
-    return _tag("DerivedField", _apply("if", _apply("isNotMissing", field), value), name=binning.name, **_TEXT)
+class _Field:
+    """One input and its bin rules. The rules of a text input read a derived field, which has no padding."""
+
+    def __init__(self, binning: Binning, trimmed_name: str) -> None:
+        self.binning, self.rules = binning, binning.rules
+        if binning.variable.numeric:
+            self.type = _NUMBER
+        else:
+            self.type = _TRUTH if all(isinstance(level, bool) for level in self.rules.listed) else _TEXT
+        self.name = trimmed_name if self.type is _TEXT else binning.name
+
+    def declaration(self) -> Element:
+        """No level is declared, since any other would then be invalid rather than unseen."""
+        nan = [_tag("Value", value="NaN", property="missing")] if self.type is _NUMBER else []
+        return _tag("DataField", *nan, name=self.binning.name, **self.type)
+
+    def trimming(self) -> Element:
+        """The input without its padding, unless that is part of a level."""
+        # pypmml misreads a Constant that has a closing bracket, so the pattern has no class of characters.
+        given, padding = _reference(self.binning.name), "|".join(f"\\u{ord(each):04x}" for each in PADDING)
+        value = _apply("replace", given, _constant(f"(?s)^(?:{padding})*(.*?)(?:{padding})*$"), _constant("$1"))
+        if padded := self.binning.variable.spellings.padded:
+            value = _apply("if", _among_texts(self.binning.name, padded), given, value)
+        return _tag("DerivedField", _apply("if", _apply("isNotMissing", given), value), name=self.name, **_TEXT)
+
+    def predicate(self, bin: int) -> Element:
+        """True of one bin's values alone, so that the order of the attributes does not matter."""
+
+        def test(operator: str, value: Any = None) -> Element:
+            compared = {} if value is None else {"value": value}
+            return _tag("SimplePredicate", field=self.name, operator=operator, **compared)
+
+        ways = []
+        for rule in self.rules.for_bin(bin):
+            if isinstance(rule, IsMissing):
+                ways.append(test("isMissing"))
+            match rule:
+                case IsMissing() | IsOneOf():
+                    ways += [test("equal", value) for value in self._typed(self.rules.spellings(rule))]
+                case InRange():
+                    ways.append(
+                        _compound("and", [test(*each) for each in self._bounds(rule)] or [test("isNotMissing")])
+                    )
+                case IsOther():
+                    others = [test("notEqual", value) for value in self._typed(self.rules.exceptions(rule))]
+                    ways.append(_compound("and", [test("isNotMissing"), *others]))
+        return _compound("or", ways)
+
+    def is_unseen(self) -> Element:
+        """An expression for whether the value falls in a bin without training rows."""
+        value, empty, ways = _reference(self.name), self.binning.empty_bins, []
+        for rule in (rule for bin in empty for rule in self.rules.for_bin(bin)):
+            match rule:
+                case IsMissing() | IsOneOf() if spellings := self._typed(self.rules.spellings(rule)):
+                    ways.append(self._among(spellings))
+                case InRange():
+                    ways.append(_combined("and", [_apply(test, value, bound) for test, bound in self._bounds(rule)]))
+                case IsOther():
+                    ways.append(_apply("not", self._among(self._typed(self.rules.exceptions(rule)))))
+        if_missing = _constant(self.rules.missing_bin in empty)
+        return _apply("if", _apply("isMissing", value), if_missing, _combined("or", ways))
+
+    def _typed(self, values: Iterable[Any]) -> list[Any]:
+        if self.type is _TRUTH:
+            return [value for value in values if isinstance(value, bool)]
+        return list(dict.fromkeys(map(float if self.type is _NUMBER else str, values)))
+
+    def _bounds(self, rule: InRange) -> list[tuple[str, float]]:
+        """The comparisons that a value in the range passes."""
+        ends = [("greaterOrEqual", rule.lower), ("lessThan", rule.upper)]
+        exceptions = [("notEqual", float(value)) for value in self.rules.exceptions(rule)]
+        return [(test, end) for test, end in ends if math.isfinite(end)] + exceptions
+
+    def _among(self, values: Sequence[Any]) -> Element:
+        if self.type is _TEXT:
+            return _among_texts(self.name, values)
+        return _apply("isIn", _reference(self.name), *map(_constant, values))
 
 
-def _is_unseen(binning: Binning) -> Element:
-    field, empty = _tag("FieldRef", field=binning.name), [each for each in binning.bins if not each.count]
-
-    def among(levels: Iterable[Any]) -> Element:
-        if _type(binning) is not _TEXT:
-            return _apply("isIn", field, *map(_constant, _values(binning, levels)))
-        return _among_texts(binning.name, _values(binning, levels))
-
-    ways = []
-    for own in empty:
-        if named := _values(binning, _named(binning, own)):
-            ways.append(among(named))
-        if own.role == "unseen":
-            ways.append(_apply("not", among(binning.lookup)))
-        elif own.lower < own.upper:
-            limits = [
-                (op, at) for op, at in (("greaterOrEqual", own.lower), ("lessThan", own.upper)) if math.isfinite(at)
-            ]
-            limits += [("notEqual", code) for code in binning.lookup]
-            ways.append(_either([_apply(op, field, at) for op, at in limits] or [_constant(True)], "and"))
-    return _apply("if", _apply("isMissing", field), _constant(not binning.count[binning.missing_at]), _either(ways))
+def _position_suffix(position: int) -> str:
+    return f" [{position:04}]"
 
 
-def _either(tests: Sequence[Element], operator: str = "or") -> Element:
-    return _apply(operator, *tests) if len(tests) > 1 else tests[0] if tests else _constant(False)
+def _characteristic(each: Characteristic, field: _Field, position: int, shared: bool) -> Element:
+    """A bin that the card refuses has no attribute, which makes the result invalid."""
+    suffix = _position_suffix(position) if shared else ""
+    scored = {bin: points for bin, points in enumerate(each.points) if not math.isnan(points)}
+    attributes = [
+        _tag("Attribute", field.predicate(bin), partialScore=points, reasonCode=each.reasons[bin] + suffix)
+        for bin, points in scored.items()
+    ]
+    # The card rounds losses to a millionth, which matters only where the points themselves have more decimals.
+    rounding = 5e-7 if any(points != round(points, 6) for points in scored.values()) else 0
+    baseline = round(each.baseline - position * NUDGE - rounding, 12)
+    return _tag("Characteristic", *attributes, name=each.name, baselineScore=baseline)
 
 
-def _outputs(card: Scorecard, reasons: int, shared: bool, prefix: str) -> list[Element]:
-    def output(
-        name: str, kind: dict[str, str], *source: Element, feature: str = "transformedValue", **more: Any
-    ) -> None:
-        fields.append(_tag("OutputField", *source, name=prefix + name, **kind, feature=feature, **more))
+def _output(
+    name: str, kind: dict[str, str], *source: Element, feature: str = "transformedValue", **more: Any
+) -> Element:
+    return _tag("OutputField", *source, name=name, **kind, feature=feature, **more)
+
+
+def _score_outputs(scaling: Scaling, prefix: str) -> list[Element]:
+    total, score = f"{prefix}sum", f"{prefix}score"
+    if scaling.decimals:
+        unit = 10**scaling.decimals
+        outputs = [
+            _output(total, _NUMBER, feature="predictedValue", isFinalResult=False),
+            _output(score, _NUMBER, _apply("/", _apply("round", _apply("*", _reference(total), unit)), unit)),
+        ]
+    else:
+        outputs = [_output(score, _NUMBER, feature="predictedValue")]
+    log_odds = _apply("/", _apply("-", _reference(score), scaling.offset), scaling.factor)
+    probability = _apply("/", 1, _apply("+", 1, _apply("exp", _apply("min", log_odds, 700))))
+    return [
+        *outputs,
+        _output(f"{prefix}probability", _NUMBER, probability),
+        _output(f"{prefix}unseen", _TRUTH, _reference(f"{prefix}any_unseen")),
+    ]
+
+
+def _reason_outputs(card: Scorecard, reasons: int, shared: bool, prefix: str) -> list[Element]:
+    """The evaluator's own codes, and the reasons that are left of them without repeats."""
+    outputs = []
+
+    def add(name: str, kind: dict[str, str], *source: Element, **more: Any) -> None:
+        outputs.append(_output(prefix + name, kind, *source, **more))
 
     def field(name: str) -> Element:
-        return _tag("FieldRef", field=prefix + name)
+        return _reference(prefix + name)
 
-    fields, scaling = list[Element](), card.scaling
-    if scaling.decimals:
-        output("sum", _NUMBER, feature="predictedValue", isFinalResult=False)
-        unit = 10**scaling.decimals
-        output("score", _NUMBER, _apply("/", _apply("round", _apply("*", field("sum"), unit)), unit))
-    else:
-        output("score", _NUMBER, feature="predictedValue")
-    good_odds = _apply(
-        "exp", _apply("min", _apply("/", _apply("-", field("score"), scaling.offset), scaling.factor), 700)
-    )
-    output("probability", _NUMBER, _apply("/", 1, _apply("+", 1, good_odds)))
-    output("unseen", _TRUTH, field("any_unseen"))
-    ending = _whole(len(_ending(1)))
+    suffix_length = _integer(len(_position_suffix(1)))
     # Each variable that shares its wording may give a repeat, for which one more code is needed.
     spare = max(len(set().union(*shared_wording(card.characteristics).values())) - 1, 0)
     codes = max(min(reasons + spare, len(card.variables)), reasons) if reasons else 0
     for rank in range(1, codes + 1):
-        output(f"code_{rank}", _TEXT, feature="reasonCode", rank=rank, isFinalResult=False)
+        add(f"code_{rank}", _TEXT, feature="reasonCode", rank=rank, isFinalResult=False)
         code = field(f"code_{rank}")
         given = _apply("isNotMissing", code)
         if not shared:
             # Some evaluators repeat the last reason when there are no more.
             worded = _apply("if", _apply("notEqual", code, field(f"code_{rank - 1}")), code) if rank > 1 else code
-            output(f"reason_{rank}", _TEXT, _apply("if", given, worded))
+            add(f"reason_{rank}", _TEXT, _apply("if", given, worded))
             continue
-        worded = _apply("substring", code, _whole(1), _apply("-", _apply("stringLength", code), ending))
-        output(f"wording_{rank}", _TEXT, _apply("if", given, worded), isFinalResult=False)
+        worded = _apply("substring", code, _integer(1), _apply("-", _apply("stringLength", code), suffix_length))
+        add(f"wording_{rank}", _TEXT, _apply("if", given, worded), isFinalResult=False)
         repeats = [_apply("equal", field(f"wording_{rank}"), field(f"wording_{i}")) for i in range(1, rank)]
-        new = _apply("if", given, _apply("if", _either(repeats), 0, 1), 0)
+        new = _apply("if", given, _apply("if", _combined("or", repeats), 0, 1), 0)
         so_far = _apply("+", field(f"distinct_{rank - 1}"), new) if rank > 1 else new
-        output(f"distinct_{rank}", _NUMBER, so_far, isFinalResult=False)
+        add(f"distinct_{rank}", _NUMBER, so_far, isFinalResult=False)
     for number in range(1, reasons + 1) if shared else ():
+        # Reason n is the wording of the first code at which n different ones have been given.
         first: list[Element] = []
         for rank in range(min(number + spare, codes), number - 1, -1):
             first = [_apply("if", _apply("equal", field(f"distinct_{rank}"), number), field(f"wording_{rank}"), *first)]
-        output(f"reason_{number}", _TEXT, *first)
-    return fields
+        add(f"reason_{number}", _TEXT, *first)
+    return outputs

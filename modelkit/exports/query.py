@@ -32,7 +32,7 @@ def as_sql(
     writer = Writer(dialect, names)
     require_few_columns(len(names) + (3 + reason_count(reasons) if isinstance(model, Scorecard) else 1), writer.dialect)
     if isinstance(model, Scorecard):
-        added = card_columns(model, writer, reasons=reason_count(reasons))
+        added = card_columns(model._table, writer, reasons=reason_count(reasons))
         about = f"Scorecard: {model.scaling}. A higher score means less risk."
     elif reasons:
         raise ModelkitError("reasons= is for scorecards. A regression has no reason codes.")
@@ -44,7 +44,7 @@ def as_sql(
     header = [
         about,
         "If the database calls a name ambiguous, the table already has that column: export again with a prefix.",
-        f"Written by modelkit for {writer.habits.title}.",
+        f"Written by modelkit for {writer.traits.title}.",
     ]
     return "".join([*(f"-- {line}\n" for line in header), writer.select(added, table), "\n"]).encode()
 

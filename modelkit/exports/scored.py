@@ -22,7 +22,7 @@ def with_plain_numbers(text: pd.DataFrame) -> pd.DataFrame:
 
 def as_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """Quotes only where they are needed. Arrow's own writer quotes all text, and pandas' is several times slower."""
-    columns = [_fields(pd.concat([pd.Series([name], dtype="str"), _texts(own)])) for name, own in table.items()]
+    columns = [_fields(pd.concat([pd.Series([name], dtype="str"), _texts(values)])) for name, values in table.items()]
     lines = pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")[0 if header else 1 :]
     return (
         pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _NEWLINE)[0].as_buffer().to_pybytes()
@@ -58,9 +58,10 @@ def write_parquet(file: BinaryIO, tables: Iterator[pa.Table]) -> None:
 
 
 def as_sheet(table: pd.DataFrame) -> bytes:
-    from modelkit.exports.sheets import Book
+    from modelkit.exports.sheets import Workbook
 
-    book = Book()
-    book.table(sheet := book.sheet("Scores"), 0, table)
-    sheet.freeze_panes(1, 0)
+    book = Workbook()
+    sheet = book.sheet("Scores")
+    sheet.table(0, table)
+    sheet.worksheet.freeze_panes(1, 0)
     return book.content()

@@ -22,9 +22,9 @@ _STYLES: dict[str, dict[str, Any]] = {
     "head": {"bold": True, "bottom": 1, "bg_color": "#eef1f4"},
     "right": {"align": "right"},
     "left": {"align": "left"},
-    "apart": {"indent": 1},
+    "indented": {"indent": 1},
     "input": {"bg_color": "#fff8dc", "border": 1, "border_color": "#d0d7de", "align": "left"},
-    "rule": {"top": 1, "top_color": "#d0d7de"},
+    "line above": {"top": 1, "top_color": "#d0d7de"},
 }
 
 
@@ -33,87 +33,99 @@ def is_cell_number(value: Any) -> bool:
     return isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15)
 
 
-def in_range(value: Any) -> Any:
+def _in_range(value: Any) -> Any:
     return math.copysign(LARGEST, value) if isinstance(value, float) and abs(value) > LARGEST else value
 
 
-class Book:
+class Workbook:
     """A workbook in memory."""
 
     def __init__(self) -> None:
         self._content, self._formats = io.BytesIO(), dict[Any, Any]()
-        self.book = xlsxwriter.Workbook(self._content, {"in_memory": True, "remove_timezone": True})
-        self._widths: dict[Any, dict[int, int]] = {}
+        self._book = xlsxwriter.Workbook(self._content, {"in_memory": True, "remove_timezone": True})
 
-    def sheet(self, name: str) -> Any:
-        sheet = self.book.add_worksheet(name)
-        sheet.hide_gridlines(2)
-        sheet.set_landscape()
-        sheet.fit_to_pages(1, 0)
-        self._widths[sheet] = {}
-        return sheet
+    def sheet(self, name: str) -> "Sheet":
+        return Sheet(self._book.add_worksheet(name), self._format)
 
-    def style(self, *names: str, shown: str = "General") -> Any:
-        if (key := (names, shown)) not in self._formats:
-            features = {feature: value for name in names for feature, value in _STYLES[name].items()}
-            self._formats[key] = self.book.add_format(features | {"num_format": shown})
+    def _format(self, styles: tuple[str, ...], number_format: str) -> Any:
+        if (key := (styles, number_format)) not in self._formats:
+            features = {feature: value for name in styles for feature, value in _STYLES[name].items()}
+            self._formats[key] = self._book.add_format(features | {"num_format": number_format})
         return self._formats[key]
 
-    def put(self, sheet: Any, row: int, column: int, value: Any, *styles: str, shown: str = "General") -> None:
+    def content(self) -> bytes:
+        self._book.close()
+        return self._content.getvalue()
+
+
+class Sheet:
+    """Rows and columns count from 0. `styles` are keys of `_STYLES`."""
+
+    def __init__(self, worksheet: Any, format_of: Callable[[tuple[str, ...], str], Any]) -> None:
+        self.worksheet, self._format, self._widths = worksheet, format_of, dict[int, int]()
+        worksheet.hide_gridlines(2)
+        worksheet.set_landscape()
+        worksheet.fit_to_pages(1, 0)
+
+    def put(self, row: int, column: int, value: Any, *styles: str, number_format: str = "General") -> None:
         if isinstance(value, float) and math.isinf(value):
             value, styles = "−∞" if value < 0 else "∞", (*styles, "right")
         if isinstance(value, pd.Timestamp):
-            shown = "yyyy-mm-dd" if value == value.normalize() else "yyyy-mm-dd hh:mm:ss"
-        style = self.style(*styles, shown=shown)
+            number_format = "yyyy-mm-dd" if value == value.normalize() else "yyyy-mm-dd hh:mm:ss"
+        style = self._format(styles, number_format)
         if pd.isna(value) is True:
-            sheet.write_blank(row, column, None, style)
+            self.worksheet.write_blank(row, column, None, style)
         elif isinstance(value, pd.Timestamp) or is_cell_number(value):
-            sheet.write(row, column, in_range(value), style)
+            self.worksheet.write(row, column, _in_range(value), style)
         elif len(text := str(value)) > LONGEST_TEXT:
             raise ModelkitError(f"A cell of a workbook holds {LONGEST_TEXT:,} characters, too few for {quoted(text)}.")
         elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup
-            sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], style)
+            self.worksheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], style)
         else:
-            sheet.write_string(row, column, text, style)
+            self.worksheet.write_string(row, column, text, style)
 
-    def widen(self, sheet: Any, column: int, characters: int) -> None:
-        widths = self._widths[sheet]
-        widths[column] = max(widths.get(column, 0), min(characters, 60) + 3)
-        sheet.set_column(column, column, widths[column])
+    def formula(self, cell: str, formula: str, value: Any, *styles: str, number_format: str = "General") -> None:
+        """`cell` is such as "B5". The formula's `value` is stored too, for viewers that do not calculate."""
+        stored = "" if value is None else _in_range(value)
+        self.worksheet.write_formula(cell, f"={formula}", self._format(styles, number_format), stored)
+
+    def offer_choices(self, row: int, column: int, cells: str) -> None:
+        """A drop-down list, which allows any other value too."""
+        options = {"validate": "list", "source": f"={cells}", "show_error": False}
+        self.worksheet.data_validation(row, column, row, column, options)
+
+    def widen(self, column: int, characters: int) -> None:
+        self._widths[column] = max(self._widths.get(column, 0), min(characters, 60) + 3)
+        self.worksheet.set_column(column, column, self._widths[column])
 
     def table(
         self,
-        sheet: Any,
         top: int,
         frame: pd.DataFrame,
         *,
-        shown: Mapping[str, str] | None = None,
+        number_formats: Mapping[str, str] | None = None,
         heading: Callable[[str], str] = str,
         grouped: bool = False,
     ) -> int:
-        """Write from row `top`, and give the next row. If `grouped`, rules part the values of the first column."""
+        """Write from row `top`, and give the next row. If `grouped`, a line marks each change in the first column."""
         if top + len(frame) >= MOST_ROWS or frame.shape[1] > MOST_COLUMNS:
             raise ModelkitError(
                 f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, but the table has {len(frame):,} and "
                 f"{frame.shape[1]:,}. Write a .csv or .parquet file."
             )
-        first = frame.iloc[:, 0]
-        rules = [("rule",) * (grouped and new and i > 0) for i, new in enumerate(first.ne(first.shift()).tolist())]
+        starts = frame.iloc[:, 0].ne(frame.iloc[:, 0].shift()).tolist()
+        borders = [("line above",) if grouped and new and i > 0 else () for i, new in enumerate(starts)]
         for column, (name, values) in enumerate(frame.items()):
-            numeric, own = values.dtype.kind in "iufbM", (shown or {}).get(name, "General")
-            align = ("right",) if numeric else ("left", "apart") if column else ("left",)
-            self.put(sheet, top, column, heading(name), "head", *align)
+            numeric, number_format = values.dtype.kind in "iufbM", (number_formats or {}).get(name, "General")
+            align = ("right",) if numeric else ("left", "indented") if column else ("left",)
+            self.put(top, column, heading(name), "head", *align)
             cells = values.tolist()
-            styles = {rule: self.style(*align, *rule, shown=own) for rule in dict.fromkeys(rules)}
-            for row, (value, rule) in enumerate(zip(cells, rules, strict=True), top + 1):
+            styles = {border: self._format((*align, *border), number_format) for border in dict.fromkeys(borders)}
+            for row, (value, border) in enumerate(zip(cells, borders, strict=True), top + 1):
                 if type(value) is float and abs(value) <= LARGEST:  # Most cells, which need none of the care of `put`.
-                    sheet.write_number(row, column, value, styles[rule])
+                    self.worksheet.write_number(row, column, value, styles[border])
                 else:
-                    self.put(sheet, row, column, value, *align, *rule, shown=own)
-            lengths = [cell_len(str(value)) for value in cells[:1000]] if own == "General" else [7]
-            self.widen(sheet, column, max([cell_len(heading(name)), *lengths]))
+                    self.put(row, column, value, *align, *border, number_format=number_format)
+            lengths = [cell_len(str(value)) for value in cells[:1000]] if number_format == "General" else [7]
+            self.widen(column, max([cell_len(heading(name)), *lengths]))
         return top + 1 + len(frame)
-
-    def content(self) -> bytes:
-        self.book.close()
-        return self._content.getvalue()

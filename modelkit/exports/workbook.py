@@ -12,16 +12,16 @@ from modelkit.evaluation import cutoffs as deciding
 from modelkit.evaluation.card_validation import CardValidation
 from modelkit.evaluation.validate import validate
 from modelkit.exports.calculator import REFUSED, points_format, rules_table, write_calculator
-from modelkit.exports.sheets import Book
+from modelkit.exports.sheets import Workbook
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.scoring import USUAL_REASONS, reason_count
 
 MOST_TESTED_VARIABLES = 200
-"""The test cases have rows and a column for each variable: with this many, about a million cells."""
+"""Each variable adds both rows and a column to the test cases. With this many, they fill about a million cells."""
 _COUNTS = "n count events approved goods bads"
 _SHARES = "event_rate share predicted gain approval_rate bad_rate predicted_bad_rate declined_bad_rate"
 _FIGURES = "woe iv training_iv psi auc auc_low auc_high gini ks brier lift binomial_p jeffreys_p approval_ratio"
-_SHOWN = {
+_NUMBER_FORMATS = {
     **dict.fromkeys(_COUNTS.split(), "#,##0"),
     **dict.fromkeys(_SHARES.split(), "0.0%"),
     **dict.fromkeys(_FIGURES.split(), "0.000"),
@@ -56,25 +56,27 @@ def as_workbook(
     for option, other in {"validation": validation.card, "cutoffs": cutoffs.model}.items():
         if not (isinstance(other, Scorecard) and _same_scores(card, other)):
             raise ModelkitError(f"{option}= was worked out for another model. Work it out again for this card.")
-    book, shown, table = Book(), _SHOWN | {"points": points_format(card)}, card.tidy()
-    write_calculator(book, book.sheet("Calculator"), card, reason_count(reasons))
-    _listing(book, "Points", _points(card, table), shown)
-    _listing(book, "Bins", table[["variable", "bin", "count", "share", "events", "event_rate", "woe", "iv"]], shown)
-    _tables(book, "Validation", _validation_tables(validation), validation.notes)
-    _tables(book, "Cut-offs", _cutoff_tables(cutoffs), cutoffs.notes)
-    _test_cases(book, card, reasons)
-    _listing(book, "Rules", rules_table(card), {})
+    book, number_formats, table = Workbook(), _NUMBER_FORMATS | {"points": points_format(card)}, card.tidy()
+    write_calculator(book.sheet("Calculator"), card, reason_count(reasons))
+    _add_listing(book, "Points", _points(card, table), number_formats)
+    _add_listing(
+        book, "Bins", table[["variable", "bin", "count", "share", "events", "event_rate", "woe", "iv"]], number_formats
+    )
+    _add_tables(book, "Validation", _validation_tables(validation), validation.notes)
+    _add_tables(book, "Cut-offs", _cutoff_tables(cutoffs), cutoffs.notes)
+    _add_test_cases(book, card, reasons)
+    _add_listing(book, "Rules", rules_table(card), {})
     return book.content()
 
 
-def _test_cases(book: Book, card: Scorecard, reasons: int) -> None:
+def _add_test_cases(book: Workbook, card: Scorecard, reasons: int) -> None:
     sheet = book.sheet("Test cases")
     if len(card.variables) > MOST_TESTED_VARIABLES:
         note = f"With over {MOST_TESTED_VARIABLES} variables, the cases would swamp a sheet. Use card.test_cases()."
-        book.put(sheet, 0, 0, note, "note")
+        sheet.put(0, 0, note, "note")
     else:
-        book.table(sheet, 0, card.test_cases(reasons=reasons))
-        sheet.freeze_panes(1, 2)
+        sheet.table(0, card.test_cases(reasons=reasons))
+        sheet.worksheet.freeze_panes(1, 2)
 
 
 def _same_scores(card: Scorecard, other: Scorecard) -> bool:
@@ -88,7 +90,7 @@ def _heading(name: str) -> str:
 
 
 def _points(card: Scorecard, table: pd.DataFrame) -> pd.DataFrame:
-    """The calculator reads these columns by their places."""
+    """The calculator reads these columns by their positions."""
     points = table["points"]
     return table[["variable", "bin"]].assign(
         points=points.astype(object).where(points.notna(), REFUSED) if points.hasnans else points,
@@ -98,38 +100,40 @@ def _points(card: Scorecard, table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _listing(book: Book, name: str, table: pd.DataFrame, shown: Mapping[str, str]) -> None:
+def _add_listing(book: Workbook, name: str, table: pd.DataFrame, number_formats: Mapping[str, str]) -> None:
     sheet = book.sheet(name)
-    book.table(sheet, 0, table, shown=shown, heading=_heading, grouped=True)
-    sheet.freeze_panes(1, 0)
-    sheet.repeat_rows(0)
+    sheet.table(0, table, number_formats=number_formats, heading=_heading, grouped=True)
+    sheet.worksheet.freeze_panes(1, 0)
+    sheet.worksheet.repeat_rows(0)
 
 
-def _tables(book: Book, name: str, tables: Mapping[str, pd.DataFrame], notes: Iterable[str]) -> None:
+def _add_tables(book: Workbook, name: str, tables: Mapping[str, pd.DataFrame], notes: Iterable[str]) -> None:
     sheet, row = book.sheet(name), 0
-    book.put(sheet, 0, 0, name, "title")
+    sheet.put(0, 0, name, "title")
     for row, note in enumerate(notes, 1):
-        book.put(sheet, row, 0, note, "note")
+        sheet.put(row, 0, note, "note")
     for caption, table in tables.items():
-        book.put(sheet, row + 2, 0, caption, "caption")
-        row = book.table(sheet, row + 3, table.dropna(axis=1, how="all"), shown=_SHOWN, heading=_heading) - 1
+        sheet.put(row + 2, 0, caption, "caption")
+        row = (
+            sheet.table(row + 3, table.dropna(axis=1, how="all"), number_formats=_NUMBER_FORMATS, heading=_heading) - 1
+        )
 
 
-def _validation_tables(checked: CardValidation) -> dict[str, Any]:
-    tables = {"Samples, with 95% limits of the AUC": checked.samples()[_SAMPLES.split()]}
-    tables |= {f"Score bands: {name}": checked.tidy(name)[_BANDS.split()] for name in checked.counted}
-    if len(checked.counted) > 1:
-        tables[f"Variables: {checked.main}"] = checked.variables().rename(columns={"iv": "refitted_iv"})[
+def _validation_tables(validation: CardValidation) -> dict[str, Any]:
+    tables = {"Samples, with the 95% confidence interval of the AUC": validation.samples()[_SAMPLES.split()]}
+    tables |= {f"Score bands: {name}": validation.tidy(name)[_BANDS.split()] for name in validation.counted}
+    if len(validation.counted) > 1:
+        tables[f"Variables: {validation.main}"] = validation.variables().rename(columns={"iv": "refitted_iv"})[
             _VARIABLES.split()
         ]
-    if checked.by is not None:
-        tables[f"Segments by {checked.by}: {checked.main}"] = checked.segments()[_SEGMENTS.split()]
+    if validation.by is not None:
+        tables[f"Segments by {validation.by}: {validation.main}"] = validation.segments()[_SEGMENTS.split()]
     return tables
 
 
-def _cutoff_tables(found: deciding.Cutoffs) -> dict[str, Any]:
-    every = found.tidy()
-    tables = {} if found.chosen is None else {"The chosen cut-off": found.glance()[every.columns]}
-    if found.swapped is not None:
-        tables["Swap sets"] = found.swaps()
+def _cutoff_tables(cutoffs: deciding.Cutoffs) -> dict[str, Any]:
+    every = cutoffs.tidy()
+    tables = {} if cutoffs.chosen is None else {"The chosen cut-off": cutoffs.glance()[every.columns]}
+    if cutoffs.swapped is not None:
+        tables["Swap sets"] = cutoffs.swaps()
     return tables | {"Every cut-off: a score at or above it is approved": every[1:]}

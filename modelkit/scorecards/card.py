@@ -6,17 +6,17 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from modelkit.binning.bins import Bins
 from modelkit.binning.rows import read_values
 from modelkit.binning.screening import TEXT
-from modelkit.binning.summaries import binning_notes
+from modelkit.binning.summaries import binning_notes, bins_table, edit_tables, row_facts
+from modelkit.core import formatting as fmt
 from modelkit.core.errors import DataError, ModelkitError
-from modelkit.core.formatting import short
+from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
-from modelkit.core.summary import Summary
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame, with_columns
 from modelkit.data.sources.engines import as_source
@@ -27,11 +27,17 @@ from modelkit.scorecards.cases import acceptance_cases
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.reasons import with_baselines, with_wording
 from modelkit.scorecards.scaling import Scaling
-from modelkit.scorecards.scoring import Scorer, reason_count
-from modelkit.scorecards.summaries import card_summary, override_notes
+from modelkit.scorecards.scoring import UNSEEN_RULES, PointsTable, reason_count
 
 if TYPE_CHECKING:
     from modelkit.models.families.logit import LogisticFit
+
+KEPT_VARIABLES = Template(
+    "kept_variables",
+    "keep= forces {variables:and.10000} into the card, past screening and selection.",
+    each={"variables": "{} (IV {:.3f})"},
+)
+LIMITED_VARIABLES = Template("limited_variables", "max_terms={max_terms} limits the number of variables.")
 
 
 @dataclass(frozen=True)
@@ -120,11 +126,11 @@ class Scorecard(Result, HasInputs):
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         flags = [f"{name}: {flag.reason}" for name in self.variables if (flag := self.bins.candidates[name].flag)]
-        return (*binning_notes(self.bins, self.scorer.binnings), *flags, *override_notes(self), *self.model_notes)
+        return (*binning_notes(self.bins, self._table.binnings), *flags, *override_notes(self), *self.model_notes)
 
     @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.characteristics, self.scaling, self.recipe.unseen)
+    def _table(self) -> PointsTable:
+        return PointsTable(self.characteristics, self.scaling, self.recipe.unseen)
 
     def tidy(self) -> pd.DataFrame:
         """The points table: one row per bin. A score is the sum of one row of each variable, and nothing else."""
@@ -138,7 +144,7 @@ class Scorecard(Result, HasInputs):
         scores, (n, events) = self.distribution, self.bins.totals
         by_risk = ScoreCounts(-scores.scores[::-1], scores.rows[::-1], scores.events[::-1])
         auc = auc_with_error(by_risk)[0]
-        lowest, highest = np.sum([each.span for each in self.characteristics], axis=0)
+        lowest, highest = self._table.span
         sizes = {"n": n, "events": events, "n_candidates": len(self.variables) + len(self.omissions)}
         row = {**sizes, "n_variables": len(self.variables), "auc": auc, "gini": 2 * auc - 1, "ks": ks(by_risk)}
         return pd.DataFrame([row | {"min_score": lowest, "max_score": highest, "method": self.method}])
@@ -172,13 +178,13 @@ class Scorecard(Result, HasInputs):
         """
         if (source := as_source(data)) is not None:
             return self._in_engine(source, reasons)
-        return self.scorer.on_frame(self._frame(data), reasons)
+        return self._table.score_frame(self._frame(data), reasons)
 
     def _in_engine(self, source: Source, reasons: int, only: str | None = None) -> Any:
         from modelkit.sql import Writer, card_columns, scored_in
 
         def added(writer: Writer) -> dict[str, Any]:
-            columns = card_columns(self, writer, reasons=reason_count(reasons))
+            columns = card_columns(self._table, writer, reasons=reason_count(reasons))
             return columns if only is None else {"prediction": columns[only]}
 
         return scored_in(source, [each.binning.variable for each in self.characteristics], added)
@@ -195,7 +201,7 @@ class Scorecard(Result, HasInputs):
         """
         if type(applicant) is not dict and not isinstance(applicant, Mapping | pd.Series):
             raise DataError(f"score_one takes a dict, but got a {type(applicant).__name__}. For a table, use score.")
-        return self.scorer.on_row(applicant, reasons)
+        return self._table.score_row(applicant, reasons)
 
     def predict(self, data: Data = None) -> pd.Series:
         """The probability of a bad, which follows from the score.
@@ -220,8 +226,8 @@ class Scorecard(Result, HasInputs):
             A column for each variable, on the index of `data`. A row adds up to its score.
         """
         frame = self._frame(data)
-        values = read_values(self.scorer.binnings, frame)
-        self.scorer.report_unseen(values)
+        values = read_values(self._table.binnings, frame)
+        self._table.report_unseen(values)
         columns = {each.name: each.binning.per_row(each.table, values[each.name]) for each in self.characteristics}
         return pd.DataFrame(columns, index=frame.index)
 
@@ -254,7 +260,7 @@ class Scorecard(Result, HasInputs):
         Returns:
             One row per case.
         """
-        return acceptance_cases(self.scorer, reasons, extremes)
+        return acceptance_cases(self._table, reasons, extremes)
 
     def with_reasons(
         self, *, baseline: str | None = None, cutoff: float | None = None, wording: Mapping[str, Any] | None = None
@@ -293,13 +299,99 @@ class Scorecard(Result, HasInputs):
         return self.bins.training_rows().frame if data is None else as_frame(data)
 
     def _summary(self) -> Summary:
-        return card_summary(self)
+        parts: list[Part] = [card_facts(self), *change_tables(self), points_table(self), *coefficient_tables(self)]
+        parts += [*left_out_tables(self), *edit_tables(self.bins, self.variables)]
+        return Summary(card_title(self), self.formula, parts, self.notes)
 
 
 def require_score(option: str, value: object, card: Scorecard) -> None:
     """Raise unless `value` is a score that the card can give."""
-    lowest, highest = np.sum([each.span for each in card.characteristics], axis=0)
+    lowest, highest = card._table.span
     if not (isinstance(value, Real) and lowest - 1e-9 <= float(value) <= highest + 1e-9):
         raise ModelkitError(
-            f"{option}= must be a score, from {short(lowest)} to {short(highest)} on this card, but is {quoted(value)}."
+            f"{option}= must be a score, from {fmt.short(lowest)} to {fmt.short(highest)} on this card, "
+            f"but is {quoted(value)}."
         )
+
+
+# What a card prints. Reports use these parts too.
+
+
+def points_style(card: Scorecard) -> fmt.Style:
+    return fmt.decimals(2 if card.scaling.decimals is None else card.scaling.decimals)
+
+
+def points_table(card: Scorecard) -> Table:
+    points = ["error" if value != value else value for each in card.characteristics for value in each.points]
+    footnote = (
+        f"A score is the sum of one row of each variable: {card.scaling}. A range includes its lower edge. "
+        f"A bin without training rows gets {UNSEEN_RULES[card.recipe.unseen]}."
+    )
+    column = Column("Points", points, points_style(card))
+    return bins_table("Points", card.bins.target.heading, card._table.binnings, footnote, points=column)
+
+
+def coefficient_tables(card: Scorecard) -> list[Table]:
+    if not card.terms:
+        return []
+    table = card.coefficients()
+    columns = [
+        Column("Term", table["term"]),
+        Column("Estimate", table["estimate"], fmt.decimals(3)),
+        Column("Std. error", table["std_error"], fmt.decimals(3)),
+        Column("z", table["statistic"], fmt.decimals(2)),
+        Column("p", table["p_value"], fmt.p_values),
+        Column("VIF", table["vif"], fmt.decimals(2)),
+    ]
+    return [Table("Logit on the WOE columns", columns, "It models a bad, so the right sign is negative.")]
+
+
+def left_out_tables(card: Scorecard) -> list[Table]:
+    table = card.left_out()
+    columns = [
+        Column("Variable", table["variable"]),
+        Column("IV", table["iv"], fmt.decimals(3)),
+        Column("Why", table["reason"]),
+    ]
+    return [Table("Left out", columns)] if len(table) else []
+
+
+def change_tables(card: Scorecard) -> list[Table]:
+    table = card.changes()
+    columns = [
+        Column("Variable", ["Score" if i == len(table) - 1 else name for i, name in enumerate(table["variable"])]),
+        *(Column(name.replace("_", " ").capitalize(), table[name], fmt.decimals(1)) for name in table.columns[1:]),
+    ]
+    footnote = (
+        "Mean points of accepts and of rejects, and the range from fewest to most points. The base points are shared "
+        "among the variables, so if their number changed, compare the differences rather than the points themselves."
+    )
+    return [Table("What the inference changed", columns, footnote)] if len(table) else []
+
+
+def override_notes(card: Scorecard) -> list[Note]:
+    """Where the builder overruled the choice of variables."""
+    notes = []
+    if card.recipe.keep:
+        notes.append(KEPT_VARIABLES(variables=[(name, card.bins[name].iv) for name in card.recipe.keep]))
+    if any(each.cause == "max_terms" for each in card.omissions):
+        notes.append(LIMITED_VARIABLES(max_terms=card.recipe.max_terms))
+    return notes
+
+
+def card_facts(card: Scorecard) -> Facts:
+    row = card.glance().iloc[0]
+    lowest, highest = points_style(card)([row.min_score, row.max_score])
+    return Facts(
+        [
+            *row_facts(card.bins),
+            ("Variables", f"{row.n_variables} of {row.n_candidates}"),
+            ("Scores", f"{lowest} to {highest}"),
+            ("Training AUC", fmt.fixed(row.auc, 3)),
+            ("Training KS", fmt.fixed(row.ks, 3)),
+        ]
+    )
+
+
+def card_title(card: Scorecard) -> str:
+    return "Scorecard with inferred rejects" if card.inferred else "Scorecard"

@@ -11,33 +11,34 @@ import numpy as np
 import pandas as pd
 
 from modelkit.binning.rows import read_values
-from modelkit.binning.table import Bin, Binning, exact
+from modelkit.binning.table import Binning, exact
 from modelkit.core.options import require_choice
 from modelkit.core.wording import quoted
+from modelkit.data.bin_rules import BinRules, InRange, IsOneOf, IsOther
 from modelkit.data.float32 import float32_near
-from modelkit.scorecards.scoring import Scorer, reason_count
+from modelkit.scorecards.scoring import PointsTable, reason_count
 
 DIGITS = 12
 """A value beside an edge differs from it in this digit, which text files and spreadsheets keep."""
 
 
-def acceptance_cases(scorer: Scorer, reasons: int, extremes: bool) -> pd.DataFrame:
+def acceptance_cases(table: PointsTable, reasons: int, extremes: bool) -> pd.DataFrame:
     """One variable varies at a time, the others staying in their commonest bins; then all vary together."""
     require_choice("extremes", extremes, (True, False))
-    usual = {each.name: example(each, int(each.count.argmax())) for each in scorer.binnings}
+    table.require_portable()
+    usual = {each.name: example(each.rules, int(each.count.argmax())) for each in table.binnings}
     rows = [("The commonest bins", usual)]
-    for binning in scorer.binnings:
-        binning.require_portable()
-        trials = _levels(binning) if binning.categorical else _numbers(binning, extremes)
+    for binning in table.binnings:
+        trials = _level_trials(binning.rules) if binning.categorical else _number_trials(binning, extremes)
         rows += [
             (f"{binning.name}: {what}", usual | {binning.name: value}) for what, value in [*trials, ("missing", None)]
         ]
     for what, pick in (("The lowest score", np.nanargmin), ("The highest score", np.nanargmax)):
-        rows.append((what, {c.name: example(c.binning, int(pick(c.table))) for c in scorer.characteristics}))
+        rows.append((what, {c.name: example(c.binning.rules, int(pick(c.table))) for c in table.characteristics}))
     rows.append(("All missing", dict.fromkeys(usual)))
-    inputs = pd.DataFrame({each.name: _column(each, [row[each.name] for _, row in rows]) for each in scorer.binnings})
-    values = read_values(scorer.binnings, inputs)
-    scores = scorer.tabulated(scorer.on_values(values, reason_count(reasons)), inputs.index)
+    inputs = pd.DataFrame({each.name: _column(each, [row[each.name] for _, row in rows]) for each in table.binnings})
+    values = read_values(table.binnings, inputs)
+    scores = table.as_frame(table.score_values(values, reason_count(reasons)), inputs.index)
     scores.loc[scores["score"].isna(), scores.columns[3:]] = None
     expected = scores.add_prefix("expected_")
     labels = pd.DataFrame({"case": range(1, len(rows) + 1), "tests": [what for what, _ in rows]})
@@ -48,20 +49,24 @@ def acceptance_cases(scorer: Scorer, reasons: int, extremes: bool) -> pd.DataFra
     return pd.concat([labels.rename(columns=renamed), inputs, expected.rename(columns=renamed)], axis=1)
 
 
-def example(binning: Binning, place: int) -> Any:
+def example(rules: BinRules, bin: int) -> Any:
     """A value that falls in a bin; None if only a missing value does."""
-    own = binning.bins[place]
-    if own.lower < own.upper:
-        return next(value for value in _inside(own) if value not in binning.places)
-    if own.role == "unseen":
-        return _stranger(binning)
-    return next(iter((*own.levels, *own.special)), None)
+    match rules.for_bin(bin):
+        case [*_, InRange(_, lower, upper)]:
+            return next(value for value in _inside(lower, upper) if value not in rules.listed)
+        case [*_, IsOther()]:
+            return _unseen_level(rules)
+        case [*_, IsOneOf(_, values, _)]:
+            return values[0]
+    return None
 
 
-def _inside(own: Bin) -> Iterator[float]:
+def _inside(lower: float, upper: float) -> Iterator[float]:
     """Ever more values of a range, the roundest first."""
-    lower = own.lower if own.lower > -math.inf else min(own.upper, 1e300) - (min(abs(own.upper), 1e300) or 1)
-    upper = own.upper if own.upper < math.inf else min(lower + (abs(lower) or 1), sys.float_info.max)
+    if lower == -math.inf:
+        lower = min(upper, 1e300) - (min(abs(upper), 1e300) or 1)
+    if upper == math.inf:
+        upper = min(lower + (abs(lower) or 1), sys.float_info.max)
     for share in count(2):
         middle = lower + (upper / share - lower / share)
         round_ones = (float(f"{middle:.{n}g}") for n in range(1, 18))
@@ -77,10 +82,11 @@ def _beside(value: float, direction: int) -> float:
     return float(number + direction * Decimal(10) ** (number.adjusted() + 1 - DIGITS))
 
 
-def _numbers(binning: Binning, extremes: bool) -> Iterator[tuple[str, float]]:
-    for place, own in enumerate(binning.ordinary):
-        yield f"within {own.label}", example(binning, place)
-    marks = [("the edge", edge) for edge in binning.edges] + [("the special code", code) for code in binning.places]
+def _number_trials(binning: Binning, extremes: bool) -> Iterator[tuple[str, float]]:
+    rules = binning.rules
+    for i, each in enumerate(binning.ordinary):
+        yield f"within {each.label}", example(rules, i)
+    marks = [("the edge", edge) for edge in rules.edges] + [("the special code", code) for code in rules.listed]
     for what, mark in marks:
         name, mark = f"{what} {exact(mark)}", float(mark)
         yield f"on {name}", mark
@@ -91,31 +97,31 @@ def _numbers(binning: Binning, extremes: bool) -> Iterator[tuple[str, float]]:
                 yield f"just {side} {name}", near
             if extremes:
                 yield f"the next double {side} {name}", math.nextafter(mark, direction * math.inf)
-    far = min(float(f"1e{math.ceil(math.log10(max([1, *map(abs, binning.edges)])) + 1)}"), sys.float_info.max)
+    far = min(float(f"1e{math.ceil(math.log10(max([1, *map(abs, rules.edges)])) + 1)}"), sys.float_info.max)
     yield from (("far below every edge", -far), ("far above every edge", far))
     if extremes:
         yield from (("minus infinity", -math.inf), ("plus infinity", math.inf))
 
 
-def _levels(binning: Binning) -> Iterator[tuple[str, Any]]:
-    for level in binning.places:
+def _level_trials(rules: BinRules) -> Iterator[tuple[str, Any]]:
+    for level in rules.listed:
         yield f"the level {quoted(level)}", level
-    if (stranger := _stranger(binning)) is not None:
-        yield "an unseen level", stranger
-    texts = [level for level in binning.places if isinstance(level, str)]
+    if (unseen := _unseen_level(rules)) is not None:
+        yield "an unseen level", unseen
+    texts = [level for level in rules.listed if isinstance(level, str)]
     changes = {"in another case": str.swapcase, "padded with spaces": " {}  ".format}
     for what, change in changes.items():
-        if near := next((change(text) for text in texts if change(text) not in binning.lookup), None):
+        if near := next((change(text) for text in texts if change(text) not in rules.by_equality), None):
             yield f"a level {what}", near
-    if texts and "" not in binning.places:
+    if texts and "" not in rules.listed:
         yield "an empty text", ""
 
 
-def _stranger(binning: Binning) -> Any:
+def _unseen_level(rules: BinRules) -> Any:
     """A level that the bins lack, of the same type as theirs. Booleans may have none left."""
-    kinds = set(map(type, binning.places))
+    kinds = set(map(type, rules.listed))
     others = (False, True) if kinds == {bool} else (f"unseen{'?' * n}" for n in count()) if str in kinds else count(999)
-    return next((level for level in others if level not in binning.places), None)
+    return next((level for level in others if level not in rules.listed), None)
 
 
 def _column(binning: Binning, values: list[Any]) -> Any:

@@ -39,7 +39,7 @@ class Characteristic:
 
     @cached_property
     def losses(self) -> Array:
-        """The points that each bin loses, rounded so that equal losses tie in any arithmetic."""
+        """The points that each bin loses, rounded so that equal losses tie in any arithreachedic."""
         return np.round(self.baseline - self.table, 6)
 
     @property
@@ -48,16 +48,17 @@ class Characteristic:
         return float(np.nanmin(self.table)), float(np.nanmax(self.table))
 
 
-def places_of(characteristics: Sequence[Characteristic], values: Sequence[Values]) -> list[Array]:
+def locate_bins(characteristics: Sequence[Characteristic], columns: Sequence[Values]) -> list[Array]:
     """The bin of each row, for each variable."""
-    return [each.binning.locate(own).astype(np.intp) for each, own in zip(characteristics, values, strict=True)]
+    pairs = zip(characteristics, columns, strict=True)
+    return [each.binning.rules.locate(column).astype(np.intp) for each, column in pairs]
 
 
-def total_points(characteristics: Sequence[Characteristic], places: Sequence[Array], scaling: Scaling) -> Array:
+def total_points(characteristics: Sequence[Characteristic], located: Sequence[Array], scaling: Scaling) -> Array:
     """The score: the sum of the points, in the order of the table."""
-    total = np.zeros(len(places[0]))
-    for each, own in zip(characteristics, places, strict=True):
-        total += each.table.take(own, mode="clip")
+    total = np.zeros(len(located[0]))
+    for each, bins in zip(characteristics, located, strict=True):
+        total += each.table.take(bins, mode="clip")
     # A sum of tenths is not exactly a number of tenths, and a cut-off would notice.
     return scaling.rounded(total) if scaling.decimals else total
 
@@ -77,18 +78,18 @@ def score_distribution(characteristics: Sequence[Characteristic], rows: Any, sca
     lowest, highest = (math.floor(sum(each.span[end] for each in characteristics) / step) for end in (0, 1))
     grid = np.arange(lowest - 1, highest + 2)
     sums = rows.sum(partial(_by_score, characteristics, scaling, step, grid))
-    met = sums[0, 0] > 0
-    (count, events), (points, bad_points) = sums[0][:, met], sums[1:, :, met].transpose(1, 0, 2)
-    return Distribution((grid[met] * step).round(12), count, events, points - bad_points, bad_points)
+    reached = sums[0, 0] > 0
+    (count, events), (points, bad_points) = sums[0][:, reached], sums[1:, :, reached].transpose(1, 0, 2)
+    return Distribution((grid[reached] * step).round(12), count, events, points - bad_points, bad_points)
 
 
 def _by_score(
     characteristics: Sequence[Characteristic], scaling: Scaling, step: float, grid: Array, block: RawBlock
 ) -> Array:
-    places = places_of(characteristics, [block.values[each.name] for each in characteristics])
-    at = np.floor(total_points(characteristics, places, scaling) / step + 1e-9) - grid[0]
-    sums = [tally(at, len(grid), block)]
-    for each, own in zip(characteristics, places, strict=True):
-        points = each.table.take(own)
-        sums.append(tally(at, len(grid), block._replace(w=points if block.w is None else points * block.w)))
+    located = locate_bins(characteristics, [block.values[each.name] for each in characteristics])
+    steps = np.floor(total_points(characteristics, located, scaling) / step + 1e-9) - grid[0]
+    sums = [tally(steps, len(grid), block)]
+    for each, bins in zip(characteristics, located, strict=True):
+        points = each.table.take(bins)
+        sums.append(tally(steps, len(grid), block._replace(w=points if block.w is None else points * block.w)))
     return np.array(sums)

@@ -68,7 +68,7 @@ def shared_wording(characteristics: Sequence[Characteristic]) -> dict[str, list[
     for i, each in enumerate(characteristics):
         for text in dict.fromkeys(each.reasons):
             users[text].append(i)
-    return {text: own for text, own in users.items() if len(own) > 1}
+    return {text: positions for text, positions in users.items() if len(positions) > 1}
 
 
 def ranked_bins(characteristics: Sequence[Characteristic]) -> tuple[list[Array], list[str | None]]:

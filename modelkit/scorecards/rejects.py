@@ -70,8 +70,8 @@ def infer_rejects(
     # Points for a value that rejects lack only because they were rejected must not decide their outcomes.
     unusable = [each.variable for each in left_out if each.variable in card.variables]
     judge = build_card(card.formula, bins, card.recipe) if unusable else card
-    judge.scorer.report_unseen(values)
-    scores = judge.scorer.on_values(values).score
+    judge._table.report_unseen(values)
+    scores = judge._table.score_values(values).score
     shares = (
         (scores < cutoff) * 1.0
         if cutoff is not None
@@ -127,7 +127,7 @@ def _recorded(card: Scorecard, values: Mapping[str, Values]) -> tuple[Bins, list
         cells = candidates[name].cells
         assert cells is not None
         share = np.mean(column.codes < 0 if isinstance(column, Coded) else np.isnan(column))
-        usual = cells.count[cells.missing_at] / cells.count.sum()
+        usual = cells.count[cells.missing_bin] / cells.count.sum()
         if share - usual > UNRECORDED and name not in card.recipe.keep:
             reason = f"It is missing for {percent(float(share))} of rejects but {percent(usual)} of accepts"
             left_out.append(LeftOut(name, "not recorded", f"{reason}, so it would only mark the rejects."))

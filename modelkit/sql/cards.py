@@ -6,102 +6,105 @@ from typing import Any
 
 from sqlglot import exp
 
+from modelkit.data.bin_rules import BinRules, InRange, IsMissing, IsOneOf, IsOther
 from modelkit.sql.inputs import Input
 from modelkit.sql.nodes import Sql, all_of, any_of, binary, case, chain, compare, negated
 from modelkit.sql.writer import LARGEST_EXPONENT, TOTALS, Writer
 
+PointsTable = Any
+"""A `scorecards.scoring.PointsTable`, which this layer cannot import."""
 
-class BinRules:
-    """One variable's `Binning`, as conditions on its column."""
 
-    def __init__(self, binning: Any, writer: Writer) -> None:
-        binning.require_portable()
-        self.binning, self.writer, self.input = binning, writer, Input(binning.variable, writer)
-        self.misread = [] if binning.categorical else self.input.misread
+class RuleWriter:
+    """One variable's bin rules, as conditions on its column."""
 
-    def _named(self, place: int) -> list[Any]:
-        """The levels of a bin, or the numbers that are in it whatever the edges say."""
-        own, lookup = self.binning.bins[place], self.binning.lookup
-        if self.binning.categorical:
-            return [*own.levels, *own.special]
-        missing = self.input.spellings.of([None])[2]
-        return [value for value, at in lookup.items() if at == place and value not in missing]
+    def __init__(self, rules: BinRules, writer: Writer) -> None:
+        self.rules, self.writer, self.input = rules, writer, Input(rules.variable, writer)
+        # Among levels that are numbers, other text is just an unseen level.
+        self.unreadable = [] if rules.categorical else self.input.unreadable
+
+    def pick(self, by_bin: Sequence[Sql]) -> Sql:
+        """A CASE that gives the entry of `by_bin` for each row's bin."""
+        branches = []
+        for rule in self.rules.rules[:-1]:
+            match rule:
+                case IsMissing():
+                    branches.append((self.input.missing, by_bin[rule.bin]))
+                    if self.unreadable:
+                        branches.append((self.input.not_number, exp.Null()))
+                case IsOneOf():
+                    branches.append((self._among([*rule.values, *rule.float32s]), by_bin[rule.bin]))
+                case InRange():
+                    branches.append((self._compared(exp.LT, rule.upper), by_bin[rule.bin]))
+        return case(branches, by_bin[self.rules.rules[-1].bin])
+
+    def in_bin(self, bin: int) -> Sql:
+        """A condition that is true of the rows of one bin, and false or NULL of the others."""
+        missing, others = [], []
+        for rule in self.rules.for_bin(bin):
+            match rule:
+                case IsMissing():
+                    missing.append(self.input.missing)
+                case IsOneOf():
+                    others.append(self._among([*rule.values, *rule.float32s]))
+                case InRange():
+                    others.append(self._in_range(rule))
+                case IsOther():
+                    known = any_of([self.input.missing, self._among(list(self.rules.listed))])
+                    others += [*self.input.unreadable, negated(known)]
+        if others and not self.rules.categorical:
+            others = [self.input.if_number(any_of(others))]
+        return any_of([*missing, *others] or [self.writer.truth(False)])
 
     def _among(self, values: Sequence[Any]) -> Sql:
-        if self.binning.categorical:
+        if self.rules.categorical:
             return self.input.among(values)
         return self.writer.among_numbers(self.input.number, values)
 
-    def _against(self, kind: type, edge: float) -> Sql:
-        return compare(kind, self.input.number, self.writer.number(edge))
+    def _compared(self, relation: type, edge: float) -> Sql:
+        return compare(relation, self.input.number, self.writer.number(edge))
 
-    def looked_up(self, by_bin: Sequence[Sql]) -> Sql:
-        """The entry of `by_bin` for the bin of each row."""
-        binning = self.binning
-        branches = [(self.input.missing, by_bin[binning.missing_at])]
-        if self.misread:
-            branches.append((self.input.not_number, exp.Null()))
-        for place, entry in enumerate(by_bin):
-            if named := self._named(place):
-                branches.append((self._among(named), entry))
-        branches += [(self._against(exp.LT, edge), by_bin[i]) for i, edge in enumerate(binning.edges)]
-        return case(branches, by_bin[-1 if binning.categorical else len(binning.edges)])
-
-    def holds(self, place: int) -> Sql:
-        """A condition that is true of the rows of one bin, and false or NULL of the others."""
-        own, missing = self.binning.bins[place], self.input.missing
-        ways = [self._among(values)] if (values := self._named(place)) else []
-        if own.role == "unseen":
-            ways += [*self.input.misread, negated(any_of([missing, self._among(self.binning.variable.levels)]))]
-        if own.lower < own.upper:
-            ways.append(self._within(own.lower, own.upper))
-        if ways and not self.binning.categorical:
-            ways = [self.input.as_number(any_of(ways))]
-        return any_of([missing, *ways] if own.missing else ways or [self.writer.truth(False)])
-
-    def _within(self, lower: float, upper: float) -> Sql:
-        limits = [self._against(exp.GTE, lower)] if lower > -math.inf else []
-        limits += [self._against(exp.LT, upper)] if upper < math.inf else []
+    def _in_range(self, rule: InRange) -> Sql:
+        tests, traits = [], self.writer.traits
+        if rule.lower > -math.inf:
+            tests.append(self._compared(exp.GTE, rule.lower))
+        if rule.upper < math.inf:
+            tests.append(self._compared(exp.LT, rule.upper))
         # Most databases put NaN above every number.
-        if not limits or (self.writer.habits.nan and (upper == math.inf or self.writer.habits.finite)):
-            limits.append(negated(self.input.absent))
-        if codes := [code for code in self.binning.lookup if lower <= code <= upper]:
-            limits.append(negated(self._among(codes)))
-        return all_of(limits)
+        if not tests or (traits.nan and (rule.upper == math.inf or traits.finite)):
+            tests.append(negated(self.input.absent))
+        if exceptions := self.rules.exceptions(rule):
+            tests.append(negated(self._among(exceptions)))
+        return all_of(tests)
 
 
-def card_columns(card: Any, writer: Writer, *, reasons: int = 0) -> dict[str, Sql]:
+def card_columns(table: PointsTable, writer: Writer, *, reasons: int = 0) -> dict[str, Sql]:
     """The columns of `Scorecard.score`, by name. A row that the card refuses has NULL.
 
     `unseen` is 0 or 1, since not every database has booleans.
     """
-    rules = [BinRules(each.binning, writer) for each in card.characteristics]
-    score, scaling = writer.once(_score(card, rules, writer), "score", TOTALS), card.scaling
-    log_odds = writer.divide(
-        exp.Sub(this=writer.double(writer.number(scaling.offset)), expression=exp.Paren(this=score)),
-        writer.number(scaling.factor),
-    )
-    ends = [sum(each.span[end] for each in card.characteristics) for end in (0, 1)]
-    if max(abs(scaling.log_odds(end)) for end in ends) <= LARGEST_EXPONENT:
-        probability = writer.logistic(log_odds, bounded=True)
-    else:
-        probability = case([(writer.is_finite(score), writer.logistic(log_odds))])
-    unseen = [own.holds(i) for own in rules for i, each in enumerate(own.binning.bins) if not each.count]
-    misread = [condition for own in rules for condition in own.misread]
-    marks = [(condition, writer.number(1)) for condition in misread + unseen]
-    columns = {"score": score, "probability": probability, "unseen": case(marks, writer.number(0))}
-    refused = [*misread, *unseen] if card.recipe.unseen == "error" else misread
-    return columns | {f"reason_{i}": each for i, each in enumerate(_reasons(card, rules, writer, reasons, refused), 1)}
+    table.require_portable()
+    variables = [RuleWriter(each.rules, writer) for each in table.binnings]
+    score = writer.once(_score(table, variables, writer), "score", TOTALS)
+    probability = _probability(table, score, writer)
+    unseen = [
+        variable.in_bin(bin)
+        for variable, binning in zip(variables, table.binnings, strict=True)
+        for bin in binning.empty_bins
+    ]
+    unreadable = [condition for variable in variables for condition in variable.unreadable]
+    flags = [(condition, writer.number(1)) for condition in unreadable + unseen]
+    columns = {"score": score, "probability": probability, "unseen": case(flags, writer.number(0))}
+    refused = [*unreadable, *unseen] if table.unseen == "error" else unreadable
+    texts = _reasons(table, variables, writer, reasons, refused)
+    return columns | {f"reason_{i}": text for i, text in enumerate(texts, 1)}
 
 
-def _score(card: Any, rules: Sequence[BinRules], writer: Writer) -> Sql:
-    decimals = card.scaling.decimals
-
-    def literal(points: float) -> Sql:
-        return exp.Null() if math.isnan(points) else writer.number(points)
-
+def _score(table: PointsTable, variables: Sequence[RuleWriter], writer: Writer) -> Sql:
+    decimals = table.scaling.decimals
     parts = [
-        own.looked_up(list(map(literal, each.points))) for own, each in zip(rules, card.characteristics, strict=True)
+        variable.pick([exp.Null() if math.isnan(points) else writer.number(points) for points in each.points])
+        for variable, each in zip(variables, table.characteristics, strict=True)
     ]
     total = chain(exp.Add, parts if decimals == 0 else map(writer.double, parts))
     if not decimals:
@@ -112,29 +115,42 @@ def _score(card: Any, rules: Sequence[BinRules], writer: Writer) -> Sql:
     return writer.divide(writer.double(whole), unit)
 
 
-def _reasons(card: Any, rules: Sequence[BinRules], writer: Writer, count: int, refused: Sequence[Sql]) -> list[Sql]:
-    """Losing bins have a fixed order. Joining the codes of those that a row is in lists its reasons, with no sort."""
-    *texts, _ = card.scorer.texts
+def _probability(table: PointsTable, score: Sql, writer: Writer) -> Sql:
+    scaling = table.scaling
+    below_offset = exp.Sub(this=writer.double(writer.number(scaling.offset)), expression=exp.Paren(this=score))
+    log_odds = writer.divide(below_offset, writer.number(scaling.factor))
+    if max(abs(scaling.log_odds(end)) for end in table.span) <= LARGEST_EXPONENT:
+        return writer.logistic(log_odds, bounded=True)
+    return case([(writer.is_finite(score), writer.logistic(log_odds))])
+
+
+def _reasons(
+    table: PointsTable, variables: Sequence[RuleWriter], writer: Writer, count: int, refused: Sequence[Sql]
+) -> list[Sql]:
+    """The bins that lose points have a fixed order, so a row's reasons need no sort.
+
+    Each wording gets a code of digits. The codes of a row's bins are joined in that order, and then cut apart.
+    """
+    *texts, _ = table.reason_texts
     if not texts or not count:
         return [exp.Null()] * count
     width = len(str(len(set(texts))))
     codes = {text: f"{i:0{width}}" for i, text in enumerate(dict.fromkeys(texts), 1)}
-    losing = {
-        int(rank): (own, place)
-        for own, ranks in zip(rules, card.scorer.ranks, strict=True)
-        for place, rank in enumerate(ranks)
-        if rank < len(texts)
+    by_rank = {
+        int(rank): (variable, bin)
+        for variable, ranks in zip(variables, table.reason_ranks, strict=True)
+        for bin, rank in enumerate(ranks)
     }
     nothing = exp.Literal.string("")
 
-    def mark(rank: int) -> Sql:
+    def code_at(rank: int) -> Sql:
         """Nothing, if a costlier bin of another variable has given the same wording."""
-        own, place = losing[rank]
-        earlier = [losing[i] for i in range(rank) if texts[i] == texts[rank] and losing[i][0] is not own]
-        repeats = [(other.holds(at), nothing) for other, at in earlier]
-        return case([*repeats, (own.holds(place), exp.Literal.string(codes[texts[rank]]))], nothing)
+        variable, bin = by_rank[rank]
+        earlier = [by_rank[i] for i in range(rank) if texts[i] == texts[rank] and by_rank[i][0] is not variable]
+        repeats = [(other.in_bin(other_bin), nothing) for other, other_bin in earlier]
+        return case([*repeats, (variable.in_bin(bin), exp.Literal.string(codes[texts[rank]]))], nothing)
 
-    listed = case([(any_of(refused), nothing)] if refused else [], chain(exp.DPipe, map(mark, range(len(texts)))))
-    listed, wording = writer.text_once(listed, "reasons"), {code: text for text, code in codes.items()}
+    joined = case([(any_of(refused), nothing)] if refused else [], chain(exp.DPipe, map(code_at, range(len(texts)))))
+    joined, wording = writer.text_once(joined, "reasons"), {code: text for text, code in codes.items()}
     starts = (writer.number(i * width + 1) for i in range(count))
-    return [writer.picked(exp.Substring(this=listed, start=at, length=writer.number(width)), wording) for at in starts]
+    return [writer.picked(exp.Substring(this=joined, start=at, length=writer.number(width)), wording) for at in starts]

@@ -8,7 +8,7 @@ from modelkit.core.options import require_choice
 from modelkit.data.levels import PADDING
 
 
-class Habits(NamedTuple):
+class DialectTraits(NamedTuple):
     """The templates are in the dialect itself, about a value `x`."""
 
     title: str
@@ -81,7 +81,7 @@ _UNISTR_PADDING = _as_unistr(PADDING)
 _POSTGRES_ENDS = _ends(r"\u{:04x}")
 
 DIALECTS = {
-    "duckdb": Habits(
+    "duckdb": DialectTraits(
         "DuckDB",
         text="CAST(x AS TEXT)",
         trimmed=f"REGEXP_REPLACE(x, '{_ends(_HEX)}', '', 'g')",
@@ -93,7 +93,7 @@ DIALECTS = {
         finite="ISFINITE(x)",
         pick="LIST_EXTRACT(LIST_VALUE(items), TRY_CAST(x AS INT))",
     ),
-    "postgres": Habits(
+    "postgres": DialectTraits(
         "PostgreSQL",
         text='(CAST(x AS TEXT) COLLATE "C")',
         trimmed=f"REGEXP_REPLACE(x, '{_POSTGRES_ENDS}', '', 'g')",
@@ -105,7 +105,7 @@ DIALECTS = {
         lateral="CROSS JOIN LATERAL (SELECT x OFFSET 0)",
         most_columns=1664,
     ),
-    "sqlite": Habits(
+    "sqlite": DialectTraits(
         "SQLite",
         text="CAST(x AS TEXT)",
         trimmed=f"TRIM(x, CHAR({_padding('{}', ', ')}))",
@@ -120,7 +120,7 @@ DIALECTS = {
     ),
     # MariaDB has no lateral join but JSON_TABLE, for which some versions ask global privileges of a view's author.
     # An ENUM is cast by its position, but COALESCE gives its text. Numbers and bits have the character set "binary".
-    "mysql": Habits(
+    "mysql": DialectTraits(
         "MySQL",
         text="CONVERT(x USING utf8mb4)",
         trimmed=f"REGEXP_REPLACE(x, '{_ends(_ESCAPED_HEX)}', '')",
@@ -132,7 +132,7 @@ DIALECTS = {
         most_columns=4096,
     ),
     # COALESCE gives '00' the type of a column of numbers, and it then prints otherwise.
-    "tsql": Habits(
+    "tsql": DialectTraits(
         "SQL Server",
         text="(CAST(x AS NVARCHAR(4000)) COLLATE Latin1_General_BIN2)",
         trimmed=f"TRIM(CONCAT({_padding('NCHAR({})', ', ')}) FROM x)",
@@ -144,7 +144,7 @@ DIALECTS = {
         deepest_case=10,
     ),
     # The types 2, 100 and 101 are NUMBER, BINARY_FLOAT and BINARY_DOUBLE.
-    "oracle": Habits(
+    "oracle": DialectTraits(
         "Oracle",
         text="TO_NCHAR(x)",
         trimmed=f"LTRIM(RTRIM(x, {_UNISTR_PADDING}), {_UNISTR_PADDING})",
@@ -158,7 +158,7 @@ DIALECTS = {
         most_columns=4096,
         most_listed=1000,
     ),
-    "spark": Habits(
+    "spark": DialectTraits(
         "Spark",
         text="CAST(x AS STRING)",
         trimmed=f"REGEXP_REPLACE(x, '{_ends(_ESCAPED_HEX)}', '')",
@@ -168,7 +168,7 @@ DIALECTS = {
         breaks=r"(?<=\$)(?=\{)",
         pick="ELT(TRY_CAST(x AS INT), items)",
     ),
-    "bigquery": Habits(
+    "bigquery": DialectTraits(
         "BigQuery",
         text="COLLATE(CAST(x AS STRING), '')",
         trimmed=f"REGEXP_REPLACE(x, '{_ends(_ESCAPED_HEX)}', '')",
@@ -179,7 +179,7 @@ DIALECTS = {
         most_columns=10_000,
         longest_query=2**20,
     ),
-    "snowflake": Habits(
+    "snowflake": DialectTraits(
         "Snowflake",
         text="COLLATE(CAST(x AS VARCHAR), 'utf8')",
         trimmed=f"TRIM(x, CONCAT({_padding('CHR({})', ', ')}))",

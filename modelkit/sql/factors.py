@@ -53,9 +53,9 @@ class FactorWriter:
         """That an input has a value, unless the check on a factor that is this very input will tell."""
         column = self._input(name)
         told = any(self._bare(factor.node) == Name(name) for factor in self.design.factors)
-        if told and not (column.variable.missing_codes or (column.misread and self.writer.habits.lenient)):
+        if told and not (column.variable.missing_codes or (column.unreadable and self.writer.traits.lenient)):
             return []
-        return list(map(negated, [*column.misread, column.missing]))
+        return list(map(negated, [*column.unreadable, column.missing]))
 
     def _bare(self, node: Node) -> Node:
         """A node without the calls that leave its values as they are."""

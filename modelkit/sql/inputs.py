@@ -13,10 +13,10 @@ from modelkit.sql.writer import Writer
 
 
 class Input:
-    """A condition here may be NULL in place of false, but only for a value that is `missing` or `misread`."""
+    """A condition here may be NULL in place of false, but only for a value that is `missing` or `unreadable`."""
 
     def __init__(self, variable: Variable, writer: Writer) -> None:
-        self.variable, self.spellings, self.writer, self.habits = variable, variable.spellings, writer, writer.habits
+        self.variable, self.spellings, self.writer, self.traits = variable, variable.spellings, writer, writer.traits
         self.column = writer.column(variable.name)
         self.numbers_as_text = self.spellings.numeric and writer.may_hold_text(variable.name)
         codes = variable.reading.missing if variable.reading else ()
@@ -28,37 +28,37 @@ class Input:
     @cached_property
     def number(self) -> Sql:
         """The value as a double. For text that is no number it is NULL, or anything if the database is `lenient`."""
-        return self._once(self.writer.filled(self.habits.number, self.column))
+        return self._once(self.writer.fill(self.traits.number, self.column))
 
     @cached_property
     def _stored_number(self) -> Sql:
-        return self._once(self.writer.filled(self.habits.stored_number, self.column))
+        return self._once(self.writer.fill(self.traits.stored_number, self.column))
 
     @cached_property
     def _text(self) -> Sql:
-        return self.writer.filled(self.habits.text, self.column)
+        return self.writer.fill(self.traits.text, self.column)
 
     @cached_property
     def _trimmed(self) -> Sql:
-        trimmed = self.writer.filled(self.habits.trimmed, self._text)
+        trimmed = self.writer.fill(self.traits.trimmed, self._text)
         # Few rows of a column of numbers need it.
         return trimmed if self.spellings.numeric else self._once(trimmed)
 
     @cached_property
     def not_number(self) -> Sql:
         """That there is a value, but it is no number. Blank text is such a value."""
-        if self.habits.lenient:
-            return self.writer.filled(self.habits.lenient, self.column)
+        if self.traits.lenient:
+            return self.writer.fill(self.traits.lenient, self.column)
         return all_of([is_null(self.number), negated(is_null(self.column))])
 
     @cached_property
     def absent(self) -> Sql:
         """NULL or NaN."""
-        if not (self.habits.nan and (self.spellings.numeric or self.spellings.numbers)):
+        if not (self.traits.nan and (self.spellings.numeric or self.spellings.numbers)):
             return is_null(self.column)
         if self.spellings.numeric:
-            return any_of([is_null(self.column), self.writer.filled(self.habits.nan, self.number)])
-        nan = all_of([negated(is_null(self._stored_number)), self.writer.filled(self.habits.nan, self._stored_number)])
+            return any_of([is_null(self.column), self.writer.fill(self.traits.nan, self.number)])
+        nan = all_of([negated(is_null(self._stored_number)), self.writer.fill(self.traits.nan, self._stored_number)])
         return any_of([is_null(self.column), nan])
 
     @cached_property
@@ -68,18 +68,18 @@ class Input:
         return any_of([self.absent, *blank, *self._ways([None])])
 
     @cached_property
-    def misread(self) -> list[Sql]:
+    def unreadable(self) -> list[Sql]:
         """For a column of numbers, the condition that it holds other text."""
         if not self.numbers_as_text:
             return []
         return [all_of([self.not_number, negated(self._among_trimmed(self._missing_words))])]
 
-    def as_number(self, condition: Sql) -> Sql:
+    def if_number(self, condition: Sql) -> Sql:
         """A condition on `number`, which is then true of no other text.
 
         The guard comes first, since MySQL stops at a cast of other text when it is filling a table.
         """
-        return all_of([negated(self.not_number), condition]) if self.habits.lenient else condition
+        return all_of([negated(self.not_number), condition]) if self.traits.lenient else condition
 
     def among(self, levels: Iterable[Any]) -> Sql:
         return any_of(self._ways(levels) or [self.writer.truth(False)])
@@ -87,7 +87,7 @@ class Input:
     def _ways(self, levels: Iterable[Any]) -> list[Sql]:
         padded, texts, numbers = self.spellings.of(levels)
         if self.spellings.numeric:
-            return [self.as_number(self.writer.among_numbers(self.number, numbers))] if numbers else []
+            return [self.if_number(self.writer.among_numbers(self.number, numbers))] if numbers else []
         ways = [self._among_padded(padded)] if padded else []
         if numbers:
             stored = self._stored_number
@@ -107,7 +107,7 @@ class Input:
         return all_of([found, negated(self._among_padded(taken))]) if taken else found
 
     def _among_trimmed(self, texts: Sequence[str]) -> Sql:
-        if "" in texts and self.habits.empty_is_null:
+        if "" in texts and self.traits.empty_is_null:
             blank = all_of([is_null(self._trimmed), negated(is_null(self.column))])
             others = [text for text in texts if text]
             return any_of([blank, self._among_trimmed(others)]) if others else blank

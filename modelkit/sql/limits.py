@@ -14,24 +14,24 @@ _SIMPLIFY = "Calculate its most involved terms as columns, in the data and in th
 
 
 def require_few_columns(count: int, dialect: str) -> None:
-    habits = DIALECTS[dialect]
-    if habits.most_columns and count > habits.most_columns:
+    traits = DIALECTS[dialect]
+    if traits.most_columns and count > traits.most_columns:
         raise ModelkitError(
-            f"The query would give at least {count:,} columns, and {habits.title} allows {habits.most_columns:,}. "
+            f"The query would give at least {count:,} columns, and {traits.title} allows {traits.most_columns:,}. "
             "Use a model with fewer inputs, or another database."
         )
 
 
 def require_runnable(query: str, columns: Iterable[Sql], dialect: str) -> None:
-    habits = DIALECTS[dialect]
-    if habits.longest_query and len(query) > habits.longest_query:
+    traits = DIALECTS[dialect]
+    if traits.longest_query and len(query) > traits.longest_query:
         raise ModelkitError(
-            f"The query would have {len(query):,} characters, and {habits.title} allows {habits.longest_query:,}. "
+            f"The query would have {len(query):,} characters, and {traits.title} allows {traits.longest_query:,}. "
             "Ask for fewer reasons, or merge some levels."
         )
-    if habits.deepest_case and (depth := _case_depth(columns)) > habits.deepest_case:
+    if traits.deepest_case and (depth := _case_depth(columns)) > traits.deepest_case:
         raise ModelkitError(
-            f"The model nests CASE {depth} deep, and {habits.title} allows {habits.deepest_case}. {_SIMPLIFY}"
+            f"The model nests CASE {depth} deep, and {traits.title} allows {traits.deepest_case}. {_SIMPLIFY}"
         )
     if dialect == "sqlite" and _overflows_sqlite(query):
         raise ModelkitError(f"The model nests too many functions for SQLite {sqlite3.sqlite_version}. {_SIMPLIFY}")

@@ -39,7 +39,7 @@ class Writer:
 
     def __init__(self, dialect: str, names: Mapping[str, str] | None = None) -> None:
         self.dialect, self.names = dialect_named(dialect), names or {}
-        self.habits, self._rules = DIALECTS[self.dialect], sqlglot.Dialect.get_or_raise(self.dialect)
+        self.traits, self._rules = DIALECTS[self.dialect], sqlglot.Dialect.get_or_raise(self.dialect)
         self._steps: dict[str, dict[Sql, str]] = {step: {} for step in STEPS}
 
     def select(self, added: Mapping[str, Sql], table: str) -> str:
@@ -50,20 +50,20 @@ class Writer:
         for step, values in self._steps.items():
             if values:
                 query.append("joins", self._lateral(step, values))
-        self._refuse_namesakes(query, added)
+        self._guard_added_names(query, added)
         text = laid_out(query.sql(self.dialect, unsupported_level=sqlglot.ErrorLevel.RAISE), self.dialect)
         require_runnable(text, [*added.values(), *self._steps[TOTALS]], self.dialect)
         return text
 
     def _lateral(self, step: str, values: Mapping[Sql, str]) -> Sql:
-        if not self.habits.lateral:
+        if not self.traits.lateral:
             (text,) = values
-            return self.filled(f"SELECT 0 FROM t {self.habits.lateral_text} {step}", text).args["joins"][0]
-        joined = _template(f"SELECT 0 FROM t {self.habits.lateral} {step}", self.dialect).args["joins"][0].copy()
+            return self.fill(f"SELECT 0 FROM t {self.traits.lateral_text} {step}", text).args["joins"][0]
+        joined = _template(f"SELECT 0 FROM t {self.traits.lateral} {step}", self.dialect).args["joins"][0].copy()
         joined.find(exp.Select).set("expressions", [entry(node, name) for node, name in values.items()])
         return joined
 
-    def _refuse_namesakes(self, query: Sql, names: Iterable[str]) -> None:
+    def _guard_added_names(self, query: Sql, names: Iterable[str]) -> None:
         """If the table has one of the added names, the database calls it ambiguous, and cannot give the old column."""
         zero = self.number(0)
         row = exp.Select(expressions=[entry(zero, name) for name in names])
@@ -73,7 +73,7 @@ class Writer:
 
     def once(self, value: Sql, name: str, step: str = INPUTS) -> Sql:
         """What stands for a value that is used many times. It may itself use those of an earlier step."""
-        if not self.habits.lateral:
+        if not self.traits.lateral:
             return value
         legible = re.sub(r"[^A-Za-z0-9]", "", name)[:20]
         alias = self._steps[step].setdefault(value, f"{len(self._steps[step]) + 1}_{legible}")
@@ -81,7 +81,7 @@ class Writer:
 
     def text_once(self, text: Sql, name: str) -> Sql:
         """`once`, for a text of digits. A database that has only `lateral_text` can do so for one in a query."""
-        if not self.habits.lateral_text:
+        if not self.traits.lateral_text:
             return self.once(text, name, TOTALS)
         return exp.column(self._steps[TOTALS].setdefault(text, "value"), table=TOTALS)
 
@@ -109,7 +109,7 @@ class Writer:
         # Without the alias, SQLite would read the name of an absent column as a piece of text.
         return exp.column(exp.to_identifier(self.names.get(name, name), quoted=True), table=ALIAS)
 
-    def filled(self, template: str, value: Sql) -> Sql:
+    def fill(self, template: str, value: Sql) -> Sql:
         """One of the dialect's templates, about `value`."""
         tree = _template(template, self.dialect).copy()
         for place in [column for column in tree.find_all(exp.Column) if column.name == "x"]:
@@ -122,7 +122,7 @@ class Writer:
 
     def double(self, value: Sql) -> Sql:
         """A float32 is widened. Left alone, some databases would narrow the number that it is compared with."""
-        return self.filled(self.habits.double, value)
+        return self.fill(self.traits.double, value)
 
     def number(self, value: float) -> Sql:
         """A literal that reads back as this very double."""
@@ -134,24 +134,24 @@ class Writer:
             text = f"{value:.18g}"
         if self.dialect == "oracle" and value and not 1e-130 <= abs(value) < 1e126:
             text += "d"  # A plain literal is a NUMBER, which has a narrower range than a double.
-        if self.habits.exponent and "e" not in text and not (value.is_integer() and abs(value) < 2**31):
+        if self.traits.exponent and "e" not in text and not (value.is_integer() and abs(value) < 2**31):
             text += "e0"
         return exp.Literal(this=text, is_string=False)
 
     def text(self, value: str) -> Sql:
-        if "\0" in value or (self.habits.empty_is_null and not value):
-            raise ModelkitError(f"{self.habits.title} cannot hold the text {quoted(value)}. Recode it, and fit again.")
-        if self.habits.escaped and not _PLAIN_TEXT.fullmatch(value):
+        if "\0" in value or (self.traits.empty_is_null and not value):
+            raise ModelkitError(f"{self.traits.title} cannot hold the text {quoted(value)}. Recode it, and fit again.")
+        if self.traits.escaped and not _PLAIN_TEXT.fullmatch(value):
             legible = re.sub(r"[^\w .,:()-]", "_", value)
-            return exp.Var(this=f"{self.habits.escaped(value)} /* {legible} */")
-        pieces = re.split(self.habits.breaks, value) if self.habits.breaks else [value]
+            return exp.Var(this=f"{self.traits.escaped(value)} /* {legible} */")
+        pieces = re.split(self.traits.breaks, value) if self.traits.breaks else [value]
         national = self.dialect in ("tsql", "oracle")
         return chain(exp.DPipe, (exp.National(this=each) if national else exp.Literal.string(each) for each in pieces))
 
     def is_finite(self, value: Sql) -> Sql:
         """Not true of NULL, NaN or an infinity, nor of a number beyond the range of Oracle's NUMBER."""
-        if self.habits.finite:
-            return self.filled(self.habits.finite, value)
+        if self.traits.finite:
+            return self.fill(self.traits.finite, value)
         return compare(exp.LT, exp.Abs(this=value), self.number(1e125))
 
     def among_numbers(self, double: Sql, numbers: Iterable[float]) -> Sql:
@@ -162,17 +162,17 @@ class Writer:
             for number in numbers
             if math.isinf(number)
         ]
-        guard = [self.is_finite(double)] if self.habits.finite else []
+        guard = [self.is_finite(double)] if self.traits.finite else []
         return any_of([all_of([self._among(double, finite), *guard]), *infinite] if finite else infinite)
 
     def among_texts(self, text: Sql, texts: Sequence[str]) -> Sql:
-        exact = self.filled(self.habits.binary, operand(text)) if self.habits.binary else text
+        exact = self.fill(self.traits.binary, operand(text)) if self.traits.binary else text
         return self._among(exact, list(map(self.text, texts)))
 
     def _among(self, value: Sql, choices: list[Sql]) -> Sql:
         if len(choices) == 1:
             return compare(exp.EQ, value, choices[0])
-        most = self.habits.most_listed or len(choices)
+        most = self.traits.most_listed or len(choices)
         if len(choices) <= most:
             return exp.In(this=value, expressions=choices)
         lists = (self._among(value, choices[i : i + most]) for i in range(0, len(choices), most))
@@ -180,9 +180,9 @@ class Writer:
 
     def picked(self, code: Sql, texts: Mapping[str, str]) -> Sql:
         """The text of a code, or NULL for an empty one. The codes are 1, 2 and so on, in digits."""
-        if not self.habits.pick:
+        if not self.traits.pick:
             return case([(exp.Literal.string(own), self.text(text)) for own, text in texts.items()], of=code)
-        tree = _template(self.habits.pick, self.dialect).copy()
+        tree = _template(self.traits.pick, self.dialect).copy()
         places = {column.name: column for column in tree.find_all(exp.Column)}
         places["x"].replace(code)
         places["items"].replace(list(map(self.text, texts.values())))

@@ -83,13 +83,13 @@ def test_small_blocks_give_the_same_bins(monkeypatch):
 
 def test_rare_levels_are_pooled_whatever_their_rates():
     data = from_counts(("a", 450, 50), ("b", 300, 200), ("safe", 12, 0), ("risky", 0, 12))
-    places = mk.woe_bins("y ~ x", data, min_share=0)["x"].places
+    places = mk.woe_bins("y ~ x", data, min_share=0)["x"].rules.listed
     assert places["safe"] == places["risky"]
 
 
 def test_a_small_share_is_not_rare_if_it_has_many_rows():
     data = from_counts(("a", 450, 50), ("b", 300, 200), ("safe", 12, 1), ("risky", 1, 12)).assign(w=100)
-    places = mk.woe_bins("y ~ x", data, weights="w")["x"].places
+    places = mk.woe_bins("y ~ x", data, weights="w")["x"].rules.listed
     assert places["safe"] != places["risky"]
 
 

@@ -87,7 +87,7 @@ def test_a_padded_or_empty_level_that_training_had_keeps_its_points(database):
     card, (inputs, levels) = padded_card(), padded_rows()
     points = card.characteristics[0]
     expected = scored(card, inputs)
-    assert expected["score"].tolist() == [points.points[points.binning.places[level]] for level in levels]
+    assert expected["score"].tolist() == [points.points[points.binning.rules.listed[level]] for level in levels]
     assert expected["score"].nunique() == len(set(levels))
     assert_same_scores(database.score(card, inputs, reasons=4), expected)
 

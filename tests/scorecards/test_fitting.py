@@ -42,7 +42,7 @@ def test_joint_fit_equals_a_general_constrained_optimiser(monkeypatch):
     names = ["income", "debt", "shadow"]
     card = mk.scorecard("y ~ income + debt + shadow", data, method="joint", scaling=EXACT, keep=names, max_bins=5)
     binnings = [card.bins[name] for name in names]
-    places = [each.locate(data[each.name].to_numpy()) for each in binnings]
+    places = [each.rules.locate(data[each.name].to_numpy()) for each in binnings]
     ends = np.cumsum([len(each.bins) for each in binnings])
 
     def linear(theta):

@@ -50,7 +50,7 @@ def test_every_float32_about_an_edge_goes_where_its_text_does(edges):
     nearest = np.float32(edges)
     narrow = np.concatenate([nearest, *(np.nextafter(nearest, np.float32(end)) for end in (-np.inf, np.inf))])
     expected = [bisect_right(edges, float(each) if float(each) in edges else float(str(each))) for each in narrow]
-    assert Binning.of("x", "number", ranges(edges)).locate(narrow.astype(float)).tolist() == expected
+    assert Binning.of("x", "number", ranges(edges)).rules.locate(narrow.astype(float)).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,10 @@ def test_every_float32_about_an_edge_goes_where_its_text_does(edges):
     ],
 )
 def test_a_true_double_or_a_large_amount_stays_below_the_edge(value, edge):
-    assert Binning.of("x", "number", ranges([edge])).locate(np.array([value, edge], dtype=float)).tolist() == [0, 1]
+    assert Binning.of("x", "number", ranges([edge])).rules.locate(np.array([value, edge], dtype=float)).tolist() == [
+        0,
+        1,
+    ]
 
 
 def test_the_test_cases_try_the_float32_of_an_edge_and_of_a_code():

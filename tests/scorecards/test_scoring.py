@@ -50,10 +50,10 @@ def by_the_table(rows, value):
 @st.composite
 def applicants(draw):
     kind, row = draw(st.sampled_from(list(KINDS))), {}
-    for each in card_of(kind).scorer.binnings:
+    for each in card_of(kind)._table.binnings:
         near = [np.nextafter(edge, side).item() for edge in each.edges for side in (-np.inf, edge, np.inf)]
         near += [np.float32(edge) for edge in each.edges]
-        known = st.sampled_from([*each.places, *near, None])
+        known = st.sampled_from([*each.rules.listed, *near, None])
         row[each.name] = draw(known | (st.just("zzz") if each.categorical else st.floats() | st.integers(-99, 99)))
     return kind, row
 

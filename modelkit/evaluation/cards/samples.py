@@ -70,13 +70,13 @@ def _counts(
     used &= ~np.isnan(y) if strict else True
     if not used.any():
         return _Counts(len(frame), 0, None, {}, UnseenCounts())
-    rows = RawRows(frame, read_values(card.scorer.binnings, frame), y, weights)
+    rows = RawRows(frame, read_values(card._table.binnings, frame), y, weights)
     if not used.all():
         values = {name: column[used] for name, column in rows.values.items()}
         rows = RawRows(frame, values, y[used], None if weights is None else weights[used])
         groups = None if groups is None else groups[used]
     whole, parts = tallied(card, rows, groups)
-    unseen = UnseenCounts.of(card.scorer.binnings, rows.values) if whole.unseen else UnseenCounts()
+    unseen = UnseenCounts.of(card._table.binnings, rows.values) if whole.unseen else UnseenCounts()
     return _Counts(len(frame), len(rows), whole, parts, unseen)
 
 
@@ -95,7 +95,7 @@ def _noted(card: Scorecard, counts: _Counts, weighted_by: str | None, column: st
             f"{' or '.join(causes)}."
         )
     if counts.unseen.rows:
-        notes.append(card.scorer.unseen_note(counts.unseen, strict=strict))
+        notes.append(card._table.unseen_note(counts.unseen, strict=strict))
     if column is not None:
         notes += card.bins.target.weight_notes(counts.used, counts.whole.by_score.sum())
     return Counted(counts.whole, counts.parts, tuple(notes), dropped / counts.rows)

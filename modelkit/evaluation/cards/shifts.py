@@ -51,7 +51,7 @@ class Baseline:
         self.edges, self.by_band = scores.scores[starts[1:]], np.append(np.add.reduceat(scores.rows, starts), 0)
         self.by_bin = [own @ trained.portfolio for own in trained.by_bin]
         self.band_labels = [*(each.label for each in ranges(self.edges)), "No score"]
-        self.labels = [[one.label for one in each.bins] for each in card.scorer.binnings]
+        self.labels = [[one.label for one in each.bins] for each in card._table.binnings]
         self.means = [_mean(each.table, own) for each, own in zip(card.characteristics, self.by_bin, strict=True)]
 
     def shifts(self, tally: Tally, periods: int = 1) -> list[Shift]:
@@ -68,9 +68,9 @@ class Baseline:
         ]
         for i, each in enumerate(self.card.characteristics):
             expected, actual = self.by_bin[i], tally.by_bin[i] @ weights
-            own = each.binning.bins[each.binning.missing_at].role == "missing"
+            own = each.binning.bins[each.binning.missing_bin].role == "missing"
             merged = np.nan if tally.missing is None else tally.missing[i] @ weights
-            missing = actual[each.binning.missing_at] if own else merged
+            missing = actual[each.binning.missing_bin] if own else merged
             name = f"{SCORE} (input)" if each.name == SCORE else each.name
             moved = _mean(each.table, actual) - self.means[i]
             unseen = actual[expected == 0].sum()

@@ -33,7 +33,7 @@ def swap_sets(
     if other_cutoff is not None:
         require_score("against_cutoff", other_cutoff, other)
     frame, target = as_frame(data), card.bins.target
-    scores = card.scorer.on_values(read_values(card.scorer.binnings, frame)).score
+    scores = card._table.score_values(read_values(card._table.binnings, frame)).score
     decisions = Coded((scores.round(9) >= cutoff).astype(np.int8), (False, True))
     whole, parts, notes, _ = count_rows(other, frame, target.observed(frame), decisions, target.weights, strict=True)
     if other_cutoff is None:

@@ -13,7 +13,7 @@ from modelkit.data.batches import add
 from modelkit.data.columns import Coded
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.scorecards.card import Scorecard
-from modelkit.scorecards.points import places_of, total_points
+from modelkit.scorecards.points import locate_bins, total_points
 
 GOOD, BAD, UNKNOWN = range(3)
 GROUP_BIT, SCORE_BIT, NO_SCORE = 2, 12, 2**50
@@ -117,7 +117,7 @@ def _ticks_per_point(card: Scorecard) -> float:
 
 def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
     table, width = card.characteristics, n_groups << GROUP_BIT
-    places = places_of(table, [block.values[each.name] for each in table])
+    places = locate_bins(table, [block.values[each.name] for each in table])
     groups = np.asarray(block.values.get(GROUP, 0), dtype=np.int64)
     keys = (groups << GROUP_BIT) + np.fmin(block.y, UNKNOWN).astype(np.int64)
     ticks = np.fmin(np.rint(total_points(table, places, card.scaling) * _ticks_per_point(card)), NO_SCORE)
@@ -129,7 +129,7 @@ def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
     by_bin, unseen = [], np.zeros(len(keys), dtype=bool)
     missing = np.zeros((len(table), n_groups, 4))
     for each, own, lacking in zip(table, places, missing, strict=True):
-        if each.binning.bins[each.binning.missing_at].role != "missing":
+        if each.binning.bins[each.binning.missing_bin].role != "missing":
             values = block.values[each.name]
             absent = values.codes < 0 if isinstance(values, Coded) else np.isnan(values)
             lacking.flat[:] = np.bincount(keys, absent if block.w is None else absent * block.w, width)
@@ -154,5 +154,5 @@ def development(card: Scorecard) -> Tally:
         return np.column_stack([rows - bads, bads, np.zeros(len(rows))])
 
     scores = card.distribution
-    by_bin = tuple(table(each.count, each.events) for each in card.scorer.binnings)
+    by_bin = tuple(table(each.count, each.events) for each in card._table.binnings)
     return Tally(scores.scores, table(scores.rows, scores.events), by_bin, 0.0, card.recipe.correction)

@@ -42,7 +42,7 @@ class Scoring(Procedure):
         return build_card(card.formula, rebinned(card.bins, self._rows.at(*draw)), card.recipe)
 
     def score(self, model: Scorecard, draw: Draw) -> Array:
-        scores = model.scorer.on_values({name: self._rows.values[name][draw.at] for name in model.variables}).score
+        scores = model._table.score_values({name: self._rows.values[name][draw.at] for name in model.variables}).score
         return np.asarray(model.scaling.log_odds(scores) - model.recipe.correction)
 
     def as_response(self, scores: Array) -> Array:

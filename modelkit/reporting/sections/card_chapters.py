@@ -9,8 +9,16 @@ from modelkit.core.wording import counted
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.overlay import Equation
 from modelkit.reporting.section import Piece
-from modelkit.scorecards import summaries
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import (
+    Scorecard,
+    card_facts,
+    change_tables,
+    coefficient_tables,
+    left_out_tables,
+    override_notes,
+    points_style,
+    points_table,
+)
 from modelkit.scorecards.reasons import BASELINES
 from modelkit.scorecards.scoring import UNSEEN_RULES, USUAL_REASONS
 
@@ -21,19 +29,19 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
     """The pieces under each heading."""
     return {
         "The data": [_data_sentence(card), *card.bins.row_notes, _inputs_table(card)],
-        "Candidates": [screening_table(card.bins), chart_of(card, "iv"), *summaries.left_out_tables(card)],
+        "Candidates": [screening_table(card.bins), chart_of(card, "iv"), *left_out_tables(card)],
         "Bins": [chart_of(card, "bins"), *edit_tables(card.bins, card.variables)],
         "The model": [
             Equation(card.formula),
-            summaries.card_facts(card),
-            *summaries.override_notes(card),
-            *summaries.coefficient_tables(card),
+            card_facts(card),
+            *override_notes(card),
+            *coefficient_tables(card),
             *["All bins' points were fitted together, in one penalised logit."] * (not card.terms),
-            *summaries.change_tables(card),
+            *change_tables(card),
         ],
         "Scaling and points": [
             *_scaling(card),
-            summaries.points_table(card),
+            points_table(card),
             chart_of(card, "points"),
             chart_of(card, "scores"),
         ],
@@ -49,15 +57,15 @@ def _data_sentence(card: Scorecard) -> str:
 
 
 def _inputs_table(card: Scorecard) -> Table:
-    table, binnings = card.bins.screening().set_index("variable").loc[card.variables], card.scorer.binnings
+    table, binnings = card.bins.screening().set_index("variable").loc[card.variables], card._table.binnings
     codes = [[code for one in each.bins for code in one.special] for each in binnings]
     columns = [
         Column("Input", card.variables),
         Column("Type", table["kind"].map(KINDS)),
         Column("Missing", table["missing_share"], fmt.percents),
         *[Column("Special codes", [", ".join(map(str, own)) for own in codes])] * any(codes),
-        Column("Fewest points", [each.span[0] for each in card.characteristics], summaries.points_style(card)),
-        Column("Most points", [each.span[1] for each in card.characteristics], summaries.points_style(card)),
+        Column("Fewest points", [each.span[0] for each in card.characteristics], points_style(card)),
+        Column("Most points", [each.span[1] for each in card.characteristics], points_style(card)),
     ]
     return Table("The inputs that scoring needs", columns)
 

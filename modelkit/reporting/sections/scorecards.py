@@ -9,8 +9,15 @@ from modelkit.core.summary import Bullets, Facts
 from modelkit.core.wording import agreeing, counted, listing
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Piece, Section, Subheading, section_of
-from modelkit.scorecards import summaries
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import (
+    Scorecard,
+    card_facts,
+    card_title,
+    change_tables,
+    coefficient_tables,
+    left_out_tables,
+    points_table,
+)
 from modelkit.scorecards.reasons import BASELINES
 
 
@@ -74,17 +81,17 @@ def card_section(card: Scorecard, others: Sequence[object]) -> Section:
     )
     logged = any(isinstance(other, Bins) and other.edits == card.bins.edits for other in others)
     pieces: list[Piece] = [
-        summaries.card_facts(card),
-        *summaries.change_tables(card),
+        card_facts(card),
+        *change_tables(card),
         Subheading("The points"),
-        summaries.points_table(card),
+        points_table(card),
         chart_of(card, "points"),
         chart_of(card, "scores"),
         Subheading("How the card was made"),
         chart_of(card, "bins"),
         *([] if logged else edit_tables(card.bins, card.variables)),
-        *summaries.coefficient_tables(card),
-        *summaries.left_out_tables(card),
+        *coefficient_tables(card),
+        *left_out_tables(card),
         Bullets("Notes", card.notes),
     ]
     method = [
@@ -102,4 +109,4 @@ def card_section(card: Scorecard, others: Sequence[object]) -> Section:
             f"Points lost against {BASELINES[card.baseline]}" + ("" if card.cutoff is None else f" of {card.cutoff:g}"),
         ),
     ]
-    return Section(summaries.card_title(card), card.formula, pieces, [finding], method)
+    return Section(card_title(card), card.formula, pieces, [finding], method)

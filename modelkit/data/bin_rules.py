@@ -1,0 +1,178 @@
+"""Which bin each value of a variable goes to: an ordered list of rules, of which the first that matches wins.
+
+`BinRules.of` decides everything. Python (here), SQL, PMML and Excel only write out the four kinds of rule.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.columns import Coded, Values, too_large
+from modelkit.data.float32 import float32_near
+from modelkit.data.variables import Variable
+
+_PLAIN_NUMBERS = frozenset({int, float, np.float64, np.float32, np.int64})
+
+
+class IsMissing(NamedTuple):
+    """There is no value, or it is one of `values`, the model's codes for a missing value."""
+
+    bin: int
+    values: tuple[Any, ...]
+    float32s: tuple[float, ...]
+
+
+class IsOneOf(NamedTuple):
+    """The value is one of some levels or special codes."""
+
+    bin: int
+    values: tuple[Any, ...]
+    float32s: tuple[float, ...]
+    """Float32 numbers that belong here because their decimals do, although the edges would put them elsewhere."""
+
+
+class InRange(NamedTuple):
+    """`lower` ≤ value < `upper`. The last range also holds plus infinity."""
+
+    bin: int
+    lower: float
+    upper: float
+
+
+class IsOther(NamedTuple):
+    """Any value: a level that training never had."""
+
+    bin: int
+
+
+Rule = IsMissing | IsOneOf | InRange | IsOther
+
+
+@dataclass(frozen=True, eq=False)
+class BinRules:
+    """`IsMissing` comes first, and then any `IsOneOf`. Numbers end with rising ranges, and levels with `IsOther`."""
+
+    variable: Variable
+    rules: tuple[Rule, ...]
+
+    @classmethod
+    def of(
+        cls,
+        variable: Variable,
+        members: Mapping[Any, int],
+        *,
+        edges: Sequence[float],
+        missing_bin: int,
+        unseen_bin: int | None,
+    ) -> "BinRules":
+        """`members` has the bin of each level and special code. Only levels have an `unseen_bin`.
+
+        The ranges between `edges` are bins 0, 1 and so on.
+        """
+        missing_codes = variable.missing_codes
+        values, float32s = defaultdict(list), defaultdict(list)
+        missing_float32s = []
+        for value, bin in members.items():
+            if value not in missing_codes:
+                values[bin].append(value)
+        last: list[Rule]
+        if unseen_bin is not None:
+            last = [IsOther(unseen_bin)]
+        else:
+            last = [InRange(i, *ends) for i, ends in enumerate(pairwise([-inf, *edges, inf]))]
+            for narrow, decimal in float32_near([*edges, *members, *missing_codes]).items():
+                if decimal in missing_codes:
+                    missing_float32s.append(narrow)
+                elif (bin := members.get(decimal, bisect_right(edges, decimal))) != bisect_right(edges, narrow):
+                    float32s[bin].append(narrow)
+        listed = [IsOneOf(bin, tuple(values[bin]), tuple(float32s[bin])) for bin in sorted({*values, *float32s})]
+        return cls(variable, (IsMissing(missing_bin, missing_codes, tuple(missing_float32s)), *listed, *last))
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self.rules)
+
+    @cached_property
+    def categorical(self) -> bool:
+        return isinstance(self.rules[-1], IsOther)
+
+    def for_bin(self, bin: int) -> list[Rule]:
+        return [rule for rule in self.rules if rule.bin == bin]
+
+    def spellings(self, rule: IsMissing | IsOneOf) -> list[Any]:
+        """Every value of the variable's own type that matches a rule, once text has been trimmed."""
+        if not self.categorical:
+            return [*rule.values, *rule.float32s]
+        _, texts, numbers = self.variable.spellings.of([None] if isinstance(rule, IsMissing) else rule.values)
+        return list(dict.fromkeys([*rule.values, *(numbers if self.variable.numeric else texts)]))
+
+    def exceptions(self, rule: InRange | IsOther) -> list[Any]:
+        """The values that earlier rules take from this one, for a system that tests each rule by itself."""
+        if isinstance(rule, IsOther):
+            return list(self.by_equality)
+        return [value for value in self.by_equality if rule.lower <= value <= rule.upper]
+
+    # The same rules as look-up tables.
+
+    @cached_property
+    def _equalities(self) -> list[IsMissing | IsOneOf]:
+        return [rule for kind in (IsOneOf, IsMissing) for rule in self.rules if isinstance(rule, kind)]
+
+    @cached_property
+    def listed(self) -> dict[Any, int]:
+        """The bin of each level, special code and code for a missing value."""
+        return {value: rule.bin for rule in self._equalities for value in rule.values}
+
+    @cached_property
+    def by_equality(self) -> dict[Any, int]:
+        """`listed`, followed by the other spellings of those values, and any float32 numbers."""
+        return self.listed | {value: rule.bin for rule in self._equalities for value in self.spellings(rule)}
+
+    @cached_property
+    def edges(self) -> tuple[float, ...]:
+        return tuple(rule.lower for rule in self.rules if isinstance(rule, InRange))[1:]
+
+    @cached_property
+    def missing_bin(self) -> int:
+        return self.rules[0].bin
+
+    def locate(self, values: Values) -> Array:
+        """The bin of each value of a column that `Variable.conform` has read: floats with NaN, or coded levels."""
+        if isinstance(values, Coded):
+            positions = Coded(np.arange(len(values.levels)), values.levels).positions_in(list(self.listed))
+            by_level = np.array([*self.listed.values(), self.rules[-1].bin])[positions]
+            return np.append(by_level, self.missing_bin).take(values.codes)
+        bins = np.zeros(len(values), dtype=np.min_scalar_type(max(rule.bin for rule in self.rules)))
+        matches = np.empty(len(values), dtype=bool)
+        # On a block that fits the cache, a comparison for each edge is several times faster than a binary search.
+        for edge in self.edges:
+            bins += np.greater_equal(values, edge, out=matches).view(np.uint8)
+        for value, bin in self.by_equality.items():
+            if np.equal(values, value, out=matches).any():
+                bins[matches] = bin
+        # NaN has passed no edge, so it is still in bin 0.
+        bins += np.isnan(values, out=matches) * bins.dtype.type(self.missing_bin)
+        return bins
+
+    def locate_one(self, value: Any) -> int | None:
+        """The bin of a plain number or a listed level. None means that `Variable.conform` must read the value first."""
+        kind = type(value)
+        if value is None or (kind is float and value != value):
+            return self.missing_bin
+        if self.categorical:
+            return self.listed.get(value) if kind in (str, int, bool) else None
+        if kind is not float:
+            if kind not in _PLAIN_NUMBERS or value != value:
+                return None
+            try:
+                value = float(value)
+            except OverflowError:
+                raise too_large(self.variable.name) from None
+        return self.by_equality[value] if value in self.by_equality else bisect_right(self.edges, value)
