@@ -122,7 +122,7 @@ def _interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Ext
 
 
 def _columns(fit: Fit, terms: Sequence[CodedTerm]) -> ExtraColumns:
-    """The columns of each of chunk equally wide terms, which may repeat. If all are the same, it is given once."""
+    """The columns of each of some equally wide terms, which may repeat. If all are the same, it is given once."""
     positions = {term: position for position, term in enumerate(dict.fromkeys(terms))}
     matrix = DesignMatrix(positions, fit.problem.matrix.values, len(fit.y))
     picks = slice(None) if len(positions) in (1, len(terms)) else [positions[term] for term in terms]

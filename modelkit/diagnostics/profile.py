@@ -105,7 +105,7 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
         formula: Such as "MEDV ~ .". Only its columns count, and `C(x)`, which makes a number a category.
         data: A pandas or polars DataFrame, an Arrow table or a dict of columns.
         event: For a categorical response, the value whose rate is shown. By default, the rarest.
-        functions: The user's figures functions for the formula, by name.
+        functions: The user's own functions for the formula, by name.
 
     Returns:
         Each input's type, share of missing values, distribution and strength.

@@ -17,7 +17,7 @@ ExtraColumns = Callable[[Index], Array]
 LEAST_NEW_SHARE = 1e-9
 """A direction is new if the model leaves more than this share of its sum of squares."""
 HIGH_LEVERAGE_GAIN = 0.3
-"""A candidate fits a row nearly by itself if it takes its leverage this far towards 1, as in a cell of three."""
+"""A candidate gives a row a high leverage if it raises it this share of the way to 1, as in a cell of three."""
 
 
 class ScoreStatistics(NamedTuple):
