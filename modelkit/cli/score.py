@@ -20,7 +20,7 @@ from modelkit.core.progress import Progress
 if TYPE_CHECKING:
     import pandas as pd
 
-    from modelkit.io.parts import Part
+    from modelkit.io.reader import Part
 
 SHEET_ROWS = 2**20
 Scored = Iterator[tuple["Part", "pd.DataFrame"]]
@@ -65,7 +65,7 @@ def score(
 
 def _scored_parts(model: Any, source: InputFile, reasons: int | None, prefix: str, unseen: str | None) -> Scored:
     from modelkit.exports.names import require_free_names
-    from modelkit.io.parts import read_parts
+    from modelkit.io.reader import read_parts
 
     done = 0
     with Progress("Scoring") as progress:

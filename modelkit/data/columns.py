@@ -69,7 +69,7 @@ Values = Array | Coded
 
 
 class Cleaned(NamedTuple):
-    """A column ready for arithmetic. Numbers keep their own dtype; dates and durations are in days."""
+    """A column ready for arithmetic. Numbers keep their dtype; dates and durations are in days."""
 
     kind: Kind
     values: Values
@@ -163,7 +163,7 @@ def _zone(dates: pd.Series) -> str | None:
 
 
 def _exact_integers(series: pd.Series) -> Array | None:
-    """Long codes would lose digits as floats."""
+    """The column as 64-bit integers, if they hold it: long codes would lose digits as floats."""
     try:
         return series.to_numpy(dtype=np.uint64 if series.dtype.kind == "u" else np.int64, na_value=0)
     except OverflowError:

@@ -61,12 +61,12 @@ def parse_dates(
     codes, distinct = pd.factorize(pd.Series(values).astype("str").str.strip())
     texts = pa.array(distinct, pa.string())
     if months:
-        texts = completed(replaced(texts, (r"^(\d{4})$", r"\1-01")))
+        texts = with_full_dates(replaced(texts, (r"^(\d{4})$", r"\1-01")))
     else:
-        texts = completed(pc.if_else(matches(texts, r"\d{4}\D?\d\d?|\d\d?\D\d{4}|\D+\d+"), None, texts))
+        texts = with_full_dates(pc.if_else(matches(texts, r"\d{4}\D?\d\d?|\d\d?\D\d{4}|\D+\d+"), None, texts))
 
-    def refusal(problem: str) -> DataError:
-        return DataError(f"Column {quoted(name)} {problem}. Write them all alike, such as 2024-07-01.")
+    def refusal(fault: str) -> DataError:
+        return DataError(f"Column {quoted(name)} {fault}. Write them all alike, such as 2024-07-01.")
 
     if rows := mixed_zones(texts):
         raise refusal(f"mixes times with and without a time zone: {quoted_listing(distinct[rows])}")
@@ -75,14 +75,14 @@ def parse_dates(
         if other.null_count == first.null_count and not other.equals(first) and not is_day_first(texts):
             row = max(pc.index(pc.not_equal(first, other), True).as_py(), 0)
             raise refusal(f"has {quoted(distinct[row])}, whose day, month and year could be in another order")
-    if not year_cutoff and (rows := doubtful_century(name, texts, first)):
+    if not year_cutoff and (rows := ambiguous_century(name, texts, first)):
         raise refusal(f"has {quoted(distinct[rows[0]])}, which could be in either of two centuries")
     return pd.DatetimeIndex(first.take(pa.array(codes, mask=codes < 0)).to_pandas())
 
 
-def completed(texts: pa.Array) -> pa.Array:
+def with_full_dates(texts: pa.Array) -> pa.Array:
     """Spell out 20240131, 2024-01 and Jan-24, which are dates only where dates are expected."""
-    if pc.any(matches(texts, r"\d{4}\.0\d")).as_py():  # a spreadsheet has taken the zero from October
+    if pc.any(matches(texts, r"\d{4}\.0\d")).as_py():  # A spreadsheet turns 2024.10 into 2024.1.
         texts = replaced(texts, (r"^(\d{4})\.1$", r"\1.10"))
     return replaced(
         texts,
@@ -96,7 +96,7 @@ def completed(texts: pa.Array) -> pa.Array:
 
 
 def is_day_first(texts: pa.Array) -> bool:
-    """Those who write 03.04.2024 put the day first."""
+    """Whether the ambiguous dates are all written like 03.04.2024, a style in which the day always comes first."""
     return matches(texts, f" *(?:{_ANY_ORDER}).*").true_count == matches(texts, f" *{_DOTTED}.*").true_count
 
 
@@ -108,15 +108,15 @@ def date_readings(texts: pa.Array, order: str | None = None, year_cutoff: int | 
     with suppress(pa.ArrowInvalid):
         return {"": texts.cast(pa.timestamp("us"))}
     parts = pc.extract_regex(pc.utf8_lower(texts), f"^{DATE}$")
-    # Many timestamps share few days.
+    # Many timestamps share a day, so each distinct day is parsed once.
     days, times = pc.struct_field(parts, "date").dictionary_encode(), _clock(pc.struct_field(parts, "time"))
-    found, kind = {}, pa.timestamp("us", _zone(times))
-    for way in ([order] if order else _ORDERS) if matches(days.dictionary, _ANY_ORDER).true_count else [""]:
-        iso = _iso(days.dictionary, _ORDERS[way or "ymd"], year_cutoff or this_year() - 98).take(days.indices)
+    readings, kind = {}, pa.timestamp("us", _zone(times))
+    for each_order in ([order] if order else _ORDERS) if matches(days.dictionary, _ANY_ORDER).true_count else [""]:
+        iso = _iso(days.dictionary, _ORDERS[each_order or "ymd"], year_cutoff or this_year() - 98).take(days.indices)
         spelled = pc.binary_join_element_wise(iso, times, " ").to_pandas().str.strip()
         stamps = pd.to_datetime(spelled, format="ISO8601", errors="coerce", utc=True)
-        found[way] = pa.array(stamps.dt.as_unit("us")).cast(kind)
-    return found
+        readings[each_order] = pa.array(stamps.dt.as_unit("us")).cast(kind)
+    return readings
 
 
 def mixed_zones(texts: pa.Array) -> list[int]:
@@ -130,10 +130,10 @@ def lacks_century(texts: pa.Array) -> pa.Array:
     return pc.invert(pc.match_substring_regex(texts, r"^[^:]*\d{4}"))
 
 
-def doubtful_century(name: object, texts: pa.Array, stamps: pa.Array) -> list[int]:
+def ambiguous_century(name: object, texts: pa.Array, stamps: pa.Array) -> list[int]:
     """The position of a two-digit year that could as well be a century later or earlier, if there is one."""
     years = pc.if_else(lacks_century(texts), pc.year(stamps), None).to_pandas()
-    # A maturity may be years ahead. Birth dates that span a lifetime may reach back round the century.
+    # A maturity date may lie decades ahead, and birth dates that span 70 years may well span over 100.
     ahead = 60 if _LOOKS_AHEAD.search(str(name)) else 20
     return np.flatnonzero((years + 100 < this_year() + ahead) | (years - years.min() > 70))[:1].tolist()
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from modelkit.core.arrays import Array
 
 AMOUNTS = 2.0**21, 2.0**64
-"""Within this range a float32 is a whole number or a quarter, which a true amount or an integer may well be."""
+"""In this range every float32 is a multiple of a quarter, and may well be an exact amount, so it is left as it is."""
 
 
 def as_decimals(values: Array) -> Array:
@@ -25,16 +25,17 @@ def as_decimals(values: Array) -> Array:
 
 
 def float32_near(marks: Iterable[float]) -> dict[float, float]:
-    """Each float32 that might compare with one of `marks` otherwise than its decimal does, with that decimal.
+    """The float32 nearest each mark, with the decimal that it stands for, where the two differ.
 
-    Only the float32 nearest a mark can, so a system that cannot print a float32 needs to look for these alone.
+    No other float32 can fall on a different side of a mark than its decimal does. So an export, which cannot turn a
+    float32 into its decimal, needs to treat only these specially.
     """
     exact = np.array(list(marks), dtype=float)
     with np.errstate(over="ignore", under="ignore"):
         nearest = exact.astype(np.float32).astype(float)
-    own = set(exact.tolist())
+    marked = set(exact.tolist())
     pairs = zip(nearest.tolist(), as_decimals(nearest).tolist(), strict=True)
-    return {narrow: decimal for narrow, decimal in pairs if narrow != decimal and narrow not in own}
+    return {narrow: decimal for narrow, decimal in pairs if narrow != decimal and narrow not in marked}
 
 
 def with_float32(codes: Iterable[float]) -> list[float]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing, suggestion
@@ -60,15 +61,17 @@ def is_arrow_table(data: Data) -> bool:
 
 
 def _from_arrow(data: Data) -> pd.DataFrame:
-    import pyarrow as pa
-
-    # As floats, long IDs with gaps would lose digits.
+    # As floats, long IDs with missing values would lose digits.
     frame = pa.table(data).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
     for place, (_, column) in enumerate(frame.items()):
-        # An unordered dictionary lists its levels as they were met, which must not decide the reference.
-        if isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered:
-            frame.isetitem(place, column.cat.reorder_categories(column.cat.categories.sort_values()))
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            frame.isetitem(place, with_sorted_levels(column))
     return frame
+
+
+def with_sorted_levels(column: pd.Series) -> pd.Series:
+    """Arrow lists unordered levels as it met them, which must not decide the reference level."""
+    return column if column.cat.ordered else column.cat.reorder_categories(column.cat.categories.sort_values())
 
 
 def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -80,7 +83,7 @@ def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def only_columns(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """`frame[names]`, without the index that pandas would build of the names."""
+    """`frame[names]`, but faster, as pandas builds no index of the names."""
     place = {name: i for i, name in enumerate(frame.columns.tolist())}
     return frame.take(np.array([place[name] for name in names], dtype=np.intp), axis=1)
 
@@ -123,7 +126,7 @@ class ColumnNames:
         return [name] if name in self else self._by_folded.get(_folded(name), [])
 
     def find(self, name: str, *, user: str) -> str:
-        """The column that `name` means. `user` opens the error: "The formula"."""
+        """The column that `name` means. An error opens with `user`, such as "The formula"."""
         if not isinstance(name, str):
             raise DataError(
                 f"{user} takes the name of a column, but got a {type(name).__name__}. "
@@ -133,9 +136,9 @@ class ColumnNames:
         if len(matches) == 1 and self._counts[matches[0]] == 1:
             return matches[0]
         if len(matches) > 1:
-            problem = f"which could mean {quoted_listing(matches, last='or')}. Spell it exactly."
+            reason = f"which could mean {quoted_listing(matches, last='or')}. Spell it exactly."
         elif matches:
-            problem = f"but the data has {self._counts[matches[0]]} columns of that name. Rename them."
+            reason = f"but the data has {self._counts[matches[0]]} columns of that name. Rename them."
         else:
-            problem = f"but the data has no such column. {suggestion(name, self.all, otherwise='It has')}"
-        raise DataError(f"{user} uses {quoted(name)}, {problem}")
+            reason = f"but the data has no such column. {suggestion(name, self.all, otherwise='It has')}"
+        raise DataError(f"{user} uses {quoted(name)}, {reason}")

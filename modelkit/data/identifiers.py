@@ -6,10 +6,10 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 
-FEWEST_VALUES = 50
+MIN_VALUES = 50
 ROWS_PER_VALUE = 4
 ROWS_PER_NAMED_VALUE = 20
-"""A column that is named like an identifier may repeat more, as in a year of monthly records."""
+"""If a column is named like an identifier, its values may repeat more often, as in a year of monthly records."""
 MANY_NUMBERS = 4096
 LONGEST_SERIES = 200
 _ENTITY = "cust|customer|client|member|patient|subject|applicant|borrower|user|account|acct|loan|policy|contract"
@@ -30,9 +30,9 @@ def levels_identify(name: str, counts: Array, rows: float) -> bool:
     """Whether a category is an identifier. `counts` has the rows, or the weight, of each level."""
     if labels_rows(levels := int(np.count_nonzero(counts)), rows):
         return True
-    if levels <= FEWEST_VALUES:
+    if levels <= MIN_VALUES:
         return False
-    # The commonest level may stand for "none".
+    # The commonest level is left out, since it may stand for "no identifier".
     others = rows * (1 - counts.max() / counts.sum())
     return bool(others < levels * (ROWS_PER_NAMED_VALUE if _NAME.search(name) else ROWS_PER_VALUE))
 
@@ -42,6 +42,6 @@ def numbers_identify(name: str, distinct: int, rows: int, span: float) -> bool:
     if rows < 20:
         return False
     if distinct == rows:
-        # Measurements this close together would have repeated many times. A short run may be of years.
+        # Measurements packed this densely would have many ties. A short series may be years.
         return (rows > LONGEST_SERIES and rows**2 >= 40 * span) or bool(_NAME.search(name) or _INDEX.search(name))
-    return bool(_NAME.search(name)) and distinct > np.clip(rows / ROWS_PER_NAMED_VALUE, FEWEST_VALUES, MANY_NUMBERS)
+    return bool(_NAME.search(name)) and distinct > np.clip(rows / ROWS_PER_NAMED_VALUE, MIN_VALUES, MANY_NUMBERS)

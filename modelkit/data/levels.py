@@ -1,4 +1,4 @@
-"""Which values stand for a level, when they come from a system whose columns have their own types and padding."""
+"""Matching values to levels, when another system has changed their type or padded them with spaces."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -79,12 +79,12 @@ class Spellings:
             self.numbers.setdefault(float(truth), level)
 
     def _add_float32(self) -> None:
-        own = dict(self.numbers)
-        for narrow, decimal in float32_near(own).items():
-            if decimal in own:
-                self.numbers[narrow] = own[decimal]
-        # Training may have had its float32 values widened.
-        for decimal, level in zip(as_decimals(np.array(list(own))).tolist(), own.values(), strict=True):
+        exact = dict(self.numbers)
+        for narrow, decimal in float32_near(exact).items():
+            if decimal in exact:
+                self.numbers[narrow] = exact[decimal]
+        # The levels themselves may be float32 values that were widened to doubles.
+        for decimal, level in zip(as_decimals(np.array(list(exact))).tolist(), exact.values(), strict=True):
             self.numbers.setdefault(decimal, level)
 
     def levels_of(self, values: Sequence[Any]) -> list[Any]:
@@ -94,20 +94,20 @@ class Spellings:
         if self.numeric and any(isinstance(value, str) for value in values):
             numbers = pd.to_numeric(pd.Series(trimmed, dtype=object), errors="coerce").tolist()
         return [
-            self.padded[value] if value in self.padded else self.numbers.get(number, self.texts.get(str(own), own))
-            for value, own, number in zip(values, trimmed, numbers, strict=True)
+            self.padded[value] if value in self.padded else self.numbers.get(number, self.texts.get(str(bare), bare))
+            for value, bare, number in zip(values, trimmed, numbers, strict=True)
         ]
 
     @cached_property
     def _by_level(self) -> dict[Any, tuple[list[str], list[str], list[float]]]:
-        found: dict[Any, tuple[list[Any], list[Any], list[Any]]] = {}
+        by_level: dict[Any, tuple[list[Any], list[Any], list[Any]]] = {}
         tables: list[dict[Any, Any]] = [self.padded, self.texts, self.numbers]
         for i, table in enumerate(tables):
             for form, level in table.items():
-                found.setdefault(level, ([], [], []))[i].append(form)
-        return found
+                by_level.setdefault(level, ([], [], []))[i].append(form)
+        return by_level
 
     def of(self, levels: Iterable[Any]) -> tuple[list[Any], ...]:
         """The keys of `padded`, of `texts` and of `numbers` that stand for some levels."""
-        own = [self._by_level[level] for level in dict.fromkeys(levels) if level in self._by_level]
-        return tuple([form for forms in own for form in forms[i]] for i in range(3))
+        chosen = [self._by_level[level] for level in dict.fromkeys(levels) if level in self._by_level]
+        return tuple([form for forms in chosen for form in forms[i]] for i in range(3))

@@ -45,7 +45,7 @@ class Matrix:
         return np.einsum("ij,ij->j", matrix.T @ self.dense, self.dense)
 
     def totals(self, values: Array, starts: Array) -> "Matrix":
-        """The sum of x v over each run of rows."""
+        """The sum of x v over each run of rows that begins at one of `starts`."""
         return Matrix(np.add.reduceat(self.dense * values, starts, axis=1))
 
 

@@ -19,14 +19,14 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.sample import Sample
 
-FEWEST_ROWS = 20
-FEWEST_REPEATS = 3
-MOST_CODES = 5
+MIN_ROWS = 20
+MIN_REPEATS = 3
+MAX_CODES = 5
 NEIGHBOURS = 10
 SAMPLE_ROWS = 4096
 _NINES = re.compile(r"-?9+(\.9+)?")
-_KIN = re.compile(r"-?(9*[678]|77+|88+|9+000*)")
-"""Codes that go with nines, as "refused" and "not asked" do. Alone, they are often real."""
+_NEAR_NINES = re.compile(r"-?(9*[678]|77+|88+|9+000*)")
+"""Codes such as 97 and 98, which surveys use beside 99. Without a 99, they are often real values."""
 _TYPE_LIMITS = (-(2**31), -(2**15), 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
 _MEANS_MISSING = re.compile(
     r"(?i)\b(do(n.?t| not|es not) (know|apply|remember)|dk|n/?a|n\.a|iap|refus\w+|missing|unknown|skip(ped)?"
@@ -82,8 +82,8 @@ def labelled_codes(labels: Mapping[Any, str]) -> list[list[Any]]:
 
 def record_labels(frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]]) -> None:
     """Mark a frame with the labelled codes of its numeric columns, given each column's value labels."""
-    numeric = {name: labelled_codes(own) for name, own in labels.items() if frame[name].dtype.kind in "iuf"}
-    if codes := {name: own for name, own in numeric.items() if own}:
+    numeric = {name: labelled_codes(pairs) for name, pairs in labels.items() if frame[name].dtype.kind in "iuf"}
+    if codes := {name: pairs for name, pairs in numeric.items() if pairs}:
         # As one text, because pandas copies `attrs` deeply at every step.
         frame.attrs.setdefault("modelkit", {})["labelled_codes"] = json.dumps(codes)
 
@@ -95,8 +95,8 @@ def codes_in(name: str, values: Array, low: float, high: float, frame: pd.DataFr
     """The codes that a column's numbers suggest, and those whose labels `read` has recorded on its `frame`."""
     labels = dict(_parsed_labels(frame.attrs.get("modelkit", {}).get("labelled_codes", "{}")).get(name, ()))
     codes = sorted({*likely_codes(values, low, high), *labels})
-    found = [Code(name, code, int(np.count_nonzero(values == code)), labels.get(code, "")) for code in codes]
-    return [each for each in found if each.rows]
+    counted_codes = [Code(name, code, int(np.count_nonzero(values == code)), labels.get(code, "")) for code in codes]
+    return [code for code in counted_codes if code.rows]
 
 
 def sample_codes(sample: Sample, names: Iterable[str]) -> list[Code]:
@@ -104,8 +104,8 @@ def sample_codes(sample: Sample, names: Iterable[str]) -> list[Code]:
     numbers = [variable for name in names if (variable := sample.variables[name]).kind == "number"]
     return [
         code
-        for each in numbers
-        for code in codes_in(each.name, np.asarray(sample.values[each.name]), each.low, each.high, sample.frame)
+        for column in numbers
+        for code in codes_in(column.name, np.asarray(sample.values[column.name]), column.low, column.high, sample.frame)
     ]
 
 
@@ -135,25 +135,25 @@ def codes_notes_among(notes: Iterable[str], *, but: Iterable[str] = ()) -> list[
 def likely_codes(values: Array, low: float, high: float) -> list[float]:
     """The codes among finite numbers that run from `low` to `high`."""
     ends = [(end, sign) for end, sign in ((low, -1), (high, 1)) if end * sign > 0 and _looks_like_code(end)]
-    if len(values) < FEWEST_ROWS or not ends:
+    if len(values) < MIN_ROWS or not ends:
         return []
     step = len(values) // SAMPLE_ROWS + 1
     distinct, counts = np.unique(values[::step], return_counts=True)
     signs = [sign for _, sign in ends]
-    found = _codes_among(distinct.astype(float), counts, signs)
-    # A sample in which the ends are common is enough to clear them.
-    if step == 1 or not (found or any(counts[distinct == end].sum() < FEWEST_REPEATS for end, _ in ends)):
-        return found
+    codes = _codes_among(distinct.astype(float), counts, signs)
+    # If the ends are common in the sample and are not codes there, the other rows need not be read.
+    if step == 1 or not (codes or any(counts[distinct == end].sum() < MIN_REPEATS for end, _ in ends)):
+        return codes
     return _codes_among(*_with_exact_ends(distinct, counts * step, values, signs), signs)
 
 
 def _codes_among(distinct: Array, counts: Array, signs: list[int]) -> list[float]:
     """`distinct` rises, and `signs` has -1 for its low end and 1 for its high end."""
-    found: list[float] = []
+    codes: list[float] = []
     for sign in signs:
-        others = ~np.isin(distinct, found)
-        found += _codes_at_end(distinct[others][::-sign], counts[others][::-sign], sign)
-    return sorted(found)
+        others = ~np.isin(distinct, codes)
+        codes += _codes_at_end(distinct[others][::-sign], counts[others][::-sign], sign)
+    return sorted(codes)
 
 
 def _written(value: float) -> str:
@@ -164,7 +164,7 @@ def _written(value: float) -> str:
 
 
 def _is_usual(value: float) -> bool:
-    return bool(_NINES.fullmatch(text := _written(value)) or _KIN.fullmatch(text))
+    return bool(_NINES.fullmatch(text := _written(value)) or _NEAR_NINES.fullmatch(text))
 
 
 def _is_type_limit(value: float) -> bool:
@@ -176,10 +176,10 @@ def _looks_like_code(value: float) -> bool:
 
 
 def _with_exact_ends(distinct: Array, counts: Array, values: Array, signs: list[int]) -> tuple[Array, Array]:
-    """A sample's distinct values and their rows, with those of all `values` wherever a code could lie."""
+    """A sample's distinct values and counts, but counted on all `values` at the ends, where codes could lie."""
     first, last = (
         next((value for value in side if not _looks_like_code(value)), side[-1])
-        for side in (distinct[: MOST_CODES + 1], distinct[::-1][: MOST_CODES + 1])
+        for side in (distinct[: MAX_CODES + 1], distinct[::-1][: MAX_CODES + 1])
     )
     lowest = min(first, last) if -1 in signs else -np.inf
     highest = max(first, last) if 1 in signs else np.inf
@@ -191,18 +191,18 @@ def _with_exact_ends(distinct: Array, counts: Array, values: Array, signs: list[
 
 
 def _codes_at_end(distinct: Array, counts: Array, sign: int) -> list[float]:
-    """The longest run of codes with which `distinct` starts. It goes from one end of the column to the other."""
-    found: list[float] = []
-    for size in range(1, min(MOST_CODES, len(distinct) - 2) + 1):
+    """The longest run of codes at the start of `distinct`, which is sorted from one end of the column inwards."""
+    codes: list[float] = []
+    for size in range(1, min(MAX_CODES, len(distinct) - 2) + 1):
         if distinct[size - 1] * sign <= 0 or not _looks_like_code(distinct[size - 1]):
             break
-        if _stand_apart(distinct[len(found) : size], counts[len(found) : size], distinct[size:], counts[size:]):
-            found = distinct[:size].tolist()
-    return found
+        if _stand_apart(distinct[len(codes) : size], counts[len(codes) : size], distinct[size:], counts[size:]):
+            codes = distinct[:size].tolist()
+    return codes
 
 
 def _stand_apart(codes: Array, rows: Array, rest: Array, rest_rows: Array) -> bool:
-    """Both arrays of values run from the end of the column inwards."""
+    """Whether `codes` lie far enough from the `rest` to be codes. Both run from the end of the column inwards."""
     gap, spread = abs(codes[-1] - rest[0]), abs(rest[0] - rest[-1])
     negative = codes[-1] < 0 <= rest[0]
     if gap <= abs(rest[0] - rest[1]) and not negative:
@@ -216,7 +216,7 @@ def _stand_apart(codes: Array, rows: Array, rest: Array, rest_rows: Array) -> bo
         return False
     if usual and abs(codes[-1]) > 90 and gap > 3 * spread:
         return True
-    if rows.sum() < FEWEST_REPEATS:
+    if rows.sum() < MIN_REPEATS:
         return False
     if negative:
         if not (nines or np.ptp(codes) < 10):
@@ -225,5 +225,5 @@ def _stand_apart(codes: Array, rows: Array, rest: Array, rest_rows: Array) -> bo
         return bool(gap > 3 * np.median(steps) or (varied and rows.min() > 2 * rest_rows[0]))
     if nines and len(rest) >= 5 and gap >= 3 * np.median(steps) and gap > steps.max():
         return True
-    conventional = usual or all(_KIN.fullmatch(text) or re.fullmatch(r"-\d00+", text) for text in texts)
+    conventional = usual or all(_NEAR_NINES.fullmatch(text) or re.fullmatch(r"-\d00+", text) for text in texts)
     return bool(conventional and gap > 2 * spread and (usual or abs(codes[-1]) > 10))

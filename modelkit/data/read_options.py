@@ -30,10 +30,10 @@ class ReadOptions(NamedTuple):
 
     @classmethod
     def of(cls, series: pd.Series, *, numeric: bool) -> "ReadOptions | None":
-        """Those that `read` recorded on a training column. A code that the column holds has been put back in it."""
+        """Those that `read` recorded on a training column, less any missing-value code that the user put back."""
         recorded = series.attrs.get("modelkit", {})
         options = cls(**{name: recorded[name] for name in cls._fields if name in recorded})
-        absent = (c for c in options.missing if not options._replace(missing=(c,))._marks(series, numeric).any())
+        absent = (c for c in options.missing if not options._replace(missing=(c,))._is_code(series, numeric).any())
         options = options._replace(missing=tuple(absent))
         return options if any(options) else None
 
@@ -41,21 +41,21 @@ class ReadOptions(NamedTuple):
         """The codes as texts, or else the numbers among them."""
         if not (numeric and self.missing):
             return self.missing
-        # The decimal mark is known only if the user named it. Otherwise, -9,999 is taken as whole, and -99,9 is not.
+        # Unless the user named the decimal mark, the comma groups thousands in -9,999 and is the mark in -99,9.
         texts = [c.replace(",", "" if self.decimal != "," and _GROUPED.fullmatch(c) else ".") for c in self.missing]
         numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").dropna().index
         return tuple(dict.fromkeys(plain_level(float(texts[place])) for place in numbers))
 
     def applied(self, series: pd.Series, *, numeric: bool) -> pd.Series:
-        """A column of new data with its codes made missing. Percentages on a doubtful scale are an error."""
+        """A column of new data with its codes made missing. Percentages on an ambiguous scale are an error."""
         if numeric and series.name in series.attrs.get("modelkit", {}).get("percentages", ()):
             self._require_fractions(str(series.name))
-        if not self.missing or not (marked := self._marks(series, numeric)).any():
+        if not self.missing or not (marked := self._is_code(series, numeric)).any():
             return series
         # As floats, long codes would lose digits.
         return (series.convert_dtypes() if series.dtype.kind in "iub" else series).mask(marked)
 
-    def _marks(self, series: pd.Series, numeric: bool) -> Any:
+    def _is_code(self, series: pd.Series, numeric: bool) -> Any:
         numbers = with_float32(map(float, self.missing_codes(numeric=True))) if numeric else []
         if numeric and series.dtype.kind in "iuf":
             return np.isin(series.to_numpy(dtype=float, na_value=np.nan), numbers)
@@ -65,12 +65,12 @@ class ReadOptions(NamedTuple):
         return np.append(marked, False)[places]
 
     def _require_fractions(self, name: str) -> None:
-        found = f"Column {quoted(name)} was written in percent, and 85% has been read as 0.85"
+        opening = f"Column {quoted(name)} was written in percent, and 85% has been read as 0.85"
         if self.percent == "points":
-            raise DataError(f"{found}, but as 85 when the model was fitted. Read the file with percent='points'.")
+            raise DataError(f"{opening}, but as 85 when the model was fitted. Read the file with percent='points'.")
         if self.percent == "unknown":
             raise DataError(
-                f"{found}. This model was made by modelkit 0.2.0 or earlier, which read that text as 85. Read the "
+                f"{opening}. This model was made by modelkit 0.2.0 or earlier, which read that text as 85. Read the "
                 "file with percent='points' if the model has values such as 85, or percent='fraction' if it has 0.85."
             )
 

@@ -21,7 +21,7 @@ Index = slice | Array
 
 BLOCK_CELLS = 2**18
 STORED_CELLS = 2**20
-"""Keeping blocks saves part of each pass, but costs a copy of the columns, so only small tables do."""
+"""Keeping the blocks speeds up each pass but copies the columns, so it is done only for tables up to this size."""
 
 
 class Columns(Protocol):
@@ -82,7 +82,7 @@ class Rows:
     _all: _AllRows | None = field(default=None, kw_only=True)
 
     def over(self, batches: "Batches[Rows]", *, n_rows: int, n_random: int = 0) -> "Rows":
-        """The `n_rows` rows of `batches`, for which these stand; the first `n_random` of these are a fair sample.
+        """The `n_rows` rows of `batches`, with these as their sample. Only the first `n_random` were drawn at random.
 
         The columns must have `values`, and `on(values, length)`, which gives the same columns on another batch.
         """
@@ -106,7 +106,7 @@ class Rows:
         combine: Callable[[Total, Total], Total] = add,
         dense: bool = False,
     ) -> Total:
-        """Add up `work` over all blocks. Pass `dense` if it spells out the sparse columns."""
+        """Add up `work` over all blocks. Pass `dense` if it expands the sparse columns, for shorter blocks."""
         if not self._all:
             return reduce(combine, self._each(work, dense))
         # Spark pickles `of_batch`, so it takes the layout of the columns and none of their values.
@@ -143,25 +143,25 @@ class Rows:
 
     def for_many_passes(self, *, room: int = 1) -> "Rows":
         """These rows with their blocks built once and kept, if they fit in `room` times the usual space."""
-        if self._all or self.stored or len(self) * self._held_width(dense=False) > room * STORED_CELLS:
+        if self._all or self.stored or len(self) * self._stored_width(dense=False) > room * STORED_CELLS:
             return self
         return replace(self, stored=tuple(self._each(lambda block: block, dense=False)))
 
     def _each(self, work: Callable[[Block], Total], dense: bool) -> Iterator[Total]:
-        if self.stored and not (dense and self._held_width(True) > self._held_width(False)):
+        if self.stored and not (dense and self._stored_width(True) > self._stored_width(False)):
             return in_order(work, self.stored)
         size = self._block_length(dense)
         spans = [slice(start, start + size) for start in range(0, max(len(self), 1), size)]
         return in_order(lambda span: work(self._block(span)), spans)
 
-    def _held_width(self, dense: bool) -> int:
+    def _stored_width(self, dense: bool) -> int:
         """How many numbers a block holds for each row."""
         return max(self.columns.width if dense or self.transform is not None else self.columns.dense_width, 1)
 
     def _block_length(self, dense: bool) -> int:
-        width, held = self.columns.width, self._held_width(dense)
-        # A block must be long enough to repay handling its width-by-width cross-product.
-        return int(np.clip(max(BLOCK_CELLS, width * width) // max(held, 8), 2048, 2**18))
+        width, stored_width = self.columns.width, self._stored_width(dense)
+        # Each block yields a width-by-width cross-product, so a wide design needs longer blocks.
+        return int(np.clip(max(BLOCK_CELLS, width * width) // max(stored_width, 8), 2048, 2**18))
 
     def _block(self, span: slice) -> Block:
         index = span if self.picks is None else self.picks[span]

@@ -42,20 +42,20 @@ def split(
     if (time is None) != (at is None) or (time is not None and stratify is not None):
         raise ModelkitError('An out-of-time split takes both time= and at=, and no stratify=: at="2024-07".')
     if time is not None:
-        held = _from_time_on(frame[names.find(time, user="time=")], at)
+        is_test = _from_time_on(frame[names.find(time, user="time=")], at)
     else:
         require_share("test", test, example=0.3)
         require_count("seed", seed, least=0)
         strata = None if stratify is None else frame[names.find(stratify, user="stratify=")]
         # Even steps through the stratified order give every stratum its share, to within one row.
         taken = np.floor(np.arange(len(frame) + 1) * test + 0.5)
-        held = np.empty(len(frame), dtype=bool)
-        held[shuffled(len(frame), strata, seed)] = np.diff(taken) > 0
-    if held.all() or not held.any():
+        is_test = np.empty(len(frame), dtype=bool)
+        is_test[shuffled(len(frame), strata, seed)] = np.diff(taken) > 0
+    if is_test.all() or not is_test.any():
         asked = f"test={test}" if time is None else f"at={quoted(at)}"
-        empty = "test" if not held.any() else "training"
+        empty = "test" if not is_test.any() else "training"
         raise DataError(f"Splitting {counted(len(frame), 'row')} with {asked} leaves the {empty} data empty.")
-    return frame[~held], frame[held]
+    return frame[~is_test], frame[is_test]
 
 
 def shuffled(length: int, strata: pd.Series | Array | None, seed: int) -> Array:

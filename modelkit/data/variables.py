@@ -56,14 +56,14 @@ class Variable:
 
     @property
     def missing_codes(self) -> tuple[Any, ...]:
-        """The numbers or texts that stand for a missing value, as its own values are."""
+        """The codes for a missing value: numbers if its values are numbers, and otherwise texts."""
         if not (self.numeric or any(isinstance(level, str) for level in self.levels)):
             return ()
         return self._options.missing_codes(numeric=self.numeric)
 
     @cached_property
     def _options(self) -> ReadOptions:
-        """`reading`. In a boolean column, 0 and 1 are never codes, since many tables store false and true so."""
+        """`reading`, but 0 and 1 are never missing-value codes in a boolean column, as they often spell its values."""
         options = self.reading or ReadOptions()
         if options.missing and any(isinstance(level, bool) for level in self.levels):
             return options._replace(missing=tuple(c for c in options.missing if spelled_number(c) not in (0, 1)))
@@ -96,37 +96,37 @@ class Variable:
 
     def conform(self, series: pd.Series) -> Cleaned:
         """Clean a column of new data, which must hold the same kind of value as it did at fit time."""
-        found = clean(series := self._without_blanks(self.recoded(series)))
-        if self.categorical and self.levels and found.kind in ("number", "boolean", "category"):
-            return self._respelled(found)
-        if found.kind == self.kind == "date" and bool(found.zone) != bool(self.zone) and series.notna().any():
+        column = clean(series := self._without_blanks(self.recoded(series)))
+        if self.categorical and self.levels and column.kind in ("number", "boolean", "category"):
+            return self._respelled(column)
+        if column.kind == self.kind == "date" and bool(column.zone) != bool(self.zone) and series.notna().any():
             return clean(self._localized(series))
-        if self.categorical and found.kind in TIMES:
-            return self._times_as_levels(series, found.kind)
-        if found.kind == self.kind or self.categorical:
-            return found
+        if self.categorical and column.kind in TIMES:
+            return self._times_as_levels(series, column.kind)
+        if column.kind == self.kind or self.categorical:
+            return column
         if series.isna().all():
             return Cleaned(self.kind, np.zeros(len(series)), np.ones(len(series), dtype=bool))
         # True and false stand for numbers only in a column that is known to have run from 0 to 1.
-        readable = found.kind != "boolean" or (self.low, self.high) == (0, 1)
-        if isinstance(found.values, Coded) and readable:
-            parsed = self._parse(pd.Series(found.values.decoded(), name=self.name))
-            unreadable = parsed.isna().to_numpy() & (found.values.codes >= 0)
+        readable = column.kind != "boolean" or (self.low, self.high) == (0, 1)
+        if isinstance(column.values, Coded) and readable:
+            parsed = self._parse(pd.Series(column.values.decoded(), name=self.name))
+            unreadable = parsed.isna().to_numpy() & (column.values.codes >= 0)
             if not unreadable.any():
                 return self.conform(parsed)
             series = series[unreadable]
         raise self.changed(series)
 
     def _times_as_levels(self, series: pd.Series, kind: Kind) -> Cleaned:
-        """Text such as Jan-2024 becomes a date in `read`, and would then match no level."""
-        found = clean(series.astype("category"))
-        spelled = found.values.levels if isinstance(found.values, Coded) else ()
-        if spelled and self.levels and not any(own in spelled or ISO_DAY.match(str(own)) for own in self.levels):
+        """Dates as a category's levels. It is an error if those were text such as Jan-2024, which no date matches."""
+        column = clean(series.astype("category"))
+        spelled = column.values.levels if isinstance(column.values, Coded) else ()
+        if spelled and self.levels and not any(level in spelled or ISO_DAY.match(str(level)) for level in self.levels):
             raise DataError(
                 f"Column {quoted(self.name)} held text such as {quoted(self.levels[0])} when the model was fitted, but "
                 f"now has {_HOLDS[kind]}. Keep it as text: mk.read(path, **model.read_options)."
             )
-        return found
+        return column
 
     def _without_blanks(self, series: pd.Series) -> pd.Series:
         """Among numbers or dates, text is trimmed and blank text is missing, as in `read`."""
@@ -135,11 +135,11 @@ class Variable:
             return series
         return series.astype(object).map(lambda v: (v.strip(PADDING) or None) if isinstance(v, str) else v)
 
-    def _respelled(self, found: Cleaned) -> Cleaned:
+    def _respelled(self, column: Cleaned) -> Cleaned:
         """Each value as the level that it stands for."""
-        coded = as_coded(found.values)
-        if found.missing is not None:
-            coded = Coded(np.where(found.missing, -1, coded.codes), coded.levels)
+        coded = as_coded(column.values)
+        if column.missing is not None:
+            coded = Coded(np.where(column.missing, -1, coded.codes), coded.levels)
         if coded.levels != self.levels:
             coded = coded.renamed(self.spellings.levels_of(coded.levels))
         return Cleaned(self.kind, coded, missing if (missing := coded.codes < 0).any() else None)
@@ -153,7 +153,7 @@ class Variable:
         )
 
     def _localized(self, dates: pd.Series) -> pd.Series:
-        """Times without a zone are read on the clock that the model was fitted with."""
+        """Times without a zone, taken to be in the zone of the training data."""
         if self.zone is None:
             raise DataError(
                 f"Column {quoted(self.name)} had no time zone when the model was fitted, but now has one, as in "
@@ -223,7 +223,7 @@ class HasInputs(ABC):
 
 
 def _century_of(variables: list[Variable]) -> dict[str, int]:
-    """`read` takes a two-digit year for a past one. A model of future dates centres the hundred years on its own."""
+    """`read` puts a two-digit year in the past. For a model of future dates, a `year_cutoff` centred on those."""
     days = [day for each in variables if each.kind == "date" for day in (each.low, each.high) if np.isfinite(day)]
     first, last = (1970 + int(pick(days, default=0) // 365.25) for pick in (min, max))
     if last <= this_year() + 1 or last - first >= 100:

@@ -17,21 +17,21 @@ from modelkit.core.wording import counted, listing, quoted
 from modelkit.io.files import require_cells
 from modelkit.io.grid import NO_SEPARATOR, Grid, Row
 from modelkit.io.header import SAMPLE_ROWS, find_header, has_values, heads_values, kind_of
-from modelkit.io.options import Options
+from modelkit.io.options import ReadSettings
 
-MOST_COLUMNS = 50_000
-MOST_CHARACTERS = 131_072
+MAX_COLUMNS = 50_000
+MAX_CHARACTERS = 131_072
 SPACES, WIDE_SPACES = " ", "  "
 # In order of preference: commas and spaces also occur inside values.
 _CANDIDATES = ("\t", ";", "|", ",", SPACES, WIDE_SPACES)
 _COMMENT = re.compile(r"\s*[#%]+")
-_BLANK = "\r\n"  # unlike either half, it cannot join the line end before it
+_BLANK = "\r\n"  # A lone \n could merge with a \r that ends the line before.
 
-Block = tuple[np.ndarray, pa.Table]
+Records = tuple[np.ndarray, pa.Table]
 """The records that have one number of values, and where each starts among the lines that are not empty."""
 
 
-def read_utf8(content: bytes, options: Options) -> Grid:
+def read_utf8(content: bytes, options: ReadSettings) -> Grid:
     """The table in a text file."""
     content = content.removesuffix(b"\x1a")  # the DOS end mark
     declared = re.match(rb'"?sep=([ -~\t])"?[\r\n]', content)  # Excel's hint
@@ -39,28 +39,28 @@ def read_utf8(content: bytes, options: Options) -> Grid:
     above = max((options.header or 0) - 1, bool(declared))
     content = _rewritten(content, dict.fromkeys(options.skip, _BLANK), above)
     content = _rewritten(content, _uncommented(content, separator, options))
-    start = _sample(_lines(content))
+    start = _first_lines(_lines(content))
     first_line = next(filter(str.strip, start), "")
     if re.search("[\0-\x08]", first_line):
         raise DataError("It is not a table in a known format. If it is text, name its encoding=.")
-    separator, sample = _separated(start, separator)
-    content, delimiter = _regular(content, separator)
-    if long := [row.line for row in sample if max(map(len, row.cells)) > MOST_CHARACTERS]:
-        raise _unsound(long[0])
+    separator, sample = _find_separator(start, separator)
+    content, delimiter = _normalized(content, separator)
+    if long := [row.line for row in sample if max(map(len, row.cells)) > MAX_CHARACTERS]:
+        raise _unclosed_quote(long[0])
     if checked := any(re.search("[\r\n]", "".join(row.cells)) for row in sample):
-        _require_sound_values(content, delimiter)
+        _require_closed_quotes(content, delimiter)
     header, from_r = _header(sample, first_line, separator, options)
     names, below = header.cells, [row for row in sample if row.line > header.line]
     if not below:
         return Grid(names, [pa.chunked_array([], pa.string())] * len(names), int, separator)
     before = list(islice(_lines(content), below[0].line - 1))
     # Trailing separators can make the values to a line more or fewer than the names.
-    width, bare_na = max(_extent(names), len(below[0].cells)), from_r and b"NA" in content
+    width, bare_na = max(_named_width(names), len(below[0].cells)), from_r and b"NA" in content
     blocks, multiline = _split(content, delimiter, width, len("".join(before).encode()), bare_na)
     if multiline and not checked:
-        _require_sound_values(content, delimiter)
+        _require_closed_quotes(content, delimiter)
     numbers = cache(lambda: _line_numbers(islice(_lines(content), len(before), None), below[0].line))
-    places, table = _joined(blocks, names, separator, options.fill, bare_na, lambda place: numbers()[place])
+    places, table = _even_rows(blocks, names, separator, options.fill, bare_na, lambda place: numbers()[place])
     return Grid(names[: table.num_columns], table.columns, lambda row: numbers()[places[row]], separator)
 
 
@@ -73,7 +73,7 @@ def _line_numbers(lines: Iterator[str], first: int = 1) -> list[int]:
     return [number for number, line in enumerate(lines, first) if line[0] not in "\r\n"]
 
 
-def _sample(lines: Iterator[str]) -> list[str]:
+def _first_lines(lines: Iterator[str]) -> list[str]:
     """The first lines: enough to pass any titles, and fewer if they are long."""
     start, filled, size = [], 0, 0
     for line in lines:
@@ -92,7 +92,7 @@ def _rewritten(content: bytes, changes: dict[int, str], above: int = 0) -> bytes
     return "".join(changed).encode() + memoryview(content)[len("".join(lines).encode()) :]
 
 
-def _regular(content: bytes, separator: str) -> tuple[bytes, str]:
+def _normalized(content: bytes, separator: str) -> tuple[bytes, str]:
     """Text as Arrow can split it, with one byte between values and no space before a quote; and that byte."""
     mark = re.escape(separator.encode())
     if separator.isascii() and not separator.startswith(SPACES):
@@ -101,24 +101,24 @@ def _regular(content: bytes, separator: str) -> tuple[bytes, str]:
         delimiter, margin = separator, rb"(?<![^\r\n]) +"
     else:
         delimiter, margin = NO_SEPARATOR, rb"[ \t](?<![^\r\n][ \t])[ \t]*|[ \t](?<![ \t][ \t])[ \t]*+(?![^\r\n])"
-    gap = {SPACES: rb"[ \t]+", WIDE_SPACES: rb"[ \t]{2,}|\t"}.get(separator, mark + b" *")
-    # Quoted values are set aside meanwhile. No UTF-8 text has the byte that holds their places.
+    between = {SPACES: rb"[ \t]+", WIDE_SPACES: rb"[ \t]{2,}|\t"}.get(separator, mark + b" *")
+    # Quoted values must stay as they are, so \xff, which UTF-8 never uses, stands in for them meanwhile.
     pieces = re.split(rb'("(?<![^%s\s]")[^"]*+(?:""[^"]*+)*+"(?![^%s\s]))' % (mark, mark), content)
-    bare = re.sub(gap, delimiter.encode().replace(b"\\", rb"\\"), re.sub(margin, b"", b"\xff".join(pieces[::2])))
+    bare = re.sub(between, delimiter.encode().replace(b"\\", rb"\\"), re.sub(margin, b"", b"\xff".join(pieces[::2])))
     pieces[::2] = bare.split(b"\xff")
     return b"".join(pieces), delimiter
 
 
 def _split(
     content: bytes, delimiter: str, width: int, offset: int = 0, bare_na: bool = False
-) -> tuple[list[Block], bool]:
+) -> tuple[list[Records], bool]:
     """The records from `offset` on, of which most have `width` values; and whether any value spans lines."""
     uneven: dict[int, list[csv.InvalidRow]] = defaultdict(list)
     quotes = content.find(b'"', offset) >= 0
 
     def parse(text: bytes | pa.Buffer, count: int, handler: Callable | None = None) -> pa.Table:
-        if count > MOST_COLUMNS:
-            raise DataError(f"It has more than the limit of {MOST_COLUMNS:,} columns. Check its line ends.")
+        if count > MAX_COLUMNS:
+            raise DataError(f"It has more than the limit of {MAX_COLUMNS:,} columns. Check its line ends.")
         names = list(map(str, range(count)))
         return csv.read_csv(
             pa.BufferReader(text),
@@ -152,7 +152,7 @@ def _split(
             for count, rows in uneven.items()
         ]
     except pa.ArrowInvalid as error:
-        _require_sound_values(content, delimiter)
+        _require_closed_quotes(content, delimiter)
         raise DataError("It has a line of more than 4 MiB. Check its line ends.") from error
     others = [record for records, _ in blocks for record in records]
     blocks.insert(0, (np.delete(np.arange(len(extra_lines)), others), table))
@@ -170,25 +170,25 @@ def _spans_lines(column: pa.ChunkedArray) -> bool:
     return any(b"\n" in text or b"\r" in text for text in texts)
 
 
-def _require_sound_values(content: bytes, delimiter: str) -> None:
-    """Arrow lets a stray quote swallow the lines after it."""
+def _require_closed_quotes(content: bytes, delimiter: str) -> None:
+    """Refuse a quote that is not closed, which Arrow would let swallow the lines after it."""
     edge = re.escape(delimiter).encode() + rb"\r\n"
     for value in re.finditer(rb'"(?<![^%s]")[^"]*+(?:""[^"]*+)*+(" *(?![^%s]))?' % (edge, edge), content):
         unclosed = not value[1] and (b"\n" in value[0] or b"\r" in value[0])
-        if unclosed or (len(value[0]) > MOST_CHARACTERS and len(value[0].decode()) > MOST_CHARACTERS + 2):
-            raise _unsound(len((content[: value.start()] + b".").splitlines()))
+        if unclosed or (len(value[0]) > MAX_CHARACTERS and len(value[0].decode()) > MAX_CHARACTERS + 2):
+            raise _unclosed_quote(len((content[: value.start()] + b".").splitlines()))
 
 
-def _unsound(line: int) -> DataError:
+def _unclosed_quote(line: int) -> DataError:
     return DataError(
-        f"Line {line} has a quote that is not closed, or a value of over {MOST_CHARACTERS:,} characters. "
+        f"Line {line} has a quote that is not closed, or a value of over {MAX_CHARACTERS:,} characters. "
         f"Correct it, or leave it out with skip=[{line}]."
     )
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
     """The rows of a few lines, without the blank ones."""
-    content, delimiter = _regular("".join(lines).encode(), separator)
+    content, delimiter = _normalized("".join(lines).encode(), separator)
     if not content.strip():
         return []
     numbers, rows = _line_numbers(_lines(content)), []
@@ -199,14 +199,14 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
     return sorted(row for row in rows if any(row.cells))
 
 
-def _joined(
-    blocks: list[Block], names: list[str], separator: str, fill: bool, bare_na: bool, line_at: Callable[[int], int]
-) -> Block:
+def _even_rows(
+    blocks: list[Records], names: list[str], separator: str, fill: bool, bare_na: bool, line_at: Callable[[int], int]
+) -> Records:
     """One block of the rows that are not blank. Those with too many values or too few are refused."""
     kept, uneven = [], []
     for places, table in blocks:
         filled = ~_blank(table.columns, len(table), bare_na)
-        short = table.num_columns < _extent(names) and not fill
+        short = table.num_columns < _named_width(names) and not fill
         wrong = np.flatnonzero(filled if short else ~_blank(table.columns[len(names) :], len(table), bare_na))
         uneven += [(places[row], table.slice(row, 1)) for row in wrong[:21]]
         table = table.select(range(min(len(names), table.num_columns)))
@@ -214,7 +214,7 @@ def _joined(
     if uneven:
         uneven.sort(key=lambda pair: pair[0])
         cells = [(cell or "").strip() for cell in uneven[0][1].to_pylist()[0].values()]
-        raise _uneven([line_at(place) for place, _ in uneven[:21]], cells, _extent(names), separator)
+        raise _uneven_error([line_at(place) for place, _ in uneven[:21]], cells, _named_width(names), separator)
     if not any(len(places) for places, _ in kept[1:]):
         return kept[0]
     places = np.concatenate([places for places, _ in kept])
@@ -233,7 +233,7 @@ def _blank(columns: list[pa.ChunkedArray], count: int, bare_na: bool) -> np.ndar
     return blank
 
 
-def _uneven(lines: list[int], cells: list[str], width: int, separator: str) -> DataError:
+def _uneven_error(lines: list[int], cells: list[str], width: int, separator: str) -> DataError:
     by = "" if separator == NO_SEPARATOR else f" separated by {quoted(separator)}"
     others = f" Other uneven lines include {listing(lines[1:6])}." if lines[1:] else ""
     remedies = [f"skip={lines} to leave such lines out"] if len(lines) <= 20 else []
@@ -246,22 +246,24 @@ def _uneven(lines: list[int], cells: list[str], width: int, separator: str) -> D
     )
 
 
-def _extent(cells: list[str]) -> int:
+def _named_width(cells: list[str]) -> int:
+    """The number of cells, without empty ones at the end."""
     return max((i + 1 for i, cell in enumerate(cells) if cell), default=len(cells))
 
 
-def _separated(lines: list[str], separator: str | None) -> tuple[str, list[Row]]:
+def _find_separator(lines: list[str], separator: str | None) -> tuple[str, list[Row]]:
     """The separator, and the rows that it gives. If none is named, it is that which gives most rows one width."""
     text, best, top = "".join(lines), None, 0.0
     for candidate in () if separator else _CANDIDATES:
         if top < 1 and candidate in text:
             rows = _rows(lines, candidate)
-            if (score := _score(lines, [row.cells for row in rows[:100]], candidate)) > top:
+            if (score := _separator_score(lines, [row.cells for row in rows[:100]], candidate)) > top:
                 best, top = (candidate, rows), score
     return best or (separator or NO_SEPARATOR, _rows(lines, separator or NO_SEPARATOR))
 
 
-def _score(lines: list[str], rows: list[list[str]], separator: str) -> float:
+def _separator_score(lines: list[str], rows: list[list[str]], separator: str) -> float:
+    """The share of rows that have the commonest width, or 0 if the separator probably lies inside values."""
     if not (widths := Counter(len(cells) for cells in rows if len(cells) > 1)):
         return 0
     width, count = widths.most_common(1)[0]
@@ -283,7 +285,7 @@ def _score(lines: list[str], rows: list[list[str]], separator: str) -> float:
     return count / len(rows)
 
 
-def _header(sample: list[Row], first_line: str, separator: str, options: Options) -> tuple[Row, bool]:
+def _header(sample: list[Row], first_line: str, separator: str, options: ReadSettings) -> tuple[Row, bool]:
     """The header, and whether R wrote it. R quotes names and text, so its bare NA is missing anywhere."""
     quoted_names = bool(re.fullmatch(r'("[^"]*"[,;\t ]?)+', first_line.strip()))
     indented = separator.startswith(SPACES) and first_line.startswith(" ")
@@ -298,18 +300,18 @@ def _header(sample: list[Row], first_line: str, separator: str, options: Options
     return header, quoted_names and header.line == sample[0].line
 
 
-def _uncommented(content: bytes, separator: str | None, options: Options) -> dict[int, str]:
+def _uncommented(content: bytes, separator: str | None, options: ReadSettings) -> dict[int, str]:
     """What to read in place of each leading line that begins with # or %: nothing, or the names that the last holds."""
     lines, comments, table = _lines(content), {}, []
     for number, line in enumerate(lines, 1):
         if _COMMENT.match(line):
             comments[number] = line
         elif line.strip():
-            table = [line, *_sample(lines)] if comments else []
+            table = [line, *_first_lines(lines)] if comments else []
             break
     if not table:
         return {}
-    separator, rows = _separated(table, separator)
+    separator, rows = _find_separator(table, separator)
     if not rows:
         return {}
     spaced, width = separator.startswith(SPACES), len(rows[0].cells)

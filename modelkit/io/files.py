@@ -18,10 +18,10 @@ import chardet
 from modelkit.core.errors import DataError
 from modelkit.core.wording import nearest, quoted
 
-MOST_BYTES = 8 * 2**30
-MOST_CELLS = 10**9
-# Real tables shrink 3 to 50 times; a small file is allowed any ratio.
-MOST_EXPANSION = 200
+MAX_BYTES = 8 * 2**30
+MAX_CELLS = 10**9
+# Against zip bombs. Real tables compress 3 to 50 times; up to the sizes below, any ratio is allowed.
+MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 * 2**20
 ALWAYS_SPANNED = 20_000_000
 
@@ -52,35 +52,35 @@ def load(path: str | os.PathLike[str]) -> bytes:
     if re.match(r"\w{2,}://", os.fsdecode(path)):
         raise DataError("It is a URL, and only local files are read. Download it first.")
     try:
-        content = _piped() if path == "-" else _stored(Path(os.fsdecode(path)).expanduser())
+        content = _read_stdin() if path == "-" else _read_file(Path(os.fsdecode(path)).expanduser())
     except (OSError, ValueError, RuntimeError) as error:
         raise DataError(f"{getattr(error, 'strerror', None) or error}.") from error
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
-            return _drain(stream, packed=len(content))
+            return _read_all(stream, packed=len(content))
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"The gzip file is damaged or cut short ({error}). Get a fresh copy.") from error
 
 
-def _piped() -> bytes:
+def _read_stdin() -> bytes:
     if sys.stdin is None or sys.stdin.isatty():
         raise DataError("Nothing is piped in. Pipe a table to the command, or name a file.")
-    return _drain(sys.stdin.buffer) if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
+    return _read_all(sys.stdin.buffer) if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
 
 
-def _stored(file: Path) -> bytes:
+def _read_file(file: Path) -> bytes:
     if not file.exists():
         match = nearest(file.name, os.listdir(file.parent)) if file.parent.is_dir() else None  # noqa: PTH208
         hint = f"Did you mean {quoted(match)}?" if match else "Check the path."
         raise DataError(f"There is no such file. {hint}")
     require_size(file.stat().st_size)
     with file.open("rb") as stream:
-        return stream.read() if file.is_file() else _drain(stream)
+        return stream.read() if file.is_file() else _read_all(stream)
 
 
-def _drain(stream: io.BufferedIOBase | BinaryIO, packed: int | None = None) -> bytes:
+def _read_all(stream: io.BufferedIOBase | BinaryIO, packed: int | None = None) -> bytes:
     content = io.BytesIO()
     while block := stream.read(2**24):
         content.write(block)
@@ -90,16 +90,16 @@ def _drain(stream: io.BufferedIOBase | BinaryIO, packed: int | None = None) -> b
 
 def require_size(size: int, packed: int | None = None) -> None:
     """Refuse content that is too large, or that grows implausibly from `packed` bytes."""
-    if size > MOST_BYTES:
-        raise DataError(f"It holds more than the limit of {MOST_BYTES / 2**30:g} GiB. Read it in parts.")
-    if packed is not None and size > max(ALWAYS_UNPACKED, MOST_EXPANSION * packed):
+    if size > MAX_BYTES:
+        raise DataError(f"It holds more than the limit of {MAX_BYTES / 2**30:g} GiB. Read it in parts.")
+    if packed is not None and size > max(ALWAYS_UNPACKED, MAX_EXPANSION * packed):
         raise DataError(
-            f"It unpacks to more than {MOST_EXPANSION} times its size, which is the limit. "
+            f"It unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
             "If you trust it, save it as an uncompressed CSV file and read that."
         )
 
 
-def require_cells(rows: int, columns: int, most: int = MOST_CELLS) -> None:
+def require_cells(rows: int, columns: int, most: int = MAX_CELLS) -> None:
     """Refuse a table by the size it declares, before room is made for it."""
     if rows * columns > most:
         raise DataError(
@@ -125,8 +125,8 @@ def as_utf8(content: bytes, encoding: str | None, warnings: list[str]) -> tuple[
     if encoding is None:
         if not (words := _non_ascii_words(content)):
             return content, None
-        found = chardet.detect(words, include_encodings=_ENCODINGS, compat_names=False)
-        if (encoding := found["encoding"]) is None:
+        detected = chardet.detect(words, include_encodings=_ENCODINGS, compat_names=False)
+        if (encoding := detected["encoding"]) is None:
             raise DataError(
                 "It is not text in UTF-8, UTF-16, CP949 or Windows-1252. If it is text, name its encoding=."
             )

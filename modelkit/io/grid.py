@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, quoted
 from modelkit.data.levels import PADDING
-from modelkit.io.options import Options
+from modelkit.io.options import ReadSettings
 
-# Missing except in a text column, where they are categories. A dash is not listed: accountants write it for zero.
+# These mean a missing value, except in a text column. A dash is not listed: accountants write it for zero.
 MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", ".", "?", r"\n")
 NO_SEPARATOR = "\x1f"
 _PADDING = PADDING + "\0"
 
 Readings = dict[str, pa.Array]
-"""A column's values under each decimal mark or date order that fits. The key is "" if none matters."""
+"""A column's values under each convention (decimal mark or date order) that fits, or under "" if none matters."""
 
 
 class Row(NamedTuple):
@@ -39,23 +39,24 @@ class Grid(NamedTuple):
     separator: str | None = None
     """It is None for a sheet."""
     exact: frozenset[int] = frozenset()
-    """Columns whose numbers were stored as numbers, so that their decimal mark is not in doubt."""
+    """Columns whose numbers were stored as numbers, so that their decimal mark is known."""
     ends: tuple[int, ...] = (0, -1)
-    """Which of its first and last rows are the file's first and last."""
+    """0 if its first row is the file's first, and -1 if its last is the file's last. A part may have neither."""
 
     def place(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.line_of(row)}"
 
 
 @dataclass
-class Column:
+class RawColumn:
     """The cells of a column, with what is needed to word a message about them."""
 
     name: str
     cells: pa.ChunkedArray
     asked: str | None
+    """The type that `types=` gives it."""
     decimal: str | None
-    options: Options
+    options: ReadSettings
     place: Callable[[int], str]
     warnings: list[str] = field(default_factory=list)
     distinct: pa.Array | None = None
@@ -70,22 +71,24 @@ class Column:
         """The option that gives this column a type, as the user would write it."""
         return f"types={{{quoted(self.name)}: '{kind}'}}"
 
-    def error(self, problem: str) -> DataError:
-        return DataError(f"Column {quoted(self.name)} {problem}")
+    def error(self, predicate: str) -> DataError:
+        return DataError(f"Column {quoted(self.name)} {predicate}")
 
-    def warn(self, problem: str) -> None:
-        self.warnings.append(f"Column {quoted(self.name)} {problem}")
+    def warn(self, predicate: str) -> None:
+        self.warnings.append(f"Column {quoted(self.name)} {predicate}")
 
     def first_of(self, values: pa.Array) -> str:
         """The first of these tidied values and its place: "'x' on line 7"."""
         more = f", and {counted(len(values) - 1, 'other such value')}" if len(values) > 1 else ""
         return f"{quoted(values[0].as_py())} on {self.place(self._row_of(values[0]))}{more}"
 
-    def fitting(self, what: str, values: pa.Array, found: Readings, rows: pa.Array, strict: bool) -> Readings | None:
-        """The readings that fit all the distinct `values`. If none does, the column is text or has a fault."""
-        if complete := {way: typed for way, typed in found.items() if not typed.null_count}:
+    def complete_readings(
+        self, what: str, values: pa.Array, readings: Readings, rows: pa.Array, strict: bool
+    ) -> Readings | None:
+        """The readings that parse all the distinct `values`. Without one, None for a text column, or an error."""
+        if complete := {convention: typed for convention, typed in readings.items() if not typed.null_count}:
             return complete
-        unfit = min(found.values(), key=lambda typed: typed.null_count).is_null()
+        unfit = min(readings.values(), key=lambda typed: typed.null_count).is_null()
         unparsed, by_row = values.filter(unfit), unfit.take(rows)
         bad, good = by_row.true_count, by_row.false_count
         # A few words among many different numbers are marks such as "n.d.", however often they occur.

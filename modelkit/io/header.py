@@ -10,7 +10,7 @@ from modelkit.core.wording import quoted_listing
 from modelkit.data.dates import DATE, DURATION
 from modelkit.io.grid import MISSING_WORDS, Row
 from modelkit.io.numbers import NUMBER
-from modelkit.io.options import Options
+from modelkit.io.options import ReadSettings
 
 SAMPLE_ROWS = 200
 _date, _number = re.compile(f"{DATE}|{DURATION}").fullmatch, re.compile(NUMBER).fullmatch
@@ -29,7 +29,7 @@ def has_values(cells: list[str]) -> bool:
     return any(kind_of(cell) in ("number", "date") for cell in cells)
 
 
-def find_header(rows: Sequence[Row], options: Options, unit: str) -> Row:
+def find_header(rows: Sequence[Row], options: ReadSettings, unit: str) -> Row:
     """The header among the first non-blank `rows`. Without one, a row of empty names on line 0."""
     if not rows:
         raise DataError("It holds no table. Check the export that made it, and any header= or skip=.")
@@ -47,7 +47,7 @@ def find_header(rows: Sequence[Row], options: Options, unit: str) -> Row:
             f"{quoted_listing(header.cells, most=4)}. Pass header=0 if the table has no names, "
             f"or header={header.line} if these are the names."
         )
-    if wide := _rivals(rows[:at], header):
+    if wide := _possible_headers(rows[:at], header):
         options.warnings.append(
             f"The column names were taken from {unit} {header.line}, and {unit} {wide[0].line} was left out "
             f"with the rest above them. Pass header={header.line} to confirm that, or name another {unit}."
@@ -59,8 +59,8 @@ def _filled(row: Row) -> set[int]:
     return set(compress(count(), row.cells))
 
 
-def _rivals(above: Sequence[Row], header: Row) -> list[Row]:
-    """The rows above the header that are too like the table to pass silently for a title."""
+def _possible_headers(above: Sequence[Row], header: Row) -> list[Row]:
+    """The rows above the header that are wide enough to be the real header, and so deserve a warning."""
     width = len(_filled(header))
     wide = [row for row in above if len(_filled(row)) > max(1, width / 2) and not row.cells[0].startswith("#")]
     if len(wide) <= 4 and above and header.line > above[-1].line + 1:  # set apart by a blank line
@@ -69,7 +69,7 @@ def _rivals(above: Sequence[Row], header: Row) -> list[Row]:
 
 
 def _likeliest(rows: Sequence[Row]) -> int:
-    """The first row that names every column in use, unless the rows around it say otherwise."""
+    """The position of the header: as a rule, the first row that names every column in use."""
     lower = rows[len(rows) // 2 :]
     uses = Counter(chain.from_iterable(map(_filled, lower)))
     used = {i for i, times in uses.items() if 2 * times > len(lower)}
@@ -78,9 +78,9 @@ def _likeliest(rows: Sequence[Row]) -> int:
     needed = used - {min(used)} or used  # row labels often go unnamed
     full = [at for at, row in enumerate(rows) if needed <= _filled(row)] or [0]
     first = full[0]
-    # If data has begun, a header with gaps may stand above it.
-    gapped = [at for at in range(first) if len(_filled(rows[at])) >= max(2, len(used) / 2)]
-    worded = [at for at in gapped if not has_values(rows[at].cells)]
+    # If data has begun, a header with unnamed columns may stand above it.
+    partial = [at for at in range(first) if len(_filled(rows[at])) >= max(2, len(used) / 2)]
+    worded = [at for at in partial if not has_values(rows[at].cells)]
     if worded and _is_data(rows[first], rows[first + 1 :] or [rows[first]]):
         return worded[-1]
     # A preamble can be as wide as the table. It ends where words stand above values.

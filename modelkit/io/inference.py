@@ -17,9 +17,9 @@ from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted, quoted_listing
 from modelkit.data import dates
 from modelkit.data.dates import matches
-from modelkit.io.grid import MISSING_WORDS, NO_SEPARATOR, Column, Readings, tidied
+from modelkit.io.grid import MISSING_WORDS, NO_SEPARATOR, RawColumn, Readings, tidied
 from modelkit.io.header import kind_of
-from modelkit.io.numbers import plain_numbers, without, written_numbers
+from modelkit.io.numbers import plain_numbers, without_codes, written_numbers
 
 _EMPTY = {"date": pa.timestamp("us"), "duration": pa.duration("us"), "boolean": pa.bool_()}
 _WORDS = re.compile(r"(?!(?i:true|false)$)[A-Za-z_]\w*(?:[- /]\w+)*", re.ASCII)
@@ -30,18 +30,19 @@ _DATE_NAME = re.compile(
 )
 
 
-def typed(columns: Sequence[Column], separator: str | None, lenient: bool = False) -> dict[str, Any]:
-    """Each column as an array for pandas. If `lenient`, one that has no type asked for and a fault is left out."""
+def typed(columns: Sequence[RawColumn], separator: str | None, lenient: bool = False) -> dict[str, Any]:
+    """Each column as an array for pandas. If `lenient`, a faulty column is left out unless `types=` names it."""
 
-    def attempt(step: Callable[..., Any], column: Column) -> Any:
+    def attempt(step: Callable[..., Any], column: RawColumn) -> Any:
         try:
             return step(column)
         except DataError:
             if column.asked or not lenient:
                 raise
 
-    def settle(column: Column) -> Any:
-        values = found[column.name][_convention(column, found[column.name], known, separator)]
+    def as_array(column: RawColumn) -> Any:
+        candidates = readings[column.name]
+        values = candidates[_convention(column, candidates, conventions, separator)]
         if pa.types.is_timestamp(values.type):
             _check_century(column, values)
         array = for_pandas(values)
@@ -50,29 +51,36 @@ def typed(columns: Sequence[Column], separator: str | None, lenient: bool = Fals
         return array
 
     run: Any = in_order if len(columns[0].cells) > 20_000 else map
-    found = dict(zip((column.name for column in columns), run(partial(attempt, _readings), columns), strict=True))
-    columns, options = [column for column in columns if found[column.name]], columns[0].options
-    # Columns that allow only one convention speak for the others.
-    sure = [(way, column) for column in reversed(columns) for way in found[column.name] if len(found[column.name]) == 1]
-    shown = {way: column for way, column in sure if not (column.decimal and way in (".", ","))}
-    if "." in shown and "," in shown and not (comma := shown[","]).asked:
+    readings = dict(zip((column.name for column in columns), run(partial(attempt, _readings), columns), strict=True))
+    columns, options = [column for column in columns if readings[column.name]], columns[0].options
+    conventions = {*_evident_conventions(columns, readings), *options.conventions.values()}
+    arrays = zip(columns, list(run(partial(attempt, as_array), columns)), strict=True)
+    options.warnings.extend(text for column in columns if column.asked or not lenient for text in column.warnings)
+    return {column.name: values for column, values in arrays if values is not None}
+
+
+def _evident_conventions(columns: Sequence[RawColumn], readings: dict[str, Readings]) -> set[str]:
+    """The conventions of the columns that allow only one. They settle the columns that allow two."""
+    first_with: dict[str, RawColumn] = {}
+    for column in columns:
+        convention, *others = readings[column.name]
+        if not others and not (column.decimal and convention in (".", ",")):
+            first_with.setdefault(convention, column)
+    if "." in first_with and "," in first_with and not (comma := first_with[","]).asked:
         comma.warn(
-            f"was read with a decimal comma, though {quoted(shown['.'].name)} has a decimal point. "
+            f"was read with a decimal comma, though {quoted(first_with['.'].name)} has a decimal point. "
             f"Pass {comma.setting('number')} to confirm that, or {comma.setting('text')}."
         )
-    known = {*shown, *options.conventions.values()}
-    settled = zip(columns, list(run(partial(attempt, settle), columns)), strict=True)
-    options.warnings.extend(text for column in columns if column.asked or not lenient for text in column.warnings)
-    return {column.name: values for column, values in settled if values is not None}
+    return set(first_with)
 
 
 def for_pandas(values: pa.Array) -> Any:
-    """Arrow's values in numpy's types, unless missing ones would then cost a digit or the type."""
+    """Arrow's values in numpy's types, or in a nullable type where floats would lose digits or booleans."""
     kind = values.type
     if pa.types.is_boolean(kind) and values.null_count:
         return pd.BooleanDtype().__from_arrow__(values)
-    gapped = pa.types.is_int64(kind) and values.null_count
-    if gapped and any(abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values()):
+    has_missing = pa.types.is_int64(kind) and values.null_count
+    if has_missing and any(abs(end or 0) > 2**53 for end in pc.min_max(values).as_py().values()):
         return values.to_pandas(types_mapper={kind: pd.Int64Dtype()}.get).array.copy()
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return pd.array(values, dtype="str")
@@ -82,11 +90,11 @@ def for_pandas(values: pa.Array) -> Any:
     return array if array.flags.writeable else array.copy()
 
 
-def _readings(column: Column) -> Readings:
+def _readings(column: RawColumn) -> Readings:
     """The ways in which a column can be read; at least one."""
     cells, asked, missing = column.cells, column.asked, column.options.missing
     if not pa.types.is_string(cells.type):
-        return {"": without(cells, missing)}
+        return {"": without_codes(cells, missing)}
     if asked in (None, "number") and (plain := plain_numbers(column)):
         return plain
     if asked in (None, "date") and not missing and column.start and all(map(_ISO.fullmatch, column.start)):
@@ -105,12 +113,16 @@ def _readings(column: Column) -> Readings:
     places = pc.if_else(present, pc.subtract(pc.cumulative_sum(present.cast(pa.int32())), 1), None)
     rows = places.take(coded.indices)
     if present.true_count:
-        found = _parsed(column, texts.filter(present), rows)
+        readings = _parsed(column, texts.filter(present), rows)
     elif asked or not matches(texts, "(?i:none|missing)").true_count:
-        found = {"": pa.array([], _EMPTY.get(asked or "", pa.float64()))}
+        readings = {"": pa.array([], _EMPTY.get(asked or "", pa.float64()))}
     else:
-        found = None
-    return {way: values.take(rows) for way, values in found.items()} if found else {"": texts.take(coded.indices)}
+        readings = None
+    return (
+        {convention: values.take(rows) for convention, values in readings.items()}
+        if readings
+        else {"": texts.take(coded.indices)}
+    )
 
 
 def _present(texts: pa.Array, missing: tuple[str, ...]) -> pa.Array:
@@ -122,16 +134,16 @@ def _is_identifiers(texts: pa.ChunkedArray) -> bool:
     """Whether a long column holds names or codes: hardly any repeat, and none drawn at random is a number or a date."""
     if len(texts) < 1280:
         return False
-    drawn = [texts[row].as_py() for row in random.Random(0).sample(range(len(texts)), 64)]
-    if len(set(drawn)) < 62 or None in drawn:
+    sample = [texts[row].as_py() for row in random.Random(0).sample(range(len(texts)), 64)]
+    if len(set(sample)) < 62 or None in sample:
         return False
-    if all(text[:1].isalpha() and kind_of(text.strip()) == "word" for text in drawn):
+    if all(text[:1].isalpha() and kind_of(text.strip()) == "word" for text in sample):
         return True
-    zero_led = any(re.fullmatch(r"0\d+", text) for text in drawn) and pc.all(pc.ascii_is_decimal(texts)).as_py()
+    zero_led = any(re.fullmatch(r"0\d+", text) for text in sample) and pc.all(pc.ascii_is_decimal(texts)).as_py()
     return zero_led and len(pc.binary_length(texts).unique().drop_null()) == 1
 
 
-def _parsed(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None:
+def _parsed(column: RawColumn, values: pa.Array, rows: pa.Array) -> Readings | None:
     """The readings of the distinct `values`, to which `rows` point; None if they are text."""
     asked = column.asked
     truths = matches(values, "(?i:true|false|[01](?:\\.0)?|yes|no|[tfyn])" if asked else "(?i:true|false)")
@@ -142,18 +154,20 @@ def _parsed(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None
     if asked == "date" or (not asked and 2 * matches(values, dates.DATE).true_count > len(values)):
         return _dates(column, values, rows)
     if asked == "duration" or (not asked and 2 * matches(values, dates.DURATION).true_count > len(values)):
-        # Beside 1:02:03, the text 59:30 would be minutes and seconds.
+        # 59:30 is hours and minutes only if every value is like it: beside 1:02:03 it could be minutes and seconds.
         clock = not matches(values, r"\d+:\d\d").false_count
-        found = dates.durations(dates.replaced(values, ("$", ":00")) if clock else values)
-        return column.fitting("durations", values, {"": found}, rows, strict=False)
+        readings = dates.durations(dates.replaced(values, ("$", ":00")) if clock else values)
+        return column.complete_readings("durations", values, {"": readings}, rows, strict=False)
     return written_numbers(column, values, rows)
 
 
-def _dates(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None:
-    spelled, options = dates.completed(_from_day_numbers(values)) if column.asked else values, column.options
-    found = dates.date_readings(spelled, options.date_order, options.year_cutoff)
+def _dates(column: RawColumn, values: pa.Array, rows: pa.Array) -> Readings | None:
+    spelled, options = dates.with_full_dates(_from_day_numbers(values)) if column.asked else values, column.options
+    readings = dates.date_readings(spelled, options.date_order, options.year_cutoff)
     strict = bool(options.date_order) and not matches(spelled, dates.DATE).false_count
-    if (fits := column.fitting("dates", values, found, rows, strict)) and (mixed := dates.mixed_zones(spelled)):
+    if (fits := column.complete_readings("dates", values, readings, rows, strict)) and (
+        mixed := dates.mixed_zones(spelled)
+    ):
         zoned, plain = (column.first_of(values[at : at + 1]) for at in mixed)
         raise column.error(
             f"mixes times with and without a time zone: it has {zoned}, but {plain}. "
@@ -162,10 +176,10 @@ def _dates(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None:
     return fits
 
 
-def _check_century(column: Column, stamps: pa.Array) -> None:
+def _check_century(column: RawColumn, stamps: pa.Array) -> None:
     if column.distinct is None or column.options.year_cutoff or not dates.lacks_century(column.distinct).true_count:
         return
-    for row in dates.doubtful_century(column.name, column.cells, stamps):
+    for row in dates.ambiguous_century(column.name, column.cells, stamps):
         raise column.error(
             f"has {quoted(column.cells[row].as_py())} on {column.place(row)}, which could be in either of two "
             "centuries. Pass year_cutoff= with the first of the hundred years in which the dates lie, such as 1930 or "
@@ -174,7 +188,7 @@ def _check_century(column: Column, stamps: pa.Array) -> None:
 
 
 def _from_day_numbers(texts: pa.Array) -> pa.Array:
-    """Spell out a spreadsheet's day numbers, such as 45322.5, unless all could be the lower ones of SAS and Stata."""
+    """A spreadsheet's day numbers, such as 45322.5, as dates; unless all are low enough to be SAS's or Stata's."""
     serial = matches(texts, r"[1-9]\d{4}(?:[.,]\d+)?").to_numpy(zero_copy_only=False)
     days = pc.replace_substring(texts.filter(serial), ",", ".").cast(pa.float64()).to_numpy()
     if not len(days) or days.max() < 30_000:
@@ -183,7 +197,7 @@ def _from_day_numbers(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, serial, pa.array(times).cast(texts.type))
 
 
-def _check_for_dates(column: Column, numbers: np.ndarray) -> None:
+def _check_for_dates(column: RawColumn, numbers: np.ndarray) -> None:
     """Refuse months written as 2024.01, and point out a spreadsheet's dates that have lost their format."""
     named = _DATE_NAME.search(column.name)
     if not named and abs(float(numbers[0]) - 2000) > 100:
@@ -200,42 +214,43 @@ def _check_for_dates(column: Column, numbers: np.ndarray) -> None:
         )
 
 
-def _convention(column: Column, ways: Readings, shown: set[str], separator: str | None) -> str:
+def _convention(column: RawColumn, readings: Readings, evident: set[str], separator: str | None) -> str:
     """The decimal mark or date order of a column, which then holds for it in the later parts of a file."""
-    first, *others = ways
-    if not first or (others and all(ways[first].equals(ways[other]) for other in others)):
+    first, *others = readings
+    if not first or (others and all(readings[first].equals(readings[other]) for other in others)):
         return first
     earlier = column.options.conventions.get(column.name)
-    if earlier and earlier not in ways:
+    if earlier and earlier not in readings:
         option = "decimal" if earlier in ".," else "date_order"
         raise column.error(
             f"was read with {option}={quoted(earlier)} in earlier rows, but later ones need {quoted(first)}. "
             f"Name the right one with {option}=, and correct any line that is then refused."
         )
-    way = earlier or (_likeliest(column, ways, shown, separator) if others else first)
-    return column.options.conventions.setdefault(column.name, way)
+    chosen = earlier or (_likeliest(column, readings, evident, separator) if others else first)
+    return column.options.conventions.setdefault(column.name, chosen)
 
 
-def _likeliest(column: Column, ways: Readings, shown: set[str], separator: str | None) -> str:
-    numeric = "." in ways
+def _likeliest(column: RawColumn, readings: Readings, evident: set[str], separator: str | None) -> str:
+    """The convention that the rest of the file points to, or else an error that asks for it."""
+    numeric = "." in readings
     # Where commas separate values, or nothing does, a point is a decimal point unless a column disagrees.
     pointed = numeric and pc.any(pc.match_substring(column.cells, ".")).as_py()
     plain = separator == "," or (separator == NO_SEPARATOR and pointed)
-    if len(known := shown.intersection(ways)) == 1 and not (plain and pointed and "," in known):
+    if len(known := evident.intersection(readings)) == 1 and not (plain and pointed and "," in known):
         return known.pop()
-    if numeric and plain and "," not in shown:
+    if numeric and plain and "," not in evident:
         return "."
-    if "dmy" in ways and dates.is_day_first(column.cells.unique()):
+    if "dmy" in readings and dates.is_day_first(column.cells.unique()):
         return "dmy"
-    one, *others = (values.cast(pa.float64(), safe=False) if numeric else values for values in ways.values())
+    one, *others = (values.cast(pa.float64(), safe=False) if numeric else values for values in readings.values())
     row = max(pc.index(pc.not_equal(one, other), True).as_py() for other in others)
-    problem = f"has {quoted(column.cells[row].as_py().strip())} on {column.place(row)}, which could be"
-    meanings = [values[row].as_py() for values in ways.values()]
+    opening = f"has {quoted(column.cells[row].as_py().strip())} on {column.place(row)}, which could be"
+    meanings = [values[row].as_py() for values in readings.values()]
     if numeric:
         raise column.error(
-            f"{problem} {meanings[0]} or {meanings[1]}. Name the decimal mark: decimal='.' or decimal=','."
+            f"{opening} {meanings[0]} or {meanings[1]}. Name the decimal mark: decimal='.' or decimal=','."
         )
     days = " or ".join(f"{day:%d %B %Y}".lstrip("0") for day in meanings)
     raise column.error(
-        f"{problem} {days}. Pass date_order={quoted_listing(ways, last='or')}, or {column.setting('text')}."
+        f"{opening} {days}. Pass date_order={quoted_listing(readings, last='or')}, or {column.setting('text')}."
     )

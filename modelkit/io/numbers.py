@@ -9,17 +9,17 @@ import pyarrow.compute as pc
 
 from modelkit.core.wording import quoted
 from modelkit.data.dates import matches, replaced
-from modelkit.io.grid import MISSING_WORDS, Column, Readings
+from modelkit.io.grid import MISSING_WORDS, RawColumn, Readings
 
-_GAP = " \u00a0\u202f\u2009"
+_SPACE = " \u00a0\u202f\u2009"
 _SYMBOL = r"(?:(?:US|R|A|C|HK)?[$]|[%€£¥₩￦₹원]|USD|EUR|GBP|KRW|JPY|CHF)"
 _BEFORE = rf"(?:{_SYMBOL}|\\)"  # Korean Windows writes the won sign as a backslash
-_DIGITS = rf"(?:\d(?:[\d.,'’]|[{_GAP}]\d\d\d)*|[.,]\d+)(?:[eE][-+]?\d+)?"
-_AMOUNT = rf"(?:{_BEFORE}[{_GAP}]*)?[-+−]?{_DIGITS}(?:[{_GAP}]*{_SYMBOL})?"
-NUMBER = rf"(?:[-+−]?{_AMOUNT}|{_AMOUNT}-|(?:{_BEFORE}[{_GAP}]*)?\({_AMOUNT}\)|[-+]?(?i:inf|infinity))"
+_DIGITS = rf"(?:\d(?:[\d.,'’]|[{_SPACE}]\d\d\d)*|[.,]\d+)(?:[eE][-+]?\d+)?"
+_AMOUNT = rf"(?:{_BEFORE}[{_SPACE}]*)?[-+−]?{_DIGITS}(?:[{_SPACE}]*{_SYMBOL})?"
+NUMBER = rf"(?:[-+−]?{_AMOUNT}|{_AMOUNT}-|(?:{_BEFORE}[{_SPACE}]*)?\({_AMOUNT}\)|[-+]?(?i:inf|infinity))"
 """Anything that looks like a number, in any convention."""
 
-_WITH_UNIT = rf"^(?P<number>[-+−]?{_DIGITS})[{_GAP}]*(?P<unit>[A-Za-zµ°℃㎡가-힣][A-Za-z가-힣/²³.]*)$"
+_WITH_UNIT = rf"^(?P<number>[-+−]?{_DIGITS})[{_SPACE}]*(?P<unit>[A-Za-zµ°℃㎡가-힣][A-Za-z가-힣/²³.]*)$"
 _ZERO_LED = r"0\d+"
 _LONG_CODE = r"\d{19,}|\+\d{9,}"  # more digits than an int64 holds, or a telephone number
 _PLAIN = re.compile(r"[-+]?(?:[\d.,]+(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
@@ -28,8 +28,8 @@ _MISSING = {"", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS), *map(str.
 _ONE = pa.scalar(1, pa.int32())
 
 
-def plain_numbers(column: Column) -> Readings | None:
-    """The quick way through a column of numbers as programs write them, with either decimal mark."""
+def plain_numbers(column: RawColumn) -> Readings | None:
+    """The fast path, for numbers as programs write them, with either decimal mark. None if it does not apply."""
     texts, missing = column.cells, column.options.missing
     usual = [text for text in map(str.strip, column.start) if text not in _MISSING and text not in missing]
     # A failing cast is slow, and Arrow compiles a pattern at each call, so the first few texts are tried first.
@@ -49,11 +49,11 @@ def plain_numbers(column: Column) -> Readings | None:
     if not fractional and pc.any(matches(texts, rf"{_ZERO_LED}|{_LONG_CODE}|\+\d+")).as_py():
         return None
     if not column.decimal and all(re.fullmatch(_THOUSANDS, text) for text in usual):
-        return None if pc.all(matches(texts, _THOUSANDS)).as_py() else {mark: without(values, missing)}
-    return {mark: without(values, missing)} if column.decimal in (None, mark) else None
+        return None if pc.all(matches(texts, _THOUSANDS)).as_py() else {mark: without_codes(values, missing)}
+    return {mark: without_codes(values, missing)} if column.decimal in (None, mark) else None
 
 
-def without(values: pa.Array, missing: tuple[str, ...]) -> pa.Array:
+def without_codes(values: pa.Array, missing: tuple[str, ...]) -> pa.Array:
     """Numbers without the missing-value codes, however spelled: -999 covers -999.00 too."""
     for code in missing:
         with suppress(ValueError, OverflowError):
@@ -73,7 +73,7 @@ def _cast(texts: pa.Array, mark: str = ".", whole: bool = True) -> pa.Array | No
     return None
 
 
-def written_numbers(column: Column, values: pa.Array, rows: pa.Array) -> Readings | None:
+def written_numbers(column: RawColumn, values: pa.Array, rows: pa.Array) -> Readings | None:
     """The readings of distinct `values` in any spelling, to which `rows` point; None if they are text."""
     spelled = pc.utf8_normalize(values, "NFKC") if pc.match_substring_regex(values, "[０-９]").true_count else values
     numeric = matches(spelled, NUMBER)
@@ -81,12 +81,12 @@ def written_numbers(column: Column, values: pa.Array, rows: pa.Array) -> Reading
         spelled, numeric = bare, matches(bare, NUMBER)
     if not column.asked and (not numeric.true_count or _is_code(column, values, rows)):
         return None
-    found = _respelled(spelled := pc.if_else(numeric, spelled, None))
-    if not column.asked and all(plain.null_count == len(plain) for plain in found.values()):
+    readings = _respelled(spelled := pc.if_else(numeric, spelled, None))
+    if not column.asked and all(plain.null_count == len(plain) for plain in readings.values()):
         return None  # such as 10.0.0.1
-    found = {mark: plain for mark, plain in found.items() if column.decimal in (None, mark)}
-    fits = column.fitting(
-        "numbers", values, found, rows, strict=bool(column.options.decimal) and not numeric.false_count
+    readings = {mark: plain for mark, plain in readings.items() if column.decimal in (None, mark)}
+    fits = column.complete_readings(
+        "numbers", values, readings, rows, strict=bool(column.options.decimal) and not numeric.false_count
     )
     if fits is None:
         return None
@@ -99,10 +99,10 @@ def written_numbers(column: Column, values: pa.Array, rows: pa.Array) -> Reading
         raise column.error(f"mixes units: it has {one}, but {other}. {advice}")
     if (percent := pc.equal(signs, "%").fill_null(False)).true_count:
         fits = {mark: _on_one_scale(column, values, plain, percent) for mark, plain in fits.items()}
-    return {mark: without(_cast(plain), column.options.missing) for mark, plain in fits.items()}
+    return {mark: without_codes(_cast(plain), column.options.missing) for mark, plain in fits.items()}
 
 
-def _without_unit(column: Column, texts: pa.Array) -> pa.Array | None:
+def _without_unit(column: RawColumn, texts: pa.Array) -> pa.Array | None:
     """The numbers in texts such as "12 kg", if they are asked for and all have the same unit."""
     if not re.match(_WITH_UNIT, texts[0].as_py()):
         return None
@@ -121,9 +121,9 @@ def _without_unit(column: Column, texts: pa.Array) -> pa.Array | None:
 def _respelled(texts: pa.Array) -> Readings:
     """Texts that match `NUMBER` in plain spelling, under each decimal mark; null where it does not fit."""
     signs = [("−", "-"), (r"^\((.*)\)$", r"-\1"), (r"^(.*)-$", r"-\1"), (r"^\+", "")]
-    bare, readings = replaced(texts, (rf"[{_GAP}]*{_BEFORE}[{_GAP}]*", ""), *signs), {}
+    bare, readings = replaced(texts, (rf"[{_SPACE}]*{_BEFORE}[{_SPACE}]*", ""), *signs), {}
     for mark, other in (".,", ",."):
-        point, group = re.escape(mark), f"[{other}'’{_GAP}]"
+        point, group = re.escape(mark), f"[{other}'’{_SPACE}]"
         lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
         whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+{lakhs})"
         fits = matches(bare, rf"-?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
@@ -131,7 +131,7 @@ def _respelled(texts: pa.Array) -> Readings:
     return readings
 
 
-def _is_code(column: Column, values: pa.Array, rows: pa.Array) -> bool:
+def _is_code(column: RawColumn, values: pa.Array, rows: pa.Array) -> bool:
     """Whether a number would lose a leading zero or a digit, or take a grade such as 1- for a negative amount."""
     graded = values.filter(matches(values, r"\d\d?(?:[.,]\d)?-"))
     if not matches(values, r"\d\d?(?:[.,]\d)?[-+]?").false_count and len(graded):
@@ -152,7 +152,7 @@ def _is_code(column: Column, values: pa.Array, rows: pa.Array) -> bool:
     return bool(zero_led.true_count)
 
 
-def _kept_as_text(column: Column, codes: pa.Array, feature: str) -> bool:
+def _kept_as_text(column: RawColumn, codes: pa.Array, feature: str) -> bool:
     column.warn(
         f"was read as text, to keep the {feature} of {column.first_of(codes[:1])}. "
         f"Pass {column.setting('number')} or {column.setting('text')} to choose."
@@ -160,13 +160,13 @@ def _kept_as_text(column: Column, codes: pa.Array, feature: str) -> bool:
     return True
 
 
-def _on_one_scale(column: Column, values: pa.Array, plain: pa.Array, percent: pa.Array) -> pa.Array:
+def _on_one_scale(column: RawColumn, values: pa.Array, plain: pa.Array, percent: pa.Array) -> pa.Array:
     """Percentages as fractions or points. A number beside them that has no sign must suit that scale."""
     scale, sizes = column.options.percent, np.abs(plain.cast(pa.float64()).to_numpy())
     signed = percent.to_numpy(zero_copy_only=False)
-    shown = sizes[signed & (sizes > 0)]
+    percentages = sizes[signed & (sizes > 0)]
     # A fraction is nearer to the typical percentage over 100 than to the percentage itself.
-    most = min(np.median(shown) / 10, max(1, shown.max() / 100)) if len(shown) else 1
+    most = min(np.median(percentages) / 10, max(1, percentages.max() / 100)) if len(percentages) else 1
     odd = values.filter(~signed & (sizes > 0) & ((sizes <= most) if scale == "points" else (sizes > most)))
     if len(odd) and not (scale and column.asked):
         raise column.error(

@@ -1,7 +1,6 @@
 """The options of one call to `read`, checked once."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,14 +8,15 @@ from typing import Any
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import quoted, suggestion
+from modelkit.data.frames import ColumnNames
 from modelkit.data.read_options import ReadOptions, require_conventions
 
 TYPES = ("number", "text", "date", "duration", "boolean")
 
 
 @dataclass(frozen=True)
-class Options:
-    """What the user asked for, and what the reading has found so far. The parts of a large file share the latter."""
+class ReadSettings:
+    """The options of one call, and what reading has learned so far, which the parts of a large file share."""
 
     sheet: str | int | None = None
     encoding: str | None = None
@@ -34,11 +34,12 @@ class Options:
 
     warnings: list[str] = field(default_factory=list)
     percentages: set[str] = field(default_factory=set)
+    """The columns that were written in percent."""
     conventions: dict[str, str] = field(default_factory=dict)
     """The decimal mark or date order of each column for which it has mattered."""
 
     @classmethod
-    def checked(cls, **arguments: Any) -> "Options":
+    def checked(cls, **arguments: Any) -> "ReadSettings":
         given = cls(**arguments)
         require_conventions(arguments)
         require_choice("fill", given.fill, (True, False))
@@ -46,10 +47,10 @@ class Options:
             require_count("header", given.header, least=0)
         if not isinstance(given.sheet, str | None):
             require_count("sheet", given.sheet)
-        for line in (skip := _several(given.skip)):
+        for line in (skip := _as_list(given.skip)):
             require_count("skip", line, least=0)
-        names = tuple(map(str, _several(given.names)))
-        missing = tuple(str(value).strip() for value in _several(given.missing))
+        names = tuple(map(str, _as_list(given.names)))
+        missing = tuple(str(value).strip() for value in _as_list(given.missing))
         for option, texts in (("names", names), ("missing", missing)):
             if re.search("[\ud800-\udfff]", "".join(texts)):  # from a shell in another encoding
                 raise ModelkitError(f"{option}= has bytes that are not text: {quoted(arguments[option])}.")
@@ -77,21 +78,17 @@ class Options:
                 raise DataError(f"{option}= does not apply to {kind} files. Leave it out.")
 
     def types_for(self, names: Sequence[str]) -> list[str | None]:
-        """The type asked for each column. Names match as in formulas: exactly, or else but for case."""
-        asked = {}
-        folded = defaultdict(list)
-        for name in names:
-            folded[name.casefold()].append(name)
+        """The type asked for each column. Names match as in formulas: exactly, or else ignoring case."""
+        columns, asked = ColumnNames(names), {}
         for name, kind in self.types.items():
-            alike = folded[name.strip().casefold()]
-            if len(alike) != 1 and name not in names:
+            if len(matches := columns.matches(name)) != 1:
                 hint = suggestion(name, names, otherwise="It has")
                 raise DataError(f"It has no column {quoted(name)}, which the model or types= names. {hint}")
-            asked[alike[0] if len(alike) == 1 else name] = kind
+            asked[matches[0]] = kind
         return [asked.get(name) for name in names]
 
 
-def _several(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return list(value)
     return [] if value is None else [value]

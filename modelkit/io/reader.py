@@ -1,21 +1,31 @@
-"""The public `read`, which hands each kind of file to its reader."""
+"""Reading a file of any kind: whole, with `read`, or a part at a time, for files that do not fit in memory."""
 
+import gzip
+import io
 import os
+import sys
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import printable
-from modelkit.io.files import as_utf8, file_format, load
-from modelkit.io.options import Options
+from modelkit.io import delimited, stored, workbooks
+from modelkit.io.files import as_utf8, file_format, load, parsing, require_size
+from modelkit.io.options import ReadSettings
+from modelkit.io.table import FileTable, from_grid
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from modelkit.io.table import Table
-
-MOST_WARNINGS = 20
+PART_BYTES = 2**25
+PART_CELLS = 2**22
+MAX_WARNINGS = 20
 
 
 def read(
@@ -34,7 +44,7 @@ def read(
     percent: str | None = None,
     missing: str | Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Read delimited text, Excel, Parquet, SAS, SPSS or Stata into a DataFrame.
 
     The layout and the column types are found from the content. Where the content allows two readings,
@@ -46,7 +56,7 @@ def read(
         encoding: The encoding of the text, such as "cp949".
         separator: The character between values; " " stands for any run of spaces.
         header: The line that holds the column names, or 0 if none does.
-        names: Column names to use in place of the file's.
+        names: RawColumn names to use in place of the file's.
         skip: Lines to leave out. 0 keeps rows that look like totals.
         fill: Whether a line with too few values ends in missing ones.
         decimal: The decimal mark, "." or ",".
@@ -63,13 +73,13 @@ def read(
         DataError: If the file is damaged, is no table, or is ambiguous.
     """
     given = {name: value for name, value in locals().items() if name != "path"}
-    options = Options.checked(**given)
-    with reporting(path, options):
-        return read_content(load(path), options).values
+    options = ReadSettings.checked(**given)
+    with _naming_file(path, options):
+        return _read_content(load(path), options).values
 
 
 @contextmanager
-def reporting(path: str | os.PathLike[str], options: Options) -> Iterator[None]:
+def _naming_file(path: str | os.PathLike[str], options: ReadSettings) -> Iterator[None]:
     """Put the file's name before any error, or else before each warning."""
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"read takes the path of a file, but got a {type(path).__name__}.")
@@ -81,21 +91,109 @@ def reporting(path: str | os.PathLike[str], options: Options) -> Iterator[None]:
     except MemoryError:
         raise DataError(printable(f"Could not read {name}. It does not fit in memory. Read it in parts.")) from None
     warnings = list(dict.fromkeys(options.warnings))
-    if len(warnings) > MOST_WARNINGS:
-        warnings[MOST_WARNINGS:] = [f"{len(warnings) - MOST_WARNINGS:,} more warnings are not shown."]
+    if len(warnings) > MAX_WARNINGS:
+        warnings[MAX_WARNINGS:] = [f"{len(warnings) - MAX_WARNINGS:,} more warnings are not shown."]
     for warning in warnings:
         warn(printable(f"Reading {name}: {warning}"))
 
 
-def read_content(content: bytes, options: Options, *, verbatim: bool = False) -> "Table":
+def _read_content(content: bytes, options: ReadSettings, *, verbatim: bool = False) -> FileTable:
     """The table in a file of any kind; with its `original` columns too if `verbatim`."""
-    from modelkit.io import delimited, stored, table, workbooks
-
     kind = file_format(content)
     options.require_suited_to(kind)
     if kind == "text":
         content, _ = as_utf8(content, options.encoding, options.warnings)
-        return table.from_grid(delimited.read_utf8(content, options), options, verbatim)
+        return from_grid(delimited.read_utf8(content, options), options, verbatim)
     if kind == "Excel":
-        return table.from_grid(workbooks.read_sheet(content, options, verbatim), options, verbatim)
+        return from_grid(workbooks.read_sheet(content, options, verbatim), options, verbatim)
     return stored.read_stored(content, kind, options, verbatim)
+
+
+class Part(NamedTuple):
+    table: FileTable
+    whole: bool
+    """Whether this is all of the file."""
+    stored: pa.Table | None = None
+    """A part of a Parquet file, in the types that the file stores."""
+
+
+def read_parts(path: str, **given: Any) -> Iterator[Part]:
+    """Text or Parquet a part at a time, with the options of `read`. A small file, or another format, is one part."""
+    options = ReadSettings.checked(**given)
+    with _naming_file(path, options):
+        try:
+            yield from _parts(path, options)
+        except (OSError, EOFError, zlib.error) as error:
+            raise DataError(f"It is damaged or cut short, or cannot be opened ({error}).") from error
+
+
+def _parts(path: str, options: ReadSettings) -> Iterator[Part]:
+    file, piped = Path(path).expanduser(), path == "-" and hasattr(sys.stdin, "buffer") and not sys.stdin.isatty()
+    if piped or file.is_file():
+        with ExitStack() as stack:
+            stream: Any = sys.stdin.buffer if piped else stack.enter_context(file.open("rb"))
+            stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+            if packed := stream.peek(2).startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+            start = stream.read(PART_BYTES)
+            options.require_suited_to(kind := file_format(start))
+            if kind == "Parquet" and not piped and not packed:
+                yield from _parquet_parts(file, options)
+                return
+            # UTF-16 has zero bytes, and cannot be cut at the byte of a line end.
+            if kind == "text" and len(start) == PART_BYTES and b"\0" not in start[:4096]:
+                yield from _text_parts(start, stream, options)
+                return
+            content = bytearray(start)
+            while piped and (block := stream.read(PART_BYTES)):
+                content += block
+                require_size(len(content))
+    yield Part(_read_content(bytes(content) if piped else load(path), options, verbatim=True), True)
+
+
+def _parquet_parts(file: Path, options: ReadSettings) -> Iterator[Part]:
+    for number, (table, following) in enumerate(pairwise(chain(stored.parquet_tables(file, PART_CELLS), [None]))):
+        whole = not number and following is None
+        with parsing("Parquet"):
+            read = stored.from_arrow(table, "Parquet", options, verbatim=True)
+        yield Part(read, whole, None if whole else table)
+
+
+def _text_parts(start: bytes, stream: Any, options: ReadSettings) -> Iterator[Part]:
+    """Each part is read under a copy of the file's header lines, and keeps to what earlier parts settled."""
+    head, names, encoding, above, passed = b"", None, options.encoding, 0, 0
+    while start:
+        following = stream.read(PART_BYTES)
+        cut = _last_line_end(start) if following else len(start)
+        body, start = start[:cut], start[cut:] + following
+        if not body.strip():
+            continue
+        skip = {line if line <= above else line - passed + above for line in options.skip if not above < line <= passed}
+        try:
+            body, encoding = as_utf8(body, encoding, options.warnings)
+            grid = delimited.read_utf8(head + body, replace(options, skip=frozenset(skip)))
+            if names not in (None, grid.names):
+                raise DataError("Its layout seems to change. Name the line of column names, with header=.")
+            ends = tuple(end for end, reached in ((0, names is None), (-1, not start)) if reached)
+            table = from_grid(grid._replace(ends=ends), options, verbatim=True)
+        except DataError as error:
+            if not passed:
+                raise
+            where = f"Lines are counted within a part, whose line {above + 1} is line {passed + 1:,} of the file."
+            raise DataError(f"{error} {where}") from error.__cause__
+        if names is None:
+            names, above = grid.names, grid.line_of(0) - 1
+            head = b"".join(body.splitlines(keepends=True)[:above])
+            options = replace(options, separator=grid.separator, header=options.header if any(names) else 0)
+        passed += body.count(b"\n") or body.count(b"\r")
+        yield Part(table, False)
+
+
+def _last_line_end(content: bytes) -> int:
+    """Where the last line ends outside quotes; or just the last, if a stray quote would make the part short."""
+    codes = np.frombuffer(content, dtype=np.uint8)
+    ends = np.flatnonzero(codes == ord("\n" if b"\n" in content else "\r"))
+    if not len(ends):
+        raise DataError(f"It has a line of more than {PART_BYTES:,} bytes. Check its line ends.")
+    outside = ends[np.searchsorted(np.flatnonzero(codes == ord('"')), ends) % 2 == 0]
+    return int(outside[-1] if len(outside) and 2 * outside[-1] > len(content) else ends[-1]) + 1

@@ -1,4 +1,4 @@
-"""Files that store their own column types: Parquet, SAS, SPSS and Stata."""
+"""Files that store their column types: Parquet, SAS, SPSS and Stata."""
 
 import io
 import re
@@ -16,16 +16,16 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.data.missing_codes import record_labels
 from modelkit.data.parquet import as_column, index_ranges, stored_names
-from modelkit.io.files import ALWAYS_SPANNED, MOST_CELLS, MOST_EXPANSION, parsing, require_cells
-from modelkit.io.grid import Column
+from modelkit.io.files import ALWAYS_SPANNED, MAX_CELLS, MAX_EXPANSION, parsing, require_cells
+from modelkit.io.grid import RawColumn
 from modelkit.io.inference import for_pandas, typed
-from modelkit.io.numbers import without
-from modelkit.io.options import Options
-from modelkit.io.table import Table, column_names
+from modelkit.io.numbers import without_codes
+from modelkit.io.options import ReadSettings
+from modelkit.io.table import FileTable, column_names
 
 
-class _Count(NamedTuple):
-    """The display formats under which a number counts time: how many seconds each, and from when."""
+class _TimeFormat(NamedTuple):
+    """Display formats that make a number a time: the seconds in one unit, and the origin (None for durations)."""
 
     formats: str
     seconds: float
@@ -38,31 +38,31 @@ _SAS_DAYS = (
     r"|JULDAY|PDJUL[GI]|(WORD|WEEK)DAT[EX]|WEEKDAY|(YY)?WEEK[UVW]|NLDATE\w*|(B|E|IS)8601DA|EURDF(?!DT)\w+|NENGO|MINGUO"
 )
 _SAS_SECONDS = r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|NLDATM\w*|(B|E|IS)8601(D[NTXZ]|LX)|EURDFDT"
-_COUNTS = {
+_TIME_FORMATS = {
     "SAS": [
-        _Count(rf"({_SAS_DAYS})[\d.]*", 86_400, "1960"),
-        _Count(rf"({_SAS_SECONDS})[\d.]*", 1, "1960"),
-        _Count(r"(TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|NLTIM(E|AP)|(B|E|IS)8601(T[MXZ]|LZ))[\d.]*", 1),
+        _TimeFormat(rf"({_SAS_DAYS})[\d.]*", 86_400, "1960"),
+        _TimeFormat(rf"({_SAS_SECONDS})[\d.]*", 1, "1960"),
+        _TimeFormat(r"(TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|NLTIM(E|AP)|(B|E|IS)8601(T[MXZ]|LZ))[\d.]*", 1),
     ],
     "SPSS": [
-        _Count(r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*", 1, "1582-10-14"),
-        _Count(r"[DM]?TIME[\d.]*", 1),
+        _TimeFormat(r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*", 1, "1582-10-14"),
+        _TimeFormat(r"[DM]?TIME[\d.]*", 1),
     ],
     "Stata": [
-        _Count(r"%-?t?d.*", 86_400, "1960"),
-        _Count(r"%-?tc[Hh][Hh]:MM[:Ss.]*", 1e-3),
-        _Count(r"%-?t[cC].*", 1e-3, "1960"),
+        _TimeFormat(r"%-?t?d.*", 86_400, "1960"),
+        _TimeFormat(r"%-?tc[Hh][Hh]:MM[:Ss.]*", 1e-3),
+        _TimeFormat(r"%-?t[cC].*", 1e-3, "1960"),
     ],
 }
 
 
-def read_stored(content: bytes, kind: str, options: Options, verbatim: bool) -> Table:
+def read_stored(content: bytes, kind: str, options: ReadSettings, verbatim: bool) -> FileTable:
     """The file's table, in the same column types as a text file would give."""
-    advice = "Save it again, or as CSV." + (" If it is sound, name its encoding=." if kind != "Parquet" else "")
-    with parsing(kind, advice):
-        if kind == "Parquet":
+    if kind == "Parquet":
+        with parsing(kind):
             return from_arrow(next(parquet_tables(pa.BufferReader(content))), kind, options, verbatim)
-        table, labels = _statistical(content, kind, options)
+    with parsing(kind, "Save it again, or as CSV. If it is sound, name its encoding=."):
+        table, labels = _read_statistical(content, kind, options)
         return from_arrow(table, kind, options, verbatim, labels)
 
 
@@ -86,73 +86,75 @@ def parquet_tables(source: Any, cells: int | None = None) -> Iterator[pa.Table]:
             yield table
 
 
-def from_arrow(table: pa.Table, kind: str, options: Options, verbatim: bool, labels: Any = None) -> Table:
+def from_arrow(table: pa.Table, kind: str, options: ReadSettings, verbatim: bool, labels: Any = None) -> FileTable:
     if not table.num_columns or not table.num_rows:
         raise DataError("It has no rows of data. Check the export that made it.")
-    original = _framed(table, labels or {}, replace(options, types={}, missing=())) if verbatim else None
-    frame = options.recorded(_framed(table, labels or {}, options))
+    original = _as_frame(table, labels or {}, replace(options, types={}, missing=())) if verbatim else None
+    frame = options.recorded(_as_frame(table, labels or {}, options))
     if labels:
         names = zip(frame.columns, table.column_names, strict=True)
         record_labels(frame, {name: labels[stored][0] for name, stored in names if stored in labels})
-    return Table(frame, original, kind)
+    return FileTable(frame, original, kind)
 
 
-def _framed(table: pa.Table, labels: dict[str, Any], options: Options) -> pd.DataFrame:
+def _as_frame(table: pa.Table, labels: dict[str, Any], options: ReadSettings) -> pd.DataFrame:
     names, frame = column_names(table.column_names, options), {}
     columns = zip(names, table.column_names, table.columns, options.types_for(names), strict=True)
     for name, stored, values, asked in columns:
-        values = _without(_widened(values, asked), options.missing)
+        values = _without_missing(_widened(values, asked), options.missing)
         if asked in (None, "text"):
             values = _labelled(values, *labels.get(stored, ({}, False)))
         frame[name] = _converted(name, values, asked, options) if asked else for_pandas(values)
     return pd.DataFrame(frame, copy=False)
 
 
-def _statistical(content: bytes, kind: str, options: Options) -> tuple[pa.Table, dict[str, Any]]:
+def _read_statistical(content: bytes, kind: str, options: ReadSettings) -> tuple[pa.Table, dict[str, Any]]:
     import pyreadstat
 
     if kind == "SPSS":
-        _require_survivable(content)
+        _require_no_crash(content)
     reader = getattr(pyreadstat, _READERS[kind])
-    plausible = min(max(ALWAYS_SPANNED, MOST_EXPANSION * len(content)), MOST_CELLS)
-    _, about = reader(io.BytesIO(content), metadataonly=True, encoding=options.encoding)
-    require_cells(about.number_rows or 0, about.number_columns, plausible)
+    plausible = min(max(ALWAYS_SPANNED, MAX_EXPANSION * len(content)), MAX_CELLS)
+    _, metadata = reader(io.BytesIO(content), metadataonly=True, encoding=options.encoding)
+    require_cells(metadata.number_rows or 0, metadata.number_columns, plausible)
     # pyreadstat knows few of the formats, and wraps a duration at 24 hours.
     plain = {"output_format": "dict", "disable_datetime_conversion": True}
-    data, about = reader(io.BytesIO(content), encoding=options.encoding, **plain)
+    data, metadata = reader(io.BytesIO(content), encoding=options.encoding, **plain)
     columns = {}
     for (name, cells), asked in zip(data.items(), options.types_for(column_names(list(data), options)), strict=True):
         values = pa.array(cells, from_pandas=True)
         if pa.types.is_string(values.type):  # these formats pad text, and have no missing text
-            values = _without(pc.utf8_trim_whitespace(values), ("",))
+            values = _without_missing(pc.utf8_trim_whitespace(values), ("",))
         elif asked != "number":
-            values = _as_time(values, kind.split()[0], about.original_variable_types.get(name) or "")
+            values = _as_time(values, kind.split()[0], metadata.original_variable_types.get(name) or "")
         whole = pa.types.is_floating(values.type) and _is_whole(values)  # SAS and SPSS have no integers
         columns[name] = values.cast(pa.int64()) if whole else values
-    labels = about.variable_value_labels.items()
-    return pa.table(columns), {name: (own, about.variable_measure.get(name) == "ordinal") for name, own in labels}
+    labels = metadata.variable_value_labels.items()
+    return pa.table(columns), {
+        name: (value_labels, metadata.variable_measure.get(name) == "ordinal") for name, value_labels in labels
+    }
 
 
-def _as_time(values: pa.Array, program: str, shown: str) -> pa.Array:
+def _as_time(values: pa.Array, program: str, display: str) -> pa.Array:
     """Numbers as the dates or durations that their display format makes of them, if it does."""
-    if period := re.match(r"%-?t([wmqh])", shown):
+    if period := re.match(r"%-?t([wmqh])", display):
         return _first_days(pc.floor(values.cast(pa.float64())).cast(pa.int64()), period[1])
-    for formats, seconds, origin in _COUNTS[program]:
-        if re.fullmatch(formats, shown if program == "Stata" else shown.upper()):
+    for formats, seconds, origin in _TIME_FORMATS[program]:
+        if re.fullmatch(formats, display if program == "Stata" else display.upper()):
             counts = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
             # This format is for seconds, but shows only the date, so it is often put on days.
-            if "8601DN" in shown.upper() and not (np.abs(counts) >= 86_400).any():
+            if "8601DN" in display.upper() and not (np.abs(counts) >= 86_400).any():
                 seconds = 86_400
             whole, part = np.divmod(counts * seconds, 1)
             if (np.abs(whole) > 3e11).any():
-                raise DataError(f"A column in the format {shown} runs past the year 9999. Give it the type 'number'.")
+                raise DataError(f"A column in the format {display} runs past the year 9999. Give it the type 'number'.")
             spans = whole.astype("timedelta64[s]") + np.rint(part * 1e6).astype("timedelta64[us]")
             return pa.array(spans if origin is None else np.datetime64(origin, "us") + spans, from_pandas=True)
     return values
 
 
-def _require_survivable(content: bytes) -> None:
-    """Damaged value labels make pyreadstat end its process, so another process meets them first."""
+def _require_no_crash(content: bytes) -> None:
+    """Damaged value labels crash pyreadstat, so a child process tries to read them first."""
     call = "read_sav(io.BytesIO(sys.stdin.buffer.read()), metadataonly=True, output_format='dict')"
     trial = f"import io, sys, pyreadstat; pyreadstat.{call}"
     ended = subprocess.run([sys.executable, "-P", "-c", trial], input=content, capture_output=True, check=False)
@@ -174,6 +176,7 @@ def _is_whole(values: pa.Array) -> bool:
 
 
 def _widened(values: pa.ChunkedArray, asked: str | None) -> pa.ChunkedArray:
+    """A column in one of the few types that `read` gives."""
     kind = values.type
     if pa.types.is_dictionary(kind) and not kind.ordered:
         return _widened(values.cast(kind.value_type), asked)
@@ -195,11 +198,11 @@ def _widened(values: pa.ChunkedArray, asked: str | None) -> pa.ChunkedArray:
     return values.cast(pa.string()) if pa.types.is_string_view(kind) else values
 
 
-def _without(values: pa.ChunkedArray, missing: tuple[str, ...]) -> pa.ChunkedArray:
+def _without_missing(values: pa.ChunkedArray, missing: tuple[str, ...]) -> pa.ChunkedArray:
     if not missing or pa.types.is_nested(values.type) or "binary" in str(values.type):
         return values
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        return without(values, missing)
+        return without_codes(values, missing)
     return pc.if_else(pc.is_in(values.cast(pa.string()), pa.array(missing)), None, values)
 
 
@@ -216,14 +219,16 @@ def _labelled(values: pa.ChunkedArray, labels: dict[Any, str], ordered: bool) ->
     )
 
 
-def _converted(name: str, values: pa.ChunkedArray, asked: str, options: Options) -> Any:
+def _converted(name: str, values: pa.ChunkedArray, asked: str, options: ReadSettings) -> Any:
     numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-    lasting = pa.types.is_duration(values.type)
-    if {"number": numeric, "date": pa.types.is_timestamp(values.type), "duration": lasting}.get(asked):
+    is_duration = pa.types.is_duration(values.type)
+    if {"number": numeric, "date": pa.types.is_timestamp(values.type), "duration": is_duration}.get(asked):
         return for_pandas(values)
-    if lasting:  # Arrow would spell a duration as a bare count
+    if is_duration:  # Arrow would spell a duration as a bare count
         clock = values.to_pandas().astype("str").str.removeprefix("0 days ")
         values = pa.array(clock.str.replace(r"(:\d\d)$", r"\1.000000", regex=True))
     texts = pa.chunked_array(values.cast(pa.string()))
-    column = Column(name, texts, asked, "." if numeric else options.decimal, options, lambda row: f"record {row + 1}")
+    column = RawColumn(
+        name, texts, asked, "." if numeric else options.decimal, options, lambda row: f"record {row + 1}"
+    )
     return typed([column], None)[name]

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.io import totals
-from modelkit.io.grid import Column, Grid
+from modelkit.io.grid import Grid, RawColumn
 from modelkit.io.inference import typed
-from modelkit.io.options import Options
+from modelkit.io.options import ReadSettings
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     values: pd.DataFrame
     """The columns as `read` gives them. Beside an `original`, one that `types=` does not name may be left out."""
     original: Any
@@ -25,7 +25,7 @@ class Table(NamedTuple):
     kind: str
 
 
-def from_grid(grid: Grid, options: Options, verbatim: bool) -> Table:
+def from_grid(grid: Grid, options: ReadSettings, verbatim: bool) -> FileTable:
     """The grid with its columns named and typed."""
     kept = [i for i, name in enumerate(grid.names) if verbatim or name or not _is_empty(grid.columns[i])]
     decimals = ["." if i in grid.exact else options.decimal for i in kept]
@@ -39,7 +39,7 @@ def from_grid(grid: Grid, options: Options, verbatim: bool) -> Table:
     if 0 not in options.skip:
         totals.check_ends(grid, options)
     columns = [
-        Column(name, cells, asked, decimal, options, grid.place)
+        RawColumn(name, cells, asked, decimal, options, grid.place)
         for name, cells, asked, decimal in zip(names, grid.columns, options.types_for(names), decimals, strict=True)
     ]
     values = typed(columns, grid.separator, lenient=verbatim)
@@ -48,13 +48,13 @@ def from_grid(grid: Grid, options: Options, verbatim: bool) -> Table:
     frame, kind = pd.DataFrame(values, copy=False), "text" if grid.separator else "Excel"
     if verbatim:
         text = pa.table(grid.columns, names=names if options.names or not any(grid.names) else grid.names).to_pandas()
-        return Table(options.recorded(frame), text.mask(text == ""), kind)
+        return FileTable(options.recorded(frame), text.mask(text == ""), kind)
     # R and pandas write their row labels as an unnamed first column; they are no variable.
     if not grid.names[0] and all(grid.names[1:]) and len(names) > 1 and not options.names:
         labels = frame[names[0]]
         if not labels.hasnans and labels.dtype.kind != "f" and labels.is_unique:
             frame = frame.set_index(names[0]).rename_axis(None)
-    return Table(options.recorded(frame), None, kind)
+    return FileTable(options.recorded(frame), None, kind)
 
 
 def _is_empty(cells: pa.ChunkedArray) -> bool:
@@ -62,14 +62,14 @@ def _is_empty(cells: pa.ChunkedArray) -> bool:
     return not any(pc.any(part).as_py() for part in filled)
 
 
-def column_names(found: Sequence[str], options: Options) -> list[str]:
+def column_names(in_file: Sequence[str], options: ReadSettings) -> list[str]:
     """The user's names or else the file's, tidied. A column without one is named for its place."""
-    if options.names and len(options.names) != len(found):
+    if options.names and len(options.names) != len(in_file):
         raise DataError(
             f"names= has {counted(len(options.names), 'name')}, but the table has "
-            f"{counted(len(found), 'column')}. Give one name for each."
+            f"{counted(len(in_file), 'column')}. Give one name for each."
         )
-    tidied = [" ".join(unicodedata.normalize("NFC", name).strip("\ufeff\u200b").splitlines()) for name in found]
+    tidied = [" ".join(unicodedata.normalize("NFC", name).strip("\ufeff\u200b").splitlines()) for name in in_file]
     names = [name.strip() or f"column_{i}" for i, name in enumerate(options.names or tidied, 1)]
     for name, count in Counter(names).items():
         if count > 1:

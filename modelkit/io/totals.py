@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import listing, quoted
 from modelkit.data.dates import matches
-from modelkit.io.grid import Column, Grid
-from modelkit.io.options import Options
+from modelkit.io.grid import Grid, RawColumn
+from modelkit.io.options import ReadSettings
 
 _TOTAL = (
     r"(?i:((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|suma|somme)( g[eé]n[eé]ral)?"
@@ -21,10 +21,10 @@ _TOTAL = (
 # Such a word at either end of a label, as in "East total"; or one that names a total only if the sums agree.
 _SUBTOTAL = rf"(?is:(.*[^\pL\d])?({_TOTAL}|zwischensumme|ergebnis)[^\pL\d]*|\s*{_TOTAL}[^\pL\d].*|all|overall|전체)"
 _MAY_BE_SUBTOTAL = re.compile("tota|sum|somme|gesamt|ergebnis|all|계|총합|전체|計|计")
-MOST_TESTED = 50
+MAX_TESTED = 50
 
 
-def check_ends(grid: Grid, options: Options) -> None:
+def check_ends(grid: Grid, options: ReadSettings) -> None:
     """Refuse a row at either end that is labelled as a total, and point out a last row that reads like a note."""
     if (count := len(grid.columns[0])) < 3:
         return
@@ -33,7 +33,7 @@ def check_ends(grid: Grid, options: Options) -> None:
             cells = ((column, column[row].as_py()) for column in grid.columns)
             for column, cell in islice(((column, cell) for column, cell in cells if cell), 3):
                 labelled = re.fullmatch(_TOTAL, str(cell).strip("*: "))
-                # 200 rows tell a label from a category that recurs.
+                # A label that recurs within 200 rows is a category, and not a total.
                 if labelled and column[max(row - 200, 0) : row + 200].to_pylist().count(cell) == 1:
                     _refuse(grid, np.array([row]), f"is labelled {quoted(cell.strip())}")
     note, others = str(grid.columns[0][-1].as_py()).strip(), grid.columns[1:]
@@ -50,7 +50,7 @@ def _is_blank(cell: pa.Scalar) -> bool:
 
 
 @np.errstate(all="ignore")
-def check_sums(grid: Grid, columns: list[Column], values: dict[str, Any]) -> None:
+def check_sums(grid: Grid, columns: list[RawColumn], values: dict[str, Any]) -> None:
     """Refuse rows whose numbers are the sums of others, if they are at an end, labelled as totals or not labelled."""
     numbers = [array for array in values.values() if isinstance(array, np.ndarray) and array.dtype.kind in "if"][:50]
     if (count := len(grid.columns[0])) < 4 or not numbers:
@@ -62,7 +62,9 @@ def check_sums(grid: Grid, columns: list[Column], values: dict[str, Any]) -> Non
             total = 2 * sum(_count_sums(array, row, least=3) for array in filled) > len(filled)
         elif not isinstance(values.get(columns[0].name), np.ndarray):
             # Any label will do, such as "United States", if chance could not have made the sums.
-            large = (own for own in filled if not (np.abs(own[-50:] if end else own[:50]) > abs(own[end])).any())
+            large = (
+                array for array in filled if not (np.abs(array[-50:] if end else array[:50]) > abs(array[end])).any()
+            )
             sums = [array for array in large if _count_sums(array, row, least=3)]
             total = len(sums) > 1 or any(_count_sums(array, row, least=10) for array in sums)
         if total:
@@ -72,29 +74,29 @@ def check_sums(grid: Grid, columns: list[Column], values: dict[str, Any]) -> Non
             continue
         # A label is evidence, so one column of sums is enough.
         rows = _labelled(column)
-        if len(rows) and any(2 * _count_sums(array, rows) >= min(len(rows), MOST_TESTED) for array in numbers):
+        if len(rows) and any(2 * _count_sums(array, rows) >= min(len(rows), MAX_TESTED) for array in numbers):
             _refuse(grid, rows, f"is labelled {quoted(labels[rows[0]])} and holds the sums of other rows")
-        # Chance makes a few sums. One of the rows may be the grand total.
+        # A few sums match by chance, so all unlabelled rows must match, but for one that may be the grand total.
         if len(rows := np.flatnonzero(labels.isna())) > 1:
-            needed = max(min(len(rows), MOST_TESTED) - 1, 2)
+            needed = max(min(len(rows), MAX_TESTED) - 1, 2)
             if 2 * sum(_count_sums(array, rows) >= needed for array in numbers) > len(numbers):
                 _refuse(grid, rows, "has no label and holds the sums of other rows")
 
 
-def _labelled(column: Column) -> np.ndarray:
+def _labelled(column: RawColumn) -> np.ndarray:
     """The rows whose label may name a subtotal."""
     texts = column.cells if column.distinct is None else column.distinct
     # Arrow is slow to compile the pattern, so a few texts are looked through first.
     if len(texts) < 2000 and not _MAY_BE_SUBTOTAL.search(str(texts.to_pylist()).lower()):
         return np.array([], dtype=int)
-    found = texts.filter(matches(texts, _SUBTOTAL)).unique()
-    return np.flatnonzero(pc.is_in(column.cells, found) if len(found) else [])
+    labels = texts.filter(matches(texts, _SUBTOTAL)).unique()
+    return np.flatnonzero(pc.is_in(column.cells, labels) if len(labels) else [])
 
 
 def _count_sums(values: np.ndarray, rows: np.ndarray, least: int = 2) -> int:
-    """How many of `rows` are the sum of the group above them, or else of that below, in which `least` are not zero."""
-    if len(rows) > MOST_TESTED:
-        values, rows = values[: rows[MOST_TESTED]], rows[:MOST_TESTED]
+    """How many of `rows` equal the sum of the group above (or else below), with at least `least` nonzero values."""
+    if len(rows) > MAX_TESTED:
+        values, rows = values[: rows[MAX_TESTED]], rows[:MAX_TESTED]
     starts, stated = np.concatenate([[0], rows]), values[rows]
 
     def by_group(parts: np.ndarray) -> np.ndarray:
@@ -110,7 +112,7 @@ def _count_sums(values: np.ndarray, rows: np.ndarray, least: int = 2) -> int:
 
 def _refuse(grid: Grid, rows: np.ndarray, evidence: str) -> NoReturn:
     lines = [grid.line_of(row) for row in rows[:51]]
-    problem = f"{grid.place(rows[0]).capitalize()} looks like a {'subtotal' if lines[1:] else 'row of totals'}"
+    opening = f"{grid.place(rows[0]).capitalize()} looks like a {'subtotal' if lines[1:] else 'row of totals'}"
     others = f" Others like it include {listing(lines[1:6])}." if lines[1:] else ""
     remedy = f"Pass skip={lines} to leave such rows out, or" if len(lines) <= 50 else "Remove such rows, or pass"
-    raise DataError(f"{problem}: it {evidence}.{others} {remedy} skip=0 to keep them.")
+    raise DataError(f"{opening}: it {evidence}.{others} {remedy} skip=0 to keep them.")

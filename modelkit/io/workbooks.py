@@ -17,10 +17,10 @@ from modelkit.core.wording import quoted, quoted_listing, suggestion
 from modelkit.io.files import ALWAYS_SPANNED, parsing, require_cells, require_size
 from modelkit.io.grid import Grid, Row
 from modelkit.io.header import SAMPLE_ROWS, find_header
-from modelkit.io.options import Options
+from modelkit.io.options import ReadSettings
 from modelkit.io.table import column_names
 
-MOST_SHEET_CELLS = 100_000_000  # calamine's own limit
+MAX_SHEET_CELLS = 100_000_000  # calamine's limit
 # A formula whose value is empty text has t="str".
 _FORMULA = rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v>([^<]*)</v>)?</c>'
 # The formats of postcodes and account numbers, such as 00000 and 000-00-0000: in .xlsx; then in .xls, .xlsb and .ods.
@@ -32,7 +32,7 @@ _PADDED_ELSEWHERE = (
 )
 
 
-def read_sheet(content: bytes, options: Options, verbatim: bool) -> Grid:
+def read_sheet(content: bytes, options: ReadSettings, verbatim: bool) -> Grid:
     """The table on the sheet asked for, or else on the first that holds one. `verbatim` makes every column text."""
     from python_calamine import CalamineWorkbook
 
@@ -62,8 +62,8 @@ def read_sheet(content: bytes, options: Options, verbatim: bool) -> Grid:
     lines = [line for line in lines if line > header.line]
     stored = list(zip(*(values[line - 1] for line in lines), strict=True)) or [()] * len(header.cells)
     used = [i for i, name in enumerate(header.cells) if verbatim or name or _is_filled(stored[i])]
-    stored, found = [stored[i] for i in used], [header.cells[i] for i in used]
-    names, columns = column_names(found, options), []
+    stored, headings = [stored[i] for i in used], [header.cells[i] for i in used]
+    names, columns = column_names(headings, options), []
     options.percentages.update(name for name, i in zip(names, used, strict=True) if i in in_percent)
     for name, cells, asked in zip(names, stored, options.types_for(names), strict=True):
         if loses_zeros:
@@ -73,7 +73,7 @@ def read_sheet(content: bytes, options: Options, verbatim: bool) -> Grid:
         i for i, column in enumerate(columns) if pa.types.is_string(column.type) and float in set(map(type, stored[i]))
     ]
     exact = (i for i in texts if any(isinstance(cell, float) and not cell.is_integer() for cell in stored[i]))
-    return Grid(found, columns, lines.__getitem__, exact=frozenset(exact))
+    return Grid(headings, columns, lines.__getitem__, exact=frozenset(exact))
 
 
 def _is_filled(cells: Any) -> bool:
@@ -117,7 +117,7 @@ def _named(book: Any, sheet: str | int) -> Any:
     return book.get_sheet_by_name(sheet if sheet in names else alike[0], load_merged_cells=False)
 
 
-def _first_table(book: Any, options: Options) -> Any:
+def _first_table(book: Any, options: ReadSettings) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [
@@ -139,7 +139,7 @@ def _first_table(book: Any, options: Options) -> Any:
 def _most_cells(archive: zipfile.ZipFile, packed: int) -> int:
     """How many cells a sheet may span. calamine makes room for all between its corners, however few are filled."""
     require_size(size := sum(part.file_size for part in archive.infolist()), packed)
-    most = min(max(ALWAYS_SPANNED, size), MOST_SHEET_CELLS)
+    most = min(max(ALWAYS_SPANNED, size), MAX_SHEET_CELLS)
     for name in archive.namelist():
         if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', archive.open(name).read(4096)):
             require_cells(int(corner[2]), _column_number(corner[1]), most)
@@ -166,7 +166,7 @@ def _sheet_xml(archive: zipfile.ZipFile, sheet: str) -> bytes:
 
 
 def _fill_merged(values: list[list[Any]], ranges: Any) -> None:
-    """A cell that is merged down several rows speaks for each of them that holds anything else."""
+    """Repeat a cell that is merged down several rows in each of those rows that is not otherwise blank."""
     for (top, left), (bottom, _) in ranges or ():
         for cells in values[top + 1 : bottom + 1]:
             if left < len(cells) and _is_filled(cells):
@@ -186,7 +186,7 @@ def _merged_in_ods(xml: bytes, sheet: str) -> Iterator[Any]:
         top += int(row.get(f"{space}number-rows-repeated", 1))
 
 
-def _check_calculation(workbook: bytes, xml: bytes, options: Options) -> None:
+def _check_calculation(workbook: bytes, xml: bytes, options: ReadSettings) -> None:
     """Programs that write formulas store no value for them, or a zero, and leave the rest to the spreadsheet."""
     formulas = re.findall(_FORMULA, xml) if b"</f>" in xml else []
     zeros = b'fullCalcOnLoad="1"' in workbook and all(value in (b"", b"0") for _, _, value in formulas)
@@ -221,7 +221,9 @@ def _numbers_in(styles: list[int], values: list[list[Any]], xml: bytes) -> Itera
 def _restore_zeros(values: list[list[Any]], formats: list[str], xml: bytes) -> None:
     """Give codes the leading zeros that the sheet shows."""
     patterns = [re.sub(r'["\\]', "", code) for code in formats]
-    for row, column, style in _numbers_in([i for i, own in enumerate(patterns) if _PADDED.fullmatch(own)], values, xml):
+    for row, column, style in _numbers_in(
+        [i for i, pattern in enumerate(patterns) if _PADDED.fullmatch(pattern)], values, xml
+    ):
         if _is_code(values[row][column]):
             text = str(int(values[row][column])).zfill(patterns[style].count("0"))
             for from_end in (i for i, sign in enumerate(reversed(patterns[style])) if sign == "-"):
@@ -229,7 +231,7 @@ def _restore_zeros(values: list[list[Any]], formats: list[str], xml: bytes) -> N
             values[row][column] = text
 
 
-def _scale_percentages(values: list[list[Any]], formats: list[str], xml: bytes, options: Options) -> set[int]:
+def _scale_percentages(values: list[list[Any]], formats: list[str], xml: bytes, options: ReadSettings) -> set[int]:
     """Put cells that show a percentage on the scale asked for, and give their columns. A quoted % is only a label."""
     styles = [i for i, code in enumerate(formats) if "%" in re.sub(r'"[^"]*"|\\.', "", code)]
     cells = list(_numbers_in(styles, values, xml))
@@ -246,10 +248,10 @@ def _has_padded_format(archive: zipfile.ZipFile | None, content: bytes) -> bool:
     return any(re.search(pattern, content) for pattern in _PADDED_ELSEWHERE)
 
 
-def _check_zeros(name: str, cells: tuple[Any, ...], wanted: str | None, options: Options) -> None:
+def _check_zeros(name: str, cells: tuple[Any, ...], wanted: str | None, options: ReadSettings) -> None:
     """Outside .xlsx, calamine does not tell which cells have the format that adds zeros."""
-    problem = "It has a number format that adds leading zeros, such as 00000, and those are read only from .xlsx"
+    opening = "It has a number format that adds leading zeros, such as 00000, and those are read only from .xlsx"
     if wanted == "text" and any(map(_is_code, cells)):
-        raise DataError(f"{problem}, so codes in column {quoted(name)} could lose them. Save it as .xlsx or CSV.")
+        raise DataError(f"{opening}, so codes in column {quoted(name)} could lose them. Save it as .xlsx or CSV.")
     if wanted is None and any(map(_is_code, cells)):
-        options.warnings.append(f"{problem}. If any of its numbers are codes, save it as .xlsx or CSV.")
+        options.warnings.append(f"{opening}. If any of its numbers are codes, save it as .xlsx or CSV.")

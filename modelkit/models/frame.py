@@ -59,7 +59,7 @@ class ModelFrame:
     """The column that is added to the linear predictor."""
     _weight_unit: float = 1.0
     _bases: list[tuple[tuple[str, ...], Basis, Projection]] = field(default_factory=list)
-    """The bases found by passes over batches, which frames with fewer terms reuse."""
+    """The bases that took a pass over batches, which frames with fewer terms reuse."""
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -112,12 +112,12 @@ class ModelFrame:
 
     def rows(self, y: Array, encode: Encode | None = None) -> Rows:
         """The rows for a solver, where `y` is `encode(response)`. Without `encode`, they must all be in memory."""
-        held = Rows(self.matrix, y, self.sample.weights, offset=self.offsets)
+        in_sample = Rows(self.matrix, y, self.sample.weights, offset=self.offsets)
         if encode is None:
             self.whole("This model")
-            return held
-        batches = self.batches.map(lambda batch: batch.rows(encode(batch.response)), known=held)
-        return held.over(batches, n_rows=self.sample.n_used, n_random=self.sample.n_random)
+            return in_sample
+        batches = self.batches.map(lambda batch: batch.rows(encode(batch.response)), known=in_sample)
+        return in_sample.over(batches, n_rows=self.sample.n_used, n_random=self.sample.n_random)
 
     def with_mean_weight_one(self) -> "ModelFrame":
         unit = self.sample.total_weight / self.sample.n_used
@@ -125,7 +125,7 @@ class ModelFrame:
         return replace(self, sample=sample, _weight_unit=self._weight_unit * unit, _bases=[])
 
     def with_classes(self) -> "ModelFrame":
-        """The problem for a logit, in which a response of dates or durations is not a number of days."""
+        """The frame for a logit, in which a response of dates or durations is a set of classes, not of days."""
         evaluator, node = self.design.evaluator, self.design.formula.response.node
         if not isinstance(node, Name) or (variable := self.design.variables[node.column]).kind not in TIMES:
             return self
@@ -133,22 +133,22 @@ class ModelFrame:
         return replace(self, design=design, response=frozen_response(design, self.sample))
 
     def with_terms(self, terms: Iterable[Term]) -> "ModelFrame":
-        """The problem for some of the terms, on the same rows."""
+        """The frame for some of the terms, on the same rows."""
         design = self.design.with_terms(terms)
         return replace(
             self, design=design, matrix=DesignMatrix(design.coded_terms, self.matrix.values, len(self.sample))
         )
 
     def with_formula(self, text: str) -> "ModelFrame":
-        """The problem for other terms in the same columns, with the same response and rows."""
+        """The frame for other terms in the same columns, with the same response and rows."""
         sample, functions = self.whole().sample, self.design.evaluator.functions
         parsed = parse(text, ColumnNames(sample.values), functions=functions)
         design, matrix = learn_design(parsed, sample, functions, frequencies=self.repeats)
-        problem = replace(self, design=design, matrix=matrix)
-        return problem.with_classes() if self.design.has_time_classes else problem
+        frame = replace(self, design=design, matrix=matrix)
+        return frame.with_classes() if self.design.has_time_classes else frame
 
     def at(self, rows: Array, weights: Array | None) -> "ModelFrame":
-        """The problem on some of the rows, with new weights. The design keeps what it learned from them all."""
+        """The frame on some of the rows, with new weights. The design keeps what it learned from them all."""
         return self.whole()._at(rows, weights)
 
     def _at(self, rows: Array, weights: Array | None) -> "ModelFrame":

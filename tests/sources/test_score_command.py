@@ -11,7 +11,7 @@ import pytest
 
 import modelkit as mk
 from modelkit.cli.app import app
-from modelkit.io.parts import read_parts
+from modelkit.io.reader import read_parts
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def score(frame, tmp_path, monkeypatch):
 
     def run(*arguments, parts=True):
         with monkeypatch.context() as patch:
-            patch.setattr("modelkit.io.parts.PART_BYTES", 50_000 if parts else 2**25)
-            patch.setattr("modelkit.io.parts.PART_CELLS", 9_000 if parts else 2**22)
+            patch.setattr("modelkit.io.reader.PART_BYTES", 50_000 if parts else 2**25)
+            patch.setattr("modelkit.io.reader.PART_CELLS", 9_000 if parts else 2**22)
             app(["score", "card.json", *arguments, "--reasons", "2"], standalone_mode=False)
 
     return run
@@ -89,7 +89,7 @@ def test_a_named_range_index_is_a_column_of_the_output(score, frame, parts):
 @pytest.fixture
 def in_parts(tmp_path, monkeypatch):
     """Reads column x from lines of text, a few at a time."""
-    monkeypatch.setattr("modelkit.io.parts.PART_BYTES", 100)
+    monkeypatch.setattr("modelkit.io.reader.PART_BYTES", 100)
 
     def read(cells, kind, encoding="utf-8"):
         (tmp_path / "in.csv").write_text("n\tx\n" + "".join(f"1\t{cell}\n" for cell in cells), encoding)

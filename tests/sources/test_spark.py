@@ -67,7 +67,7 @@ def test_a_card_built_from_a_dump_scores_the_original_table_alike(spark, tmp_pat
 
 
 def test_executors_add_up_many_partitions_among_themselves(spark, files, frame, monkeypatch):
-    monkeypatch.setattr("modelkit.data.sources.spark.MOST_ANSWERS", 1)
+    monkeypatch.setattr("modelkit.data.sources.spark.MAX_SUBTOTALS", 1)
     same_fit(*(mk.ols("loss ~ age + select", own) for own in (spark.read.parquet(str(files)), frame)))
 
 

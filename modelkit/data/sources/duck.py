@@ -19,9 +19,9 @@ class DuckSource(Source):
 
     @classmethod
     def of_files(cls, files: Mapping[str, Mapping[str, range]], keys: Mapping[str, pa.DataType]) -> "DuckSource":
-        """Local Parquet files, on a connection of their own that fetches no extension.
+        """Local Parquet files, on a new connection that downloads no extension.
 
-        Each file comes with the columns that are only a range of numbers, one to a row.
+        `files` gives each file's range indexes, which pandas keeps only in the metadata.
         `keys` are the columns that folders stand for. Left to guess, DuckDB would turn the text 2024-1-1 into a date.
         """
         require_extra("duckdb", "duckdb")
@@ -32,27 +32,29 @@ class DuckSource(Source):
         connection.execute("SET disabled_optimizers = 'in_clause'")
         # DuckDB would take these characters for a pattern.
         literal = [file.translate({ord(mark): f"[{mark}]" for mark in "[*?"}) for file in files]
-        types = (f"{_text(key)}: {'BIGINT' if pa.types.is_integer(kind) else 'VARCHAR'}" for key, kind in keys.items())
+        types = (
+            f"{_literal(key)}: {'BIGINT' if pa.types.is_integer(kind) else 'VARCHAR'}" for key, kind in keys.items()
+        )
         folders = f"hive_types = {{{', '.join(types)}}}" if keys else "hive_partitioning = false"
         with reading("the Parquet files"):
-            paths = ", ".join(map(_text, literal))
+            paths = ", ".join(map(_literal, literal))
             scan = f"read_parquet([{paths}], union_by_name = true, {folders})"
             names = dict.fromkeys(name for ranges in files.values() for name in ranges)
             stored = connection.sql(f"FROM {scan}").columns
             added = [_range_column(name, [each.get(name) for each in files.values()], name in stored) for name in names]
-            kept = f"* EXCLUDE ({', '.join(map(_name, both))})" if (both := set(names) & set(stored)) else "*"
+            kept = f"* EXCLUDE ({', '.join(map(_identifier, both))})" if (both := set(names) & set(stored)) else "*"
             return cls(connection.sql(f"SELECT {', '.join([kept, *added])} FROM {scan}"))
 
     def read(self, names: Sequence[str]) -> Stream:
-        return Stream(_Query(self._chosen(names), list(names)))
+        return Stream(_DuckScan(self._selected(names), list(names)))
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         with reading(self.title):
-            return self._chosen(names).limit(0).to_arrow_table().schema
+            return self._selected(names).limit(0).to_arrow_table().schema
 
-    def _chosen(self, names: Sequence[str]) -> Any:
+    def _selected(self, names: Sequence[str]) -> Any:
         with reading(self.title):
-            return self.relation.project(", ".join(map(_name, names)))
+            return self.relation.project(", ".join(map(_identifier, names)))
 
     def with_sql(self, steps: Callable[[str], list[list[str]]]) -> Any:
         relation, lists = self.relation, steps("duckdb")
@@ -63,21 +65,21 @@ class DuckSource(Source):
 
 
 def _range_column(name: str, ranges: Sequence[range | None], stored: bool) -> str:
-    """A column from each file's range; from the column of that name in a file that has none."""
+    """SQL for a range index. A file that has no such range gives its stored column of that name."""
     starts, steps = (", ".join(str(getattr(ids, part, "NULL")) for ids in ranges) for part in ("start", "step"))
     value = f"[{starts}][file_index::BIGINT + 1] + [{steps}][file_index::BIGINT + 1] * file_row_number"
-    return f"coalesce({value}, {_name(name) if stored else 'NULL'}) AS {_name(name)}"
+    return f"coalesce({value}, {_identifier(name) if stored else 'NULL'}) AS {_identifier(name)}"
 
 
-def _name(name: str) -> str:
+def _identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _text(value: str) -> str:
+def _literal(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-class _Query(LocalScan):
+class _DuckScan(LocalScan):
     title, is_query = DuckSource.title, True
 
     def __init__(self, relation: Any, names: list[str]) -> None:

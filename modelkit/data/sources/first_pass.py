@@ -22,13 +22,13 @@ from modelkit.data.sample import DroppedRows, FirstPass, Sample, complete_cases,
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2**19
-MOST_LEVELS = 10_000
+MAX_LEVELS = 10_000
 Calculated = Callable[[Mapping[str, Values]], Iterable[tuple[str, Values]]]
 """From the columns to other named values whose levels and extremes must be kept too."""
 
 
-class _Partial(NamedTuple):
-    """What the pass has found in some batches. Two add up field by field."""
+class _Summary(NamedTuple):
+    """The summary of some batches. Two add up field by field."""
 
     dropped: DroppedRows
     sums: Array
@@ -45,29 +45,29 @@ def first_pass(
     size = min(SAMPLE_ROWS, max(SAMPLE_CELLS // len(names), 2000)) if random else 0
     extremes_of = partial(_extreme_rows, calculated)
 
-    def of_batch(frame: pd.DataFrame) -> _Partial:
+    def of_batch(frame: pd.DataFrame) -> _Summary:
         sample, dropped = complete_cases(frame, names, weights=weights)
         if sample is None:
-            return _Partial(dropped, np.zeros(3), [], [])
+            return _Summary(dropped, np.zeros(3), [], [])
         sums = np.array([sample.n_used, sample.total_weight, sample.log_weights])
         chosen = sample.positions[seeded_choice(sample.labels, size)]
-        return _Partial(dropped, sums, [frame.take(chosen)], [extremes_of(sample)])
+        return _Summary(dropped, sums, [frame.take(chosen)], [extremes_of(sample)])
 
-    def compact(found: _Partial) -> _Partial:
-        rows = pd.concat(found.random)
-        extremes = extremes_of(take_sample(pd.concat(found.extremes), names, weights=weights))
-        return found._replace(random=[rows.take(seeded_choice(rows.index, size))], extremes=[extremes])
+    def compact(summary: _Summary) -> _Summary:
+        rows = pd.concat(summary.random)
+        extremes = extremes_of(take_sample(pd.concat(summary.extremes), names, weights=weights))
+        return summary._replace(random=[rows.take(seeded_choice(rows.index, size))], extremes=[extremes])
 
-    def combine(left: _Partial, right: _Partial) -> _Partial:
-        both = _Partial(*map(operator.add, left, right))
+    def combine(left: _Summary, right: _Summary) -> _Summary:
+        both = _Summary(*map(operator.add, left, right))
         return compact(both) if sum(map(len, both.random + both.extremes)) > size + 1000 else both
 
-    found = frames.sum(of_batch, combine=combine)
-    notes = (DroppedRows() if found is None else found.dropped).notes(weights)
-    dropped, (count, weight, log_weights), (rows,), (extremes,) = compact(found)
+    summary = frames.sum(of_batch, combine=combine)
+    notes = (DroppedRows() if summary is None else summary.dropped).notes(weights)
+    dropped, (count, weight, log_weights), (rows,), (extremes,) = compact(summary)
     kept = pd.concat([rows.sort_index(), extremes[~extremes.index.isin(rows.index)]])
-    summary = FirstPass(frames, int(count), float(weight), float(log_weights), len(rows))
-    return replace(take_sample(kept, names, weights=weights), notes=notes, dropped=dropped, first_pass=summary)
+    totals = FirstPass(frames, int(count), float(weight), float(log_weights), len(rows))
+    return replace(take_sample(kept, names, weights=weights), notes=notes, dropped=dropped, first_pass=totals)
 
 
 def seeded_choice(labels: pd.Index, size: int) -> Array:
@@ -88,8 +88,8 @@ def _extreme_places(name: str, values: Values) -> Array:
     """Where the lowest and the highest number stand, or one row of each level."""
     if not isinstance(values, Coded):
         return np.array([values.argmin(), values.argmax()])
-    if len(values.levels) > MOST_LEVELS:
-        raise too_many_levels(name, MOST_LEVELS)
+    if len(values.levels) > MAX_LEVELS:
+        raise too_many_levels(name, MAX_LEVELS)
     rows = np.full(len(values.levels) + 1, -1)
     rows[values.codes] = np.arange(len(values))
     return rows[rows >= 0]

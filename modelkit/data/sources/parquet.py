@@ -1,4 +1,4 @@
-"""Local Parquet files. Each thread decodes a row group of its own, and works on it while it is at hand."""
+"""Local Parquet files. Each thread decodes one row group and works on it at once, so little is held in memory."""
 
 import glob
 import os
@@ -23,6 +23,7 @@ from modelkit.data.sources.stream import LocalScan, Stream
 class _File(NamedTuple):
     path: str
     stamp: tuple[int, int]
+    """Its size and time of change, which show if it is rewritten between passes."""
     metadata: pq.FileMetaData
     schema: pa.Schema
     keys: dict[str, Any]
@@ -36,7 +37,7 @@ def _stamp(path: str) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _listed(pattern: str) -> tuple[list[str], str]:
+def _list_files(pattern: str) -> tuple[list[str], str]:
     """The files in order, without the markers that Spark leaves among them; and the folder that holds them all."""
     if re.match(r"\w{2,}://", pattern):
         raise DataError(f"{pattern} is a URL, and only local files are read. Open it in DuckDB or Spark first.")
@@ -45,10 +46,10 @@ def _listed(pattern: str) -> tuple[list[str], str]:
         return [str(path)], str(path.parent)
     whole = os.path.join(glob.escape(str(path)), "**") if path.is_dir() else str(path)  # noqa: PTH118
     root = path if path.is_dir() else next(each for each in path.parents if not glob.has_magic(str(each)))
-    found = map(Path, glob.glob(whole, recursive=True))  # noqa: PTH207
+    paths = map(Path, glob.glob(whole, recursive=True))  # noqa: PTH207
     files = [
         str(file)
-        for file in found
+        for file in paths
         if file.is_file() and not any(part[0] == "_" and "=" not in part for part in file.relative_to(root).parts)
     ]
     if not files:
@@ -58,7 +59,7 @@ def _listed(pattern: str) -> tuple[list[str], str]:
 
 class ParquetSource(Source):
     def __init__(self, pattern: str) -> None:
-        self.title, (paths, root) = pattern, _listed(pattern)
+        self.title, (paths, root) = pattern, _list_files(pattern)
         self.files = []
         for path in paths:
             with reading(path):
@@ -82,7 +83,7 @@ class ParquetSource(Source):
         self.columns = list(dict.fromkeys(names))
 
     def read(self, names: Sequence[str]) -> Stream:
-        return Stream(_RowGroups(self, {name: self._type(name) for name in names}))
+        return Stream(_ParquetScan(self, {name: self._type(name) for name in names}))
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         return pa.schema({name: self._type(name) for name in names})
@@ -101,15 +102,15 @@ class ParquetSource(Source):
         try:
             return pa.unify_schemas([pa.schema({name: kind}) for kind in kinds], promote_options="permissive")[0].type
         except pa.ArrowException:
-            held = " and ".join(f"{getattr(kind, 'value_type', kind)} in {path}" for kind, path in kinds.items())
-            raise DataError(f"Column {quoted(name)} is {held}. Write the files with one type.") from None
+            types = " and ".join(f"{getattr(kind, 'value_type', kind)} in {path}" for kind, path in kinds.items())
+            raise DataError(f"Column {quoted(name)} is {types}. Write the files with one type.") from None
 
     def with_sql(self, steps: Callable[[str], list[list[str]]]) -> Any:
         keys = {name: value.type for file in self.files for name, value in file.keys.items()}
         return DuckSource.of_files({file.path: file.ranges for file in self.files}, keys).with_sql(steps)
 
 
-class _RowGroups(LocalScan):
+class _ParquetScan(LocalScan):
     def __init__(self, source: ParquetSource, kinds: dict[str, pa.DataType]) -> None:
         self.title, self.kinds, self.groups, self.length = source.title, kinds, [], 0
         self.orders: dict[str, pa.Array] = {}

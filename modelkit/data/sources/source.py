@@ -1,25 +1,25 @@
-"""What every source has, and how its Arrow batches become the frames that the in-memory code reads."""
+"""What the sources of all engines share, and how their Arrow batches become DataFrames."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.wording import quoted
 from modelkit.data.batches import RowSource, needs_memory
+from modelkit.data.frames import with_sorted_levels
 from modelkit.data.sources.stream import Stream
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 BATCH_CELLS = 2**23
-MOST_BATCH_ROWS = 2**18
+MAX_BATCH_ROWS = 2**18
 
 
 class Source(RowSource):
-    """A table that stays where it is."""
+    """A table that stays in its engine, and is read in batches."""
 
     title: str
 
@@ -32,11 +32,11 @@ class Source(RowSource):
     def preview(self, names: Sequence[str]) -> pd.DataFrame:
         return as_batch(self.schema(names).empty_table().rename_columns(list(names)), 0)
 
-    def schema(self, names: Sequence[str]) -> "pa.Schema":
+    def schema(self, names: Sequence[str]) -> pa.Schema:
         raise NotImplementedError
 
     def with_sql(self, steps: Callable[[str], list[list[str]]]) -> Any:
-        """The engine's own lazy table, after each SELECT list that `steps` gives for its dialect, about a table `t`."""
+        """The engine's lazy table after some projections. `steps(dialect)` gives their SELECT lists, on a table `t`."""
         raise NotImplementedError
 
 
@@ -52,7 +52,7 @@ class Derived(Source):
 
 
 def batch_rows(width: int) -> int:
-    return min(max(BATCH_CELLS // width, 2**12), MOST_BATCH_ROWS)
+    return min(max(BATCH_CELLS // width, 2**12), MAX_BATCH_ROWS)
 
 
 @contextmanager
@@ -70,10 +70,8 @@ def failure(title: str, cause: str) -> DataError:
     return DataError(f"Could not read {title}: {cause[:400].rstrip('.')}. No result was made from the part read.")
 
 
-def as_batch(table: "pa.Table", start: int) -> pd.DataFrame:
+def as_batch(table: pa.Table, start: int) -> pd.DataFrame:
     """Arrow columns in types that do not depend on whether this batch happens to have a missing value."""
-    import pyarrow as pa
-
     kinds = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
     kinds |= dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype(na_value=float("nan")))
     columns = {}
@@ -86,27 +84,22 @@ def as_batch(table: "pa.Table", start: int) -> pd.DataFrame:
             columns[name] = column.to_numpy()
             continue
         values = column.to_pandas(types_mapper=kinds.get, date_as_object=False)
-        if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
-            values = values.cat.reorder_categories(values.cat.categories.sort_values())
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = with_sorted_levels(values)
         columns[name] = values.array
     return pd.DataFrame(columns, index=pd.RangeIndex(start, start + len(table)), copy=False)
 
 
-def _require_finite_times(name: str, times: "pa.ChunkedArray") -> None:
+def _require_finite_times(name: str, times: pa.ChunkedArray) -> None:
     """DuckDB's infinity arrives as the largest count that the type holds, and would pass for a far date."""
-    import pyarrow.compute as pc
-
     bits = times.type.bit_width
     ends = pc.min_max(times.cast(f"int{bits}")).as_py().values()
     if any(end is not None and abs(end) >= 2 ** (bits - 1) - 1 for end in ends):
         raise DataError(f"Column {quoted(name)} has an infinite date. Give it a real one, or make it a missing value.")
 
 
-def _nearest_doubles(decimals: "pa.Array") -> "pa.Array":
-    """Arrow's own cast can miss by the last bit, which would move 0.3 across an edge of 0.3."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
+def _nearest_doubles(decimals: pa.Array) -> pa.Array:
+    """Decimals as doubles. Arrow's cast can be off in the last bit, which would put 0.3 below a bin edge of 0.3."""
     if pa.types.is_decimal128(decimals.type) and 0 <= decimals.type.scale <= 22:
         with suppress(pa.ArrowInvalid):  # Digits that a double cannot hold.
             digits = decimals.view(pa.decimal128(38, 0)).cast(pa.int64()).cast(pa.float64())

@@ -19,12 +19,12 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.progress import Progress
 from modelkit.data.sources.source import Source, as_batch, batch_rows, failure
-from modelkit.data.sources.stream import Combine, Scan, Step, Stream, Tallied, joined
+from modelkit.data.sources.stream import Combine, Scan, Step, Stream, Subtotal, sum_subtotals
 
-MOST_ANSWERS = 32
+MAX_SUBTOTALS = 32
 """With more partitions than this, executors add up their sums among themselves first."""
 _PICKLES = "rows long, fault boolean, content binary"
-Batches = Callable[[Iterable[pa.RecordBatch]], Iterator[tuple[int, Any]]]
+ReadBatches = Callable[[Iterable[pa.RecordBatch]], Iterator[tuple[int, Any]]]
 
 
 @contextmanager
@@ -38,8 +38,9 @@ def _running(title: str) -> Iterator[None]:
         # Spark wraps the cause in many lines of traceback.
         causes = re.findall(r"(?m)^\w*(?:Error|Exception): .*", text) or text.splitlines() or [type(error).__name__]
         cause = causes[-1] if "Traceback" in text else causes[0]
-        advice = ". Install modelkit on every executor" * ("No module named" in cause)
-        raise failure(title, cause + advice) from error
+        if "No module named" in cause:
+            cause += ". Install modelkit on every executor"
+        raise failure(title, cause) from error
 
 
 class SparkSource(Source):
@@ -51,14 +52,14 @@ class SparkSource(Source):
         self.table, self.columns = table, list(table.columns)
 
     def read(self, names: Sequence[str]) -> Stream:
-        return Stream(_Job(self._chosen(names), partial(_frames, list(names))))
+        return Stream(_SparkScan(self._selected(names), partial(_frames, list(names))))
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         with _running(self.title):
-            return to_arrow_schema(self._chosen(names).schema, timezone="UTC")
+            return to_arrow_schema(self._selected(names).schema, timezone="UTC")
 
-    def _chosen(self, names: Sequence[str]) -> Any:
-        """Spark reads dots in a name, and ignores its case; so columns go by their places."""
+    def _selected(self, names: Sequence[str]) -> Any:
+        """Some columns, chosen by position, because Spark parses the dots in a name and ignores its case."""
         with _running(self.title):
             numbered = self.table.toDF(*(f"c{i}" for i in range(len(self.columns))))
             return numbered.select(*(f"c{self.columns.index(name)}" for name in names))
@@ -71,39 +72,39 @@ class SparkSource(Source):
         return table
 
 
-class _Job(Scan):
+class _SparkScan(Scan):
     title = SparkSource.title
 
-    def __init__(self, table: Any, batches: Batches) -> None:
+    def __init__(self, table: Any, batches: ReadBatches) -> None:
         self.table, self.batches, self.is_query = table, batches, batches is not _stored
 
-    def fold(self, work: Step, combine: Combine, progress: Progress) -> Tallied:
+    def fold(self, work: Step, combine: Combine, progress: Progress) -> Subtotal:
         batches = self.batches
 
-        def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
-            yield joined(((rows, work(batch)) for rows, batch in batches(arrow)), combine)
+        def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Subtotal]:
+            yield sum_subtotals(((rows, work(batch)) for rows, batch in batches(arrow)), combine)
 
-        def merge(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
-            yield joined(_unpickled(arrow), combine)
+        def merge(arrow: Iterable[pa.RecordBatch]) -> Iterator[Subtotal]:
+            yield sum_subtotals(_unpickled(arrow), combine)
 
-        with _running(self.title), self._showing(progress):
+        with _running(self.title), self._showing_progress(progress):
             sums = self.table.mapInArrow(partial(_pickled, partition), _PICKLES)
-            if (count := self.table.rdd.getNumPartitions()) > MOST_ANSWERS:
-                sums = sums.repartition(min(math.isqrt(count), MOST_ANSWERS)).mapInArrow(
+            if (count := self.table.rdd.getNumPartitions()) > MAX_SUBTOTALS:
+                sums = sums.repartition(min(math.isqrt(count), MAX_SUBTOTALS)).mapInArrow(
                     partial(_pickled, merge), _PICKLES
                 )
-            answers = sums.collect()
-        return joined((_opened(*answer) for answer in answers), combine)
+            subtotals = sums.collect()
+        return sum_subtotals((_unpickled_row(*row) for row in subtotals), combine)
 
     def stored(self, step: Step, progress: Progress) -> tuple[int, Scan]:
         batches = self.batches
 
-        def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
+        def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Subtotal]:
             return ((rows, step(batch)) for rows, batch in batches(arrow))
 
-        with _running(self.title), self._showing(progress):
+        with _running(self.title), self._showing_progress(progress):
             kept = self.table.mapInArrow(partial(_pickled, partition), _PICKLES).persist(StorageLevel.DISK_ONLY)
-            job = _Job(kept, _stored)
+            job = _SparkScan(kept, _stored)
             weakref.finalize(job, _release, kept).atexit = False
             fault = functions.first(functions.when(kept["fault"], kept["content"]), ignorenulls=True)
             ((count, error),) = kept.agg(functions.sum("rows"), fault).collect()
@@ -112,7 +113,7 @@ class _Job(Scan):
         return count or 0, job
 
     @contextmanager
-    def _showing(self, progress: Progress) -> Iterator[None]:
+    def _showing_progress(self, progress: Progress) -> Iterator[None]:
         tracker, over = self.table.sparkSession.sparkContext.statusTracker(), threading.Event()
 
         def follow() -> None:
@@ -135,23 +136,23 @@ def _release(table: Any) -> None:
 
 
 def _frames(names: list[str], arrow: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pd.DataFrame]]:
-    """Spark's batches, joined into longer ones. Rows are numbered as by `monotonically_increasing_id`."""
+    """Spark's batches, sum_subtotals into longer ones. Rows are numbered as by `monotonically_increasing_id`."""
     context, remaining = TaskContext.get(), iter(arrow)
     start = context.partitionId() << 33 if context else 0
     while True:
-        held, rows = [], 0
+        gathered, rows = [], 0
         for batch in remaining:
-            held.append(batch)
+            gathered.append(batch)
             if (rows := rows + len(batch)) >= batch_rows(len(names)):
                 break
         if not rows:
             return
-        yield rows, as_batch(pa.Table.from_batches(held).rename_columns(names), start)
+        yield rows, as_batch(pa.Table.from_batches(gathered).rename_columns(names), start)
         start += rows
 
 
-def _pickled(task: Callable[[Any], Iterator[Tallied]], arrow: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """A task's answers. An error that the driver knows travels as an answer, and so keeps its class and its words."""
+def _pickled(task: Callable[[Any], Iterator[Subtotal]], arrow: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A task's results as Arrow rows. An error is sent as a result too, so that it keeps its class and message."""
 
     def row(rows: int, fault: bool, content: Any) -> pa.RecordBatch:
         return pa.record_batch({"rows": [rows], "fault": [fault], "content": [cloudpickle.dumps(content)]})
@@ -163,16 +164,16 @@ def _pickled(task: Callable[[Any], Iterator[Tallied]], arrow: Iterable[pa.Record
         yield row(0, True, error)
 
 
-def _opened(rows: int, fault: bool, content: bytes) -> Tallied:
+def _unpickled_row(rows: int, fault: bool, content: bytes) -> Subtotal:
     if fault:
         raise pickle.loads(content)
     return rows, pickle.loads(content)
 
 
-def _unpickled(arrow: Iterable[pa.RecordBatch]) -> Iterator[Tallied]:
+def _unpickled(arrow: Iterable[pa.RecordBatch]) -> Iterator[Subtotal]:
     for batch in arrow:
         for i in range(len(batch)):
-            yield _opened(*(column[i].as_py() for column in batch.columns))
+            yield _unpickled_row(*(column[i].as_py() for column in batch.columns))
 
 
 def _stored(arrow: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, Any]]:

@@ -22,42 +22,43 @@ from modelkit.core.threads import in_order
 from modelkit.data.batches import Batches, add, needs_memory
 
 Step = Callable[[Any], Any]
-"""From a batch to another or to a sum. None stands for a batch with no row left."""
+"""A function from a batch to another batch or to a sum. It returns None if no row is left."""
 Combine = Callable[[Any, Any], Any]
-Tallied = tuple[int, Any]
+Subtotal = tuple[int, Any]
 """A number of rows read, and the sum over them."""
 
 CACHED_BYTES = 2**28
 """Rows that take no more than this are kept in memory between the passes of one fit or search."""
 
 
-def joined(tallies: Iterable[Tallied], combine: Combine) -> Tallied:
+def sum_subtotals(subtotals: Iterable[Subtotal], combine: Combine) -> Subtotal:
     count, total = 0, None
-    for rows, own in tallies:
+    for rows, part in subtotals:
         count += rows
-        total = total if own is None else own if total is None else combine(total, own)
+        total = total if part is None else part if total is None else combine(total, part)
     return count, total
 
 
 class Scan(ABC):
-    """One engine's way through some batches. It is not pickled, so neither a result nor a task takes it along."""
+    """How an engine makes a pass over its batches. A pickled result or a Spark task gets a `Detached` instead."""
 
     title: str
     passes = 0
     length: int | None = None
     is_query = False
     """A query runs again at each pass, and may give other rows, as a random sample does."""
-    _totals: Array | None = None
+    _checksums: Array | None = None
 
     @abstractmethod
-    def fold(self, work: Step, combine: Combine, progress: Progress) -> Tallied:
-        """One pass."""
+    def fold(self, work: Step, combine: Combine, progress: Progress) -> Subtotal:
+        """Add up `work` over all batches, and count their rows."""
 
     @abstractmethod
     def stored(self, step: Step, progress: Progress) -> tuple[int, "Scan"]:
         """One pass, which leaves the outcomes of `step` on the engine's scratch disk."""
 
-    def run(self, job: Callable[[Progress], Tallied]) -> Any:
+    def run(self, job: Callable[[Progress], Subtotal]) -> Any:
+        """Make a pass, showing its progress, and check that the number of rows has not changed."""
         self.passes += 1
         with Progress(f"Pass {self.passes} over {self.title}", total=self.length) as progress:
             count, outcome = job(progress)
@@ -67,30 +68,30 @@ class Scan(ABC):
         return outcome
 
     def sum(self, work: Step, combine: Combine) -> Any:
-        """One pass, which must meet the rows that the earlier ones met."""
+        """One pass. For a query, checksums of the columns show whether its rows have changed since the last."""
         if not self.is_query:
             return self.run(partial(self.fold, work, combine))
-        found = self.run(partial(self.fold, partial(_with_totals, work), partial(_both_combined, combine)))
-        totals, outcome = found or (None, None)
-        if totals is not None and self._totals is not None:
+        both = self.run(partial(self.fold, partial(_with_checksums, work), partial(_both_combined, combine)))
+        checksums, outcome = both or (None, None)
+        if checksums is not None and self._checksums is not None:
             # An engine adds in any order, so a calculated column may differ in its last digits.
-            (sums, sizes), before = totals, self._totals[0]
+            (sums, sizes), before = checksums, self._checksums[0]
             if (np.abs(sums - before) > 1e-11 * sizes).any():
                 raise _changed(f"The values in {self.title} changed between two passes over it.")
-        self._totals = totals
+        self._checksums = checksums
         return outcome
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detached, (self.title,)
 
 
-def _changed(found: str) -> DataError:
-    return DataError(f"{found} Every pass must meet the same rows: save them as a table or as files first.")
+def _changed(change: str) -> DataError:
+    return DataError(f"{change} Every pass must see the same rows: save them as a table or as files first.")
 
 
-def _with_totals(work: Step, batch: pd.DataFrame) -> tuple[Array, Any]:
+def _with_checksums(work: Step, batch: pd.DataFrame) -> tuple[Array, Any]:
     """For each column, the sum and the absolute sum of its numbers, or else of its values' hashes."""
-    totals = np.empty((2, batch.shape[1]))
+    checksums = np.empty((2, batch.shape[1]))
     for place, (_, column) in enumerate(batch.items()):
         if column.dtype.kind in "iufb":
             numbers = column.to_numpy(dtype=float, na_value=np.nan)
@@ -100,15 +101,17 @@ def _with_totals(work: Step, batch: pd.DataFrame) -> tuple[Array, Any]:
             numbers = hashes * counts.to_numpy(float)
         sizes = np.abs(numbers)
         ordinary = sizes < 1e150  # This leaves out missing values, and what could overflow.
-        totals[:, place] = numbers.sum(where=ordinary), sizes.sum(where=ordinary)
-    return totals, work(batch)
+        checksums[:, place] = numbers.sum(where=ordinary), sizes.sum(where=ordinary)
+    return checksums, work(batch)
 
 
 def _both_combined(combine: Combine, first: tuple[Array, Any], second: tuple[Array, Any]) -> tuple[Array, Any]:
-    return first[0] + second[0], joined([(0, first[1]), (0, second[1])], combine)[1]
+    return first[0] + second[0], sum_subtotals([(0, first[1]), (0, second[1])], combine)[1]
 
 
 class Detached(Scan):
+    """What is left of a scan after pickling."""
+
     def __init__(self, title: str) -> None:
         self.title = title
 
@@ -129,19 +132,19 @@ class LocalScan(Scan):
     def batches(self, piece: Any) -> Iterator[tuple[int, Any]]:
         """The batches of one piece, each after its number of rows."""
 
-    def fold(self, work: Step, combine: Combine, progress: Progress) -> Tallied:
-        def whole(piece: Any) -> Tallied:
-            return joined(((rows, work(batch)) for rows, batch in self.batches(piece)), combine)
+    def fold(self, work: Step, combine: Combine, progress: Progress) -> Subtotal:
+        def of_piece(piece: Any) -> Subtotal:
+            return sum_subtotals(((rows, work(batch)) for rows, batch in self.batches(piece)), combine)
 
-        def shown(tallies: Iterable[Tallied]) -> Iterator[Tallied]:
+        def with_progress(subtotals: Iterable[Subtotal]) -> Iterator[Subtotal]:
             done = 0
-            for tally in tallies:
-                done += tally[0]
+            for subtotal in subtotals:
+                done += subtotal[0]
                 progress.update(f"{done:,} rows", done=done)
-                yield tally
+                yield subtotal
 
-        with closing(in_order(whole, self.pieces())) as tallies:
-            return joined(shown(tallies), combine)
+        with closing(in_order(of_piece, self.pieces())) as subtotals:
+            return sum_subtotals(with_progress(subtotals), combine)
 
     def stored(self, step: Step, progress: Progress) -> tuple[int, Scan]:
         spool = Spool(self.title)
@@ -151,7 +154,7 @@ class LocalScan(Scan):
 
 
 class Spool(LocalScan):
-    """Batches in a temporary file that has no name, and goes when they do."""
+    """Batches in an anonymous temporary file, which is deleted with this object."""
 
     def __init__(self, title: str) -> None:
         self.title, self.places, self._lock = title, list[tuple[int, int]](), threading.Lock()
