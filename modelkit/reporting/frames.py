@@ -10,8 +10,8 @@ MOST_ROWS = 1000
 MOST_COLUMNS = 100
 
 
-def cut_note(shown: int, whole: int, unit: str) -> str:
-    return f"Only the first {shown:,} of {whole:,} {unit} are shown. " * (shown < whole)
+def cut_note(shown: int, total: int, unit: str) -> str:
+    return f"Only the first {shown:,} of {total:,} {unit} are shown. " if shown < total else ""
 
 
 def frame_table(frame: pd.DataFrame | pd.Series, caption: str = "") -> Table:

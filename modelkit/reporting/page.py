@@ -76,7 +76,7 @@ class Page:
     blocks: list[Any] = field(default_factory=list)
     contents: list[Heading] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    own_heading: Heading | None = None
+    user_heading: Heading | None = None
     """The user's latest heading, under which the sections of results stand."""
 
     def _next(self, name: str) -> int:
@@ -101,8 +101,8 @@ class Page:
                 token.tag = f"h{min(int(token.tag[1]) + lower, 6)}"
             if token.type == "heading_open":
                 words = "".join(child.content for child in tokens[place + 1].children or [])
-                self.own_heading = self._listed(int(token.tag[1]), words)
-                token.attrSet("id", self.own_heading.anchor)
+                self.user_heading = self._listed(int(token.tag[1]), words)
+                token.attrSet("id", self.user_heading.anchor)
         self.blocks.append(Prose(Markup(markdown().renderer.render(tokens, markdown().options, {}))))
 
     def add_figure(self, figure: Figure, caption: str) -> None:
@@ -116,9 +116,9 @@ class Page:
     def add_section(self, section: Section) -> Section:
         """Add a result's section, and give it back under a title that no earlier one has."""
         level, title = 2, section.title
-        if self.own_heading is not None:
-            level = min(self.own_heading.level + 1, 5)
-            section = replace(section, title=f"{self.own_heading.text.rstrip('?.:')}: {title[0].lower()}{title[1:]}")
+        if self.user_heading is not None:
+            level = min(self.user_heading.level + 1, 5)
+            section = replace(section, title=f"{self.user_heading.text.rstrip('?.:')}: {title[0].lower()}{title[1:]}")
         if (repeat := self._next(f"section {section.title}")) > 1:
             title, section = f"{title} {repeat}", replace(section, title=f"{section.title} {repeat}")
         self.add_heading(level, title)

@@ -90,9 +90,9 @@ def report(
         if isinstance(item, str):
             page.add_markdown(inspect.cleandoc(item))
         elif isinstance(item, Document):
-            # Its chapters are the page's own, not parts of whatever the user wrote before.
-            page.own_heading = None
-            sections += [page.add_section(replace(own, title=own.title + tag)) for own in item.sections()]
+            # Its chapters stand at the top level, not under the user's last heading.
+            page.user_heading = None
+            sections += [page.add_section(replace(each, title=each.title + tag)) for each in item.sections()]
         elif isinstance(item, Result):
             section = section_of(item, items)
             pieces = _without_repeated_notes(printed(item).pieces if brief else section.pieces, item, items)
@@ -111,18 +111,17 @@ def report(
             title=title,
             subtitle=subtitle,
             page=page,
-            findings=_findings(sections, any(tags)) if findings is None else _own_findings(findings),
+            findings=_findings(sections, any(tags)) if findings is None else _user_findings(findings),
             methods=[section for section in sections if section.method],
-            software=", ".join(
-                [
-                    f"modelkit {modelkit.__version__}",
-                    *(f"{name} {version(name)}" for name in _PACKAGES),
-                    f"Python {platform.python_version()}",
-                ]
-            ),
+            software=_software(),
         )
     )
     return Report(title, html)
+
+
+def _software() -> str:
+    libraries = [f"{name} {version(name)}" for name in _PACKAGES]
+    return ", ".join([f"modelkit {modelkit.__version__}", *libraries, f"Python {platform.python_version()}"])
 
 
 def _without_repeated_notes(pieces: Sequence[Piece], item: Result, items: Sequence[Any]) -> list[Piece]:
@@ -159,7 +158,7 @@ def _add_exhibit(page: Page, item: Any) -> None:
     else:
         raise ModelkitError(
             f"A report takes results, Markdown text, DataFrames and Figures, but got a {type(item).__name__}. "
-            "Give each as an argument of its own; only a DataFrame or a Figure takes a caption."
+            "Give each as a separate argument; only a DataFrame or a Figure takes a caption."
         )
 
 
@@ -174,7 +173,7 @@ def _findings(sections: list[Section], several_cards: bool) -> list[tuple[str, S
     return [("", [finding for section in sections for finding in section.findings])] if sections else []
 
 
-def _own_findings(findings: Sequence[str]) -> list[tuple[str, Sequence[str]]]:
+def _user_findings(findings: Sequence[str]) -> list[tuple[str, Sequence[str]]]:
     texts = list(findings) if isinstance(findings, Iterable) and not isinstance(findings, str) else [findings]
     if not all(isinstance(text, str) for text in texts):
         raise ModelkitError("findings= takes a list of sentences, or [] for none. Leave it out for the automatic ones.")

@@ -1,9 +1,10 @@
 """What a result contributes to a report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import singledispatch
 
+from modelkit.core.notes import Note
 from modelkit.core.result import Result, summary_of
 from modelkit.core.summary import Part
 from modelkit.plots.charts import Chart
@@ -16,6 +17,7 @@ class Subheading:
 
 
 Piece = Part | Chart | Subheading | Equation | Overlay
+"""One thing in a section: a table, a paragraph, a chart and so on."""
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,21 @@ class Section:
     title: str
     formula: str
     pieces: Sequence[Piece]
-    findings: Sequence[str] = ()
-    method: Sequence[tuple[str, str]] = field(default=())
+    findings: Sequence[Note] = ()
+    method: Sequence[tuple[str, str]] = ()
 
 
 @singledispatch
 def section_of(result: Result, others: Sequence[object]) -> Section:
     """A result's section. It leaves out whatever the `others` in the same report will show.
 
-    A result with no section of its own shows what it prints.
+    A result that registers no section shows what it prints.
     """
     return printed(result)
 
 
 def printed(
-    result: Result, *extra: Piece, findings: Sequence[str] = (), method: Sequence[tuple[str, str]] = ()
+    result: Result, *extra: Piece, findings: Sequence[Note] = (), method: Sequence[tuple[str, str]] = ()
 ) -> Section:
     """What the result prints, and then some `extra` pieces."""
     summary = summary_of(result)

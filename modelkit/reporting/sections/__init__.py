@@ -3,8 +3,8 @@
 # Importing a module registers its sections.
 from modelkit.reporting.sections import (  # noqa: F401
     card_checks,
-    checks,
     curves,
+    diagnostics,
     evaluation,
     fits,
     resampling,

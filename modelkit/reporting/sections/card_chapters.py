@@ -36,7 +36,7 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
             card_facts(card),
             *override_notes(card),
             *coefficient_tables(card),
-            *["All bins' points were fitted together, in one penalised logit."] * (not card.terms),
+            *([] if card.terms else ["All bins' points were fitted together, in one penalised logit."]),
             *change_tables(card),
         ],
         "Scaling and points": [
@@ -50,10 +50,9 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
 
 def _data_sentence(card: Scorecard) -> str:
     target, (count, events) = card.bins.target, card.bins.totals
-    return (
-        f"The card was built on {counted(count, target.unit)}{', rejects included' * bool(card.inferred)}. "
-        f"A bad is a row with {target.outcomes}: there are {fmt.short(events)}, or {fmt.percent(events / count)}."
-    )
+    size = counted(count, target.unit)
+    built = f"The card was built on {size}, rejects included." if card.inferred else f"The card was built on {size}."
+    return f"{built} A bad is a row with {target.outcomes}: there are {fmt.short(events)}, or {fmt.percent(events / count)}."
 
 
 def _inputs_table(card: Scorecard) -> Table:
@@ -63,10 +62,11 @@ def _inputs_table(card: Scorecard) -> Table:
         Column("Input", card.variables),
         Column("Type", table["kind"].map(KINDS)),
         Column("Missing", table["missing_share"], fmt.percents),
-        *[Column("Special codes", [", ".join(map(str, own)) for own in codes])] * any(codes),
         Column("Fewest points", [each.span[0] for each in card.characteristics], points_style(card)),
         Column("Most points", [each.span[1] for each in card.characteristics], points_style(card)),
     ]
+    if any(codes):
+        columns.insert(3, Column("Special codes", [", ".join(map(str, special)) for special in codes]))
     return Table("The inputs that scoring needs", columns)
 
 
@@ -74,11 +74,13 @@ def _scaling(card: Scorecard) -> list[Piece]:
     scaling, scores = card.scaling, card.distribution.scores
     step = scaling.pdo * max(np.ceil(np.ptp(scores) / scaling.pdo / 8), 1)
     steps = np.arange(np.floor((scores[0] - scaling.points) / step), np.ceil((scores[-1] - scaling.points) / step) + 1)
-    marks = scaling.points + step * steps
+    round_scores = scaling.points + step * steps
     columns = [
-        Column("Score", marks, fmt.counts),
-        Column("Goods to bads", list(map(_odds, np.exp(np.clip(-scaling.log_odds(marks), -700, 700))))),
-        Column("Probability of a bad", [fmt.percent(each, 2) for each in scaling.probability(marks)], fmt.percents),
+        Column("Score", round_scores, fmt.counts),
+        Column("Goods to bads", list(map(_odds, np.exp(np.clip(-scaling.log_odds(round_scores), -700, 700))))),
+        Column(
+            "Probability of a bad", [fmt.percent(each, 2) for each in scaling.probability(round_scores)], fmt.percents
+        ),
     ]
     centred = f"score {'+' if scaling.offset < 0 else '-'} {abs(scaling.offset):.7g}"
     return [
@@ -92,6 +94,12 @@ def _odds(odds: float) -> str:
     return f"{fmt.short(odds, 3)} to 1" if odds >= 1 else f"1 to {fmt.short(1 / odds, 3)}"
 
 
+def baseline_name(card: Scorecard) -> str:
+    """What an applicant's points are compared with, to find the reasons."""
+    name = BASELINES[card.baseline]
+    return name if card.cutoff is None else f"{name} of {card.cutoff:g}"
+
+
 def reasons_chapter(card: Scorecard) -> list[Piece]:
     table = sorted(card.characteristics, key=lambda each: -np.nanmax(each.losses))
     losing = [each.losses > 0 for each in table]
@@ -99,32 +107,30 @@ def reasons_chapter(card: Scorecard) -> list[Piece]:
     shares = [np.average(lost, weights=each.binning.count) for each, lost in zip(table, losing, strict=True)]
     columns = [
         Column("Variable", [each.name for each in table]),
-        *[Column("Wording", ["; ".join(own) for own in texts])]
-        * any(text != each.name for each in table for text in each.reasons),
         Column("Baseline", [each.baseline for each in table], fmt.decimals(1)),
         Column("Largest loss", [np.nanmax(each.losses) for each in table], fmt.decimals(1)),
         Column("Training rows that lose", shares, fmt.percents),
     ]
-    against = BASELINES[card.baseline] + ("" if card.cutoff is None else f" of {card.cutoff:g}")
+    if any(text != each.name for each in table for text in each.reasons):
+        columns.insert(1, Column("Wording", ["; ".join(wordings) for wordings in texts]))
     return [
-        f"An applicant's reasons are the variables that lose the most points against {against}. The largest loss "
-        f"comes first, usually {USUAL_REASONS} are given, "
+        f"An applicant's reasons are the variables that lose the most points against {baseline_name(card)}. The "
+        f"largest loss comes first, usually {USUAL_REASONS} are given, "
         "a variable that loses nothing is never a reason, and no wording is given twice.",
         Table("Reasons, the largest possible loss first", columns),
     ]
 
 
 def limits_of(card: Scorecard) -> list[str]:
-    """Where the card's evidence ends."""
-    decimals = card.scaling.decimals
-    precision = counted(decimals, "decimal") if decimals else "whole numbers"
-    rounding = [f"Points are rounded to {precision}, and performance is that of the rounded card."]
-    return [
+    limitations = [
         "The outcomes of the rejects are assumed, not observed."
         if card.inferred
         else "The card knows only rows with an outcome, so it has not seen applicants who were declined.",
         "A probability is that of a bad as the training data defines it, over the same time and in like conditions.",
         "Points add up, so the card has no interactions. A number beyond the training range falls in the end bin.",
         f"A level, or a missing value, that training never had gets {UNSEEN_RULES[card.recipe.unseen]}.",
-        *rounding * (decimals is not None),
     ]
+    if (decimals := card.scaling.decimals) is not None:
+        precision = counted(decimals, "decimal") if decimals else "whole numbers"
+        limitations.append(f"Points are rounded to {precision}, and performance is that of the rounded card.")
+    return limitations

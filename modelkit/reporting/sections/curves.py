@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Column, Facts, Table
-from modelkit.core.wording import counted, listing
+from modelkit.core.wording import listing
 from modelkit.curves.comparison import CurveComparison
 from modelkit.curves.curve import Curve
 from modelkit.curves.fit import WAVES, CurveFit
@@ -16,6 +17,21 @@ from modelkit.plots.charts import HALF, Chart, chart_of
 from modelkit.plots.curves import has_axis, line_styles, overlay_panel, residual_panel
 from modelkit.reporting.overlay import Equation, Layer, Overlay, layer_id
 from modelkit.reporting.section import Section, printed, section_of, side_by_side
+
+CURVE_ERROR = Template(
+    "finding_curve_error",
+    "The curve misses {response} by about {sigma:number.3} (residual SD), with R² {r_squared:fixed.3}.",
+)
+_BEST = (
+    "Of {curves:count(fitted curve)}, “{best}” best predicts a point that is left out, missing {response} by "
+    "{rmse:number.3} (RMSE)."
+)
+BEST_CURVE = Template("finding_best_curve", _BEST + " AICc agrees.")
+BEST_CURVE_DISPUTED = Template("finding_best_curve_disputed", _BEST + " AICc favours “{best_aicc}”.")
+BEST_CURVE_WITHOUT_AICC = Template("finding_best_curve_without_aicc", _BEST + " There are too few rows for AICc.")
+NO_BEST_CURVE = Template(
+    "finding_no_best_curve", "{input} has too few distinct values to tell the curves apart by leaving one out."
+)
 
 
 def _with_equation(section: Section, equation: str) -> Section:
@@ -33,48 +49,52 @@ def _misfit(fit: CurveFit) -> list[str]:
 
 @section_of.register
 def curve_section(fit: CurveFit, others: Sequence[object]) -> Section:
-    finding = (
-        f"The curve misses {fit.response} by about {fmt.number(fit.sigma, 3)} (residual SD), "
-        f"with R² {fmt.fixed(fit.r_squared, 3)}."
-    )
+    finding = CURVE_ERROR(response=fit.response, sigma=fit.sigma, r_squared=fit.r_squared)
     linearized = isinstance(fit, Curve) and fit.linearized
     method = _method(fit, f"Least squares on the {'transformed' if linearized else 'original'} scale")
-    kinds = ["fit"] * has_axis(fit) if fit.points is None else ["fit", "residuals"]
-    charts = [chart_of(fit, kind) for kind in kinds]
+    if fit.points is not None:
+        charts = [chart_of(fit, "fit"), chart_of(fit, "residuals")]
+    else:
+        charts = [chart_of(fit, "fit")] if has_axis(fit) else []
     return _with_equation(printed(fit, *charts, findings=[finding, *_misfit(fit)], method=method), fit.equation)
 
 
 @section_of.register
-def interpolant_section(made: Interpolant, others: Sequence[object]) -> Section:
-    method = [("Formula", made.formula), ("Method", made.methods[made.method]), ("Points", f"{len(made.values):,}")]
-    if isinstance(made, Line):
-        section = printed(made, chart_of(made), method=method)
-        return _with_equation(section, made.equation) if made.method == "lagrange" else section
-    relief = chart_of(made, "surface")
+def interpolant_section(interpolant: Interpolant, others: Sequence[object]) -> Section:
+    method = [
+        ("Formula", interpolant.formula),
+        ("Method", interpolant.methods[interpolant.method]),
+        ("Points", f"{len(interpolant.values):,}"),
+    ]
+    if isinstance(interpolant, Line):
+        section = printed(interpolant, chart_of(interpolant), method=method)
+        return _with_equation(section, interpolant.equation) if interpolant.method == "lagrange" else section
+    relief = chart_of(interpolant, "surface")
     chart = side_by_side(
-        replace(chart_of(made), size=HALF), replace(relief, caption="Beside them, the same in relief.")
+        replace(chart_of(interpolant), size=HALF), replace(relief, caption="Beside them, the same in relief.")
     )
-    return printed(made, chart, method=method)
+    return printed(interpolant, chart, method=method)
 
 
 @section_of.register
 def comparison_section(compared: CurveComparison, others: Sequence[object]) -> Section:
-    row, best = compared.glance().iloc[0], compared.best
-    agreement = "AICc agrees" if row.best == row.best_aicc else f"AICc favours “{row.best_aicc}”"
-    if row.best_aicc is None:
-        agreement = "There are too few rows for AICc"
-    finding = (
-        f"Of {counted(row.n_curves, 'fitted curve')}, “{row.best}” best predicts a point that is left out, missing "
-        f"{best.response} by {fmt.number(row.loo_rmse, 3)} (RMSE). {agreement}."
-    )
-    if row.loo_rmse == float("inf"):
-        finding = f"{best.inputs[0]} has too few distinct values to tell the curves apart by leaving one out."
+    best, finding = compared.best, _best_curve(compared)
     method = [*_method(best, "Least squares"), ("Curves", listing(compared.curves, most=30))]
     section = printed(compared, findings=[finding, *_misfit(best)], method=method)
-    return replace(section, pieces=[_fitting_window(compared), *section.pieces])
+    return replace(section, pieces=[_overlay(compared), *section.pieces])
 
 
-def _fitting_window(compared: CurveComparison) -> Overlay:
+def _best_curve(compared: CurveComparison) -> Note:
+    row = compared.glance().iloc[0]
+    if row.loo_rmse == float("inf"):
+        return NO_BEST_CURVE(input=compared.best.inputs[0])
+    values = {"curves": row.n_curves, "best": row.best, "response": compared.best.response, "rmse": row.loo_rmse}
+    if row.best_aicc is None:
+        return BEST_CURVE_WITHOUT_AICC(**values)
+    return BEST_CURVE(**values) if row.best == row.best_aicc else BEST_CURVE_DISPUTED(**values, best_aicc=row.best_aicc)
+
+
+def _overlay(compared: CurveComparison) -> Overlay:
     best, table = compared.best, compared.predict()
     variable = best.variables[best.inputs[0]]
     style = fmt.matching(best.fitted_points.y[:1000], [best.fitted_points.y.std() / 100])

@@ -1,64 +1,80 @@
-"""The sections of cross-validations, bootstraps and suggested terms."""
+"""The sections of cross-validations and bootstraps."""
 
 from collections.abc import Sequence
 
 from modelkit.core import formatting as fmt
-from modelkit.core.wording import agreeing, counted, listing
-from modelkit.diagnostics.suggest import Suggestions
+from modelkit.core.notes import Note, Template
+from modelkit.core.wording import counted
 from modelkit.evaluation.resampling.bootstrap import Bootstrap
 from modelkit.evaluation.resampling.cross_validation import CrossValidation
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Section, printed, section_of
 
-FIRM = 0.9
+STABLE_SHARE = 0.9
+"""A term is stable if this share of the resamples chose it."""
+
+CROSS_VALIDATED = Template(
+    "finding_cross_validated",
+    "With the whole {procedure} repeated in each fold, the cross-validated {measure} is {cross_validated:number.3}, "
+    "against {apparent:number.3} on the rows that built the model.",
+)
+STABLE_TERMS = Template(
+    "finding_stable_terms",
+    "Of the {chosen:count(term)} chosen, {stable} came up in at least {share:.0%} of {resamples:count(resample)}: "
+    "{terms:and}.",
+)
+NO_STABLE_TERM = Template(
+    "finding_no_stable_term",
+    "Of the {chosen:count(term)} chosen, none came up in at least {share:.0%} of {resamples:count(resample)}.",
+)
+ERROR_RATIOS = Template(
+    "finding_bootstrap_error_ratios",
+    "Over {resamples:count(resample)}, the bootstrap standard errors are {low:fixed} to {high:fixed} times the "
+    "model's.",
+)
+ERROR_RATIO = Template(
+    "finding_bootstrap_error_ratio",
+    "Over {resamples:count(resample)}, the bootstrap standard errors are {ratio:fixed} times the model's.",
+    one="Over {resamples:count(resample)}, the bootstrap standard error is {ratio:fixed} times the model's.",
+)
 
 
 @section_of.register
-def cross_validation_section(checked: CrossValidation, others: Sequence[object]) -> Section:
-    row = checked.tidy().iloc[0]
-    finding = (
-        f"With the whole {checked.noun} repeated in each fold, the cross-validated {checked.measures[0].label} is "
-        f"{fmt.number(row.cross_validated, 3)}, against {fmt.number(row.apparent, 3)} on the rows that built the model."
-    )
-    method = [("Repeated", checked.formula), ("Folds", f"{checked.n_folds}, with seed {checked.seed}")]
-    return printed(checked, chart_of(checked), findings=[finding], method=method)
+def cross_validation_section(result: CrossValidation, others: Sequence[object]) -> Section:
+    row = result.tidy().iloc[0]
+    figures = {"cross_validated": row.cross_validated, "apparent": row.apparent}
+    finding = CROSS_VALIDATED(procedure=result.noun, measure=result.measures[0].label, **figures)
+    method = [("Repeated", result.formula), ("Folds", f"{result.n_folds}, with seed {result.seed}")]
+    return printed(result, chart_of(result), findings=[finding], method=method)
 
 
 @section_of.register
 def bootstrap_section(resampled: Bootstrap, others: Sequence[object]) -> Section:
-    resamples, charts = counted(resampled.glance()["resamples"].item(), "resample"), []
+    resamples = resampled.glance()["resamples"].item()
     if resampled.selects:
-        charts.append(chart_of(resampled, "inclusion"))
-        chosen = resampled.inclusion().query("chosen")
-        firm = chosen["term"][chosen["inclusion"] >= FIRM]
-        finding = (
-            f"Of the {counted(len(chosen), 'term')} chosen, {len(firm) or 'none'} came up in at least {FIRM:.0%} of "
-            f"{resamples}{f': {listing(firm)}' * bool(len(firm))}."
-        )
+        finding, charts = _stability(resampled, resamples), [chart_of(resampled, "inclusion")]
     else:
-        table = resampled.tidy()
-        ratios = (table["std_error"] / table["model_std_error"]).dropna()
-        span = " to ".join(dict.fromkeys(fmt.fixed(ratio) for ratio in (ratios.min(), ratios.max())))
-        errors = agreeing(len(ratios), "error is", "errors are")
-        finding = f"Over {resamples}, the bootstrap standard {errors} {span} times the model's own."
+        finding, charts = _error_ratios(resampled, resamples), []
     if (resampled.draws().std() > 0).any():
         charts.append(chart_of(resampled, "estimates"))
     method = [
         ("Repeated", resampled.formula),
-        ("Drawn", f"{resamples} of {resampled.unit}s, with seed {resampled.seed}"),
+        ("Drawn", f"{counted(resamples, 'resample')} of {resampled.unit}s, with seed {resampled.seed}"),
     ]
     return printed(resampled, *charts, findings=[finding], method=method)
 
 
-@section_of.register
-def suggestions_section(found: Suggestions, others: Sequence[object]) -> Section:
-    if found.tidy().empty:
-        return printed(found)
-    tried, best = f"the {found.n_tried:,} curves and interactions tried", found.glance().iloc[0]
-    finding = f"None of {tried} improves the model by more than chance would."
-    if found.terms:
-        finding = (
-            f"The strongest of {tried} is {best.term}, which would remove {fmt.percent(best.improvement)} of the "
-            f"{found.deviance_name} (adjusted {fmt.p_phrase(best.p_adjusted)})."
-        )
-    return printed(found, chart_of(found), findings=[finding])
+def _stability(resampled: Bootstrap, resamples: int) -> Note:
+    chosen = resampled.inclusion().query("chosen")
+    values = {"chosen": len(chosen), "share": STABLE_SHARE, "resamples": resamples}
+    stable = list(chosen["term"][chosen["inclusion"] >= STABLE_SHARE])
+    return STABLE_TERMS(**values, stable=len(stable), terms=stable) if stable else NO_STABLE_TERM(**values)
+
+
+def _error_ratios(resampled: Bootstrap, resamples: int) -> Note:
+    table = resampled.tidy()
+    ratios = (table["std_error"] / table["model_std_error"]).dropna()
+    low, high = ratios.min(), ratios.max()
+    if fmt.fixed(low) == fmt.fixed(high):
+        return ERROR_RATIO(resamples=resamples, ratio=low, count=len(ratios))
+    return ERROR_RATIOS(resamples=resamples, low=low, high=high)

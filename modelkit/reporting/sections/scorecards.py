@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from modelkit.binning.bins import Bins
 from modelkit.binning.summaries import edit_tables, every_bin, row_facts, screening_table
 from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Bullets, Facts
-from modelkit.core.wording import agreeing, counted, listing
+from modelkit.core.wording import counted, listing
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Piece, Section, Subheading, section_of
+from modelkit.reporting.sections.card_chapters import baseline_name
 from modelkit.scorecards.card import (
     Scorecard,
     card_facts,
@@ -18,7 +20,22 @@ from modelkit.scorecards.card import (
     left_out_tables,
     points_table,
 )
-from modelkit.scorecards.reasons import BASELINES
+
+STRONGEST_VARIABLES = Template(
+    "finding_strongest_variables",
+    "By information value, the strongest variables are {variables:and}.",
+    one="By information value, the strongest variable is {variables:and}.",
+    each={"variables": "{} ({:.2f})"},
+)
+FLAGGED_VARIABLES = Template("finding_flagged_variables", "Screening flags {flags:and}.", each={"flags": "{} ({})"})
+_USES = (
+    "uses {variables} of {candidates:count(candidate)}, with an AUC of {auc:.3f} on its training rows. "
+    "The most points are at stake in {ranges:and}."
+)
+_EACH_RANGE = {"ranges": "{} ({:short.3})"}
+CARD = Template("finding_card", "The card " + _USES, each=_EACH_RANGE)
+CARD_WITH_REJECTS = Template("finding_card_with_rejects", "The card with inferred rejects " + _USES, each=_EACH_RANGE)
+FIT_METHODS = {"woe": "A logit on WOE columns", "joint": "All bins' points together, with a smoothness penalty"}
 
 
 def _binning_method(bins: Bins) -> list[tuple[str, str]]:
@@ -37,22 +54,28 @@ def _binning_method(bins: Bins) -> list[tuple[str, str]]:
 
 def _selection_method(card: Scorecard) -> str:
     recipe = card.recipe
-    settings = [f"min_iv={recipe.min_iv:g}", *[f"criterion={recipe.criterion}"] * (card.method == "woe")]
-    settings += [f"max_terms={recipe.max_terms}"] * (recipe.max_terms is not None)
+    settings = [f"min_iv={recipe.min_iv:g}"]
+    if card.method == "woe":
+        settings.append(f"criterion={recipe.criterion}")
+    if recipe.max_terms is not None:
+        settings.append(f"max_terms={recipe.max_terms}")
     forced = counted(len(recipe.keep), "variable") if recipe.keep else "no variable"
     return f"{', '.join(settings)}; {forced} forced in by keep=."
 
 
-@section_of.register
-def bins_section(bins: Bins, others: Sequence[object]) -> Section:
+def _screening_findings(bins: Bins) -> list[Note]:
     table = bins.screening()
     excluded = [name for name, each in bins.candidates.items() if each.flag and each.flag.excludes]
-    top = [f"{row.variable} ({row.iv:.2f})" for row in table[~table["variable"].isin(excluded)][:3].itertuples()]
-    findings = [
-        f"By information value, the strongest {agreeing(len(top), 'variable is', 'variables are')} {listing(top)}."
-    ] * bool(top)
-    if flagged := [f"{row.variable} ({row.flag})" for row in table.itertuples() if row.flag not in ("", "no split")]:
-        findings.append(f"Screening flags {listing(flagged)}.")
+    top = [(row.variable, row.iv) for row in table[~table["variable"].isin(excluded)][:3].itertuples()]
+    findings = [STRONGEST_VARIABLES(variables=top)] if top else []
+    if flags := [(row.variable, row.flag) for row in table.itertuples() if row.flag not in ("", "no split")]:
+        findings.append(FLAGGED_VARIABLES(flags=flags))
+    return findings
+
+
+@section_of.register
+def bins_section(bins: Bins, others: Sequence[object]) -> Section:
+    findings = _screening_findings(bins)
     cards = [
         other
         for other in others
@@ -60,7 +83,7 @@ def bins_section(bins: Bins, others: Sequence[object]) -> Section:
     ]
     pieces: list[Piece] = [Facts(row_facts(bins)), screening_table(bins), chart_of(bins, "iv")]
     if cards:
-        # A card of these bins shows those that it uses, and the values of the others stay off its page.
+        # The card's section shows the bins that it uses. Values of its unused variables must stay off the page.
         bins = bins.redacted({name for card in cards for name in card.variables})
     pieces += edit_tables(bins)
     if bins.shown and not cards:
@@ -73,13 +96,10 @@ def bins_section(bins: Bins, others: Sequence[object]) -> Section:
 def card_section(card: Scorecard, others: Sequence[object]) -> Section:
     row = card.glance().iloc[0]
     widest = sorted(card.characteristics, key=lambda each: each.span[0] - each.span[1])[:3]
-    ranges = [f"{each.name} ({fmt.short(each.span[1] - each.span[0], 3)})" for each in widest]
-    finding = (
-        f"The card{' with inferred rejects' * bool(card.inferred)} uses {row.n_variables} of "
-        f"{counted(row.n_candidates, 'candidate')}, with an AUC of {row.auc:.3f} on its own training rows. "
-        f"The most points are at stake in {listing(ranges)}."
-    )
-    logged = any(isinstance(other, Bins) and other.edits == card.bins.edits for other in others)
+    ranges = [(each.name, each.span[1] - each.span[0]) for each in widest]
+    template = CARD_WITH_REJECTS if card.inferred else CARD
+    finding = template(variables=row.n_variables, candidates=row.n_candidates, auc=row.auc, ranges=ranges)
+    edits_shown = any(isinstance(other, Bins) and other.edits == card.bins.edits for other in others)
     pieces: list[Piece] = [
         card_facts(card),
         *change_tables(card),
@@ -89,7 +109,7 @@ def card_section(card: Scorecard, others: Sequence[object]) -> Section:
         chart_of(card, "scores"),
         Subheading("How the card was made"),
         chart_of(card, "bins"),
-        *([] if logged else edit_tables(card.bins, card.variables)),
+        *([] if edits_shown else edit_tables(card.bins, card.variables)),
         *coefficient_tables(card),
         *left_out_tables(card),
         Bullets("Notes", card.notes),
@@ -97,16 +117,8 @@ def card_section(card: Scorecard, others: Sequence[object]) -> Section:
     method = [
         *_binning_method(card.bins),
         ("Selection", _selection_method(card)),
-        (
-            "Fit",
-            "A logit on WOE columns"
-            if card.method == "woe"
-            else "All bins' points together, with a smoothness penalty",
-        ),
+        ("Fit", FIT_METHODS[card.method]),
         ("Scaling", str(card.scaling)),
-        (
-            "Reasons",
-            f"Points lost against {BASELINES[card.baseline]}" + ("" if card.cutoff is None else f" of {card.cutoff:g}"),
-        ),
+        ("Reasons", f"Points lost against {baseline_name(card)}"),
     ]
     return Section(card_title(card), card.formula, pieces, [finding], method)

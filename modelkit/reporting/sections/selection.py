@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
 from modelkit.core.result import summary_of
 from modelkit.core.summary import Table
-from modelkit.core.wording import counted, listing
 from modelkit.plots.charts import Chart, chart_of
 from modelkit.plots.selection import has_cp
 from modelkit.reporting.findings import overfitting_findings
@@ -15,55 +15,66 @@ from modelkit.selection.criteria import LABELS
 from modelkit.selection.result import Selection
 from modelkit.selection.summaries import TITLES, rule_of, title_of
 
+_TERMS = "of {candidates:count(term)} for {response}"
+KEEPS_ALL = Template("finding_keeps_all", "{search} keeps all " + _TERMS + ".")
+KEEPS_NONE = Template("finding_keeps_none", "{search} keeps none " + _TERMS + ".")
+KEEPS_MOST = Template("finding_keeps_most", "{search} keeps {count} " + _TERMS + ", leaving out {left_out:and}.")
+KEEPS_SOME = Template("finding_keeps_some", "{search} keeps {count} " + _TERMS + ": {terms:and}.")
+
 
 @section_of.register
-def selection_section(found: Selection, others: Sequence[object]) -> Section:
-    pieces: list[Piece] = [*_charts(found)]
-    findings = [_finding(found)]
-    if not any(other is found.best for other in others):
-        findings += overfitting_findings(found.best)
-        for part in summary_of(found.best).parts:
+def selection_section(selection: Selection, others: Sequence[object]) -> Section:
+    pieces: list[Piece] = [*_charts(selection)]
+    findings = [_finding(selection)] if selection.finished else [_finding(selection), selection.stop]
+    if not any(other is selection.best for other in others):
+        findings += overfitting_findings(selection.best)
+        for part in summary_of(selection.best).parts:
             if isinstance(part, Table) and part.columns[0].label == "Term":
                 where = "of" if part.caption == "Coefficients" else "in"
                 caption = f"{part.caption} {where} the chosen model, whose p-values are optimistic"
                 pieces.append(replace(part, caption=caption))
-    return printed(found, *pieces, findings=findings, method=_method(found))
+    return printed(selection, *pieces, findings=findings, method=_method(selection))
 
 
-def _charts(found: Selection) -> list[Chart]:
-    if len(found.tidy()) < 2:
+def _charts(selection: Selection) -> list[Chart]:
+    if len(selection.tidy()) < 2:
         return []
-    if found.method != "subsets":
-        return [chart_of(found, "path")]
-    if not found.options.by_size:
-        return [chart_of(found, "subsets")]
-    kinds = [*(["path"] if found.criterion != "cp" else []), *(["cp"] if has_cp(found) else [])]
-    return [chart_of(found, "subsets"), side_by_side(*(chart_of(found, kind) for kind in kinds))]
+    if selection.method != "subsets":
+        return [chart_of(selection, "path")]
+    if not selection.options.by_size:
+        return [chart_of(selection, "subsets")]
+    kinds = [*(["path"] if selection.criterion != "cp" else []), *(["cp"] if has_cp(selection) else [])]
+    return [chart_of(selection, "subsets"), side_by_side(*(chart_of(selection, kind) for kind in kinds))]
 
 
-def _finding(found: Selection) -> str:
-    search = f"A search of all subsets by {LABELS[found.criterion]}" if found.method == "subsets" else title_of(found)
-    left_out = [name for name in found.candidates if name not in found.terms]
-    among = f"of {counted(len(found.candidates), 'term')} for {found.best.response}"
-    if not found.terms or not left_out:
-        sentence = f"{search} keeps {'all' if found.terms else 'none'} {among}."
-    elif len(left_out) < len(found.terms):
-        sentence = f"{search} keeps {len(found.terms)} {among}, leaving out {listing(left_out)}."
-    else:
-        sentence = f"{search} keeps {len(found.terms)} {among}: {listing(found.terms)}."
-    return sentence if found.finished else f"{sentence} {found.stop}"
+def _finding(selection: Selection) -> Note:
+    search = (
+        f"A search of all subsets by {LABELS[selection.criterion]}"
+        if selection.method == "subsets"
+        else title_of(selection)
+    )
+    left_out = [name for name in selection.candidates if name not in selection.terms]
+    values = {"search": search, "candidates": len(selection.candidates), "response": selection.best.response}
+    if not selection.terms:
+        return KEEPS_NONE(**values)
+    if not left_out:
+        return KEEPS_ALL(**values)
+    if len(left_out) < len(selection.terms):
+        return KEEPS_MOST(**values, count=len(selection.terms), left_out=left_out)
+    return KEEPS_SOME(**values, count=len(selection.terms), terms=selection.terms)
 
 
-def _method(found: Selection) -> list[tuple[str, str]]:
-    options, (used, given) = found.options, found.problem.counts
+def _method(selection: Selection) -> list[tuple[str, str]]:
+    options, (used, given) = selection.options, selection.problem.counts
+    title = TITLES[selection.method]
     method = [
-        ("Candidates", found.problem.design.formula.expanded),
-        ("Search", TITLES[found.method] + ", by branch and bound" * (found.method == "subsets")),
-        ("Criterion", f"P-values: {rule_of(found)}" if found.criterion == "p" else LABELS[found.criterion]),
-        ("Kept terms", ", ".join(found.kept)),
+        ("Candidates", selection.problem.design.formula.expanded),
+        ("Search", f"{title}, by branch and bound" if selection.method == "subsets" else title),
+        ("Criterion", f"P-values: {rule_of(selection)}" if selection.criterion == "p" else LABELS[selection.criterion]),
+        ("Kept terms", ", ".join(selection.kept)),
         ("Most terms", "" if options.max_terms is None else fmt.short(options.max_terms)),
         ("Time limit", "" if options.time_limit is None else f"{options.time_limit:g} s"),
-        ("Weights", found.problem.weights or ""),
+        ("Weights", selection.problem.weights or ""),
         ("Rows used", f"{used:,} of {given:,}, the same for every model"),
     ]
     return [(label, value) for label, value in method if value]

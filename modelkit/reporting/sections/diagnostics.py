@@ -1,0 +1,92 @@
+"""The sections of a profile, of diagnostics and of suggested terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
+from modelkit.core.summary import Column, Table
+from modelkit.diagnostics.diagnose import Diagnostics
+from modelkit.diagnostics.profile import Profile
+from modelkit.diagnostics.suggest import Suggestions
+from modelkit.plots.charts import chart_of
+from modelkit.plots.inputs import drawable_inputs
+from modelkit.reporting.findings import is_exact
+from modelkit.reporting.section import Piece, Section, printed, section_of
+
+LEAST_STRENGTH = 0.05
+
+STRONGEST_INPUTS = Template(
+    "finding_strongest_inputs",
+    "Taken one at a time, the inputs most associated with {response}, on a scale from 0 to 1, are {inputs:and}.",
+    one="Taken one at a time, the input most associated with {response}, on a scale from 0 to 1, is {inputs:and}.",
+    each={"inputs": "{} ({:.2f})"},
+)
+CHECKS_PASSED = Template("finding_checks_passed", "None of {made:count(check)} of the model found a problem.")
+CHECKS_FLAGGED = Template(
+    "finding_checks_flagged",
+    "{count} of {made:count(check)} of the model ask for attention: {flagged:and}. The diagnostics say what to do.",
+    one="1 of {made:count(check)} of the model asks for attention: {flagged:and}. The diagnostics say what to do.",
+)
+NO_SUGGESTION = Template(
+    "finding_no_suggestion",
+    "None of the {tried:,} curves and interactions tried improves the model by more than chance would.",
+)
+BEST_SUGGESTION = Template(
+    "finding_best_suggestion",
+    "The strongest of the {tried:,} curves and interactions tried is {term}, which would remove {share:percent} of the "
+    "{measure} (adjusted {p_value:p}).",
+)
+
+
+@section_of.register
+def profile_section(profile: Profile, others: Sequence[object]) -> Section:
+    inputs = drawable_inputs(profile)
+    if not inputs:
+        return printed(profile)
+    strongest = [(each.name, each.figures["strength"]) for each in inputs[:3]]
+    strongest = [(name, strength) for name, strength in strongest if strength > LEAST_STRENGTH]
+    findings = [STRONGEST_INPUTS(response=profile.response, inputs=strongest)] if strongest and len(inputs) > 1 else []
+    return printed(profile, chart_of(profile), findings=findings)
+
+
+@section_of.register
+def diagnostics_section(diagnostics: Diagnostics, others: Sequence[object]) -> Section:
+    pieces: list[Piece] = []
+    if not is_exact(diagnostics.fit):
+        pieces += [chart_of(diagnostics, "residuals"), chart_of(diagnostics, "influence")]
+    if len(vif := diagnostics.vif.dropna()) > 1:
+        pieces.append(_vif_table(vif))
+    return printed(diagnostics, *pieces, findings=_check_findings(diagnostics))
+
+
+def _vif_table(vif: pd.DataFrame) -> Table:
+    worst = vif.nlargest(10, "vif_per_df")
+    caption = "The largest variance inflation factors" if len(worst) < len(vif) else "Variance inflation factors"
+    footnote = "1 means no correlation with the other terms."
+    if worst["df"].max() > 1:
+        footnote += " A term with several columns shows the df-th root of its generalized VIF."
+    columns = [Column("Term", worst["term"]), Column("VIF", worst["vif_per_df"], fmt.decimals(2))]
+    return Table(caption, columns, footnote)
+
+
+def _check_findings(diagnostics: Diagnostics) -> list[Note]:
+    made = [check for check in diagnostics.checks if not np.isnan(check.statistic)]
+    if flagged := [check.check.lower() for check in made if check.flagged]:
+        return [CHECKS_FLAGGED(count=len(flagged), made=len(made), flagged=flagged)]
+    return [CHECKS_PASSED(made=len(made))] if made else []
+
+
+@section_of.register
+def suggestions_section(suggestions: Suggestions, others: Sequence[object]) -> Section:
+    if suggestions.tidy().empty:
+        return printed(suggestions)
+    tried, best = suggestions.n_tried, suggestions.glance().iloc[0]
+    if suggestions.terms:
+        gain = {"share": best.improvement, "measure": suggestions.deviance_name, "p_value": best.p_adjusted}
+        finding = BEST_SUGGESTION(tried=tried, term=best.term, **gain)
+    else:
+        finding = NO_SUGGESTION(tried=tried)
+    return printed(suggestions, chart_of(suggestions), findings=[finding])
