@@ -1,56 +1,184 @@
-"""What the key findings of a regression say of logs, few rows and common events."""
-
-import re
+"""Key findings: which appear, and whether their values are right. statsmodels supplies the expected numbers."""
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 import modelkit as mk
-from modelkit.reporting import sections  # noqa: F401  (registers them)
+from modelkit.core.notes import Note
+from modelkit.reporting import effect_findings, sections
+from modelkit.reporting import findings as fit_findings
+from modelkit.reporting.effect_findings import STEP_EFFECTS
+from modelkit.reporting.findings import EXPLAINS, OVERVIEWS
 from modelkit.reporting.section import section_of
 
 
 def rows(n=200):
     rng = np.random.default_rng(1)
     x, z = rng.uniform(1, 9, n), rng.normal(size=n)
-    return pd.DataFrame({"x": x, "z": z, "y": x**2 * 0.8**z * np.exp(rng.normal(0, 0.01, n))})
+    table = pd.DataFrame({"x": x, "z": z, "y": x**2 * 0.8**z * np.exp(rng.normal(0, 0.01, n))})
+    table = table.assign(noise=rng.normal(size=n), g=rng.choice(list("abc"), n))
+    latent = x / 2 - z + 2 * (table["g"] == "c") + rng.logistic(size=n)
+    return table.assign(latent=latent, event=(latent > 3).astype(int))
 
 
 def findings(result):
-    return " ".join(section_of(result, []).findings)
+    return section_of(result, []).findings
+
+
+def values(template, result):
+    """Of the one finding of this kind."""
+    (finding,) = template.among(each for each in findings(result) if isinstance(each, Note))
+    return finding.values
+
+
+def interval(values):
+    return [values["size"], values["low"], values["high"]]
+
+
+def expected_interval(reference, name):
+    return np.array([reference.params[name], *reference.conf_int().loc[name]])
+
+
+def test_a_linear_fit_states_its_r_squared_and_its_effects_for_round_steps(housing):
+    formula = "MEDV ~ LSTAT + TAX + NOX"
+    fit, reference = mk.ols(formula, housing), smf.ols(formula, housing).fit()
+    overall = values(EXPLAINS["centred", "plain"], fit)
+    assert (overall["r_squared"], overall["sigma"], overall["rows"]) == pytest.approx(
+        (reference.rsquared, reference.scale**0.5, 506)
+    )
+    effects = [finding.values for finding in STEP_EFFECTS["number", "difference"].among(findings(fit))]
+    assert [(each["input"], each["step"], each["direction"]) for each in effects] == [
+        ("LSTAT", 1, "lower"),
+        ("TAX", 100, "lower"),
+        ("NOX", 0.1, "higher"),
+    ]
+    size, low, high = -100 * expected_interval(reference, "TAX")
+    assert interval(effects[1]) == pytest.approx([size, high, low])
+
+
+def test_the_numbers_of_an_effect_share_their_decimals(housing):
+    fit = mk.ols("MEDV ~ RM", housing)
+    (finding,) = STEP_EFFECTS["number", "difference"].among(findings(fit))
+    assert all(f" {number:.2f}" in finding for number in interval(finding.values))
+    assert f"{finding.values['size']:.3f}" not in finding
 
 
 @pytest.mark.parametrize("formula", ["log(y) ~ log(x) + z", "log10(y) ~ np.log2(x) + z"])
-def test_logs_are_told_in_percent(formula):
-    told = findings(mk.ols(formula, rows()))
-    per_tenth, per_unit = mk.ols("log(y) ~ log(x) + z", rows()).coefficients[1:]
-    higher = re.search(r"Where x is 10% higher [^,]*, y is typically (\S+)% higher", told)[1]
-    lower = re.search(r"Where z is higher by 1 [^,]*, y is typically (\S+)% lower", told)[1]
-    assert float(higher) == pytest.approx(100 * (1.1**per_tenth - 1), abs=0.005)
-    assert float(lower) == pytest.approx(100 * (1 - np.exp(per_unit)), abs=0.005)
+def test_logs_are_stated_in_percent(formula):
+    fit, reference = mk.ols(formula, rows()), smf.ols("np.log(y) ~ np.log(x) + z", rows()).fit()
+    by_x, by_z = values(STEP_EFFECTS["log", "percent"], fit), values(STEP_EFFECTS["number", "percent"], fit)
+    assert (by_x["quantity"], by_x["direction"], by_z["direction"]) == ("y", "higher", "lower")
+    assert interval(by_x) == pytest.approx(100 * (1.1 ** expected_interval(reference, "np.log(x)") - 1))
+    assert by_z["size"] == pytest.approx(100 * (1 - np.exp(reference.params["z"])))
+    assert values(EXPLAINS["centred", "percent"], fit)["percent"] == pytest.approx(100 * np.expm1(reference.scale**0.5))
+
+
+def test_a_logit_states_odds_ratios_and_lists_the_unclear_terms():
+    formula = "event ~ x + g + noise"
+    fit, reference = mk.logit(formula, rows()), smf.logit(formula, rows()).fit(disp=False)
+    overall = values(OVERVIEWS["binary"][0], fit)
+    assert (overall["share"], overall["p_value"]) == pytest.approx(
+        (rows()["event"].mean(), reference.llr_pvalue), abs=0
+    )
+    by_level = values(STEP_EFFECTS["level", "odds"], fit)
+    assert (by_level["level"], by_level["reference"]) == ("c", "a")
+    assert interval(by_level) == pytest.approx(np.exp(expected_interval(reference, "g[T.c]")))
+    assert interval(values(STEP_EFFECTS["number", "odds"], fit)) == pytest.approx(
+        np.exp(expected_interval(reference, "x"))
+    )
+    assert values(fit_findings.NO_CLEAR_EVIDENCE, fit)["unclear"] == ["noise"]
+
+
+def test_many_classes_state_their_shares():
+    data = rows().assign(grade=lambda table: np.array(["low", "mid", "high"])[np.digitize(table["latent"], [2, 4])])
+    shares = values(OVERVIEWS["classes"][0], mk.multinomial("grade ~ x", data))["shares"]
+    assert dict(shares) == pytest.approx(data["grade"].value_counts(normalize=True).to_dict())
+
+
+def test_a_curve_is_described_by_its_predictions_and_means_are_not_taken_for_effects():
+    x = np.linspace(0, 10, 201)
+    y = 100 - (x - 4) ** 2 + np.random.default_rng(0).normal(0, 0.01, 201)
+    fit = mk.ols("y ~ 0 + g + x + I(x^2)", pd.DataFrame({"x": x, "g": list("abc") * 67, "y": y}))
+    curve = values(effect_findings.CURVE_WITH_PEAK, fit)
+    assert [curve[name] for name in ("start", "turn_at", "end")] == pytest.approx([0.5, 4, 9.5])
+    assert [curve[name] for name in ("first", "turn", "last")] == pytest.approx([87.75, 100, 69.75], abs=0.01)
+    assert [finding.values["input"] for finding in findings(fit) if "input" in finding.values] == ["x"]
+
+
+def test_an_interaction_is_named_and_given_no_single_size():
+    fit = mk.ols("y ~ x * z", rows())
+    interaction = values(effect_findings.INTERACTION, fit)
+    assert (interaction["input"], interaction["others"]) == ("x", ["z"])
+    assert not any("size" in finding.values for finding in findings(fit))
+
+
+def test_noise_is_not_reported_as_an_effect():
+    fit = mk.ols("y ~ noise", rows())
+    p_value = values(fit_findings.NO_BETTER_THAN_CHANCE, fit)["p_value"]
+    assert p_value == pytest.approx(smf.ols("y ~ noise", rows()).fit().f_pvalue)
+    assert not any("input" in finding.values for finding in findings(fit))
+
+
+def test_an_aliased_column_and_an_exact_fit_are_named():
+    assert values(fit_findings.ALIASED, mk.ols("y ~ x + I(2 * x)", rows()))["columns"] == ["I(2 * x)"]
+    assert values(fit_findings.EXACT, mk.ols("x ~ I(2 * x)", rows()))["rows"] == 200
 
 
 def test_a_search_that_loses_most_rows_warns_and_its_findings_say_so():
-    data = rows().assign(sparse=lambda own: own["z"].shift(191), nearly_full=lambda own: own["x"].shift(2))
+    data = rows()[["x", "z", "y"]]
+    data = data.assign(sparse=data["z"].shift(191), nearly_full=data["x"].shift(2))
     with pytest.warns(mk.ModelkitWarning, match="Only 9 of 200 rows .* leave sparse out"):
-        found = mk.select("log(y) ~ .", data, keep=["x", "z"])
-    for result in (found, found.best):
-        assert "too few rows" in findings(result)
-        assert "are optimistic" in findings(result)
+        selection = mk.select("log(y) ~ .", data, keep=["x", "z"])
+    for result in (selection, selection.best):
+        assert values(fit_findings.TOO_FEW_ROWS, result)["rows"] == 9
+        assert fit_findings.SELECTED_ON_THESE_ROWS.among(findings(result))
+
+
+def test_a_search_names_the_shorter_list_of_terms():
+    most = values(sections.selection.KEEPS_MOST, mk.select("latent ~ x + z + noise", rows(), criterion="bic"))
+    some = values(sections.selection.KEEPS_SOME, mk.select("y ~ x + g + noise", rows(), criterion="bic"))
+    assert (most["count"], most["left_out"], some["terms"]) == (2, ["noise"], ["x"])
+
+
+def test_a_card_states_its_auc_and_its_widest_ranges():
+    card = mk.scorecard("event ~ x + z", rows(2000))
+    stated, scores = values(sections.scorecards.CARD, card), card.score(rows(2000))["score"].to_numpy()
+    differences = scores[rows(2000)["event"] == 0, None] - scores[rows(2000)["event"] == 1]
+    assert stated["auc"] == pytest.approx(np.mean(np.sign(differences)) / 2 + 0.5)
+    assert dict(stated["ranges"]) == card.tidy().groupby("variable")["points"].agg(np.ptp).to_dict()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: mk.ols("y ~ x + g", data.assign(g=data["g"].mask(data.index == 0, "rare"), x=data["x"].shift())),
+        lambda data: mk.profile("y ~ x + z", data),
+        lambda data: mk.suggest(mk.ols("y ~ x", data)),
+        lambda data: mk.cross_validate(mk.ols("y ~ x", data)),
+        lambda data: mk.bootstrap(mk.ols("y ~ x", data), n=10),
+        lambda data: mk.bootstrap(mk.select("y ~ x + noise", data), n=10),
+        lambda data: mk.woe_bins("event ~ x + z", data),
+        lambda data: mk.curve("y ~ x", data),
+        lambda data: mk.compare_curves("y ~ x", data[:20]),
+    ],
+)
+def test_every_finding_has_a_code(make):
+    assert {type(finding) for finding in findings(make(rows()))} == {Note}
 
 
 def test_rows_that_await_a_response_do_not_warn():
-    assert mk.ols("y ~ x", rows().assign(y=lambda own: own["y"].shift(150))).n == 50
+    assert mk.ols("y ~ x", rows().assign(y=lambda table: table["y"].shift(150))).n == 50
 
 
 def test_a_top_band_of_nothing_but_events_is_the_most_possible():
-    data = rows().assign(event=lambda own: own["x"] + own["z"] > 3.5)
-    assert "of the events, which is the most possible." in findings(mk.validate(mk.logit("event ~ x", data)))
+    data = rows().assign(event=lambda table: table["x"] + table["z"] > 3.5)
+    assert "of the events, which is the most possible." in findings(mk.validate(mk.logit("event ~ x", data)))[0]
 
 
 def test_a_bootstrap_table_is_narrow_and_writes_small_numbers_alike():
-    data = rows().assign(x=lambda own: own["x"] * 1e6, g=lambda own: np.where(own["z"] > 0, "a", "long_" * 12))
+    data = rows().assign(x=lambda table: table["x"] * 1e6, g=lambda table: np.where(table["z"] > 0, "a", "long_" * 12))
     text = str(mk.bootstrap(mk.ols("y ~ x + g", data), n=20))
     assert max(map(len, text.splitlines())) <= 100
     assert "e-0" in text

@@ -52,7 +52,8 @@ def _data_sentence(card: Scorecard) -> str:
     target, (count, events) = card.bins.target, card.bins.totals
     size = counted(count, target.unit)
     built = f"The card was built on {size}, rejects included." if card.inferred else f"The card was built on {size}."
-    return f"{built} A bad is a row with {target.outcomes}: there are {fmt.short(events)}, or {fmt.percent(events / count)}."
+    bads = f"there are {fmt.short(events)}, or {fmt.percent(events / count)}"
+    return f"{built} A bad is a row with {target.outcomes}: {bads}."
 
 
 def _inputs_table(card: Scorecard) -> Table:
