@@ -1,6 +1,9 @@
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -68,3 +71,25 @@ def command(tmp_path):
         return subprocess.run(line, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres_port():
+    """A server of the tests' own, on loopback. PostgreSQL refuses to run as root."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+    control = require_program("pg_ctl", *map(str, debian))
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*arguments):
+            subprocess.run([control, "-D", f"{folder}/data", "-s", *arguments], cwd=folder, user=user, check=True)
+
+        run("init", "-o", "--auth=trust --username=tests --encoding=UTF8 --no-locale --no-sync")
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        run("start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        yield port
+        run("stop", "-m", "immediate")

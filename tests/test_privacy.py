@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,7 @@ import pytest
 from matplotlib.text import Text
 
 import modelkit as mk
-from modelkit.binning.screening import Flag
-from modelkit.persistence.codec import Codec
-from modelkit.persistence.envelope import write_envelope
+from tests.persistence.saved_models import STORE
 
 MARKERS = re.compile(r"ZQX|(?<![\d.])7,?7,?5,?3,?1[\d,]{2,}")
 ROWS = 4000
@@ -134,24 +131,14 @@ def test_bins_neither_show_nor_save_identifiers_or_idle_levels(loans, others, tm
     assert loaded.variables == (["x", "job"] if others else [])
 
 
-def test_a_file_that_has_the_values_opens_whole_and_is_clean_when_saved_again(card, loans, tmp_path):
-    quoting = Flag("text", "It holds numbers as text, because of 'ZQX'.")
-    candidates = {**card.bins.candidates, "typed": replace(card.bins.candidates["typed"], unfit=quoting)}
-    omissions = tuple(each._replace(reason=quoting.reason) if each.cause == "text" else each for each in card.omissions)
-    old = replace(card, bins=replace(card.bins, candidates=candidates), omissions=omissions)
-    write_envelope(tmp_path / "old.json", {"kind": "scorecard", "model": Codec({}, {}).write(old, type(old))})
-    loaded = mk.load(tmp_path / "old.json")
-    pd.testing.assert_frame_equal(loaded.bins.tidy(), card.bins.tidy())
-    assert not marked(mk.save(loaded, tmp_path / "new.json").read_text())
-
-
-def test_identifiers_that_an_older_file_did_not_flag_are_not_saved_again(loans, tmp_path, monkeypatch):
-    with monkeypatch.context() as unaware:
-        unaware.setattr("modelkit.binning.build.unfit_values", lambda *_, **__: None)
-        old = mk.woe_bins("bad ~ x + referrer + account_no", loans)
-    write_envelope(tmp_path / "old.json", {"kind": "bins", "model": Codec({}, {}).write(old, type(old))})
-    loaded = mk.load(tmp_path / "old.json")
-    assert loaded.variables == ["x", "referrer", "account_no"]
+@pytest.mark.parametrize(("name", "variables"), [("card", ["x", "colour"]), ("bins", ["x", "referrer", "account_no"])])
+def test_an_older_file_that_has_the_values_opens_whole_and_is_clean_when_saved_again(name, variables, tmp_path):
+    """0.2.0 wrote these. It saved unused columns, quoted values in reasons, and did not flag these identifiers."""
+    old = STORE / "unredacted" / f"{name}.json"
+    loaded = mk.load(old)
+    bins = loaded.bins if name == "card" else loaded
+    assert bins.variables == variables
+    assert marked(bins.tidy().to_csv())
     assert not marked(mk.save(loaded, tmp_path / "new.json").read_text())
 
 

@@ -9,6 +9,8 @@ from modelkit.formulas.elementwise import SPELLINGS, in_full
 from modelkit.formulas.functions import CATEGORIZING, STEPPING
 from modelkit.formulas.tokens import as_code
 
+MAX_DEPTH = 200
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -48,6 +50,15 @@ def calls_in(nodes: Iterable[Node]) -> Iterator[Call]:
         if isinstance(node, Call):
             yield node
             yield from calls_in([*node.arguments, *(option for _, option in node.options)])
+
+
+def names_in(node: Node) -> Iterator[str]:
+    """The columns that a tree uses, from left to right and with repeats."""
+    if isinstance(node, Name):
+        yield node.column
+    elif isinstance(node, Call):
+        for part in (*node.arguments, *(option for _, option in node.options)):
+            yield from names_in(part)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -18,6 +18,7 @@ from modelkit.formulas.contrasts import CONTRASTS, Treatment
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS, in_full
 from modelkit.formulas.intervals import Intervals
 from modelkit.formulas.learned import LEARNED
+from modelkit.formulas.tokens import MAX_LENGTH
 
 _UNDEFINED = "it compares a value that is undefined in some rows"
 _NUMBERS = (np.ndarray, int, float)
@@ -62,7 +63,7 @@ def _comparable(value: Any) -> Any:
     value = value.decoded() if isinstance(value, Coded) else value
     if isinstance(value, tuple):
         raise ValueError("to compare with a list, write x in [...]")
-    if not isinstance(value, np.ndarray | np.generic | str | int | float | None):
+    if not isinstance(value, np.ndarray | np.generic | str | int | float):
         raise ValueError("it needs a column, a number or text")
     # numpy would narrow the number that a float32 is compared with.
     return as_floats(value) if isinstance(value, np.ndarray) and value.dtype.kind == "f" else value
@@ -139,8 +140,7 @@ def _where(condition: Any, if_true: Any, if_false: Any) -> Array | Coded:
     choices = _comparable(if_true), _comparable(if_false)
     if any(map(_is_text, choices)):
         # As objects, since numpy's own text would take the room of the longest in every row.
-        # None reaches here only from a saved formula, in which it is the level "None".
-        chosen = np.where(_truth(condition), *(np.asarray(str(c) if c is None else c, dtype=object) for c in choices))
+        chosen = np.where(_truth(condition), *(np.asarray(choice, dtype=object) for choice in choices))
         codes, distinct = pd.factorize(chosen.reshape(len(chosen)))
         texts = as_coded(np.array([*map(str, distinct)], dtype=object))
         return Coded(np.append(texts.codes, -1)[codes], texts.levels)
@@ -182,6 +182,12 @@ RELATIONS = {
     **{"==": operator.eq, "!=": operator.ne},
 }
 CONDITIONS = (*RELATIONS, "in", "not in", "&", "|", "!")
+OPERANDS: dict[str, Container[int]] = {
+    **dict.fromkeys([*ARITHMETIC, *CONDITIONS], (2,)),
+    **dict.fromkeys(["negative", "!"], (1,)),
+    **dict.fromkeys(["&", "|"], range(2, MAX_LENGTH)),
+}
+"""How many operands each operator can have."""
 CHOICES = ("where", "np.where", "ifelse")
 
 CATEGORIZING: dict[str, Callable[..., Any]] = {

@@ -16,12 +16,10 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.contrasts import CONTRASTS
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS
-from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node
+from modelkit.formulas.expressions import MAX_DEPTH, Call, Constant, Expression, Name, Node
 from modelkit.formulas.functions import ARITHMETIC, BATCH_SUMMARIES, CONDITIONS, CONSTANTS, FUNCTIONS
 from modelkit.formulas.misreadings import refuse_misreadings
 from modelkit.formulas.tokens import Mistake, Token, as_code
-
-MAX_DEPTH = 200
 
 
 class UnknownColumn(Mistake):
@@ -64,12 +62,17 @@ def read_expression(
 
     A `saved` one must go on meaning what it did when it was fitted, however it is spelled.
     """
-    if len(tokens) == 1 and tokens[0].kind in ("name", "quoted"):
-        return Expression.of_column(_column(tokens[0], columns))
-    expression = _Reader(tokens, columns, functions).read()
-    if not saved:
+    expression = interpret(tokens, columns, functions)
+    if len(tokens) > 1 and not saved:
         refuse_misreadings(tokens, expression.node, functions)
     return expression
+
+
+def interpret(tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str]) -> Expression:
+    """The tree that some tokens spell, whether or not their writer can have meant it."""
+    if len(tokens) == 1 and tokens[0].kind in ("name", "quoted"):
+        return Expression.of_column(_column(tokens[0], columns))
+    return _Reader(tokens, columns, functions).read()
 
 
 def _column(token: Token, columns: ColumnNames) -> str:

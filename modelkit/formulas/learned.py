@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from patsy import mgcv_cubic_splines
@@ -229,38 +229,46 @@ def _harrell_knots(x: Array, frequencies: Array, count: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class PatsyTransform:
-    """What one of patsy's splines learned from the fitted rows. Its own objects cannot be pickled."""
+class CubicSplines:
+    """What patsy's `cr` or `cc` learned. Its own objects cannot be pickled."""
 
-    kind: Literal["CR", "CC", "TE"]
-    state: dict[str, Any]
+    knots: Array
+    cyclic: bool
+    constraints: Array | None
 
-    def __call__(self, *columns: Array) -> Array:
-        spline = getattr(mgcv_cubic_splines, self.kind)()
-        vars(spline).update(self.state)
-        return np.asarray(spline.transform(*columns))
-
-
-def _memorized(kind: Literal["CR", "CC", "TE"], *arguments: Any, **options: Any) -> PatsyTransform:
-    spline = getattr(mgcv_cubic_splines, kind)()
-    spline.memorize_chunk(*arguments, **options)
-    spline.memorize_finish()
-    return PatsyTransform(kind, dict(vars(spline)))
+    def __call__(self, x: Array) -> Array:
+        spline = mgcv_cubic_splines.CC() if self.cyclic else mgcv_cubic_splines.CR()
+        spline._all_knots, spline._constraints = self.knots, self.constraints
+        return np.asarray(spline.transform(x))
 
 
-def _cubic(
-    kind: Literal["CR", "CC"], x: Array, df: int | None = None, *, frequencies: Array | None, **options: Any
-) -> PatsyTransform:
+def _cubic(cyclic: bool, x: Array, df: int | None = None, *, frequencies: Array | None, **options: Any) -> CubicSplines:
     require_whole("df", 2 if df is None else df, 1, MAX_SPLINE_DF)
     if np.size(options.get("knots", ())) > MAX_SPLINE_DF:
         raise ValueError(f"it takes at most {MAX_SPLINE_DF} knots")
-    return _memorized(kind, x, df, **options)
+    spline = mgcv_cubic_splines.CC() if cyclic else mgcv_cubic_splines.CR()
+    spline.memorize_chunk(x, df, **options)
+    spline.memorize_finish()
+    return CubicSplines(spline._all_knots, cyclic, spline._constraints)
 
 
-def te(*smooths: Array, frequencies: Array | None, constraints: Any = None) -> PatsyTransform:
+@dataclass(frozen=True, eq=False)
+class TensorProduct:
+    """What patsy's `te` learned."""
+
+    constraints: Array | None
+
+    def __call__(self, *smooths: Array) -> Array:
+        return np.asarray(mgcv_cubic_splines.te(*smooths, constraints=self.constraints))
+
+
+def te(*smooths: Array, frequencies: Array | None, constraints: Any = None) -> TensorProduct:
     if np.prod([smooth[0].size for smooth in smooths], dtype=float) > 10 * MAX_SPLINE_DF:
         raise ValueError(f"it would have more than {10 * MAX_SPLINE_DF:,} columns")
-    return _memorized("TE", *smooths, constraints=constraints)
+    product = mgcv_cubic_splines.TE()
+    product.memorize_chunk(*smooths, constraints=constraints)
+    product.memorize_finish()
+    return TensorProduct(product._constraints)
 
 
 @dataclass(frozen=True)
@@ -295,5 +303,5 @@ def lump_advice(code: str = "g") -> str:
 
 LEARNED: dict[str, Any] = {
     **{learner.__name__: learner for learner in (center, standardize, scale, poly, bs, ns, rcs, te, lump)},
-    **{"cr": partial(_cubic, "CR"), "cc": partial(_cubic, "CC")},
+    **{"cr": partial(_cubic, False), "cc": partial(_cubic, True)},
 }

@@ -9,7 +9,7 @@ from typing import Any
 import modelkit
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.files import write_atomically
-from modelkit.persistence.numbers import plainest
+from modelkit.persistence.schema.values import plainest
 
 FORMAT_VERSION = 3
 MAX_BYTES = 2**30
@@ -46,11 +46,11 @@ def read_envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
         )
     stated, as_spelled = content.pop("checksum", None), version in (1, 2)
     try:
-        sound = stated == _digest(content, sort_keys=not as_spelled)
+        sound = _is_sound(content, stated, sort_keys=not as_spelled)
         # Respelling is slow, and only a file that another tool has rewritten needs it.
         if not (sound or as_spelled):
             content = _respelled(content)
-            sound = stated == _digest(content, sort_keys=True)
+            sound = _is_sound(content, stated, sort_keys=True)
     except RecursionError:
         raise DataError(f"{path} is not a saved model: its values nest too deeply.") from None
     if sound and version in range(1, FORMAT_VERSION + 1):
@@ -85,16 +85,23 @@ def _respelled(value: Any) -> Any:
     """The same JSON value with every number in its plainest form."""
     kind = type(value)
     if kind is dict:
-        return {key: _respelled(item) for key, item in value.items()}
-    if kind is list:
-        return [_respelled(item) for item in value]
+        return dict(zip(value, map(_respelled, value.values()), strict=True))
+    if kind is list or kind is tuple:
+        return list(map(_respelled, value))
     return plainest(value) if kind in (int, float) else value
 
 
 def _digest(content: dict[str, Any], *, sort_keys: bool) -> str:
     """Of the values, so that other line ends, indentation or encoding do no harm."""
-    text = json.dumps(content, separators=(",", ":"), sort_keys=sort_keys, check_circular=False)
+    text = json.dumps(content, separators=(",", ":"), sort_keys=sort_keys, allow_nan=False, check_circular=False)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _is_sound(content: dict[str, Any], checksum: Any, *, sort_keys: bool) -> bool:
+    try:
+        return checksum == _digest(content, sort_keys=sort_keys)
+    except ValueError:  # Python reads a bare NaN or 1e999, which `save` never writes.
+        return False
 
 
 def _lay_out(value: Any, newline: str, pieces: list[str]) -> None:
@@ -108,7 +115,7 @@ def _lay_out(value: Any, newline: str, pieces: list[str]) -> None:
     keyed, inner = isinstance(value, dict), newline + "  "
     pieces.append("{" if keyed else "[")
     for place, item in enumerate(value):
-        pieces.append("," * bool(place) + inner + (f"{_one_line(item)}: " if keyed else ""))
+        pieces.append(("," if place else "") + inner + (f"{_one_line(item)}: " if keyed else ""))
         _lay_out(value[item] if keyed else item, inner, pieces)
     pieces.append(newline + ("}" if keyed else "]"))
 

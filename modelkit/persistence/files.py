@@ -5,50 +5,35 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
-import pandas as pd
 
-from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.files import require_suffix
 from modelkit.core.options import require_type
-from modelkit.core.result import Result, summary_of
+from modelkit.core.result import Result
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
-from modelkit.data.read_options import ReadOptions, require_conventions
+from modelkit.data.read_options import require_conventions
 from modelkit.formulas.evaluation import Functions, checked_functions
-from modelkit.models.fit import Fit
-from modelkit.persistence.checks import CHECKS, require
-from modelkit.persistence.codec import Codec, Invalid
-from modelkit.persistence.envelope import read_envelope, require_room, write_envelope
-from modelkit.persistence.formulas import MissingFunctions, records
-from modelkit.persistence.numbers import PACKED_BYTES
+from modelkit.persistence.conversion.formulas import MissingFunctions
+from modelkit.persistence.envelope import FORMAT_VERSION, read_envelope, write_envelope
+from modelkit.persistence.schema import AnyFile
+from modelkit.persistence.schema.formulas import SavedReading, SavedVariable
+from modelkit.persistence.schema.scorecards import SavedBinning
+from modelkit.persistence.schema.values import read_array, write_array
 
 KINDS = {
-    "ols": "modelkit.models.families.ols:LinearFit",
-    "logit": "modelkit.models.families.logit:LogisticFit",
-    "multinomial": "modelkit.models.families.multinomial:MultinomialFit",
-    "ordinal": "modelkit.models.families.ordinal:OrdinalFit",
-    "bins": "modelkit.binning.bins:Bins",
-    "scorecard": "modelkit.scorecards.card:Scorecard",
-    "curve": "modelkit.curves.curve:Curve",
-    "nls": "modelkit.curves.nonlinear:NonlinearFit",
-    "line": "modelkit.curves.interpolation.interpolants:Line",
-    "surface": "modelkit.curves.interpolation.interpolants:Surface",
+    "regression": ("Fit", "regressions"),
+    "bins": ("Bins", "scorecards"),
+    "scorecard": ("Scorecard", "scorecards"),
+    "curve": ("Curve", "curves"),
+    "nls": ("NonlinearFit", "curves"),
+    "interpolant": ("Interpolant", "curves"),
 }
-"""Each class is imported only when a file holds one."""
-
-
-class Profile(NamedTuple):
-    """The columns of a Firth fit's printed table that take refits, and so the rows."""
-
-    p_value: Array
-    conf_low: Array
-    conf_high: Array
-    odds_ratio_low: Array
-    odds_ratio_high: Array
+"""For each kind of file, the class that it holds and the module that converts it, which is imported on first use."""
 
 
 def save(model: Result, path: str | os.PathLike[str], *, reading: Mapping[str, Any] | None = None) -> Path:
@@ -63,7 +48,8 @@ def save(model: Result, path: str | os.PathLike[str], *, reading: Mapping[str, A
     Returns:
         The path.
     """
-    kind = {where: kind for kind, where in KINDS.items()}.get(f"{type(model).__module__}:{type(model).__name__}")
+    classes = {base.__name__ for base in type(model).__mro__ if base.__module__.startswith("modelkit.")}
+    kind = next((kind for kind, (name, _) in KINDS.items() if name in classes), None)
     if kind is None:
         advice = " Save its .best." if hasattr(model, "best") else ""
         raise ModelkitError(
@@ -72,18 +58,10 @@ def save(model: Result, path: str | os.PathLike[str], *, reading: Mapping[str, A
         )
     require_type("save", path, (str, os.PathLike), "the name of a file after the model")
     require_suffix(path, "A saved model", ".json")
-    if isinstance(model, Fit):
-        require_room(PACKED_BYTES * (model.basis.root.size + 2 * model.covariance.matrix.size))
-    codec, parts = Codec(records({}), {}), dict[str, Any](kind=kind)
-    if isinstance(coefficients := getattr(model, "coefficients", None), pd.Series):
-        names = model.coefficient_names if isinstance(model, Fit) else coefficients.index
-        parts["for_reading"] = coefficients.set_axis(names)[np.isfinite(coefficients.to_numpy())].to_dict()
-    parts["model"] = codec.write(model.redacted() if hasattr(model, "redacted") else model, type(model))
+    saved = _converter("save", kind)(model)
     if reading:
-        _give_inputs(parts["model"], _checked_reading(reading))
-    if isinstance(model, Fit) and getattr(model, "firth", False) and "statistic" not in model.shown_coefficients:
-        parts["profile"] = codec.write(model.shown_coefficients, Profile)
-    return write_envelope(path, parts)
+        _set_reading(saved, _checked_reading(reading))
+    return write_envelope(path, msgspec.to_builtins(saved, enc_hook=_as_builtin))
 
 
 def load(path: str | os.PathLike[str], *, functions: Functions | None = None, data: Data = None) -> Any:
@@ -97,31 +75,44 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
     Returns:
         The model, which predicts and prints as it did when it was saved.
     """
-    content, codec = read_envelope(path), Codec(records(checked_functions(functions)), CHECKS)
+    content, functions = read_envelope(path), checked_functions(functions)
     with _validating(path), np.errstate(all="ignore"):
-        require(content.get("kind") in list(KINDS) and "model" in content, "it holds no known kind of model")
-        if content["version"] < 3:
-            _give_inputs(content["model"], {"percent": "unknown", **content.get("reading", {})})
-        model = codec.read(content["model"], resolve_name(KINDS[content["kind"]]), "model")
-        if "profile" in content:
-            _restore_profile(model, codec.read(content["profile"], Profile, "profile"))
-        if content["kind"] in ("curve", "nls", "line", "surface"):
-            summary_of(model)  # An equation or a mesh that cannot be made fails here, and not on some later call.
-    if data is not None and not isinstance(model, Fit):
-        instead = "For its residuals, use .augment(data); to plot them, fit it again."
-        if content["kind"] in ("bins", "scorecard"):
-            instead = "Give the data to the call that needs it."
-        raise ModelkitError(f"load takes data= only for a regression. {instead}")
-    return model if data is None else model.with_rows(data)
+        if content["version"] < FORMAT_VERSION:
+            from modelkit.persistence.migration import migrated
+
+            content = migrated(content)
+        saved = msgspec.convert(content, AnyFile, dec_hook=lambda _, numbers: read_array(numbers))
+        model = _converter("load", content["kind"])(saved, functions)
+    if data is None:
+        return model
+    if content["kind"] == "regression":
+        return model.with_rows(data)
+    instead = "For its residuals, use .augment(data); to plot them, fit it again."
+    if content["kind"] in ("bins", "scorecard"):
+        instead = "Give the data to the call that needs it."
+    raise ModelkitError(f"load takes data= only for a regression. {instead}")
 
 
-def _give_inputs(part: Any, reading: dict[str, Any]) -> None:
-    """Set some options of `read` on every stored variable and set of bins, which alone have a name and a kind."""
-    if isinstance(part, dict) and "name" in part and "kind" in part:
-        part["reading"] = part.get("reading", {}) | reading
-    elif isinstance(part, dict | list):
-        for item in part.values() if isinstance(part, dict) else part:
-            _give_inputs(item, reading)
+def _converter(verb: str, kind: str) -> Any:
+    return resolve_name(f"modelkit.persistence.conversion.{KINDS[kind][1]}:{verb}_{kind}")
+
+
+def _as_builtin(value: Any) -> Any:
+    """msgspec asks about arrays, numpy's scalars, notes, and options such as a Fraction that pass for a float."""
+    if isinstance(value, np.ndarray):
+        return write_array(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    return str(value) if isinstance(value, str) else float(value)
+
+
+def _set_reading(part: Any, reading: dict[str, Any]) -> None:
+    """Set some options of `read` on every variable within a part of the schema."""
+    if isinstance(part, SavedVariable | SavedBinning):
+        part.reading = msgspec.structs.replace(part.reading or SavedReading(), **reading)
+    elif isinstance(part, msgspec.Struct | tuple):
+        for item in part if isinstance(part, tuple) else msgspec.structs.astuple(part):
+            _set_reading(item, reading)
 
 
 def _checked_reading(reading: Any) -> dict[str, Any]:
@@ -129,19 +120,13 @@ def _checked_reading(reading: Any) -> dict[str, Any]:
     require_conventions(reading)
     for name, value in reading.items():
         texts = isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
-        if not (texts if name == "missing" else name in ReadOptions._fields and value is not None):
+        if not (texts if name == "missing" else name in SavedReading.__struct_fields__ and value is not None):
             raise ModelkitError(
                 f"reading= takes missing, as a list of texts, and decimal, date_order, year_cutoff and percent; "
                 f"but has {quoted(name)}: {quoted(value)}."
             )
-    plain: dict[str, Any] = {"missing": list, "year_cutoff": int}
+    plain: dict[str, Any] = {"missing": tuple, "year_cutoff": int}
     return {name: plain.get(name, str)(value) for name, value in reading.items()}
-
-
-def _restore_profile(fit: Any, profile: Profile) -> None:
-    """Fill in the fit's cached table, which it could not work out again."""
-    require(getattr(fit, "firth", False), "only a Firth fit has a profile")
-    vars(fit)["shown_coefficients"] = fit.tidy().drop(columns="statistic").assign(**profile._asdict())
 
 
 @contextmanager
@@ -151,6 +136,7 @@ def _validating(path: str | os.PathLike[str]) -> Iterator[None]:
     except MissingFunctions:
         raise
     except Exception as error:  # Values that no fit could give can fail anywhere, in any way.
-        where = f"in {error.place}, " if isinstance(error, Invalid) and error.place else ""
-        cause = str(error)[:300].rstrip(".")
+        cause, _, place = str(error).partition(" - at `$.")
+        where = f"in {place.rstrip('`')[:200]}, " if place else ""
+        cause = f"it lacks {error}" if type(error) is KeyError else cause[:1].lower() + cause[1:300].rstrip(".")
         raise DataError(f"{path} is not a valid saved model: {where}{cause}. Save the model again.") from error

@@ -39,6 +39,8 @@ class Basis:
     sums: Array
     """The weighted sum of each column of Z."""
     total_weight: float
+    orthonormal: bool | None = None
+    """Whether the working columns are Q. A saved model says so itself; otherwise the conditioning decides."""
 
     @property
     def rank(self) -> int:
@@ -68,7 +70,7 @@ class Basis:
 
     @property
     def well_conditioned(self) -> bool:
-        return self.inflation <= MAX_INFLATION
+        return self.inflation <= MAX_INFLATION if self.orthonormal is None else not self.orthonormal
 
     @cached_property
     def to_orthonormal(self) -> Array:

@@ -1,11 +1,8 @@
 import os
-import shutil
-import socket
 import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -18,28 +15,6 @@ from sqlglot import exp
 
 import modelkit as mk
 from tests.support import require_program
-
-
-@pytest.fixture(scope="session")
-def postgres_port():
-    """A server of the tests' own, on loopback. PostgreSQL refuses to run as root."""
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
-    control = require_program("pg_ctl", *map(str, debian))
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(*arguments):
-            subprocess.run([control, "-D", f"{folder}/data", "-s", *arguments], cwd=folder, user=user, check=True)
-
-        run("init", "-o", "--auth=trust --username=tests --encoding=UTF8 --no-locale --no-sync")
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
-        run("start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
-        yield port
-        run("stop", "-m", "immediate")
 
 
 @pytest.fixture(scope="session")

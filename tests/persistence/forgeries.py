@@ -39,10 +39,10 @@ def forged(content, path):
 
 def mutate(content, random):
     """Change one place of a file's content, and say how."""
-    holder, key, place = content, "model", "model"
-    if random.random() < 0.03:
-        place = key = random.choice(list(content))
-    while isinstance(holder[key], dict | list) and holder[key] and (key == "model" or random.random() < 0.85):
+    parts = [key for key in ("model", "model", "inference", "training") if key in content]
+    holder, key = content, random.choice(list(content) if random.random() < 0.03 else parts)
+    place = key
+    while isinstance(holder[key], dict | list) and holder[key] and (holder is content or random.random() < 0.85):
         holder = holder[key]
         key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
         place += f".{key}"

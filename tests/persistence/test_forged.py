@@ -4,24 +4,47 @@ from functools import reduce
 from operator import getitem
 from random import Random
 
+import numpy as np
 import pytest
 
 import modelkit as mk
 from modelkit.persistence.envelope import FORMAT_VERSION
 from tests.persistence.forgeries import forged, mutate, use
-from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, training_rows
+from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
 
 CURRENT = STORE / f"version{FORMAT_VERSION}"
 ROWS = training_rows()[:25]
 
 
+def nested(tree, depth):
+    return reduce(lambda inner, _: {"node": "call", "function": "I", "arguments": [inner]}, range(depth), tree)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_file_with_a_fresh_checksum_and_no_fault_is_accepted(tmp_path, name):
+    """Without this, the tests below would pass for a loader that refuses everything."""
+    content = json.loads((CURRENT / f"{name}.json").read_bytes())
+    content["training"]["notes"] = [{"code": "reviewed", "values": {"year": 2031}, "text": "Reviewed in 2031."}]
+    model = mk.load(forged(content, tmp_path / "m.json"), functions=FUNCTIONS)
+    assert [note.values for note in model.notes if note == "Reviewed in 2031."] == [{"year": 2031}]
+    original = mk.load(CURRENT / f"{name}.json", functions=FUNCTIONS)
+    np.testing.assert_array_equal(answers(model, ROWS), answers(original, ROWS))
+
+
 @pytest.mark.parametrize(
-    ("old", "new"), [('"Sum"', '"dmatrix"'), ("center(x1)", "__import__('os').mkdir('ran')"), ('"ols"', '"os:system"')]
+    ("old", "new", "message"),
+    [
+        ('"name": "Sum"', '"name": "dmatrix"', "invalid enum value 'dmatrix'"),
+        ('"function": "log"', "\"function\": \"__import__('os').mkdir('ran')\"", "no function"),
+        ('"function": "log"', '"function": "np.load"', "no function 'np.load'"),
+        ('"family": "ols"', '"family": "os:system"', "no family"),
+        ('"kind": "regression"', '"kind": "os:system"', "invalid value 'os:system'"),
+    ],
 )
-def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new):
+def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new, message):
     monkeypatch.chdir(tmp_path)
     content = json.loads((CURRENT / "ols.json").read_text("utf-8").replace(old, new))
-    with pytest.raises(mk.DataError, match="not a valid saved model"):
+    with pytest.raises(mk.DataError, match=f"not a valid saved model.*{message}"):
         mk.load(forged(content, tmp_path / "m.json"))
     assert not (tmp_path / "ran").exists()
 
@@ -29,29 +52,37 @@ def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new):
 @pytest.mark.parametrize(
     ("name", "place", "change", "message"),
     [
-        ("logit", "shifted", lambda old: old[::-1], "shifted and estimates differ"),
-        ("logit", "working", lambda old: old[::-1], "shifted and working differ"),
-        ("logit", "basis.shift", lambda old: [*old[:-1], "NaN"], r"in model\.basis, shift is not finite"),
-        ("logit", "n", lambda old: 10**400, r"in model\.n, .* is not a number"),
-        ("logit", "estimates", lambda old: [None, *old[1:]], "None is not a number"),
-        ("logit", "design.factors.1.1.levels", lambda old: [old[1], *old[1:]], "not distinct"),
-        ("logit", "design.calls.transforms.0.rescaling.unit", lambda old: 0, "unit is not a positive number"),
-        ("ordinal", "outcomes.levels", lambda old: old[:-1], "shape"),
-        ("scorecard", "characteristics.0.binning.bins.1.lower", lambda old: 0.7, "ranges are not in order"),
-        ("scorecard", "characteristics.0.points", lambda old: old[:-1], "each bin needs its points"),
-        ("scorecard", "characteristics.0.points.0", lambda old: "NaN", "points are not numbers"),
-        ("scorecard", "recipe.scaling.decimals", lambda old: 0, "too many decimals"),
-        ("scorecard", "characteristics", lambda old: [*old, old[0]], "each once"),
-        ("bins", "totals", lambda old: {**old, "more": 1}, "unknown key 'more'"),
-        ("curve", "solution.series", lambda old: old[:-1], "series has the shape"),
-        ("nls", "model.parameters", lambda old: old[::-1], "other names"),
-        ("line", "places", lambda old: old[::-1], "not distinct and in order"),
+        ("logit", "model.coefficients", lambda old: old[::-1], "coefficients and centered_coefficients differ"),
+        ("logit", "inference.coefficients", lambda old: old[::-1], "of its model and of its inference differ"),
+        ("logit", "inference.basis.columns", lambda old: "orthonormal", "of its model and of its inference differ"),
+        ("logit", "model.centers", lambda old: [*old[:-1], "NaN"], "in model, centers is not finite"),
+        ("logit", "training.n", lambda old: "Infinity", r"in training\.n, expected `float`"),
+        ("logit", "model.coefficients", lambda old: [None, *old[1:]], "none is not a number"),
+        ("logit", "model.family", lambda old: "ols", "the link of ols is identity"),
+        ("logit", "model.family", lambda old: "ordinal", "not of the kind that ordinal fits"),
+        ("logit", "model.family", lambda old: "tobit", "no family 'tobit'"),
+        ("logit", "model.design.factors.1.levels", lambda old: [old[1], *old[1:]], "levels are not distinct"),
+        ("logit", "model.design.transforms.0.scale", lambda old: 0, r"transforms\[0\]\.scale, expected `float` > 0"),
+        ("logit", "model.design.transforms", lambda old: [], "transforms are not those that its formula calls"),
+        ("logit", "model.design.factors.1.expression.tree.name", lambda old: "h", "g uses other columns"),
+        ("logit", "model.design.factors.1.expression.tree", lambda old: nested(old, 201), "over 200 operations"),
+        ("nls", "model.right.tree.arguments", lambda old: [*old, old[0]], r"\* has the wrong operands"),
+        ("nls", "model.parameters", lambda old: ["a", "c"], "uses other columns"),
+        ("ordinal", "model.classes.levels", lambda old: old[:-1], "shape"),
+        ("scorecard", "model.characteristics.0.binning.bins.1.range.0", lambda old: 0.2, "ranges are not in order"),
+        ("scorecard", "model.characteristics.0.points", lambda old: old[:-1], "each bin needs its points"),
+        ("scorecard", "model.characteristics.0.points.0", lambda old: None, "a bin with rows has no points"),
+        ("scorecard", "model.scaling.decimals", lambda old: 0, "too many decimals"),
+        ("scorecard", "model.characteristics", lambda old: [*old, old[0]], "variables are not distinct"),
+        ("bins", "training", lambda old: {**old, "more": 1}, "unknown field `more`"),
+        ("curve", "model.series", lambda old: old[:-1], "series has the shape"),
+        ("line", "model.points", lambda old: old[::-1], "not distinct and in order"),
     ],
 )
 def test_parts_that_contradict_each_other_are_refused(tmp_path, name, place, change, message):
     content = json.loads((CURRENT / f"{name}.json").read_bytes())
     *steps, last = (int(step) if step.isdigit() else step for step in place.split("."))
-    holder = reduce(getitem, steps, content["model"])
+    holder = reduce(getitem, steps, content)
     holder[last] = change(holder[last])
     with pytest.raises(mk.DataError, match=message):
         mk.load(forged(content, tmp_path / "m.json"))

@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 import modelkit as mk
@@ -175,11 +176,11 @@ def test_long_codes_and_vast_numbers_outlive_a_tool_that_holds_doubles(rewrite, 
     pd.testing.assert_frame_equal(mk.load(tmp_path / "m.json").transform(data), bins.transform(data))
 
 
-@pytest.mark.parametrize("database", ["postgres"], indirect=True)
-def test_a_model_comes_back_from_a_jsonb_column(database, tmp_path):
+def test_a_model_comes_back_from_a_jsonb_column(postgres_port, tmp_path):
     for name in ("ols", "scorecard"):
         text = mk.save(made(name), tmp_path / "m.json").read_text("utf-8")
-        (stored,) = database.cursor.execute("SELECT CAST(CAST(%s AS JSONB) AS TEXT)", [text]).fetchone()
+        with psycopg.connect(host="127.0.0.1", port=postgres_port, user="tests", dbname="postgres") as database:
+            (stored,) = database.execute("SELECT CAST(CAST(%s AS JSONB) AS TEXT)", [text]).fetchone()
         assert list(json.loads(stored)) != list(json.loads(text))
         (tmp_path / "m.json").write_text(stored, encoding="utf-8")
         assert str(mk.load(tmp_path / "m.json")) == str(made(name))
@@ -201,7 +202,7 @@ def test_a_firth_fit_prints_the_limits_that_its_file_has():
 
 def test_large_arrays_are_packed_to_the_last_bit(tmp_path):
     np.testing.assert_array_equal(reloaded("ols_packed", tmp_path).basis.root, made("ols_packed").basis.root)
-    stored = json.loads((tmp_path / "model.json").read_bytes())["model"]["basis"]["root"]
+    stored = json.loads((tmp_path / "model.json").read_bytes())["inference"]["basis"]["r_factor"]
     assert struct.unpack_from("<d", base64.b64decode(stored["doubles"]), 8) == (made("ols_packed").basis.root[0, 1],)
 
 

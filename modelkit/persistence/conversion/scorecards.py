@@ -1,0 +1,241 @@
+"""Sets of bins, and scorecards. Both are redacted first, so that no value of an unused column is saved."""
+
+from math import isnan, nan
+from typing import Any
+
+from msgspec.structs import asdict
+
+from modelkit.binning.bins import Bins, Candidate, Figures
+from modelkit.binning.edits import Edit
+from modelkit.binning.screening import Flag
+from modelkit.binning.search import Limits
+from modelkit.binning.table import Bin, Binning
+from modelkit.binning.target import Target
+from modelkit.binning.woe import Totals
+from modelkit.formulas.evaluation import Functions
+from modelkit.persistence.conversion.formulas import (
+    load_notes,
+    load_reading,
+    load_variable,
+    save_notes,
+    save_reading,
+    save_variable,
+)
+from modelkit.persistence.conversion.regressions import load_outcomes, save_outcomes
+from modelkit.persistence.schema import scorecards as schema
+from modelkit.persistence.schema.values import Part, read_values, write_values
+from modelkit.scorecards.card import Change, Coefficient, LeftOut, Recipe, Scorecard
+from modelkit.scorecards.points import Characteristic, Distribution
+from modelkit.scorecards.scaling import Scaling
+
+
+def _save_binning(binning: Binning) -> schema.SavedBinning:
+    kind: Any = binning.kind
+    return schema.SavedBinning(
+        name=binning.name,
+        type=kind,
+        trend=binning.trend,
+        reading=save_reading(binning.reading),
+        times=binning.times and save_variable(binning.times),
+        bins=tuple(map(_save_bin, binning.bins)),
+    )
+
+
+def _load_binning(saved: schema.SavedBinning) -> Binning:
+    return Binning(
+        name=saved.name,
+        kind=saved.type,
+        trend=saved.trend,
+        reading=load_reading(saved.reading),
+        times=saved.times and load_variable(saved.times),
+        bins=tuple(map(_load_bin, saved.bins)),
+    )
+
+
+def _save_bin(each: Bin) -> schema.SavedBin:
+    return schema.SavedBin(
+        role=None if each.role == "values" else each.role,
+        range=None if isnan(each.lower) else (each.lower, each.upper),
+        levels=write_values(each.levels),
+        special=write_values(each.special),
+        missing=each.missing,
+        count=each.count,
+        events=each.events,
+        woe=each.woe,
+    )
+
+
+def _load_bin(saved: schema.SavedBin) -> Bin:
+    lower, upper = map(float, saved.range or (nan, nan))
+    role, levels, special = saved.role or "values", read_values(saved.levels), read_values(saved.special)
+    return Bin(role, lower, upper, levels, special, saved.missing, saved.count, saved.events, saved.woe)
+
+
+def _save_candidate(name: str, candidate: Candidate) -> schema.SavedCandidate:
+    limits: Any = candidate.limits
+    flag, figures = candidate.unfit, candidate.saved_figures
+    return schema.SavedCandidate(
+        name=name,
+        options=schema.SavedBinOptions(
+            special=write_values(limits.special),
+            trend=limits.trend,
+            max_bins=limits.max_bins,
+            min_bins=limits.min_bins,
+            min_share=limits.min_share,
+            min_events=limits.min_events,
+            candidates=limits.candidates,
+            objective=limits.objective,
+        ),
+        flag=flag and schema.SavedFlag(name=flag.word, reason=flag.reason, excludes=flag.excludes),
+        screening=None if figures is None else _save_row(schema.SavedScreening, figures),
+        prebins=candidate.cells and _save_binning(candidate.cells),
+    )
+
+
+def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning | None) -> Candidate:
+    flag = saved.flag
+    return Candidate(
+        limits=Limits(**asdict(saved.options) | {"special": read_values(saved.options.special)}),
+        cells=saved.prebins and _load_binning(saved.prebins),
+        binning=binning and _load_binning(binning),
+        unfit=flag and Flag(flag.name, flag.reason, flag.excludes),
+        saved_figures=saved.screening and _load_row(Figures, saved.screening),
+    )
+
+
+def _save_row(kind: Any, row: tuple[Any, ...]) -> Any:
+    """A row of one of the documented tables, whose columns the schema has in the same order."""
+    return kind(**dict(zip(kind.__struct_fields__, row, strict=True)))
+
+
+def _load_row(kind: Any, saved: Part) -> Any:
+    annotations = type(saved).__annotations__
+    return kind(*(float(v) if annotations[name] == schema.Number else v for name, v in asdict(saved).items()))
+
+
+def _save_edit(edit: Any) -> schema.SavedEdit:
+    values, redacted = write_values(edit.values), edit.is_redacted
+    return schema.SavedEdit(variable=edit.variable, action=edit.action, values=values, why=edit.why, redacted=redacted)
+
+
+def _save_bins_training(bins: Bins) -> schema.BinsTraining:
+    return schema.BinsTraining(
+        formula=bins.formula,
+        response=bins.target.code,
+        classes=save_outcomes(bins.target.outcomes),
+        weights=bins.target.weights,
+        n=bins.totals.n,
+        events=bins.totals.events,
+        smoothing=bins.smoothing,
+        candidates=tuple(_save_candidate(name, each) for name, each in bins.candidates.items()),
+        edits=tuple(map(_save_edit, bins.edits)),
+        fingerprint=bins.saved_fingerprint,
+        notes=save_notes(bins.row_notes),
+    )
+
+
+def _load_bins(binnings: tuple[schema.SavedBinning, ...], saved: schema.BinsTraining) -> Bins:
+    by_name = {each.name: each for each in binnings}
+    return Bins(
+        formula=saved.formula,
+        target=Target(saved.response, load_outcomes(saved.classes), saved.weights),
+        totals=Totals(saved.n, saved.events),
+        smoothing=saved.smoothing,
+        candidates={each.name: _load_candidate(each, by_name.get(each.name)) for each in saved.candidates},
+        edits=tuple(Edit(e.variable, e.action, read_values(e.values), e.why, e.redacted) for e in saved.edits),
+        row_notes=load_notes(saved.notes),
+        saved_fingerprint=saved.fingerprint,
+    )
+
+
+def save_bins(bins: Bins) -> schema.BinsFile:
+    bins = bins.redacted()
+    model = schema.BinsModel(variables=tuple(map(_save_binning, bins.binnings)))
+    return schema.BinsFile(model=model, training=_save_bins_training(bins))
+
+
+def load_bins(saved: schema.BinsFile, _: Functions) -> Bins:
+    return _load_bins(saved.model.variables, saved.training)
+
+
+def _save_characteristic(each: Characteristic) -> schema.SavedCharacteristic:
+    return schema.SavedCharacteristic(
+        binning=_save_binning(each.binning),
+        points=tuple(None if isnan(points) else points for points in each.points),
+        reasons=each.reasons,
+        baseline=each.baseline,
+    )
+
+
+def _load_characteristic(saved: schema.SavedCharacteristic) -> Characteristic:
+    return Characteristic(
+        binning=_load_binning(saved.binning),
+        points=tuple(nan if points is None else points for points in saved.points),
+        reasons=saved.reasons,
+        baseline=saved.baseline,
+    )
+
+
+def save_scorecard(card: Any) -> schema.ScorecardFile:
+    card = card.redacted()
+    recipe, scaling, scores = card.recipe, card.scaling, card.distribution
+    model = schema.ScorecardModel(
+        characteristics=tuple(map(_save_characteristic, card.characteristics)),
+        scaling=schema.SavedScaling(
+            points=scaling.points, odds=scaling.odds, pdo=scaling.pdo, decimals=scaling.decimals
+        ),
+        unseen=recipe.unseen,
+    )
+    training = schema.ScorecardTraining(
+        formula=card.formula,
+        options=schema.SavedCardOptions(
+            method=recipe.method,
+            keep=recipe.keep,
+            max_terms=recipe.max_terms,
+            min_iv=recipe.min_iv,
+            criterion=recipe.criterion,
+            log_odds_correction=recipe.correction,
+            baseline=card.baseline,
+            cutoff=card.cutoff,
+        ),
+        distribution=schema.SavedDistribution(
+            scores=scores.scores,
+            counts=scores.rows,
+            events=scores.events,
+            good_points=scores.good_points,
+            bad_points=scores.bad_points,
+        ),
+        bins=tuple(map(_save_binning, card.bins.binnings)),
+        binning=_save_bins_training(card.bins),
+        left_out=tuple(_save_row(schema.SavedLeftOut, row) for row in card.omissions),
+        reject_inference=tuple(_save_row(schema.SavedRejectChange, row) for row in card.inferred),
+        notes=save_notes(card.model_notes),
+    )
+    inference = schema.ScorecardInference(coefficients=tuple(_save_row(schema.SavedCoefficient, r) for r in card.terms))
+    return schema.ScorecardFile(model=model, inference=inference, training=training)
+
+
+def load_scorecard(saved: schema.ScorecardFile, _: Functions) -> Scorecard:
+    model, training, options, scores = saved.model, saved.training, saved.training.options, saved.training.distribution
+    return Scorecard(
+        formula=training.formula,
+        characteristics=tuple(map(_load_characteristic, model.characteristics)),
+        recipe=Recipe(
+            method=options.method,
+            scaling=Scaling(**asdict(model.scaling)),
+            unseen=model.unseen,
+            keep=options.keep,
+            max_terms=options.max_terms,
+            min_iv=options.min_iv,
+            criterion=options.criterion,
+            correction=options.log_odds_correction,
+        ),
+        distribution=Distribution(scores.scores, scores.counts, scores.events, scores.good_points, scores.bad_points),
+        bins=_load_bins(training.bins, training.binning),
+        terms=tuple(_load_row(Coefficient, row) for row in saved.inference.coefficients),
+        omissions=tuple(_load_row(LeftOut, row) for row in training.left_out),
+        model_notes=load_notes(training.notes),
+        baseline=options.baseline,
+        cutoff=options.cutoff,
+        inferred=tuple(_load_row(Change, row) for row in training.reject_inference),
+    )

@@ -1,0 +1,332 @@
+"""Older files as files of the present format: a pure function from each version's content to the next one's.
+
+The keys and the sentences here are those that 0.1.0 and 0.2.0 wrote, so they must never be renamed.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from modelkit.data.frames import ColumnNames
+from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
+from modelkit.formulas.interpreting import interpret
+from modelkit.formulas.tokens import Token, tokenize
+from modelkit.persistence.schema.values import read_array, require, write_value
+from modelkit.solvers.triangular import invert_upper
+
+Json = dict[str, Any]
+
+NOTE_CODES = {
+    "The terms were chosen on these same rows": "optimistic",
+    "The residuals run in waves": "residual_waves",
+}
+"""How the notes began that programs act on."""
+LEARNING = ("center", "standardize", "scale", "poly", "bs", "ns", "rcs", "cr", "cc", "te", "lump")
+MAX_INFLATION = 1e6
+"""Past this variance inflation, the covariance was that of orthonormal columns."""
+
+
+def migrated(content: Json) -> Json:
+    for version, step in {1: _from_version_1, 2: _from_version_2}.items():
+        if content["version"] == version:
+            content = step(content)
+    return content
+
+
+def _from_version_1(content: Json) -> Json:
+    """Version 2 only added optional keys and packed arrays."""
+    return content | {"version": 2}
+
+
+def _from_version_2(content: Json) -> Json:
+    """Version 2 had one `model`, whose keys were the fields of 0.2.0's classes."""
+    kind, old = content["kind"], content["model"]
+    # These versions read 85% as 85, and did not record whether a column had been written that way.
+    reading = {"percent": "unknown", **content.get("reading", {})}
+    if kind in ("ols", "logit", "multinomial", "ordinal"):
+        parts = _regression(old, reading, kind, content.get("profile"))
+    else:
+        require(kind in _OTHER_KINDS, "it holds no known kind of model")
+        parts = _OTHER_KINDS[kind](old, reading)
+    return _picked(content, "format written_by") | {"version": 3, **parts}
+
+
+def _picked(old: Json, same: str = "", **renamed: str) -> Json:
+    """The keys that keep their names, and others as new="old"."""
+    return {key: old[key] for key in same.split()} | {new: old[key] for new, key in renamed.items()}
+
+
+def _notes(texts: Iterable[str]) -> list[Json]:
+    notes = []
+    for text in texts:
+        code = next((code for opening, code in NOTE_CODES.items() if text.startswith(opening)), "message")
+        notes.append({"code": code, "values": {"text": text} if code == "message" else {}, "text": text})
+    return notes
+
+
+def _variable(old: Json, reading: Json) -> Json:
+    extent = {"levels": old["levels"]} if old["levels"] else {"range": [old["low"], old["high"]]}
+    return _picked(old, "name", type="kind", time_zone="zone") | extent | {"reading": reading}
+
+
+def _split(tokens: list[Token], separator: str) -> Iterator[list[Token]]:
+    """The runs of tokens between separators that stand outside any brackets."""
+    depth = 0
+
+    def separates(token: Token) -> bool:
+        nonlocal depth
+        depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
+        return depth == 0 and token.text == separator
+
+    return (list(run) for between, run in groupby(tokens, separates) if not between)
+
+
+def _tree(node: Node, functions: Collection[str]) -> Json:
+    if isinstance(node, Name):
+        return {"node": "column", "name": node.column}
+    if isinstance(node, Constant):
+        return {"node": "constant", "value": write_value(node.value)}
+    if node.function not in functions:
+        node = _without_none(node)
+    arguments = [_tree(argument, functions) for argument in node.arguments]
+    # Of an option that was given twice, the last counted.
+    options = [[name, _tree(option, functions)] for name, option in dict(node.options).items()]
+    return {"node": "call", "function": node.function, "arguments": arguments, "options": options}
+
+
+def _without_none(call: Call) -> Call:
+    """Formulas could have None as a value. Nothing was equal to it, and as a choice it was the level "None"."""
+    none, arguments = Constant(None), call.arguments
+    if call.function in ("where", "np.where", "ifelse"):
+        return Call(
+            call.function, tuple(Constant("None") if each == none else each for each in arguments), call.options
+        )
+    if call.function in ("==", "!=") and none in arguments:
+        other = arguments[arguments[0] == none]
+        return Call("!=" if call.function == "==" else "==", (other, other))
+    match call:
+        case Call("in" | "not in", (other, Constant(tuple(choices)))) if None in choices:
+            if remaining := tuple(choice for choice in choices if choice is not None):
+                return Call(call.function, (other, Constant(remaining)))
+            return Call("!=" if call.function == "in" else "==", (other, other))
+    return call
+
+
+def _expression(expression: Expression, functions: Collection[str]) -> Json:
+    return {"text": expression.code, "label": expression.name, "tree": _tree(expression.node, functions)}
+
+
+def _calls(old: Json, expressions: Iterable[Expression]) -> Json:
+    """The transforms were listed in the order in which the formula first called them."""
+    functions, calls = old["functions"], dict.fromkeys(calls_in(each.node for each in expressions))
+    learning = [call for call in calls if call.function in LEARNING and call.function not in functions]
+    transforms = [
+        {"call": _tree(call, functions), **_transform(learned)}
+        for call, learned in zip(learning, old["transforms"], strict=True)
+    ]
+    distinct = {repr(each["call"]): each for each in transforms}
+    return {"functions": functions, "transforms": list(distinct.values())}
+
+
+def _transform(old: Json) -> Json:
+    if old["rescaling"]:
+        return {"type": "rescaling", **_picked(old["rescaling"], center="origin", scale="unit")}
+    if old["polynomials"]:
+        return {"type": "polynomials", **_picked(old["polynomials"], constant="first", recurrence="steps")}
+    if old["splines"]:
+        return {"type": "b_splines", **_picked(old["splines"], "knots degree natural", coefficients="combinations")}
+    if not old["patsy"]:
+        return {"type": "lumping", **old["lumping"]}
+    state = old["patsy"]["state"]
+    constraints = {"constraints": state["_constraints"] and state["_constraints"]["array"]}
+    if old["patsy"]["kind"] == "TE":
+        return {"type": "tensor_product", **constraints}
+    return {"type": "cubic_splines", "knots": state["_all_knots"]["array"], "cyclic": state["_cyclic"], **constraints}
+
+
+def _contrast(factor: Json) -> Json | None:
+    if factor["treatment"]:
+        return {"type": "treatment", **factor["treatment"]}
+    if factor["contrast"]:
+        return {"type": "named", **factor["contrast"]}
+    return factor["matrix"] and {"type": "matrix", "rows": factor["matrix"]}
+
+
+def _design(old: Json, reading: Json, intercept: bool) -> Json:
+    """`expanded` was the response, and then terms joined by + and factors by :, or else 1; and perhaps - 1."""
+    columns, functions = ColumnNames([each["name"] for each in old["variables"]]), old["calls"]["functions"]
+    left, right = _split(tokenize(old["expanded"]), "~")
+    written = [term for term in _split(next(_split(right, "-")), "+") if term[0].text != "1"]
+    response = interpret(left, columns, functions)
+    terms = [[interpret(factor, columns, functions) for factor in _split(term, ":")] for term in written]
+    factors, first_spelling = {}, dict[Expression, str]()
+    for expression in (each for term in terms for each in term):
+        factor = old["factors"][first_spelling.setdefault(expression, expression.code)]
+        factors[expression.code] = {
+            "expression": _expression(expression, functions),
+            "contrast": _contrast(factor),
+            **_picked(factor, "levels width"),
+        }
+    return {
+        "formula": old["formula"],
+        "variables": [_variable(each, reading) for each in old["variables"]],
+        "response": _expression(response, functions),
+        "intercept": intercept,
+        "terms": [[each.code for each in term] for term in terms],
+        "factors": list(factors.values()),
+        **_calls(old["calls"], [response, *first_spelling]),
+    }
+
+
+def _classes(outcomes: Json) -> Json:
+    if "levels" in outcomes:
+        return outcomes
+    return {"name": outcomes["name"], "levels": [outcomes["other"], outcomes["event"]], "reference": 0}
+
+
+def _basis(old: Json) -> Json:
+    triangle = read_array(old["root"]).reshape(len(old["kept"]), read_array(old["shift"]).size)[:, old["kept"]]
+    lengths = np.sqrt(np.einsum("ij,ij->j", triangle, triangle))
+    inflation = np.max(np.sum((lengths[:, None] * invert_upper(triangle)) ** 2, axis=1), initial=1)
+    columns = "centered" if inflation <= MAX_INFLATION else "orthonormal"
+    return {"columns": columns, **_picked(old, "total_weight", r_factor="root", column_sums="sums")}
+
+
+def _regression(old: Json, reading: Json, family: str, profile: Json | None) -> Json:
+    basis, covariance = old["basis"], old["covariance"]
+    model = {
+        "family": family,
+        "link": "identity" if family == "ols" else "logit",
+        "design": _design(old["design"], reading, basis["intercept"]),
+        "classes": None if family == "ols" else _classes(old["outcomes"]),
+        "aliased": sorted(set(range(read_array(basis["shift"]).size)).difference(basis["kept"])),
+        "centers": basis["shift"],
+        **_picked(old, coefficients="estimates", centered_coefficients="shifted"),
+    }
+    inference = {
+        "basis": _basis(basis),
+        "coefficients": old["working"],
+        **_picked(covariance, covariance_type="kind", covariance="matrix", inverse_information="unscaled"),
+        **_picked(covariance, cluster_column="cluster", unreliable_terms="unsupported"),
+        "clusters": covariance["n_clusters"] or None,
+        "profile": profile and _picked(profile, "p_value conf_low conf_high"),
+    }
+    training = _picked(old, "n log_likelihood", complete_columns="complete_in") | {"notes": _notes(old["notes"])}
+    if family == "ols":
+        training["sums_of_squares"] = _picked(old, residual="rss", about_mean="centred_squares", total="tss")
+    else:
+        training["class_counts"] = [old["n"] - old["events"], old["events"]] if family == "logit" else old["counts"]
+    if old.get("firth"):
+        training["firth"] = {"likelihood_ratio": old["penalized_ratio"]}
+    if old["weights"] is not None:
+        # Robust errors made the weights of a logit sampling weights.
+        kind = "precision" if family == "ols" else "frequency" if covariance["kind"] == "classical" else "sampling"
+        training["weights"] = {"column": old["weights"], "type": kind}
+    return {"kind": "regression", "model": model, "inference": inference, "training": training}
+
+
+def _binning(old: Json, reading: Json) -> Json:
+    bins = [
+        _picked(each, "levels special missing count events woe")
+        | {"role": None if each["role"] == "values" else each["role"]}
+        | {"range": None if each["lower"] == "NaN" else [each["lower"], each["upper"]]}
+        for each in old["bins"]
+    ]
+    return _picked(old, "name trend", type="kind") | {"reading": reading, "bins": bins}
+
+
+def _bins(old: Json, reading: Json) -> Json:
+    candidates = [
+        {
+            "name": name,
+            "options": each["limits"],
+            "flag": each["unfit"] and _picked(each["unfit"], "reason excludes", name="word"),
+            "prebins": each["cells"] and _binning(each["cells"], reading),
+        }
+        for name, each in old["candidates"].items()
+    ]
+    training = {
+        **_picked(old, "formula smoothing edits"),
+        **_picked(old["target"], "weights", response="code"),
+        **old["totals"],
+        "classes": _classes(old["target"]["outcomes"]),
+        "candidates": candidates,
+        "notes": _notes(old["row_notes"]),
+    }
+    variables = [_binning(each["binning"], reading) for each in old["candidates"].values() if each["binning"]]
+    return {"kind": "bins", "model": {"variables": variables}, "training": training}
+
+
+def _scorecard(old: Json, reading: Json) -> Json:
+    recipe, bins = old["recipe"], _bins(old["bins"], reading)
+    characteristics = [
+        each
+        | {"binning": _binning(each["binning"], reading), "points": [None if p == "NaN" else p for p in each["points"]]}
+        for each in old["characteristics"]
+    ]
+    options = _picked(recipe, "method keep max_terms min_iv criterion", log_odds_correction="correction")
+    training = {
+        **_picked(old, "formula", left_out="omissions", reject_inference="inferred"),
+        "options": options | _picked(old, "baseline cutoff"),
+        "distribution": _picked(old["distribution"], "scores events good_points bad_points", counts="rows"),
+        "bins": bins["model"]["variables"],
+        "binning": bins["training"],
+        "notes": _notes(old["model_notes"]),
+    }
+    model = {"characteristics": characteristics, **_picked(recipe, "scaling unseen")}
+    return {"kind": "scorecard", "model": model, "inference": {"coefficients": old["terms"]}, "training": training}
+
+
+def _relation(old: Json, reading: Json) -> Json:
+    variables = [_variable(each, reading) for each in old["variables"].values()]
+    return _picked(old, "formula response inputs") | {"variables": variables}
+
+
+def _curve_training(old: Json) -> Json:
+    quality = _picked(old["quality"], "n rss tss log_likelihood", free_parameters="parameters")
+    return quality | {"weights": old["weights"], "notes": _notes(old["notes"])}
+
+
+def _curve(old: Json, reading: Json) -> Json:
+    model = {
+        **_relation(old, reading),
+        **_picked(old, "form estimates", parameters="names"),
+        **_picked(old["window"], center="centre", half_width="half"),
+        "series": old["solution"]["series"],
+    }
+    inference = _picked(old, "linearized", covariance_root="root")
+    inference |= _picked(old["solution"], series_root="root", series_rss="rss")
+    return {"kind": "curve", "model": model, "inference": inference, "training": _curve_training(old)}
+
+
+def _nls(old: Json, reading: Json) -> Json:
+    stored, functions = old["model"], old["model"]["calls"]["functions"]
+    names = ColumnNames([*stored["columns"], *stored["parameters"]])
+    left, right = (interpret(side, names, functions) for side in _split(tokenize(stored["formula"]), "~"))
+    model = {
+        **_relation(old, reading),
+        **_picked(old, "estimates digits", parameters="names"),
+        "left": _expression(left, functions),
+        "right": _expression(right, functions),
+        **_calls(stored["calls"], [left, right]),
+    }
+    inference = {"covariance_root": old["root"]}
+    return {"kind": "nls", "model": model, "inference": inference, "training": _curve_training(old)}
+
+
+def _interpolant(old: Json, reading: Json) -> Json:
+    model = _relation(old, reading) | _picked(old, "method extrapolate values", points="places", tolerance="slack")
+    model["rescale"] = old.get("rescale", False)
+    return {"kind": "interpolant", "model": model, "training": {"notes": _notes(old["notes"])}}
+
+
+_OTHER_KINDS = {
+    "bins": _bins,
+    "scorecard": _scorecard,
+    "curve": _curve,
+    "nls": _nls,
+    "line": _interpolant,
+    "surface": _interpolant,
+}

@@ -1,0 +1,321 @@
+"""Sets of bins, and scorecards."""
+
+import math
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from modelkit.persistence.schema.formulas import SavedReading, SavedVariable
+from modelkit.persistence.schema.regressions import SavedClasses
+from modelkit.persistence.schema.values import (
+    Amount,
+    Count,
+    Number,
+    Numbers,
+    Part,
+    Positive,
+    SavedFile,
+    SavedNote,
+    Value,
+    is_rising,
+    read_values,
+    require,
+    require_distinct,
+    require_levels,
+    require_shapes,
+)
+
+Points = Annotated[float, Meta(gt=-1e12, lt=1e12)]
+Weight = Annotated[float, Meta(ge=0, lt=1e300)]
+ROUNDING = 1 + 1e-9
+"""A sum of the weights of bads may exceed that of all rows by this factor."""
+
+
+class SavedBin(Part, kw_only=True):
+    """A `range` that includes its lower end, or some `levels`; with any `special` codes and `missing` values.
+
+    `role` says what the bin was made for, if not for ordinary values. A row counts as unseen if its bin's `count` is 0.
+    """
+
+    role: Literal["special", "missing", "unseen"] | None = None
+    range: tuple[Number, Number] | None = None
+    levels: tuple[Value, ...] = ()
+    special: tuple[Value, ...] = ()
+    missing: bool = False
+    count: Weight
+    events: Weight
+    woe: float
+
+
+class SavedBinning(Part, kw_only=True):
+    """One variable's bins: ordinary values, then special codes, missing values and, for categories, unseen levels.
+
+    `trend` is the constraint that the bad rate obeys. `times` describes a column of dates or durations.
+    """
+
+    name: str
+    type: Literal["number", "ordered", "category"]
+    trend: str
+    reading: SavedReading | None = None
+    times: SavedVariable | None = None
+    bins: tuple[SavedBin, ...]
+
+    def __post_init__(self) -> None:
+        bins, ordinary = self.bins, tuple(each for each in self.bins if each.role is None)
+        require(bins[: len(ordinary)] == ordinary, "its bins of values do not come first")
+        require(sum(each.missing for each in bins) == 1, "it needs one bin for missing values")
+        possible = all(each.events <= each.count * ROUNDING for each in bins) and any(each.count for each in bins)
+        require(possible, "its counts are not possible")
+        require_levels(codes := [value for each in bins for value in (*each.levels, *each.special)])
+        unseen = [place for place, each in enumerate(bins) if each.role == "unseen"]
+        ranges = [(float(each.range[0]), float(each.range[1])) for each in bins if each.range]
+        if self.type != "number":
+            require(
+                unseen == [len(bins) - 1] and not ranges, "categories need a last bin for unseen levels, and no range"
+            )
+            return
+        numbers = all(type(code) in (int, float) and abs(code) <= 1.8e308 for code in read_values(codes))
+        require(numbers and not unseen and not any(each.levels for each in bins), "it has levels among its numbers")
+        require(all(bool(each.range) == (each.role is None) for each in bins), "only its bins of values have ranges")
+        whole = ranges and (ranges[0][0], ranges[-1][1]) == (-math.inf, math.inf)
+        joined = all(below[1] == above[0] for below, above in pairwise(ranges))
+        require(whole and joined and all(lower < upper for lower, upper in ranges), "its ranges are not in order")
+
+
+class SavedBinOptions(Part, kw_only=True):
+    """The options of woe_bins, as they applied to one variable."""
+
+    special: tuple[Value, ...] = ()
+    trend: str
+    max_bins: Count
+    min_bins: Count
+    min_share: Amount
+    min_events: Amount
+    candidates: Count
+    objective: Literal["likelihood", "iv"]
+
+
+class SavedFlag(Part, kw_only=True):
+    """What speaks against a variable. A scorecard leaves it out if the flag `excludes`."""
+
+    name: str
+    reason: str
+    excludes: bool
+
+
+class SavedScreening(Part, kw_only=True):
+    """The row of the screening table for a variable whose bins are not saved."""
+
+    type: str
+    bins: Count
+    iv: Number
+    cv_iv: Number
+    gini: Number
+    missing_share: Number
+    trend: str
+
+
+class SavedCandidate(Part, kw_only=True):
+    """A variable of the formula. `prebins` are the finest bins, among whose edges the search chose."""
+
+    name: str
+    options: SavedBinOptions
+    flag: SavedFlag | None = None
+    screening: SavedScreening | None = None
+    prebins: SavedBinning | None = None
+
+    def __post_init__(self) -> None:
+        require(not self.prebins or self.prebins.name == self.name, f"{self.name} has another's bins")
+
+
+class SavedEdit(Part, kw_only=True):
+    """`values` are the edges of a cut, the groups of a group, or the value and its target in a merge."""
+
+    variable: str
+    action: Literal["cut", "group", "merge"]
+    values: tuple[Value, ...] = ()
+    why: str
+    redacted: bool = False
+
+    def __post_init__(self) -> None:
+        values = read_values(self.values)
+        if self.action == "merge":
+            require(self.redacted or len(values) == 2, "a merge needs two values")
+        else:
+            kinds = (tuple,) if self.action == "group" else (int, float)
+            require(all(type(value) in kinds for value in values), f"these are not the values of a {self.action}")
+
+
+class BinsTraining(Part, kw_only=True):
+    """`response` is the left side of the formula. `fingerprint` is a digest of the counts in all the prebins."""
+
+    formula: str
+    response: str
+    classes: SavedClasses
+    weights: str | None = None
+    n: Positive
+    events: Positive
+    smoothing: Amount
+    candidates: tuple[SavedCandidate, ...]
+    edits: tuple[SavedEdit, ...] = ()
+    fingerprint: str | None = None
+    notes: tuple[SavedNote, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(self.events < self.n and len(self.classes.levels) == 2, "it needs both goods and bads")
+        require_distinct([each.name for each in self.candidates], "candidates")
+        require(any(each.prebins or each.screening for each in self.candidates), "no variable has bins")
+
+    def require_bins_for_candidates(self, binnings: tuple[SavedBinning, ...]) -> None:
+        binned = [each.name for each in self.candidates if each.prebins]
+        require([each.name for each in binnings] == binned, "its bins are not those of its candidates")
+
+
+class BinsModel(Part, kw_only=True):
+    variables: tuple[SavedBinning, ...]
+
+
+class BinsFile(SavedFile, kw_only=True, tag="bins"):
+    model: BinsModel
+    training: BinsTraining
+
+    def __post_init__(self) -> None:
+        self.training.require_bins_for_candidates(self.model.variables)
+
+
+class SavedCharacteristic(Part, kw_only=True):
+    """A variable's points and reason for each bin. Lost points count from `baseline`. A bin with null is refused."""
+
+    binning: SavedBinning
+    points: tuple[Points | None, ...]
+    reasons: tuple[str, ...]
+    baseline: Points
+
+    def __post_init__(self) -> None:
+        bins = self.binning.bins
+        require(len(self.points) == len(self.reasons) == len(bins), "each bin needs its points and reason")
+        scored = (points is not None for points, each in zip(self.points, bins, strict=True) if each.count)
+        require(all(scored), "a bin with rows has no points")
+
+
+class SavedScaling(Part, kw_only=True):
+    """A score of `points` means `odds` goods to one bad, and `pdo` more points double the odds."""
+
+    points: float
+    odds: Positive
+    pdo: Positive
+    decimals: Annotated[int, Meta(ge=0, le=6)] | None
+
+
+class ScorecardModel(Part, kw_only=True):
+    """A score is the sum of the points of one bin of each characteristic."""
+
+    characteristics: Annotated[tuple[SavedCharacteristic, ...], Meta(min_length=1)]
+    scaling: SavedScaling
+    unseen: Literal["neutral", "worst", "error"]
+
+    def __post_init__(self) -> None:
+        require_distinct([each.binning.name for each in self.characteristics], "variables")
+        points = np.array([points for each in self.characteristics for points in each.points], dtype=float)
+        require(self.unseen == "error" or not np.isnan(points).any(), "a bin has no points")
+        if (decimals := self.scaling.decimals) is not None:
+            require(not (np.abs(points.round(decimals) - points) > 1e-9).any(), "its points have too many decimals")
+
+
+class SavedCoefficient(Part, kw_only=True):
+    """A term of the logit on the WOE columns."""
+
+    term: str
+    estimate: Number
+    std_error: Number
+    statistic: Number
+    p_value: Number
+    conf_low: Number
+    conf_high: Number
+    vif: Number
+
+
+class ScorecardInference(Part, kw_only=True):
+    coefficients: tuple[SavedCoefficient, ...]
+
+
+class SavedCardOptions(Part, kw_only=True):
+    """`log_odds_correction` takes the sample's log-odds of a bad to the portfolio's."""
+
+    method: Literal["woe", "joint"]
+    keep: tuple[str, ...] = ()
+    max_terms: Count | None = None
+    min_iv: float
+    criterion: str
+    log_odds_correction: Annotated[float, Meta(gt=-700, lt=700)]
+    baseline: Literal["mean", "cutoff", "max"]
+    cutoff: float | None = None
+
+    def __post_init__(self) -> None:
+        require((self.baseline == "cutoff") == (self.cutoff is not None), "its baseline and cutoff do not go together")
+
+
+class SavedDistribution(Part, kw_only=True):
+    """The rows and bads at each score; and for each variable and score, the sum of its points over goods and bads."""
+
+    scores: Numbers
+    counts: Numbers
+    events: Numbers
+    good_points: Numbers
+    bad_points: Numbers
+
+    def __post_init__(self) -> None:
+        length = (max(self.scores.size, 1),)
+        require_shapes(self, scores=length, counts=length, events=length)
+        require(is_rising(self.scores), "its scores are not in order")
+        counts, events = self.counts, self.events
+        possible = (counts > 0) & (counts < 1e300) & (events >= 0) & (events <= counts * ROUNDING)
+        require(possible.all(), "its counts are not possible")
+
+
+class SavedLeftOut(Part, kw_only=True):
+    variable: str
+    cause: str
+    reason: str
+
+
+class SavedRejectChange(Part, kw_only=True):
+    """What reject inference did to the mean and the range of a variable's points, or of the score."""
+
+    variable: str
+    accepts_before: Number
+    accepts_after: Number
+    rejects_before: Number
+    rejects_after: Number
+    range_before: Number
+    range_after: Number
+
+
+class ScorecardTraining(Part, kw_only=True):
+    """`bins` are those from which the card was built, and `binning` tells how they were found."""
+
+    formula: str
+    options: SavedCardOptions
+    distribution: SavedDistribution
+    bins: tuple[SavedBinning, ...]
+    binning: BinsTraining
+    left_out: tuple[SavedLeftOut, ...] = ()
+    reject_inference: tuple[SavedRejectChange, ...] = ()
+    notes: tuple[SavedNote, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.binning.require_bins_for_candidates(self.bins)
+
+
+class ScorecardFile(SavedFile, kw_only=True, tag="scorecard"):
+    model: ScorecardModel
+    inference: ScorecardInference
+    training: ScorecardTraining
+
+    def __post_init__(self) -> None:
+        names, distribution = {each.binning.name for each in self.model.characteristics}, self.training.distribution
+        require(names <= {each.name for each in self.training.bins}, "a variable is not among its bins")
+        shape = len(names), distribution.scores.size
+        require_shapes(distribution, good_points=shape, bad_points=shape)

@@ -1,0 +1,135 @@
+"""The pieces that every saved model is made of, and how JSON holds numbers, arrays and levels to the last bit."""
+
+import base64
+import math
+import reprlib
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+MOST_SPELLED = 1000
+"""A larger array is packed: nobody reads one, and its digits would take most of the time and space."""
+PACKED_BYTES = 8 * 4 / 3
+"""The size of one packed number."""
+EXACT_BELOW = 2**53
+"""Most tools hold a JSON number as a double, and round a larger integer."""
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+
+Number = float | Literal["NaN", "Infinity", "-Infinity"]
+"""JSON has no NaN or infinity, so they are text, which `float` reads. A plain `float` in the schema is finite."""
+Positive = Annotated[float, Meta(gt=0)]
+Amount = Annotated[float, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=0, lt=EXACT_BELOW)]
+Numbers = np.ndarray
+Value = Annotated[Any, Meta(description='Any JSON scalar, {"number": "<exact digits>"}, or a list of values.')]
+"""A level, a constant or an option, as `write_value` gives it."""
+
+
+class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A JSON object. Only None, False and () serve as defaults, since msgspec detects a default by identity."""
+
+
+class SavedNote(Part, kw_only=True):
+    """A note: its code and values for programs, and its text as it read when the model was saved."""
+
+    code: str
+    values: dict[str, Value]
+    text: str
+
+
+class SavedFile(Part, kw_only=True, tag_field="kind"):
+    """The keys that every file has, beside `kind` and the parts of its model."""
+
+    format: Literal["modelkit"] | None = None
+    version: Literal[3] | None = None
+    written_by: str | None = None
+    for_reading: dict[str, float] | None = None
+    checksum: str | None = None
+
+
+def require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def require_shapes(part: Part, *, finite: bool = True, **shapes: tuple[int, ...]) -> None:
+    for name, shape in shapes.items():
+        values = getattr(part, name)
+        require(values.shape == shape, f"{name} has the shape {values.shape}, where {shape} is needed")
+        require(not finite or np.isfinite(values).all(), f"{name} is not finite")
+
+
+def require_distinct(names: Sequence[Any], what: str) -> None:
+    require(len(set(names)) == len(names), f"its {what} are not distinct")
+
+
+def require_levels(saved: Sequence[Value]) -> None:
+    levels = read_values(saved)
+    plain = all(isinstance(level, str | int | float) and level == level for level in levels)
+    require(plain, "its levels are not numbers or texts")
+    require_distinct(levels, "levels")
+
+
+def is_rising(values: Any) -> bool:
+    return bool((np.diff(values) > 0).all())
+
+
+def plainest(number: float) -> Any:
+    """The one form of all the spellings of a JSON number: 1.0 is 1, and 100000000000000000000 is 1e20."""
+    if -EXACT_BELOW < number < EXACT_BELOW:
+        return whole if (whole := int(number)) == number else number
+    if math.isfinite(number := float(str(number))):
+        return number
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+
+
+def write_array(values: Numbers) -> Any:
+    if values.size <= MOST_SPELLED:
+        return values.tolist()
+    packed = base64.b64encode(np.ascontiguousarray(values, dtype="<f8").data)
+    return {"shape": list(values.shape), "doubles": packed.decode()}
+
+
+def read_array(saved: Any) -> Numbers:
+    if type(saved) is dict and saved.keys() == {"shape", "doubles"}:
+        return np.frombuffer(base64.b64decode(saved["doubles"], validate=True), "<f8").reshape(saved["shape"]).copy()
+    require(type(saved) is list, "it is not a list of numbers")
+    cells = np.array(saved, dtype=object)
+    for cell in cells.flat:
+        if not (abs(cell) <= sys.float_info.max if type(cell) in (float, int) else cell in NOT_FINITE):
+            raise ValueError(f"{reprlib.repr(cell)} is not a number")
+    return cells.astype(float)
+
+
+def write_value(value: Any) -> Value:
+    """A number goes in quotes if other tools would change its digits or its type, as they turn 2.0 into 2."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, tuple | list):
+        return write_values(value)
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            return {"number": plainest(value)}
+        return {"number": repr(value)} if value.is_integer() else value
+    if isinstance(value, int):
+        return value if abs(value) < EXACT_BELOW else {"number": str(value)}
+    return None if value is None else str(value)
+
+
+def write_values(values: Sequence[Any]) -> tuple[Value, ...]:
+    return tuple(map(write_value, values))
+
+
+def read_value(saved: Value) -> Any:
+    if isinstance(saved, dict):
+        digits = saved.get("number")
+        require(len(saved) == 1 and isinstance(digits, str), f"{reprlib.repr(saved)} is not a value")
+        return int(saved["number"]) if saved["number"].lstrip("-").isdecimal() else float(saved["number"])
+    return read_values(saved) if isinstance(saved, list | tuple) else saved
+
+
+def read_values(saved: Sequence[Value]) -> tuple[Any, ...]:
+    return tuple(map(read_value, saved))
