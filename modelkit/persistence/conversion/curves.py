@@ -167,6 +167,7 @@ def load_interpolant(saved: schema.InterpolantFile, _: Functions) -> Line | Surf
         "values": model.values,
         "slack": model.tolerance,
     }
+    require(model.method in (Line if len(model.inputs) == 1 else Surface).methods, "its method is not known")
     if len(model.inputs) == 1:
-        return _tried(Line(**shared).checked())
-    return _tried(Surface(**shared, rescale=model.rescale, break_ties=model.break_ties).checked())
+        return _tried(Line(**shared))
+    return _tried(Surface(**shared, rescale=model.rescale, break_ties=model.break_ties))
