@@ -57,7 +57,7 @@ class Mailing:
             self.fit,
             mk.plot(self.fit, kind="odds_ratios"),
             f"""
-            ## How firm is the choice?
+            ## How stable is the choice?
             The search was repeated on {stability.glance()["resamples"].item()} bootstrap resamples, and gave
             {stability.glance()["distinct_models"].item()} different models. Chosen in fewer than 70% of them:
             {listed(doubtful) or "none of these terms"}. Where inputs overlap, one stands in for another, so an odds
@@ -72,9 +72,9 @@ class Mailing:
         return [
             f"""
             ## Accuracy on new customers
-            On its own rows the model's AUC is {inside.apparent_auc:.3f}. Repeating the search in each of
-            {self.checked.n_folds} folds gives {inside.auc:.3f}, and the holdout gives {outside.auc:.3f} (95% limits
-            {outside.auc_low:.3f} to {outside.auc_high:.3f}). {self.lift_finding}
+            On its training rows the model's AUC is {inside.apparent_auc:.3f}. Repeating the search in each of
+            {self.checked.n_folds} folds gives {inside.auc:.3f}, and the holdout gives {outside.auc:.3f}
+            (95% confidence interval {outside.auc_low:.3f} to {outside.auc_high:.3f}). {self.lift_finding}
             """,
             self.checked,
             self.holdout,
@@ -149,8 +149,9 @@ class Mailing:
         return (
             f"If a letter costs {self.cost:.2f} and a response earns {self.gain:.2f}, mail from a probability of "
             f"**{self.cutoff:.1%}**. On the holdout that reaches {ruled.reached:.0%} of the responses with "
-            f"{ruled.mailed:.0%} of the letters, and earns {ruled.profit:,.0f} ± {reach:,.0f} (95% limits) per 1,000 "
-            f"customers, where mailing everyone {'earns' if blanket >= 0 else 'loses'} {abs(blanket):,.0f}."
+            f"{ruled.mailed:.0%} of the letters, and earns {ruled.profit:,.0f} ± {reach:,.0f} "
+            "(95% confidence interval) per 1,000 customers, where "
+            f"mailing everyone {'earns' if blanket >= 0 else 'loses'} {abs(blanket):,.0f}."
         )
 
     @property

@@ -82,7 +82,7 @@ ranking = pd.DataFrame(
         "Mean probability, %": (100 * tenths["probability"].mean()).round(1),
         "Expected responses": tenths["probability"].sum().round(),
         "To mail": tenths["mail"].sum(),
-        "With a gap": tenths["filled"].sum(),
+        "With a missing value": tenths["filled"].sum(),
     }
 )
 mailed = ranked[ranked["mail"]]
@@ -117,12 +117,12 @@ report = mk.report(
     """,
     ("Whoever spent anything had responded", leaks.rename_axis("Column")),
     f"""
-    ## Gaps
+    ## Missing values
     {has_gap(customers).mean():.1%} of the customers and {has_gap(prospects).mean():.1%} of the prospects lack some
     input. Dropping them would leave those prospects unranked. Instead a missing number takes the mean of the training
     rows, and a missing category becomes the level Unknown, in training, holdout and prospects alike. Among the
-    {len(gap_rows)} holdout customers with a gap, the model below expects {gap_expected:.0f} responses, and there were
-    {gap_rows["RESPOND"].sum()}.
+    {len(gap_rows)} holdout customers with a missing value, the model below expects {gap_expected:.0f} responses,
+    and there were {gap_rows["RESPOND"].sum()}.
     """,
     ("Missing values, and what stands in for them", gaps.rename_axis("Input")),
     *study.model(meaning),
@@ -135,7 +135,8 @@ report = mk.report(
     ## Ranking the prospects
     Every prospect gets a probability. For {leaning.sum():,} of them ({leaning.mean():.1%}) it rests on a filled value
     of {listed(used).replace(" and ", " or ")}, and is less certain; {leaning[mailed.index].sum():,}
-    of those are above the cut-off. The script's `--ranking` option writes the list itself, with each gap flagged.
+    of those are above the cut-off. The script's `--ranking` option writes the list itself, with each missing
+    value flagged.
     """,
     ("The prospects in tenths, most likely to respond first", ranking.astype(float).rename_axis("Tenth")),
     f"""
@@ -144,13 +145,14 @@ report = mk.report(
     the assumed cost and margin. It also assumes that the prospects behave as the test's customers did.
     """,
     title="Which prospects should get the catalogue?",
-    subtitle="Stepwise logistic regression with a leak and gaps in the data, and a ranked mailing list",
+    subtitle="Stepwise logistic regression with a leak and missing values, and a ranked mailing list",
     findings=[
         advice,
         study.lift_finding,
         study.profit_finding,
         f"The purchase columns leak the response: they give an AUC of {leaky_auc:.3f}, and are left out.",
-        f"{has_gap(prospects).mean():.0%} of the prospects have gaps, which are filled and flagged; none is dropped.",
+        f"{has_gap(prospects).mean():.0%} of the prospects have missing values, which are filled and flagged; "
+        "none is dropped.",
     ],
     brief=True,
 )

@@ -82,8 +82,8 @@ report = mk.report(
     subtitle="Ordinal and multinomial logistic regression, with a search for interactions",
     findings=[
         f"Tenants who feel high influence on the management have **{influence.odds_ratio:.1f} times** the odds of "
-        f"higher satisfaction of those who feel low influence (95% limits {influence.odds_ratio_low:.1f} to "
-        f"{influence.odds_ratio_high:.1f}).",
+        "higher satisfaction of those who feel low influence "
+        f"(95% confidence interval {influence.odds_ratio_low:.1f} to {influence.odds_ratio_high:.1f}).",
         f"In terraced houses those odds are **{terrace.odds_ratio:.2f} times** what they are in tower blocks. With "
         f"high contact with other residents they are {contact.odds_ratio:.1f} times what they are with low.",
         f"The data are consistent with one odds ratio for both thresholds (p = {parallel.p_value:.2f}).",

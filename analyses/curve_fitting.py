@@ -87,8 +87,8 @@ report = mk.report(
     {textbook.r_squared:.3f} to {direct.r_squared:.3f}. Neither recovers m = 5, since the noise is all upward.
     """,
     ("The reciprocal curve, fitted both ways", reciprocals.round(2)),
-    ("The line through 1/y. Its limits, transformed back, open out where y is large.", mk.plot(textbook)),
-    ("Least squares in y itself, with its limits.", mk.plot(direct)),
+    ("The line through 1/y. Its intervals, transformed back, widen where y is large.", mk.plot(textbook)),
+    ("Least squares in y itself, with its intervals.", mk.plot(direct)),
     f"""
     ## Conclusion
     No polynomial or simple transform describes this traffic. A formula written for its shape does: about

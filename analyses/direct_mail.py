@@ -42,8 +42,9 @@ def meaning(name: str) -> str:
     if name[1:] in PRODUCTS:
         return f"{'Band of premiums for' if name[0] == 'P' else 'Number of'} {PRODUCTS[name[1:]]} policies"
     names, text = next((names, text) for names, text in AREA.items() if name in names)
-    own = text.removeprefix("Share ").split(", ")[names.index(name)]
-    return f"The area's {'share ' * text.startswith('Share')}{own[0].lower()}{own[1:]}"
+    subject = text.removeprefix("Share ").split(", ")[names.index(name)]
+    subject = subject[0].lower() + subject[1:]
+    return f"The area's share {subject}" if text.startswith("Share") else f"The area's {subject}"
 
 
 customers = data("ISLR", "Caravan").drop(columns=["rownames", *LEFT_OUT])

@@ -10,7 +10,7 @@ full = mk.ols("OXYGEN ~ .", fitness)
 checks = mk.diagnose(full)
 table = full.tidy().set_index("term").drop("Intercept")
 clear = table.index[table["p_value"] < 0.05].tolist()
-idle = table.index.drop(clear).tolist()
+unclear = table.index.drop(clear).tolist()
 
 run_only = mk.ols("OXYGEN ~ RUNTIME", fitness)
 smaller = mk.ols(f"OXYGEN ~ {' + '.join(clear)}", fitness)
@@ -44,7 +44,7 @@ report = mk.report(
     f"""
     ## The model
     All {len(full.terms)} inputs together explain {full.r_squared:.1%} of the variation in uptake. {listed(clear)} are
-    significant at 5%; {listed(idle)} are not.
+    significant at 5%; {listed(unclear)} are not.
     """,
     full,
     f"""
@@ -60,7 +60,7 @@ report = mk.report(
     checks,
     f"""
     ## How much is needed?
-    Adding the other clear inputs to run time gives p = {gain_p:.3f}. Adding {listed(idle)} after those gives
+    Adding the other clear inputs to run time gives p = {gain_p:.3f}. Adding {listed(unclear)} after those gives
     p = {loss_p:.2f}. The middle model was chosen by looking at this same data, so its figures are a little flattering.
     """,
     compared,
@@ -71,7 +71,8 @@ report = mk.report(
     {left_out_error(run_only):.2f} ml/kg/min (root mean square) with run time alone, by {left_out_error(smaller):.2f}
     with {len(clear)} inputs and by {left_out_error(full):.2f} with all {len(full.terms)}, against a standard deviation
     of {fitness["OXYGEN"].std():.2f} between people. From a ten-minute run alone, expect an uptake of
-    {runner["estimate"]:.1f}, with 95% prediction limits of {runner["lower"]:.1f} to {runner["upper"]:.1f}: enough to
+    {runner["estimate"]:.1f}, with a 95% prediction interval of
+    {runner["lower"]:.1f} to {runner["upper"]:.1f}: enough to
     screen people, but not to replace the laboratory for any one of them.
     """,
     title="Can a timed run measure aerobic fitness?",
@@ -79,9 +80,10 @@ report = mk.report(
     findings=[
         f"Run time alone explains **{run_only.r_squared:.0%}** of the variation in oxygen uptake, and all "
         f"{len(full.terms)} inputs **{full.r_squared:.0%}**.",
-        f"Other things being equal, each extra minute goes with an uptake lower by {-minute['estimate']:.2f} ml/kg/min "
-        f"(95% limits {-minute['conf_high']:.2f} to {-minute['conf_low']:.2f}).",
-        f"{listed(clear)} are significant at 5%. {listed(idle)} add nothing clear.",
+        "Other things being equal, each extra minute is associated with an uptake lower by "
+        f"{-minute['estimate']:.2f} ml/kg/min "
+        f"(95% confidence interval {-minute['conf_high']:.2f} to {-minute['conf_low']:.2f}).",
+        f"{listed(clear)} are significant at 5%. {listed(unclear)} add nothing clear.",
         f"For one person, a prediction from run time alone is good to about "
         f"±{(runner['upper'] - runner['lower']) / 2:.0f} ml/kg/min.",
     ],

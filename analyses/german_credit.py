@@ -95,10 +95,12 @@ report = mk.report(
     card,
     f"""
     ## The checks
-    On its own rows the card has an AUC of {auc.apparent_auc:.3f}. Repeating the binning and the selection in each of
-    ten folds gives {auc.auc:.3f}, which is the figure to expect. Fitting all points jointly gives {joint:.3f}.
+    On its training rows the card has an AUC of {auc.apparent_auc:.3f}.
+    Repeating the binning and the selection in each of ten folds gives {auc.auc:.3f}, which is the figure to expect.
+    Fitting all points jointly gives {joint:.3f}.
 
-    On the held-out rows the AUC is {holdout.auc:.3f} (95% limits {holdout.auc_low:.3f} to {holdout.auc_high:.3f}).
+    On the held-out rows the AUC is {holdout.auc:.3f}
+    (95% confidence interval {holdout.auc_low:.3f} to {holdout.auc_high:.3f}).
     There, {thirds.iloc[0]:.0%} of the lowest-scoring third were bad, against {thirds.iloc[-1]:.0%} of the highest.
     The chart sets their bad rates beside those of training, for {listed(strongest)}.
     """,
@@ -135,7 +137,7 @@ report = mk.report(
     subtitle="Binning with a manual edit, points and reasons, cross-validation, and export to SQL",
     findings=[
         f"A card of {len(card.variables)} variables has a cross-validated AUC of **{auc.auc:.3f}**, and "
-        f"{holdout.auc:.3f} on the holdout. The {auc.apparent_auc:.3f} on its own rows is too hopeful.",
+        f"{holdout.auc:.3f} on the holdout. The {auc.apparent_auc:.3f} on its training rows is optimistic.",
         f"By information value, the strongest variables are {listed(strongest[:3])}.",
         f"Sex, marital status and nationality are left out. They would change the cross-validated AUC by "
         f"{with_protected - unedited:+.3f}.",

@@ -39,7 +39,7 @@ WORDING = {
 train, test = mk.split(loans, test=0.3, stratify="BAD", seed=0)
 bins = (
     mk.woe_bins("BAD ~ .", train)
-    .cut("VALUE", [50_000, 90_000], why="The automatic bins rise and fall among dear homes, which no reason explains.")
+    .cut("VALUE", [50_000, 90_000], why="The automatic bins rise and fall among expensive homes for no known reason.")
     .cut("YOJ", [6, 21], why="The automatic bins reward a job that has only just begun.")
     .cut("DEBTINC", [30, 35, 40, 43, 45], why="The automatic bins take points for a very low ratio, on few loans.")
     .cut("LOAN", [6_000, 15_000], why="The automatic bins single out round amounts, which an applicant could dodge.")
@@ -62,7 +62,7 @@ decision = (
     f"A cut-off of {cutoff:g} approves {choice.approval_rate:.0%} of the holdout. Of those, {choice.bad_rate:.1%} go "
     f"bad, against {holdout.event_rate:.1%} of all; the card predicts {expected:.1%} for them."
 )
-gap, unvalued = (loans.groupby(loans[name].isna())["BAD"].agg(["size", "mean"]) for name in ("DEBTINC", "VALUE"))
+blank, unvalued = (loans.groupby(loans[name].isna())["BAD"].agg(["size", "mean"]) for name in ("DEBTINC", "VALUE"))
 
 report = mk.report(
     f"""
@@ -88,19 +88,20 @@ report = mk.report(
     {decision} Plan on the observed rate.
 
     A validator should not accept it yet.
-    `DEBTINC` is missing for {gap["size"][True]:,} loans, and {gap["mean"][True]:.0%} of
-    those are bad, against {gap["mean"][False]:.0%} of the rest. If the ratio was already blank on the application, the
-    card is right to use that. If it went missing because the loan went bad, it is a leak, and the card without it has
-    an AUC of {without:.3f}. The same doubt attaches to `VALUE`: it is missing for {unvalued["size"][True]} loans, and
-    {unvalued["mean"][True]:.0%} of those are bad. The data cannot settle either; the bank's records can.
+    `DEBTINC` is missing for {blank["size"][True]:,} loans, and {blank["mean"][True]:.0%} of
+    those are bad, against {blank["mean"][False]:.0%} of the rest. If the ratio was already blank on the application,
+    the card is right to use that. If it went missing because the loan went bad, it is a leak, and the card without it
+    has an AUC of {without:.3f}. The same doubt attaches to `VALUE`: it is missing for {unvalued["size"][True]} loans,
+    and {unvalued["mean"][True]:.0%} of those are bad. The data cannot settle either; the bank's records can.
     """,
     title="Model document: a scorecard for home-equity loans",
     subtitle="Weight-of-evidence bins, holdout validation, segments, a cut-off and reasons",
     findings=[
-        f"On the holdout the card has an AUC of **{holdout.auc:.3f}** (95% limits {holdout.auc_low:.3f} to "
-        f"{holdout.auc_high:.3f}), but only {without:.3f} without `DEBTINC`, whose gaps may leak the outcome.",
-        f"That ratio is missing for {gap['size'][True] / len(loans):.0%} of the loans, and {gap['mean'][True]:.0%} of "
-        "those are bad. Find out why it is missing before the card is used.",
+        f"On the holdout the card has an AUC of **{holdout.auc:.3f}** "
+        f"(95% confidence interval {holdout.auc_low:.3f} to {holdout.auc_high:.3f}), but only {without:.3f} "
+        "without `DEBTINC`, whose missing values may leak the outcome.",
+        f"That ratio is missing for {blank['size'][True] / len(loans):.0%} of the loans, and "
+        f"{blank['mean'][True]:.0%} of those are bad. Find out why it is missing before the card is used.",
         decision,
     ],
 )

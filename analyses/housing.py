@@ -1,4 +1,4 @@
-"""What went with the value of homes in Boston in 1970?"""
+"""What is associated with the value of homes in Boston in 1970?"""
 
 import numpy as np
 import pandas as pd
@@ -28,11 +28,11 @@ def percent_change(term: str, step: float = 1) -> str:
     row = final.tidy().set_index("term").loc[term]
     change, *limits = np.abs(np.expm1(step * row[["estimate", "conf_low", "conf_high"]].to_numpy(float)))
     direction = "higher" if row["estimate"] > 0 else "lower"
-    return f"{change:.1%} {direction} (95% limits {min(limits):.1%} to {max(limits):.1%})"
+    return f"{change:.1%} {direction} (95% confidence interval {min(limits):.1%} to {max(limits):.1%})"
 
 
 strongest = standardized(final).abs().nlargest(3).index.tolist()
-idle = [term for term in final.terms if term not in significant(final)]
+unclear = [term for term in final.terms if term not in significant(final)]
 fragile = [term for term in final.terms if term in significant(final) - significant(uncapped)]
 moved_by_b = (standardized(with_b) - standardized(without_b)).abs().max()
 flagged = mk.diagnose(final).tidy().query("flagged")["check"].str.lower().tolist()
@@ -95,7 +95,7 @@ errors.loc["With suggestions, found again in each fold"] = errors["Apparent"].il
 report = mk.report(
     f"""
     ## The question
-    Which features of a neighbourhood went with the value of its homes, and by how much?
+    Which features of a neighbourhood are associated with the value of its homes, and by how much?
 
     ## The data
     {len(housing)} Boston census tracts of 1970, which Harrison and Rubinfeld (1978) gathered to estimate what people
@@ -144,7 +144,7 @@ report = mk.report(
     mk.plot(stepwise),
     mk.plot(searches["subsets"]),
     f"""
-    The choice is less firm than it looks: {stability.glance()["same_model"].item():.0%} of
+    The choice is less stable than it looks: {stability.glance()["same_model"].item():.0%} of
     {stability.glance()["resamples"].item()} bootstrap resamples give the very same stepwise model. Of its terms,
     {rates["term"].iloc[-1]} is the least sure, and is chosen in {rates["inclusion"].iloc[-1]:.0%}.
     """,
@@ -166,16 +166,17 @@ report = mk.report(
     Of the {len(final.terms)} inputs, {listed(strongest)} have the largest standardized coefficients. But RAD and TAX
     have a correlation of {housing["RAD"].corr(housing["TAX"]):.2f} and opposite signs, so they largely cancel. On the
     authors' own question: where nitrogen oxides are higher by 0.1 parts per 10 million and the other inputs are the
-    same, value is {percent_change("NOX", 0.1)}. Given the rest, there is no clear evidence for {listed(idle)}.
+    same, value is {percent_change("NOX", 0.1)}. Given the rest, there is no clear evidence for {listed(unclear)}.
 
     For prediction, the shape of the model matters more than the choice of inputs: the cross-validated error is
     {errors["Cross-validated"].iloc[0]:.3f} with all inputs, {before:.3f} after selection, and {after:.3f} with the
     suggested terms as well.
 
     These are associations between tracts, not the effects of changing one. The checks still flag {listed(flagged)}.
-    Neighbouring rows are neighbouring tracts, which are not independent, so even the robust limits are too narrow.
+    Neighbouring rows are neighbouring tracts, which are not independent, so even the robust confidence intervals
+    are too narrow.
     """,
-    title="What went with the value of Boston's homes?",
+    title="What is associated with the value of Boston's homes?",
     subtitle="Linear regression with robust errors, four searches for inputs, and cross-validation",
     findings=[
         f"{len(final.terms)} features of a tract explain **{final.r_squared:.0%}** of the variation in the logarithm "
@@ -189,7 +190,7 @@ report = mk.report(
         f"Column `B` is derived from race and is left out. On the dollar scale, that lowers R² from "
         f"{with_b.r_squared:.3f} to {without_b.r_squared:.3f}.",
         f"Values are capped at {cap:.0f} thousand dollars in {capped.sum()} tracts, so the model says little about "
-        "the dearest neighbourhoods.",
+        "the most expensive neighbourhoods.",
     ],
 )
 publish(report, "housing")

@@ -44,7 +44,7 @@ first, last, worst = months.iloc[0], months.iloc[-1], months.loc[months["psi"].i
 movers = shifts[(shifts["period"] == last.period) & (shifts["variable"] != "score")].nlargest(3, "points")
 moved = listed([f"`{row.variable}` ({row.points:+.1f})" for row in movers.itertuples()])
 
-widest = card.tidy().groupby("variable")["points"].agg(lambda own: own.max() - own.min()).nlargest(4).index.tolist()
+widest = card.tidy().groupby("variable")["points"].agg(lambda bins: bins.max() - bins.min()).nlargest(4).index.tolist()
 
 level = (
     f"The bad rate falls from {first.event_rate:.1%} in {first.period} to {last.event_rate:.1%} in {last.period}, "
@@ -99,7 +99,7 @@ report = mk.report(
     {population} By {last.period} the mean score has moved by {last.points:+.1f} points, most of all through {moved}.
     {ranking}
 
-    {level} The PSI, which needs no outcomes, gives little warning of so large a gap.
+    {level} The PSI, which needs no outcomes, gives little warning of so large a difference.
     Yet the card should not be rescaled on this evidence:
     the later loans have had less time to go bad, and the file, which has {first.n:,.0f} loans for
     {first.period} and {last.n:,.0f} for {last.period}, may hold only those whose outcome was already settled. Compare

@@ -87,14 +87,14 @@ report = mk.report(
     f"The least-squares line is {equation(repairs)}.",
     repairs,
     mk.plot(repairs),
-    ("Predictions with 95% limits, for the mean of all such machines and for a single one", forecast),
+    ("Predictions with 95% intervals, for the mean of all such machines and for a single one", forecast),
     f"""
     At {ages["age"][1]} months the line gives {mean["estimate"][1]:.1f}. The oldest machine seen was
-    {machines["age"].max()} months old, so that is an extrapolation, and its limits hold only if the line stays
+    {machines["age"].max()} months old, so that is an extrapolation, and its intervals hold only if the line stays
     straight. {worries(repairs)}
 
     ## Testing: reservations and sales
-    Do reservations tell anything about sales? A t test divides each estimate by its standard error.
+    Are reservations associated with sales? A t test divides each estimate by its standard error.
     """,
     as_rows(bookings),
     booked,
@@ -122,17 +122,19 @@ report = mk.report(
     eating,
     mk.plot(eating, "coefficients"),
     f"""
-    The fit is {equation(eating)}. In standard deviations the order is {listed(ranked)}. The limits are wide, and at
+    The fit is {equation(eating)}. In standard deviations the order is {listed(ranked)}. The confidence intervals
+    are wide, and at
     5% the evidence is clear for {listed(effects.query("p_value < 0.05").index.tolist()) or "none of them"}.
     {worries(eating)}
     """,
     title="Four lessons in least squares",
-    subtitle="Prediction limits, t tests, the analysis of variance and standardized coefficients",
+    subtitle="Prediction intervals, t tests, the analysis of variance and standardized coefficients",
     brief=True,
     findings=[
         f"Repairs cost {repairs.coefficients['age']:.2f} more for each month of age. The figure for "
         f"{ages['age'][1]} months, {mean['estimate'][1]:.1f}, is an extrapolation.",
-        f"Each reservation goes with {slope.estimate:.2f} more sales (95% limits {slope.conf_low:.2f} to "
+        f"Each reservation is associated with {slope.estimate:.2f} more sales "
+        f"(95% confidence interval {slope.conf_low:.2f} to "
         f"{slope.conf_high:.2f}).",
         f"Population and income explain {selling.r_squared:.0%} of the variation in dealers' sales.",
         f"For a family's food spending, {ranked[0]} has the largest standardized coefficient, but ten families cannot "
