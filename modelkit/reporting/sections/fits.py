@@ -1,13 +1,13 @@
 """The section of a regression: its tables and charts, then its accuracy and checks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.result import Result
 from modelkit.core.summary import Column, Table
 from modelkit.diagnostics.diagnose import Diagnostics, diagnose
 from modelkit.evaluation.binary_validation import BinaryValidation
@@ -45,18 +45,23 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
     if fit.family.kind == "binary" and affordable and fit.df_model:
         pieces.append(_marginal_effects(fit))
     pieces += _charts(fit, _chart_kinds(fit))
-    if fit.streamed:
+    if not fit.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
         pieces += [UNCHECKED] if is_exact(fit) else [chart_of(fit, "residuals"), UNCHECKED]
-    section = printed(fit, *pieces, findings=fit_findings(fit, tests), method=_method(fit))
+    findings = fit_findings(fit, tests)
+    for check in _checks(fit, others):
+        subsection = section_of(check, others)
+        pieces += [Subheading(subsection.title), *subsection.pieces]
+        findings += subsection.findings
+    return printed(fit, *pieces, findings=findings, method=_method(fit))
 
+
+def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
+    """The validation and diagnostics that go with a fit, unless they are among the `others` in the report."""
     shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
-    validated = BinaryValidation in shown or ClassValidation in shown
-    parts = [validate(fit)] if fit.family.kind != "number" and not validated else []
-    for part in [*parts, *([] if Diagnostics in shown or fit.streamed else [diagnose(fit)])]:
-        subsection = section_of(part, others)
-        pieces = [*section.pieces, Subheading(subsection.title), *subsection.pieces]
-        section = replace(section, pieces=pieces, findings=[*section.findings, *subsection.findings])
-    return section
+    if fit.family.kind != "number" and BinaryValidation not in shown and ClassValidation not in shown:
+        yield validate(fit)
+    if fit.holds_rows and Diagnostics not in shown:
+        yield diagnose(fit)
 
 
 def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:

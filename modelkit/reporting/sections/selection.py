@@ -30,8 +30,7 @@ def selection_section(selection: Selection, others: Sequence[object]) -> Section
         findings += overfitting_findings(selection.best)
         for part in summary_of(selection.best).parts:
             if isinstance(part, Table) and part.columns[0].label == "Term":
-                where = "of" if part.caption == "Coefficients" else "in"
-                caption = f"{part.caption} {where} the chosen model, whose p-values are optimistic"
+                caption = f"{part.caption}, for the chosen model, whose p-values are optimistic"
                 pieces.append(replace(part, caption=caption))
     return printed(selection, *pieces, findings=findings, method=_method(selection))
 
