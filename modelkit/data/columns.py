@@ -14,6 +14,8 @@ from modelkit.core.wording import counted, quoted, quoted_listing
 from modelkit.data.levels import Spellings, are_numbers
 
 Kind = Literal["number", "date", "duration", "boolean", "category"]
+PLACE_IN_SOURCE = "(place in the source)"
+"""The name of the index of rows that are read in batches, of which only some are ever at hand."""
 _BITS = {b"\0": 0, b"\1": 1}
 """How MySQL's drivers give a BIT(1)."""
 
@@ -192,4 +194,8 @@ def naming_rows(labels: pd.Index, chosen: Array) -> str:
     if making_notes():
         return counted(count, "row")
     first = quoted_listing(labels[np.flatnonzero(chosen)[:4]])
-    return f"{counted(count, 'row')} ({'the first at ' if count > 4 else ''}index {first})"
+    if labels.name == PLACE_IN_SOURCE:
+        return f"at least {counted(count, 'row')} (at index {first} in the source)"
+    if count > 4:
+        return f"{counted(count, 'row')} (the first at index {first})"
+    return f"{counted(count, 'row')} (index {first})"

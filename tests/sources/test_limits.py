@@ -216,7 +216,7 @@ def test_a_query_that_draws_a_new_sample_at_each_pass_is_refused(duck, formula):
     [
         ("i AS y, i AS x", 0, "no rows"),
         ("i AS y, NULL::DOUBLE AS x", 50, "No row is complete.*x in 50"),
-        ("i AS y, 1 / (i - 7) AS x", 50, r"infinite in 1 row \(index 7\).*first batch"),
+        ("i AS y, 1 / (i - 7) AS x", 50, r"infinite in at least 1 row \(at index 7 in the source\)"),
         ("i AS y, 'id' || i AS x", 20_000, "'x' has more than 10,000 levels"),
         ("i AS y, [i] AS x", 50, "must hold only numbers"),
         ("1 AS y, i AS x", 5000, "nothing to explain"),

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.wording import quoted
 from modelkit.data.batches import RowSource, needs_memory
+from modelkit.data.columns import PLACE_IN_SOURCE
 from modelkit.data.frames import with_sorted_levels
 from modelkit.data.sources.stream import Stream
 
@@ -87,7 +88,7 @@ def as_batch(table: pa.Table, start: int) -> pd.DataFrame:
         if isinstance(values.dtype, pd.CategoricalDtype):
             values = with_sorted_levels(values)
         columns[name] = values.array
-    return pd.DataFrame(columns, index=pd.RangeIndex(start, start + len(table)), copy=False)
+    return pd.DataFrame(columns, index=pd.RangeIndex(start, start + len(table), name=PLACE_IN_SOURCE), copy=False)
 
 
 def _require_finite_times(name: str, times: pa.ChunkedArray) -> None:

@@ -241,13 +241,7 @@ class _CachedStream(Stream):
 
 
 def _through(steps: Iterable[Step], batch: Any) -> Any:
-    try:
-        for step in steps:
-            if (batch := step(batch)) is None:
-                break
-    except DataError as error:
-        if "index " not in str(error):
-            raise
-        caveat = "Only the first batch with this fault was counted; an index is a row's place in the source."
-        raise DataError(f"{error} {caveat}") from error.__cause__
+    for step in steps:
+        if (batch := step(batch)) is None:
+            break
     return batch
