@@ -1,6 +1,7 @@
 """A factor as it was at fit time: its levels and contrast, or its number of columns."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -10,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError
+from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.wording import counted, quoted, quoted_listing
 from modelkit.data.columns import Coded, as_coded, naming_rows
 from modelkit.data.identifiers import labels_rows
 from modelkit.data.variables import Variable
 from modelkit.formulas.contrasts import Treatment
-from modelkit.formulas.expressions import Expression, Name
-from modelkit.formulas.functions import Categorized
+from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
+from modelkit.formulas.functions import CATEGORIZING, RELATIONS, Categorized, as_moment
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,3 +164,46 @@ def _require_real_text(expression: Expression, levels: tuple[Any, ...]) -> None:
             f"Column {quoted(expression.name)} holds numbers as text{cause}. Convert it with pandas.to_numeric, "
             f"or write C({expression.code}) if its {len(levels):,} values are categories."
         )
+
+
+def require_clear_comparisons(expression: Expression, variables: Mapping[str, Variable]) -> None:
+    """Raise if text is compared in another order than its column's own, or a date with what is on another clock."""
+    if isinstance(expression.node, Name):
+        return
+    for call in calls_in([expression.node]):
+        if call.function not in (*RELATIONS, "in", "not in"):
+            continue
+        for own, other in (call.arguments, call.arguments[::-1]):
+            column = _column(own)
+            if column is not None and (fault := _fault(call.function, variables[column], other)):
+                raise FormulaError(f"Cannot calculate {expression.name}: {fault}.")
+
+
+def _column(node: Node) -> str | None:
+    while isinstance(node, Call) and node.function in ("I", *CATEGORIZING) and node.arguments:
+        node = node.arguments[0]
+    return node.column if isinstance(node, Name) else None
+
+
+def _fault(relation: str, variable: Variable, other: Node) -> str | None:
+    if variable.categorical:
+        text = [level for level in variable.levels if isinstance(level, str)]
+        if relation[0] in "<>" and text != sorted(text):
+            return (
+                f"text is compared alphabetically, but the order of {variable.name} is {quoted_listing(text)}. "
+                f"List the levels that you mean, as in {variable.name} in {quoted(text[-2:])}"
+            )
+        return None
+    values = other.value if isinstance(other, Constant) else ()
+    for value in values if isinstance(values, tuple) else [values]:
+        if (moment := as_moment(value)) is None:
+            continue
+        if variable.kind != "date":
+            return f"{quoted(value)} is a date, but {variable.name} does not hold dates"
+        if moment.tz is not None and variable.zone is None:
+            return f"{quoted(value)} has an offset from UTC, but {variable.name} has no time zone"
+        if moment.tz is None and variable.zone is not None:
+            local = moment.tz_localize(variable.zone, ambiguous=True, nonexistent="shift_forward")
+            if local.utcoffset() != pd.Timedelta(0):
+                return f"{variable.name} has a time zone, so the date needs its offset: {quoted(local.isoformat())}"
+    return None

@@ -13,7 +13,7 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import Coded
 from modelkit.data.read_options import ReadOptions
 from modelkit.data.variables import Variable
-from modelkit.formulas import learned
+from modelkit.formulas import transforms as learned
 from modelkit.formulas.coding import code_terms
 from modelkit.formulas.contrasts import PatsyContrast, Treatment
 from modelkit.formulas.design import Design
