@@ -21,9 +21,9 @@ from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.expressions import Call, Constant, Expression, Node, calls_in
 from modelkit.formulas.functions import STEPPING, as_floats
 from modelkit.formulas.interpreting import UnknownColumn, read_expression
-from modelkit.formulas.learned import LEARNED, Rescaling
 from modelkit.formulas.parsing import FormulaColumnError
-from modelkit.formulas.tokens import Mistake, as_code, tokenize
+from modelkit.formulas.tokens import ParseError, as_code, tokenize
+from modelkit.formulas.transforms import LEARNED, Rescaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,14 +185,14 @@ def read_model(
         tokens = tokenize(text)
         tildes = [position for position, token in enumerate(tokens) if token.text == "~"]
         if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
-            raise Mistake('A formula needs a response, one ~ and the curve: "y ~ a*exp(b*x)".', 0, len(text))
+            raise ParseError('A formula needs a response, one ~ and the curve: "y ~ a*exp(b*x)".', 0, len(text))
         names = ColumnNames([*columns.all, *parameters])
         sides = tokens[: tildes[0]], tokens[tildes[0] + 1 :]
         left, right = (read_expression(side, names, functions, saved=saved) for side in sides)
-    except Mistake as mistake:
+    except ParseError as mistake:
         if dotted := re.search(r"(?<!\d)\.[*/^]|(?<=[A-Za-z_]\d)\.[*/^]", text):
             advice = "Write *, / and ^ without MATLAB's dot: they already work row by row."
-            raise FormulaError(Mistake(advice, *dotted.span()).located(text)) from None
+            raise FormulaError(ParseError(advice, *dotted.span()).located(text)) from None
         if isinstance(mistake, UnknownColumn):
             hint = "If it is a parameter, give it a value in start=."
             raise FormulaColumnError(f"{mistake.located(text)}\n{hint}") from None

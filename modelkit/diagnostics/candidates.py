@@ -16,8 +16,8 @@ from modelkit.diagnostics.score_tests import ExtraColumns
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.expressions import Name
-from modelkit.formulas.learned import ns
 from modelkit.formulas.terms import Term
+from modelkit.formulas.transforms import ns
 from modelkit.models.fit import Fit
 
 MOST_COLUMNS = 50

@@ -13,7 +13,7 @@ from modelkit.diagnostics.influence import FULL_LEVERAGE, row_precision
 from modelkit.diagnostics.residual_tests import Statistic
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
-from modelkit.formulas.learned import lump_advice
+from modelkit.formulas.transforms import lump_advice
 from modelkit.metrics.calibration import HosmerLemeshow
 from modelkit.models.fit import Fit
 

@@ -25,8 +25,8 @@ from modelkit.data.missing_codes import Code, codes_in, codes_note, sample_codes
 from modelkit.data.sample import any_of
 from modelkit.data.variables import Variable
 from modelkit.formulas.evaluation import Functions, checked_functions
-from modelkit.formulas.learned import lump_advice
 from modelkit.formulas.parsing import parse, require_text
+from modelkit.formulas.transforms import lump_advice
 from modelkit.metrics.calibration import wilson_limits
 from modelkit.models.families.registry import response_alone
 from modelkit.models.rare_levels import are_rare

@@ -15,9 +15,9 @@ from modelkit.core.errors import FormulaError
 from modelkit.formulas.contrasts import Coding, code_levels
 from modelkit.formulas.expressions import Expression
 from modelkit.formulas.factors import Factor
-from modelkit.formulas.learned import lump_advice
 from modelkit.formulas.parsing import Formula
 from modelkit.formulas.terms import Term
+from modelkit.formulas.transforms import lump_advice
 
 MAX_COLUMNS = 10_000
 INTERCEPT = Term(())

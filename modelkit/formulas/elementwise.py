@@ -8,7 +8,7 @@ from scipy import special
 
 from modelkit.core.arrays import Array
 from modelkit.core.wording import counted
-from modelkit.formulas.learned import require_whole
+from modelkit.formulas.transforms import require_whole
 
 
 class Elementwise(NamedTuple):

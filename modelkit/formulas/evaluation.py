@@ -16,7 +16,7 @@ from modelkit.data.columns import Coded, Values, as_coded, clean
 from modelkit.data.variables import Variable
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node
 from modelkit.formulas.functions import CATEGORIZING, FUNCTIONS, Categorized, as_floats
-from modelkit.formulas.learned import LEARNED
+from modelkit.formulas.transforms import LEARNED
 
 Functions = Mapping[str, Callable[..., Any]]
 

@@ -17,8 +17,8 @@ from modelkit.data.columns import Coded, as_coded, plain_level
 from modelkit.data.float32 import float32_near
 from modelkit.formulas.contrasts import CONTRASTS, Treatment
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS, in_full
-from modelkit.formulas.learned import LEARNED, require_flags
 from modelkit.formulas.tokens import MAX_LENGTH
+from modelkit.formulas.transforms import LEARNED, require_flags
 
 
 class Intervals(NamedTuple):

@@ -19,11 +19,11 @@ from modelkit.formulas.contrasts import CONTRASTS
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS
 from modelkit.formulas.expressions import MAX_DEPTH, Call, Constant, Expression, Name, Node, calls_in
 from modelkit.formulas.functions import ARITHMETIC, BATCH_SUMMARIES, CATEGORIZING, CONDITIONS, CONSTANTS, FUNCTIONS
-from modelkit.formulas.learned import LEARNED
-from modelkit.formulas.tokens import Mistake, Token, as_code
+from modelkit.formulas.tokens import ParseError, Token, as_code
+from modelkit.formulas.transforms import LEARNED
 
 
-class UnknownColumn(Mistake):
+class UnknownColumn(ParseError):
     """The formula is sound, but names a column that the data lacks."""
 
 
@@ -81,7 +81,7 @@ def _column(token: Token, columns: ColumnNames) -> str:
         return columns.find(token.column, user="The formula")
     except DataError as error:
         if token.text in _FROM_R:
-            raise Mistake(_FROM_R[token.text], token.start, token.end) from None
+            raise ParseError(_FROM_R[token.text], token.start, token.end) from None
         raise UnknownColumn(str(error), token.start, token.end) from None
 
 
@@ -118,10 +118,10 @@ class _Reader:
 
         return re.sub(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|_(\d+)""", spell, text)
 
-    def _mistake(self, message: str, token: Token | None = None) -> Mistake:
-        return Mistake(message, (token or self.tokens[0]).start, (token or self.tokens[-1]).end)
+    def _mistake(self, message: str, token: Token | None = None) -> ParseError:
+        return ParseError(message, (token or self.tokens[0]).start, (token or self.tokens[-1]).end)
 
-    def _too_deep(self) -> Mistake:
+    def _too_deep(self) -> ParseError:
         return self._mistake(f"This has over {MAX_DEPTH} operations in a row. Calculate it as a column first.")
 
     def _node(self, tree: ast.expr, depth: int) -> Node:
@@ -232,9 +232,9 @@ def refuse_misreadings(tokens: Sequence[Token], node: Node, own: Collection[str]
     _refuse_tokens(tokens)
     for call in calls_in([node]):
         if len(dict(call.options)) < len(call.options):
-            raise Mistake(f"An option of {call.function}() is given twice.", tokens[0].start, tokens[-1].end)
+            raise ParseError(f"An option of {call.function}() is given twice.", tokens[0].start, tokens[-1].end)
         if call.function not in own and (fault := _fault_in(call)):
-            raise Mistake(fault, tokens[0].start, tokens[-1].end)
+            raise ParseError(fault, tokens[0].start, tokens[-1].end)
 
 
 def _refuse_tokens(tokens: Sequence[Token]) -> None:
@@ -242,10 +242,10 @@ def _refuse_tokens(tokens: Sequence[Token]) -> None:
     pending = [""]
     for before, token in pairwise([Token("symbol", "(", 0, 0), *tokens]):
         if before.kind == token.kind == "string":
-            raise Mistake("A comma is missing before this.", token.start, token.end)
+            raise ParseError("A comma is missing before this.", token.start, token.end)
         if pending[-1] in _LOOSER_IN_R.get(token.text, ()):
             advice = f"R takes {token.text} before {pending[-1]}, and Python after it. Add brackets to say which."
-            raise Mistake(advice, token.start, token.end)
+            raise ParseError(advice, token.start, token.end)
         follows_value = before.text in (")", "]") or before.is_name or before.kind in ("number", "string")
         if token.text in ("(", "["):
             pending.append("")

@@ -12,7 +12,7 @@ from modelkit.data.frames import ColumnNames
 from modelkit.formulas.expressions import Expression
 from modelkit.formulas.interpreting import UnknownColumn, read_expression
 from modelkit.formulas.terms import AlgebraError, Term, Terms, margins_first
-from modelkit.formulas.tokens import MAX_NESTING, Mistake, Token, as_code, needs_backticks, tokenize
+from modelkit.formulas.tokens import MAX_NESTING, ParseError, Token, as_code, needs_backticks, tokenize
 
 _PRECEDENCE = {"~": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "**": 5, "^": 5}
 _SIGNS = ("+", "-")
@@ -56,9 +56,9 @@ class _TreeReader:
             raise self._missing()
         self.at += 1
 
-    def _missing(self) -> Mistake:
+    def _missing(self) -> ParseError:
         token = self.tokens[min(self.at, len(self.tokens) - 1)]
-        return Mistake("A term or an operator is missing here.", token.start, token.end)
+        return ParseError("A term or an operator is missing here.", token.start, token.end)
 
     def _operand(self) -> Tree:
         first, text = self.at, self.texts[self.at]
@@ -169,12 +169,12 @@ def parse_response(text: str, columns: ColumnNames, *, functions: Collection[str
 def _locating(text: str, columns: ColumnNames) -> Iterator[None]:
     try:
         yield
-    except Mistake as mistake:
+    except ParseError as mistake:
         kind = FormulaColumnError if isinstance(mistake, UnknownColumn) else FormulaError
         raise kind(mistake.located(text) + _backtick_advice(text, columns, mistake)) from None
 
 
-def _backtick_advice(text: str, columns: ColumnNames, mistake: Mistake) -> str:
+def _backtick_advice(text: str, columns: ColumnNames, mistake: ParseError) -> str:
     for name in sorted(filter(needs_backticks, columns.all), key=len, reverse=True):
         near = text[max(mistake.start - len(name) + 1, 0) : mistake.end + len(name) - 1]
         if name.strip() and name.casefold() in near.casefold() and as_code(name) not in text:
@@ -187,7 +187,7 @@ class _Parser:
         self.text, self.columns, self.functions, self.saved = text, columns, functions, saved
         self.tokens, self.steps = tokenize(text), 0
         if "~" not in text or text.lstrip().startswith("~"):
-            raise Mistake('A formula needs a response, then ~, then the inputs: "y ~ x".', 0, len(text))
+            raise ParseError('A formula needs a response, then ~, then the inputs: "y ~ x".', 0, len(text))
 
     def formula(self, reserved: Collection[str | None]) -> Formula:
         left, right = self._sides()
@@ -195,9 +195,9 @@ class _Parser:
         self.reserved = {*reserved, *response.columns}
         terms = self._terms(right)
         if Term((response,)) in terms.members:
-            raise Mistake(f"The response {response.name} is also among the inputs.", *self._span(right))
+            raise ParseError(f"The response {response.name} is also among the inputs.", *self._span(right))
         if terms.intercept is False and not terms.members:
-            raise Mistake("This leaves nothing to fit: no term and no intercept.", *self._span(right))
+            raise ParseError("This leaves nothing to fit: no term and no intercept.", *self._span(right))
         return Formula(self.text.strip(), response, margins_first(terms.members), terms.intercept is not False)
 
     def response(self) -> Expression:
@@ -206,13 +206,13 @@ class _Parser:
     def _sides(self) -> tuple[Tree, ...]:
         tree = read_tree(self.tokens)
         if tree.kind != "~" or tree.operands[0].kind == "~":
-            raise Mistake(_ONE_TILDE, 0, len(self.text))
+            raise ParseError(_ONE_TILDE, 0, len(self.text))
         return tree.operands
 
     def _response(self, tree: Tree) -> Expression:
         if tree.kind != "factor":
             advice = f" For arithmetic, write I({self._written(tree)})." if tree.operands else ""
-            raise Mistake(f"The response must be one column or expression.{advice}", *self._span(tree))
+            raise ParseError(f"The response must be one column or expression.{advice}", *self._span(tree))
         return self._expression(tree)
 
     def _span(self, tree: Tree) -> tuple[int, int]:
@@ -235,7 +235,7 @@ class _Parser:
             try:
                 terms = self._combined(terms, step)
             except AlgebraError as error:
-                raise Mistake(str(error), *self._span(step)) from None
+                raise ParseError(str(error), *self._span(step)) from None
         return terms
 
     def _combined(self, left: Terms, tree: Tree) -> Terms:
@@ -272,12 +272,12 @@ class _Parser:
             case "0" | "1":
                 return Terms(intercept=tree.kind == "1")
             case "number":
-                raise Mistake("A number cannot be a term. For arithmetic, use I(...).", *self._span(tree))
+                raise ParseError("A number cannot be a term. For arithmetic, use I(...).", *self._span(tree))
             case "-" if tree.operands[0].kind in ("0", "1"):
                 return Terms(intercept=tree.operands[0].kind == "0")
             case "+" if len(tree.operands[0].operands) != 1:
                 return self._terms(tree.operands[0])
-        raise Mistake(f"A term is missing before this {tree.kind}.", *self._span(tree))
+        raise ParseError(f"A term is missing before this {tree.kind}.", *self._span(tree))
 
     def _other_columns(self, dot: Tree) -> Terms:
         try:
@@ -288,4 +288,4 @@ class _Parser:
         except DataError as error:
             raise UnknownColumn(str(error), *self._span(dot)) from None
         except AlgebraError as error:
-            raise Mistake(str(error), *self._span(dot)) from None
+            raise ParseError(str(error), *self._span(dot)) from None

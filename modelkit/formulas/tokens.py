@@ -48,7 +48,7 @@ class Token(NamedTuple):
         return self.text[2:-1].strip()[1:-1]
 
 
-class Mistake(Exception):
+class ParseError(Exception):
     """A fault at a span of the formula. `located` turns it into the error that users see."""
 
     def __init__(self, message: str, start: int, end: int) -> None:
@@ -76,16 +76,16 @@ def tokenize(formula: str) -> list[Token]:
         if match.lastgroup == "stray":
             unclosed = token.text in "`\"'"
             problem = "This quote is not closed." if unclosed else f"A formula cannot use {token.text!r} here."
-            raise Mistake(problem, token.start, token.end)
+            raise ParseError(problem, token.start, token.end)
         if token.text in ("(", "["):
             opened.append(token)
         elif token.text in (")", "]") and (not opened or opened.pop().text + token.text not in ("()", "[]")):
-            raise Mistake("This bracket closes nothing.", token.start, token.end)
+            raise ParseError("This bracket closes nothing.", token.start, token.end)
         if len(opened) > MAX_NESTING:
-            raise Mistake(f"Brackets are nested more than {MAX_NESTING} deep.", token.start, token.end)
+            raise ParseError(f"Brackets are nested more than {MAX_NESTING} deep.", token.start, token.end)
         tokens.append(token)
     if opened:
-        raise Mistake("This bracket is not closed.", opened[-1].start, opened[-1].end)
+        raise ParseError("This bracket is not closed.", opened[-1].start, opened[-1].end)
     return tokens
 
 

@@ -11,7 +11,7 @@ from modelkit.core.options import require_choice
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Rows
-from modelkit.formulas.learned import lump_advice
+from modelkit.formulas.transforms import lump_advice
 from modelkit.models.frame import ModelFrame
 from modelkit.solvers.sandwich import FullLeverage, Scores, cluster_meat, row_meat
 

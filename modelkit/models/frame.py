@@ -24,9 +24,9 @@ from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, calls_in
 from modelkit.formulas.functions import Categorized
-from modelkit.formulas.learned import LEARNED
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.terms import Term
+from modelkit.formulas.transforms import LEARNED
 from modelkit.models.responses import frozen_response, learn_response
 from modelkit.solvers.basis import Basis, OverflowInColumn, Projection, find_basis, narrowed
 

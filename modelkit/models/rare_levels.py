@@ -9,7 +9,7 @@ from modelkit.core.wording import agreeing, counted, listing
 from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Name, calls_in
 from modelkit.formulas.factors import Factor
-from modelkit.formulas.learned import lump_advice
+from modelkit.formulas.transforms import lump_advice
 from modelkit.models.frame import ModelFrame
 
 if TYPE_CHECKING:

@@ -11,11 +11,10 @@ from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.wording import counted, quoted, quoted_listing
 from modelkit.data.columns import Coded, Values, as_coded, naming_rows, plain_level
 from modelkit.data.sample import Sample
-from modelkit.formulas.comparisons import require_clear_comparisons
 from modelkit.formulas.design import Design, NewRows
 from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.expressions import Expression
-from modelkit.formulas.factors import undefined
+from modelkit.formulas.factors import require_clear_comparisons, undefined
 from modelkit.formulas.functions import Categorized, as_floats
 
 

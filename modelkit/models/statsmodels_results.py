@@ -21,8 +21,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
-from modelkit.formulas.design import Design
-from modelkit.formulas.design_info import as_design_info
+from modelkit.formulas.design import Design, as_design_info
 from modelkit.models.families.ols import LinearFit
 from modelkit.models.fit import Fit
 

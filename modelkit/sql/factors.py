@@ -13,9 +13,8 @@ from modelkit.data.float32 import float32_near
 from modelkit.formulas.design import Design
 from modelkit.formulas.elementwise import SPELLINGS
 from modelkit.formulas.expressions import Call, Constant, Name, Node
-from modelkit.formulas.functions import CATEGORIZING, CHOICES, CONDITIONS
-from modelkit.formulas.intervals import Intervals
-from modelkit.formulas.learned import OTHER, Lumping, Polynomials, Rescaling, Splines
+from modelkit.formulas.functions import CATEGORIZING, CHOICES, CONDITIONS, Intervals
+from modelkit.formulas.transforms import OTHER, Lumping, Polynomials, Rescaling, Splines
 from modelkit.sql.arithmetic import Arithmetic, Unwritable
 from modelkit.sql.inputs import Input
 from modelkit.sql.nodes import Sql, all_of, any_of, binary, case, compare, is_null, negated
