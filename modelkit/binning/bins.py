@@ -10,7 +10,7 @@ import pandas as pd
 
 from modelkit.binning.edits import Edit, checked_edges, checked_groups, checked_merge, replayed
 from modelkit.binning.options import variable_named
-from modelkit.binning.rows import RawRows, read_values, recounted
+from modelkit.binning.rows import BinningRows, read_values, recounted
 from modelkit.binning.screening import MANY_LEVELS, TEXT, Flag, cells_identify, cross_validated_iv, flag_of_bins
 from modelkit.binning.search import Limits
 from modelkit.binning.summaries import binning_notes, bins_summary
@@ -90,7 +90,7 @@ class Bins(Result, HasInputs):
     candidates: Mapping[str, Candidate]
     edits: tuple[Edit, ...]
     row_notes: tuple[str, ...]
-    rows: RawRows | None = None
+    rows: BinningRows | None = None
     saved_fingerprint: str | None = None
     """`fingerprint`, from before some candidates were redacted."""
 
@@ -216,7 +216,7 @@ class Bins(Result, HasInputs):
         Returns:
             A DataFrame with a column for each variable that has bins.
         """
-        frame = self.training_rows().frame if data is None else as_frame(data)
+        frame = self.training_rows().whole().frame if data is None else as_frame(data)
         values = read_values(self.binnings, frame)
         columns = {each.name: each.per_row(each.woe, values[each.name]) for each in self.binnings}
         if (unseen := UnseenCounts.of(self.binnings, values)).rows:
@@ -288,7 +288,7 @@ class Bins(Result, HasInputs):
         changed = self.candidates[edit.variable].edited(binning)
         return replace(self, candidates={**self.candidates, edit.variable: changed}, edits=(*self.edits, edit))
 
-    def training_rows(self, data: Data = None) -> RawRows:
+    def training_rows(self, data: Data = None) -> BinningRows:
         """The rows that the bins were counted on, or those of `data` in their place."""
         if data is not None:
             return self.target.rows(self.binnings, data)

@@ -2,26 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from modelkit.binning.bins import Bins, Candidate
-from modelkit.binning.cells import finer_cells, level_cells, number_cells
-from modelkit.binning.census import NumberCensus, add_few, take_census
 from modelkit.binning.edits import replayed
+from modelkit.binning.histogram import NumberHistogram, take_histograms
 from modelkit.binning.options import limits_for, require_amount
-from modelkit.binning.rows import RawRows, recounted
-from modelkit.binning.screening import DATE, unfit_counts, unfit_values
+from modelkit.binning.prebins import finer_prebins, level_prebins, number_prebins
+from modelkit.binning.rows import BinningRows, RawBatch, recounted
+from modelkit.binning.screening import DATE, flag_of_prebins, flag_of_values
 from modelkit.binning.search import Limits, best_bins
 from modelkit.binning.table import Binning
-from modelkit.binning.target import Posed, pose_bins
+from modelkit.binning.target import BinningFrame, Predictor, binning_frame
 from modelkit.binning.woe import Totals, usual_smoothing
 from modelkit.core.errors import DataError
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
-from modelkit.data.batches import add
 from modelkit.data.float32 import as_decimals
 from modelkit.data.frames import Data
 
@@ -69,7 +67,7 @@ def woe_bins(
     """
     if smoothing is not None:
         require_amount("smoothing", smoothing)
-    posed = pose_bins(formula, data, event, weights)
+    frame = binning_frame(formula, data, event, weights)
     options = {
         "special": special,
         "trend": trend,
@@ -80,101 +78,94 @@ def woe_bins(
         "candidates": candidates,
         "objective": objective,
     }
-    return find_bins(posed, limits_for(posed.kinds, options, woe_bins.__kwdefaults__ or {}), smoothing)
+    kinds = {name: each.kind for name, each in frame.predictors.items()}
+    limits = limits_for(kinds, options, woe_bins.__kwdefaults__ or {})
+    for name, each in frame.predictors.items():
+        if each.float32:
+            _require_float32_codes(name, limits[name].special)
+    return find_bins(frame, limits, smoothing)
 
 
-def find_bins(posed: Posed, limits: Mapping[str, Limits], smoothing: float | None) -> Bins:
-    """`woe_bins` on rows that are already posed."""
-    special = {name: limits[name].special for name, kind in posed.kinds.items() if kind != "date"}
-    combine = partial(add_few, list(special)) if posed.rows.streamed else add
-    totals, *censuses = posed.rows.sum(partial(take_census, special), combine=combine)
-    totals, blank, flags = Totals(*totals.tolist()), [], {}
+def find_bins(frame: BinningFrame, limits: Mapping[str, Limits], smoothing: float | None) -> Bins:
+    """`woe_bins`, once the formula and the options have been checked."""
+    rows, predictors = frame.rows, frame.predictors
+    special = {name: limits[name].special for name, each in predictors.items() if each.kind != "date"}
+    totals, histograms = take_histograms(rows, special)
     smoothing = usual_smoothing(totals) if smoothing is None else float(smoothing)
-    for (name, codes), census in zip(special.items(), censuses, strict=True):
-        _require_events(name, limits[name].min_events, totals)
-        _require_held(name, codes, posed.rows.dtype_of(name))
-        flags[name] = unfit_values(name, census, declared=name in posed.declared)
-        if isinstance(census, NumberCensus):
-            blank.append(number_cells(name, census, codes, limits[name].candidates, limits[name].min_share * totals.n))
-        elif flags[name] is None:
-            blank.append(level_cells(name, posed.kinds[name], census, codes, totals))
-    if not blank:
-        reasons = [f"{name}: {(flags.get(name) or DATE).reason}" for name in list(posed.kinds)[:3]]
+    flags, uncounted = {name: DATE for name in predictors if name not in special}, []
+    for name, histogram in histograms.items():
+        options = limits[name]
+        _require_events(name, options.min_events, totals)
+        if flag := flag_of_values(name, histogram, declared=predictors[name].declared):
+            flags[name] = flag
+        if isinstance(histogram, NumberHistogram):
+            least_weight = options.min_share * totals.n
+            uncounted.append(number_prebins(name, histogram, options.special, options.candidates, least_weight))
+        elif not flag:
+            uncounted.append(level_prebins(name, predictors[name].kind, histogram, options.special, totals))
+    if not uncounted:
+        reasons = [f"{name}: {flags[name].reason}" for name in list(predictors)[:3]]
         raise DataError(f"No variable can be binned. {' '.join(reasons)}")
-    cells = {each.name: each for each in recounted(blank, posed.rows, smoothing)}
-    binnings = _merged(list(cells.values()), limits, smoothing)
+    prebins = {each.name: each for each in recounted(uncounted, rows, smoothing)}
+    binnings = _searched(list(prebins.values()), limits, smoothing)
     finer = [
-        finer_cells(binnings[name], cells[name], census)
-        for name, census in zip(special, censuses, strict=True)
+        finer_prebins(binnings[name], prebins[name], histogram)
+        for name, histogram in histograms.items()
         if limits[name].objective == "iv"
-        and isinstance(census, NumberCensus)
-        and len(census.low) > limits[name].candidates
+        and isinstance(histogram, NumberHistogram)
+        and len(histogram.low) > limits[name].candidates
     ]
     if finer:
-        settled = {each.name: replace(limits[each.name], trend=binnings[each.name].trend) for each in finer}
-        binnings |= _merged(recounted(finer, posed.rows, smoothing), settled, smoothing)
-    binnings = {
-        name: replace(each, reading=posed.readings.get(name), times=posed.times.get(name))
-        for name, each in binnings.items()
-    }
-    candidates = {
-        name: Candidate(
-            limits[name],
-            cells.get(name),
-            binnings.get(name),
-            flags.get(name, DATE) or unfit_counts(cells[name], limits[name]),
-        )
-        for name in posed.kinds
-    }
-    notes = (*posed.rows.notes, *posed.target.weight_notes(len(posed.rows), totals.n))
-    return Bins(posed.formula, posed.target, totals, smoothing, candidates, (), notes, posed.rows)
+        same_trend = {each.name: replace(limits[each.name], trend=binnings[each.name].trend) for each in finer}
+        binnings |= _searched(recounted(finer, rows, smoothing), same_trend, smoothing)
+    candidates = {}
+    for name, each in predictors.items():
+        binning = replace(binnings[name], reading=each.reading, times=each.times) if name in binnings else None
+        flag = flags.get(name) or flag_of_prebins(prebins[name], limits[name])
+        candidates[name] = Candidate(limits[name], prebins.get(name), binning, flag)
+    notes = (*rows.notes, *frame.target.weight_notes(len(rows), totals.n))
+    return Bins(frame.formula, frame.target, totals, smoothing, candidates, (), notes, rows)
 
 
-def _merged(cells: Sequence[Binning], limits: Mapping[str, Limits], smoothing: float) -> dict[str, Binning]:
-    return {own.name: own for own in in_order(lambda each: best_bins(each, limits[each.name], smoothing), cells)}
+def _searched(prebins: Sequence[Binning], limits: Mapping[str, Limits], smoothing: float) -> dict[str, Binning]:
+    best = in_order(lambda each: best_bins(each, limits[each.name], smoothing), prebins)
+    return {each.name: each for each in best}
 
 
-def rebinned(bins: Bins, rows: RawRows) -> Bins:
+def rebinned(bins: Bins, batch: RawBatch) -> Bins:
     """The whole procedure again on other rows: the same options, and then the same edits."""
-    kinds = {each.name: each.kind for each in bins.binnings}
-    limits = {name: bins.candidates[name].limits for name in kinds}
-    readings = {each.name: each.reading for each in bins.binnings}
-    times = {each.name: each.times for each in bins.binnings if each.times is not None}
-    posed = Posed(bins.formula, bins.target, kinds, frozenset(kinds), rows, readings, times)
-    found = find_bins(posed, limits, bins.smoothing)
-    candidates = {**bins.candidates, **found.candidates}
+    rows = BinningRows.of(batch)
+    predictors = {each.name: Predictor(each.kind, True, each.reading, each.times) for each in bins.binnings}
+    limits = {name: bins.candidates[name].limits for name in predictors}
+    new = find_bins(BinningFrame(bins.formula, bins.target, predictors, rows), limits, bins.smoothing)
+    candidates = {**bins.candidates, **new.candidates}
     for name, each in bins.candidates.items():
         # Repeated rows would hide an identifier.
         if each.unfit and each.unfit.word == "identifier":
             candidates[name] = replace(candidates[name], unfit=each.unfit)
-    rules = [replayed(each, bins.edits) for each in found.binnings if any(e.variable == each.name for e in bins.edits)]
-    for binning in recounted(rules, rows, bins.smoothing):
+    edited = {edit.variable for edit in bins.edits}
+    uncounted = [replayed(each, bins.edits) for each in new.binnings if each.name in edited]
+    for binning in recounted(uncounted, rows, bins.smoothing):
         candidates[binning.name] = candidates[binning.name].edited(binning)
-    return replace(found, candidates=candidates, edits=bins.edits)
+    return replace(new, candidates=candidates, edits=bins.edits)
 
 
-def counted_on(bins: Bins, rows: RawRows) -> Bins:
+def counted_on(bins: Bins, rows: BinningRows) -> Bins:
     """The same bins, with the counts and the WOE of other rows."""
-    binned = {name: each for name, each in bins.candidates.items() if each.binning}
-    rules = [rule for each in binned.values() for rule in (each.cells, each.binning) if rule]
-    found = recounted(rules, rows, bins.smoothing)
-    candidates = {
-        name: replace(each, cells=cells, binning=binning)
-        for (name, each), cells, binning in zip(binned.items(), found[::2], found[1::2], strict=True)
-    }
-    candidates = {**bins.candidates, **candidates}
-    notes = (*rows.notes, *bins.target.weight_notes(len(rows), found[0].totals.n))
-    return replace(
-        bins, totals=found[0].totals, candidates=candidates, row_notes=notes, rows=rows, saved_fingerprint=None
-    )
+    candidates = dict(bins.candidates)
+    pairs = [(each.cells, each.binning) for each in candidates.values() if each.cells and each.binning]
+    counted = recounted([binning for pair in pairs for binning in pair], rows, bins.smoothing)
+    for prebins, binning in zip(counted[::2], counted[1::2], strict=True):
+        candidates[binning.name] = replace(candidates[binning.name], cells=prebins, binning=binning)
+    totals = counted[0].totals
+    notes = (*rows.notes, *bins.target.weight_notes(len(rows), totals.n))
+    return replace(bins, totals=totals, candidates=candidates, row_notes=notes, rows=rows, saved_fingerprint=None)
 
 
-def _require_held(name: str, codes: tuple[Any, ...], dtype: Any) -> None:
-    if getattr(dtype, "numpy_dtype", dtype) != np.float32:
-        return
+def _require_float32_codes(name: str, codes: tuple[Any, ...]) -> None:
     with np.errstate(over="ignore"):
         stored = np.array(codes, dtype=np.float32).astype(float)
-    if lost := [code for code, *held in zip(codes, stored, as_decimals(stored), strict=True) if code not in held]:
+    if lost := [code for code, *forms in zip(codes, stored, as_decimals(stored), strict=True) if code not in forms]:
         raise DataError(
             f"{quoted(name)} is float32, which cannot hold the special code {quoted(lost[0])} exactly, so no row would "
             "match it. Convert the column to float64, and round it."

@@ -8,13 +8,13 @@ from modelkit.core.compiling import kernel
 
 @kernel(nogil=True)
 def best_partitions(gain: Array, rate: Array, smoothed: Array, most: int, direction: int) -> tuple[Array, Array]:
-    """Tabulate the best partitions of a row of cells whose rates first go in `direction`, and may then turn once.
+    """Tabulate the best partitions of a row of pre-bins whose rates first go in `direction`, and may then turn once.
 
-    `gain[i, j]`, `rate[i, j]` and `smoothed[i, j]` describe one bin of cells i to j - 1; a forbidden bin has gain
+    `gain[i, j]`, `rate[i, j]` and `smoothed[i, j]` describe one bin of pre-bins i to j - 1; a forbidden bin has gain
     -inf. Both rates must move strictly, and the same way. A `direction` of 0 allows any rates.
 
-    `best[t, k, i, j]` is the top total over cells 0 to j - 1 in k + 1 bins with t turns, the last bin starting at
-    i. `before` holds 2h + s for the state (s, k - 1, h, i) that it came from. Takes O(most * cells**3) time.
+    `best[t, k, i, j]` is the top total over pre-bins 0 to j - 1 in k + 1 bins with t turns, the last bin starting at
+    i. `before` holds 2h + s for the state (s, k - 1, h, i) that it came from. Takes O(most * n**3) time for n pre-bins.
     """
     size = len(gain)
     best = np.full((2, most, size, size), -np.inf)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,9 @@ from modelkit.binning.table import Binning, spans
 from modelkit.binning.woe import is_pure
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
+from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
-from modelkit.data.batches import add
+from modelkit.data.batches import Batches, OneBatch, add
 from modelkit.data.columns import Cleaned, Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
 from modelkit.data.variables import TIMES, Variable
@@ -30,41 +31,94 @@ class RawBlock(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RawRows:
-    """Rows in memory. Binning reads them only through `sum`."""
-
-    streamed: ClassVar[bool] = False
+class RawBatch:
+    """Rows in memory."""
 
     frame: pd.DataFrame
-    """A private snapshot of the rows used, with the response and the weights."""
+    """A private snapshot of the user's table. A batch of a larger source keeps only an index."""
     values: Mapping[str, Values]
     y: Array
     w: Array | None
-    notes: tuple[str, ...] = ()
-    """On the rows that were left out."""
 
     def __len__(self) -> int:
         return len(self.y)
-
-    def dtype_of(self, name: str) -> Any:
-        return self.frame[name].dtype
 
     def sum(self, work: Callable[[RawBlock], Total], *, combine: Callable[[Total, Total], Total] = add) -> Total:
         """Add up `work` over all blocks."""
         return reduce(combine, in_order(lambda span: work(self._block(span)), spans(len(self))))
 
-    def at(self, picks: Array, weights: Array | None) -> "RawRows":
-        """The rows at some positions, with new weights."""
-        values = {name: column[picks] for name, column in self.values.items()}
-        return RawRows(self.frame.iloc[picks], values, self.y[picks], weights)
+    def at(self, positions: Array, weights: Array | None) -> "RawBatch":
+        """Some of the rows, with new weights."""
+        values = {name: column[positions] for name, column in self.values.items()}
+        return RawBatch(self.frame.iloc[positions], values, self.y[positions], weights)
 
     def _block(self, span: slice) -> RawBlock:
         values = {name: column[span] for name, column in self.values.items()}
         return RawBlock(values, self.y[span], None if self.w is None else self.w[span])
 
 
+@dataclass(frozen=True, eq=False)
+class BinCodes:
+    """A batch as the bins of its rows, in about a byte for each row and variable."""
+
+    codes: Array
+    """`codes[j, i]` is the bin of row i in variable j."""
+    y: Array
+    """1 for a bad, as int8."""
+    w: Array | None
+    index: pd.Index
+
+    @classmethod
+    def of(cls, binnings: Sequence[Binning], batch: RawBatch) -> "BinCodes":
+        most_bins = max((len(each.bins) for each in binnings), default=0)
+        codes = np.empty((len(binnings), len(batch)), dtype=np.min_scalar_type(most_bins))
+
+        def fill(span: slice) -> None:
+            for row, each in zip(codes, binnings, strict=True):
+                row[span] = each.rules.locate(batch.values[each.name][span])
+
+        list(in_order(fill, spans(len(batch))))
+        return cls(codes, batch.y.astype(np.int8), batch.w, batch.frame.index)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+@dataclass(frozen=True, eq=False)
+class BinningRows:
+    """The rows that have an outcome, wherever they are."""
+
+    batches: Batches[RawBatch]
+    count: int
+    weighted: bool
+    notes: tuple[Note, ...] = ()
+    """On the rows that were left out."""
+
+    @classmethod
+    def of(cls, batch: RawBatch) -> "BinningRows":
+        return cls(OneBatch(batch), len(batch), batch.w is not None)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __repr__(self) -> str:
+        return f"<{self.count:,} rows>"
+
+    def sum(self, work: Callable[[RawBlock], Total]) -> Total:
+        """Add up `work` over all blocks, in one pass."""
+        return self.batches.sum(lambda batch: batch.sum(work))
+
+    def whole(self, what: str = "This") -> RawBatch:
+        """All the rows if they are in memory, or else an error that opens with `what`."""
+        return self.batches.whole(what)
+
+    def coded(self, binnings: Sequence[Binning]) -> Batches[BinCodes]:
+        """One pass, after which later ones read only the codes."""
+        return self.batches.map(partial(BinCodes.of, binnings)).stored()
+
+
 def raw_values(column: Cleaned, *, categorical: bool) -> Values:
-    """A column as `Binning.locate` takes it."""
+    """A column as `BinRules.locate` takes it."""
     values = column.values
     if isinstance(values, Coded):
         return values
@@ -91,9 +145,9 @@ def read_column(variable: Variable, series: pd.Series) -> Values:
     return variable.as_levels(np.asarray(values)) if variable.kind in TIMES else values
 
 
-def tally(places: Array, size: int, block: RawBlock) -> Array:
-    """The weight of all rows, and of the bads, at each of `size` places."""
-    pairs = places.astype(np.intp)
+def tally(groups: Array, size: int, block: RawBlock) -> Array:
+    """The weight of all rows, and of the bads, in each of `size` groups."""
+    pairs = groups.astype(np.intp)
     pairs += pairs + (block.y > 0)
     goods, bads = np.bincount(pairs, block.w, minlength=2 * size).reshape(size, 2).T
     return np.array([goods + bads, bads], dtype=float)
@@ -104,9 +158,10 @@ def count_bins(binnings: Sequence[Binning], block: RawBlock) -> tuple[Array, ...
     return tuple(tally(each.rules.locate(block.values[each.name]), len(each.bins), block) for each in binnings)
 
 
-def recounted(binnings: Sequence[Binning], rows: Any, smoothing: float) -> list[Binning]:
-    """The same rules with the counts of `rows`, in one pass."""
+def recounted(binnings: Sequence[Binning], rows: BinningRows, smoothing: float) -> list[Binning]:
+    """The same bins with the counts of `rows`, in one pass."""
     counts = rows.sum(partial(count_bins, binnings))
     if counts and is_pure(*counts[0].sum(axis=1)):
         raise DataError("Bins need both goods and bads, but these rows all have the same outcome.")
-    return [each.counted(own[0], own[1], smoothing) for each, own in zip(binnings, counts, strict=True)]
+    pairs = zip(binnings, counts, strict=True)
+    return [each.with_counts(count, events, smoothing) for each, (count, events) in pairs]

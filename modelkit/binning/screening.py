@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modelkit.binning.census import LevelCensus, NumberCensus
+from modelkit.binning.histogram import LevelHistogram, NumberHistogram
 from modelkit.binning.search import Limits, best_bins
 from modelkit.binning.table import Binning
 from modelkit.binning.woe import Totals, information, is_pure, likelihood_gain
@@ -38,22 +38,24 @@ DATE = Flag("date", "It is a date or a duration. Turn it into a number, such as 
 TEXT = Flag("text", "It holds numbers as text. Convert it with pandas.to_numeric, or put it in C() if they are codes.")
 
 
-def unfit_values(name: str, census: NumberCensus | LevelCensus, *, declared: bool) -> Flag | None:
+def flag_of_values(name: str, histogram: NumberHistogram | LevelHistogram, *, declared: bool) -> Flag | None:
     """What a column's values alone say against it. It is `declared` categorical by C() or by its type."""
-    if isinstance(census, NumberCensus):
-        if not (census.whole and census.rows):
+    if isinstance(histogram, NumberHistogram):
+        if not (histogram.whole and histogram.rows):
             return None
-        if numbers_identify(name, census.distinct, census.rows, float(census.high[-1]) - float(census.low[0])):
-            how_often = "seldom" if census.repeats else "never"
+        if numbers_identify(
+            name, histogram.distinct, histogram.rows, float(histogram.high[-1]) - float(histogram.low[0])
+        ):
+            how_often = "seldom" if histogram.repeats else "never"
             return Flag("identifier", f"It looks like an identifier: whole numbers that {how_often} repeat.")
         return None
-    levels = tuple(census.levels[i] for i in np.flatnonzero(census.weight))
+    levels = tuple(histogram.levels[i] for i in np.flatnonzero(histogram.weight))
     if levels and not declared and all(_DATE.fullmatch(str(level)) for level in levels):
         return DATE
     # A name is only a hint, which C() overrules.
-    identifies = levels_identify("" if declared else name, census.weight, census.rows)
+    identifies = levels_identify("" if declared else name, histogram.weight, histogram.rows)
     if identifies and (declared or numbers_as_text(levels[:1000]) is None):
-        return Flag("identifier", f"It looks like an identifier: {len(levels):,} levels in {census.rows:,} rows.")
+        return Flag("identifier", f"It looks like an identifier: {len(levels):,} levels in {histogram.rows:,} rows.")
     return None if declared or numbers_as_text(levels) is None else TEXT
 
 
@@ -69,7 +71,7 @@ def cells_identify(cells: Binning) -> bool:
     return numbers_identify(cells.name, int(min(span, rows - 1)), rows, span)
 
 
-def unfit_counts(cells: Binning, limits: Limits) -> Flag | None:
+def flag_of_prebins(cells: Binning, limits: Limits) -> Flag | None:
     """What the counts of a variable's cells say against it."""
     filled = [each for each in cells.bins if each.count]
     if len(filled) == 1:
@@ -148,7 +150,9 @@ def cross_validated_iv(cells: Binning, limits: Limits, smoothing: float) -> floa
         rest = sides - [goods, bads]
         if rest.sum(axis=1).min() <= 0:
             return np.nan
-        found = best_bins(cells.counted(rest.sum(axis=0), rest[1], smoothing), replace(limits, min_bins=1), smoothing)
+        found = best_bins(
+            cells.with_counts(rest.sum(axis=0), rest[1], smoothing), replace(limits, min_bins=1), smoothing
+        )
         total += information(goods + bads, bads, cells.totals, found.woe[_homes(cells, found)]).sum()
     return float(total)
 

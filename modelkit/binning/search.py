@@ -1,4 +1,4 @@
-"""Merging a variable's cells into the best bins that its limits allow."""
+"""Merging a variable's prebins into the best bins that its limits allow."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -34,7 +34,7 @@ class Limits:
 
 
 class Partitions:
-    """The best ways to merge a row of cells. A partition is a list of the cells at which bins start, and the end."""
+    """The best ways to merge a row of pre-bins. A partition lists the positions at which bins start, and the end."""
 
     def __init__(self, count: Array, events: Array, totals: Totals, limits: Limits, smoothing: float) -> None:
         reach = [np.append(0, np.cumsum(side)) for side in (count, events)]
@@ -83,33 +83,33 @@ class Partitions:
         return trend, found[trend]
 
 
-def best_bins(cells: Binning, limits: Limits, smoothing: float) -> Binning:
-    """Merge counted cells. Categories without an order are lined up by risk first."""
-    row = _lined_up(cells, limits.candidates)
+def best_bins(prebins: Binning, limits: Limits, smoothing: float) -> Binning:
+    """Merge counted prebins. Categories without an order are lined up by risk first."""
+    row = _lined_up(prebins, limits.candidates)
     count, events = np.array([[each.count for each in row], [each.events for each in row]])
-    partitions = Partitions(count, events, cells.totals, limits, smoothing)
-    trend = "rising" if cells.kind == "category" else limits.trend
+    partitions = Partitions(count, events, prebins.totals, limits, smoothing)
+    trend = "rising" if prebins.kind == "category" else limits.trend
     trend, bounds = partitions.automatic() if trend == "auto" else (trend, partitions.best(trend))
     if bounds is None and limits.min_bins > 1:
         raise DataError(
-            f"{quoted(cells.name)} cannot be cut into {counted(limits.min_bins, 'bin')} or more with "
+            f"{quoted(prebins.name)} cannot be cut into {counted(limits.min_bins, 'bin')} or more with "
             f"trend={quoted(limits.trend)}, min_share={limits.min_share:g} and min_events={limits.min_events:g}. "
             "Lower min_bins, or relax the others."
         )
     merged = [_joined(row[start:end]) for start, end in pairwise(bounds or [0, len(row)]) if start < end]
-    bins = (*merged, *cells.bins[len(cells.ordinary) :])
+    bins = (*merged, *prebins.bins[len(prebins.ordinary) :])
     count, events = np.array([[each.count for each in bins], [each.events for each in bins]])
-    if cells.kind == "category":
+    if prebins.kind == "category":
         bins = tuple(replace(each, levels=tuple(sorted(each.levels, key=_level_order))) for each in bins)
-    return replace(cells, bins=bins, trend=trend).counted(count, events, smoothing)
+    return replace(prebins, bins=bins, trend=trend).with_counts(count, events, smoothing)
 
 
-def _lined_up(cells: Binning, most: int) -> list[Bin]:
-    """The cells in the order in which they may merge; at most `most` of them, if they are levels."""
-    row = list(cells.ordinary)
-    if cells.kind == "category":
+def _lined_up(prebins: Binning, most: int) -> list[Bin]:
+    """The prebins in the order in which they may merge; at most `most` of them, if they are levels."""
+    row = list(prebins.ordinary)
+    if prebins.kind == "category":
         row.sort(key=lambda each: -round(each.woe, 12))
-    if cells.kind == "number" or len(row) <= most:
+    if prebins.kind == "number" or len(row) <= most:
         return row
     count = np.array([each.count for each in row])
     bands = np.floor(((np.cumsum(count) - count / 2) * (most / count.sum())).round(9))
@@ -120,11 +120,11 @@ def _level_order(level: Any) -> tuple[bool, Any]:
     return isinstance(level, str), level
 
 
-def _joined(cells: list[Bin]) -> Bin:
+def _joined(prebins: list[Bin]) -> Bin:
     return Bin(
-        lower=cells[0].lower,
-        upper=cells[-1].upper,
-        levels=tuple(level for each in cells for level in each.levels),
-        count=sum(each.count for each in cells),
-        events=sum(each.events for each in cells),
+        lower=prebins[0].lower,
+        upper=prebins[-1].upper,
+        levels=tuple(level for each in prebins for level in each.levels),
+        count=sum(each.count for each in prebins),
+        events=sum(each.events for each in prebins),
     )

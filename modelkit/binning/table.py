@@ -173,11 +173,7 @@ class Binning:
         list(in_order(fill, spans(len(values))))
         return result
 
-    def codes(self, values: Values) -> Array:
-        """Each value's bin, in the smallest type that holds it."""
-        return self.per_row(np.arange(len(self.bins), dtype=np.min_scalar_type(len(self.bins))), values)
-
-    def counted(self, count: Array, events: Array, smoothing: float) -> "Binning":
+    def with_counts(self, count: Array, events: Array, smoothing: float) -> "Binning":
         """The same rule with other counts, and the WOE that follows from them."""
         woe = weight_of_evidence(count, events, Totals(count.sum(), events.sum()), smoothing)
         figures = zip(self.bins, count.tolist(), events.tolist(), woe.tolist(), strict=True)

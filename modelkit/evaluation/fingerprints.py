@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modelkit.binning.rows import RawRows
+from modelkit.binning.rows import RawBatch
 from modelkit.core.digests import digest, digest_of_parts
 from modelkit.data.columns import Coded
 from modelkit.evaluation.cards.tallies import Tally
@@ -25,7 +25,7 @@ def tally_fingerprint(tally: Tally) -> str:
     return digest_of_parts([tally.scores, tally.by_score, *tally.by_bin])
 
 
-def rows_fingerprint(rows: RawRows) -> str:
+def rows_fingerprint(rows: RawBatch) -> str:
     """Of every value, outcome and weight, whatever the order of the rows."""
     columns = [
         pd.util.hash_array(np.array([*map(ascii, own.levels), ""], dtype=object))[own.codes]

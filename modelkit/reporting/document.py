@@ -126,8 +126,10 @@ class Document:
             ("The card", "Bins, points and scaling", fingerprints.card_fingerprint(card)),
             ("Training data", "Counts in every candidate's finest bins", card.bins.fingerprint),
         ]
-        if card.bins.rows is not None and not card.bins.rows.streamed:
-            rows.append(("Training data", "Every value of every row", fingerprints.rows_fingerprint(card.bins.rows)))
+        if card.bins.rows is not None and card.bins.rows.batches.in_memory:
+            rows.append(
+                ("Training data", "Every value of every row", fingerprints.rows_fingerprint(card.bins.rows.whole()))
+            )
         tallies = [(name, own.counted[name].whole) for own in self._of(CardValidation) for name in own.new_samples]
         tallies += [("Rows monitored", watched.whole) for watched in self._of(Monitoring)]
         rows += [(name, "Counts by score and by bin", fingerprints.tally_fingerprint(own)) for name, own in tallies]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,9 +18,9 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
-from modelkit.data.frames import Data, as_frame, with_columns
-from modelkit.data.sources.engines import as_source
-from modelkit.data.sources.source import Source
+from modelkit.data.batches import FrameSource, RowSource
+from modelkit.data.frames import Data, with_columns
+from modelkit.data.sources import row_source
 from modelkit.data.variables import HasInputs, Variable
 from modelkit.metrics.scores import ScoreCounts, auc_with_error, ks
 from modelkit.scorecards.cases import acceptance_cases
@@ -176,11 +176,11 @@ class Scorecard(Result, HasInputs):
         Returns:
             `score`, `probability`, `unseen` and any `reason_1`, `reason_2`…, on the index of `data`.
         """
-        if (source := as_source(data)) is not None:
-            return self._in_engine(source, reasons)
-        return self._table.score_frame(self._frame(data), reasons)
+        return self._source(data).score(
+            partial(self._table.score_frame, reasons=reasons), partial(self._score_in_sql, reasons=reasons)
+        )
 
-    def _in_engine(self, source: Source, reasons: int, only: str | None = None) -> Any:
+    def _score_in_sql(self, source: Any, reasons: int = 0, only: str | None = None) -> Any:
         from modelkit.sql import Writer, card_columns, scored_in
 
         def added(writer: Writer) -> dict[str, Any]:
@@ -212,9 +212,10 @@ class Scorecard(Result, HasInputs):
         Returns:
             A Series on the index of `data`.
         """
-        if (source := as_source(data)) is not None:
-            return self._in_engine(source, 0, "probability")
-        return self.score(data)["probability"].rename("prediction")
+        return self._source(data).score(
+            lambda frame: self._table.score_frame(frame, 0)["probability"].rename("prediction"),
+            partial(self._score_in_sql, only="probability"),
+        )
 
     def points(self, data: Data = None) -> pd.DataFrame:
         """The points that each row gets from each variable.
@@ -225,7 +226,7 @@ class Scorecard(Result, HasInputs):
         Returns:
             A column for each variable, on the index of `data`. A row adds up to its score.
         """
-        frame = self._frame(data)
+        frame = self._source(data).whole()
         values = read_values(self._table.binnings, frame)
         self._table.report_unseen(values)
         columns = {each.name: each.binning.per_row(each.table, values[each.name]) for each in self.characteristics}
@@ -241,11 +242,12 @@ class Scorecard(Result, HasInputs):
         Returns:
             A new table; `data` stays as it is.
         """
-        if (source := as_source(data)) is not None:
-            return self._in_engine(source, reasons)
-        frame = self._frame(data)
-        scores = self.score(frame, reasons=reasons)
-        return with_columns(frame, {name: values.array for name, values in scores.items()})
+
+        def in_python(frame: pd.DataFrame) -> pd.DataFrame:
+            scores = self._table.score_frame(frame, reasons)
+            return with_columns(frame, {name: values.array for name, values in scores.items()})
+
+        return self._source(data).score(in_python, partial(self._score_in_sql, reasons=reasons))
 
     def test_cases(self, *, reasons: int = 0, extremes: bool = False) -> pd.DataFrame:
         """Rows on and beside every edge, with every level, and special, missing and unseen values.
@@ -295,8 +297,8 @@ class Scorecard(Result, HasInputs):
         omissions = [each._replace(reason=TEXT.reason) if each.cause == TEXT.word else each for each in self.omissions]
         return replace(self, bins=self.bins.redacted(self.variables), omissions=tuple(omissions), fit=None)
 
-    def _frame(self, data: Data) -> pd.DataFrame:
-        return self.bins.training_rows().frame if data is None else as_frame(data)
+    def _source(self, data: Data) -> RowSource:
+        return FrameSource(self.bins.training_rows().whole().frame) if data is None else row_source(data)
 
     def _summary(self) -> Summary:
         parts: list[Part] = [card_facts(self), *change_tables(self), points_table(self), *coefficient_tables(self)]

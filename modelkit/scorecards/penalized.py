@@ -8,8 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from modelkit.binning.bins import Bins
-from modelkit.binning.rows import RawRows
-from modelkit.binning.streamed import StreamedRaw
+from modelkit.binning.rows import BinningRows
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
@@ -60,12 +59,9 @@ class CodedBins:
         return Matrix(block)
 
 
-def _coded_rows(training: RawRows, binnings: Sequence[Binning], codings: Sequence[Coding]) -> Rows:
-    if not isinstance(training, StreamedRaw):
-        places = [each.codes(training.values[each.name]) for each in binnings]
-        return Rows(CodedBins(codings, places), training.y, training.w)
-    batches = training.placed(binnings).map(
-        lambda own: Rows(CodedBins(codings, list(own.places.values())), own.y.astype(float), own.w)
+def _coded_rows(training: BinningRows, binnings: Sequence[Binning], codings: Sequence[Coding]) -> Rows:
+    batches = training.coded(binnings).map(
+        lambda batch: Rows(CodedBins(codings, list(batch.codes)), batch.y.astype(float), batch.w)
     )
     none = CodedBins(codings, [np.zeros(0, dtype=np.uint8)] * len(codings))
     return Rows(none, np.zeros(0)).over(batches, n_rows=len(training))

@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
-from modelkit.binning.rows import RawBlock, tally
+from modelkit.binning.rows import BinningRows, RawBlock, tally
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.data.columns import Values
@@ -72,7 +71,7 @@ class Distribution(ScoreCounts):
     """For each variable and score, the sum of that variable's points over the bads; likewise the goods."""
 
 
-def score_distribution(characteristics: Sequence[Characteristic], rows: Any, scaling: Scaling) -> Distribution:
+def score_distribution(characteristics: Sequence[Characteristic], rows: BinningRows, scaling: Scaling) -> Distribution:
     """One pass over the training rows."""
     step = 1.0 if scaling.decimals == 0 else 10.0 ** math.floor(math.log10(scaling.pdo / 100))
     lowest, highest = (math.floor(sum(each.span[end] for each in characteristics) / step) for end in (0, 1))

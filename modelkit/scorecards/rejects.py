@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from modelkit.binning.bins import Bins
 from modelkit.binning.build import rebinned
-from modelkit.binning.rows import RawRows, read_values
+from modelkit.binning.rows import RawBatch, read_values
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError, warn
 from modelkit.core.formatting import percent
@@ -64,7 +64,10 @@ def infer_rejects(
         require_score("cutoff", cutoff, card)
     if card.inferred:
         raise ModelkitError("This card already includes inferred rejects. Start from the card of the accepts.")
-    accepts, (frame, weights) = card.bins.training_rows(), _weighted(as_frame(rejects), card.bins.target.weights)
+    accepts, (frame, weights) = (
+        card.bins.training_rows().whole(),
+        _weighted(as_frame(rejects), card.bins.target.weights),
+    )
     values = _values(card, frame)
     bins, left_out = _recorded(card, values)
     # Points for a value that rejects lack only because they were rejected must not decide their outcomes.
@@ -146,8 +149,8 @@ def _bad_rates(card: Scorecard, scores: Array, method: str, bands: int) -> Array
 
 
 def _together(
-    bins: Bins, accepts: RawRows, frame: pd.DataFrame, values: Mapping[str, Values], bads: Array, goods: Array
-) -> RawRows:
+    bins: Bins, accepts: RawBatch, frame: pd.DataFrame, values: Mapping[str, Values], bads: Array, goods: Array
+) -> RawBatch:
     """The accepts, then each reject as a bad, then each as a good; without rows of no weight."""
     picks = np.append(np.flatnonzero(bads), np.flatnonzero(goods))
     joined = {name: _appended(accepts.values[name], values[name][picks]) for name in bins.variables}
@@ -156,7 +159,7 @@ def _together(
         [np.ones(len(accepts)) if accepts.w is None else accepts.w, bads[bads > 0], goods[goods > 0]]
     )
     columns = {name: own.decoded() if isinstance(own, Coded) else own for name, own in joined.items()}
-    return RawRows(pd.DataFrame(columns, index=accepts.frame.index.append(frame.index[picks])), joined, y, weights)
+    return RawBatch(pd.DataFrame(columns, index=accepts.frame.index.append(frame.index[picks])), joined, y, weights)
 
 
 def _appended(first: Values, second: Values) -> Values:

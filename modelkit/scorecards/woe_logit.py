@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modelkit.binning.bins import Bins
-from modelkit.binning.streamed import Placed, StreamedRaw
+from modelkit.binning.rows import BinCodes
 from modelkit.binning.table import Binning
 from modelkit.binning.woe import is_pure, likelihood_gain
 from modelkit.core.arrays import Array
@@ -47,8 +47,7 @@ class WoeColumns:
     def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
         rows, outcomes = bins.training_rows(), bins.target.outcomes
         self.response, self.event = outcomes.name, outcomes.event
-        weighted = rows.weighted if isinstance(rows, StreamedRaw) else rows.w is not None
-        self.weights = weights = (bins.target.weights or "(weight)") if weighted else None
+        self.weights = weights = (bins.target.weights or "(weight)") if rows.weighted else None
         self.binnings = by_name = {each.name: each for each in binnings}
 
         def table(columns: dict[str, Array], y: Array, w: Array | None, index: pd.Index) -> pd.DataFrame:
@@ -56,18 +55,17 @@ class WoeColumns:
             extra = {outcomes.name: response, **({} if weights is None else {weights: w})}
             return pd.DataFrame(columns | extra, index=index, copy=False)
 
-        def of_batch(batch: Placed, names: Sequence[str]) -> pd.DataFrame:
-            columns = {
-                name: by_name[name].woe.take(batch.places[name], mode="clip") for name in names if name in by_name
-            }
-            return table(columns, batch.y, batch.w, pd.RangeIndex(batch.start, batch.start + len(batch)))
+        def of_batch(batch: BinCodes, names: Sequence[str]) -> pd.DataFrame:
+            pairs = zip(binnings, batch.codes, strict=True)
+            columns = {each.name: each.woe.take(codes, mode="clip") for each, codes in pairs if each.name in names}
+            return table(columns, batch.y, batch.w, batch.index)
 
         self.frame: Any
-        if isinstance(rows, StreamedRaw):
-            self.frame = Derived(rows.placed(binnings), [*by_name, self.response, *filter(None, [weights])], of_batch)
+        coded: Any = rows.coded(binnings)
+        if coded.in_memory:
+            self.frame = of_batch(coded.whole(), list(by_name))
         else:
-            columns = {each.name: each.per_row(each.woe, rows.values[each.name]) for each in binnings}
-            self.frame = table(columns, rows.y, rows.w, rows.frame.index)
+            self.frame = Derived(coded, [*by_name, self.response, *filter(None, [weights])], of_batch)
 
     def are_equal(self, one: str, two: str) -> bool:
         if not isinstance(self.frame, Derived):

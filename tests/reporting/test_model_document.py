@@ -32,7 +32,7 @@ def test_a_loaded_card_gives_the_whole_document(tmp_path):
         assert words in html.unescape(loaded.html)
     # Only the fingerprint of the rows themselves is lost.
     added = set(first.html.splitlines()) - set(loaded.html.splitlines())
-    assert any(fingerprints.rows_fingerprint(live.bins.rows) in line for line in added)
+    assert any(fingerprints.rows_fingerprint(live.bins.rows.whole()) in line for line in added)
     assert not set(loaded.html.splitlines()) - set(first.html.splitlines())
 
 
@@ -75,7 +75,7 @@ def test_weight_totals_are_not_called_rows():
 def test_fingerprints_follow_the_data_but_not_its_order():
     def prints(rows):
         card = mk.scorecard(FORMULA, rows)
-        return card.bins.fingerprint, fingerprints.rows_fingerprint(card.bins.rows)
+        return card.bins.fingerprint, fingerprints.rows_fingerprint(card.bins.rows.whole())
 
     rows = book()
     counts, values = prints(rows)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from modelkit.binning.rows import RawRows, read_values
+from modelkit.binning.rows import RawBatch, read_values
 from modelkit.binning.unseen import UnseenCounts
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError, warn
@@ -70,10 +70,10 @@ def _counts(
     used &= ~np.isnan(y) if strict else True
     if not used.any():
         return _Counts(len(frame), 0, None, {}, UnseenCounts())
-    rows = RawRows(frame, read_values(card._table.binnings, frame), y, weights)
+    rows = RawBatch(frame, read_values(card._table.binnings, frame), y, weights)
     if not used.all():
         values = {name: column[used] for name, column in rows.values.items()}
-        rows = RawRows(frame, values, y[used], None if weights is None else weights[used])
+        rows = RawBatch(frame, values, y[used], None if weights is None else weights[used])
         groups = None if groups is None else groups[used]
     whole, parts = tallied(card, rows, groups)
     unseen = UnseenCounts.of(card._table.binnings, rows.values) if whole.unseen else UnseenCounts()
@@ -187,11 +187,11 @@ def as_sampled(card: Scorecard, counts: Counted, oversampled: bool) -> Counted:
 def _training(card: Scorecard, by: str | None) -> Counted:
     if by is None and card.scaling.decimals == 0:
         return Counted(development(card), {}, (OWN_ROWS,))
-    if by is None and (card.bins.rows is None or card.bins.rows.streamed):
+    if by is None and (card.bins.rows is None or not card.bins.rows.batches.in_memory):
         return Counted(development(card), {}, (OWN_ROWS, "Their scores are kept only to a hundredth of the PDO."))
-    rows = card.bins.training_rows()
-    if rows.streamed:
+    if not card.bins.training_rows().batches.in_memory:
         raise DataError("The card's own rows were read in batches. To use by=, pass the data.")
+    rows = card.bins.training_rows().whole()
     if isinstance(by, str) and not ColumnNames(rows.frame.columns).matches(by):
         raise DataError(f"The card's own rows have no column {quoted(by)}. To use by=, pass the data.")
     whole, parts = tallied(card, rows, None if by is None else groups_of(rows.frame, by))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from modelkit.binning.rows import RawBlock, RawRows
+from modelkit.binning.rows import RawBatch, RawBlock
 from modelkit.core.arrays import Array
 from modelkit.data.batches import add
 from modelkit.data.columns import Coded
@@ -72,7 +72,7 @@ class _Sums(NamedTuple):
         return _Sums(self.cells + other.cells, by_bin, self.unseen + other.unseen, self.missing + other.missing)
 
 
-def tallied(card: Scorecard, rows: RawRows, groups: Coded | None = None) -> tuple[Tally, dict[Any, Tally]]:
+def tallied(card: Scorecard, rows: RawBatch, groups: Coded | None = None) -> tuple[Tally, dict[Any, Tally]]:
     """The counts of all `rows`, whose outcomes may be NaN, and of each group that has some."""
     levels = () if groups is None else groups.levels
     rows = rows if groups is None else replace(rows, values={**rows.values, GROUP: groups.codes})

@@ -27,7 +27,7 @@ class Scoring(Procedure):
                 "This card's rejects have inferred outcomes, which cannot judge it. Resample the card of the accepts."
             )
         self.model, self.formula, self.candidates = card, card.formula, card.bins.variables
-        self._rows = rows = card.bins.training_rows()
+        self._rows = rows = card.bins.training_rows().whole()
         self.observations = Observations(
             rows.frame, rows.y, classes=True, weight_column=card.bins.target.weights, frequencies=True
         )

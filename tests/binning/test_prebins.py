@@ -1,4 +1,4 @@
-"""The census of values, and the candidate edges and levels made from it."""
+"""The histogram of values, and the candidate edges and levels made from it."""
 
 from functools import reduce
 from operator import add
@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import modelkit as mk
 from modelkit.binning import table
-from modelkit.binning.cells import candidate_edges, shortest_between
-from modelkit.binning.census import NumberCensus
+from modelkit.binning.histogram import NumberHistogram
+from modelkit.binning.prebins import candidate_edges, shortest_between
 from tests.support_bins import from_counts, loans
 
 rng = np.random.default_rng(0)
@@ -28,9 +28,9 @@ COLUMNS = {
 @pytest.mark.parametrize("name", COLUMNS)
 def test_census_does_not_depend_on_blocks(name):
     values = COLUMNS[name]
-    whole = NumberCensus.of(values, None, ())
+    whole = NumberHistogram.of(values, None, ())
     parts = np.split(np.random.default_rng(1).permutation(values), [0, 10, 5000, 5001, 22_000])
-    merged = reduce(add, (NumberCensus.of(part, np.ones(len(part)), ()) for part in parts))
+    merged = reduce(add, (NumberHistogram.of(part, np.ones(len(part)), ()) for part in parts))
     for field in ("low", "high", "weight", "shift", "rows", "whole"):
         np.testing.assert_array_equal(getattr(merged, field), getattr(whole, field))
 
@@ -38,16 +38,16 @@ def test_census_does_not_depend_on_blocks(name):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_edges_lie_near_the_quantiles(name):
     values = COLUMNS[name]
-    edges = np.array(candidate_edges(NumberCensus.of(values, None, ()), 50))
+    edges = np.array(candidate_edges(NumberHistogram.of(values, None, ()), 50))
     np.testing.assert_allclose((values < edges[:, None]).mean(axis=1), np.arange(1, 50) / 50, atol=0.01)
 
 
 def test_edges_are_short_and_whole_for_whole_columns():
-    for edge in candidate_edges(NumberCensus.of(COLUMNS["whole"], None, ()), 50):
+    for edge in candidate_edges(NumberHistogram.of(COLUMNS["whole"], None, ()), 50):
         assert edge % 5000 == 0
-    for edge in candidate_edges(NumberCensus.of(COLUMNS["normal"], None, ()), 50):
+    for edge in candidate_edges(NumberHistogram.of(COLUMNS["normal"], None, ()), 50):
         assert edge == round(edge, 2)
-    assert candidate_edges(NumberCensus.of(np.array([-1.0, -0.0, 0, 1, 2, 7]), None, ()), 50) == [0, 1, 2, 7]
+    assert candidate_edges(NumberHistogram.of(np.array([-1.0, -0.0, 0, 1, 2, 7]), None, ()), 50) == [0, 1, 2, 7]
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=2, unique=True))
@@ -70,7 +70,7 @@ def test_end_bins_can_be_as_small_as_the_limit():
 
 def test_a_common_value_gets_a_cell_of_its_own():
     values = np.append(np.zeros(5000), np.random.default_rng(0).uniform(-9, 9, 1000).round(1) + 0.05)
-    cells = np.searchsorted(candidate_edges(NumberCensus.of(values, None, ()), 50), values, "right")
+    cells = np.searchsorted(candidate_edges(NumberHistogram.of(values, None, ()), 50), values, "right")
     assert (cells == cells[0]).sum() == 5000
 
 

@@ -1,4 +1,4 @@
-"""The first pass: what values each column holds. Its result does not depend on how rows fall into blocks."""
+"""The first pass: a histogram of each column. The result does not depend on how rows fall into blocks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from modelkit.binning.rows import RawBlock, tally
+from modelkit.binning.rows import BinningRows, RawBlock, tally
+from modelkit.binning.woe import Totals
 from modelkit.core.arrays import Array
 from modelkit.data.batches import add
 from modelkit.data.columns import Coded
@@ -18,11 +19,11 @@ MOST_STREAMED_LEVELS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class NumberCensus:
+class NumberHistogram:
     """The finite values in rising buckets, each with its lowest and highest value and its weight.
 
-    A bucket holds the floats that differ only in their last `shift` bits, and `shift` is the least that keeps the
-    buckets few. So a column with few distinct values has a bucket for each.
+    A bucket holds the floats that differ only in their last `shift` bits, and `shift` is the least that leaves at most
+    `MOST_BUCKETS`. So a column with few distinct values has a bucket for each.
     """
 
     low: Array
@@ -31,6 +32,7 @@ class NumberCensus:
     shift: int
     rows: int
     whole: bool
+    """Whether all the values are whole numbers."""
     repeats: bool
     """Whether any value was seen twice."""
 
@@ -42,21 +44,21 @@ class NumberCensus:
         return MOST_BUCKETS + 1 if self.shift else len(self.low)
 
     @classmethod
-    def of(cls, values: Array, weights: Array | None, special: Sequence[float]) -> "NumberCensus":
+    def of(cls, values: Array, weights: Array | None, special: Sequence[float]) -> "NumberHistogram":
         if special:
             values = np.where(np.isin(values, with_float32(special)), np.nan, values)
         order = None if weights is None else np.argsort(values)
         ordered = np.sort(values) if order is None else values[order]
         finite = slice(np.searchsorted(ordered, -np.inf, "right"), np.searchsorted(ordered, np.inf))
         ordered = ordered[finite]
-        ordered += 0.0  # Minus zero has other bits than zero.
+        ordered += 0.0  # This turns minus zero, whose bits differ, into zero.
         starts, shift, repeats = _buckets(ordered, 0)
         ends = np.append(starts, len(ordered))[1:]
         weight = ends - starts if weights is None or order is None else np.add.reduceat(weights[order[finite]], starts)
         whole = all((some == np.floor(some)).all() for some in (ordered[starts], ordered))
         return cls(ordered[starts], ordered[ends - 1], weight, shift, len(ordered), whole, repeats)
 
-    def __add__(self, other: "NumberCensus") -> "NumberCensus":
+    def __add__(self, other: "NumberHistogram") -> "NumberHistogram":
         order = np.argsort(np.append(self.low, other.low), kind="stable")
         low, high, weight = (
             np.append(getattr(self, name), getattr(other, name))[order] for name in ("low", "high", "weight")
@@ -64,7 +66,7 @@ class NumberCensus:
         starts, shift, repeats = _buckets(low, max(self.shift, other.shift))
         buckets = low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(weight, starts)
         repeats = repeats or self.repeats or other.repeats
-        return NumberCensus(*buckets, shift, self.rows + other.rows, self.whole and other.whole, repeats)
+        return NumberHistogram(*buckets, shift, self.rows + other.rows, self.whole and other.whole, repeats)
 
 
 def _buckets(ordered: Array, shift: int) -> tuple[Array, int, bool]:
@@ -79,7 +81,7 @@ def _buckets(ordered: Array, shift: int) -> tuple[Array, int, bool]:
 
 
 @dataclass(frozen=True, eq=False)
-class LevelCensus:
+class LevelHistogram:
     """The weight of each level, and the number of rows that have a level."""
 
     levels: tuple[Any, ...]
@@ -87,36 +89,42 @@ class LevelCensus:
     rows: int
 
     @classmethod
-    def of(cls, values: Coded, block: RawBlock) -> "LevelCensus":
+    def of(cls, values: Coded, block: RawBlock) -> "LevelHistogram":
         weight = tally(values.codes + np.intp(1), len(values.levels) + 1, block)[0, 1:]
         return cls(values.levels, weight, int(np.count_nonzero(values.codes >= 0)))
 
-    def __add__(self, other: "LevelCensus") -> "LevelCensus":
+    def __add__(self, other: "LevelHistogram") -> "LevelHistogram":
         if self.levels is other.levels or self.levels == other.levels:
-            return LevelCensus(self.levels, self.weight + other.weight, self.rows + other.rows)
+            return LevelHistogram(self.levels, self.weight + other.weight, self.rows + other.rows)
         levels = tuple(sorted({*self.levels, *other.levels}))
         weight = np.zeros(len(levels))
         for part in (self, other):
             weight[Coded(np.arange(len(part.levels)), part.levels).positions_in(levels)] += part.weight
-        return LevelCensus(levels, weight, self.rows + other.rows)
+        return LevelHistogram(levels, weight, self.rows + other.rows)
 
 
-def add_few(names: Sequence[str], left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Add the censuses of batches. The levels of an identifier would amount to the rows themselves."""
-    both = add(left, right)
-    for name, census in zip(names, both[1:], strict=True):
-        if isinstance(census, LevelCensus) and len(census.levels) > MOST_STREAMED_LEVELS:
-            raise too_many_levels(name, MOST_STREAMED_LEVELS)
-    return both
+Histogram = NumberHistogram | LevelHistogram
 
 
-def take_census(special: Mapping[str, Sequence[Any]], block: RawBlock) -> tuple[Any, ...]:
-    """The block's weight and bads, and then a census of each variable that `special` has an entry for."""
-    columns = ((block.values[name], codes) for name, codes in special.items())
-    return (
-        tally(np.zeros(len(block.y), dtype=np.intp), 1, block)[:, 0],
-        *(
-            LevelCensus.of(values, block) if isinstance(values, Coded) else NumberCensus.of(values, block.w, codes)
-            for values, codes in columns
-        ),
-    )
+def take_histograms(rows: BinningRows, special: Mapping[str, Sequence[Any]]) -> tuple[Totals, dict[str, Histogram]]:
+    """One pass, for the variables that `special` has an entry for. Special codes are left out of those of numbers."""
+
+    def of_block(block: RawBlock) -> tuple[Any, ...]:
+        histograms: list[Histogram] = []
+        for name, codes in special.items():
+            if isinstance(values := block.values[name], Coded):
+                histograms.append(LevelHistogram.of(values, block))
+            else:
+                histograms.append(NumberHistogram.of(values, block.w, codes))
+        return tally(np.zeros(len(block.y), dtype=np.intp), 1, block)[:, 0], *histograms
+
+    def add_batches(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+        both = add(left, right)
+        for name, histogram in zip(special, both[1:], strict=True):
+            # The levels of an identifier would take as much memory as the rows themselves.
+            if isinstance(histogram, LevelHistogram) and len(histogram.levels) > MOST_STREAMED_LEVELS:
+                raise too_many_levels(name, MOST_STREAMED_LEVELS)
+        return both
+
+    totals, *histograms = rows.batches.sum(lambda batch: batch.sum(of_block), combine=add_batches)
+    return Totals(*totals.tolist()), dict(zip(special, histograms, strict=True))
