@@ -82,6 +82,26 @@ def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:
         raise DataError(f"The dict does not make a table: {error}. Give equally long columns.") from error
 
 
+def parquet_columns(schema: pa.Schema) -> list[str]:
+    """A Parquet file's columns, without pandas' unnamed index, which would pass for a variable."""
+    return [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
+
+
+def index_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """A named index of evenly spaced integers, which pandas describes in Parquet's metadata instead of storing it."""
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index.get("kind") == "range" and index.get("name") is not None
+    }
+    # The metadata outlives a filter, after which it describes other rows.
+    return {name: ids for name, ids in ranges.items() if len(ids) == rows and name not in schema.names}
+
+
+def range_column(ids: range) -> pa.Array:
+    return pa.array(ids.start + ids.step * np.arange(len(ids)))
+
+
 def only_columns(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """`frame[names]`, but faster, as pandas builds no index of the names."""
     place = {name: i for i, name in enumerate(frame.columns.tolist())}

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from modelkit.core.errors import DataError
+from modelkit.data.frames import index_ranges, parquet_columns, range_column
 from modelkit.data.missing_codes import record_labels
-from modelkit.data.parquet import as_column, index_ranges, stored_names
 from modelkit.io.files import ALWAYS_SPANNED, MAX_CELLS, MAX_EXPANSION, parsing, require_cells
 from modelkit.io.grid import RawColumn
 from modelkit.io.inference import for_pandas, typed
@@ -72,7 +72,7 @@ def parquet_tables(source: Any, cells: int | None = None) -> Iterator[pa.Table]:
 
     with parsing("Parquet"), parquet.ParquetFile(source, buffer_size=2**16 if cells else 0, pre_buffer=False) as file:
         rows, width, done = file.metadata.num_rows, max(file.metadata.num_columns, 1), 0
-        names, ranges = stored_names(file.schema_arrow), index_ranges(file.schema_arrow, rows)
+        names, ranges = parquet_columns(file.schema_arrow), index_ranges(file.schema_arrow, rows)
         if cells and rows * width > cells:
             tables: Any = map(pa.table, file.iter_batches(max(cells // width, 1), columns=names))
         else:
@@ -81,7 +81,7 @@ def parquet_tables(source: Any, cells: int | None = None) -> Iterator[pa.Table]:
             tables = [whole.drop_columns(list(set(whole.column_names) - set(names)))]
         for table in tables:
             for name, ids in ranges.items():
-                table = table.append_column(name, as_column(ids[done : done + len(table)]))
+                table = table.append_column(name, range_column(ids[done : done + len(table)]))
             done += len(table)
             yield table
 

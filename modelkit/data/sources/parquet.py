@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
-from modelkit.data.parquet import as_column, index_ranges, stored_names
+from modelkit.data.frames import index_ranges, parquet_columns, range_column
 from modelkit.data.sources.duck import DuckSource
 from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import LocalScan, Stream
@@ -79,7 +79,7 @@ class ParquetSource(Source):
                         if name not in file.schema.names
                     }
                 )
-        names = (name for file in self.files for name in (*stored_names(file.schema), *file.keys))
+        names = (name for file in self.files for name in (*parquet_columns(file.schema), *file.keys))
         self.columns = list(dict.fromkeys(names))
 
     def read(self, names: Sequence[str]) -> Stream:
@@ -144,7 +144,7 @@ class _ParquetScan(LocalScan):
     def _column(self, file: _File, batch: pa.RecordBatch, name: str, first: int) -> pa.Array:
         kind = self.kinds[name]
         if name in file.ranges:
-            column = as_column(file.ranges[name][first : first + len(batch)])
+            column = range_column(file.ranges[name][first : first + len(batch)])
         else:
             column = pa.repeat(file.keys[name], len(batch)) if name in file.keys else batch[name]
         column = column if column.type == kind else column.cast(kind)

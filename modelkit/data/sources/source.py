@@ -56,19 +56,20 @@ def batch_rows(width: int) -> int:
     return min(max(BATCH_CELLS // width, 2**12), MAX_BATCH_ROWS)
 
 
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 @contextmanager
-def reading(title: str) -> Iterator[None]:
+def reading(title: str, cause_of: Callable[[Exception], str] = _first_line) -> Iterator[None]:
     """Report an engine's failure, whatever its class."""
     try:
         yield
     except ModelkitError:
         raise
     except Exception as error:
-        raise failure(title, str(error).strip().partition("\n")[0] or type(error).__name__) from error
-
-
-def failure(title: str, cause: str) -> DataError:
-    return DataError(f"Could not read {title}: {cause[:400].rstrip('.')}. No result was made from the part read.")
+        cause = cause_of(error)[:400].rstrip(".") or type(error).__name__
+        raise DataError(f"Could not read {title}: {cause}. No result was made from the part read.") from error
 
 
 def as_batch(table: pa.Table, start: int) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.progress import Progress
-from modelkit.data.sources.source import Source, as_batch, batch_rows, failure
+from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import Combine, Scan, Step, Stream, Subtotal, sum_subtotals
 
 MAX_SUBTOTALS = 32
@@ -27,20 +27,12 @@ _PICKLES = "rows long, fault boolean, content binary"
 ReadBatches = Callable[[Iterable[pa.RecordBatch]], Iterator[tuple[int, Any]]]
 
 
-@contextmanager
-def _running(title: str) -> Iterator[None]:
-    try:
-        yield
-    except ModelkitError:
-        raise
-    except Exception as error:
-        text = str(getattr(error, "java_exception", error)).strip()
-        # Spark wraps the cause in many lines of traceback.
-        causes = re.findall(r"(?m)^\w*(?:Error|Exception): .*", text) or text.splitlines() or [type(error).__name__]
-        cause = causes[-1] if "Traceback" in text else causes[0]
-        if "No module named" in cause:
-            cause += ". Install modelkit on every executor"
-        raise failure(title, cause) from error
+def _root_cause(error: Exception) -> str:
+    """The line that says what went wrong, among the many of Spark's traceback."""
+    text = str(getattr(error, "java_exception", error)).strip()
+    causes = re.findall(r"(?m)^\w*(?:Error|Exception): .*", text) or text.splitlines() or [""]
+    cause = causes[-1] if "Traceback" in text else causes[0]
+    return f"{cause}. Install modelkit on every executor" if "No module named" in cause else cause
 
 
 class SparkSource(Source):
@@ -55,18 +47,18 @@ class SparkSource(Source):
         return Stream(_SparkScan(self._selected(names), partial(_frames, list(names))))
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
-        with _running(self.title):
+        with reading(self.title, _root_cause):
             return to_arrow_schema(self._selected(names).schema, timezone="UTC")
 
     def _selected(self, names: Sequence[str]) -> Any:
         """Some columns, chosen by position, because Spark parses the dots in a name and ignores its case."""
-        with _running(self.title):
+        with reading(self.title, _root_cause):
             numbered = self.table.toDF(*(f"c{i}" for i in range(len(self.columns))))
             return numbered.select(*(f"c{self.columns.index(name)}" for name in names))
 
     def with_sql(self, steps: Callable[[str], list[list[str]]]) -> Any:
         table, lists = self.table, steps("spark")
-        with _running(self.title):
+        with reading(self.title, _root_cause):
             for entries in lists:
                 table = table.alias("t").selectExpr(*entries)
         return table
@@ -87,7 +79,7 @@ class _SparkScan(Scan):
         def merge(arrow: Iterable[pa.RecordBatch]) -> Iterator[Subtotal]:
             yield sum_subtotals(_unpickled(arrow), combine)
 
-        with _running(self.title), self._showing_progress(progress):
+        with reading(self.title, _root_cause), self._showing_progress(progress):
             sums = self.table.mapInArrow(partial(_pickled, partition), _PICKLES)
             if (count := self.table.rdd.getNumPartitions()) > MAX_SUBTOTALS:
                 sums = sums.repartition(min(math.isqrt(count), MAX_SUBTOTALS)).mapInArrow(
@@ -102,7 +94,7 @@ class _SparkScan(Scan):
         def partition(arrow: Iterable[pa.RecordBatch]) -> Iterator[Subtotal]:
             return ((rows, step(batch)) for rows, batch in batches(arrow))
 
-        with _running(self.title), self._showing_progress(progress):
+        with reading(self.title, _root_cause), self._showing_progress(progress):
             kept = self.table.mapInArrow(partial(_pickled, partition), _PICKLES).persist(StorageLevel.DISK_ONLY)
             job = _SparkScan(kept, _stored)
             weakref.finalize(job, _release, kept).atexit = False
