@@ -89,7 +89,7 @@ def fits() -> None:
         ("nls", lambda: mk.nls("y ~ a*exp(b*x)", table, start={"a": 1, "b": 1}), "curve_fit", direct),
     ]
     for job, ours, peer, theirs in jobs:
-        race(f"{job}, 1M rows", lambda ours=ours: ours().estimates, peer, theirs, faster=2, budget=1)
+        race(f"{job}, 1M rows", lambda ours=ours: ours().coefficients.to_numpy(), peer, theirs, faster=2, budget=1)
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ def test_identifiers_that_sometimes_repeat_are_recognised_alike_by_bins_and_prof
     flags = mk.woe_bins("bad ~ .", loans).screening().set_index("variable")["flag"]
     expected = {"customer", "referrer", "account_no"}
     assert set(flags.index[flags == "identifier"]) == expected
-    assert {each.name for each in mk.profile("bad ~ .", loans).inputs if each.identifier} == expected
+    assert {each.name for each in mk.profile("bad ~ .", loans)._inputs if each.identifier} == expected
     assert (flags["shop"], flags["rare"], flags["typed"]) == ("noise", "rare levels", "text")
 
 
@@ -70,7 +70,7 @@ def test_identifiers_that_sometimes_repeat_are_recognised_alike_by_bins_and_prof
 def test_a_customer_number_with_five_loans_each_is_an_identifier(name, kind):
     rng = np.random.default_rng(0)
     numbers = pd.Series(rng.choice(rng.integers(10**7, 10**8, 200), 1000)).astype(kind)
-    (found,) = mk.profile("y ~ .", {"y": rng.normal(size=1000), name: numbers}).inputs
+    (found,) = mk.profile("y ~ .", {"y": rng.normal(size=1000), name: numbers})._inputs
     assert found.identifier
 
 
@@ -84,7 +84,7 @@ def test_honest_columns_are_no_identifiers():
         "account_balance": rng.integers(0, 99_000, 150),
         "branch_id": rng.integers(0, 30, 150).astype(str),
     }
-    assert not any(each.identifier for each in mk.profile("y ~ .", data).inputs)
+    assert not any(each.identifier for each in mk.profile("y ~ .", data)._inputs)
 
 
 def test_a_saved_card_keeps_the_figures_of_unused_columns_and_none_of_their_values(card, loans, tmp_path):

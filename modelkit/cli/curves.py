@@ -66,7 +66,7 @@ def curve(
         table = result.predict().reset_index() if compare else _values_at(result, at, interval="confidence")
     _present(result, table, format, report, legend="" if compare else _INTERVAL)
     if compare and save:
-        print_message("Note", f"The saved curve is the best one: {result.best.title.lower()}.")
+        print_message("Note", f"The saved curve is the best one: {result.best._title.lower()}.")
     save_model(save, result.best if compare else result)
 
 
@@ -106,9 +106,10 @@ def interpolate(
     table = _values_at(interpolant, at) if at else None
     if grid:
         axes = [
-            interpolant.variables[name].restore(interpolant.span(grid, k)) for k, name in enumerate(interpolant.inputs)
+            interpolant._variables[name].restore(interpolant._span(grid, k))
+            for k, name in enumerate(interpolant._inputs)
         ]
-        table = interpolant.augment(pd.MultiIndex.from_product(axes, names=interpolant.inputs).to_frame(index=False))
+        table = interpolant.augment(pd.MultiIndex.from_product(axes, names=interpolant._inputs).to_frame(index=False))
     if table is not None and (outside := table["prediction"].isna().sum()):
         print_message(
             "Note", f"{outside:,} of {len(table):,} values are blank, being outside the data. See extrapolate=."
@@ -140,10 +141,10 @@ def _values_at(result: Any, at: list[str], **options: Any) -> Any:
     import pandas as pd
 
     rows = [[word.strip() for word in place.split(",")] for place in at]
-    if any(len(row) != len(result.inputs) for row in rows):
-        raise mk.ModelkitError(f"Each --at takes {','.join(result.inputs)}. Repeat --at for more places.")
-    frame = pd.DataFrame(rows, columns=result.inputs)
-    numeric = {name: pd.to_numeric for name in result.inputs if result.variables[name].kind == "number"}
+    if any(len(row) != len(result._inputs) for row in rows):
+        raise mk.ModelkitError(f"Each --at takes {','.join(result._inputs)}. Repeat --at for more places.")
+    frame = pd.DataFrame(rows, columns=result._inputs)
+    numeric = {name: pd.to_numeric for name in result._inputs if result._variables[name].kind == "number"}
     predicted = result.predict(frame, **options)
     return pd.concat([frame.assign(**{name: read(frame[name]) for name, read in numeric.items()}), predicted], axis=1)
 

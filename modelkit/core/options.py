@@ -38,6 +38,6 @@ def require_type(function: str, value: object, kinds: type | tuple[type, ...], w
     sentences = [f"{function} takes {wanted}, but got {with_article(given)}."]
     if isinstance(getattr(value, "best", None), kinds):
         sentences.append("Give it the chosen model, .best.")
-    if advice := getattr(type(value), "advice", None):
+    if advice := getattr(type(value), "_advice", None):
         sentences.append(advice)
     raise ModelkitError(" ".join(sentences))

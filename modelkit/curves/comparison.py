@@ -156,7 +156,7 @@ def _fit_form(points: Points, form: str, linearize: bool) -> Curve:
 
 def _left_out_rmse(fit: Curve) -> float:
     with np.errstate(over="ignore"):
-        return float(np.sqrt(np.average(fit.left_out_errors() ** 2, weights=fit.fitted_points.sample.weights)))
+        return float(np.sqrt(np.average(fit._left_out_errors() ** 2, weights=fit._fitted_points.sample.weights)))
 
 
 def _ranked(fits: Mapping[str, Curve]) -> pd.DataFrame:
@@ -194,40 +194,42 @@ class CurveComparison(Result):
     """The result of `compare_curves`. Index it by name, as in `compared["degree 2"]`, for one curve."""
 
     formula: str
-    curves: Mapping[str, Curve | Line]
+    _curves: Mapping[str, Curve | Line]
     """The fitted curves from best to worst, then the interpolants."""
-    scores: tuple[Mapping[str, Any], ...]
-    at: Array
+    _scores: tuple[Mapping[str, Any], ...]
+    _at: Array
     notes: tuple[Note, ...]
 
     def __getitem__(self, name: str) -> Curve | Line:
-        if name not in self.curves:
-            raise ModelkitError(f"The comparison has no curve {quoted(name)}. {suggestion(name, self.curves)}")
-        return self.curves[name]
+        if name not in self._curves:
+            raise ModelkitError(f"The comparison has no curve {quoted(name)}. {suggestion(name, self._curves)}")
+        return self._curves[name]
 
     @property
     def best(self) -> Curve:
         """The fitted curve with the least leave-one-out error."""
-        return next(curve for curve in self.curves.values() if isinstance(curve, Curve))
+        return next(curve for curve in self._curves.values() if isinstance(curve, Curve))
 
     def tidy(self) -> pd.DataFrame:
         """One row per fitted curve, from the least leave-one-out error to the greatest."""
-        return pd.DataFrame(self.scores)
+        return pd.DataFrame(self._scores)
 
     def glance(self) -> pd.DataFrame:
         """One row, with the curve that each criterion favours. AICc favours none if there are too few rows for it."""
-        first, by_aicc = self.scores[0], next((s["curve"] for s in self.scores if s["aicc_rank"] == 1), None)
-        row = {"n": self.best.quality.n, "n_curves": len(self.scores), "best": first["curve"]}
+        first, by_aicc = self._scores[0], next((s["curve"] for s in self._scores if s["aicc_rank"] == 1), None)
+        row = {"n": self.best.quality.n, "n_curves": len(self._scores), "best": first["curve"]}
         return pd.DataFrame([row | {"loo_rmse": first["loo_rmse"], "best_aicc": by_aicc}])
 
     def predict(self, data: Any = None) -> pd.DataFrame:
         """A column for each curve, at the rows of a table or at plain numbers; by default, at those of `at`."""
-        (name,) = self.best.inputs
-        query = self.best.query([self.best.variables[name].restore(self.at) if data is None else data])
+        (name,) = self.best._inputs
+        query = self.best._query([self.best._variables[name].restore(self._at) if data is None else data])
         index = query.labels
         if index is None:
-            index = pd.Index(self.best.variables[name].restore(np.asarray(query.values[name])), name=name)
-        return pd.DataFrame({label: curve.evaluate(query.values) for label, curve in self.curves.items()}, index=index)
+            index = pd.Index(self.best._variables[name].restore(np.asarray(query.values[name])), name=name)
+        return pd.DataFrame(
+            {label: curve._evaluate(query.values) for label, curve in self._curves.items()}, index=index
+        )
 
     def augment(self, data: Data = None) -> pd.DataFrame:
         """The data with the predictions and residuals of the best curve."""
@@ -247,6 +249,6 @@ class CurveComparison(Result):
         footnote = "Leave-one-out RMSE: the typical error at a point that the curve was not fitted to. Lower is better."
         if np.isinf(table["loo_rmse"]).any():
             footnote += " inf: without some point, that curve cannot be fitted."
-        if others := [name for name, curve in self.curves.items() if isinstance(curve, Line)]:
+        if others := [name for name, curve in self._curves.items() if isinstance(curve, Line)]:
             footnote += f" Interpolants ({', '.join(others)}) pass through every point, and are not ranked."
         return Summary("Curves compared", self.formula, [Table("Fits, best first", columns, footnote)], self.notes)

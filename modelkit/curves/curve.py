@@ -74,38 +74,40 @@ def curve(
 class Curve(CurveFit):
     """The result of `curve`. It calculates with a Chebyshev series, and shows the textbook's parameters."""
 
-    form: str
-    linearized: bool
-    window: Window
-    solution: Solution
+    _form: str
+    _linearized: bool
+    _window: Window
+    _solution: Solution
 
     @property
-    def degree(self) -> int:
-        return len(self.solution.series) - 1
+    def _degree(self) -> int:
+        return len(self._solution.series) - 1
 
     @property
-    def title(self) -> str:
-        name = f"Polynomial of degree {self.degree}" if self.form == "polynomial" else f"{FORMS[self.form].title} curve"
-        return f"{name}, linearized" if self.linearized else name
+    def _title(self) -> str:
+        name = (
+            f"Polynomial of degree {self._degree}" if self._form == "polynomial" else f"{FORMS[self._form].title} curve"
+        )
+        return f"{name}, linearized" if self._linearized else name
 
     @cached_property
     def equation(self) -> str:
-        series, x = self.solution.series, self.span(201)
-        polynomial = self.form == "polynomial"
-        writers = self.window.writers(series) if polynomial else FORMS[self.form].writers(self.window, series)
-        return shortest_equation(self.response, self.inputs[0], writers, x, self.evaluate({self.inputs[0]: x}))
+        series, x = self._solution.series, self._span(201)
+        polynomial = self._form == "polynomial"
+        writers = self._window.writers(series) if polynomial else FORMS[self._form].writers(self._window, series)
+        return shortest_equation(self.response, self._inputs[0], writers, x, self._evaluate({self._inputs[0]: x}))
 
-    def evaluate(self, values: Mapping[str, Any]) -> Array:
+    def _evaluate(self, values: Mapping[str, Any]) -> Array:
         return _curve_values(
-            FORMS[self.form], self.window, self.solution.series, np.asarray(values[self.inputs[0]], float)
+            FORMS[self._form], self._window, self._solution.series, np.asarray(values[self._inputs[0]], float)
         )
 
     def _band(self, values: Mapping[str, Any], critical: float, noise: Array | float) -> tuple[Array, Array]:
-        form, (series, root, rss) = FORMS[self.form], self.solution
-        columns = self.window.columns(_polynomial_input(form, series, values[self.inputs[0]]), self.degree)
+        form, (series, root, rss) = FORMS[self._form], self._solution
+        columns = self._window.columns(_polynomial_input(form, series, values[self._inputs[0]]), self._degree)
         linear, variance = series @ columns, ((root.T @ columns) ** 2).sum(axis=0)
         scale, y = critical * np.sqrt(rss / self.quality.df_resid), form.link.restore(linear)
-        if not self.linearized:
+        if not self._linearized:
             width = scale * np.sqrt(variance * form.link.slope(y) ** 2 + noise)
             return y - width, y + width
         width = scale * np.sqrt(variance + noise)
@@ -117,19 +119,19 @@ class Curve(CurveFit):
 
     def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
         table = super().tidy(level=level)
-        if self.linearized and FORMS[self.form].link is LOG:  # The exact interval is that of ln a, transformed back.
+        if self._linearized and FORMS[self._form].link is LOG:  # The exact interval is that of ln a, transformed back.
             with np.errstate(all="ignore"):
                 factor = np.exp(critical_value(level, self.quality.df_resid) / table["statistic"][0])
-                table.loc[0, ["conf_low", "conf_high"]] = self.estimates[0] / factor, self.estimates[0] * factor
+                table.loc[0, ["conf_low", "conf_high"]] = self._estimates[0] / factor, self._estimates[0] * factor
             table.loc[0, ["statistic", "p_value"]] = np.nan  # a = exp(intercept) is never zero, so it has no test.
         return table
 
-    def left_out_errors(self) -> pd.Series:
+    def _left_out_errors(self) -> pd.Series:
         """Each row's error when the curve is fitted to the rows at all other x."""
-        points = self.fitted_points
-        problem = _problem(points, FORMS[self.form], self.degree, self.linearized)
+        points = self._fitted_points
+        problem = _problem(points, FORMS[self._form], self._degree, self._linearized)
         with np.errstate(all="ignore"):
-            errors = problem.left_out_errors(self.solution, points.replicate_groups)
+            errors = problem.left_out_errors(self._solution, points.replicate_groups)
         return pd.Series(errors, index=points.sample.labels, name="error")
 
 
@@ -172,13 +174,13 @@ def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     estimates.flags.writeable = solution.series.flags.writeable = False
     return Curve(
         **shared_fields(points, notes, quality),
-        names=names,
-        estimates=estimates,
-        root=root,
-        form=name,
-        linearized=linearized,
-        window=window,
-        solution=solution,
+        _parameters=names,
+        _estimates=estimates,
+        _covariance_root=root,
+        _form=name,
+        _linearized=linearized,
+        _window=window,
+        _solution=solution,
     )
 
 

@@ -113,27 +113,35 @@ def _runs_in_waves(points: Points, fitted: Array) -> bool:
 
 def shared_fields(points: Points, notes: Sequence[Note], quality: Quality) -> dict[str, Any]:
     """The fields of a `CurveFit` that do not depend on its form."""
-    names = {"formula": points.formula, "response": points.response, "inputs": points.inputs, "weights": points.weights}
-    return {**names, "variables": points.sample.variables, "notes": tuple(notes), "quality": quality, "points": points}
+    return {
+        "formula": points.formula,
+        "response": points.response,
+        "notes": tuple(notes),
+        "quality": quality,
+        "_inputs": points.inputs,
+        "_variables": points.sample.variables,
+        "_weights": points.weights,
+        "_points": points,
+    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CurveFit(Relation):
-    """A curve fitted by least squares. Only `points` holds rows; without it, the curve still predicts and prints."""
+    """A curve fitted by least squares. Only `_points` holds rows; without it, the curve still predicts and prints."""
 
-    advice = "To judge curves, use compare_curves, the aicc in each one's glance(), and the plot of its residuals."
+    _advice = "To judge curves, use compare_curves, the aicc in each one's glance(), and the plot of its residuals."
 
-    names: tuple[str, ...]
-    estimates: Array
-    root: Array
-    """root @ root.T is the covariance of the estimates."""
+    _parameters: tuple[str, ...]
+    _estimates: Array
+    _covariance_root: Array
+    """Its product with its transpose is the covariance of the estimates."""
     quality: Quality
-    weights: str | None
-    points: Points | None
+    _weights: str | None
+    _points: Points | None
 
     @property
     @abstractmethod
-    def title(self) -> str: ...
+    def _title(self) -> str: ...
 
     @property
     @abstractmethod
@@ -147,7 +155,7 @@ class CurveFit(Relation):
     @property
     def coefficients(self) -> pd.Series:
         """The estimates by name."""
-        return pd.Series(self.estimates, index=self.names, name="estimate")
+        return pd.Series(self._estimates, index=self._parameters, name="estimate")
 
     @property
     def r_squared(self) -> float:
@@ -160,34 +168,36 @@ class CurveFit(Relation):
         return float(np.sqrt(self.quality.rss / self.quality.df_resid))
 
     @property
-    def fitted_points(self) -> Points:
-        if self.points is None:
+    def _fitted_points(self) -> Points:
+        if self._points is None:
             raise ModelkitError("A loaded curve has no rows. Give predict or augment some, or fit it again to plot it.")
-        return self.points
+        return self._points
 
     @property
     def residuals(self) -> pd.Series:
         """Observed less fitted, for each row used."""
-        points = self.fitted_points
-        return pd.Series(points.y - self.evaluate(points.sample.values), index=points.sample.labels, name="residual")
+        points = self._fitted_points
+        return pd.Series(points.y - self._evaluate(points.sample.values), index=points.sample.labels, name="residual")
 
     def _training_rows(self) -> pd.DataFrame:
-        return self.fitted_points.sample.frame
+        return self._fitted_points.sample.frame
 
     def cov(self) -> pd.DataFrame:
         """The covariance matrix of the estimates."""
         with np.errstate(all="ignore"):
-            return pd.DataFrame(self.root @ self.root.T, index=self.names, columns=self.names)
+            return pd.DataFrame(
+                self._covariance_root @ self._covariance_root.T, index=self._parameters, columns=self._parameters
+            )
 
     def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
         """One row per parameter, with its standard error, t test and confidence interval at `level`."""
         with np.errstate(all="ignore"):
             # Working in units of each error keeps tiny and huge parameters from being lost when squared.
-            errors = np.hypot.reduce(self.root, axis=1, initial=0)
+            errors = np.hypot.reduce(self._covariance_root, axis=1, initial=0)
             units = np.where(errors > 0, errors, 1)
-            tests = wald_columns(self.estimates / units, errors / units, level, self.quality.df_resid)
+            tests = wald_columns(self._estimates / units, errors / units, level, self.quality.df_resid)
             scaled = {name: tests[name] * units for name in ("std_error", "conf_low", "conf_high")}
-        return pd.DataFrame({"term": self.names, **tests, **scaled, "estimate": self.estimates})
+        return pd.DataFrame({"term": self._parameters, **tests, **scaled, "estimate": self._estimates})
 
     def glance(self) -> pd.DataFrame:
         """One row. All of it is on the scale of the response, so that forms can be compared."""
@@ -217,13 +227,13 @@ class CurveFit(Relation):
         require_share("level", level, example=0.95)
         if interval is None:
             return super().predict(data, *more)
-        query = self.query([data, *more])
+        query = self._query([data, *more])
         noise = self._inverse_weights(data) if interval == "prediction" else 0.0
-        estimate = self.evaluate(query.values)
+        estimate = self._evaluate(query.values)
         with np.errstate(all="ignore"):
             lower, upper = self._band(query.values, critical_value(level, self.quality.df_resid), noise)
         outside = [
-            (column < self.variables[name].low) | (column > self.variables[name].high)
+            (column < self._variables[name].low) | (column > self._variables[name].high)
             for name, column in query.values.items()
             if not isinstance(column, Coded)
         ]
@@ -236,10 +246,10 @@ class CurveFit(Relation):
         return pd.DataFrame(columns, index=query.labels)
 
     def _inverse_weights(self, data: Any) -> Array | float:
-        if self.weights is None:
+        if self._weights is None:
             return 1.0
         frame = self._training_rows() if data is None else as_frame(data) if is_table(data) else pd.DataFrame()
-        return inverse_weights(self.weights, frame)
+        return inverse_weights(self._weights, frame)
 
     def _summary(self) -> Summary:
         row, tidy = self.glance().iloc[0], self.tidy()
@@ -256,7 +266,10 @@ class CurveFit(Relation):
                 facts.append(("AICc", fmt.fixed(row.aicc, 1)))
             shown += [("t", "statistic", fmt.decimals(2)), ("p", "p_value", fmt.p_values)]
             shown += [("95% low", "conf_low", shared), ("95% high", "conf_high", shared)]
-        columns = [Column("Parameter", self.names), *(Column(label, tidy[name], style) for label, name, style in shown)]
+        columns = [
+            Column("Parameter", self._parameters),
+            *(Column(label, tidy[name], style) for label, name, style in shown),
+        ]
         return Summary(
-            self.title, self.formula, [self.equation, Facts(facts), Table("Parameters", columns)], self.notes
+            self._title, self.formula, [self.equation, Facts(facts), Table("Parameters", columns)], self.notes
         )

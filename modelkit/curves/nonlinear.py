@@ -114,11 +114,11 @@ def nls(
     best.estimates.flags.writeable = False
     return NonlinearFit(
         **shared_fields(points, notes, quality),
-        names=names,
-        estimates=best.estimates,
-        root=root,
-        model=model,
-        digits=_digits(model, points, best.estimates, fitted),
+        _parameters=names,
+        _estimates=best.estimates,
+        _covariance_root=root,
+        _model=model,
+        _digits=_digits(model, points, best.estimates, fitted),
     )
 
 
@@ -126,35 +126,35 @@ def nls(
 class NonlinearFit(CurveFit):
     """The result of `nls`. It has all that is listed for a `Curve`."""
 
-    title = "Nonlinear regression"
+    _title = "Nonlinear regression"
 
-    model: Model
-    digits: int
+    _model: Model
+    _digits: int
     """The significant digits that the equation needs."""
 
     @property
     def equation(self) -> str:
-        return self.model.written(self.estimates, self.digits)
+        return self._model.written(self._estimates, self._digits)
 
-    def evaluate(self, values: Mapping[str, Any]) -> Array:
-        inputs = {name: values[name] for name in self.inputs}
-        return _where_complete(lambda rows: self.model.mean(rows, self.estimates), inputs)
+    def _evaluate(self, values: Mapping[str, Any]) -> Array:
+        inputs = {name: values[name] for name in self._inputs}
+        return _where_complete(lambda rows: self._model.mean(rows, self._estimates), inputs)
 
     def _band(self, values: Mapping[str, Any], critical: float, noise: Array | float) -> tuple[Array, Array]:
-        free = ~np.isnan(self.root[:, 0])
+        free = ~np.isnan(self._covariance_root[:, 0])
 
         def variance(rows: Mapping[str, Values]) -> Array:
-            return ((self.root[free].T @ self.model.slopes(rows, self.estimates)[free]) ** 2).sum(axis=0)
+            return ((self._covariance_root[free].T @ self._model.slopes(rows, self._estimates)[free]) ** 2).sum(axis=0)
 
-        y, width = self.evaluate(values), critical * np.sqrt(_where_complete(variance, values) + self.sigma**2 * noise)
+        y, width = self._evaluate(values), critical * np.sqrt(_where_complete(variance, values) + self.sigma**2 * noise)
         return y - width, y + width
 
     def _observed(self, frame: pd.DataFrame) -> Any:
-        left, columns = self.model.left, ColumnNames(frame.columns)
+        left, columns = self._model.left, ColumnNames(frame.columns)
         if not all(map(columns.matches, left.columns)):
             return None
-        values = self.read(frame, left.columns)
-        return _where_complete(lambda rows: as_floats(self.model.evaluator.apply(left, rows)), values)
+        values = self._read(frame, left.columns)
+        return _where_complete(lambda rows: as_floats(self._model.evaluator.apply(left, rows)), values)
 
 
 def _where_complete(calculate: Callable[[Mapping[str, Values]], Array], values: Mapping[str, Values]) -> Array:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
+from modelkit.core.notes import Note
 from modelkit.core.result import Result
 from modelkit.core.wording import counted, listing
 from modelkit.data.columns import Coded, Values
@@ -55,12 +56,12 @@ class Relation(Result, HasInputs):
 
     formula: str
     response: str
-    inputs: tuple[str, ...]
-    variables: Mapping[str, Variable]
-    notes: tuple[str, ...]
+    _inputs: tuple[str, ...]
+    _variables: Mapping[str, Variable]
+    notes: tuple[Note, ...]
 
     @abstractmethod
-    def evaluate(self, values: Mapping[str, Any]) -> Array:
+    def _evaluate(self, values: Mapping[str, Any]) -> Array:
         """The response at cleaned values of the inputs."""
 
     @abstractmethod
@@ -68,40 +69,40 @@ class Relation(Result, HasInputs):
         """What `predict` and `augment` use when they are given nothing."""
 
     def input_variables(self) -> list[Variable]:
-        return [self.variables[name] for name in self.inputs]
+        return [self._variables[name] for name in self._inputs]
 
-    def span(self, count: int, position: int = 0) -> Array:
+    def _span(self, count: int, position: int = 0) -> Array:
         """Evenly spaced values over the range of an input."""
-        variable = self.variables[self.inputs[position]]
+        variable = self._variables[self._inputs[position]]
         return np.linspace(variable.low, variable.high, count)
 
-    def query(self, at: Sequence[Any]) -> Query:
+    def _query(self, at: Sequence[Any]) -> Query:
         """Read one table, or plain numbers for each input."""
         at = [given for given in at if given is not None] or [self._training_rows()]
         if len(at) == 1 and is_table(at[0]):
             frame = as_frame(at[0])
-            return Query(self.read(frame, self.inputs), frame.index, (len(frame),))
-        if len(at) != len(self.inputs):
+            return Query(self._read(frame, self._inputs), frame.index, (len(frame),))
+        if len(at) != len(self._inputs):
             raise DataError(
-                f"predict takes a table, or values of {listing(self.inputs)} as "
-                f"{counted(len(self.inputs), 'argument')}, but got {len(at)}."
+                f"predict takes a table, or values of {listing(self._inputs)} as "
+                f"{counted(len(self._inputs), 'argument')}, but got {len(at)}."
             )
         try:
             shape = np.broadcast_shapes(*map(np.shape, at))
         except ValueError:
-            raise DataError(f"The values of {listing(self.inputs)} do not pair up. Give equally many.") from None
+            raise DataError(f"The values of {listing(self._inputs)} do not pair up. Give equally many.") from None
         indexes = [given.index for given in at if isinstance(given, pd.Series) and given.shape == shape]
         if not all(index.equals(indexes[0]) for index in indexes):
-            raise DataError(f"The Series for {listing(self.inputs)} have different indexes. Put them in one table.")
+            raise DataError(f"The Series for {listing(self._inputs)} have different indexes. Put them in one table.")
         broadcast = [given if np.shape(given) == shape else np.broadcast_to(given, shape) for given in at]
         values = {
-            name: conformed(self.variables[name], given) for name, given in zip(self.inputs, broadcast, strict=True)
+            name: conformed(self._variables[name], given) for name, given in zip(self._inputs, broadcast, strict=True)
         }
         return Query(values, indexes[0] if indexes else None, shape)
 
-    def read(self, frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Values]:
+    def _read(self, frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Values]:
         columns = ColumnNames(frame.columns)
-        return {name: conformed(self.variables[name], frame[columns.find(name, user="The model")]) for name in names}
+        return {name: conformed(self._variables[name], frame[columns.find(name, user="The model")]) for name in names}
 
     def predict(self, data: Any = None, *more: Any) -> Any:
         """The response at new inputs: a Series for a table or Series, and numbers for plain numbers.
@@ -110,18 +111,18 @@ class Relation(Result, HasInputs):
             data: A table, or values of the first input.
             more: Values of the further inputs.
         """
-        query = self.query([data, *more])
-        return query.answer(self.evaluate(query.values))
+        query = self._query([data, *more])
+        return query.answer(self._evaluate(query.values))
 
     def _observed(self, frame: pd.DataFrame) -> Any:
         """The response of new rows, or None if they lack it."""
         present = ColumnNames(frame.columns).matches(self.response)
-        return self.read(frame, [self.response])[self.response] if present else None
+        return self._read(frame, [self.response])[self.response] if present else None
 
     def augment(self, data: Data = None) -> pd.DataFrame:
         """The data with a `prediction` column, and a `residual` column if it has the response."""
         frame = self._training_rows() if data is None else as_frame(data)
-        added = {"prediction": self.evaluate(self.read(frame, self.inputs))}
+        added = {"prediction": self._evaluate(self._read(frame, self._inputs))}
         if (observed := self._observed(frame)) is not None:
             added["residual"] = observed - added["prediction"]
         return with_columns(frame, added)

@@ -74,8 +74,8 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
 class Diagnostics(Result):
     """The result of `diagnose`."""
 
-    fit: Fit
-    checks: tuple[Check, ...]
+    _fit: Fit
+    _checks: tuple[Check, ...]
     vif: pd.DataFrame
     """One row per term."""
     influence: pd.DataFrame
@@ -85,29 +85,29 @@ class Diagnostics(Result):
     proportional_odds: pd.DataFrame | None
     """An ordinal logit's score test of all terms together, and then of each."""
     notes: tuple[Note, ...]
-    row_names: str
+    _row_names: str
 
     @cached_property
     def dfbetas(self) -> pd.DataFrame:
         """One row per fitted row, and one column per coefficient."""
-        return dfbetas_table(self.fit, self.influence)
+        return dfbetas_table(self._fit, self.influence)
 
     @property
     def findings(self) -> list[Note]:
         """Each problem found, followed by its remedy."""
         return [
             Note(f"{check.finding} {check.remedy}", check.finding.code, check.finding.values)
-            for check in self.checks
+            for check in self._checks
             if check.flagged
         ]
 
     def tidy(self) -> pd.DataFrame:
         """One row per check."""
-        return pd.DataFrame(self.checks, columns=Check._fields)
+        return pd.DataFrame(self._checks, columns=Check._fields)
 
     def glance(self) -> pd.DataFrame:
         """One row: how many checks ask for attention, and the largest VIF, leverage and Cook's distance."""
-        fit = self.fit
+        fit = self._fit
         columns = {
             "n": fit.n,
             "n_flagged": len(self.findings),
@@ -122,7 +122,7 @@ class Diagnostics(Result):
     def _summary(self) -> Summary:
         verdicts = [
             "Attention" if check.flagged else "Not possible" if np.isnan(check.statistic) else "Passed"
-            for check in self.checks
+            for check in self._checks
         ]
         table = self.tidy()
         columns = [
@@ -144,4 +144,4 @@ class Diagnostics(Result):
         if (odds_tests := self.proportional_odds) is not None and odds_tests["statistic"].notna().sum() > 2:
             meaning = "A small p says that the term's odds ratios differ between the thresholds."
             parts.append(anova_table("Score tests of proportional odds", odds_tests, meaning))
-        return Summary("Diagnostics", self.fit.formula, parts, self.notes)
+        return Summary("Diagnostics", self._fit.formula, parts, self.notes)

@@ -205,27 +205,27 @@ class Profile(Result):
 
     formula: str
     response: str
-    outcome: str | None
+    _outcome: str | None
     """The event whose rate is shown, or None for a numeric response."""
-    n: int
-    mean_response: float
-    inputs: tuple[InputProfile, ...]
+    _n: int
+    _mean_response: float
+    _inputs: tuple[InputProfile, ...]
     notes: tuple[Note, ...]
 
     def tidy(self) -> pd.DataFrame:
         """One row per input. `strength`, from 0 to 1, measures a relation of any shape."""
-        return _table(self.inputs)
+        return _table(self._inputs)
 
     def glance(self) -> pd.DataFrame:
         """One row: the rows with a response, the number of inputs, and the mean response or rate of the event."""
-        return pd.DataFrame([{"n": self.n, "n_inputs": len(self.inputs), "mean_response": self.mean_response}])
+        return pd.DataFrame([{"n": self._n, "n_inputs": len(self._inputs), "mean_response": self._mean_response}])
 
     def _summary(self) -> Summary:
         table = self.tidy()
-        mean = (f"Rate of {self.outcome}", fmt.percent(self.mean_response))
-        if self.outcome is None:
-            mean = (f"Mean {self.response}", fmt.number(self.mean_response))
-        parts: list[Part] = [Facts([("Rows", f"{self.n:,}"), ("Inputs", f"{len(table):,}"), mean])]
+        mean = (f"Rate of {self._outcome}", fmt.percent(self._mean_response))
+        if self._outcome is None:
+            mean = (f"Mean {self.response}", fmt.number(self._mean_response))
+        parts: list[Part] = [Facts([("Rows", f"{self._n:,}"), ("Inputs", f"{len(table):,}"), mean])]
         categorical = table["type"].isin(["category", "boolean"])
         strength = (
             f"Strength: the correlation of {self.response} with its mean in each level or decile of the input, "

@@ -111,8 +111,8 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
 class Suggestions(Result):
     """The result of `suggest`."""
 
-    fit: Fit
-    n_tried: int
+    _fit: Fit
+    _n_tried: int
     _table: pd.DataFrame
     notes: tuple[Note, ...]
 
@@ -124,11 +124,11 @@ class Suggestions(Result):
     @property
     def formula(self) -> str:
         """The fit's formula with the first of `terms`, if there is one."""
-        return self._table["formula"][0] if self.terms else self.fit.design.formula.expanded
+        return self._table["formula"][0] if self.terms else self._fit.design.formula.expanded
 
     @property
-    def deviance_name(self) -> str:
-        return "residual sum of squares" if self.fit.family.least_squares else "deviance"
+    def _deviance_name(self) -> str:
+        return "residual sum of squares" if self._fit.family.least_squares else "deviance"
 
     def tidy(self) -> pd.DataFrame:
         """One row per term, strongest first, with its test and the whole `formula` that takes it in."""
@@ -137,26 +137,26 @@ class Suggestions(Result):
     def glance(self) -> pd.DataFrame:
         """One row: how many terms were tried, and the strongest."""
         best = self._table[["term", "p_adjusted", "improvement"]].reindex([0])
-        return pd.DataFrame({"n": [self.fit.n], "n_tried": [self.n_tried]}).join(best)
+        return pd.DataFrame({"n": [self._fit.n], "n_tried": [self._n_tried]}).join(best)
 
     def _summary(self) -> Summary:
-        size = f"{self.fit.unit.title()}s", fmt.short(self.fit.n)
-        table, facts = self._table, Facts([size, ("Terms tried", f"{self.n_tried:,}")])
+        size = f"{self._fit.unit.title()}s", fmt.short(self._fit.n)
+        table, facts = self._table, Facts([size, ("Terms tried", f"{self._n_tried:,}")])
         if table.empty:
             nothing = "There is no curve or interaction to add to this model's inputs."
-            return Summary("Suggested terms", self.fit.formula, [facts, nothing], self.notes)
+            return Summary("Suggested terms", self._fit.formula, [facts, nothing], self.notes)
         columns = [
             Column("Term", table["term"]),
             Column("df", table["df"], fmt.counts),
-            Column("F" if _uses_f(self.fit) else "χ²", table["statistic"], fmt.decimals(2)),
+            Column("F" if _uses_f(self._fit) else "χ²", table["statistic"], fmt.decimals(2)),
             Column("p", table["p_value"], fmt.p_values),
             Column("Adjusted p", table["p_adjusted"], fmt.p_values),
             Column("Gain", table["improvement"], fmt.percents),
             Column("AIC change", table["aic_change"], fmt.decimals(1)),
         ]
         footnote = (
-            f"Adjusted p: multiplied by the {counted(self.n_tried, 'term')} tried (Bonferroni). "
-            f"Gain: the share of the {self.deviance_name} that the term removes."
+            f"Adjusted p: multiplied by the {counted(self._n_tried, 'term')} tried (Bonferroni). "
+            f"Gain: the share of the {self._deviance_name} that the term removes."
         )
         if table["replaces"].any():
             footnote += " A spline replaces its input's linear term."
@@ -164,7 +164,7 @@ class Suggestions(Result):
         if self.terms:
             advice = f"Add one term and ask again, as the gains overlap. With the first: {self.formula}"
         parts: list[Part] = [facts, Table("The strongest, each added alone", columns, footnote), advice]
-        return Summary("Suggested terms", self.fit.formula, parts, self.notes)
+        return Summary("Suggested terms", self._fit.formula, parts, self.notes)
 
 
 def _uses_f(fit: Fit) -> bool:

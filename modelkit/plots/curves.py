@@ -24,27 +24,27 @@ DASHES = ((), (5, 2), (1.2, 1.6), (6, 1.5, 1.2, 1.5))
 
 
 def has_axis(curve: Relation) -> bool:
-    return len(curve.inputs) == 1 and not curve.variables[curve.inputs[0]].categorical
+    return len(curve._inputs) == 1 and not curve._variables[curve._inputs[0]].categorical
 
 
 def _data(curve: CurveFit | Line) -> tuple[Array, Array]:
     if isinstance(curve, Line):
-        return curve.places[:, 0], curve.values
-    if curve.points is None:
+        return curve._locations[:, 0], curve.values
+    if curve._points is None:
         return np.zeros(0), np.zeros(0)
-    return curve.fitted_points.column(), curve.fitted_points.y
+    return curve._fitted_points.column(), curve._fitted_points.y
 
 
 def _response_range(curve: CurveFit | Line, drawn: Array) -> Array:
     """The lowest and highest response. A saved curve without rows uses the values `drawn`, less any poles."""
     if len(y := _data(curve)[1]):
         return np.array([y.min(), y.max()])
-    known = curve.variables.get(curve.response)
+    known = curve._variables.get(curve.response)
     return np.nanquantile(drawn, [0.02, 0.98]) if known is None else np.array([known.low, known.high])
 
 
 def _input(curve: Relation) -> Variable:
-    return curve.variables[curve.inputs[0]]
+    return curve._variables[curve._inputs[0]]
 
 
 def _on_axis(curve: Relation, x: Array) -> Array:
@@ -53,16 +53,16 @@ def _on_axis(curve: Relation, x: Array) -> Array:
 
 def _grid_covering(curve: Relation, at: Array) -> Array:
     """Evenly spaced values over the data and `at`."""
-    ends = np.append(curve.span(2), at[np.isfinite(at)])
+    ends = np.append(curve._span(2), at[np.isfinite(at)])
     return np.linspace(ends.min(), ends.max(), GRID_POINTS)
 
 
 def _trace(ax: Axes, curve: CurveFit | Line, x: Array | None = None, **style: Any) -> Array:
     """Draw the curve through any corners that it has, and break it at any pole."""
-    x, data = curve.span(GRID_POINTS) if x is None else x, _data(curve)[1]
+    x, data = curve._span(GRID_POINTS) if x is None else x, _data(curve)[1]
     if isinstance(curve, Line):
-        x = np.union1d(x, curve.places[marks.thinned(len(data), 2000), 0])
-    y = np.array(curve.evaluate({curve.inputs[0]: x}))
+        x = np.union1d(x, curve._locations[marks.thinned(len(data), 2000), 0])
+    y = np.array(curve._evaluate({curve._inputs[0]: x}))
     if not isinstance(curve, Line):
         y[1:][(y[1:] * y[:-1] < 0) & (np.abs(np.diff(y)) > 2 * np.ptp(_response_range(curve, y)))] = np.nan
     ax.plot(_on_axis(curve, x), y, **style)
@@ -87,7 +87,7 @@ def _finish_axes(ax: Axes, curve: CurveFit | Line, drawn: Sequence[Array], ticks
 def fitted_curve(fit: CurveFit, at: Any = None) -> Chart:
     """The data with the curve and its bands, on to any `at`; with several inputs, against the fitted value."""
     if not has_axis(fit):
-        points = fit.fitted_points
+        points = fit._fitted_points
         caption = f"{fit.response} against its fitted value. A perfect fit lies on the diagonal."
         return Chart(caption + marks.sampling_note(len(points.y)), [Panel("", partial(_against_fitted, fit))])
     fine = _grid_covering(fit, np.zeros(0) if at is None else np.asarray(conformed(_input(fit), at)))
@@ -98,21 +98,23 @@ def fitted_curve(fit: CurveFit, at: Any = None) -> Chart:
         mean = fit.predict(_input(fit).restore(x), interval="confidence")[["lower", "upper"]].to_numpy()
         marks.confidence_band(ax, _on_axis(fit, x), *mean.T, label="95% confidence")
         widest = mean
-        if fit.weights is None:  # With weights, the band depends on the new row's weight.
+        if fit._weights is None:  # With weights, the band depends on the new row's weight.
             widest = fit.predict(_input(fit).restore(x), interval="prediction")[["lower", "upper"]].to_numpy()
             marks.prediction_band(ax, _on_axis(fit, x), widest)
         _finish_axes(ax, fit, [y, widest.ravel()])
         marks.legend_above(ax)
 
-    caption = f"{fit.title}: {fit.response} against {fit.inputs[0]}. The shaded band is for the curve."
-    if fit.weights is None:
+    caption = f"{fit._title}: {fit.response} against {fit._inputs[0]}. The shaded band is for the curve."
+    if fit._weights is None:
         caption += " The dashed band is for a single new row."
-    caption += " A saved curve holds no rows to draw." if fit.points is None else marks.sampling_note(len(fit.points.y))
+    caption += (
+        " A saved curve holds no rows to draw." if fit._points is None else marks.sampling_note(len(fit._points.y))
+    )
     return Chart(caption, [Panel("", draw)], WIDE)
 
 
 def _against_fitted(fit: CurveFit, ax: Axes) -> None:
-    y = fit.fitted_points.y
+    y = fit._fitted_points.y
     fitted = y - fit.residuals.to_numpy()
     rows = marks.shown_rows(fitted, y)
     marks.points(ax, fitted[rows], y[rows])
@@ -122,7 +124,7 @@ def _against_fitted(fit: CurveFit, ax: Axes) -> None:
 
 def residual_panel(fit: CurveFit, color: str = BLUE) -> Panel:
     def draw(ax: Axes) -> None:
-        points, residuals = fit.fitted_points, fit.residuals.to_numpy()
+        points, residuals = fit._fitted_points, fit.residuals.to_numpy()
         x = points.column() if has_axis(fit) else points.y - residuals
         rows = marks.shown_rows(x, residuals)
         along = _on_axis(fit, x[rows]) if has_axis(fit) else x[rows]
@@ -148,7 +150,7 @@ def _line_panel(title: str, line: Line, others: Sequence[Array] = (), ticks: int
 
 @draws(Line, "fit")
 def interpolant(line: Line) -> Chart:
-    caption = f"{line.response} against {line.inputs[0]}. {line.methods[line.method]}."
+    caption = f"{line.response} against {line._inputs[0]}. {line.methods[line.method]}."
     return Chart(caption + marks.sampling_note(len(line.values)), [_line_panel("", line)], WIDE)
 
 
@@ -157,8 +159,8 @@ def line_methods(
     line: Line, methods: Sequence[str] = ("nearest", "linear", "quadratic", "spline", "pchip", "makima")
 ) -> Chart:
     """A panel for each method, through the same points and on the same scale."""
-    lines = line.alternatives(methods)
-    drawn = [other.evaluate({line.inputs[0]: line.span(GRID_POINTS)}) for other in lines]
+    lines = line._alternatives(methods)
+    drawn = [other._evaluate({line._inputs[0]: line._span(GRID_POINTS)}) for other in lines]
     panels = [_line_panel(other.method, other, drawn, 4) for other in lines]
     caption = "The same points, interpolated by each method."
     return Chart(caption + marks.sampling_note(len(line.values)), panels, HALF if len(panels) in (1, 2, 4) else SMALL)
@@ -167,20 +169,20 @@ def line_methods(
 def line_styles(compared: CurveComparison) -> dict[str, tuple[str, tuple[float, ...]]]:
     """A colour and a dash pattern for each curve. The first 24 curves all differ."""
     colors = PALETTE[:6]
-    return {name: (colors[k % 6], DASHES[k // 6 % len(DASHES)]) for k, name in enumerate(compared.curves)}
+    return {name: (colors[k % 6], DASHES[k // 6 % len(DASHES)]) for k, name in enumerate(compared._curves)}
 
 
 def overlay_panel(compared: CurveComparison, ids: Mapping[str, str | None], *, legend: bool) -> Panel:
     """Some of the curves over the data. In SVG, each line carries its id."""
 
     def draw(ax: Axes) -> None:
-        drawn, style, x = [], line_styles(compared), _grid_covering(compared.best, compared.at)
+        drawn, style, x = [], line_styles(compared), _grid_covering(compared.best, compared._at)
         for name, svg_id in ids.items():
             curve = compared[name]
             drawn.append(_trace(ax, curve, x, color=style[name][0], dashes=style[name][1], label=name, gid=svg_id))
-        y, best = compared.best.fitted_points.y, compared.best
+        y, best = compared.best._fitted_points.y, compared.best
         near = [np.clip(d, y.min() - np.ptp(y) / 4, y.max() + np.ptp(y) / 4) for d in drawn]
-        _finish_axes(ax, best, [*near, best.evaluate({best.inputs[0]: compared.at})])
+        _finish_axes(ax, best, [*near, best._evaluate({best._inputs[0]: compared._at})])
         if legend:
             marks.legend_above(ax)
 
@@ -190,7 +192,7 @@ def overlay_panel(compared: CurveComparison, ids: Mapping[str, str | None], *, l
 @draws(CurveComparison, "overlay")
 def overlay(compared: CurveComparison, curves: Sequence[str] | None = None) -> Chart:
     """The named curves over the data; by default, the best three."""
-    names = [score["curve"] for score in compared.scores[:3]] if curves is None else np.atleast_1d(curves).tolist()
+    names = [score["curve"] for score in compared._scores[:3]] if curves is None else np.atleast_1d(curves).tolist()
     if not names:
         raise ModelkitError('curves= takes the names of some curves, such as ["degree 2", "spline"].')
     caption = f"{'The best curves by leave-one-out error' if curves is None else 'Curves'}, over the data."

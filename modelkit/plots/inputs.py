@@ -22,7 +22,9 @@ BAR_HEIGHT = 0.3
 
 def drawable_inputs(profile: Profile) -> list[InputProfile]:
     """Those that vary and are not identifiers, the strongest first."""
-    usable = [each for each in profile.inputs if each.figures["distinct"] > 1 and each.figures.get("strength", -1) >= 0]
+    usable = [
+        each for each in profile._inputs if each.figures["distinct"] > 1 and each.figures.get("strength", -1) >= 0
+    ]
     return sorted(usable, key=lambda each: -each.figures["strength"])
 
 
@@ -43,7 +45,7 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
         Panel(title, partial(_draw_input, profile, usable[name], limits))
         for title, name in zip(distinct_labels(names, 24), names, strict=True)
     ]
-    measure = f"Mean {profile.response}" if profile.outcome is None else f"The rate of {profile.outcome}"
+    measure = f"Mean {profile.response}" if profile._outcome is None else f"The rate of {profile._outcome}"
     caption = (
         f"{measure}, with 95% confidence intervals, in each level or tenth of each input, strongest first. The dashed "
         "line is that of all rows, and grey bars show the input's distribution."
@@ -81,13 +83,13 @@ def _draw_input(profile: Profile, each: InputProfile, limits: tuple[float, float
         ax.fill_between(restore(edges), heights, step="post", color=FAINT, linewidth=0, transform=foot)
         marks.few_ticks(ax)
     marks.intervals(ax, places, groups["mean"], groups["low"], groups["high"])
-    marks.guide(ax, y=profile.mean_response, label="All rows")
+    marks.guide(ax, y=profile._mean_response, label="All rows")
     for mean in each.missing["mean"]:
         ax.axhline(mean, color=VERMILION, linewidth=1, label="Where it is missing")
     span = (limits[1] - limits[0]) or 1
     ax.set_ylim(limits[0] - 0.2 * span, limits[1] + 0.05 * span)
-    ax.set_ylabel(plain(profile.outcome or profile.response, 20))
-    if profile.outcome is not None:
+    ax.set_ylabel(plain(profile._outcome or profile.response, 20))
+    if profile._outcome is not None:
         marks.as_percent(ax.yaxis)
         ax.set_yticks(
             [tick for tick in ax.get_yticks() if max(0, ax.get_ylim()[0]) <= tick <= min(1.001, ax.get_ylim()[1])]

@@ -125,7 +125,7 @@ def gains(suggestions: Suggestions) -> Chart:
 
     def draw(ax: Axes) -> None:
         _bars(ax, table["term"], table["improvement"], table["p_adjusted"] < LEVEL)
-        ax.set_xlabel(f"Share of the {suggestions.deviance_name} removed")
+        ax.set_xlabel(f"Share of the {suggestions._deviance_name} removed")
 
     caption = "The gain from each term alone, in order of evidence. Dark bars are significant after adjustment."
     return Chart(caption, [Panel("Suggested terms", draw)], forest_size(len(table)))

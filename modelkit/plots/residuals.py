@@ -25,7 +25,7 @@ _RUNS = "Runs in row order mean that neighbouring rows are related."
 
 
 def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
-    return (source.fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source))
+    return (source._fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source))
 
 
 def _chosen(panels: dict[str, CaptionedPanel], panel: str | None, rows: int) -> Chart:
@@ -124,7 +124,7 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
 @draws(Fit, "influence")
 def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     fit, table = _fit_and_table(source)
-    by = source.row_names if isinstance(source, Diagnostics) else "position"
+    by = source._row_names if isinstance(source, Diagnostics) else "position"
     table, shown = table.set_axis(name_rows(fit, by)), "index" if by == "index" else "position in the data, from 0"
     cooks = table["cooks_distance"].fillna(0).to_numpy()
     worst = np.argsort(-cooks, kind="stable")[:3]

@@ -22,17 +22,17 @@ def _dots(surface: Surface) -> tuple[Array | slice, dict[str, Any]]:
     count = len(surface.values)
     size = 4 if count <= 100 else 2.5 if count <= 1500 else 1
     look = {"markersize": size, "markeredgewidth": size / 7, "rasterized": count > marks.MOST_VECTOR_POINTS}
-    return marks.shown_rows(*surface.places.T), {"color": INK, "markeredgecolor": "white", **look}
+    return marks.shown_rows(*surface._locations.T), {"color": INK, "markeredgecolor": "white", **look}
 
 
 def _contour(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
-    across, up = (surface.variables[name] for name in surface.inputs)
+    across, up = (surface._variables[name] for name in surface._inputs)
     x, y = partial(marks.axis_values, across), partial(marks.axis_values, up)
-    nodes = x(surface.span(len(heights), 0)), y(surface.span(len(heights), 1))
+    nodes = x(surface._span(len(heights), 0)), y(surface._span(len(heights), 1))
     filled = ax.contourf(*nodes, heights, levels, cmap=COLOURS)
     filled.set_rasterized(True)
     rows, look = _dots(surface)
-    ax.plot(x(surface.places[rows, 0]), y(surface.places[rows, 1]), "o", clip_on=False, **look)
+    ax.plot(x(surface._locations[rows, 0]), y(surface._locations[rows, 1]), "o", clip_on=False, **look)
     ax.figure.colorbar(filled, ax=ax, label=plain(surface.response, 30)).outline.set_visible(False)
     ax.set(xlabel=marks.axis_name(across, 30), ylabel=marks.axis_name(up, 30))
     ax.grid(False)
@@ -41,13 +41,13 @@ def _contour(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
 
 def _relief(surface: Surface, heights: Array, levels: Array, ax: Any) -> None:
     count = len(heights)
-    nodes = np.meshgrid(surface.span(count, 0), surface.span(count, 1))
+    nodes = np.meshgrid(surface._span(count, 0), surface._span(count, 1))
     ax.computed_zorder = False  # Points are drawn last, or the surface would hide half of each.
     shading = {"cmap": COLOURS, "vmin": levels[0], "vmax": levels[-1], "antialiased": False, "linewidth": 0}
     ax.plot_surface(*nodes, heights, rcount=count, ccount=count, rasterized=True, **shading)
     rows, look = _dots(surface)
-    ax.plot(*surface.places[rows].T, surface.values[rows], "o", zorder=5, **look)
-    for axis, name in zip((ax.xaxis, ax.yaxis, ax.zaxis), (*surface.inputs, surface.response), strict=True):
+    ax.plot(*surface._locations[rows].T, surface.values[rows], "o", zorder=5, **look)
+    for axis, name in zip((ax.xaxis, ax.yaxis, ax.zaxis), (*surface._inputs, surface.response), strict=True):
         axis.set_label_text(plain(name, 10))
         axis.set_major_locator(MaxNLocator(4))
         axis.set_pane_color("white")
@@ -94,4 +94,4 @@ def relief(surface: Surface) -> Chart:
 def surface_methods(surface: Surface, methods: Sequence[str] = tuple(Surface.methods), view: str = "contour") -> Chart:
     """A panel for each method, seen as a "contour" map or as a 3-D "surface"."""
     require_choice("view", view, _VIEWS)
-    return _chart(surface.alternatives(methods), view, HALF)
+    return _chart(surface._alternatives(methods), view, HALF)

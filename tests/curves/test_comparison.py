@@ -57,7 +57,7 @@ def test_saving_and_loading(make, tmp_path):
 
 def test_what_the_data_does_not_allow_is_noted():
     compared = mk.compare_curves("y ~ x", {"x": [0, 1, 1, 2, 3], "y": [1, 2, 3, 5, -1]}, forms="power")
-    assert set(compared.curves) == {"degree 1", "degree 2", "degree 3"}
+    assert set(compared.predict().columns) == {"degree 1", "degree 2", "degree 3"}
     assert compared.tidy()["loo_rmse"].iloc[-1] == np.inf
     *left_out, replicates, no_better = compared.notes
     assert (replicates.code, replicates.values) == ("replicates_left_out_together", {"input": "x"})
@@ -78,7 +78,7 @@ def test_a_note_on_the_data_is_given_once():
 def test_ticking_shows_and_hides(open_report):
     data = noisy("exponential").rename(columns={"y": "<b>y $1 $2"})
     compared = mk.compare_curves("`<b>y $1 $2` ~ x", data, degrees=[1, 2], forms=["exponential"], at=[2.5, 9])
-    page, names = open_report(mk.report(compared, compared)), list(compared.curves)
+    page, names = open_report(mk.report(compared, compared)), list(compared.predict().columns)
     window, other = page.locator(".overlay").all()
 
     def shown(window):
@@ -154,6 +154,6 @@ def test_a_number_in_an_equation_is_kept_on_one_line():
     assert "<span>8.1e-08*x</span>" in mk.report(mk.curve("y ~ x", {"x": [0, 1e8, 2e8], "y": [1, 9.1, 17.2]})).html
 
 
-def test_the_shell_explains_its_limits(command, tmp_path):
+def test_the_shell_explains_its_interval(command, tmp_path):
     noisy("exponential").to_csv(tmp_path / "t.csv", index=False)
-    assert "95% confidence limits of the mean" in command("curve", tmp_path / "t.csv", "y ~ x", "--at", "2").stdout
+    assert "95% confidence interval of the mean" in command("curve", tmp_path / "t.csv", "y ~ x", "--at", "2").stdout

@@ -52,8 +52,8 @@ def test_syllabus_noisy_reciprocal(seed):
     x = np.linspace(0, 2, 10)
     data = {"x": x, "y": 1 / (5 * x + 1) + np.random.default_rng(seed).uniform(0, 0.2, 10)}
     textbook, true = (mk.curve("y ~ x", data, form="reciprocal", linearize=flag) for flag in (True, False))
-    assert_allclose(textbook.estimates, np.polyfit(x, 1 / data["y"], 1))
-    assert_allclose(true.estimates, curve_fit(FORMS["reciprocal"], x, data["y"], [5, 1])[0], rtol=1e-3)
+    assert_allclose(textbook.coefficients, np.polyfit(x, 1 / data["y"], 1))
+    assert_allclose(true.coefficients, curve_fit(FORMS["reciprocal"], x, data["y"], [5, 1])[0], rtol=1e-3)
     assert textbook.r_squared < true.r_squared
 
 
@@ -62,7 +62,7 @@ def test_agrees_with_octave(degree):
     (x, y, at), stored = OCTAVE["line"].values(), OCTAVE["polyfit"][f"degree{degree}"]
     fit = mk.curve("y ~ x", {"x": x, "y": y}, degree=degree)
     band = fit.predict(at, interval="prediction")
-    assert_allclose(fit.estimates[::-1], stored["p"], rtol=1e-9)
+    assert_allclose(fit.coefficients.to_numpy()[::-1], stored["p"], rtol=1e-9)
     assert_allclose(band["estimate"], stored["value"], rtol=1e-9)
     assert_allclose((band["upper"] - band["estimate"]) / stats.t.ppf(0.975, 13 - degree), stored["delta"], rtol=1e-8)
     assert band["extrapolation"].sum() == 2
@@ -72,7 +72,7 @@ def test_agrees_with_octave(degree):
 def test_nist_polynomials(reference_data, name):
     case = published(reference_data, "nist_linear")["datasets"][name]
     fit = mk.curve("y ~ x", pd.read_csv(reference_data / case["file"]), degree=len(case["estimate"]) - 1)
-    assert_allclose(fit.estimates, case["estimate"], rtol=1e-7)
+    assert_allclose(fit.coefficients, case["estimate"], rtol=1e-7)
     assert_allclose(fit.tidy()["std_error"], case["std_error"], rtol=1e-7, atol=0 if any(case["std_error"]) else 1e-8)
 
 
@@ -92,7 +92,7 @@ def test_forms_match_scipy(form):
     data = noisy(form)
     fit = mk.curve("y ~ x", data, form=form, weights="w")
     estimates, covariance = curve_fit(FORMS[form], data.x, data.y, [2, 0.4], sigma=data.w**-0.5, ftol=1e-14, xtol=1e-14)
-    assert_allclose(fit.estimates, estimates, rtol=1e-6)
+    assert_allclose(fit.coefficients, estimates, rtol=1e-6)
     assert_allclose(fit.cov(), covariance, rtol=1e-4)
     assert_equation_holds(fit, np.linspace(1, 4, 77))
 
@@ -145,7 +145,7 @@ def test_forms_survive_far_x_and_any_units(form, unit):
 def test_left_out_errors_match_refitting(options, count):
     data, rows = noisy("power", count), [0, 5, count // 2, count - 1]
     refitted = [mk.curve("y ~ x", data.drop(row), weights="w", **options).predict(data.x[row]) for row in rows]
-    found = mk.curve("y ~ x", data, weights="w", **options).left_out_errors()
+    found = mk.curve("y ~ x", data, weights="w", **options)._left_out_errors()
     assert_allclose(found[rows], data.y[rows] - refitted, rtol=1e-7 if count == 12 else 1e-4)
 
 
@@ -190,7 +190,7 @@ def test_the_advice_for_a_response_below_zero_fits(form, origin):
     formula, start = re.search(r"mk\.nls\('(.*)', data, start=(.*)\)", str(caught.value)).groups()
     fit = mk.nls(formula, data, start=(start := ast.literal_eval(start)))
     assert fit.r_squared > 0.95
-    assert_allclose(list(start.values()), fit.estimates, rtol=0.2)
+    assert_allclose(list(start.values()), fit.coefficients, rtol=0.2)
 
 
 @pytest.mark.parametrize("linearize", [False, True])
@@ -202,7 +202,7 @@ def test_a_rising_power_is_zero_at_zero(linearize):
 @pytest.mark.parametrize("options", [{"degree": 3}, {"form": "power"}, {"form": "power", "linearize": True}])
 def test_replicates_are_left_out_together(options):
     data = noisy("power", 24).assign(x=lambda rows: np.tile(rows.x[::4], 4))
-    found = mk.curve("y ~ x", data, weights="w", **options).left_out_errors()
+    found = mk.curve("y ~ x", data, weights="w", **options)._left_out_errors()
     for x, rows in data.groupby("x"):
         without = mk.curve("y ~ x", data[data.x != x], weights="w", **options)
         assert_allclose(found[rows.index], rows.y - without.predict(x), rtol=1e-5)

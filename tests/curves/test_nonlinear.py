@@ -24,7 +24,7 @@ def test_nist(reference_data, name, start):
     case = published(reference_data, "nist_nonlinear")["datasets"][name]
     data = pd.read_csv(reference_data / case["file"])
     fit = mk.nls(case["formula"], data, start=dict(zip(case["parameters"], case[start], strict=True)))
-    assert_allclose(fit.estimates, case["estimate"], rtol=1e-6)
+    assert_allclose(fit.coefficients, case["estimate"], rtol=1e-6)
     # Lanczos1's residuals are about 1e-13, so its RSS and errors are mostly rounding.
     assert fit.quality.rss == pytest.approx(case["rss"], rel=1e-6, abs=1e-26)
     assert_allclose(fit.tidy()["std_error"], case["std_error"], rtol=1e-2 if name == "Lanczos1" else 1e-6)
@@ -61,7 +61,7 @@ def test_agrees_with_the_built_in_form(formula):
 
 def test_a_power_of_zero_has_a_derivative():
     x = np.arange(6.0)
-    assert_allclose(mk.nls("y ~ a*x^b", {"x": x, "y": 2 * x**0.5}, start=START).estimates, [2, 0.5])
+    assert_allclose(mk.nls("y ~ a*x^b", {"x": x, "y": 2 * x**0.5}, start=START).coefficients, [2, 0.5])
 
 
 @pytest.mark.parametrize("functions", [None, {"exp": np.exp}])
@@ -72,7 +72,7 @@ def test_a_narrow_peak_far_from_zero(functions):
         mk.nls("y ~ a*exp(-(x - b)^2)", {"x": x + at, "y": y}, start={"a": 2, "b": at + 0.5}, functions=functions)
         for at in (0, 1e7)
     )
-    assert_allclose(far.estimates - [0, 1e7], near.estimates, atol=1e-6)
+    assert_allclose(far.coefficients.to_numpy() - [0, 1e7], near.coefficients, atol=1e-6)
     assert_allclose(far.tidy()["std_error"], near.tidy()["std_error"], rtol=1e-5)
 
 
@@ -85,9 +85,9 @@ def test_bounds():
     assert_allclose(held.tidy()["std_error"], [*fixed.tidy()["std_error"], np.nan])
     pd.testing.assert_frame_equal(held.predict(interval="confidence"), fixed.predict(interval="confidence"))
     loose = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"b": (0.1, 5)})
-    assert_allclose(loose.estimates, curve_fit(lambda x, a, b: a * np.exp(b * x), data.x, data.y)[0], rtol=1e-5)
+    assert_allclose(loose.coefficients, curve_fit(lambda x, a, b: a * np.exp(b * x), data.x, data.y)[0], rtol=1e-5)
     cornered = mk.nls("y ~ a*exp(b*x)", data, start=START, bounds={"a": (0, 1), "b": (0, 0.2)})
-    assert cornered.estimates.tolist() == [1, 0.2]
+    assert cornered.coefficients.tolist() == [1, 0.2]
 
 
 def test_equation_keeps_signs():
@@ -132,8 +132,8 @@ def test_refusals(formula, options, error, message):
 def test_a_long_table_is_settled_on_all_its_rows():
     data = noisy("exponential", 70_000)
     expected, _ = curve_fit(lambda x, a, b: a * np.exp(b * x), data.x, data.y, sigma=data.w**-0.5, ftol=1e-14)
-    assert_allclose(mk.nls("y ~ a*exp(b*x)", data, start=START, weights="w").estimates, expected, rtol=1e-7)
-    assert_allclose(mk.curve("y ~ x", data, form="exponential", weights="w").estimates, expected, rtol=1e-7)
+    assert_allclose(mk.nls("y ~ a*exp(b*x)", data, start=START, weights="w").coefficients, expected, rtol=1e-7)
+    assert_allclose(mk.curve("y ~ x", data, form="exponential", weights="w").coefficients, expected, rtol=1e-7)
 
 
 def test_a_narrow_peak_in_a_long_table_is_not_lost_to_sampling():
@@ -144,13 +144,13 @@ def test_a_narrow_peak_in_a_long_table_is_not_lost_to_sampling():
     y = peak(x, 1, 2, 70_000, 15) + np.random.default_rng(7).normal(size=len(x))
     expected, _ = curve_fit(peak, x, y, list(start.values()), ftol=1e-15, xtol=1e-15)
     fit = mk.nls("y ~ c + a*exp(-((x - m)/s)**2)", {"x": x, "y": y}, start=start)
-    assert_allclose(fit.estimates, expected, rtol=1e-4)
+    assert_allclose(fit.coefficients, expected, rtol=1e-4)
 
 
 def test_a_break_point_in_a_long_sorted_table():
     x = np.linspace(0, 10, 100_000)
     fit = mk.nls("y ~ a*maximum(x - k, 0)", {"x": x, "y": 2 * np.maximum(x - 6.123456, 0)}, start={"a": 1, "k": 5})
-    assert_allclose(fit.estimates, [2, 6.123456], rtol=1e-8)
+    assert_allclose(fit.coefficients, [2, 6.123456], rtol=1e-8)
 
 
 def test_advice_on_idle_parameters_and_matlab_operators():

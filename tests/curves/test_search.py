@@ -58,8 +58,8 @@ def test_textbook_models_from_all_ones(curve, rows):
 
 def test_other_starts_are_seeded_and_mentioned():
     fit, again = (mk.nls("rate ~ top*k*dose/(1 + k*dose)", DOSES, start=ones(["top", "k"])) for _ in range(2))
-    assert_allclose(fit.estimates, [427.79, 0.06569], rtol=5e-5)
-    assert_array_equal(fit.estimates, again.estimates)
+    assert_allclose(fit.coefficients, [427.79, 0.06569], rtol=5e-5)
+    assert_array_equal(fit.coefficients, again.coefficients)
     assert fit.notes[0].code == "minimum_from_other_start"
     assert not mk.nls(fit.formula, DOSES, start={"top": 400, "k": 0.1}).notes
 
@@ -78,7 +78,7 @@ def test_other_starts_are_seeded_and_mentioned():
 )
 def test_a_minimum_on_a_corner(curve, join):
     fit = mk.nls(f"y ~ {curve}", PLATEAU, start={"a": 1, "b": 1, "j": 2.5}, functions={"least": np.minimum})
-    assert_allclose(fit.estimates, [0.95, 1.075, join], rtol=1e-5 if "least" in curve else 1e-7)
+    assert_allclose(fit.coefficients, [0.95, 1.075, join], rtol=1e-5 if "least" in curve else 1e-7)
     assert [note.values for note in fit.notes if note.code == "corner_on_rows"] == [{"rows": 1}]
 
 
@@ -118,15 +118,15 @@ def test_a_clearly_lower_minimum_wins_unless_bounds_exclude_it():
     x = np.linspace(0, 20, 80)
     data = {"x": x, "y": np.exp(-((x - 5) ** 2)) + 4 * np.exp(-((x - 14) ** 2))}
     formula, start = "y ~ a*exp(-(x - m)^2)", {"a": 1, "m": 5}
-    assert_allclose(mk.nls(formula, data, start=start).estimates, [4, 14], rtol=1e-6)
-    assert_allclose(mk.nls(formula, data, start=start, bounds={"m": (3, 7)}).estimates, [1, 5], rtol=1e-6)
+    assert_allclose(mk.nls(formula, data, start=start).coefficients, [4, 14], rtol=1e-6)
+    assert_allclose(mk.nls(formula, data, start=start, bounds={"m": (3, 7)}).coefficients, [1, 5], rtol=1e-6)
 
 
 def test_a_minimum_that_is_not_clearly_lower_is_only_mentioned():
     x = np.linspace(0, 20, 30)
     data = {"x": x, "y": np.exp(-((x - 5) ** 2)) + 1.1 * np.exp(-((x - 14) ** 2))}
     fit = mk.nls("y ~ a*exp(-(x - m)^2)", data, start={"a": 1, "m": 5})
-    assert_allclose(fit.estimates, [1, 5], rtol=1e-6)
+    assert_allclose(fit.coefficients, [1, 5], rtol=1e-6)
     assert fit.notes[-1].code == "lower_minimum"
     assert dict(fit.notes[-1].values["estimates"]) == pytest.approx({"a": 1.1, "m": 14}, rel=5e-4)
 
@@ -135,7 +135,7 @@ def test_a_minimum_that_is_not_clearly_lower_is_only_mentioned():
 def test_a_start_or_a_trial_at_which_the_curve_is_undefined(curve):
     x = np.arange(1.0, 20)
     data, own = {"x": x, "y": 2 * np.log(x + 5)}, {"own": lambda a: math.sqrt(a) ** 2}
-    assert_allclose(mk.nls(f"y ~ {curve}", data, start={"a": 1, "b": 9}, functions=own).estimates, [2, -5])
+    assert_allclose(mk.nls(f"y ~ {curve}", data, start={"a": 1, "b": 9}, functions=own).coefficients, [2, -5])
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ def test_columns_that_would_stop_a_fit_get_notes():
     data = pd.DataFrame({"y": ["no", "no", "yes"] * 20, "id": [f"r{i}" for i in range(n)], "same": 1, "empty": np.nan})
     data = data.assign(wild=[np.inf, *range(n - 1)], mixed=[1, "a"] * 30, day=pd.date_range("2024-01-01", periods=n))
     profile = mk.profile("y ~ .", data.assign(leak=data["y"]))
-    assert (profile.outcome, profile.mean_response) == ("y = yes", pytest.approx(1 / 3))
+    assert "Rate of y = yes" in str(profile)
+    assert profile.glance()["mean_response"].item() == pytest.approx(1 / 3)
     notes = {note.code: note.values for note in profile.notes}
     assert notes["identifier_inputs"] == {"inputs": ["id"]}
     assert notes["constant_inputs"] == {"inputs": ["same"]}

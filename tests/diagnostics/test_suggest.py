@@ -39,8 +39,9 @@ def test_every_row_equals_the_f_test_of_its_pasted_formula(seed, weights, right)
     data = sample(seed, 120)
     fit = mk.ols(f"y ~ {right}", data, weights=weights)
     found = mk.suggest(fit, top=100)
+    n_tried = found.glance()["n_tried"].item()
     left_out = [term for note in found.notes if note.code == "gain_from_few_rows" for term in note.values["terms"]]
-    assert found.n_tried == len(found.tidy()) + len(left_out)
+    assert n_tried == len(found.tidy()) + len(left_out)
     assert len(found.tidy()) > 0
     for row in found.tidy().itertuples():
         for formula in {row.formula, f"{fit.formula} + {row.term}"}:
@@ -48,7 +49,7 @@ def test_every_row_equals_the_f_test_of_its_pasted_formula(seed, weights, right)
             assert row.df == fit.df_resid - larger.df_resid
             assert row.statistic == pytest.approx((fit.rss - larger.rss) / row.df / larger.sigma**2, abs=1e-8)
             assert row.aic_change == pytest.approx((larger.glance() - fit.glance())["aic"].item(), abs=1e-8)
-        assert row.p_adjusted == pytest.approx(min(row.p_value * found.n_tried, 1))
+        assert row.p_adjusted == pytest.approx(min(row.p_value * n_tried, 1))
     assert found.tidy()["p_value"].is_monotonic_increasing
 
 

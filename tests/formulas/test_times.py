@@ -86,7 +86,9 @@ def test_a_date_as_the_event_of_a_logit(tmp_path):
         fit = mk.logit("t ~ bad + x", rows, event="2023-06-07")
         assert_allclose(fit.coefficients, expected.coefficients)
     assert_allclose(mk.suggest(fit).tidy()["p_value"], mk.suggest(expected).tidy()["p_value"])
-    assert mk.profile("C(t) ~ x", data, event="2023-06-07").mean_response == pytest.approx((data["g"] == 2).mean())
+    assert mk.profile("C(t) ~ x", data, event="2023-06-07").glance()["mean_response"].item() == pytest.approx(
+        (data["g"] == 2).mean()
+    )
     assert "t is a date, counted in days since 1970-01-01." in mk.ols("t ~ x", data).notes
 
 

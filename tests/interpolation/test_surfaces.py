@@ -174,7 +174,7 @@ def test_unlike_ranges_are_rescaled_unless_refused():
         ]
     )
     assert made.notes[0].code == "inputs_rescaled"
-    assert not surface(points * units, z, "nearest", rescale=False).rescale
+    assert not surface(points * units, z, "nearest", rescale=False).notes
     assert not surface(points, z, "linear").notes
 
 

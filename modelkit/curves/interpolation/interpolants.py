@@ -73,32 +73,32 @@ def make_interpolant(
     require_choice("duplicates", duplicates, ("error", "mean"))
     require_choice("extrapolate", extrapolate, (False, True))
     require_choice("rescale", rescale, (None, False, True))
-    places, values = _distinct(points, duplicates)
-    places.flags.writeable = values.flags.writeable = False
+    locations, values = _distinct(points, duplicates)
+    locations.flags.writeable = values.flags.writeable = False
     notes = points.notes()
     if len(values) < len(points.y):
         notes.append(DUPLICATES_AVERAGED(inputs=points.inputs, points=len(values)))
-    ranges, slack = np.ptp(places, axis=0), tuple(map(points.slack, range(len(points.inputs))))
+    ranges, slack = np.ptp(locations, axis=0), tuple(map(points.slack, range(len(points.inputs))))
     if rescale is None and 0 < MOST_RANGE_RATIO * ranges.min() < ranges.max():
         notes.append(INPUTS_RESCALED(inputs=points.inputs))
     shared = points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)
     if len(points.inputs) == 1:
-        return Line(*shared, method, extrapolate, places, values, slack)._validated()
+        return Line(*shared, method, extrapolate, locations, values, slack)._validated()
     rescale = rescale is None or bool(rescale)
-    return Surface(*shared, method, extrapolate, places, values, slack, rescale, break_ties=rescale)._validated()
+    return Surface(*shared, method, extrapolate, locations, values, slack, rescale, _break_ties=rescale)._validated()
 
 
 def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
-    """The distinct places, sorted so that the order of the rows cannot matter, and the response at each."""
+    """The distinct locations, sorted so that the order of the rows cannot matter, and the response at each."""
     columns = [points.column(k) for k in range(len(points.inputs))]
     order = np.lexsort(columns[::-1]) if len(columns) > 1 else np.argsort(columns[0])
-    places, y = np.column_stack([column[order] for column in columns]), points.y[order]
-    repeated = (places[1:] == places[:-1]).all(axis=1)
+    locations, y = np.column_stack([column[order] for column in columns]), points.y[order]
+    repeated = (locations[1:] == locations[:-1]).all(axis=1)
     if not repeated.any():
-        return places, y
+        return locations, y
     clashes = np.flatnonzero(repeated & (y[1:] != y[:-1]))
     if len(clashes) and duplicates == "error":
-        place = places[clashes[0]]
+        place = locations[clashes[0]]
         rows = naming_rows(points.sample.labels, (np.column_stack(columns) == place).all(axis=1))
         shown = _shown_location(points.sample.variables, points.inputs, place)
         raise DataError(
@@ -108,7 +108,7 @@ def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
         )
     starts = np.flatnonzero(np.append(True, ~repeated))
     counts = np.diff(starts, append=len(y))
-    return places[starts], y[starts] + np.add.reduceat(y - y[starts].repeat(counts), starts) / counts
+    return locations[starts], y[starts] + np.add.reduceat(y - y[starts].repeat(counts), starts) / counts
 
 
 def _shown_location(variables: Mapping[str, Variable], names: tuple[str, ...], place: Array) -> str:
@@ -117,42 +117,42 @@ def _shown_location(variables: Mapping[str, Variable], names: tuple[str, ...], p
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interpolant(Relation):
-    """The result of `interpolate`. It is defined by its points: a row of `places` for each of the `values`."""
+    """The result of `interpolate`. It is defined by its points: a row of `_locations` for each of the `values`."""
 
     methods: ClassVar[Mapping[str, str]]
     """A description of each method, by name."""
     _extrapolation: ClassVar[str]
     method: str
-    extrapolate: bool
-    places: Array
+    _extrapolate: bool
+    _locations: Array
     values: Array
-    slack: tuple[float, ...]
+    _slack: tuple[float, ...]
     """For each input, how far outside the points a query may be and still count as on their edge."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _validated(self) -> Self:
-        if self.method == "cubic" and len(self.inputs) == 1:
+        if self.method == "cubic" and len(self._inputs) == 1:
             raise ModelkitError(
                 'method="cubic" is for surfaces. Along one input, use "spline" for a cubic spline, or "pchip" for '
                 "cubic pieces that never overshoot."
             )
         require_choice("method", self.method, self.methods)
-        self.evaluate({name: np.zeros(0) for name in self.inputs})
+        self._evaluate({name: np.zeros(0) for name in self._inputs})
         return self
 
     def using(self, method: str) -> Self:
         """Another method through the same points."""
         return replace(self, method=method)._validated()
 
-    def alternatives(self, methods: Sequence[str]) -> list[Self]:
+    def _alternatives(self, methods: Sequence[str]) -> list[Self]:
         """An interpolant through the same points for each of `methods`, or just this one if there are none."""
         return [self.using(method) for method in ([methods] if isinstance(methods, str) else methods)] or [self]
 
     def _training_rows(self) -> pd.DataFrame:
-        columns = zip([*self.inputs, self.response], [*self.places.T, self.values], strict=True)
-        return pd.DataFrame({name: self.variables[name].restore(column) for name, column in columns})
+        columns = zip([*self._inputs, self.response], [*self._locations.T, self.values], strict=True)
+        return pd.DataFrame({name: self._variables[name].restore(column) for name, column in columns})
 
     def tidy(self) -> pd.DataFrame:
         """One row per point, in order of the inputs."""
@@ -160,16 +160,16 @@ class Interpolant(Relation):
 
     def glance(self) -> pd.DataFrame:
         """One row, with the method and the number of points."""
-        return pd.DataFrame([{"n": len(self.values), "method": self.method, "extrapolate": self.extrapolate}])
+        return pd.DataFrame([{"n": len(self.values), "method": self.method, "extrapolate": self._extrapolate}])
 
     def _parts(self) -> list[Part]:
         facts = [("Method", self.method), ("Points", fmt.short(len(self.values)))]
-        for variable in (self.variables[name] for name in self.inputs):
+        for variable in (self._variables[name] for name in self._inputs):
             # Ends that are close together need more digits to tell them apart.
             digits = 6 + int(np.log10(max(1, max(-variable.low, variable.high) / (variable.high - variable.low))))
             ends = (shown_value(variable, end, digits) for end in (variable.low, variable.high))
             facts.append((variable.name, " to ".join(ends)))
-        outside = self._extrapolation if self.extrapolate else "Outside the points, it has no value."
+        outside = self._extrapolation if self._extrapolate else "Outside the points, it has no value."
         return [Facts(facts), f"{self.methods[self.method]}. {outside}"]
 
     def _summary(self) -> Summary:
@@ -185,41 +185,41 @@ class Line(Interpolant):
 
     @cached_property
     def _function(self) -> Evaluate:
-        x = self.places[:, 0]
+        x = self._locations[:, 0]
         if len(x) < 2:
-            raise DataError(f"Interpolation needs two or more distinct values of {quoted(self.inputs[0])}, but has 1.")
+            raise DataError(f"Interpolation needs two or more distinct values of {quoted(self._inputs[0])}, but has 1.")
         if self.method == "lagrange" and not lagrange_is_stable(x):
             raise FitError(
                 f"One polynomial through these {len(x):,} points would be ruined by rounding. "
                 'Use method="spline" or method="pchip", or fit a curve of lower degree.'
             )
-        if self.method == "linear" and not self.extrapolate:  # Padding the ends allows for rounding at no cost.
-            padded = np.r_[x[0] - self.slack[0], x, x[-1] + self.slack[0]]
+        if self.method == "linear" and not self._extrapolate:  # Padding the ends allows for rounding at no cost.
+            padded = np.r_[x[0] - self._slack[0], x, x[-1] + self._slack[0]]
             return LINES["linear"][1](padded, np.pad(self.values, 1, mode="edge"), False)
-        return LINES[self.method][1](x.copy(), self.values.copy(), self.extrapolate)
+        return LINES[self.method][1](x.copy(), self.values.copy(), self._extrapolate)
 
-    def evaluate(self, values: Mapping[str, Any]) -> Array:
-        at = values[self.inputs[0]]
+    def _evaluate(self, values: Mapping[str, Any]) -> Array:
+        at = values[self._inputs[0]]
         with np.errstate(all="ignore"):
             answers = self._function(at)
             if self.method != "linear" and len(missed := np.flatnonzero(np.isnan(answers))):
                 outside = at[missed]
                 for end in (0, -1):
-                    answers[missed[np.abs(outside - self.places[end, 0]) <= self.slack[0]]] = self.values[end]
+                    answers[missed[np.abs(outside - self._locations[end, 0]) <= self._slack[0]]] = self.values[end]
         return answers
 
     def overshoot(self) -> float:
         """How far the curve goes above the highest point or below the lowest, judged at 32 steps between points."""
-        x = self.places[:, 0]
+        x = self._locations[:, 0]
         steps = np.linspace(0, len(x) - 1, min(32 * (len(x) - 1) + 1, 4_000_001))
-        curve = self.evaluate({self.inputs[0]: np.interp(steps, np.arange(len(x)), x)})
+        curve = self._evaluate({self._inputs[0]: np.interp(steps, np.arange(len(x)), x)})
         excess = max(np.nanmax(curve) - self.values.max(), self.values.min() - np.nanmin(curve))
         return float(excess) if excess > 1e-12 * np.abs(self.values).max() else 0.0
 
     def _series(self) -> Any:
         if self.method != "lagrange":
             raise ModelkitError(f'A {self.method} interpolant is made of pieces. method="lagrange" is one polynomial.')
-        return lagrange_series(self.places[:, 0], self.values)
+        return lagrange_series(self._locations[:, 0], self.values)
 
     @property
     def polynomial(self) -> np.polynomial.Polynomial:
@@ -230,7 +230,7 @@ class Line(Interpolant):
     @property
     def equation(self) -> str:
         """The Lagrange polynomial as text, with enough digits to reproduce it."""
-        (window, series), name, x = self._series(), self.inputs[0], self.span(201)
+        (window, series), name, x = self._series(), self._inputs[0], self._span(201)
         exact = np.polynomial.chebyshev.chebval(window.scaled(x), series)
         return shortest_equation(self.response, name, window.writers(series), x, exact)
 
@@ -247,31 +247,36 @@ class Surface(Interpolant):
 
     methods: ClassVar[Mapping[str, str]] = SURFACES
     _extrapolation = "Outside the points, it takes the value of the nearest one."
-    rescale: bool
-    break_ties: bool = False
+    _rescale: bool
+    _break_ties: bool = False
     """Whether a fixed rule breaks ties, as on a grid. Otherwise rounding does, which varies with the units."""
 
     @cached_property
     def _mesh(self) -> Mesh:
-        units = "" if self.rescale else " If the inputs are in very different units, use rescale=True."
+        units = "" if self._rescale else " If the inputs are in very different units, use rescale=True."
         try:
             return Mesh(
-                self.places, self.values, self.method, self.slack, rescale=self.rescale, break_ties=self.break_ties
+                self._locations,
+                self.values,
+                self.method,
+                self._slack,
+                rescale=self._rescale,
+                break_ties=self._break_ties,
             )
         except FlatPoints:
             raise DataError(
-                f"A surface needs points that span an area, but {listing(self.inputs)} lie on one line in all "
+                f"A surface needs points that span an area, but {listing(self._inputs)} lie on one line in all "
                 f"{counted(len(self.values), 'point')}. Interpolate along one of them.{units}"
             ) from None
         except CrowdedPoints as error:
-            location = _shown_location(self.variables, self.inputs, self.places[error.args[0]])
+            location = _shown_location(self._variables, self._inputs, self._locations[error.args[0]])
             raise DataError(
                 f"The point at {location} is too close to "
                 f'another to be triangulated. Round the inputs, and use duplicates="mean".{units}'
             ) from None
 
-    def evaluate(self, values: Mapping[str, Any]) -> Array:
-        return self._mesh(*(values[name] for name in self.inputs), extrapolate=self.extrapolate)
+    def _evaluate(self, values: Mapping[str, Any]) -> Array:
+        return self._mesh(*(values[name] for name in self._inputs), extrapolate=self._extrapolate)
 
     def grid(self, x: Any = 50, y: Any = None) -> pd.DataFrame:
         """The surface on a grid, with a column for each value of the first input and a row for each of the second.
@@ -285,14 +290,14 @@ class Surface(Interpolant):
         if len(x) * len(y) > MOST_GRID_NODES:
             raise ModelkitError(f"A grid may have {MOST_GRID_NODES:,} nodes, but this has {len(x):,} by {len(y):,}.")
         columns, index = (
-            pd.Index(self.variables[name].restore(axis), name=name)
-            for name, axis in zip(self.inputs, (x, y), strict=True)
+            pd.Index(self._variables[name].restore(axis), name=name)
+            for name, axis in zip(self._inputs, (x, y), strict=True)
         )
-        nodes = dict(zip(self.inputs, (np.tile(x, len(y)), y.repeat(len(x))), strict=True))
-        return pd.DataFrame(self.evaluate(nodes).reshape(len(y), len(x)), index=index, columns=columns)
+        nodes = dict(zip(self._inputs, (np.tile(x, len(y)), y.repeat(len(x))), strict=True))
+        return pd.DataFrame(self._evaluate(nodes).reshape(len(y), len(x)), index=index, columns=columns)
 
     def _axis(self, option: str, given: Any, position: int) -> Any:
         if np.ndim(given) == 0:
             require_count(option, given, least=2, most=MOST_GRID_NODES)
-            return self.span(int(given), position)
-        return conformed(self.variables[self.inputs[position]], given)
+            return self._span(int(given), position)
+        return conformed(self._variables[self._inputs[position]], given)

@@ -33,8 +33,8 @@ def _save_relation(relation: Any) -> dict[str, Any]:
     return {
         "formula": relation.formula,
         "response": relation.response,
-        "inputs": relation.inputs,
-        "variables": tuple(map(save_variable, relation.variables.values())),
+        "inputs": relation._inputs,
+        "variables": tuple(map(save_variable, relation._variables.values())),
     }
 
 
@@ -42,8 +42,8 @@ def _load_relation(saved: schema.CurveFile | schema.NonlinearFile | schema.Inter
     return {
         "formula": saved.model.formula,
         "response": saved.model.response,
-        "inputs": saved.model.inputs,
-        "variables": {each.name: load_variable(each) for each in saved.model.variables},
+        "_inputs": saved.model.inputs,
+        "_variables": {each.name: load_variable(each) for each in saved.model.variables},
         "notes": load_notes(saved.training.notes),
     }
 
@@ -53,7 +53,7 @@ def _save_fit(fit: Any) -> dict[str, Any]:
     quality = fit.quality
     training = schema.CurveTraining(
         n=quality.n,
-        weights=fit.weights,
+        weights=fit._weights,
         free_parameters=quality.parameters,
         rss=quality.rss,
         tss=quality.tss,
@@ -66,14 +66,14 @@ def _save_fit(fit: Any) -> dict[str, Any]:
 def _load_fit(saved: schema.CurveFile | schema.NonlinearFile) -> dict[str, Any]:
     training = saved.training
     return _load_relation(saved) | {
-        "names": saved.model.parameters,
-        "estimates": saved.model.estimates,
-        "root": saved.inference.covariance_root,
+        "_parameters": saved.model.parameters,
+        "_estimates": saved.model.estimates,
+        "_covariance_root": saved.inference.covariance_root,
         "quality": Quality(
             training.n, training.free_parameters, training.rss, training.tss, float(training.log_likelihood)
         ),
-        "weights": training.weights,
-        "points": None,
+        "_weights": training.weights,
+        "_points": None,
     }
 
 
@@ -84,21 +84,21 @@ def _tried(result: Any) -> Any:
 
 
 def save_curve(curve: Any) -> schema.CurveFile:
-    solution = curve.solution
+    solution = curve._solution
     model = schema.CurveModel(
         **_save_relation(curve),
-        form=curve.form,
-        center=curve.window.centre,
-        half_width=curve.window.half,
+        form=curve._form,
+        center=curve._window.centre,
+        half_width=curve._window.half,
         series=solution.series,
-        parameters=curve.names,
-        estimates=curve.estimates,
+        parameters=curve._parameters,
+        estimates=curve._estimates,
     )
     inference = schema.CurveInference(
-        covariance_root=curve.root,
+        covariance_root=curve._covariance_root,
         series_root=solution.root,
         series_rss=solution.rss,
-        linearized=bool(curve.linearized),
+        linearized=bool(curve._linearized),
     )
     return schema.CurveFile(model=model, inference=inference, **_save_fit(curve))
 
@@ -107,28 +107,28 @@ def load_curve(saved: schema.CurveFile, _: Functions) -> Curve:
     model, inference = saved.model, saved.inference
     curve = Curve(
         **_load_fit(saved),
-        form=model.form,
-        linearized=inference.linearized,
-        window=Window(model.center, model.half_width),
-        solution=Solution(model.series, inference.series_root, inference.series_rss),
+        _form=model.form,
+        _linearized=inference.linearized,
+        _window=Window(model.center, model.half_width),
+        _solution=Solution(model.series, inference.series_root, inference.series_rss),
     )
     return _tried(curve)
 
 
 def save_nls(fit: NonlinearFit) -> schema.NonlinearFile:
-    left, right, evaluator = fit.model.left, fit.model.right, fit.model.evaluator
+    left, right, evaluator = fit._model.left, fit._model.right, fit._model.evaluator
     model = schema.NonlinearModel(
         **_save_relation(fit),
         left=save_expression(left),
         right=save_expression(right),
-        parameters=fit.names,
-        estimates=fit.estimates,
+        parameters=fit._parameters,
+        estimates=fit._estimates,
         transforms=save_transforms([left, right], evaluator),
         functions=save_functions([left, right], evaluator),
-        digits=fit.digits,
+        digits=fit._digits,
     )
     return schema.NonlinearFile(
-        model=model, inference=schema.NonlinearInference(covariance_root=fit.root), **_save_fit(fit)
+        model=model, inference=schema.NonlinearInference(covariance_root=fit._covariance_root), **_save_fit(fit)
     )
 
 
@@ -140,34 +140,34 @@ def load_nls(saved: schema.NonlinearFile, offered: Functions) -> NonlinearFit:
     require(set(right.columns) == names, "its curve does not use all its inputs and parameters")
     evaluator = Evaluator(functions, load_transforms(model.transforms, [left, right], functions))
     formula = Model(model.formula, left, replace(right, columns=model.inputs), model.parameters, evaluator)
-    return _tried(NonlinearFit(**_load_fit(saved), model=formula, digits=model.digits))
+    return _tried(NonlinearFit(**_load_fit(saved), _model=formula, _digits=model.digits))
 
 
 def save_interpolant(interpolant: Any) -> schema.InterpolantFile:
-    surface = len(interpolant.inputs) == 2
+    surface = len(interpolant._inputs) == 2
     model = schema.InterpolantModel(
         **_save_relation(interpolant),
         method=interpolant.method,
-        extrapolate=bool(interpolant.extrapolate),
-        rescale=surface and bool(interpolant.rescale),
-        break_ties=surface and interpolant.break_ties,
-        points=interpolant.places,
+        extrapolate=bool(interpolant._extrapolate),
+        rescale=surface and bool(interpolant._rescale),
+        break_ties=surface and interpolant._break_ties,
+        points=interpolant._locations,
         values=interpolant.values,
-        tolerance=interpolant.slack,
+        tolerance=interpolant._slack,
     )
     return schema.InterpolantFile(model=model, training=schema.InterpolantTraining(notes=save_notes(interpolant.notes)))
 
 
 def load_interpolant(saved: schema.InterpolantFile, _: Functions) -> Line | Surface:
     model = saved.model
-    shared = _load_relation(saved) | {
+    shared: dict[str, Any] = _load_relation(saved) | {
         "method": model.method,
-        "extrapolate": model.extrapolate,
-        "places": model.points,
+        "_extrapolate": model.extrapolate,
+        "_locations": model.points,
         "values": model.values,
-        "slack": model.tolerance,
+        "_slack": model.tolerance,
     }
     require(model.method in (Line if len(model.inputs) == 1 else Surface).methods, "its method is not known")
     if len(model.inputs) == 1:
         return _tried(Line(**shared))
-    return _tried(Surface(**shared, rescale=model.rescale, break_ties=model.break_ties))
+    return _tried(Surface(**shared, _rescale=model.rescale, _break_ties=model.break_ties))

@@ -40,23 +40,21 @@ def _with_equation(section: Section, equation: str) -> Section:
 
 def _method(fit: CurveFit, estimator: str) -> list[tuple[str, str]]:
     method = [("Formula", fit.formula), ("Estimator", estimator), ("Rows used", fmt.short(fit.quality.n))]
-    return method + ([("Weights", fit.weights)] if fit.weights else [])
-
-
-def _misfit(fit: CurveFit) -> list[str]:
-    return [note for note in fit.notes if note == WAVES()]
+    return method + ([("Weights", fit._weights)] if fit._weights else [])
 
 
 @section_of.register
 def curve_section(fit: CurveFit, others: Sequence[object]) -> Section:
     finding = CURVE_ERROR(response=fit.response, sigma=fit.sigma, r_squared=fit.r_squared)
-    linearized = isinstance(fit, Curve) and fit.linearized
+    linearized = isinstance(fit, Curve) and fit._linearized
     method = _method(fit, f"Least squares on the {'transformed' if linearized else 'original'} scale")
-    if fit.points is not None:
+    if fit._points is not None:
         charts = [chart_of(fit, "fit"), chart_of(fit, "residuals")]
     else:
         charts = [chart_of(fit, "fit")] if has_axis(fit) else []
-    return _with_equation(printed(fit, *charts, findings=[finding, *_misfit(fit)], method=method), fit.equation)
+    return _with_equation(
+        printed(fit, *charts, findings=[finding, *WAVES.among(fit.notes)], method=method), fit.equation
+    )
 
 
 @section_of.register
@@ -79,15 +77,15 @@ def interpolant_section(interpolant: Interpolant, others: Sequence[object]) -> S
 @section_of.register
 def comparison_section(compared: CurveComparison, others: Sequence[object]) -> Section:
     best, finding = compared.best, _best_curve(compared)
-    method = [*_method(best, "Least squares"), ("Curves", listing(compared.curves, most=30))]
-    section = printed(compared, findings=[finding, *_misfit(best)], method=method)
+    method = [*_method(best, "Least squares"), ("Curves", listing(compared._curves, most=30))]
+    section = printed(compared, findings=[finding, *WAVES.among(best.notes)], method=method)
     return replace(section, pieces=[_overlay(compared), *section.pieces])
 
 
 def _best_curve(compared: CurveComparison) -> Note:
     row = compared.glance().iloc[0]
     if row.loo_rmse == float("inf"):
-        return NO_BEST_CURVE(input=compared.best.inputs[0])
+        return NO_BEST_CURVE(input=compared.best._inputs[0])
     values = {"curves": row.n_curves, "best": row.best, "response": compared.best.response, "rmse": row.loo_rmse}
     if row.best_aicc is None:
         return BEST_CURVE_WITHOUT_AICC(**values)
@@ -96,17 +94,17 @@ def _best_curve(compared: CurveComparison) -> Note:
 
 def _overlay(compared: CurveComparison) -> Overlay:
     best, table = compared.best, compared.predict()
-    variable = best.variables[best.inputs[0]]
-    style = fmt.matching(best.fitted_points.y[:1000], [best.fitted_points.y.std() / 100])
+    variable = best._variables[best._inputs[0]]
+    style = fmt.matching(best._fitted_points.y[:1000], [best._fitted_points.y.std() / 100])
     columns = [
-        Column(variable.name, [shown_value(variable, x) for x in compared.at]),
+        Column(variable.name, [shown_value(variable, x) for x in compared._at]),
         *(Column(name, values.astype(object).fillna("none"), style) for name, values in table.items()),
     ]
     values = Table(f"{best.response} on each ticked curve", columns)
-    panel = overlay_panel(compared, {name: layer_id(k) for k, name in enumerate(compared.curves)}, legend=False)
+    panel = overlay_panel(compared, {name: layer_id(k) for k, name in enumerate(compared._curves)}, legend=False)
     caption = "Tick a curve to draw it over the data, and to see its equation, residuals and values below."
     chart = Chart(caption + marks.sampling_note(best.quality.n), [panel], (5.6, 3.9))
-    return Overlay(chart, [_layer(compared, name) for name in compared.curves], values)
+    return Overlay(chart, [_layer(compared, name) for name in compared._curves], values)
 
 
 def _layer(compared: CurveComparison, name: str) -> Layer:
@@ -115,9 +113,9 @@ def _layer(compared: CurveComparison, name: str) -> Layer:
         meaning = f"{curve.methods[curve.method]}. It passes through every point, so it has no residuals."
         description = Equation(curve.equation) if curve.method == "lagrange" else meaning
         return Layer(name, "Interpolants", color, dashes, False, description, Facts([]), None)
-    score = next(score for score in compared.scores if score["curve"] == name)
+    score = next(score for score in compared._scores if score["curve"] == name)
     facts = [
-        ("Rank", f"{score['rank']} of {len(compared.scores)}"),
+        ("Rank", f"{score['rank']} of {len(compared._scores)}"),
         ("Leave-one-out RMSE", fmt.number(score["loo_rmse"])),
         ("R²", fmt.fixed(score["r_squared"], 4)),
     ]

@@ -55,7 +55,7 @@ def profile_section(profile: Profile, others: Sequence[object]) -> Section:
 @section_of.register
 def diagnostics_section(diagnostics: Diagnostics, others: Sequence[object]) -> Section:
     pieces: list[Piece] = []
-    if not is_exact(diagnostics.fit):
+    if not is_exact(diagnostics._fit):
         pieces += [chart_of(diagnostics, "residuals"), chart_of(diagnostics, "influence")]
     if len(vif := diagnostics.vif.dropna()) > 1:
         pieces.append(_vif_table(vif))
@@ -73,7 +73,7 @@ def _vif_table(vif: pd.DataFrame) -> Table:
 
 
 def _check_findings(diagnostics: Diagnostics) -> list[Note]:
-    made = [check for check in diagnostics.checks if not np.isnan(check.statistic)]
+    made = [check for check in diagnostics._checks if not np.isnan(check.statistic)]
     if flagged := [check.check.lower() for check in made if check.flagged]:
         return [CHECKS_FLAGGED(count=len(flagged), made=len(made), flagged=flagged)]
     return [CHECKS_PASSED(made=len(made))] if made else []
@@ -83,9 +83,9 @@ def _check_findings(diagnostics: Diagnostics) -> list[Note]:
 def suggestions_section(suggestions: Suggestions, others: Sequence[object]) -> Section:
     if suggestions.tidy().empty:
         return printed(suggestions)
-    tried, best = suggestions.n_tried, suggestions.glance().iloc[0]
+    tried, best = suggestions._n_tried, suggestions.glance().iloc[0]
     if suggestions.terms:
-        gain = {"share": best.improvement, "measure": suggestions.deviance_name, "p_value": best.p_adjusted}
+        gain = {"share": best.improvement, "measure": suggestions._deviance_name, "p_value": best.p_adjusted}
         finding = BEST_SUGGESTION(tried=tried, term=best.term, **gain)
     else:
         finding = NO_SUGGESTION(tried=tried)
