@@ -153,7 +153,7 @@ def test_a_curve_needs_no_rows():
     data = noisy("power")
     fit = mk.curve("y ~ x", data, form="power")
     data.loc[:, "y"] = 0.0
-    bare = pickle.loads(pickle.dumps(replace(fit, points=None)))
+    bare = pickle.loads(pickle.dumps(replace(fit, _points=None)))
     assert repr(bare) == repr(fit)
     assert fit.residuals.abs().max() < 1
     pd.testing.assert_frame_equal(
