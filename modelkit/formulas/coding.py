@@ -17,12 +17,12 @@ from modelkit.formulas.expressions import Expression
 from modelkit.formulas.factors import Factor
 from modelkit.formulas.parsing import Formula
 from modelkit.formulas.terms import Term
-from modelkit.formulas.transforms import lump_advice
 
 MAX_COLUMNS = 10_000
 INTERCEPT = Term(())
 
 Piece = tuple[Factor, Coding | None]
+"""A factor with the coding that it has in one term. A numeric factor has none."""
 Product = tuple[Piece, ...]
 """Columns made by multiplying one column of each piece, with the first piece varying fastest."""
 
@@ -57,18 +57,19 @@ def product_width(pieces: Product) -> int:
 
 def code_terms(formula: Formula, factors: Mapping[Expression, Factor]) -> tuple[CodedTerm, ...]:
     """The intercept, if any, and then each term of the formula."""
-    terms = [INTERCEPT] * formula.intercept + list(formula.terms)
+    terms = [INTERCEPT, *formula.terms] if formula.intercept else list(formula.terms)
     for factor in factors.values():
         _require_width(len(factor.levels), factor.expression)
     products, names = _products(terms, factors), [term.name for term in terms]
     taken = Counter(names)
     coded, start = [], 0
     for term, written in zip(terms, names, strict=True):
-        name, own = written if taken[written] == 1 else term.code, products[term]
+        # The interaction a:b and a column named "a:b" are told apart by backticks.
+        name = written if taken[written] == 1 else term.code
         if term is INTERCEPT:
             name = "(Intercept)" if "Intercept" in taken else "Intercept"
-        stop = start + sum(map(product_width, own))
-        coded.append(CodedTerm(term, name, own, range(start, stop)))
+        stop = start + sum(map(product_width, products[term]))
+        coded.append(CodedTerm(term, name, products[term], range(start, stop)))
         start = stop
     return tuple(coded)
 
@@ -77,7 +78,7 @@ def _require_width(columns: int, cause: Term | Expression) -> None:
     if columns > MAX_COLUMNS:
         raise FormulaError(
             f"With {cause.name}, the model would have {columns:,} coefficients; the limit is {MAX_COLUMNS:,}. "
-            f"Leave it out, or merge {lump_advice()}."
+            "Leave it out, or merge rare levels with lump(g, 20)."
         )
 
 
@@ -91,27 +92,22 @@ def _products(terms: list[Term], factors: Mapping[Expression, Factor]) -> dict[T
             raise FormulaError(f"Cannot code {expression.name}: {error}.") from error
 
     def pieces(term: Term, full: Mapping[Expression, bool]) -> Product:
-        own = [factors[expression] for expression in term.factors]
+        """A categorical factor that `full` does not mention is left out of this product."""
         return tuple(
-            [
-                (f, coding(f.expression, full[f.expression]) if f.levels else None)
-                for f in own
-                if not f.levels or f.expression in full
-            ]
+            (factors[each], coding(each, full[each]) if each in full else None)
+            for each in term.factors
+            if each in full or each in numeric
         )
 
     numeric = {expression for expression, factor in factors.items() if not factor.levels}
-    # Terms can be redundant with each other only if they share their numeric factors.
-    rivals: dict[frozenset[Expression], set[Any]] = {term.key & numeric: set() for term in terms if term.key - numeric}
+    # Terms can be redundant with each other only if they share their numeric factors, so each such group of terms has
+    # a record of what its columns already span.
+    spanned: dict[frozenset[Expression], set[Any]] = {term.key & numeric: set() for term in terms if term.key - numeric}
     products, width = {}, 0
     for term in sorted(terms, key=lambda term: len(term.factors)):
-        spanned = rivals.get(term.key & numeric)
-        products[term] = tuple(
-            [
-                pieces(term, full)
-                for full in ([{}] if spanned is None else pick_contrasts_for_term(term, numeric, spanned))
-            ]
-        )
+        record = spanned.get(term.key & numeric)
+        codings = [{}] if record is None else pick_contrasts_for_term(term, numeric, record)
+        products[term] = tuple(pieces(term, full) for full in codings)
         width += sum(map(product_width, products[term]))
         _require_width(width, term)
     return products

@@ -1,4 +1,4 @@
-"""A formula frozen on its fitted rows, ready to build the same columns for any others."""
+"""A formula with what it learned from the fitted rows, ready to build the same columns for any others."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ import patsy
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
+from modelkit.core.notes import Note, Template
 from modelkit.core.wording import listing
 from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import ColumnNames
@@ -21,16 +22,21 @@ from modelkit.formulas.contrasts import MAX_CONTRAST_LEVELS
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.expressions import Expression, Name
-from modelkit.formulas.factors import Factor, learn_factor, require_clear_comparisons, respelled
+from modelkit.formulas.factors import Factor, learn_factor, require_clear_comparisons, with_time_levels
 from modelkit.formulas.functions import Categorized
 from modelkit.formulas.parsing import Formula
 from modelkit.formulas.terms import Term
 
-MOST_FAULTS = 4
+MOST_FACTORS_DESCRIBED = 4
+"""An error only names any further factors that have unusable rows."""
+
+DATE_IN_DAYS = Template("date_in_days", "{column} is a date, counted in days since 1970-01-01.")
+DURATION_IN_DAYS = Template("duration_in_days", "{column} is a duration, counted in days.")
+SINGLE_LEVEL = Template("single_level", "{factor} is {level} in every row used, so it has no effect to estimate.")
 
 
 class NewRows(NamedTuple):
-    """The complete rows of new data, and where they stand in it."""
+    """The complete rows of new data, with their positions and index labels."""
 
     values: Mapping[str, Values]
     positions: Array
@@ -60,11 +66,11 @@ class Design:
     @cached_property
     def containing(self) -> Mapping[Term, list[CodedTerm]]:
         """For each term, the interactions in the model that contain it."""
-        found: dict[Term, list[CodedTerm]] = {term.term: [] for term in self.terms}
+        interactions: dict[Term, list[CodedTerm]] = {term.term: [] for term in self.terms}
         for term in self.terms:
             for margin in term.term.margins():
-                found.get(margin, []).append(term)
-        return found
+                interactions.get(margin, []).append(term)
+        return interactions
 
     @property
     def has_time_classes(self) -> bool:
@@ -103,7 +109,7 @@ class Design:
         """The columns of `terms` (all by default), and the rows with an unseen level or an undefined value.
 
         Such rows are an error if `strict`. If `values` are known to be `finite`, they are not checked again.
-        `unseen` is the option of `predict`, where the user has it.
+        `unseen` is the option of `predict`, or None if the public function has no such option.
         """
         terms = self.coded_terms if terms is None else terms
         encoded, unusable, faults = {}, [], []
@@ -114,7 +120,7 @@ class Design:
             if strict and faulty is not None:
                 faults.append((factor, value, faulty))
             unusable.append(faulty)
-        _refuse(faults, labels, unseen)
+        _refuse_unusable(faults, labels, unseen)
         return DesignMatrix(terms, encoded, len(labels)), any_of(unusable, len(labels))
 
     def unusable_counts(self, values: Mapping[str, Values]) -> list[int]:
@@ -135,46 +141,40 @@ class Design:
         """Whether an input is a category, or a number that the formula uses as one."""
         return self.variables[name].categorical or name in self.formula.categorized
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What the user should know about how the columns were read."""
-        units = {
-            "date": "a date, counted in days since 1970-01-01",
-            "duration": "a duration, counted in days",
-        }
+        variables = self.variables.values()
+        notes = [note for variable in variables if variable.levels for note in variable.level_notes()]
+        notes += declared_missing_notes(variables)
         expressions = [*self.factors] if self.has_time_classes else [self.formula.response, *self.factors]
-        counted = {name for each in expressions if not each.categorizes for name in each.columns}
-        return [
-            *(note for variable in self.variables.values() if variable.levels for note in variable.level_notes()),
-            *declared_missing_notes(self.variables.values()),
-            *(
-                f"{name} is {units[v.kind]}."
-                for name, v in self.variables.items()
-                if v.kind in units and name in counted
-            ),
-            *(
-                f"{factor.expression.name} is {factor.levels[0]} in every row used, so it has no effect to estimate."
-                for factor in self.factors.values()
-                if len(factor.levels) == 1
-            ),
+        numeric = {name for each in expressions if not each.categorizes for name in each.columns}
+        in_days = {"date": DATE_IN_DAYS, "duration": DURATION_IN_DAYS}
+        notes += [
+            in_days[each.kind](column=each.name) for each in variables if each.kind in in_days and each.name in numeric
         ]
+        constant = (factor for factor in self.factors.values() if len(factor.levels) == 1)
+        return notes + [SINGLE_LEVEL(factor=factor.expression.name, level=factor.levels[0]) for factor in constant]
 
 
-def _refuse(faults: list[tuple[Factor, Any, Array]], labels: pd.Index, unseen: str | None) -> None:
-    """One error for all the factors with rows that cannot be used, if there are any."""
-    new = [factor for factor, value, rows in faults if factor.unseen(value, rows)]
+def _refuse_unusable(faults: list[tuple[Factor, Any, Array]], labels: pd.Index, unseen: str | None) -> None:
+    """Raise one error for all the `faults`: factors, each with its values and a mask of its unusable rows."""
+    with_new_levels = [factor for factor, value, rows in faults if factor.unseen(value, rows)]
     if unseen == "missing":
-        faults, new = [fault for fault in faults if fault[0] not in new and not fault[0].expression.cuts], []
+        faults = [fault for fault in faults if fault[0] not in with_new_levels and not fault[0].expression.cuts]
+        with_new_levels = []
     if not faults:
         return
-    shown = 12 if len(faults) == 1 else 4
-    told = [factor.fault(value, rows, labels, most_levels=shown) for factor, value, rows in faults[:MOST_FAULTS]]
-    if others := [factor.expression.name for factor, _, _ in faults[MOST_FAULTS:]]:
-        told.append(f"There are such rows in {listing(others, most=100)} too.")
-    if new:
-        told.append(
-            "Recode or drop those rows" + (', or pass unseen="missing" to leave them unscored.' if unseen else ".")
-        )
-    raise DataError(" ".join(told))
+    described, others = faults[:MOST_FACTORS_DESCRIBED], faults[MOST_FACTORS_DESCRIBED:]
+    most_levels = 12 if len(faults) == 1 else 4
+    sentences = [factor.describe_unusable(value, rows, labels, most_levels) for factor, value, rows in patsy_term]
+    if others:
+        names = listing((factor.expression.name for factor, _, _ in others), most=100)
+        sentences.append(f"There are such rows in {names} too.")
+    if with_new_levels and unseen:
+        sentences.append('Recode or drop those rows, or pass unseen="missing" to leave them unscored.')
+    elif with_new_levels:
+        sentences.append("Recode or drop those rows.")
+    raise DataError(" ".join(sentences))
 
 
 def grouped_times(expressions: Iterable[Expression], sample: Sample) -> dict[str, Variable]:
@@ -186,7 +186,7 @@ def grouped_times(expressions: Iterable[Expression], sample: Sample) -> dict[str
 def learn_design(
     formula: Formula, sample: Sample, functions: Functions, *, frequencies: Array | None = None
 ) -> tuple[Design, DesignMatrix]:
-    """Freeze a formula on a sample, and give the sample's columns. Means and knots honour `frequencies`."""
+    """Learn levels and transforms from a sample, and give its design matrix. Means and knots honour `frequencies`."""
     times = grouped_times([formula.response, *formula.factors], sample)
     evaluator = Evaluator(functions, times=times)
     factors, encoded = {}, {}
@@ -194,39 +194,39 @@ def learn_design(
         require_clear_comparisons(expression, sample.variables)
         value = evaluator.learn(expression, sample.values, frequencies)
         if expression.categorizes and isinstance(value, Categorized) and expression.columns[0] in times:
-            value = respelled(value, times[expression.columns[0]])
+            value = with_time_levels(value, times[expression.columns[0]])
         factor = factors[expression] = learn_factor(expression, value)
         # The sample has already checked its own columns.
         checked = isinstance(expression.node, Name) and not factor.levels
         encoded[factor], faulty = (value, None) if checked else factor.encode(value)
         if faulty is not None:
-            _refuse([(factor, value, faulty)], sample.labels, None)
+            _refuse_unusable([(factor, value, faulty)], sample.labels, None)
     variables = {name: sample.variables[name] for name in formula.columns}
     design = Design(formula, variables, evaluator, factors, code_terms(formula, factors))
     return design, DesignMatrix(design.coded_terms, encoded, len(sample))
 
 
 def as_design_info(design: Design, kept: Array) -> patsy.DesignInfo:
-    """The terms of the `kept` columns, which are in order."""
+    """The `kept` columns in patsy's form, which statsmodels needs for its tests of terms and of pairs of levels."""
     info = patsy.DesignInfo([design.column_names[column] for column in kept])
     info.term_slices, info.term_name_slices, info.factor_infos, info.term_codings = {}, {}, {}, {}
     for term in design.coded_terms:
         start, stop = np.searchsorted(kept, [term.columns.start, term.columns.stop]).tolist()
         if stop == start:
             continue
-        described = patsy.Term([patsy.LookupFactor(factor.name) for factor in term.term.factors])
-        info.term_slices[described] = info.term_name_slices[term.name] = slice(start, stop)
-        if len(described.factors) == 1 and stop - start == len(term.columns):
-            _add_levels(info, described, term)
+        patsy_term = patsy.Term([patsy.LookupFactor(factor.name) for factor in term.term.factors])
+        info.term_slices[patsy_term] = info.term_name_slices[term.name] = slice(start, stop)
+        if len(patsy_term.factors) == 1 and stop - start == len(term.columns):
+            _add_levels(info, patsy_term, term)
     return info
 
 
-def _add_levels(info: patsy.DesignInfo, described: patsy.Term, term: CodedTerm) -> None:
-    (factor, coding), (own,) = term.products[0][0], described.factors
+def _add_levels(info: patsy.DesignInfo, patsy_term: patsy.Term, term: CodedTerm) -> None:
+    (factor, coding), (patsy_factor,) = term.products[0][0], patsy_term.factors
     if coding is None or len(factor.levels) > MAX_CONTRAST_LEVELS:
         return
     by_level = np.empty((len(term.columns), len(factor.levels)))
     coding.write(np.arange(len(factor.levels)), by_level)
-    contrasts = {own: patsy.ContrastMatrix(by_level.T, list(coding.suffixes))}
-    info.factor_infos[own] = patsy.FactorInfo(own, "categorical", {}, categories=factor.levels)
-    info.term_codings[described] = [patsy.SubtermInfo([own], contrasts, len(term.columns))]
+    contrasts = {patsy_factor: patsy.ContrastMatrix(by_level.T, list(coding.suffixes))}
+    info.factor_infos[patsy_factor] = patsy.FactorInfo(patsy_factor, "categorical", {}, categories=factor.levels)
+    info.term_codings[patsy_term] = [patsy.SubtermInfo([patsy_factor], contrasts, len(term.columns))]

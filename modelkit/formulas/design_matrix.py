@@ -34,8 +34,8 @@ class DesignMatrix:
                 (self._sparse if sparse else self._dense).append((pieces, columns))
             self.width = columns.stop
         self._dense_at, self._sparse_at = (
-            np.array([column for _, columns in held for column in columns], dtype=np.intp)
-            for held in (self._dense, self._sparse)
+            np.array([column for _, columns in products for column in columns], dtype=np.intp)
+            for products in (self._dense, self._sparse)
         )
         self.dense_width = len(self._dense_at)
 
@@ -46,7 +46,7 @@ class DesignMatrix:
         return other
 
     def typical(self) -> Array:
-        """Near each column's median, and a value of the column, so that subtracting it is often exact."""
+        """A value near each column's median. It is one of the column's values, so subtracting it is often exact."""
         some = self._dense_columns(slice(0, self.length, -(-self.length // 101)), None)
         shift = np.zeros(self.width)
         shift[self._dense_at] = np.sort(some, axis=1)[:, some.shape[1] // 2]
@@ -82,10 +82,10 @@ class DesignMatrix:
             return
         columns = np.ones((1, out.shape[1]))
         for piece in pieces:
-            own = np.empty((len(suffixes(*piece)), out.shape[1]))
-            self._write_piece(piece, index, own)
-            with np.errstate(over="ignore", invalid="ignore"):  # A fit names the column that is too large.
-                columns = (own[:, None] * columns).reshape(len(own) * len(columns), out.shape[1])
+            block = np.empty((len(suffixes(*piece)), out.shape[1]))
+            self._write_piece(piece, index, block)
+            with np.errstate(over="ignore", invalid="ignore"):  # The fit reports an overflow by name.
+                columns = (block[:, None] * columns).reshape(len(block) * len(columns), out.shape[1])
         out[:] = columns
 
     def _write_piece(self, piece: Piece, index: Index, out: Array) -> None:
@@ -101,15 +101,15 @@ class DesignMatrix:
         columns = np.zeros((count, len(self._sparse)), dtype=np.int32)
         present = np.ones(columns.shape, dtype=bool)
         start = 0
-        for k, (pieces, held) in enumerate(self._sparse):
+        for k, (pieces, span) in enumerate(self._sparse):
             columns[:, k], stride = start, 1
             for factor, coding in pieces:
                 assert coding is not None
                 assert coding.column_of_level is not None
-                own = coding.column_of_level.take(self.values[factor][index])
-                present[:, k] &= own >= 0
-                columns[:, k] += stride * own
+                column = coding.column_of_level.take(self.values[factor][index])
+                present[:, k] &= column >= 0
+                columns[:, k] += stride * column
                 stride *= len(coding.suffixes)
-            start += len(held)
+            start += len(span)
         ends = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
         return csr_array((np.ones(ends[-1]), columns[present], ends), shape=(count, start))

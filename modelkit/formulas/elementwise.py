@@ -121,7 +121,7 @@ SPELLINGS |= {f"np.{spelling}": name for spelling, name in SPELLINGS.items() if 
 """The name in `ELEMENTWISE` for each way of writing a function."""
 
 
-def in_full(function: str, arguments: list[Any], options: Mapping[str, Any]) -> list[Any]:
+def all_arguments(function: str, arguments: list[Any], options: Mapping[str, Any]) -> list[Any]:
     """Every argument of a call in order, with defaults for those that are left out."""
     entry = ELEMENTWISE[SPELLINGS[function]]
     if len(arguments) == (most := len(entry.slopes)) and not options:

@@ -47,21 +47,21 @@ class Evaluator:
 
     def learn(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
         """Calculate a factor on the fitted rows."""
-        whole = self._guarded(expression, values, frequencies)
+        on_all_rows = self._factor(expression, values, frequencies)
         if self.functions and any(name in expression.code for name in self.functions):
-            self._require_row_by_row(expression, values, whole)
-        return whole
+            self._require_row_by_row(expression, values, on_all_rows)
+        return on_all_rows
 
     def apply(self, expression: Expression, values: Mapping[str, Values]) -> Any:
         """Calculate a factor on any rows: numbers (one column or several), `Coded` or `Categorized`."""
-        return self._guarded(expression, values, None)
+        return self._factor(expression, values, None)
 
     def calculate(self, node: Node, values: Mapping[str, Any]) -> Any:
-        """Part of an expression that `learn` has passed, unchecked. A name may stand for a single number."""
+        """Calculate part of an expression that `learn` has already checked. A name may stand for a single number."""
         with np.errstate(all="ignore"):
             return self._value(node, values, None)
 
-    def _guarded(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
+    def _factor(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
         if isinstance(expression.node, Name):
             return values[expression.node.column]
         try:
@@ -80,13 +80,13 @@ class Evaluator:
         arguments = [self._value(argument, values, frequencies) for argument in node.arguments]
         options = {name: self._value(each, values, frequencies) for name, each in node.options} if node.options else {}
         if node.function in self.functions:
-            return _call_own(self.functions[node.function], arguments, options)
+            return _call_users_function(self.functions[node.function], arguments, options)
         grouping = self.times and arguments and node.function in (*CATEGORIZING, "lump")
         if grouping and isinstance(first := node.arguments[0], Name) and first.column in self.times:
             arguments[0] = self.levels_of(first.column, arguments[0])
         if node.function not in LEARNED:
-            if self.learned or self.functions:  # Only those can give several columns.
-                _require_alike([*arguments, *options.values()])
+            if self.learned or self.functions:  # Only transforms and the user's functions give several columns.
+                _require_same_dimensions([*arguments, *options.values()])
             return FUNCTIONS[node.function](*arguments, **options)
         if node.function == "lump":
             return self._lumped(node, arguments, options, frequencies)
@@ -94,7 +94,7 @@ class Evaluator:
         columns = [as_floats(argument) for argument in arguments[:count]]
         if node not in self.learned:
             if undefined := [column for column in columns if not np.isfinite(column).all()]:
-                return undefined[0]  # The caller names the rows at fault.
+                return undefined[0]  # The caller reports the rows with undefined values.
             if count == 1 and columns and columns[0].ndim != 1:
                 raise ValueError(f"{node.function} needs one column")
             learner = LEARNED[node.function]
@@ -111,29 +111,29 @@ class Evaluator:
             self.learned[node] = LEARNED["lump"](values, *arguments[1:], frequencies=frequencies, **options)
         return self.learned[node](values)
 
-    def _require_row_by_row(self, expression: Expression, values: Mapping[str, Values], whole: Any) -> None:
+    def _require_row_by_row(self, expression: Expression, values: Mapping[str, Values], on_all_rows: Any) -> None:
         length = len(values[expression.columns[0]])
         for rows in (slice(0, 1), slice(length // 2, length // 2 + 20)):
             alone = self.apply(expression, {name: values[name][rows] for name in expression.columns})
-            if not _agree(_plain(alone), _plain(whole, rows)):
+            if not _agree(_decoded(alone), _decoded(on_all_rows, rows)):
                 raise FormulaError(
                     f"{expression.name} gives a row another value when other rows are absent, so a prediction "
                     "would depend on its batch. Use center(x) or standardize(x), or fixed numbers."
                 )
 
 
-def _require_alike(operands: list[Any]) -> None:
+def _require_same_dimensions(operands: list[Any]) -> None:
     """numpy would pair one column's rows with the columns of a spline."""
-    sides = {
+    dimensions = {
         1 if isinstance(each, Coded | Categorized) else np.ndim(each)
         for each in operands
         if not isinstance(each, tuple | str)
     }
-    if {1, 2} <= sides:
+    if {1, 2} <= dimensions:
         raise ValueError("it joins one column to several. For their products, write an interaction, a:b")
 
 
-def _plain(value: Any, rows: slice = slice(None)) -> Any:
+def _decoded(value: Any, rows: slice = slice(None)) -> Any:
     value = value.values if isinstance(value, Categorized) else value
     return value[rows].decoded() if isinstance(value, Coded) else value[rows]
 
@@ -144,17 +144,17 @@ def _agree(left: Array, right: Array) -> bool:
     return np.array_equal(left, right)
 
 
-def _call_own(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
-    """The user's function gets each column as a Series of its own."""
+def _call_users_function(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
+    """The user's function gets each column as a Series, which is a copy."""
 
-    def given(value: Any) -> Any:
+    def as_argument(value: Any) -> Any:
         if isinstance(value, Coded | Categorized):
-            return pd.Series(_plain(value)).infer_objects()
+            return pd.Series(_decoded(value)).infer_objects()
         if isinstance(value, np.ndarray) and value.ndim:
             return pd.Series(value, dtype=float, copy=True) if value.ndim == 1 else value.copy()
         return value
 
-    result = function(*map(given, arguments), **{name: given(value) for name, value in options.items()})
+    result = function(*map(as_argument, arguments), **{name: as_argument(value) for name, value in options.items()})
     if np.ndim(result) != 1:
         return np.asarray(result, dtype=float)
     column = clean(pd.Series(result))

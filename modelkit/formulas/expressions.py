@@ -1,11 +1,12 @@
 """One factor of a formula, such as `log(x + 1)`, as a tree of listed operations."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from modelkit.formulas.elementwise import SPELLINGS, in_full
+from modelkit.data.frames import ColumnNames
+from modelkit.formulas.elementwise import SPELLINGS, all_arguments
 from modelkit.formulas.functions import CATEGORIZING, STEPPING
 from modelkit.formulas.tokens import as_code
 
@@ -32,12 +33,12 @@ class Call:
 
     @property
     def name(self) -> str:
-        """The function's one name, however it was spelled."""
+        """The function's standard name: log for ln and np.log."""
         return SPELLINGS.get(self.function, self.function)
 
     def in_full(self) -> list["Node"]:
         """Every argument of an elementwise function, in order."""
-        arguments = in_full(self.function, list(self.arguments), dict(self.options))
+        arguments = all_arguments(self.function, list(self.arguments), dict(self.options))
         return [each if isinstance(each, Node) else Constant(each) for each in arguments]
 
 
@@ -61,6 +62,16 @@ def names_in(node: Node) -> Iterator[str]:
             yield from names_in(part)
 
 
+def substituted(node: Node, nodes: Mapping[str, Node]) -> Node:
+    """The tree with other nodes in place of some names."""
+    if isinstance(node, Name):
+        return nodes.get(node.column, node)
+    if isinstance(node, Constant):
+        return node
+    arguments = tuple([substituted(argument, nodes) for argument in node.arguments])
+    return Call(node.function, arguments, tuple((name, substituted(each, nodes)) for name, each in node.options))
+
+
 @dataclass(frozen=True)
 class Expression:
     """A factor. Two are equal when they calculate the same thing, however they were typed."""
@@ -75,7 +86,7 @@ class Expression:
         return hash(self.node.column if isinstance(self.node, Name) else self.node)
 
     @property
-    def _grouped(self) -> Node:
+    def _categorized(self) -> Node:
         """What stands inside any calls of `C` and its like."""
         node = self.node
         while isinstance(node, Call) and node.function in (*CATEGORIZING, "lump") and node.arguments:
@@ -84,8 +95,8 @@ class Expression:
 
     @property
     def categorizes(self) -> bool:
-        """Whether this makes a column's own values into levels, as `C(x)` does."""
-        return self._grouped is not self.node and isinstance(self._grouped, Name)
+        """Whether this makes the values of a column into levels, as `C(x)` does."""
+        return self._categorized is not self.node and isinstance(self._categorized, Name)
 
     @property
     def log_unit(self) -> float | None:
@@ -98,12 +109,18 @@ class Expression:
     @property
     def cuts(self) -> bool:
         """Whether its levels are the intervals of a `cut`."""
-        return isinstance(self._grouped, Call) and self._grouped.function == "cut"
+        return isinstance(self._categorized, Call) and self._categorized.function == "cut"
 
-    def steps_with(self, column: str, own: Collection[str]) -> bool:
-        """Whether this can jump as a column varies, through a comparison or a rounding that is not the user's `own`."""
-        stepping = (call for call in calls_in([self.node]) if call.name in STEPPING and call.function not in own)
+    def steps_with(self, column: str, functions: Collection[str]) -> bool:
+        """Whether a comparison or a rounding makes this jump as a column varies. `functions` are the user's."""
+        stepping = (call for call in calls_in([self.node]) if call.name in STEPPING and call.function not in functions)
         return any(Name(column) in inner.arguments for call in stepping for inner in calls_in([call]))
+
+    def matched(self, columns: ColumnNames) -> "Expression":
+        """The same calculation on a table that may spell the names of its columns in another case."""
+        names = {name: columns.find(name, user="The model") for name in self.columns}
+        node = substituted(self.node, {name: Name(match) for name, match in names.items()})
+        return replace(self, node=node, columns=tuple(names.values()))
 
     @classmethod
     def of_column(cls, column: str) -> "Expression":

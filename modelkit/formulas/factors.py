@@ -1,4 +1,4 @@
-"""A factor as it was at fit time: its levels and contrast, or its number of columns."""
+"""A factor as it was at fit time, and the checks that it suits the columns that it is calculated from."""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from modelkit.data.identifiers import labels_rows
 from modelkit.data.variables import Variable
 from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
-from modelkit.formulas.functions import CATEGORIZING, RELATIONS, Categorized, as_moment
+from modelkit.formulas.functions import CATEGORIZING, RELATIONS, Categorized, as_timestamp
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,30 +43,31 @@ class Factor:
         """The new levels among the rows that `encode` could not use."""
         return [v for v in dict.fromkeys(_coded(value)[unusable].decoded()) if v is not None] if self.levels else []
 
-    def fault(self, value: Any, unusable: Array, labels: pd.Index, *, most_levels: int = 12) -> str:
+    def describe_unusable(self, value: Any, unusable: Array, labels: pd.Index, most_levels: int) -> str:
         """What is wrong with the rows that `encode` could not use."""
         name, rows = self.expression.name, naming_rows(labels, unusable)
         if not (unseen := self.unseen(value, unusable)):
             return str(undefined(self.expression, rows))
-        near = _misspelt(unseen[0], self.levels)
-        return (
+        message = (
             f"{name} is {quoted_listing(unseen, most=4, last='or')} in {rows}, but the model knows only the "
             f"levels {quoted_listing(self.levels, most=most_levels)}."
-        ) + f" Did you mean {quoted(near)}?" * (near is not None)
+        )
+        meant = _likely_level(unseen[0], self.levels)
+        return message if meant is None else f"{message} Did you mean {quoted(meant)}?"
 
 
-def _misspelt(value: Any, levels: tuple[Any, ...]) -> Any:
-    """The level that differs only in case and spaces, or else by one slip in a long word. Codes are never near."""
+def _likely_level(value: Any, levels: tuple[Any, ...]) -> Any:
+    """The level that differs only in case and spaces, or by one typo in a long word. Codes such as A12 never match."""
     if not isinstance(value, str):
         return None
     words = value.casefold().split()
     known = {level: level.casefold().split() for level in levels if isinstance(level, str)}
-    alike = [level for level, own in known.items() if "".join(own) == "".join(words)]
-    alike = alike or [level for level, own in known.items() if _one_slip(" ".join(own), " ".join(words))]
+    alike = [level for level, parts in known.items() if "".join(parts) == "".join(words)]
+    alike = alike or [level for level, parts in known.items() if _one_typo_apart(" ".join(parts), " ".join(words))]
     return alike[0] if len(alike) == 1 else None
 
 
-def _one_slip(left: str, right: str) -> bool:
+def _one_typo_apart(left: str, right: str) -> bool:
     """Whether a letter is added, lost, changed or swapped with the next, in a word of five or more."""
     words = zip_longest(*(re.split(r"([\W\d_]+)", text) for text in (left, right)), fillvalue="")
     if len(differing := [pair for pair in words if pair[0] != pair[1]]) != 1:
@@ -95,8 +96,8 @@ def _coded(value: Any) -> Coded:
     return value.values if isinstance(value, Categorized) else as_coded(value)
 
 
-def respelled(value: Categorized, variable: Variable) -> Categorized:
-    """The dates or durations of `ref=` and `levels=`, however they were typed, as the levels that they mean."""
+def with_time_levels(value: Categorized, variable: Variable) -> Categorized:
+    """Replace the dates or durations in `ref=` and `levels=`, however they were typed, by the levels that they mean."""
 
     def level(typed: Any) -> Any:
         with suppress(ValueError, OverflowError, DataError):
@@ -105,8 +106,8 @@ def respelled(value: Categorized, variable: Variable) -> Categorized:
                 days = np.asarray(variable.conform(pd.Series([moment])).values)
             else:
                 days = np.array([typed], dtype=float)
-            if (found := variable.as_levels(days).decoded()[0]) in value.values.levels:
-                return found
+            if (meant := variable.as_levels(days).decoded()[0]) in value.values.levels:
+                return meant
         return typed
 
     contrast = value.contrast
@@ -122,7 +123,9 @@ def learn_factor(expression: Expression, value: Any) -> Factor:
     coded = _coded(value)
     present = coded.levels if isinstance(expression.node, Name) else coded[coded.codes >= 0].without_unused().levels
     if not present:
-        return Factor(expression, coded.levels or ("",), Treatment())  # The caller names the rows at fault.
+        return Factor(
+            expression, coded.levels or ("",), Treatment()
+        )  # Every row is undefined, which the caller reports.
     _require_repeats(expression, present, len(coded))
     if isinstance(value, Coded):
         if isinstance(expression.node, Name):
@@ -167,25 +170,25 @@ def _require_real_text(expression: Expression, levels: tuple[Any, ...]) -> None:
 
 
 def require_clear_comparisons(expression: Expression, variables: Mapping[str, Variable]) -> None:
-    """Raise if text is compared in another order than its column's own, or a date with what is on another clock."""
+    """Refuse to compare ordered text alphabetically, or a date with a number or a date in another time zone."""
     if isinstance(expression.node, Name):
         return
     for call in calls_in([expression.node]):
         if call.function not in (*RELATIONS, "in", "not in"):
             continue
-        for own, other in (call.arguments, call.arguments[::-1]):
-            column = _column(own)
-            if column is not None and (fault := _fault(call.function, variables[column], other)):
+        for side, other in (call.arguments, call.arguments[::-1]):
+            column = _compared_column(side)
+            if column is not None and (fault := _comparison_fault(call.function, variables[column], other)):
                 raise FormulaError(f"Cannot calculate {expression.name}: {fault}.")
 
 
-def _column(node: Node) -> str | None:
+def _compared_column(node: Node) -> str | None:
     while isinstance(node, Call) and node.function in ("I", *CATEGORIZING) and node.arguments:
         node = node.arguments[0]
     return node.column if isinstance(node, Name) else None
 
 
-def _fault(relation: str, variable: Variable, other: Node) -> str | None:
+def _comparison_fault(relation: str, variable: Variable, other: Node) -> str | None:
     if variable.categorical:
         text = [level for level in variable.levels if isinstance(level, str)]
         if relation[0] in "<>" and text != sorted(text):
@@ -196,7 +199,7 @@ def _fault(relation: str, variable: Variable, other: Node) -> str | None:
         return None
     values = other.value if isinstance(other, Constant) else ()
     for value in values if isinstance(values, tuple) else [values]:
-        if (moment := as_moment(value)) is None:
+        if (moment := as_timestamp(value)) is None:
             continue
         if variable.kind != "date":
             return f"{quoted(value)} is a date, but {variable.name} does not hold dates"

@@ -16,13 +16,13 @@ from modelkit.core.wording import quoted, quoted_listing
 from modelkit.data.columns import Coded, as_coded, plain_level
 from modelkit.data.float32 import float32_near
 from modelkit.formulas.contrasts import CONTRASTS, Treatment
-from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS, in_full
+from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS, all_arguments
 from modelkit.formulas.tokens import MAX_LENGTH
 from modelkit.formulas.transforms import LEARNED, require_flags
 
 
 class Intervals(NamedTuple):
-    """Each lies between two `breaks`, and is closed on the `right` or else on the left."""
+    """The intervals of R's `cut`. Each lies between two `breaks`, and is closed on the `right` or else on the left."""
 
     breaks: tuple[float, ...]
     labels: tuple[Any, ...]
@@ -108,7 +108,7 @@ def _on_floats(function: Callable[..., Array], *operands: Any) -> Array:
 
 
 def _elementwise(spelling: str, /, *arguments: Any, **options: Any) -> Array:
-    return _on_floats(ELEMENTWISE[SPELLINGS[spelling]].calculate, *in_full(spelling, list(arguments), options))
+    return _on_floats(ELEMENTWISE[SPELLINGS[spelling]].calculate, *all_arguments(spelling, list(arguments), options))
 
 
 def _cut(x: Any, *settings: Any, **options: Any) -> Array | Coded:
@@ -131,13 +131,13 @@ def _is_text(value: Any) -> bool:
 
 
 def _defined(value: Any) -> Any:
-    """A comparison would turn NaN into a plain False."""
+    """Refuse NaN, which a comparison would silently turn into False."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
         raise ValueError(_UNDEFINED)
     return value
 
 
-def as_moment(value: Any) -> pd.Timestamp | None:
+def as_timestamp(value: Any) -> pd.Timestamp | None:
     """The date that some text spells, year first, or None for any other value."""
     if not isinstance(value, str) or not re.match(r"\d{4}-\d\d", value):
         return None
@@ -145,16 +145,19 @@ def as_moment(value: Any) -> pd.Timestamp | None:
     return None if pd.isna(moment) else moment
 
 
-def _beside(value: Any, other: Any) -> Any:
-    """Beside numbers, a date counts in days, as dates in a column do. Beside a fixed one, a float32 is its decimal."""
-    moment = None if _is_text(other) else as_moment(value)
+def _in_units_of(value: Any, other: Any) -> Any:
+    """Prepare a value for comparison with `other`.
+
+    A quoted date becomes days, as dates in a column are. The float32 nearest to a constant becomes that constant.
+    """
+    moment = None if _is_text(other) else as_timestamp(value)
     if isinstance(other, float) and isinstance(value, np.ndarray) and value.ndim and not _is_text(value):
         for narrow, decimal in float32_near([other]).items():
             value = np.where(value == narrow, decimal, value)
     return value if moment is None else (moment.to_datetime64() - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
 
-def _by_level(test: Callable[[Any], Array], values: Any) -> Array:
+def _test_by_level(test: Callable[[Any], Array], values: Any) -> Array:
     """Test each level once, and not each row."""
     values = values.values if isinstance(values, Categorized) else values
     if not isinstance(values, Coded):
@@ -165,7 +168,7 @@ def _by_level(test: Callable[[Any], Array], values: Any) -> Array:
 
 
 def _related(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Array:
-    left, right = _beside(left, right), _beside(right, left)
+    left, right = _in_units_of(left, right), _in_units_of(right, left)
     if np.size(left) and np.size(right) and _is_text(left) != _is_text(right):
         raise ValueError("it compares text with a number")
     return np.asarray(relation(left, right), dtype=bool)
@@ -175,14 +178,15 @@ def _compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Arra
     right = _defined(_comparable(right))
     if np.ndim(right):
         return _related(relation, _defined(_comparable(left)), right)
-    return _by_level(lambda own: _related(relation, own, right), left)
+    return _test_by_level(lambda levels: _related(relation, levels, right), left)
 
 
 def _among(values: Any, choices: Any) -> Array:
     if not isinstance(choices, tuple) or not choices:
         raise ValueError('"in" needs a list, as in x in [1, 2]')
-    return _by_level(
-        lambda own: reduce(np.logical_or, (_related(operator.eq, own, _comparable(each)) for each in choices)), values
+    return _test_by_level(
+        lambda levels: reduce(np.logical_or, (_related(operator.eq, levels, _comparable(each)) for each in choices)),
+        values,
     )
 
 
@@ -196,7 +200,7 @@ def _truth(value: Any) -> Array:
 def _where(condition: Any, if_true: Any, if_false: Any) -> Array | Coded:
     choices = _comparable(if_true), _comparable(if_false)
     if any(map(_is_text, choices)):
-        # As objects, since numpy's own text would take the room of the longest in every row.
+        # As objects, since numpy's strings would give every row the length of the longest.
         chosen = np.where(_truth(condition), *(np.asarray(choice, dtype=object) for choice in choices))
         codes, distinct = pd.factorize(chosen.reshape(len(chosen)))
         texts = as_coded(np.array([*map(str, distinct)], dtype=object))
@@ -272,6 +276,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 STEPPING = ("floor", "ceil", "trunc", "round", "sign", "cut", "//", "%", "in", "not in", *RELATIONS)
+"""The operations whose result jumps."""
 CONSTANTS = {
     "True": True,
     "False": False,
@@ -284,3 +289,4 @@ CONSTANTS = {
     "np.inf": np.inf,
 }
 BATCH_SUMMARIES = ("mean", "median", "std", "sd", "var", "min", "max", "sum", "average", "quantile", "rank")
+"""Functions that users may try, but whose value for a row would depend on the other rows."""

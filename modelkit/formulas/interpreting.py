@@ -17,7 +17,7 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.contrasts import CONTRASTS
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS
-from modelkit.formulas.expressions import MAX_DEPTH, Call, Constant, Expression, Name, Node, calls_in
+from modelkit.formulas.expressions import MAX_DEPTH, Call, Constant, Expression, Name, Node, calls_in, names_in
 from modelkit.formulas.functions import ARITHMETIC, BATCH_SUMMARIES, CATEGORIZING, CONDITIONS, CONSTANTS, FUNCTIONS
 from modelkit.formulas.tokens import ParseError, Token, as_code
 from modelkit.formulas.transforms import LEARNED
@@ -46,34 +46,33 @@ _AS_PYTHON = {"^": "**", "%%": "%", "%in%": "in", "&": "and", "|": "or", "!": "n
 _FROM_R = {
     "offset": "Offsets are not available. For a linear model, subtract it from the response: I(y - x) ~ ....",
     "cbind": "The response must be one column. For counts, give each outcome a row of its own, with weights=.",
-    "is.na": "A row with a missing value is left out. To keep it, fill the gap and add a column that marks it.",
+    "is.na": "A row with a missing value is left out. To keep it, fill in a value and add a column that marks it.",
     **{
         letter: f"There is no column {letter!r}. For the constant, write {word}."
         for letter, word in [("T", True), ("F", False)]
     },
     **{f"contr.{name.lower()}": f"Write this contrast as {name}." for name in ("Treatment", "Sum", "Helmert", "Poly")},
 }
+_LOOSER_IN_R = {"%%": ("*", "/"), "%in%": ("*", "/", "+", "-")}
 _ALLOWED = "A formula may use columns, numbers, arithmetic, comparisons and the listed functions"
 
 
-def read_expression(
-    tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str], *, saved: bool = False
-) -> Expression:
-    """Read one factor. `functions` are the names of the user's own.
-
-    A `saved` one must go on meaning what it did when it was fitted, however it is spelled.
-    """
+def read_expression(tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str]) -> Expression:
+    """Read one factor, and refuse one that cannot mean what it seems to. `functions` are the names of the user's."""
     expression = interpret(tokens, columns, functions)
-    if len(tokens) > 1 and not saved:
-        refuse_misreadings(tokens, expression.node, functions)
+    if len(tokens) > 1:
+        _refuse_misleading_tokens(tokens)
+        for call in calls_in([expression.node]):
+            if fault := _fault_in(call, functions):
+                raise ParseError(fault, tokens[0].start, tokens[-1].end)
     return expression
 
 
 def interpret(tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str]) -> Expression:
-    """The tree that some tokens spell, whether or not their writer can have meant it."""
+    """The tree that some tokens spell, without asking whether their writer can have meant it."""
     if len(tokens) == 1 and tokens[0].kind in ("name", "quoted"):
         return Expression.of_column(_column(tokens[0], columns))
-    return _Reader(tokens, columns, functions).read()
+    return _NodeReader(tokens, columns, functions).read()
 
 
 def _column(token: Token, columns: ColumnNames) -> str:
@@ -85,8 +84,8 @@ def _column(token: Token, columns: ColumnNames) -> str:
         raise UnknownColumn(str(error), token.start, token.end) from None
 
 
-class _Reader:
-    """Names stand in the parsed text as `_0`, `_1`…, their place among the tokens, so any name can be used."""
+class _NodeReader:
+    """Python parses the text with each name replaced by its position, as `_0`, `_1`…, so that any name can be used."""
 
     def __init__(self, tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str]) -> None:
         self.tokens, self.columns, self.functions = tokens, columns, functions
@@ -97,12 +96,12 @@ class _Reader:
         try:
             tree = ast.parse(" ".join(_AS_PYTHON.get(word, word) for word in words).strip(), mode="eval")
         except (SyntaxError, ValueError):
-            raise self._mistake("This cannot be read. Is an operator such as + missing, or a comma?") from None
+            raise self._error("This cannot be read. Is an operator such as + missing, or a comma?") from None
         except (RecursionError, MemoryError):
             raise self._too_deep() from None
         node = self._node(tree.body, 0)
         if not self.used:
-            raise self._mistake("This term uses no column of the data.")
+            raise self._error("This term uses no column of the data.")
         spaced = normalize_token_spacing(
             " ".join({"!": "~", "%%": "%", "%in%": "in"}.get(word, word) for word in words)
         )
@@ -118,11 +117,11 @@ class _Reader:
 
         return re.sub(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|_(\d+)""", spell, text)
 
-    def _mistake(self, message: str, token: Token | None = None) -> ParseError:
+    def _error(self, message: str, token: Token | None = None) -> ParseError:
         return ParseError(message, (token or self.tokens[0]).start, (token or self.tokens[-1]).end)
 
     def _too_deep(self) -> ParseError:
-        return self._mistake(f"This has over {MAX_DEPTH} operations in a row. Calculate it as a column first.")
+        return self._error(f"This has over {MAX_DEPTH} operations in a row. Calculate it as a column first.")
 
     def _node(self, tree: ast.expr, depth: int) -> Node:
         if depth > MAX_DEPTH:
@@ -143,7 +142,7 @@ class _Reader:
             case ast.Compare(left=left, ops=[op], comparators=[right]):
                 return self._operation(op, [left, right], depth)
             case ast.Compare():
-                raise self._mistake("Join comparisons with &, as in I((1 < x) & (x < 5)).")
+                raise self._error("Join comparisons with &, as in I((1 < x) & (x < 5)).")
             case ast.Call(func=ast.Name(id=name)) if all(option.arg for option in tree.keywords):
                 function = self._function(self.tokens[int(name[1:])])
                 arguments = tuple(self._node(argument, depth + 1) for argument in tree.args)
@@ -155,11 +154,11 @@ class _Reader:
                 if function == "cut" and function not in self.functions:  # R writes include.lowest.
                     options = [(name.replace(".", "_"), value) for name, value in options]
                 return Call(function, arguments, tuple(options))
-        raise self._mistake(f"{_ALLOWED}, but not this.")
+        raise self._error(f"{_ALLOWED}, but not this.")
 
     def _constant(self, value: Any) -> Constant:
         if not isinstance(value, str) and not abs(value) < 1e308:
-            raise self._mistake("This arithmetic gives no finite number.")
+            raise self._error("This arithmetic gives no finite number.")
         return Constant(value)
 
     def _name(self, place: int) -> Node:
@@ -174,19 +173,19 @@ class _Reader:
 
     def _list(self, items: Sequence[Node]) -> Constant:
         if not all(isinstance(item, Constant) for item in items):
-            raise self._mistake("A list may hold only numbers and quoted text.")
+            raise self._error("A list may hold only numbers and quoted text.")
         return Constant(tuple(item.value for item in items if isinstance(item, Constant)))
 
     def _operation(self, operator: ast.AST, operands: Sequence[ast.expr], depth: int) -> Node:
         if type(operator) not in _SYMBOLS:
-            raise self._mistake(f"{_ALLOWED}, but not this.")
+            raise self._error(f"{_ALLOWED}, but not this.")
         symbol = _SYMBOLS[type(operator)]
         nodes = tuple([self._node(operand, depth + 1) for operand in operands])
         values = [node.value for node in nodes if isinstance(node, Constant)]
         if symbol in ARITHMETIC and not all(isinstance(value, int | float) for value in values):
-            raise self._mistake("Arithmetic works on numbers and columns, not on text or lists.")
+            raise self._error("Arithmetic works on numbers and columns, not on text or lists.")
         if symbol == "|" and values:
-            raise self._mistake("Random effects such as (1 | group) are not available. For grouped rows, use cluster=.")
+            raise self._error("Random effects such as (1 | group) are not available. For grouped rows, use cluster=.")
         if symbol == "negative" and values == [np.inf]:
             return Constant(-np.inf)
         if symbol in ARITHMETIC and len(values) == len(nodes):
@@ -201,43 +200,38 @@ class _Reader:
         if name in self.functions or name in FUNCTIONS or name == "c":
             return name
         if name in _FROM_R:
-            raise self._mistake(_FROM_R[name], token)
+            raise self._error(_FROM_R[name], token)
         if (summary := name.rpartition(".")[2].lower()) in BATCH_SUMMARIES:
-            by_row = f" For the {summary}imum of two values in each row, write p{summary}(x, z)."
-            raise self._mistake(
+            message = (
                 f"{name}() would be calculated afresh on new data, so a prediction would depend on its batch. "
                 "Use center(x) or standardize(x), which remember the fitted rows, or type the number."
-                + (by_row if summary in ("min", "max") else ""),
-                token,
             )
-        raise self._mistake(f"A formula has no function {quoted(name)}. {_advice(name, self.functions)}", token)
+            if summary in ("min", "max"):
+                message += f" For the {summary}imum of two values in each row, write p{summary}(x, z)."
+            raise self._error(message, token)
+        raise self._error(
+            f"A formula has no function {quoted(name)}. {_unknown_function_advice(name, self.functions)}", token
+        )
 
 
-def _advice(name: str, own: Collection[str]) -> str:
-    """A near name is often another function, as tan is to atan, so only case and a module's prefix may differ."""
+def _unknown_function_advice(name: str, functions: Collection[str]) -> str:
+    """Suggest a name only if it differs in case or a prefix such as np. A similar one may be another function."""
     # In another case, the name of a contrast, I or C is another function: diff is not Diff.
     listed = [function for function in FUNCTIONS if function.islower() and function not in ("negative", *CONDITIONS)]
     bare = re.sub(r"^(np|numpy|math|(scipy\.)?special)\.", "", name).casefold()
-    if same := [function for function in [*own, *listed] if function.casefold() == bare]:
+    if same := [function for function in [*functions, *listed] if function.casefold() == bare]:
         return f"Did you mean {quoted(same[0])}?"
-    known = [*own, "I", "C", *(function for function in listed if function not in SPELLINGS and "." not in function)]
+    known = [
+        *functions,
+        "I",
+        "C",
+        *(function for function in listed if function not in SPELLINGS and "." not in function),
+    ]
     return f"Add your own with functions=. It has {listing([*known, *ELEMENTWISE], most=100)}."
 
 
-_LOOSER_IN_R = {"%%": ("*", "/"), "%in%": ("*", "/", "+", "-")}
-
-
-def refuse_misreadings(tokens: Sequence[Token], node: Node, own: Collection[str]) -> None:
-    """`own` are the user's functions, whose arguments are their own affair."""
-    _refuse_tokens(tokens)
-    for call in calls_in([node]):
-        if len(dict(call.options)) < len(call.options):
-            raise ParseError(f"An option of {call.function}() is given twice.", tokens[0].start, tokens[-1].end)
-        if call.function not in own and (fault := _fault_in(call)):
-            raise ParseError(fault, tokens[0].start, tokens[-1].end)
-
-
-def _refuse_tokens(tokens: Sequence[Token]) -> None:
+def _refuse_misleading_tokens(tokens: Sequence[Token]) -> None:
+    """Python joins two texts without a comma, and gives R's %% and %in% a lower precedence than R does."""
     # For each open bracket, the last arithmetic in the operand that is being read.
     pending = [""]
     for before, token in pairwise([Token("symbol", "(", 0, 0), *tokens]):
@@ -255,7 +249,11 @@ def _refuse_tokens(tokens: Sequence[Token]) -> None:
             pending[-1] = token.text
 
 
-def _fault_in(call: Call) -> str | None:
+def _fault_in(call: Call, functions: Collection[str]) -> str | None:
+    if len(dict(call.options)) < len(call.options):
+        return f"An option of {call.function}() is given twice."
+    if call.function in functions:
+        return None
     if call.function not in {*LEARNED, *CATEGORIZING, *CONTRASTS, "cut"}:
         values = [part.value for part in call.arguments if isinstance(part, Constant)]
         if any(None in (value if isinstance(value, tuple) else [value]) for value in values):
@@ -263,8 +261,7 @@ def _fault_in(call: Call) -> str | None:
         return None
     inputs = len(call.arguments) if call.function == "te" else int(call.function not in CONTRASTS)
     settings = Call("", call.arguments[inputs:], call.options)
-    parts = (part for inner in calls_in([settings]) for part in (*inner.arguments, *dict(inner.options).values()))
-    if named := next((part.column for part in parts if isinstance(part, Name)), None):
+    if named := next(names_in(settings), None):
         return f"The settings of {call.function}() must be written out, but {named} is a column."
     return _fault_in_levels(call) if call.function in CATEGORIZING else None
 

@@ -1,4 +1,4 @@
-"""From formula text to a response and its terms."""
+"""From formula text to a response and its terms. The precedences of the operators are patsy's."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,79 +17,8 @@ from modelkit.formulas.tokens import MAX_NESTING, ParseError, Token, as_code, ne
 _PRECEDENCE = {"~": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "**": 5, "^": 5}
 _SIGNS = ("+", "-")
 _NESTING = {"(": 1, "[": 1, ")": -1, "]": -1}
-
-
-class Tree(NamedTuple):
-    """An operator with one or two operands, or a leaf with none. It is written by the tokens from `first` to `last`."""
-
-    kind: str
-    """The operator. For a leaf: "0", "1", "number", "." or "factor"."""
-    operands: tuple["Tree", ...]
-    first: int
-    last: int
-
-
-def read_tree(tokens: list[Token]) -> Tree:
-    """The tree of one or more tokens."""
-    reader = _TreeReader(tokens)
-    tree = reader.joined(0)
-    reader.require("")
-    return tree
-
-
-class _TreeReader:
-    def __init__(self, tokens: list[Token]) -> None:
-        self.tokens, self.texts = tokens, [*(token.text for token in tokens), ""]
-        self.at = self.open_signs = 0
-
-    def joined(self, above: int) -> Tree:
-        """Operands, for as long as the operators between them bind more tightly than `above`."""
-        tree = self._operand()
-        while (precedence := _PRECEDENCE.get(operator := self.texts[self.at], 0)) > above:
-            self.at += 1
-            right = self.joined(precedence)
-            tree = Tree(operator, (tree, right), tree.first, right.last)
-        return tree
-
-    def require(self, text: str) -> None:
-        if self.texts[self.at] != text:
-            raise self._missing()
-        self.at += 1
-
-    def _missing(self) -> ParseError:
-        token = self.tokens[min(self.at, len(self.tokens) - 1)]
-        return ParseError("A term or an operator is missing here.", token.start, token.end)
-
-    def _operand(self) -> Tree:
-        first, text = self.at, self.texts[self.at]
-        if text == "(":
-            self.at += 1
-            inner = self.joined(0)
-            self.require(")")
-            return inner._replace(first=first, last=self.at - 1)
-        if text in _SIGNS and self.open_signs < MAX_NESTING:
-            self.at, self.open_signs = self.at + 1, self.open_signs + 1
-            signed = self.joined(_PRECEDENCE[text])
-            self.open_signs -= 1
-            return Tree(text, (signed,), first, signed.last)
-        return self._leaf()
-
-    def _leaf(self) -> Tree:
-        """Everything up to the next operator or closing bracket that is not inside a call or a list."""
-        first, depth = self.at, 0
-        while (text := self.texts[self.at]) and (depth or not (text in _PRECEDENCE or text == ")")):
-            depth += _NESTING.get(text, 0)
-            self.at += 1
-        if self.at == first:
-            raise self._missing()
-        token, kind = self.tokens[first], "factor"
-        if self.at == first + 1 and (token.kind == "number" or token.text == "."):
-            kind = token.text if token.text in ("0", "1", ".") else "number"
-        return Tree(kind, (), first, self.at - 1)
-
-
 MAX_STEPS = 600_000
-"""Pairs of terms joined in all. The largest power within the limit on terms, 99 inputs squared, counts 490,050."""
+"""The most pairs of terms that expanding a formula may join. 99 inputs squared, the largest power, takes 490,050."""
 _COMBINE = {"+": Terms.plus, "-": Terms.minus, ":": Terms.interact, "*": Terms.cross, "/": Terms.nest}
 _ONE_TILDE = "A formula has exactly one ~, outside any brackets."
 
@@ -119,7 +48,7 @@ class Formula:
 
     @cached_property
     def categorized(self) -> frozenset[str]:
-        """The columns whose own values are made into levels, as by `C(x)`."""
+        """The columns whose values are made into levels, as by `C(x)`."""
         return frozenset(factor.columns[0] for factor in self.factors if factor.categorizes)
 
     @property
@@ -140,51 +69,114 @@ class Formula:
 def require_text(text: object) -> None:
     """Catch swapped arguments before the data is looked at."""
     if not isinstance(text, str):
-        raise FormulaError(
-            f'The first argument must be a formula such as "y ~ x", but is {with_article(type(text).__name__)}. '
-            + ("Give its .formula, and then the data." if hasattr(type(text), "formula") else "The data comes second.")
-        )
+        advice = "Give its .formula, and then the data." if hasattr(type(text), "formula") else "The data comes second."
+        given = with_article(type(text).__name__)
+        raise FormulaError(f'The first argument must be a formula such as "y ~ x", but is {given}. {advice}')
 
 
 def parse(
-    text: str,
-    columns: ColumnNames,
-    *,
-    functions: Collection[str] = (),
-    reserved: Collection[str | None] = (),
-    saved: bool = False,
+    text: str, columns: ColumnNames, *, functions: Collection[str] = (), reserved: Collection[str | None] = ()
 ) -> Formula:
     """Read a formula. `.` stands for every column that is neither in the response nor `reserved`."""
-    with _locating(text, columns):
-        return _Parser(text, columns, functions, saved).formula(reserved)
+    with _as_formula_errors(text, columns):
+        return _Parser(text, columns, functions).formula(reserved)
 
 
 def parse_response(text: str, columns: ColumnNames, *, functions: Collection[str] = ()) -> Expression:
     """Read only the left-hand side of a formula."""
-    with _locating(text, columns):
+    with _as_formula_errors(text, columns):
         return _Parser(text, columns, functions).response()
 
 
 @contextmanager
-def _locating(text: str, columns: ColumnNames) -> Iterator[None]:
+def _as_formula_errors(text: str, columns: ColumnNames) -> Iterator[None]:
     try:
         yield
-    except ParseError as mistake:
-        kind = FormulaColumnError if isinstance(mistake, UnknownColumn) else FormulaError
-        raise kind(mistake.located(text) + _backtick_advice(text, columns, mistake)) from None
+    except ParseError as error:
+        kind = FormulaColumnError if isinstance(error, UnknownColumn) else FormulaError
+        raise kind(error.located(text) + _backtick_advice(text, columns, error)) from None
 
 
-def _backtick_advice(text: str, columns: ColumnNames, mistake: ParseError) -> str:
+def _backtick_advice(text: str, columns: ColumnNames, error: ParseError) -> str:
     for name in sorted(filter(needs_backticks, columns.all), key=len, reverse=True):
-        near = text[max(mistake.start - len(name) + 1, 0) : mistake.end + len(name) - 1]
+        near = text[max(error.start - len(name) + 1, 0) : error.end + len(name) - 1]
         if name.strip() and name.casefold() in near.casefold() and as_code(name) not in text:
             return f"\nTo use the column {quoted(name)}, put it in backticks: {as_code(name)}."
     return ""
 
 
+class TermTree(NamedTuple):
+    """An operator with one or two operands, or a leaf with none. It is written by the tokens from `first` to `last`."""
+
+    kind: str
+    """The operator. For a leaf: "0", "1", "number", "." or "factor"."""
+    operands: tuple["TermTree", ...]
+    first: int
+    last: int
+
+
+def _read_tree(tokens: list[Token]) -> TermTree:
+    """The tree of one or more tokens."""
+    reader = _TreeReader(tokens)
+    tree = reader.joined(0)
+    reader.require("")
+    return tree
+
+
+class _TreeReader:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens, self.texts = tokens, [*(token.text for token in tokens), ""]
+        self.at = self.open_signs = 0
+
+    def joined(self, above: int) -> TermTree:
+        """Operands, for as long as the operators between them bind more tightly than `above`."""
+        tree = self._operand()
+        while (precedence := _PRECEDENCE.get(operator := self.texts[self.at], 0)) > above:
+            self.at += 1
+            right = self.joined(precedence)
+            tree = TermTree(operator, (tree, right), tree.first, right.last)
+        return tree
+
+    def require(self, text: str) -> None:
+        if self.texts[self.at] != text:
+            raise self._missing()
+        self.at += 1
+
+    def _missing(self) -> ParseError:
+        token = self.tokens[min(self.at, len(self.tokens) - 1)]
+        return ParseError("A term or an operator is missing here.", token.start, token.end)
+
+    def _operand(self) -> TermTree:
+        first, text = self.at, self.texts[self.at]
+        if text == "(":
+            self.at += 1
+            inner = self.joined(0)
+            self.require(")")
+            return inner._replace(first=first, last=self.at - 1)
+        if text in _SIGNS and self.open_signs < MAX_NESTING:
+            self.at, self.open_signs = self.at + 1, self.open_signs + 1
+            signed = self.joined(_PRECEDENCE[text])
+            self.open_signs -= 1
+            return TermTree(text, (signed,), first, signed.last)
+        return self._leaf()
+
+    def _leaf(self) -> TermTree:
+        """Everything up to the next operator or closing bracket that is not inside a call or a list."""
+        first, depth = self.at, 0
+        while (text := self.texts[self.at]) and (depth or not (text in _PRECEDENCE or text == ")")):
+            depth += _NESTING.get(text, 0)
+            self.at += 1
+        if self.at == first:
+            raise self._missing()
+        token, kind = self.tokens[first], "factor"
+        if self.at == first + 1 and (token.kind == "number" or token.text == "."):
+            kind = token.text if token.text in ("0", "1", ".") else "number"
+        return TermTree(kind, (), first, self.at - 1)
+
+
 class _Parser:
-    def __init__(self, text: str, columns: ColumnNames, functions: Collection[str], saved: bool = False) -> None:
-        self.text, self.columns, self.functions, self.saved = text, columns, functions, saved
+    def __init__(self, text: str, columns: ColumnNames, functions: Collection[str]) -> None:
+        self.text, self.columns, self.functions = text, columns, functions
         self.tokens, self.steps = tokenize(text), 0
         if "~" not in text or text.lstrip().startswith("~"):
             raise ParseError('A formula needs a response, then ~, then the inputs: "y ~ x".', 0, len(text))
@@ -203,29 +195,29 @@ class _Parser:
     def response(self) -> Expression:
         return self._response(self._sides()[0])
 
-    def _sides(self) -> tuple[Tree, ...]:
-        tree = read_tree(self.tokens)
+    def _sides(self) -> tuple[TermTree, ...]:
+        tree = _read_tree(self.tokens)
         if tree.kind != "~" or tree.operands[0].kind == "~":
             raise ParseError(_ONE_TILDE, 0, len(self.text))
         return tree.operands
 
-    def _response(self, tree: Tree) -> Expression:
+    def _response(self, tree: TermTree) -> Expression:
         if tree.kind != "factor":
             advice = f" For arithmetic, write I({self._written(tree)})." if tree.operands else ""
             raise ParseError(f"The response must be one column or expression.{advice}", *self._span(tree))
         return self._expression(tree)
 
-    def _span(self, tree: Tree) -> tuple[int, int]:
+    def _span(self, tree: TermTree) -> tuple[int, int]:
         return self.tokens[tree.first].start, self.tokens[tree.last].end
 
-    def _written(self, tree: Tree) -> str:
+    def _written(self, tree: TermTree) -> str:
         return self.text[slice(*self._span(tree))]
 
-    def _expression(self, tree: Tree) -> Expression:
-        return read_expression(self.tokens[tree.first : tree.last + 1], self.columns, self.functions, saved=self.saved)
+    def _expression(self, tree: TermTree) -> Expression:
+        return read_expression(self.tokens[tree.first : tree.last + 1], self.columns, self.functions)
 
-    def _terms(self, tree: Tree) -> Terms:
-        # Sums lean left, so walking down that side in a loop keeps thousands of terms off the stack.
+    def _terms(self, tree: TermTree) -> Terms:
+        # A sum of thousands of terms is a tree that deep on its left, so that side is walked without recursion.
         pending = []
         while len(tree.operands) == 2:
             pending.append(tree)
@@ -238,11 +230,11 @@ class _Parser:
                 raise ParseError(str(error), *self._span(step)) from None
         return terms
 
-    def _combined(self, left: Terms, tree: Tree) -> Terms:
+    def _combined(self, left: Terms, tree: TermTree) -> Terms:
         first, second = tree.operands
         if tree.kind in _COMBINE:
             right = self._terms(second)
-            self._spend(len(right.members) * (1 if tree.kind in ("+", "-") else len(left.members)))
+            self._count_steps(len(right.members) * (1 if tree.kind in ("+", "-") else len(left.members)))
             return _COMBINE[tree.kind](left, right)
         if tree.kind == "~":
             raise AlgebraError(_ONE_TILDE)
@@ -255,15 +247,15 @@ class _Parser:
         if second.kind not in ("1", "number") or not exponent.isdecimal() or not 0 < float(exponent) < 1e6:
             raise AlgebraError("A power of terms must be a whole number, as in (a + b + c)**2.")
         crossed = left.power(int(float(exponent)))
-        self._spend(len(left.members) * len(crossed.members))
+        self._count_steps(len(left.members) * len(crossed.members))
         return crossed
 
-    def _spend(self, steps: int) -> None:
+    def _count_steps(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise AlgebraError("This expands to the same terms over and over. Write each group of terms once.")
 
-    def _operand(self, tree: Tree) -> Terms:
+    def _operand(self, tree: TermTree) -> Terms:
         match tree.kind:
             case "factor":
                 return Terms({Term((self._expression(tree),)): None})
@@ -279,7 +271,7 @@ class _Parser:
                 return self._terms(tree.operands[0])
         raise ParseError(f"A term is missing before this {tree.kind}.", *self._span(tree))
 
-    def _other_columns(self, dot: Tree) -> Terms:
+    def _other_columns(self, dot: TermTree) -> Terms:
         try:
             others = [
                 self.columns.find(name, user="The formula") for name in self.columns.all if name not in self.reserved

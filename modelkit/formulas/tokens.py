@@ -35,7 +35,7 @@ class Token(NamedTuple):
 
     @property
     def is_name(self) -> bool:
-        """Whether this names a column or a function, as a word of logic does not."""
+        """Whether this names a column or a function, and is not an operator such as `and`."""
         return self.kind == "quoted" or (self.kind == "name" and self.text not in ("and", "or", "not", "in"))
 
     @property
@@ -49,7 +49,7 @@ class Token(NamedTuple):
 
 
 class ParseError(Exception):
-    """A fault at a span of the formula. `located` turns it into the error that users see."""
+    """A fault at a span of the formula. `located` gives the message that users see."""
 
     def __init__(self, message: str, start: int, end: int) -> None:
         super().__init__(message)

@@ -64,7 +64,10 @@ def scale(x: Array, *, frequencies: Array | None) -> Rescaling:
 
 @dataclass(frozen=True)
 class Polynomials:
-    """Polynomials by the recurrence p[k+1] = ((x - shift[k]) p[k] - back[k] p[k-1]) / norm[k]."""
+    """Polynomials by the recurrence p[k+1] = ((x - shift[k]) p[k] - back[k] p[k-1]) / norm[k].
+
+    `steps` holds each (shift, back, norm), and `first` is the constant p[0].
+    """
 
     steps: tuple[tuple[float, float, float], ...]
     first: float = 1.0
@@ -120,9 +123,9 @@ def _quantiles(x: Array, shares: Array, frequencies: Array | None) -> Array:
     if frequencies is None:
         return np.quantile(x, shares)
     order = np.argsort(x)
-    reach = np.cumsum(frequencies[order] / min(frequencies.mean(), 1))
-    whole, part = np.divmod(shares * (reach[-1] - 1), 1)
-    below, above = (x[order[np.searchsorted(reach[:-1], whole + step, side="right")]] for step in (0, 1))
+    cumulative = np.cumsum(frequencies[order] / min(frequencies.mean(), 1))
+    whole, part = np.divmod(shares * (cumulative[-1] - 1), 1)
+    below, above = (x[order[np.searchsorted(cumulative[:-1], whole + step, side="right")]] for step in (0, 1))
     return below + part * (above - below)
 
 
@@ -147,7 +150,7 @@ def _knots(
     return np.concatenate([[low] * (degree + 1), knots, [high] * (degree + 1)])
 
 
-def _inner(df: int | None, knots: Any, without_knots: int) -> Sequence[float] | int:
+def _inner_knots(df: int | None, knots: Any, without_knots: int) -> Sequence[float] | int:
     """The inner knots as given, or else how many `df` asks for."""
     if knots is not None:
         given = np.atleast_1d(knots).tolist()
@@ -172,19 +175,19 @@ def bs(
     """The columns of patsy's and R's `bs`. Unlike patsy's, they can be evaluated outside the fitted range."""
     require_whole("degree", degree, 0, MAX_DEGREE)
     require_flags(include_intercept=include_intercept)
-    inner = _inner(df, knots, degree + bool(include_intercept))
-    every = _knots(x, frequencies, degree, inner, (lower_bound, upper_bound))
-    return Splines(every, degree, np.eye(len(every) - degree - 1)[:, 0 if include_intercept else 1 :])
+    inner = _inner_knots(df, knots, degree + bool(include_intercept))
+    all_knots = _knots(x, frequencies, degree, inner, (lower_bound, upper_bound))
+    return Splines(all_knots, degree, np.eye(len(all_knots) - degree - 1)[:, 0 if include_intercept else 1 :])
 
 
 def ns(x: Array, df: int | None = None, knots: Any = None, *, frequencies: Array | None) -> Splines:
     """The columns of R's `ns`: cubic splines with no curvature at either end."""
     from scipy.interpolate import BSpline
 
-    every = _knots(x, frequencies, 3, _inner(df, knots, 1), (None, None))
-    cubic = np.eye(len(every) - 4)[:, 1:]
-    curvature = BSpline(every, cubic, 3)(every[[0, -1]], nu=2)
-    return Splines(every, 3, cubic @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:], natural=True)
+    all_knots = _knots(x, frequencies, 3, _inner_knots(df, knots, 1), (None, None))
+    cubic = np.eye(len(all_knots) - 4)[:, 1:]
+    curvature = BSpline(all_knots, cubic, 3)(all_knots[[0, -1]], nu=2)
+    return Splines(all_knots, 3, cubic @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:], natural=True)
 
 
 def rcs(x: Array, parms: Any = 5, *, frequencies: Array | None) -> Splines:
@@ -214,7 +217,7 @@ def _harrell_knots(x: Array, frequencies: Array, count: int) -> Array:
     tail = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
     tied = rows / rows.sum() >= 0.05
     low, high = (False, False) if tied[1:-1].any() else (bool(tied[0]), bool(tied[-1]))
-    # Next to a heap at an end there is a knot, and the other knots are placed among the remaining values.
+    # Next to many ties at an end there is a knot, and the other knots are placed among the remaining values.
     fixed, rest = values[[1, -2]][[low, high]], slice(2 * low, len(values) - 2 * high)
     values, rows, count = values[rest], rows[rest], count - len(fixed)
     if count == 1:
@@ -273,7 +276,7 @@ def te(*smooths: Array, frequencies: Array | None, constraints: Any = None) -> T
 
 @dataclass(frozen=True)
 class Lumping:
-    """The levels that stay, and those that become one. With no level "Other", it changes nothing."""
+    """The levels that stay, and those that become one. If none was merged, it changes nothing."""
 
     kept: tuple[Any, ...]
     merged: tuple[Any, ...]

@@ -13,7 +13,7 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import Coded
 from modelkit.data.read_options import ReadOptions
 from modelkit.data.variables import Variable
-from modelkit.formulas import transforms as learned
+from modelkit.formulas import transforms
 from modelkit.formulas.coding import code_terms
 from modelkit.formulas.contrasts import PatsyContrast, Treatment
 from modelkit.formulas.design import Design
@@ -116,7 +116,7 @@ def _load_node(saved: schema.SavedNode, functions: Functions, depth: int = 0) ->
 
 def _learning_calls(expressions: Iterable[Expression], functions: Functions) -> list[Call]:
     calls = dict.fromkeys(calls_in(expression.node for expression in expressions))
-    return [call for call in calls if call.function in learned.LEARNED and call.function not in functions]
+    return [call for call in calls if call.function in transforms.LEARNED and call.function not in functions]
 
 
 def save_functions(expressions: Iterable[Expression], evaluator: Evaluator) -> tuple[str, ...]:
@@ -143,24 +143,24 @@ def load_transforms(
     saved: Sequence[schema.SavedTransform], expressions: Iterable[Expression], functions: Functions
 ) -> dict[Call, Any]:
     """A call without its transform would learn afresh from new rows, so each must have one."""
-    transforms = {_load_node(each.call, functions): _load_transform(each) for each in saved}
+    learned = {_load_node(each.call, functions): _load_transform(each) for each in saved}
     matched = all(each.call.function in LEARNED_BY[type(each)] for each in saved)
-    complete = len(saved) == len(transforms) and transforms.keys() == set(_learning_calls(expressions, functions))
+    complete = len(saved) == len(learned) and learned.keys() == set(_learning_calls(expressions, functions))
     require(matched and complete, "its transforms are not those that its formula calls")
-    return transforms
+    return learned
 
 
 def _save_transform(call: schema.CallNode, transform: Any) -> schema.SavedTransform:
     match transform:
-        case learned.Rescaling(center, scale):
+        case transforms.Rescaling(center, scale):
             return schema.SavedRescaling(call=call, center=center, scale=scale)
-        case learned.Polynomials(recurrence, constant):
+        case transforms.Polynomials(recurrence, constant):
             return schema.SavedPolynomials(call=call, constant=constant, recurrence=recurrence)
-        case learned.Splines(knots, degree, matrix, natural):
+        case transforms.Splines(knots, degree, matrix, natural):
             return schema.SavedSplines(call=call, knots=knots, degree=int(degree), coefficients=matrix, natural=natural)
-        case learned.CubicSplines(knots, cyclic, constraints):
+        case transforms.CubicSplines(knots, cyclic, constraints):
             return schema.SavedCubicSplines(call=call, knots=knots, cyclic=cyclic, constraints=constraints)
-        case learned.TensorProduct(constraints):
+        case transforms.TensorProduct(constraints):
             return schema.SavedTensorProduct(call=call, constraints=constraints)
     return schema.SavedLumping(call=call, kept=write_values(transform.kept), merged=write_values(transform.merged))
 
@@ -168,16 +168,16 @@ def _save_transform(call: schema.CallNode, transform: Any) -> schema.SavedTransf
 def _load_transform(saved: schema.SavedTransform) -> Any:
     match saved:
         case schema.SavedRescaling():
-            return learned.Rescaling(saved.center, saved.scale)
+            return transforms.Rescaling(saved.center, saved.scale)
         case schema.SavedPolynomials():
-            return learned.Polynomials(saved.recurrence, saved.constant)
+            return transforms.Polynomials(saved.recurrence, saved.constant)
         case schema.SavedSplines():
-            return learned.Splines(saved.knots, saved.degree, saved.coefficients, saved.natural)
+            return transforms.Splines(saved.knots, saved.degree, saved.coefficients, saved.natural)
         case schema.SavedCubicSplines():
-            return learned.CubicSplines(saved.knots, saved.cyclic, saved.constraints)
+            return transforms.CubicSplines(saved.knots, saved.cyclic, saved.constraints)
         case schema.SavedTensorProduct():
-            return learned.TensorProduct(saved.constraints)
-    return learned.Lumping(read_values(saved.kept), read_values(saved.merged))
+            return transforms.TensorProduct(saved.constraints)
+    return transforms.Lumping(read_values(saved.kept), read_values(saved.merged))
 
 
 def _save_contrast(contrast: Any) -> schema.SavedContrast | None:
@@ -232,8 +232,8 @@ def load_design(saved: schema.SavedDesign, offered: Functions) -> Design:
     response = load_expression(saved.response, variables, functions)
     terms = tuple(Term(tuple(by_text[text] for text in term)) for term in saved.terms)
     formula = Formula(saved.formula, response, terms, saved.intercept)
-    transforms = load_transforms(saved.transforms, [response, *factors], functions)
-    evaluator = Evaluator(functions, transforms, {name: variables[name] for name in saved.time_levels})
+    learned = load_transforms(saved.transforms, [response, *factors], functions)
+    evaluator = Evaluator(functions, learned, {name: variables[name] for name in saved.time_levels})
     for factor in factors.values():
         _require_expected_columns(factor, variables, evaluator)
     return Design(formula, variables, evaluator, factors, code_terms(formula, factors))
