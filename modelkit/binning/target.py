@@ -39,7 +39,7 @@ TOTAL_WEIGHT = Template(
 class Target:
     """What is predicted: the left side of the formula, its bad and good value, and the column of weights."""
 
-    code: str
+    response: Expression
     outcomes: Outcomes
     weights: str | None
 
@@ -65,7 +65,7 @@ class Target:
         return y
 
     def _parsed(self, columns: ColumnNames) -> Formula:
-        return parse(f"{self.code} ~ 1", columns, saved=True)
+        return Formula(f"{self.response.code} ~ 1", self.response.matched(columns), (), intercept=True)
 
     @property
     def unit(self) -> str:
@@ -124,7 +124,7 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
             variables.append(predictor.times or Variable(name, "number" if predictor.kind == "number" else "category"))
     preview = RawBatch(frame, values, y, sample.weights)
     rows = _rows(source, sample, preview, _BatchReader(parsed.response, outcomes, weights, variables))
-    return BinningFrame(parsed.text, Target(parsed.response.code, outcomes, weights), predictors, rows)
+    return BinningFrame(parsed.text, Target(parsed.response, outcomes, weights), predictors, rows)
 
 
 def _read_predictor(name: str, series: pd.Series, declared: bool) -> tuple[Predictor, Values | None]:

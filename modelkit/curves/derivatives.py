@@ -1,11 +1,11 @@
 """Exact derivatives of a formula, as further formulas for the same interpreter."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cache, reduce
 
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS
-from modelkit.formulas.expressions import Call, Constant, Name, Node, calls_in
+from modelkit.formulas.expressions import Call, Constant, Node, calls_in, names_in, substituted
 from modelkit.formulas.functions import CHOICES, CONDITIONS
 from modelkit.formulas.interpreting import read_expression
 from modelkit.formulas.tokens import tokenize
@@ -31,17 +31,7 @@ class NoRule(LookupError):
 
 
 def uses(node: Node, names: Collection[str]) -> bool:
-    if isinstance(node, Call):
-        return any(uses(part, names) for part in (*node.arguments, *(option for _, option in node.options)))
-    return isinstance(node, Name) and node.column in names
-
-
-def substituted(node: Node, parts: Mapping[str, Node]) -> Node:
-    """The tree with some names replaced."""
-    if isinstance(node, Call):
-        options = tuple((name, substituted(option, parts)) for name, option in node.options)
-        return Call(node.function, tuple(substituted(part, parts) for part in node.arguments), options)
-    return parts.get(node.column, node) if isinstance(node, Name) else node
+    return any(name in names for name in names_in(node))
 
 
 @cache

@@ -13,14 +13,14 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FormulaError
 from modelkit.core.wording import quoted, quoted_listing
-from modelkit.curves.derivatives import ZERO, NoRule, derivative, substituted, uses
+from modelkit.curves.derivatives import ZERO, NoRule, derivative, uses
 from modelkit.curves.equations import Window, literal
 from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.evaluation import Evaluator, Functions
-from modelkit.formulas.expressions import Call, Constant, Expression, Node, calls_in
+from modelkit.formulas.expressions import Call, Constant, Expression, Node, calls_in, substituted
 from modelkit.formulas.functions import STEPPING, as_floats
-from modelkit.formulas.interpreting import UnknownColumn, read_expression
+from modelkit.formulas.interpreting import UnknownColumn, interpret, read_expression
 from modelkit.formulas.parsing import FormulaColumnError
 from modelkit.formulas.tokens import ParseError, as_code, tokenize
 from modelkit.formulas.transforms import LEARNED, Rescaling
@@ -134,7 +134,7 @@ class Model:
                 depths = accumulate((each.text in ("(", "[")) - (each.text in (")", "]")) for each in rest)
                 marks = [(each.text, depth) for each, depth in zip(rest, depths, strict=True)]
                 last = marks.index((")", 0))
-                node = read_expression([token, *rest[: last + 1]], names, self.evaluator.functions, saved=True).node
+                node = interpret([token, *rest[: last + 1]], names, self.evaluator.functions).node
                 if isinstance(node, Call) and isinstance(learned := self.evaluator.learned.get(node), Rescaling):
                     end = min(last, [*marks, (",", 1)].index((",", 1)))
                     inner = text[rest[1].start : rest[end - 1].end]
@@ -175,9 +175,7 @@ def or_nan(calculate: Callable[..., Array], values: Mapping[str, Values], shape:
         return np.full(shape, np.nan)
 
 
-def read_model(
-    text: str, columns: ColumnNames, parameters: tuple[str, ...], functions: Functions, *, saved: bool = False
-) -> Model:
+def read_model(text: str, columns: ColumnNames, parameters: tuple[str, ...], functions: Functions) -> Model:
     """Read a formula whose right-hand side is plain arithmetic on columns and parameters."""
     if taken := [name for name in parameters if name in columns]:
         raise FormulaError(f"{quoted(taken[0])} is both in start= and a column of the data. Rename one of them.")
@@ -188,7 +186,7 @@ def read_model(
             raise ParseError('A formula needs a response, one ~ and the curve: "y ~ a*exp(b*x)".', 0, len(text))
         names = ColumnNames([*columns.all, *parameters])
         sides = tokens[: tildes[0]], tokens[tildes[0] + 1 :]
-        left, right = (read_expression(side, names, functions, saved=saved) for side in sides)
+        left, right = (read_expression(side, names, functions) for side in sides)
     except ParseError as mistake:
         if dotted := re.search(r"(?<!\d)\.[*/^]|(?<=[A-Za-z_]\d)\.[*/^]", text):
             advice = "Write *, / and ^ without MATLAB's dot: they already work row by row."

@@ -166,7 +166,7 @@ def _refuse_unusable(faults: list[tuple[Factor, Any, Array]], labels: pd.Index, 
         return
     described, others = faults[:MOST_FACTORS_DESCRIBED], faults[MOST_FACTORS_DESCRIBED:]
     most_levels = 12 if len(faults) == 1 else 4
-    sentences = [factor.describe_unusable(value, rows, labels, most_levels) for factor, value, rows in patsy_term]
+    sentences = [factor.describe_unusable(value, rows, labels, most_levels) for factor, value, rows in described]
     if others:
         names = listing((factor.expression.name for factor, _, _ in others), most=100)
         sentences.append(f"There are such rows in {names} too.")

@@ -120,7 +120,7 @@ class Expression:
         """The same calculation on a table that may spell the names of its columns in another case."""
         names = {name: columns.find(name, user="The model") for name in self.columns}
         node = substituted(self.node, {name: Name(match) for name, match in names.items()})
-        return replace(self, node=node, columns=tuple(names.values()))
+        return replace(self, node=node, columns=tuple(dict.fromkeys(names.values())))
 
     @classmethod
     def of_column(cls, column: str) -> "Expression":

@@ -11,6 +11,7 @@ import numpy as np
 
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
+from modelkit.formulas.functions import CONSTANTS
 from modelkit.formulas.interpreting import interpret
 from modelkit.formulas.tokens import Token, tokenize
 from modelkit.persistence.schema.values import read_array, require, write_value
@@ -237,6 +238,13 @@ def _binning(old: Json, reading: Json) -> Json:
     return _picked(old, "name trend", type="kind") | {"reading": reading, "bins": bins}
 
 
+def _response(code: str) -> Json:
+    """Bins did not list the columns of their response, so any name but a constant's may be one."""
+    tokens = tokenize(code)
+    names = {each.column for each in tokens if each.is_name and (len(tokens) == 1 or each.text not in CONSTANTS)}
+    return _expression(interpret(tokens, ColumnNames(names), ()), ())
+
+
 def _bins(old: Json, reading: Json) -> Json:
     candidates = [
         {
@@ -249,7 +257,8 @@ def _bins(old: Json, reading: Json) -> Json:
     ]
     training = {
         **_picked(old, "formula smoothing edits"),
-        **_picked(old["target"], "weights", response="code"),
+        "response": _response(old["target"]["code"]),
+        "weights": old["target"]["weights"],
         **old["totals"],
         "classes": _classes(old["target"]["outcomes"]),
         "candidates": candidates,

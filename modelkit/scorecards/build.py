@@ -186,7 +186,7 @@ def _adopted(
     if (weights := target.weights if weights is None else weights) is not None:
         target = replace(target, weights=columns.find(weights, user="weights="))
     parsed = parse(formula, columns, reserved=(target.weights,))
-    if parsed.response.code != target.code or (
+    if parsed.response.code != target.response.code or (
         event is not None
         and str(event).casefold() != str(target.outcomes.event).casefold()
         and event != target.outcomes.event

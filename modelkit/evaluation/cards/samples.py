@@ -21,7 +21,6 @@ from modelkit.data.sources.engines import as_source
 from modelkit.data.sources.source import Source
 from modelkit.evaluation.cards.tallies import Tally, development, tallied
 from modelkit.evaluation.groups import MOST_GROUPS, batch_groups, group_names, groups_of
-from modelkit.formulas.parsing import parse
 from modelkit.scorecards.card import Scorecard
 
 MOST_SCORES = 100_000
@@ -106,7 +105,7 @@ def count_table(card: Scorecard, data: Data, by: str | None, every: str | None, 
     table, target = as_source(data) or as_frame(data), card.bins.target
     columns = ColumnNames(table.columns)
     try:
-        response = list(parse(f"{target.code} ~ 1", columns, saved=True).response.columns)
+        response = list(target.response.matched(columns).columns)
     except (DataError, FormulaError):
         if strict:
             raise

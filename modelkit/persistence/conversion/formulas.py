@@ -82,11 +82,14 @@ def save_expression(expression: Expression) -> schema.SavedExpression:
     return schema.SavedExpression(text=expression.code, label=label, tree=_save_node(expression.node))
 
 
-def load_expression(saved: schema.SavedExpression, names: Collection[str], functions: Functions) -> Expression:
-    """The tree may use only `names`, the listed operations and the user's `functions`."""
+def load_expression(saved: schema.SavedExpression, names: Collection[str] | None, functions: Functions) -> Expression:
+    """The tree may use only `names`, if they are known, the listed operations and the user's `functions`."""
     node = _load_node(saved.tree, functions)
     columns = tuple(dict.fromkeys(names_in(node)))
-    require(columns and all(name in names for name in columns), f"{saved.text} uses other columns than the model has")
+    require(columns, f"{saved.text} uses no column")
+    require(
+        names is None or all(name in names for name in columns), f"{saved.text} uses other columns than the model has"
+    )
     return Expression(node, saved.text if saved.label is None else saved.label, saved.text, columns)
 
 

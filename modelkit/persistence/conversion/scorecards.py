@@ -14,9 +14,11 @@ from modelkit.binning.target import Target
 from modelkit.binning.woe import Totals
 from modelkit.formulas.evaluation import Functions
 from modelkit.persistence.conversion.formulas import (
+    load_expression,
     load_notes,
     load_reading,
     load_variable,
+    save_expression,
     save_notes,
     save_reading,
     save_variable,
@@ -121,7 +123,7 @@ def _save_edit(edit: Any) -> schema.SavedEdit:
 def _save_bins_training(bins: Bins) -> schema.BinsTraining:
     return schema.BinsTraining(
         formula=bins.formula,
-        response=bins.target.code,
+        response=save_expression(bins.target.response),
         classes=save_outcomes(bins.target.outcomes),
         weights=bins.target.weights,
         n=bins.totals.n,
@@ -138,7 +140,7 @@ def _load_bins(binnings: tuple[schema.SavedBinning, ...], saved: schema.BinsTrai
     by_name = {each.name: each for each in binnings}
     return Bins(
         formula=saved.formula,
-        target=Target(saved.response, load_outcomes(saved.classes), saved.weights),
+        target=Target(load_expression(saved.response, None, {}), load_outcomes(saved.classes), saved.weights),
         totals=Totals(saved.n, saved.events),
         smoothing=saved.smoothing,
         candidates={each.name: _load_candidate(each, by_name.get(each.name)) for each in saved.candidates},

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from modelkit.persistence.schema.formulas import SavedReading, SavedVariable
+from modelkit.persistence.schema.formulas import SavedExpression, SavedReading, SavedVariable
 from modelkit.persistence.schema.regressions import SavedClasses
 from modelkit.persistence.schema.values import (
     Amount,
@@ -149,10 +149,10 @@ class SavedEdit(Part, kw_only=True):
 
 
 class BinsTraining(Part, kw_only=True):
-    """`response` is the left side of the formula. `fingerprint` is a digest of the counts in all the prebins."""
+    """How some bins were found. `fingerprint` is a digest of the counts in all the prebins."""
 
     formula: str
-    response: str
+    response: SavedExpression
     classes: SavedClasses
     weights: str | None = None
     n: Positive
