@@ -11,7 +11,8 @@ from modelkit.cli.source import InputFile, reads_file
 
 # These choices only feed the help and completion, which must not wait for the families to be imported.
 Model = Annotated[
-    str | None, option("FAMILY", "{}. By default, what suits the response.", choices="ols logit multinomial ordinal")
+    str | None,
+    option("FAMILY", "Such as {}. By default, what suits the response.", choices="ols logit multinomial ordinal"),
 ]
 Event = Annotated[str | None, option("VALUE", "The value of the response whose probability is modelled.")]
 Reference = Annotated[str | None, option("CLASS", "For a multinomial logit, the class to compare the others with.")]

@@ -23,7 +23,7 @@ FROM_A_SAMPLE = ("fit", "effects", "residuals")
 DEFAULT_CHARTS: dict[Kind, str] = {"number": "fit", "binary": "roc", "classes": "effects"}
 """Of a fit that has its rows, by its kind of response."""
 RATIOS = "ratios"
-"""The chart of exp(estimate). A fit has it under its family's own name, such as "odds_ratios", or not at all."""
+"""The chart of exp(estimate). A fit has it under its family's name for that, such as "odds_ratios", or not at all."""
 
 
 @dataclass(frozen=True)

@@ -76,9 +76,9 @@ SELECTED_ON_THESE_ROWS = Template(
 ALIASED = Template(
     "finding_aliased",
     "{columns:and.4} have no estimate, being determined by other columns. The notes say which; their effects cannot "
-    "be told apart.",
+    "be separated.",
     one="{columns:and} has no estimate, being determined by other columns. The notes say which; their effects cannot "
-    "be told apart.",
+    "be separated.",
 )
 
 ALSO_SIGNIFICANT = Template("finding_also_significant", "Also significant at 5%: {significant:and}.")

@@ -17,8 +17,7 @@ from modelkit.plots.charts import Chart
 from modelkit.plots.figure import Figure
 from modelkit.plots.svg import chart_svgs, figure_svg
 from modelkit.reporting.frames import MOST_ROWS, cut_note
-from modelkit.reporting.overlay import Equation, Overlay
-from modelkit.reporting.section import Piece, Section, Subheading
+from modelkit.reporting.section import Equation, Overlay, Piece, Section, Subheading
 
 MOST_FORMULA_LENGTH = 800
 PIXELS_PER_INCH = 100

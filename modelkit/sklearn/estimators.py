@@ -52,7 +52,7 @@ class WOETransformer(TransformerMixin, _Binning):
     Args:
         terms: The right-hand side of the formula. The columns of an array are x0, x1 and so on.
         event: The bad outcome. Unless y is 0/1 or boolean, the fitted result needs it.
-        special: Codes that get bins of their own.
+        special: Codes that get separate bins.
         trend: The shape that the event rate must take.
         max_bins: The most bins of a variable.
         min_share: The least share of the rows in a bin.
@@ -89,7 +89,7 @@ class ScorecardClassifier(ClassifierMixin, _Binning):
     Args:
         terms: The right-hand side of the formula. The columns of an array are x0, x1 and so on.
         event: The bad outcome. Unless y is 0/1 or boolean, the fitted result needs it.
-        special: Codes that get bins of their own.
+        special: Codes that get separate bins.
         trend: The shape that the event rate must take.
         max_bins: The most bins of a variable.
         min_share: The least share of the rows in a bin.

@@ -7,8 +7,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.summary import Column, Table
 from modelkit.core.wording import counted
 from modelkit.plots.charts import chart_of
-from modelkit.reporting.overlay import Equation
-from modelkit.reporting.section import Piece
+from modelkit.reporting.section import Equation, Piece
 from modelkit.scorecards.card import (
     Scorecard,
     card_facts,

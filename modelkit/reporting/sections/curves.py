@@ -15,8 +15,7 @@ from modelkit.curves.points import shown_value
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, Chart, chart_of
 from modelkit.plots.curves import has_axis, line_styles, overlay_panel, residual_panel
-from modelkit.reporting.overlay import Equation, Layer, Overlay, layer_id
-from modelkit.reporting.section import Section, printed, section_of, side_by_side
+from modelkit.reporting.section import Equation, Layer, Overlay, Section, layer_id, printed, section_of, side_by_side
 
 CURVE_ERROR = Template(
     "finding_curve_error",
