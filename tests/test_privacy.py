@@ -97,7 +97,7 @@ def test_a_saved_card_keeps_the_figures_of_unused_columns_and_none_of_their_valu
     saved, live = (each.bins.screening().set_index("variable") for each in (loaded, card))
     assert "in ZQX-on are bad" in live.loc["alarm", "reason"]
     pd.testing.assert_frame_equal(saved, live.replace({"reason": {"ZQX-on": "1 of its bins"}}, regex=True))
-    assert loaded.bins.fingerprint == card.bins.fingerprint
+    assert loaded.bins._fingerprint == card.bins._fingerprint
     assert mk.save(loaded, tmp_path / "again.json").read_bytes() == path.read_bytes()
 
 

@@ -1,9 +1,10 @@
 """The result of `woe_bins`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,72 +12,46 @@ import pandas as pd
 from modelkit.binning.edits import Edit, checked_edges, checked_groups, checked_merge, replayed
 from modelkit.binning.options import variable_named
 from modelkit.binning.rows import BinningRows, read_values, recounted
-from modelkit.binning.screening import MANY_LEVELS, TEXT, Flag, cells_identify, cross_validated_iv, flag_of_bins
-from modelkit.binning.search import Limits
-from modelkit.binning.summaries import binning_notes, bins_summary
-from modelkit.binning.table import Binning
+from modelkit.binning.screening import Candidate, ScreeningRow, cross_validated_iv, prebins_identify
+from modelkit.binning.table import LOWER_EDGE_INCLUDED, Binning, bins_table
 from modelkit.binning.target import Target
 from modelkit.binning.unseen import UnseenCounts
-from modelkit.binning.woe import Totals
+from modelkit.binning.woe import Totals, is_pure
+from modelkit.core import formatting as fmt
 from modelkit.core.digests import digest_of_parts
 from modelkit.core.errors import DataError, ModelkitError, warn
+from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
-from modelkit.core.summary import Summary
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
-from modelkit.data.variables import HasInputs, Variable
+from modelkit.data.variables import HasInputs, Variable, declared_missing_notes
 
+MOST_PRINTED = 6
+MOST_SCREENED = 100
 NOT_SAVED = "Its bins were not saved. To use it, make them again from the data."
 
-
-class Figures(NamedTuple):
-    """A variable's row of the screening table, which holds none of its values."""
-
-    kind: str
-    bins: int
-    iv: float
-    cv_iv: float
-    gini: float
-    missing_share: float
-    trend: str
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """One variable of the formula. A date, or text that cannot be binned, has neither `cells` nor `binning`."""
-
-    limits: Limits
-    cells: Binning | None
-    """The finest bins, among whose edges the search chose."""
-    binning: Binning | None
-    unfit: Flag | None
-    saved_figures: Figures | None = None
-    """All that `redacted` leaves of the bins."""
-
-    @property
-    def figures(self) -> Figures | None:
-        """Of bins that are at hand, `cv_iv` is left blank, as it is slow."""
-        if not (self.binning and self.cells):
-            return self.saved_figures
-        own, missing = self.binning, self.cells.count[self.cells.missing_bin] / self.cells.count.sum()
-        return Figures(own.kind, int(np.count_nonzero(own.count)), own.iv, np.nan, own.gini, missing, own.shape)
-
-    def redacted(self, cv_iv: float) -> "Candidate":
-        """The figures and the flag, without any level, edge or special code."""
-        flag = self.unfit or (flag_of_bins(self.binning, redacted=True) if self.binning else None)
-        if flag and flag.word == TEXT.word:
-            flag = TEXT  # In an older file, its reason quotes values.
-        figures = self.figures and self.figures._replace(cv_iv=cv_iv)
-        return Candidate(replace(self.limits, special=()), None, None, flag, figures)
-
-    @property
-    def flag(self) -> Flag | None:
-        return self.unfit or (flag_of_bins(self.binning) if self.binning else None)
-
-    def edited(self, binning: Binning) -> "Candidate":
-        """Bins made on purpose overrule a complaint about the automatic ones, but not one about the column."""
-        stands = self.unfit and (self.unfit.word in ("leak", "identifier") or binning.trend != "free")
-        return replace(self, binning=binning, unfit=self.unfit if stands else None)
+BAD_OUTCOME = Template("bad_outcome", "The bad outcome is {outcome}. A positive WOE means less risk than average.")
+FREQUENCIES = Template("bin_frequencies", "Each row counts {weights} times.")
+NOT_MONOTONE = Template("edited_not_monotone", "The bad rate of {variable} is not monotone over its edited bins.")
+EMPTY_BINS = Template("empty_bins", "{variable} has no training rows in {bins:and}, so its WOE there is 0.")
+PURE_BINS = Template(
+    "pure_bins",
+    "Some bins have no bads or no goods, and only smoothing keeps their WOE finite: {bins:and}.",
+    each={"bins": "{} ({})"},
+)
+PURE_BINS_UNSMOOTHED = Template(
+    "pure_bins_unsmoothed",
+    "Some bins have no bads or no goods, and only one added row at the overall bad rate keeps their WOE finite: "
+    "{bins:and}.",
+    each={"bins": "{} ({})"},
+)
+FLAGGED = Template("flagged_variable", "{variable}: {reason}")
+EMPTY_END_BIN = Template(
+    "empty_end_bin",
+    "{variable} has no training rows in {bin}, so values there count as average, and safer than those in "
+    '{neighbour}. Drop that edge, or build the card with unseen="worst".',
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,86 +59,110 @@ class Bins(Result, HasInputs):
     """The bins of some variables. Everything but `rows` is plain data, and only edits need the rows."""
 
     formula: str
-    target: Target
-    totals: Totals
+    _target: Target
+    _totals: Totals
     smoothing: float
-    candidates: Mapping[str, Candidate]
-    edits: tuple[Edit, ...]
-    row_notes: tuple[str, ...]
+    _candidates: Mapping[str, Candidate]
+    _edits: tuple[Edit, ...]
+    _row_notes: tuple[Note, ...]
     rows: BinningRows | None = None
-    saved_fingerprint: str | None = None
-    """`fingerprint`, from before some candidates were redacted."""
+    _saved_fingerprint: str | None = None
+    """`_fingerprint`, from before some candidates were redacted."""
 
     @property
-    def binnings(self) -> list[Binning]:
-        return [each.binning for each in self.candidates.values() if each.binning]
+    def _binnings(self) -> list[Binning]:
+        return [each.binning for each in self._candidates.values() if each.binning]
 
     @property
     def variables(self) -> list[str]:
         """The variables that have bins."""
-        return [each.name for each in self.binnings]
+        return [each.name for each in self._binnings]
+
+    @property
+    def _edited_variables(self) -> set[str]:
+        return {edit.variable for edit in self._edits}
 
     @cached_property
-    def shown(self) -> list[Binning]:
-        """The bins that are printed, drawn and saved: not an identifier's, nor many levels that say nothing."""
+    def _shown(self) -> list[Binning]:
+        """The bins that are printed, drawn and saved. The others could reveal who is in the data."""
         # Files of format 1 and 2 have no fingerprint, and may have an identifier that was not flagged.
-        recheck = self.rows is None and self.saved_fingerprint is None and self.target.weights is None
-        edited = {edit.variable for edit in self.edits}
-
-        def is_private(each: Candidate, own: Binning) -> bool:
-            if recheck and each.cells and own.name not in edited and cells_identify(each.cells):
-                return True
-            if not (flag := each.flag) or not flag.excludes:
-                return False
-            return flag.word == "identifier" or (flag.word != "leak" and len(own.rules.listed) > MANY_LEVELS)
-
-        return [own for own in self.binnings if not is_private(self.candidates[own.name], own)]
+        recheck = self.rows is None and self._saved_fingerprint is None and self._target.weights is None
+        hidden = {
+            name
+            for name, each in self._candidates.items()
+            if recheck and each.prebins and name not in self._edited_variables and prebins_identify(each.prebins)
+        }
+        return [b for b in self._binnings if b.name not in hidden and not self._candidates[b.name].is_private]
 
     @property
-    def fingerprint(self) -> str:
-        """A digest of the rows and bads in the finest bins of every candidate."""
-        cells = [each.cells for each in self.candidates.values() if each.cells]
-        parts = ((each.name, [one.label for one in each.bins], each.count, each.events) for each in cells)
-        return self.saved_fingerprint or digest_of_parts(part for own in parts for part in own)
+    def _fingerprint(self) -> str:
+        """A digest of the rows and bads in the pre-bins of every candidate."""
+        prebins = [each.prebins for each in self._candidates.values() if each.prebins]
+        parts = ((each.name, [one.label for one in each.bins], each.count, each.events) for each in prebins)
+        return self._saved_fingerprint or digest_of_parts(chain.from_iterable(parts))
 
     def redacted(self, used: Collection[str] | None = None) -> "Bins":
-        """These bins without their rows, and with no value of a variable that is not `used`, or else `shown`."""
-        used = {each.name for each in self.shown} if used is None else used
-        candidates = {
-            name: each if name in used else each.redacted(self._cv_iv(name)) for name, each in self.candidates.items()
-        }
-        edits = self.edits_showing(used)
-        return replace(self, candidates=candidates, edits=edits, rows=None, saved_fingerprint=self.fingerprint)
+        """These bins as `save` writes them: without rows, and with no value of a variable that printing leaves out.
 
-    def edits_showing(self, used: Collection[str]) -> tuple[Edit, ...]:
-        return tuple(edit if edit.variable in used else edit.redacted() for edit in self.edits)
+        Args:
+            used: The only variables whose values stay, in place of those that are printed.
+        """
+        used = {each.name for each in self._shown} if used is None else used
+        candidates = {
+            name: each if name in used else each.redacted(self._cv_iv(name)) for name, each in self._candidates.items()
+        }
+        edits = self._edits_showing(used)
+        return replace(self, _candidates=candidates, _edits=edits, rows=None, _saved_fingerprint=self._fingerprint)
+
+    def _edits_showing(self, used: Collection[str]) -> tuple[Edit, ...]:
+        return tuple(edit if edit.variable in used else edit.redacted() for edit in self._edits)
 
     @property
-    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        flags = [f"{name}: {flag.reason}" for name, each in self.candidates.items() if (flag := each.flag)]
-        return (*binning_notes(self, self.shown), *flags)
+    def notes(self) -> tuple[Note, ...]:  # type: ignore[override]
+        return self._notes_on(self._shown, flagged=self._candidates)
+
+    def _notes_on(self, binnings: Sequence[Binning], *, flagged: Iterable[str]) -> tuple[Note, ...]:
+        """What to know about the rows, about some bins, and about any flags of the variables named in `flagged`."""
+        notes = [BAD_OUTCOME(outcome=str(self._target.outcomes)), *self._row_notes]
+        if self._target.weights is not None:
+            notes.append(FREQUENCIES(weights=self._target.weights))
+        notes += declared_missing_notes(each.variable for each in binnings)
+        edited, pure = self._edited_variables, []
+        for each in binnings:
+            if each.name in edited and each.shape in ("peak", "valley", "free"):
+                notes.append(NOT_MONOTONE(variable=each.name))
+            if empty := [one.label for one in each.bins if not one.count and one.role in ("values", "special")]:
+                notes.append(EMPTY_BINS(variable=each.name, bins=empty))
+            one_outcome = is_pure(each.count, each.events) & (each.count > 0)
+            pure += [(each.name, each.bins[i].label) for i in np.flatnonzero(one_outcome)]
+        if pure:
+            notes.append(PURE_BINS(bins=pure) if self.smoothing else PURE_BINS_UNSMOOTHED(bins=pure))
+        for name in flagged:
+            if flag := self._candidates[name].flag:
+                notes.append(FLAGGED(variable=name, flag=flag.word, reason=flag.reason))
+        return tuple(notes)
 
     def input_variables(self) -> list[Variable]:
-        return [each.variable for each in self.binnings]
+        return [each.variable for each in self._binnings]
 
     def __getitem__(self, name: str) -> Binning:
         """One variable's bins."""
-        candidate = self.candidates[variable_named(name, self.candidates, "The call")]
+        candidate = self._candidates[variable_named(name, self._candidates, "The call")]
         if candidate.binning is None:
-            reason = NOT_SAVED if candidate.saved_figures else candidate.unfit and candidate.unfit.reason
+            reason = NOT_SAVED if candidate.saved_screening else candidate.column_flag and candidate.column_flag.reason
             raise DataError(f"{quoted(name)} has no bins. {reason}")
         return candidate.binning
 
     def tidy(self) -> pd.DataFrame:
         """One row per bin. `iv` is the bin's part of its variable's information value."""
-        tables = [each.tidy() for each in self.binnings]
+        tables = [each.tidy() for each in self._binnings]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def glance(self) -> pd.DataFrame:
         """One row: the counts of rows, bads, variables and edits."""
-        n, events = self.totals
-        row = {"n": n, "events": events, "event_rate": events / n, "n_candidates": len(self.candidates)}
-        return pd.DataFrame([row | {"n_variables": len(self.variables), "n_edits": len(self.edits)}])
+        n, events = self._totals
+        row = {"n": n, "events": events, "event_rate": events / n, "n_candidates": len(self._candidates)}
+        return pd.DataFrame([row | {"n_variables": len(self.variables), "n_edits": len(self._edits)}])
 
     def screening(self) -> pd.DataFrame:
         """One row per variable, the highest IV first. `cv_iv` repeats the automatic binning, so an edit blanks it."""
@@ -175,13 +174,13 @@ class Bins(Result, HasInputs):
         return table.assign(cv_iv=[self._cv_iv(name) for name in table["variable"]])
 
     def _cv_iv(self, name: str) -> float:
-        each = self.candidates[name]
-        if each.saved_figures:
-            return each.saved_figures.cv_iv
-        if not each.cells or any(edit.variable == name for edit in self.edits):
+        each = self._candidates[name]
+        if each.saved_screening:
+            return each.saved_screening.cv_iv
+        if not each.prebins or name in self._edited_variables:
             return np.nan
         if name not in self._cv_ivs:
-            self._cv_ivs[name] = cross_validated_iv(each.cells, each.limits, self.smoothing)
+            self._cv_ivs[name] = cross_validated_iv(each.prebins, each.options, self.smoothing)
         return self._cv_ivs[name]
 
     @cached_property
@@ -191,20 +190,20 @@ class Bins(Result, HasInputs):
     @cached_property
     def _screening(self) -> pd.DataFrame:
         rows = []
-        for name, each in self.candidates.items():
+        for name, each in self._candidates.items():
             row: dict[str, Any] = {"variable": name, "flag": "", "reason": "", "kind": "", "trend": ""}
             if flag := each.flag:
                 row |= {"flag": flag.word, "reason": flag.reason}
-            if figures := each.figures:
-                row |= figures._asdict()
+            if screening := each.screening:
+                row |= screening._asdict()
             rows.append(row)
-        columns = ["variable", *Figures._fields, "flag", "reason"]
+        columns = ["variable", *ScreeningRow._fields, "flag", "reason"]
         table = pd.DataFrame(rows, columns=columns).astype({"bins": "Int64"})
         return table.sort_values("iv", ascending=False, kind="stable", ignore_index=True)
 
     def log(self) -> pd.DataFrame:
         """One row per edit, in order, with its reason."""
-        rows = [(edit.variable, edit.action, edit.description, edit.why) for edit in self.edits]
+        rows = [(edit.variable, edit.action, edit.description, edit.why) for edit in self._edits]
         return pd.DataFrame(rows, columns=["variable", "action", "change", "why"])
 
     def transform(self, data: Data = None) -> pd.DataFrame:
@@ -216,11 +215,11 @@ class Bins(Result, HasInputs):
         Returns:
             A DataFrame with a column for each variable that has bins.
         """
-        frame = self.training_rows().whole().frame if data is None else as_frame(data)
-        values = read_values(self.binnings, frame)
-        columns = {each.name: each.per_row(each.woe, values[each.name]) for each in self.binnings}
-        if (unseen := UnseenCounts.of(self.binnings, values)).rows:
-            warn(unseen.note(self.binnings, "Such values get a WOE of 0."))
+        frame = self._training_rows().whole().frame if data is None else as_frame(data)
+        values = read_values(self._binnings, frame)
+        columns = {each.name: each.per_row(each.woe, values[each.name]) for each in self._binnings}
+        if (unseen := UnseenCounts.of(self._binnings, values)).rows:
+            warn(unseen.note(self._binnings, "Such values get a WOE of 0."))
         return pd.DataFrame(columns, index=frame.index, copy=False)
 
     def cut(self, name: str, edges: Sequence[float], *, why: str = "", data: Data = None) -> "Bins":
@@ -267,34 +266,83 @@ class Bins(Result, HasInputs):
         return self._edited(Edit(self[name].name, "merge", checked_merge(self[name], value, into), str(why)), data)
 
     def _edited(self, edit: Edit, data: Data) -> "Bins":
-        merges = [earlier for earlier in self.edits if earlier.action == "merge" and edit.action != "merge"]
+        merges = [earlier for earlier in self._edits if earlier.action == "merge" and edit.action != "merge"]
         (binning,) = recounted(
-            [replayed(self[edit.variable], [*merges, edit])], self.training_rows(data), self.smoothing
+            [replayed(self[edit.variable], [*merges, edit])], self._training_rows(data), self.smoothing
         )
-        if not np.allclose(binning.totals, self.totals, rtol=1e-9):
+        if not np.allclose(binning.totals, self._totals, rtol=1e-9):
             raise DataError(
-                f"data= must be the rows that the bins were made on, which count {self.totals.n:,.10g} with "
-                f"{self.totals.events:,.10g} bads, but has {binning.totals.n:,.10g} with "
+                f"data= must be the rows that the bins were made on, which count {self._totals.n:,.10g} with "
+                f"{self._totals.events:,.10g} bads, but has {binning.totals.n:,.10g} with "
                 f"{binning.totals.events:,.10g}."
             )
-        filled = [each for each in binning.ordinary if each.count] if edit.action == "cut" else []
-        for end in (0, -1) if filled else ():
-            if not binning.ordinary[end].count and filled[end].woe < 0:
-                warn(
-                    f"{binning.name} has no training rows in {binning.ordinary[end].label}, so values there count as "
-                    f"average, and safer than those in {filled[end].label}. Drop that edge, or build the card with "
-                    'unseen="worst".'
-                )
-        changed = self.candidates[edit.variable].edited(binning)
-        return replace(self, candidates={**self.candidates, edit.variable: changed}, edits=(*self.edits, edit))
+        if edit.action == "cut":
+            _warn_of_empty_ends(binning)
+        changed = self._candidates[edit.variable].edited(binning)
+        return replace(self, _candidates={**self._candidates, edit.variable: changed}, _edits=(*self._edits, edit))
 
-    def training_rows(self, data: Data = None) -> BinningRows:
+    def _training_rows(self, data: Data = None) -> BinningRows:
         """The rows that the bins were counted on, or those of `data` in their place."""
         if data is not None:
-            return self.target.rows(self.binnings, data)
+            return self._target.rows(self._binnings, data)
         if self.rows is None:
             raise ModelkitError("This result no longer holds its training rows. Pass the data, or build it again.")
         return self.rows
 
     def _summary(self) -> Summary:
-        return bins_summary(self)
+        facts = [*row_facts(self), ("Variables", str(len(self._candidates))), ("Smoothing", f"{self.smoothing:g}")]
+        parts: list[Part] = [Facts(facts), screening_table(self, MOST_SCREENED), *edit_tables(self)]
+        if len(self._shown) > MOST_PRINTED:
+            parts.append("tidy() lists every bin, and mk.plot draws them.")
+        elif self._shown:
+            parts.append(every_bin(self))
+        return Summary("Weight-of-evidence bins", self.formula, parts, self.notes)
+
+
+def _warn_of_empty_ends(binning: Binning) -> None:
+    filled = [each for each in binning.ordinary if each.count]
+    for end in (0, -1):
+        if filled and not binning.ordinary[end].count and filled[end].woe < 0:
+            warn(EMPTY_END_BIN(variable=binning.name, bin=binning.ordinary[end].label, neighbour=filled[end].label))
+
+
+# What bins print. Cards and reports use these parts too.
+
+
+def row_facts(bins: Bins) -> list[tuple[str, str]]:
+    count, events = bins._totals
+    return [(bins._target.heading, fmt.short(count)), ("Bads", f"{fmt.short(events)} ({fmt.percent(events / count)})")]
+
+
+def screening_table(bins: Bins, most: int | None = None) -> Table:
+    table = bins._strongest(most)
+    columns = [
+        Column("Variable", table["variable"]),
+        Column("Bins", table["bins"].astype(float), fmt.counts),
+        Column("IV", table["iv"], fmt.decimals(3)),
+        Column("CV IV", table["cv_iv"], fmt.decimals(3)),
+        Column("Gini", table["gini"], fmt.decimals(3)),
+        Column("Missing", table["missing_share"], fmt.percents),
+        Column("Trend", table["trend"]),
+    ]
+    if (table["flag"] != "").any():
+        columns.append(Column("Flag", table["flag"]))
+    footnote = "CV IV is measured on rows held out from the automatic binning: near 0 or below, the IV is chance."
+    if bins._edits:
+        footnote += " Edited variables have none."
+    if len(table) < len(bins._candidates):
+        footnote += f" Shown are the strongest {len(table)} of {len(bins._candidates):,}; screening() has all."
+    return Table("Screening", columns, footnote)
+
+
+def edit_tables(bins: Bins, used: Collection[str] | None = None) -> list[Table]:
+    """The log, with the values of the variables that a card has `used`, or else of those that are printed."""
+    if not bins._edits:
+        return []
+    edits = bins._edits_showing([each.name for each in bins._shown] if used is None else used)
+    rows = [(edit.variable, edit.description, edit.why) for edit in edits]
+    return [Table("Manual edits", list(map(Column, ("Variable", "Change", "Why"), zip(*rows, strict=True))))]
+
+
+def every_bin(bins: Bins) -> Table:
+    return bins_table("Bins", bins._target.heading, bins._shown, LOWER_EDGE_INCLUDED)

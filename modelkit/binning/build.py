@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from modelkit.binning.bins import Bins, Candidate
+from modelkit.binning.bins import Bins
 from modelkit.binning.edits import replayed
 from modelkit.binning.histogram import NumberHistogram, take_histograms
-from modelkit.binning.options import limits_for, require_amount
+from modelkit.binning.options import BinOptions, options_by_variable, require_amount
 from modelkit.binning.prebins import finer_prebins, level_prebins, number_prebins
 from modelkit.binning.rows import BinningRows, RawBatch, recounted
-from modelkit.binning.screening import DATE, flag_of_prebins, flag_of_values
-from modelkit.binning.search import Limits, best_bins
+from modelkit.binning.screening import DATE, Candidate, flag_of_prebins, flag_of_values
+from modelkit.binning.search import best_bins
 from modelkit.binning.table import Binning
-from modelkit.binning.target import BinningFrame, Predictor, binning_frame
+from modelkit.binning.target import BinningFrame, InputColumn, binning_frame
 from modelkit.binning.woe import Totals, usual_smoothing
 from modelkit.core.errors import DataError
 from modelkit.core.threads import in_order
@@ -68,7 +68,7 @@ def woe_bins(
     if smoothing is not None:
         require_amount("smoothing", smoothing)
     frame = binning_frame(formula, data, event, weights)
-    options = {
+    given = {
         "special": special,
         "trend": trend,
         "max_bins": max_bins,
@@ -78,88 +78,87 @@ def woe_bins(
         "candidates": candidates,
         "objective": objective,
     }
-    kinds = {name: each.kind for name, each in frame.predictors.items()}
-    limits = limits_for(kinds, options, woe_bins.__kwdefaults__ or {})
-    for name, each in frame.predictors.items():
+    kinds = {name: each.kind for name, each in frame.inputs.items()}
+    options = options_by_variable(kinds, given, woe_bins.__kwdefaults__ or {})
+    for name, each in frame.inputs.items():
         if each.float32:
-            _require_float32_codes(name, limits[name].special)
-    return find_bins(frame, limits, smoothing)
+            _require_float32_codes(name, options[name].special)
+    return find_bins(frame, options, smoothing)
 
 
-def find_bins(frame: BinningFrame, limits: Mapping[str, Limits], smoothing: float | None) -> Bins:
+def find_bins(frame: BinningFrame, options: Mapping[str, BinOptions], smoothing: float | None) -> Bins:
     """`woe_bins`, once the formula and the options have been checked."""
-    rows, predictors = frame.rows, frame.predictors
-    special = {name: limits[name].special for name, each in predictors.items() if each.kind != "date"}
+    rows, inputs = frame.rows, frame.inputs
+    special = {name: options[name].special for name, each in inputs.items() if each.kind != "date"}
     totals, histograms = take_histograms(rows, special)
     smoothing = usual_smoothing(totals) if smoothing is None else float(smoothing)
-    flags, uncounted = {name: DATE for name in predictors if name not in special}, []
+    flags, uncounted = {name: DATE for name in inputs if name not in special}, []
     for name, histogram in histograms.items():
-        options = limits[name]
-        _require_events(name, options.min_events, totals)
-        if flag := flag_of_values(name, histogram, declared=predictors[name].declared):
+        chosen = options[name]
+        _require_events(name, chosen.min_events, totals)
+        if flag := flag_of_values(name, histogram, declared=inputs[name].declared):
             flags[name] = flag
         if isinstance(histogram, NumberHistogram):
-            least_weight = options.min_share * totals.n
-            uncounted.append(number_prebins(name, histogram, options.special, options.candidates, least_weight))
+            least_weight = chosen.min_share * totals.n
+            uncounted.append(number_prebins(name, histogram, chosen.special, chosen.candidates, least_weight))
         elif not flag:
-            uncounted.append(level_prebins(name, predictors[name].kind, histogram, options.special, totals))
+            uncounted.append(level_prebins(name, inputs[name].kind, histogram, chosen.special, totals))
     if not uncounted:
-        reasons = [f"{name}: {flags[name].reason}" for name in list(predictors)[:3]]
+        reasons = [f"{name}: {flags[name].reason}" for name in list(inputs)[:3]]
         raise DataError(f"No variable can be binned. {' '.join(reasons)}")
     prebins = {each.name: each for each in recounted(uncounted, rows, smoothing)}
-    binnings = _searched(list(prebins.values()), limits, smoothing)
+    binnings = _searched(list(prebins.values()), options, smoothing)
     finer = [
         finer_prebins(binnings[name], prebins[name], histogram)
         for name, histogram in histograms.items()
-        if limits[name].objective == "iv"
+        if options[name].objective == "iv"
         and isinstance(histogram, NumberHistogram)
-        and len(histogram.low) > limits[name].candidates
+        and len(histogram.low) > options[name].candidates
     ]
     if finer:
-        same_trend = {each.name: replace(limits[each.name], trend=binnings[each.name].trend) for each in finer}
+        same_trend = {each.name: replace(options[each.name], trend=binnings[each.name].trend) for each in finer}
         binnings |= _searched(recounted(finer, rows, smoothing), same_trend, smoothing)
     candidates = {}
-    for name, each in predictors.items():
+    for name, each in inputs.items():
         binning = replace(binnings[name], reading=each.reading, times=each.times) if name in binnings else None
-        flag = flags.get(name) or flag_of_prebins(prebins[name], limits[name])
-        candidates[name] = Candidate(limits[name], prebins.get(name), binning, flag)
+        flag = flags.get(name) or flag_of_prebins(prebins[name], options[name])
+        candidates[name] = Candidate(options[name], prebins.get(name), binning, flag)
     notes = (*rows.notes, *frame.target.weight_notes(len(rows), totals.n))
     return Bins(frame.formula, frame.target, totals, smoothing, candidates, (), notes, rows)
 
 
-def _searched(prebins: Sequence[Binning], limits: Mapping[str, Limits], smoothing: float) -> dict[str, Binning]:
-    best = in_order(lambda each: best_bins(each, limits[each.name], smoothing), prebins)
+def _searched(prebins: Sequence[Binning], options: Mapping[str, BinOptions], smoothing: float) -> dict[str, Binning]:
+    best = in_order(lambda each: best_bins(each, options[each.name], smoothing), prebins)
     return {each.name: each for each in best}
 
 
 def rebinned(bins: Bins, batch: RawBatch) -> Bins:
     """The whole procedure again on other rows: the same options, and then the same edits."""
     rows = BinningRows.of(batch)
-    predictors = {each.name: Predictor(each.kind, True, each.reading, each.times) for each in bins.binnings}
-    limits = {name: bins.candidates[name].limits for name in predictors}
-    new = find_bins(BinningFrame(bins.formula, bins.target, predictors, rows), limits, bins.smoothing)
-    candidates = {**bins.candidates, **new.candidates}
-    for name, each in bins.candidates.items():
+    inputs = {each.name: InputColumn(each.kind, True, each.reading, each.times) for each in bins._binnings}
+    options = {name: bins._candidates[name].options for name in inputs}
+    new = find_bins(BinningFrame(bins.formula, bins._target, inputs, rows), options, bins.smoothing)
+    candidates = {**bins._candidates, **new._candidates}
+    for name, each in bins._candidates.items():
         # Repeated rows would hide an identifier.
-        if each.unfit and each.unfit.word == "identifier":
-            candidates[name] = replace(candidates[name], unfit=each.unfit)
-    edited = {edit.variable for edit in bins.edits}
-    uncounted = [replayed(each, bins.edits) for each in new.binnings if each.name in edited]
+        if each.column_flag and each.column_flag.word == "identifier":
+            candidates[name] = replace(candidates[name], column_flag=each.column_flag)
+    uncounted = [replayed(each, bins._edits) for each in new._binnings if each.name in bins._edited_variables]
     for binning in recounted(uncounted, rows, bins.smoothing):
         candidates[binning.name] = candidates[binning.name].edited(binning)
-    return replace(new, candidates=candidates, edits=bins.edits)
+    return replace(new, _candidates=candidates, _edits=bins._edits)
 
 
 def counted_on(bins: Bins, rows: BinningRows) -> Bins:
     """The same bins, with the counts and the WOE of other rows."""
-    candidates = dict(bins.candidates)
-    pairs = [(each.cells, each.binning) for each in candidates.values() if each.cells and each.binning]
+    candidates = dict(bins._candidates)
+    pairs = [(each.prebins, each.binning) for each in candidates.values() if each.prebins and each.binning]
     counted = recounted([binning for pair in pairs for binning in pair], rows, bins.smoothing)
     for prebins, binning in zip(counted[::2], counted[1::2], strict=True):
-        candidates[binning.name] = replace(candidates[binning.name], cells=prebins, binning=binning)
+        candidates[binning.name] = replace(candidates[binning.name], prebins=prebins, binning=binning)
     totals = counted[0].totals
-    notes = (*rows.notes, *bins.target.weight_notes(len(rows), totals.n))
-    return replace(bins, totals=totals, candidates=candidates, row_notes=notes, rows=rows, saved_fingerprint=None)
+    notes = (*rows.notes, *bins._target.weight_notes(len(rows), totals.n))
+    return replace(bins, _totals=totals, _candidates=candidates, _row_notes=notes, rows=rows, _saved_fingerprint=None)
 
 
 def _require_float32_codes(name: str, codes: tuple[Any, ...]) -> None:

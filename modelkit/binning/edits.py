@@ -1,4 +1,4 @@
-"""Manual changes to a variable's bins. Each gives a new rule, which is then counted afresh."""
+"""Manual changes to a variable's bins. Each gives new bins, which are then counted afresh."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -62,23 +62,22 @@ def checked_edges(edges: Any) -> tuple[float, ...]:
 
 
 def checked_groups(binning: Binning, groups: Any) -> tuple[tuple[Any, ...], ...]:
-    """The groups, with each level spelt as the data has it."""
+    """The groups, with each level spelled as the data has it."""
     if not binning.categorical:
         raise DataError(f"{quoted(binning.name)} holds numbers, so use cut; or write it in C() to make it a category.")
     listed = [list(group) if _is_list(group) else [] for group in groups] if _is_list(groups) else []
     if not listed or not all(listed):
         raise ModelkitError(f'group takes a list of lists of levels, such as [["a", "b"]], but got {quoted(groups)}.')
-    known = [level for each in binning.ordinary for level in each.levels]
-    found = tuple(tuple(_known(binning.name, level, known, "level") for level in group) for group in listed)
-    if twice := [level for level, times in pd.Series(sum(found, ())).value_counts().items() if times > 1]:
+    checked = tuple(tuple(_known(binning.name, level, binning.levels, "level") for level in group) for group in listed)
+    if twice := [level for level, times in pd.Series(sum(checked, ())).value_counts().items() if times > 1]:
         raise ModelkitError(f"{quoted(twice[0])} is named twice, but a level can be in only one group.")
-    return found
+    return checked
 
 
 def checked_merge(binning: Binning, value: Any, into: Any) -> tuple[Any, Any]:
     """None stands for missing values. So does the word "missing", unless it is a level."""
     value, into = (None if _means_missing(binning, each) else plain_level(each) for each in (value, into))
-    levels = [level for each in binning.ordinary for level in each.levels]
+    levels = binning.levels
     if value is not None and value in levels:
         other = repr(into) if into in levels and into != value else "..."
         raise DataError(
@@ -86,7 +85,7 @@ def checked_merge(binning: Binning, value: Any, into: Any) -> tuple[Any, Any]:
             f"To put levels in one bin, use group({binning.name!r}, [[{value!r}, {other}]])."
         )
     if value is not None:
-        value = _known(binning.name, value, [code for each in binning.bins for code in each.special], "special code")
+        value = _known(binning.name, value, binning.special, "special code")
     if into is not None and binning.categorical:
         into = _known(binning.name, into, list(binning.rules.listed), "level")
     elif isinstance(into, str):
@@ -103,10 +102,10 @@ def _means_missing(binning: Binning, value: Any) -> bool:
 
 
 def _known(name: str, value: Any, known: list[Any], noun: str) -> Any:
-    place = Coded(np.array([0]), (plain_level(value),)).positions_in(known)[0]
-    if place < 0:
+    position = Coded(np.array([0]), (plain_level(value),)).positions_in(known)[0]
+    if position < 0:
         raise DataError(f"{quoted(name)} has no {noun} {quoted(value)}. {suggestion(value, known, otherwise='It has')}")
-    return known[place]
+    return known[position]
 
 
 def _cut(binning: Binning, edges: tuple[float, ...]) -> Binning:
@@ -120,23 +119,22 @@ def _grouped(binning: Binning, groups: tuple[tuple[Any, ...], ...]) -> Binning:
     named, bins = {level for group in groups for level in group}, []
     last = len(binning.ordinary) - 1
     for i, each in enumerate(binning.ordinary):
-        own = [tuple(level for level in each.levels if level not in named)]
-        own += [group for group in groups if binning.rules.listed.get(group[0], last) == i]
-        order = {level: place for place, level in enumerate(each.levels)}
-        bins += [Bin(levels=levels) for levels in sorted(filter(None, own), key=lambda some: order.get(some[0], 0))]
+        parts = [tuple(level for level in each.levels if level not in named)]
+        parts += [group for group in groups if binning.rules.listed.get(group[0], last) == i]
+        order = {level: position for position, level in enumerate(each.levels)}
+        bins += [Bin(levels=levels) for levels in sorted(filter(None, parts), key=lambda some: order.get(some[0], 0))]
     return _rebuilt(binning, bins)
 
 
 def _rebuilt(binning: Binning, ordinary: list[Bin]) -> Binning:
     """New bins of values, and a bin of its own again for each special code and for missing values."""
-    special = [code for each in binning.bins for code in each.special]
     return replace(
-        Binning.of(binning.name, binning.kind, ordinary, special), reading=binning.reading, times=binning.times
+        Binning.of(binning.name, binning.kind, ordinary, binning.special), reading=binning.reading, times=binning.times
     )
 
 
 def _merged(binning: Binning, value: Any, into: Any) -> Binning:
-    source, target = (_place(binning, each) for each in (value, into))
+    source, target = (_bin_of(binning, each) for each in (value, into))
     if source == target or binning.bins[target].role == "unseen":
         return binning
     bins, old, new = list(binning.bins), binning.bins[source], binning.bins[target]
@@ -150,7 +148,7 @@ def _merged(binning: Binning, value: Any, into: Any) -> Binning:
     return replace(binning, bins=kept, trend="free" if "values" in (old.role, new.role) else binning.trend)
 
 
-def _place(binning: Binning, value: Any) -> int:
+def _bin_of(binning: Binning, value: Any) -> int:
     if value is None:
         return binning.missing_bin
     return int(
@@ -159,7 +157,7 @@ def _place(binning: Binning, value: Any) -> int:
 
 
 def replayed(binning: Binning, edits: Iterable[Edit]) -> Binning:
-    """A rule after its variable's edits. Merges come last, so that they outlive a later cut or grouping."""
+    """A variable's bins after its edits. Merges come last, so that they outlive a later cut or grouping."""
     for edit in sorted(edits, key=lambda edit: edit.action == "merge"):
         binning = edit.applied(binning) if edit.variable == binning.name else binning
     return binning

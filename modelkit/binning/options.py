@@ -1,13 +1,13 @@
 """Checking the options of `woe_bins`, and settling them for each variable."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from modelkit.binning.search import TRENDS, Limits
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_choice, require_count, require_share
 from modelkit.core.wording import quoted, suggestion
@@ -16,6 +16,22 @@ from modelkit.data.frames import ColumnNames
 
 MOST_BINS = 30
 MOST_CANDIDATES = 250
+TRENDS = {"rising": (1, 0), "falling": (-1, 0), "peak": (1, 1), "valley": (-1, 1), "free": (0, 0)}
+"""Each trend's first direction, and the turns that it may make."""
+
+
+@dataclass(frozen=True)
+class BinOptions:
+    """The options of `woe_bins` for one variable."""
+
+    special: tuple[Any, ...]
+    trend: str
+    max_bins: int
+    min_bins: int
+    min_share: float
+    min_events: float
+    candidates: int
+    objective: str
 
 
 def variable_named(name: Any, names: Iterable[str], user: str) -> str:
@@ -31,29 +47,31 @@ def require_amount(option: str, value: object) -> None:
         raise ModelkitError(f"{option}= must be a number, 0 or more, but is {quoted(value)}.")
 
 
-def limits_for(kinds: Mapping[str, str], options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Limits]:
+def options_by_variable(
+    kinds: Mapping[str, str], given: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> dict[str, BinOptions]:
     """An option is one value for all, or a dict by variable in which "." stands for the others."""
     settled: dict[str, dict[str, Any]] = {name: {} for name in kinds}
-    for option, value in options.items():
-        given = dict(value) if isinstance(value, Mapping) else {".": value}
-        others = given.pop(".", defaults[option])
-        own = {variable_named(name, kinds, f"{option}="): each for name, each in given.items()}
+    for option, value in given.items():
+        values = dict(value) if isinstance(value, Mapping) else {".": value}
+        others = values.pop(".", defaults[option])
+        named = {variable_named(name, kinds, f"{option}="): each for name, each in values.items()}
         for name, kind in kinds.items():
-            chosen = own.get(name, others)
-            settled[name][option] = _codes(name, kind, chosen, name in own) if option == "special" else chosen
-            if option == "trend" and kind == "category" and own.get(name, "auto") not in ("auto", "free"):
+            chosen = named.get(name, others)
+            settled[name][option] = _codes(name, kind, chosen, name in named) if option == "special" else chosen
+            if option == "trend" and kind == "category" and named.get(name, "auto") not in ("auto", "free"):
                 raise DataError(
                     f"trend= asks for {quoted(chosen)} in {quoted(name)}, but its categories have no order. "
                     "Make it an ordered pandas Categorical."
                 )
-    return {name: _checked(Limits(**own)) for name, own in settled.items()}
+    return {name: _checked(BinOptions(**options)) for name, options in settled.items()}
 
 
 def _codes(name: str, kind: str, codes: Any, named: bool) -> tuple[Any, ...]:
-    """Codes given for all variables apply to those of their own kind: numbers to numbers, text to categories."""
+    """Codes given for all variables apply to those of the same kind: numbers to numbers, text to categories."""
     if isinstance(codes, str) or not isinstance(codes, Iterable):
         codes = [] if codes is None else [codes]
-    found = []
+    kept = []
     for code in codes:
         if pd.isna(code) is True:
             raise ModelkitError("special= cannot list a missing value. Missing values always have a bin of their own.")
@@ -62,20 +80,20 @@ def _codes(name: str, kind: str, codes: Any, named: bool) -> tuple[Any, ...]:
         if named and kind == "number" and not isfinite(number):
             raise DataError(f"{quoted(name)} holds finite numbers, so {quoted(code)} cannot be a special code of it.")
         if named or isfinite(number) == (kind == "number"):
-            found.append(plain_level(number) if kind == "number" else code)
-    return tuple(dict.fromkeys(found))
+            kept.append(plain_level(number) if kind == "number" else code)
+    return tuple(dict.fromkeys(kept))
 
 
-def _checked(limits: Limits) -> Limits:
-    require_choice("trend", limits.trend, ["auto", *TRENDS])
-    require_choice("objective", limits.objective, ["likelihood", "iv"])
-    require_count("max_bins", limits.max_bins, least=2, most=MOST_BINS)
-    require_count("min_bins", limits.min_bins, most=limits.max_bins)
-    require_count("candidates", limits.candidates, least=2, most=MOST_CANDIDATES)
-    require_share("min_share", limits.min_share, example=0.05, closed=True)
-    require_amount("min_events", limits.min_events)
-    if limits.min_share * (bins := max(limits.min_bins, 2)) > 1:
+def _checked(options: BinOptions) -> BinOptions:
+    require_choice("trend", options.trend, ["auto", *TRENDS])
+    require_choice("objective", options.objective, ["likelihood", "iv"])
+    require_count("max_bins", options.max_bins, least=2, most=MOST_BINS)
+    require_count("min_bins", options.min_bins, most=options.max_bins)
+    require_count("candidates", options.candidates, least=2, most=MOST_CANDIDATES)
+    require_share("min_share", options.min_share, example=0.05, closed=True)
+    require_amount("min_events", options.min_events)
+    if options.min_share * (bins := max(options.min_bins, 2)) > 1:
         raise ModelkitError(
-            f"{bins} bins cannot each hold min_share={limits.min_share:g} of the rows. Use {1 / bins:.2g} or less."
+            f"{bins} bins cannot each hold min_share={options.min_share:g} of the rows. Use {1 / bins:.2g} or less."
         )
-    return limits
+    return options

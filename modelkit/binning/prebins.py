@@ -30,7 +30,7 @@ def number_prebins(name: str, histogram: NumberHistogram, special: Sequence[Any]
 
 
 def finer_prebins(binning: Binning, prebins: Binning, histogram: NumberHistogram) -> Binning:
-    """The edges of `binning`, and more of them within the prebins on either side of each."""
+    """The edges of `binning`, and more of them within the pre-bins on either side of each."""
     edges, bounds, histogram = set(binning.edges), prebins.edges, _in_decimals(histogram)
     near = {side for edge in edges for side in (bounds.index(edge) - 1, bounds.index(edge))} - {-1, len(bounds) - 1}
     pieces = min(PIECES, MOST_FINER // max(len(near), 1))
@@ -43,7 +43,7 @@ def finer_prebins(binning: Binning, prebins: Binning, histogram: NumberHistogram
                 edge = shortest_between(histogram.high[at - 1], histogram.low[at], histogram.low[at])
             edges |= {bounds[i], bounds[i + 1], edge}
     kept = sorted(edge for edge in edges if edge.is_integer() or not histogram.whole)
-    return Binning.of(prebins.name, "number", ranges(kept), [code for each in prebins.bins for code in each.special])
+    return Binning.of(prebins.name, "number", ranges(kept), prebins.special)
 
 
 def _in_decimals(histogram: NumberHistogram) -> NumberHistogram:

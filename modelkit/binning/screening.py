@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from modelkit.binning.histogram import LevelHistogram, NumberHistogram
-from modelkit.binning.search import Limits, best_bins
+from modelkit.binning.options import BinOptions
+from modelkit.binning.search import best_bins
 from modelkit.binning.table import Binning
 from modelkit.binning.woe import Totals, information, is_pure, likelihood_gain
 from modelkit.core.distributions import chi_square_p
@@ -20,7 +22,7 @@ HIGH_IV = 1.0
 MANY_LEVELS = 20
 CHANCE_MARGIN = 1.75
 TOLERATED_NOISE, TOLERATED_SHARE = 5, 0.25
-"""Chance may be expected to pass so many variables, and this share of all that pass."""
+"""Noise may be expected to supply this many of the variables that pass, plus this share of them."""
 FOLDS = 5
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?|\d\d?[/.]\d\d?[/.]\d{4}|[A-Z][a-z]{2}-\d{4}")
 
@@ -59,66 +61,68 @@ def flag_of_values(name: str, histogram: NumberHistogram | LevelHistogram, *, de
     return None if declared or numbers_as_text(levels) is None else TEXT
 
 
-def cells_identify(cells: Binning) -> bool:
-    """Whether a variable seems to be an identifier, where only its unweighted cells are left to judge by."""
-    rows = round(sum(each.count for each in cells.ordinary))
-    if cells.categorical:
-        counts = [each.count / len(each.levels) for each in cells.ordinary for _ in each.levels]
+def prebins_identify(prebins: Binning) -> bool:
+    """Whether a variable seems to be an identifier, where only its unweighted pre-bins are left to judge by."""
+    rows = round(sum(each.count for each in prebins.ordinary))
+    if prebins.categorical:
+        counts = [each.count / len(each.levels) for each in prebins.ordinary for _ in each.levels]
         return levels_identify("", np.array(counts), rows)
-    if len(cells.edges) < MANY_LEVELS or not all(edge.is_integer() for edge in cells.edges):
+    if len(prebins.edges) < MANY_LEVELS or not all(edge.is_integer() for edge in prebins.edges):
         return False
-    span = cells.edges[-1] - cells.edges[0]
-    return numbers_identify(cells.name, int(min(span, rows - 1)), rows, span)
+    span = prebins.edges[-1] - prebins.edges[0]
+    return numbers_identify(prebins.name, int(min(span, rows - 1)), rows, span)
 
 
-def flag_of_prebins(cells: Binning, limits: Limits) -> Flag | None:
-    """What the counts of a variable's cells say against it."""
-    filled = [each for each in cells.bins if each.count]
+def flag_of_prebins(prebins: Binning, options: BinOptions) -> Flag | None:
+    """What the counts of a variable's pre-bins say against it."""
+    filled = [each for each in prebins.bins if each.count]
     if len(filled) == 1:
         if (levels := len(filled[0].levels)) > 1:
             return Flag("rare levels", f"All its {levels:,} levels are too rare for their bad rates to mean anything.")
         return Flag("constant", "It is always missing." if filled[0].missing else "It is the same in every row.")
-    if cells.gini >= LEAK_GINI:
-        # The usual limits could hide a leak, and many small cells could feign one.
-        loose = replace(limits, trend="free", max_bins=3, min_bins=1, min_share=0, min_events=0, objective="likelihood")
-        if (gini := best_bins(cells, loose, 0).gini) >= LEAK_GINI:
+    if prebins.gini >= LEAK_GINI:
+        # The usual limits could hide a leak, and many small pre-bins could feign one.
+        loose = replace(
+            options, trend="free", max_bins=3, min_bins=1, min_share=0, min_events=0, objective="likelihood"
+        )
+        if (gini := best_bins(prebins, loose, 0).gini) >= LEAK_GINI:
             return Flag(
                 "leak", f"Alone it predicts almost perfectly (Gini {gini:.3f}), so it probably leaks the outcome."
             )
-    count, events = cells.count[: len(cells.ordinary)], cells.events[: len(cells.ordinary)]
-    if cells.kind == "category" and len(count) > MANY_LEVELS and not is_pure(count.sum(), events.sum()):
+    count, events = prebins.count[: len(prebins.ordinary)], prebins.events[: len(prebins.ordinary)]
+    if prebins.kind == "category" and len(count) > MANY_LEVELS and not is_pure(count.sum(), events.sum()):
         deviance = 2 * likelihood_gain(count, events, Totals(count.sum(), events.sum())).sum()
         if chi_square_p(deviance, len(count) - 1) > 0.001:
-            levels = sum(len(each.levels) for each in cells.ordinary)
+            levels = len(prebins.levels)
             return Flag("noise", f"The bad rates of its {levels:,} levels differ no more than chance would make them.")
     return None
 
 
 def passing_for_chance(searched: Sequence[tuple[Binning, Binning]]) -> set[str]:
-    """The variables, given as cells and bins, whose bins the search could well have found in noise.
+    """The variables, given as pre-bins and bins, whose bins the search could well have found in noise.
 
-    A logit counts a WOE column as one parameter, however many cells it was chosen among, and so would let most noise
-    in. Only with very few cells is that count about right. The best of many variables look good by chance too, so the
-    bar rises with their number, as in Benjamini and Hochberg's rule.
+    A logit counts a WOE column as one parameter, however many pre-bins it was chosen among, and so would let most noise
+    in. Only with very few pre-bins is that count about right. The best of many variables look good by chance too, so
+    the bar rises with their number, as in Benjamini and Hochberg's rule.
     """
-    expected = np.array([_chance_deviance(cells, own) for cells, own in searched])
-    found = np.array([2 * likelihood_gain(own.count, own.events, own.totals).sum() for _, own in searched])
+    expected = np.array([_chance_deviance(*pair) for pair in searched])
+    deviances = np.array([2 * likelihood_gain(each.count, each.events, each.totals).sum() for _, each in searched])
     # Trying two directions about doubles the tail.
-    sides = np.array([1 + (own.kind != "category" and len(cells.ordinary) > 2) for cells, own in searched])
-    by_chance = len(found) * np.minimum(sides * chi_square_p(found.clip(0), expected.clip(1)), 1)
+    sides = np.array([1 + (each.kind != "category" and len(prebins.ordinary) > 2) for prebins, each in searched])
+    by_chance = len(deviances) * np.minimum(sides * chi_square_p(deviances.clip(0), expected.clip(1)), 1)
     ranked = np.sort(by_chance)
-    bar = ranked[ranked <= TOLERATED_NOISE + TOLERATED_SHARE * np.arange(1, len(found) + 1)].max(initial=0)
-    weak = (by_chance > bar) | ((expected > 2) & (found < CHANCE_MARGIN * expected))
+    bar = ranked[ranked <= TOLERATED_NOISE + TOLERATED_SHARE * np.arange(1, len(deviances) + 1)].max(initial=0)
+    weak = (by_chance > bar) | ((expected > 2) & (deviances < CHANCE_MARGIN * expected))
     return {searched[i][1].name for i in np.flatnonzero(weak).tolist()}
 
 
-def _chance_deviance(cells: Binning, binning: Binning) -> float:
-    """About the deviance that the search would have found in these cells if the variable were pure noise."""
-    values = sum(1 for each in cells.ordinary if each.count)
-    others = int(np.count_nonzero(cells.count)) - max(values, 1)
-    if cells.kind == "category" or values <= 2:
+def _chance_deviance(prebins: Binning, binning: Binning) -> float:
+    """About the deviance that the search would have found in these pre-bins if the variable were pure noise."""
+    values = sum(1 for each in prebins.ordinary if each.count)
+    others = int(np.count_nonzero(prebins.count)) - max(values, 1)
+    if prebins.kind == "category" or values <= 2:
         return max(values - 1, 0) + others
-    # A monotone fit to m cells of noise has 1 + 1/2 + … + 1/m steps on average, and the search takes the better of
+    # A monotone fit to m pre-bins of noise has 1 + 1/2 + … + 1/m steps on average, and the search takes the better of
     # two directions.
     monotone = 1.5 * np.sum(1 / np.arange(2, values + 1))
     return min(monotone * {"peak": 2, "valley": 2, "free": 3}.get(binning.shape, 1), values - 1) + others
@@ -138,29 +142,88 @@ def flag_of_bins(binning: Binning, *, redacted: bool = False) -> Flag | None:
     return None
 
 
-def cross_validated_iv(cells: Binning, limits: Limits, smoothing: float) -> float:
+def cross_validated_iv(prebins: Binning, options: BinOptions, smoothing: float) -> float:
     """The IV of held-out rows under bins and WOE found on the others.
 
-    Dealing each cell's goods and bads into folds at random is the same as dealing the rows, and needs no pass.
+    Dealing each pre-bin's goods and bads into folds at random is the same as dealing the rows, and needs no pass.
     """
-    sides = np.array([cells.count - cells.events, cells.events]).round(9).clip(0)
+    sides = np.array([prebins.count - prebins.events, prebins.events]).round(9).clip(0)
     dealt = np.random.default_rng(0).multinomial(sides.astype(np.int64), [1 / FOLDS] * FOLDS)
     total = 0.0
     for goods, bads in np.moveaxis(dealt + (sides % 1)[..., None] / FOLDS, 2, 0):
         rest = sides - [goods, bads]
         if rest.sum(axis=1).min() <= 0:
             return np.nan
-        found = best_bins(
-            cells.with_counts(rest.sum(axis=0), rest[1], smoothing), replace(limits, min_bins=1), smoothing
+        merged = best_bins(
+            prebins.with_counts(rest.sum(axis=0), rest[1], smoothing), replace(options, min_bins=1), smoothing
         )
-        total += information(goods + bads, bads, cells.totals, found.woe[_homes(cells, found)]).sum()
+        total += information(goods + bads, bads, prebins.totals, merged.woe[_merged_into(prebins, merged)]).sum()
     return float(total)
 
 
-def _homes(cells: Binning, merged: Binning) -> list[int]:
-    """The bin that each cell was merged into."""
-    if cells.categorical:
-        homes = [merged.rules.listed[each.levels[0]] for each in cells.ordinary]
+def _merged_into(prebins: Binning, merged: Binning) -> list[int]:
+    """The bin that each pre-bin was merged into."""
+    if prebins.categorical:
+        ordinary = [merged.rules.listed[each.levels[0]] for each in prebins.ordinary]
     else:
-        homes = np.searchsorted(merged.edges, [each.lower for each in cells.ordinary], "right").tolist()
-    return [*homes, *range(len(merged.ordinary), len(merged.bins))]
+        ordinary = np.searchsorted(merged.edges, [each.lower for each in prebins.ordinary], "right").tolist()
+    return [*ordinary, *range(len(merged.ordinary), len(merged.bins))]
+
+
+class ScreeningRow(NamedTuple):
+    """A variable's figures in the screening table, which reveal none of its values."""
+
+    kind: str
+    bins: int
+    iv: float
+    cv_iv: float
+    gini: float
+    missing_share: float
+    trend: str
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One variable of the formula. A date, or text that cannot be binned, has neither `prebins` nor `binning`."""
+
+    options: BinOptions
+    prebins: Binning | None
+    binning: Binning | None
+    column_flag: Flag | None
+    """What its values or pre-bins say against it, whatever the final bins."""
+    saved_screening: ScreeningRow | None = None
+    """All that `redacted` leaves of the bins."""
+
+    @property
+    def flag(self) -> Flag | None:
+        return self.column_flag or (flag_of_bins(self.binning) if self.binning else None)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether its bins are those of an identifier, or list many levels that say nothing about the outcome."""
+        if not (self.binning and (flag := self.flag) and flag.excludes):
+            return False
+        return flag.word == "identifier" or (flag.word != "leak" and len(self.binning.rules.listed) > MANY_LEVELS)
+
+    @property
+    def screening(self) -> ScreeningRow | None:
+        """`cv_iv` is slow to work out, so it is NaN unless it was saved."""
+        binning, prebins = self.binning, self.prebins
+        if not (binning and prebins):
+            return self.saved_screening
+        filled, missing = int(np.count_nonzero(binning.count)), prebins.count[prebins.missing_bin] / prebins.count.sum()
+        return ScreeningRow(binning.kind, filled, binning.iv, np.nan, binning.gini, missing, binning.shape)
+
+    def redacted(self, cv_iv: float) -> "Candidate":
+        """The figures and the flag, without any level, edge or special code."""
+        flag = self.column_flag or (flag_of_bins(self.binning, redacted=True) if self.binning else None)
+        if flag and flag.word == TEXT.word:
+            flag = TEXT  # In an older file, its reason quotes values.
+        screening = self.screening and self.screening._replace(cv_iv=cv_iv)
+        return Candidate(replace(self.options, special=()), None, None, flag, screening)
+
+    def edited(self, binning: Binning) -> "Candidate":
+        """Bins made on purpose overrule a flag on the automatic ones, but not that of a leak or an identifier."""
+        flag = self.column_flag
+        stands = flag and (flag.word in ("leak", "identifier") or binning.trend != "free")
+        return replace(self, binning=binning, column_flag=flag if stands else None)

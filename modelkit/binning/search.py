@@ -1,63 +1,49 @@
-"""Merging a variable's prebins into the best bins that its limits allow."""
+"""Merging a variable's pre-bins into the best bins that its options allow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from modelkit.binning.options import TRENDS, BinOptions
 from modelkit.binning.table import Bin, Binning
 from modelkit.binning.woe import Totals, information, likelihood_gain, weight_of_evidence
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, quoted
 
-# Each trend's first direction, and the turns that it may make.
-TRENDS = {"rising": (1, 0), "falling": (-1, 0), "peak": (1, 1), "valley": (-1, 1), "free": (0, 0)}
 TURN_DEVIANCE, TURN_SHARE = 8, 0.02
-"""For "auto" to make a turn, it must gain this much deviance, and this share of all that the bins explain. The share
-keeps many rows alone from buying a turn. A free shape pays for a turn at every second bin."""
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The options of `woe_bins` for one variable."""
-
-    special: tuple[Any, ...]
-    trend: str
-    max_bins: int
-    min_bins: int
-    min_share: float
-    min_events: float
-    candidates: int
-    objective: str
+"""For "auto" to make a turn, it must gain this much deviance, and this share of all that the bins explain. Without
+the share, a large table would always get a turn. A free shape counts as turning at every second bin."""
 
 
 class Partitions:
     """The best ways to merge a row of pre-bins. A partition lists the positions at which bins start, and the end."""
 
-    def __init__(self, count: Array, events: Array, totals: Totals, limits: Limits, smoothing: float) -> None:
-        reach = [np.append(0, np.cumsum(side)) for side in (count, events)]
-        count, events = (np.triu(side - side[:, None]) for side in reach)
+    def __init__(self, count: Array, events: Array, totals: Totals, options: BinOptions, smoothing: float) -> None:
+        # From here on, entry [i, j] is of the bin that merges pre-bins i to j - 1.
+        running = [np.append(0, np.cumsum(side)) for side in (count, events)]
+        count, events = (np.triu(side - side[:, None]) for side in running)
         woe = weight_of_evidence(count, events, totals, smoothing)
         self.deviance = 2 * likelihood_gain(count, events, totals)
-        gain = information(count, events, totals, woe) if limits.objective == "iv" else self.deviance / totals.n
+        gain = information(count, events, totals, woe) if options.objective == "iv" else self.deviance / totals.n
         slack = 1e-12 * totals.n
-        allowed = (count > 0) & (count >= limits.min_share * totals.n - slack)
-        allowed &= np.minimum(events, count - events) >= limits.min_events - slack
+        allowed = (count > 0) & (count >= options.min_share * totals.n - slack)
+        allowed &= np.minimum(events, count - events) >= options.min_events - slack
         self.gain = np.where(allowed, gain, -np.inf)
         self.rates = (events / np.where(count > 0, count, 1)).round(12), -woe.round(12)
-        self.limits, self._tables = limits, dict[int, tuple[Array, Array]]()
+        self.options, self._tables = options, dict[int, tuple[Array, Array]]()
 
     def best(self, trend: str) -> list[int] | None:
         """The best partition with this trend, and of equally good ones that with the fewest bins."""
-        from modelkit.binning.kernel import best_partitions
+        from modelkit.binning.kernel import best_partitions  # numba is slow to load
 
         direction, turns = TRENDS[trend]
         if direction not in self._tables:
-            self._tables[direction] = best_partitions(self.gain, *self.rates, self.limits.max_bins, direction)
+            self._tables[direction] = best_partitions(self.gain, *self.rates, self.options.max_bins, direction)
         best, before = self._tables[direction]
-        fewest = self.limits.min_bins - 1
+        fewest = self.options.min_bins - 1
         finals = best[: turns + 1, fewest:, :, -1].transpose(1, 0, 2)
         if finals.max() == -np.inf:
             return None
@@ -70,30 +56,30 @@ class Partitions:
 
     def automatic(self) -> tuple[str, list[int] | None]:
         """The better monotone partition, unless another shape is clearly better."""
-        found = {trend: self.best(trend) for trend in TRENDS}
+        by_trend = {trend: self.best(trend) for trend in TRENDS}
 
         def merit(trend: str) -> float:
-            if (bounds := found[trend]) is None:
+            if (bounds := by_trend[trend]) is None:
                 return -np.inf
             deviance = float(sum(self.deviance[span] for span in pairwise(bounds)))
             turns = max(len(bounds) - 1, 4) / 2 if trend == "free" else TRENDS[trend][1]
             return round(deviance - turns * max(TURN_DEVIANCE, TURN_SHARE * deviance), 7)
 
-        trend = max(found, key=merit)
-        return trend, found[trend]
+        trend = max(by_trend, key=merit)
+        return trend, by_trend[trend]
 
 
-def best_bins(prebins: Binning, limits: Limits, smoothing: float) -> Binning:
-    """Merge counted prebins. Categories without an order are lined up by risk first."""
-    row = _lined_up(prebins, limits.candidates)
+def best_bins(prebins: Binning, options: BinOptions, smoothing: float) -> Binning:
+    """Merge counted pre-bins. Categories without an order are lined up by risk first."""
+    row = _lined_up(prebins, options.candidates)
     count, events = np.array([[each.count for each in row], [each.events for each in row]])
-    partitions = Partitions(count, events, prebins.totals, limits, smoothing)
-    trend = "rising" if prebins.kind == "category" else limits.trend
+    partitions = Partitions(count, events, prebins.totals, options, smoothing)
+    trend = "rising" if prebins.kind == "category" else options.trend
     trend, bounds = partitions.automatic() if trend == "auto" else (trend, partitions.best(trend))
-    if bounds is None and limits.min_bins > 1:
+    if bounds is None and options.min_bins > 1:
         raise DataError(
-            f"{quoted(prebins.name)} cannot be cut into {counted(limits.min_bins, 'bin')} or more with "
-            f"trend={quoted(limits.trend)}, min_share={limits.min_share:g} and min_events={limits.min_events:g}. "
+            f"{quoted(prebins.name)} cannot be cut into {counted(options.min_bins, 'bin')} or more with "
+            f"trend={quoted(options.trend)}, min_share={options.min_share:g} and min_events={options.min_events:g}. "
             "Lower min_bins, or relax the others."
         )
     merged = [_joined(row[start:end]) for start, end in pairwise(bounds or [0, len(row)]) if start < end]
@@ -105,7 +91,7 @@ def best_bins(prebins: Binning, limits: Limits, smoothing: float) -> Binning:
 
 
 def _lined_up(prebins: Binning, most: int) -> list[Bin]:
-    """The prebins in the order in which they may merge; at most `most` of them, if they are levels."""
+    """The pre-bins in the order in which they may merge; at most `most` of them, if they are levels."""
     row = list(prebins.ordinary)
     if prebins.kind == "category":
         row.sort(key=lambda each: -round(each.woe, 12))

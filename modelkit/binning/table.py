@@ -1,6 +1,6 @@
-"""One variable's bins: the rule that gives every possible value one bin, and each bin's counts."""
+"""One variable's bins: what each holds, and its counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, nan
@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from modelkit.binning.woe import Totals, gini, information, weight_of_evidence
+from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
+from modelkit.core.summary import Column, Summary, Table
 from modelkit.core.threads import in_order
 from modelkit.data.bin_rules import BinRules
 from modelkit.data.columns import Values
@@ -19,6 +21,7 @@ from modelkit.data.variables import Variable
 
 Role = Literal["values", "special", "missing", "unseen"]
 BLOCK_ROWS = 2**16
+LOWER_EDGE_INCLUDED = "A range includes its lower edge."
 _RESERVED = ("missing", "unseen", "special", "all values")
 
 
@@ -45,7 +48,9 @@ class Bin:
         parts = [_range_label(self.lower, self.upper)] if self.lower < self.upper else []
         parts += map(_level_label, self.levels)
         parts += [f"Special {_level_label(code)}" for code in self.special]
-        return ", ".join(parts + ["Missing"] * self.missing + ["Unseen"] * (self.role == "unseen"))
+        if self.missing:
+            parts.append("Missing")
+        return "Unseen" if self.role == "unseen" else ", ".join(parts)
 
 
 def exact(number: float) -> str:
@@ -86,7 +91,9 @@ class Binning:
     def of(cls, name: str, kind: str, ordinary: Iterable[Bin], special: Iterable[Any] = ()) -> "Binning":
         """Bins of values, followed by those that every variable has."""
         others = [*(Bin("special", special=(code,)) for code in special), Bin("missing", missing=True)]
-        return cls(name, kind, (*ordinary, *others, *[Bin("unseen")] * (kind != "number")))
+        if kind != "number":
+            others.append(Bin("unseen"))
+        return cls(name, kind, (*ordinary, *others))
 
     @property
     def categorical(self) -> bool:
@@ -97,7 +104,7 @@ class Binning:
         if self.times is not None:
             return replace(self.times, reading=self.reading)
         levels = tuple(value for each in self.bins for value in (*each.levels, *each.special))
-        # A flag that was dumped as 0 and 1 may be a boolean in its table.
+        # A column that was 0 or 1 in a CSV file may be true or false in the table that it came from.
         low, high = (0, 1) if self.edges == (1,) else (nan, nan)
         return Variable(
             self.name, "category" if self.categorical else "number", levels, low, high, reading=self.reading
@@ -111,6 +118,14 @@ class Binning:
     @cached_property
     def edges(self) -> tuple[float, ...]:
         return () if self.categorical else tuple(each.lower for each in self.ordinary[1:])
+
+    @property
+    def special(self) -> list[Any]:
+        return [code for each in self.bins for code in each.special]
+
+    @property
+    def levels(self) -> list[Any]:
+        return [level for each in self.ordinary for level in each.levels]
 
     @cached_property
     def missing_bin(self) -> int:
@@ -174,7 +189,7 @@ class Binning:
         return result
 
     def with_counts(self, count: Array, events: Array, smoothing: float) -> "Binning":
-        """The same rule with other counts, and the WOE that follows from them."""
+        """The same bins with other counts, and the WOE that follows from them."""
         woe = weight_of_evidence(count, events, Totals(count.sum(), events.sum()), smoothing)
         figures = zip(self.bins, count.tolist(), events.tolist(), woe.tolist(), strict=True)
         # dataclasses.replace would take a third of the time that a wide table needs.
@@ -198,17 +213,55 @@ class Binning:
         }
         return pd.DataFrame(columns)
 
+    def _summary(self) -> Summary:
+        """A variable by itself does not know whether its counts are of rows or of weights."""
+        if not self.count.any():
+            return Summary(f"Bins of {self.name}", "", ["; ".join(each.label for each in self.bins)])
+        footnote = "" if self.categorical else LOWER_EDGE_INCLUDED
+        return Summary(f"Bins of {self.name}", "", [bins_table("", "Count", [self], footnote)])
+
+    # Printing loads rich, which scoring does not need.
     def __repr__(self) -> str:
-        from modelkit.binning.summaries import binning_summary
         from modelkit.core.terminal import as_text
 
-        return as_text(binning_summary(self))
+        return as_text(self._summary())
 
     def _repr_html_(self) -> str:
-        from modelkit.binning.summaries import binning_summary
         from modelkit.core.markup import as_notebook_html
 
-        return as_notebook_html(binning_summary(self))
+        return as_notebook_html(self._summary())
+
+
+def bins_table(
+    caption: str, heading: str, binnings: Sequence[Binning], footnote: str, last: Column | None = None
+) -> Table:
+    """Each variable's bins under its name. The `last` column has a value for each bin; by default it is the IV."""
+    tables = [each.tidy() for each in binnings]
+    roles: list[Any] = []
+    for table in tables:
+        roles += ["group", *["member"] * len(table)]
+
+    def spread(by_bin: Iterable[Any], by_variable: Iterable[Any] = ()) -> list[Any]:
+        members, groups = iter(by_bin), iter(by_variable)
+        return [next(members) if role == "member" else next(groups, None) for role in roles]
+
+    def column(name: str) -> list[Any]:
+        return [value for table in tables for value in table[name]]
+
+    counts = fmt.decimals(1) if any(value % 1 for value in column("count") + column("events")) else fmt.counts
+    columns = [
+        Column("Bin", spread(column("bin"), [each.name for each in binnings])),
+        Column(heading, spread(column("count")), counts),
+        Column("Share", spread(column("share")), fmt.percents),
+        Column("Bads", spread(column("events")), counts),
+        Column("Bad rate", spread(column("event_rate")), fmt.percents),
+        Column("WOE", spread(column("woe")), fmt.decimals(3)),
+    ]
+    if last is None:
+        columns.append(Column("IV", spread(column("iv"), [each.iv for each in binnings]), fmt.decimals(3)))
+    else:
+        columns.append(replace(last, values=spread(last.values)))
+    return Table(caption, columns, footnote, roles)
 
 
 def spans(length: int) -> list[slice]:

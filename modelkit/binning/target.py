@@ -82,7 +82,7 @@ class Target:
         return [] if self.weights is None else [TOTAL_WEIGHT(rows=rows, total=float(total), weights=self.weights)]
 
 
-class Predictor(NamedTuple):
+class InputColumn(NamedTuple):
     """What binning must know of a column."""
 
     kind: str
@@ -101,7 +101,7 @@ class BinningFrame:
 
     formula: str
     target: Target
-    predictors: dict[str, Predictor]
+    inputs: dict[str, InputColumn]
     rows: BinningRows
 
 
@@ -115,23 +115,24 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
     sample, response = _read_response(parsed, source, weights)
     outcomes, y = binary_response(parsed.response.name, response, event)
     frame = _preview(source, sample, [*parsed.columns, *sample.frame.columns])
-    predictors, values, variables = {}, {}, []
+    inputs, values, variables = {}, {}, []
     for name, declared in as_category.items():
-        predictor, column = _read_predictor(name, frame[name], declared)
-        predictors[name] = predictor
+        inputs[name], column = _read_input(name, frame[name], declared)
         if column is not None:
             values[name] = column
-            variables.append(predictor.times or Variable(name, "number" if predictor.kind == "number" else "category"))
+            variables.append(
+                inputs[name].times or Variable(name, "category" if isinstance(column, Coded) else "number")
+            )
     preview = RawBatch(frame, values, y, sample.weights)
     rows = _rows(source, sample, preview, _BatchReader(parsed.response, outcomes, weights, variables))
-    return BinningFrame(parsed.text, Target(parsed.response, outcomes, weights), predictors, rows)
+    return BinningFrame(parsed.text, Target(parsed.response, outcomes, weights), inputs, rows)
 
 
-def _read_predictor(name: str, series: pd.Series, declared: bool) -> tuple[Predictor, Values | None]:
+def _read_input(name: str, series: pd.Series, declared: bool) -> tuple[InputColumn, Values | None]:
     column, times, reading = clean(series), None, None
     if column.kind in TIMES:
         if not declared:
-            return Predictor("date"), None
+            return InputColumn("date"), None
         # Without rows, only the column's type tells the zone.
         zone = column.zone or getattr(pa.array(series[:0]).type, "tz", None)
         times = Variable(name, column.kind, low=0, high=0, zone=zone)
@@ -142,7 +143,7 @@ def _read_predictor(name: str, series: pd.Series, declared: bool) -> tuple[Predi
         reading = ReadOptions.of(series, numeric=not isinstance(values, Coded) or are_numbers(values.levels))
     kind = "ordered" if ordered else "category" if categorical else "number"
     float32 = getattr(series.dtype, "numpy_dtype", series.dtype) == np.float32
-    return Predictor(kind, declared or ordered, reading, times, float32), values
+    return InputColumn(kind, declared or ordered, reading, times, float32), values
 
 
 def _read_response(parsed: Formula, source: RowSource, weights: str | None) -> tuple[Sample, Values]:

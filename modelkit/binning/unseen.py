@@ -71,7 +71,6 @@ def _details(binning: Binning, count: int, distinct: tuple[Any, ...]) -> Iterato
         yield f"{name} is {quoted_listing(present, most=3, last='or')} or missing in {rows}."
     else:
         yield f"{name} is {quoted_listing(present, most=3, last='or')} in {rows}."
-    levels = [level for each in binning.ordinary for level in each.levels]
-    matches = (nearest(value, levels) for value in present[:3] if isinstance(value, str))
+    matches = (nearest(value, binning.levels) for value in present[:3] if isinstance(value, str))
     if match := next(filter(None, matches), None):
         yield f"Did you mean {quoted(match)}?"

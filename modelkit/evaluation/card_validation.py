@@ -59,16 +59,16 @@ def validate_card(
         for note in each.notes
         if note != OWN_ROWS or name == main
     ]
-    if card.bins.target.weights is not None:
+    if card.bins._target.weights is not None:
         notes.append(WEIGHTS)
-    if card.inferred:
+    if card._inferred:
         notes.append("The development rows include rejects with inferred outcomes, which flatter the card.")
     if any(each.whole.correction for each in counted.values()):
         notes.append(
             "Where bads were oversampled, bad rates and predictions are those within the sample; "
             "approval rates and PSI are the portfolio's."
         )
-    cutoff = card.cutoff if cutoff is None else cutoff
+    cutoff = card._cutoff if cutoff is None else cutoff
     if cutoff is None and by is not None:
         cutoff = _usual_cutoff(counted[main].whole)
         notes.append(_usual_note(cutoff))

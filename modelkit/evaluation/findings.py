@@ -46,21 +46,21 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
 
 def card_findings(card: Scorecard) -> Iterator[Finding]:
     for name in card.variables:
-        if flag := card.bins.candidates[name].flag:
+        if flag := card.bins._candidates[name].flag:
             yield Finding("high" if flag.word == "leak" else "medium", "Data", f"{name}: {flag.reason}")
-    if wrong := [each.term for each in card.terms[1:] if each.estimate > 0]:
+    if wrong := [each.term for each in card._terms[1:] if each.estimate > 0]:
         yield Finding("high", "Model", f"In {listing(wrong)}, riskier bins earn more points.")
-    if tied := [each.term for each in card.terms[1:] if each.vif > HIGH_VIF]:
+    if tied := [each.term for each in card._terms[1:] if each.vif > HIGH_VIF]:
         yield Finding("medium", "Model", f"The VIF of {listing(tied)} is above {HIGH_VIF}, so the points are unstable.")
-    if weak := [each.term for each in card.terms[1:] if each.p_value > ALPHA]:
+    if weak := [each.term for each in card._terms[1:] if each.p_value > ALPHA]:
         yield Finding("low", "Model", f"{listing(weak)} {agreeing(len(weak), 'is', 'are')} not significant at 5%.")
-    if (ratio := card.bins.totals.events / len(card.variables)) < BADS_PER_VARIABLE:
+    if (ratio := card.bins._totals.events / len(card.variables)) < BADS_PER_VARIABLE:
         yield Finding("medium", "Data", f"Training had only {counted(int(ratio), 'bad')} for each variable.")
-    if silent := list(dict.fromkeys(edit.variable for edit in card.bins.edits if not edit.why)):
+    if silent := list(dict.fromkeys(edit.variable for edit in card.bins._edits if not edit.why)):
         yield Finding("low", "Bins", f"No reason is recorded for a manual edit of {listing(silent)}.")
-    if kept := card.recipe.keep:
+    if kept := card._options.keep:
         yield Finding("low", "Model", f"Selection was overruled: keep= forces in {listing(kept, most=len(kept))}.")
-    if card.inferred:
+    if card._inferred:
         yield Finding("medium", "Data", "The card rests in part on outcomes that were inferred for rejects.")
 
 
@@ -141,7 +141,7 @@ def _segments(checked: "CardValidation", name: str) -> Iterator[Finding]:
     table, where = checked.segments(name), f"In the sample “{name}”"
     low = table[(table["approval_ratio"] < FOUR_FIFTHS) & (table["approval_p"] < ALPHA)].sort_values("approval_ratio")
     if len(low):
-        unit, figures = checked.card.bins.target.unit, zip(low["segment"], shown_ratios(low), low["n"], strict=True)
+        unit, figures = checked.card.bins._target.unit, zip(low["segment"], shown_ratios(low), low["n"], strict=True)
         groups = listing((f"{own} (ratio {ratio:.3f}, {counted(n, unit)})" for own, ratio, n in figures), last="or")
         best = next(table[table["approval_ratio"] == 1].nlargest(1, "n").itertuples())
         highest = f"The highest is that of {best.segment}: {fmt.percent(best.approval_rate)} of {counted(best.n, unit)}"

@@ -15,7 +15,7 @@ from modelkit.scorecards.card import Scorecard
 def card_fingerprint(card: Scorecard) -> str:
     """Of all that decides a score and its probability: the bins, their points and the scaling."""
     parts: list[Any] = [np.array([card.scaling.offset, card.scaling.factor])]
-    for each in card.characteristics:
+    for each in card._characteristics:
         parts += [each.name, [one.label for one in each.binning.bins], each.table]
     return digest_of_parts(parts)
 

@@ -54,7 +54,7 @@ def monitor(
     require_count("bands", bands, least=2, most=1000)
     if by is None and every is not None:
         raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
-    target = card.bins.target
+    target = card.bins._target
     whole, parts, notes, _ = as_sampled(card, count_table(card, data, by, every, strict=False), oversampled)
     if whole.correction and whole.by_score[:, UNKNOWN].any():
         raise DataError("oversampled=True weights the bads back, so every row needs its outcome. Leave out the others.")
@@ -64,9 +64,9 @@ def monitor(
         notes += (f"AUC and bad rates leave out {counted(unknown, 'row')} without an outcome; PSI counts them.",)
     if target.weights is not None:
         notes += (WEIGHTS,)
-    if card.recipe.correction:
+    if card._options.correction:
         notes += ("The training rows are weighted back to the portfolio's bad rate before they are compared.",)
-    if card.inferred:
+    if card._inferred:
         notes += ("The training rows include the rejects, so compare them with all applicants, not accepts alone.",)
     return Monitoring(card.without_rows(), by, whole, parts or {ALL: whole}, bands, notes)
 

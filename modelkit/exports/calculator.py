@@ -125,7 +125,7 @@ def write_calculator(sheet: Sheet, card: Scorecard, reasons: int) -> None:
         sheet.widen(column, len(heading))
     bins = [int(each.count.argmax()) for each in card._table.binnings]
     applicant = {each.name: example(each.rules, bin) for each, bin in zip(card._table.binnings, bins, strict=True)}
-    for i, (each, lookup) in enumerate(zip(card.characteristics, _lookups(card), strict=True)):
+    for i, (each, lookup) in enumerate(zip(card._characteristics, _lookups(card), strict=True)):
         _write_input(sheet, TOP + i, each, lookup, applicant[each.name], bins[i])
         _write_points(sheet, TOP + i, each, bins[i], points_format(card))
     _write_ranks(sheet, card, bins)
@@ -171,10 +171,10 @@ def _columns(card: Scorecard, letters: str) -> list[str]:
 def _write_ranks(sheet: Sheet, card: Scorecard, bins: list[int]) -> None:
     """Equal losses rank in the order of the card. Of the variables that give the same wording, the first counts."""
     losses, texts, ranks = _columns(card, "EFI")
-    lost = [each.losses[bin] for each, bin in zip(card.characteristics, bins, strict=True)]
+    lost = [each.losses[bin] for each, bin in zip(card._characteristics, bins, strict=True)]
     given = set()
     for position, i in enumerate(sorted(range(len(lost)), key=lambda i: -lost[i]), 1):
-        row, rank, text = TOP + i, position if lost[i] > 0 else 0, card.characteristics[i].reasons[bins[i]]
+        row, rank, text = TOP + i, position if lost[i] > 0 else 0, card._characteristics[i].reasons[bins[i]]
         ranking = f"SUMPRODUCT(--({losses}>E{row}))+SUMPRODUCT(--($E${TOP}:E{row}=E{row}))"
         sheet.formula(f"I{row}", f"IF(E{row}>0,{ranking},0)", rank, "note", number_format="0;;")
         is_first = f"SUMPRODUCT(EXACT({texts},F{row})*({ranks}>0)*({ranks}<I{row}))=0"

@@ -32,14 +32,14 @@ _TRUTH = {"optype": "categorical", "dataType": "boolean"}
 def as_pmml(card: Scorecard, *, reasons: int = USUAL_REASONS, prefix: str = "") -> bytes:
     require_type("prefix=", prefix, str, "text")
     # PMML adds up the losses of variables that share a reason code, which the card does not.
-    target, shared = f"{prefix}points", bool(shared_wording(card.characteristics))
+    target, shared = f"{prefix}points", bool(shared_wording(card._characteristics))
     outputs = _score_outputs(card.scaling, prefix) + _reason_outputs(card, reason_count(reasons), shared, prefix)
-    inputs = [_Field(each.binning, f"{prefix}trimmed_{i}") for i, each in enumerate(card.characteristics, 1)]
+    inputs = [_Field(each.binning, f"{prefix}trimmed_{i}") for i, each in enumerate(card._characteristics, 1)]
     derived = [each.trimming() for each in inputs if each.type is _TEXT]
     unseen = _combined("or", [each.is_unseen() for each in inputs if each.binning.empty_bins])
     derived.append(_tag("DerivedField", unseen, name=f"{prefix}any_unseen", **_TRUTH))
     require_free_names([target, *(each.attrib["name"] for each in (*derived, *outputs))], card.variables)
-    characteristics = [_characteristic(each, inputs[i], i + 1, shared) for i, each in enumerate(card.characteristics)]
+    characteristics = [_characteristic(each, inputs[i], i + 1, shared) for i, each in enumerate(card._characteristics)]
     fields = [*(each.declaration() for each in inputs), _tag("DataField", name=target, **_NUMBER)]
     used = [_tag("MiningField", name=name) for name in card.variables]
     model = _tag(
@@ -51,7 +51,7 @@ def as_pmml(card: Scorecard, *, reasons: int = USUAL_REASONS, prefix: str = "") 
         initialScore=0,
         useReasonCodes=True,
         reasonCodeAlgorithm="pointsBelow",
-        baselineMethod=card.baseline if card.baseline in ("max", "mean") else "other",
+        baselineMethod=card._baseline if card._baseline in ("max", "mean") else "other",
     )
     made_by = _tag("Application", name="modelkit", version=modelkit.__version__)
     header = _tag("Header", made_by, description=f"Scorecard: {card.scaling}. A higher score means less risk.")
@@ -253,7 +253,7 @@ def _reason_outputs(card: Scorecard, reasons: int, shared: bool, prefix: str) ->
 
     suffix_length = _integer(len(_position_suffix(1)))
     # Each variable that shares its wording may give a repeat, for which one more code is needed.
-    spare = max(len(set().union(*shared_wording(card.characteristics).values())) - 1, 0)
+    spare = max(len(set().union(*shared_wording(card._characteristics).values())) - 1, 0)
     codes = max(min(reasons + spare, len(card.variables)), reasons) if reasons else 0
     for rank in range(1, codes + 1):
         add(f"code_{rank}", _TEXT, feature="reasonCode", rank=rank, isFinalResult=False)

@@ -94,7 +94,7 @@ def _points(card: Scorecard, table: pd.DataFrame) -> pd.DataFrame:
     points = table["points"]
     return table[["variable", "bin"]].assign(
         points=points.astype(object).where(points.notna(), REFUSED) if points.hasnans else points,
-        points_lost=np.concatenate([each.losses for each in card.characteristics]),
+        points_lost=np.concatenate([each.losses for each in card._characteristics]),
         reason=table["reason"],
         seen_in_training=np.where(table["count"] > 0, "Yes", "No"),
     )

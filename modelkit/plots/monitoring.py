@@ -101,9 +101,7 @@ def score(watched: Monitoring) -> Chart:
 @draws(Monitoring, "performance")
 def performance(watched: Monitoring) -> Chart:
     if not watched.has_outcomes:
-        raise ModelkitError(
-            f"This chart needs outcomes, but no row has one in {watched.card.bins.target.response.code}."
-        )
+        raise ModelkitError(f"This chart needs outcomes, but no row has one in {watched.card.bins._target.code}.")
     table, periods = watched.periods(), list(watched.parts)
 
     def ranking(ax: Axes) -> None:

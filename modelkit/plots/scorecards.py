@@ -55,22 +55,22 @@ def _by_iv(binnings: Sequence[Binning]) -> list[str]:
 @draws(Bins, "bins")
 def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     """Each variable, or those in `x`. `holdout` is other data, whose bad rates are drawn beside."""
-    names, cut = chosen_names(x, _by_iv(bins.shown if x is None else bins.binnings))
+    names, cut = chosen_names(x, _by_iv(bins._shown if x is None else bins._binnings))
     if not names:
         raise ModelkitError("Every variable is an identifier or has many levels that say nothing, so none is drawn.")
     binnings = [bins[name] for name in names]
     holdout_counts = (
         [None] * len(names)
         if holdout is None
-        else bins.target.rows(binnings, holdout).sum(partial(count_bins, binnings))
+        else bins._target.rows(binnings, holdout).sum(partial(count_bins, binnings))
     )
     panels = [
-        Panel(f"{title}, IV {each.iv:.3f}", partial(_bad_rates, each, counts, bins.target.heading))
+        Panel(f"{title}, IV {each.iv:.3f}", partial(_bad_rates, each, counts, bins._target.heading))
         for title, each, counts in zip(panel_titles(names), binnings, holdout_counts, strict=True)
     ]
     caption = (
         "The bad rate of each bin, with its 95% confidence interval; the dashed line is that of all rows. Grey bars "
-        f"count the {bins.target.unit}s."
+        f"count the {bins._target.unit}s."
     )
     if holdout is not None:
         caption += " Orange is the holdout."
@@ -162,7 +162,7 @@ def _label_bar(ax: Axes, text: str, end: float, place: int) -> None:
 @draws(Scorecard, "points")
 def points(card: Scorecard, x: Names = None) -> Chart:
     """The points table, all variables on one scale."""
-    by_name = {each.name: each for each in sorted(card.characteristics, key=lambda each: -np.ptp(each.span))}
+    by_name = {each.name: each for each in sorted(card._characteristics, key=lambda each: -np.ptp(each.span))}
     names, cut = chosen_names(x, list(by_name))
     spans = np.array([by_name[name].span for name in names])
     limits = spans.min() - 0.05 * np.ptp(spans) - 0.1, spans.max() + 0.16 * np.ptp(spans) + 0.1
@@ -195,7 +195,7 @@ def _points(each: Characteristic, limits: tuple[float, float], ax: Axes) -> None
 @draws(Scorecard, "scores")
 def scores(card: Scorecard) -> Chart:
     """The training scores of goods and of bads."""
-    distribution = card.distribution
+    distribution = card._distribution
     # A card with few distinct scores would fill narrow bars unevenly, like a comb.
     bars = int(np.clip(min(np.sqrt(distribution.events.sum()), len(distribution.scores) / 5), 10, 40))
     width = max(np.ptp(distribution.scores) / bars, 1e-9)

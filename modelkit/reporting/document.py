@@ -85,7 +85,7 @@ class Document:
 
     @property
     def title(self) -> str:
-        return f"Model document: a scorecard for {self.card.bins.target.outcomes}"
+        return f"Model document: a scorecard for {self.card.bins._target.outcomes}"
 
     def _of(self, kind: type[Kind]) -> list[Kind]:
         return [each for each in self.checks if isinstance(each, kind)]
@@ -124,7 +124,7 @@ class Document:
         card = self.card
         rows = [
             ("The card", "Bins, points and scaling", fingerprints.card_fingerprint(card)),
-            ("Training data", "Counts in every candidate's finest bins", card.bins.fingerprint),
+            ("Training data", "Counts in every candidate's finest bins", card.bins._fingerprint),
         ]
         if card.bins.rows is not None and card.bins.rows.batches.in_memory:
             rows.append(

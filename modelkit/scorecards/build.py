@@ -22,7 +22,7 @@ from modelkit.core.wording import listing, quoted, suggestion
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sources.engines import as_source
 from modelkit.formulas.parsing import parse, require_text
-from modelkit.scorecards.card import Coefficient, LeftOut, Recipe, Scorecard
+from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.joint import fit_joint
 from modelkit.scorecards.points import Characteristic, score_distribution
 from modelkit.scorecards.reasons import with_baselines
@@ -94,17 +94,17 @@ def scorecard(
     else:
         bins, left_out, notes = _adopted(bins, formula, data, event, weights)
     named = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    kept = tuple(dict.fromkeys(bins[variable_named(name, bins.candidates, "keep=")].name for name in named))
+    kept = tuple(dict.fromkeys(bins[variable_named(name, bins._candidates, "keep=")].name for name in named))
     if max_terms is not None:
         require_count("max_terms", max_terms, least=max(len(kept), 1))
-    recipe = Recipe(
+    recipe = CardOptions(
         method, scaling, unseen, kept, max_terms, min_iv, criterion, _correction(bins, bad_rate, oversampling)
     )
     return build_card(formula.strip(), bins, recipe, left_out, notes)
 
 
 def build_card(
-    formula: str, bins: Bins, recipe: Recipe, left_out: Sequence[LeftOut] = (), notes: Sequence[str] = ()
+    formula: str, bins: Bins, recipe: CardOptions, left_out: Sequence[LeftOut] = (), notes: Sequence[str] = ()
 ) -> Scorecard:
     """`scorecard` on bins that hold their rows. `left_out` and `notes` are what the caller has already settled."""
     usable, screened = _screened(bins, recipe)
@@ -116,7 +116,7 @@ def build_card(
     scaling = recipe.scaling
     share = (scaling.offset - scaling.factor * (fitted.intercept + recipe.correction)) / len(fitted.effects)
     table = [_characteristic(bins[name], share - scaling.factor * own, recipe) for name, own in fitted.effects.items()]
-    scores = score_distribution(table, bins.training_rows(), scaling)
+    scores = score_distribution(table, bins._training_rows(), scaling)
     return Scorecard(
         formula,
         with_baselines(table, scores, recipe.correction, "mean", None),
@@ -130,12 +130,14 @@ def build_card(
     )
 
 
-def _screened(bins: Bins, recipe: Recipe) -> tuple[list[Binning], list[LeftOut]]:
+def _screened(bins: Bins, recipe: CardOptions) -> tuple[list[Binning], list[LeftOut]]:
     """The variables that the fit may choose from, and the others."""
-    usable, left_out, edited = [], [], {edit.variable for edit in bins.edits}
-    searched = [(c.cells, c.binning) for c in bins.candidates.values() if c.cells and c.binning and not c.unfit]
+    usable, left_out, edited = [], [], {edit.variable for edit in bins._edits}
+    searched = [
+        (c.prebins, c.binning) for c in bins._candidates.values() if c.prebins and c.binning and not c.column_flag
+    ]
     chance = passing_for_chance(searched) - edited
-    for name, candidate in bins.candidates.items():
+    for name, candidate in bins._candidates.items():
         flag = candidate.flag
         if name in recipe.keep:
             if flag and np.ptp(bins[name].woe[bins[name].count > 0]) < 1e-9:
@@ -168,7 +170,7 @@ def _warn_of_signs(terms: Sequence[Coefficient]) -> list[str]:
     return [note]
 
 
-def _characteristic(binning: Binning, points: Array, recipe: Recipe) -> Characteristic:
+def _characteristic(binning: Binning, points: Array, recipe: CardOptions) -> Characteristic:
     points, met = recipe.scaling.rounded(points), binning.count > 0
     if recipe.unseen != "neutral":
         points = np.where(met, points, points[met].min() if recipe.unseen == "worst" else np.nan)
@@ -181,7 +183,7 @@ def _adopted(
     """The user's bins for the variables of this formula, counted on this data."""
     require_type("bins=", bins, Bins, "the result of woe_bins")
     require_text(formula)
-    frame, target = as_source(data) or as_frame(data), bins.target
+    frame, target = as_source(data) or as_frame(data), bins._target
     columns = ColumnNames(frame.columns)
     if (weights := target.weights if weights is None else weights) is not None:
         target = replace(target, weights=columns.find(weights, user="weights="))
@@ -194,15 +196,15 @@ def _adopted(
         asked = parsed.response.name + ("" if event is None else f" = {event}")
         raise DataError(f"The bins were made for {target.outcomes}, but the card is for {asked}. Make them again.")
     names = list(variables_of(parsed))
-    candidates = {name: bins.candidates[name] for name in names if name in bins.candidates}
-    edits = tuple(edit for edit in bins.edits if edit.variable in candidates)
-    own = replace(bins, target=target, candidates=candidates, edits=edits)
-    if not own.binnings:
+    candidates = {name: bins._candidates[name] for name in names if name in bins._candidates}
+    edits = tuple(edit for edit in bins._edits if edit.variable in candidates)
+    own = replace(bins, _target=target, _candidates=candidates, _edits=edits)
+    if not own._binnings:
         raise DataError(f"bins= has bins for none of the formula's variables. {suggestion(names[0], bins.variables)}")
-    own = counted_on(own, target.rows(own.binnings, frame))
+    own = counted_on(own, target.rows(own._binnings, frame))
     same = all(
         np.allclose(each.count, bins[each.name].count) and np.allclose(each.woe, bins[each.name].woe)
-        for each in own.binnings
+        for each in own._binnings
     )
     notes = ["The bins were made on other rows or weights. Their counts and WOE are those of this data."] * (not same)
     left_out = [LeftOut(name, "no bins", "bins= has no bins for it.") for name in names if name not in candidates]
@@ -218,11 +220,11 @@ def _correction(bins: Bins, bad_rate: float | None, oversampling: float | None) 
     if bad_rate is None:
         return 0.0
     require_share("bad_rate", bad_rate, example=0.03)
-    return float(logit(bad_rate) - logit(bins.totals.events / bins.totals.n))
+    return float(logit(bad_rate) - logit(bins._totals.events / bins._totals.n))
 
 
-def _scaling_notes(bins: Bins, recipe: Recipe, variables: int) -> list[str]:
-    notes, scaling, (count, events) = [], recipe.scaling, bins.totals
+def _scaling_notes(bins: Bins, recipe: CardOptions, variables: int) -> list[str]:
+    notes, scaling, (count, events) = [], recipe.scaling, bins._totals
     if recipe.correction:
         bads = events * math.exp(recipe.correction)
         notes.append(

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from modelkit.binning.bins import Bins
+from modelkit.binning.bins import Bins, edit_tables, row_facts
 from modelkit.binning.rows import read_values
 from modelkit.binning.screening import TEXT
-from modelkit.binning.summaries import binning_notes, bins_table, edit_tables, row_facts
+from modelkit.binning.table import LOWER_EDGE_INCLUDED, bins_table
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.notes import Note, Template
@@ -41,7 +41,7 @@ LIMITED_VARIABLES = Template("limited_variables", "max_terms={max_terms} limits 
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CardOptions:
     """How a card is made from its bins, so that it can be made again on other rows."""
 
     method: str
@@ -93,77 +93,78 @@ class Scorecard(Result, HasInputs):
     """A points table. Everything but `fit` and `bins.rows` is plain data, and scoring needs neither."""
 
     formula: str
-    characteristics: tuple[Characteristic, ...]
-    recipe: Recipe
-    distribution: Distribution
+    _characteristics: tuple[Characteristic, ...]
+    _options: CardOptions
+    _distribution: Distribution
     bins: Bins
     """The bins of every candidate, with the log of edits."""
-    terms: tuple[Coefficient, ...]
-    omissions: tuple[LeftOut, ...]
-    model_notes: tuple[str, ...]
-    baseline: str = "mean"
-    cutoff: float | None = None
-    inferred: tuple[Change, ...] = ()
+    _terms: tuple[Coefficient, ...]
+    _omissions: tuple[LeftOut, ...]
+    _model_notes: tuple[Note, ...]
+    _baseline: str = "mean"
+    _cutoff: float | None = None
+    _inferred: tuple[Change, ...] = ()
+    """What reject inference changed; empty for a card of the accepts alone."""
     fit: "LogisticFit | None" = None
     """The logit on the WOE columns, for `diagnose` and the like."""
 
     @property
     def variables(self) -> list[str]:
         """The variables that the card uses."""
-        return [each.name for each in self.characteristics]
+        return [each.name for each in self._characteristics]
 
     def input_variables(self) -> list[Variable]:
-        return [each.binning.variable for each in self.characteristics]
+        return [each.binning.variable for each in self._characteristics]
 
     @property
     def scaling(self) -> Scaling:
-        return self.recipe.scaling
+        return self._options.scaling
 
     @property
     def method(self) -> str:
-        return self.recipe.method
+        return self._options.method
 
     @property
-    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        flags = [f"{name}: {flag.reason}" for name in self.variables if (flag := self.bins.candidates[name].flag)]
-        return (*binning_notes(self.bins, self._table.binnings), *flags, *override_notes(self), *self.model_notes)
+    def notes(self) -> tuple[Note, ...]:  # type: ignore[override]
+        of_bins = self.bins._notes_on(self._table.binnings, flagged=self.variables)
+        return (*of_bins, *override_notes(self), *self._model_notes)
 
     @cached_property
     def _table(self) -> PointsTable:
-        return PointsTable(self.characteristics, self.scaling, self.recipe.unseen)
+        return PointsTable(self._characteristics, self.scaling, self._options.unseen)
 
     def tidy(self) -> pd.DataFrame:
         """The points table: one row per bin. A score is the sum of one row of each variable, and nothing else."""
-        tables = [each.binning.tidy().assign(points=each.points, reason=each.reasons) for each in self.characteristics]
+        tables = [each.binning.tidy().assign(points=each.points, reason=each.reasons) for each in self._characteristics]
         table = pd.concat(tables, ignore_index=True)
         table.insert(table.columns.get_loc("iv") + 1, "points", table.pop("points"))
         return table
 
     def glance(self) -> pd.DataFrame:
         """One row: the counts, how well the scores rank the training rows, and the range of possible scores."""
-        scores, (n, events) = self.distribution, self.bins.totals
+        scores, (n, events) = self._distribution, self.bins._totals
         by_risk = ScoreCounts(-scores.scores[::-1], scores.rows[::-1], scores.events[::-1])
         auc = auc_with_error(by_risk)[0]
         lowest, highest = self._table.span
-        sizes = {"n": n, "events": events, "n_candidates": len(self.variables) + len(self.omissions)}
+        sizes = {"n": n, "events": events, "n_candidates": len(self.variables) + len(self._omissions)}
         row = {**sizes, "n_variables": len(self.variables), "auc": auc, "gini": 2 * auc - 1, "ks": ks(by_risk)}
         return pd.DataFrame([row | {"min_score": lowest, "max_score": highest, "method": self.method}])
 
     def coefficients(self) -> pd.DataFrame:
         """The WOE logit, with Wald tests and VIF. A right sign is negative: more WOE, less risk."""
-        if not self.terms:
+        if not self._terms:
             raise ModelkitError('A card fitted by method="joint" has no coefficients: tidy() is its whole model.')
-        return pd.DataFrame(self.terms)
+        return pd.DataFrame(self._terms)
 
     def left_out(self) -> pd.DataFrame:
         """One row per candidate that the card does not use, with its `cause`, `reason` and IV."""
-        table = pd.DataFrame(self.omissions, columns=LeftOut._fields)
-        ivs = {name: figures.iv for name, each in self.bins.candidates.items() if (figures := each.figures)}
+        table = pd.DataFrame(self._omissions, columns=LeftOut._fields)
+        ivs = {name: row.iv for name, each in self.bins._candidates.items() if (row := each.screening)}
         return table.assign(iv=table["variable"].map(ivs).astype(float))
 
     def changes(self) -> pd.DataFrame:
         """The mean points of accepts and of rejects, and the range of points, before and after `infer_rejects`."""
-        return pd.DataFrame(self.inferred, columns=Change._fields)
+        return pd.DataFrame(self._inferred, columns=Change._fields)
 
     def score(self, data: Data = None, *, reasons: int = 0) -> pd.DataFrame:
         """Each row's `score`, `probability` of a bad, and whether it has an `unseen` value. Every row is scored.
@@ -187,7 +188,7 @@ class Scorecard(Result, HasInputs):
             columns = card_columns(self._table, writer, reasons=reason_count(reasons))
             return columns if only is None else {"prediction": columns[only]}
 
-        return scored_in(source, [each.binning.variable for each in self.characteristics], added)
+        return scored_in(source, [each.binning.variable for each in self._characteristics], added)
 
     def score_one(self, applicant: Mapping[str, Any], *, reasons: int = 0) -> dict[str, Any]:
         """`score` for one dict, as a dict. A missing value is None or NaN; a missing key is an error.
@@ -229,7 +230,7 @@ class Scorecard(Result, HasInputs):
         frame = self._source(data).whole()
         values = read_values(self._table.binnings, frame)
         self._table.report_unseen(values)
-        columns = {each.name: each.binning.per_row(each.table, values[each.name]) for each in self.characteristics}
+        columns = {each.name: each.binning.per_row(each.table, values[each.name]) for each in self._characteristics}
         return pd.DataFrame(columns, index=frame.index)
 
     def augment(self, data: Data = None, *, reasons: int = 0) -> pd.DataFrame:
@@ -278,14 +279,14 @@ class Scorecard(Result, HasInputs):
         Returns:
             A new card, with the same points.
         """
-        card = replace(self, characteristics=with_wording(self.characteristics, {} if wording is None else wording))
+        card = replace(self, _characteristics=with_wording(self._characteristics, {} if wording is None else wording))
         if baseline is None and cutoff is None:
             return card
         baseline = "cutoff" if baseline is None else baseline
-        measured = with_baselines(card.characteristics, self.distribution, self.recipe.correction, baseline, cutoff)
+        measured = with_baselines(card._characteristics, self._distribution, self._options.correction, baseline, cutoff)
         if cutoff is not None:
             require_score("cutoff", cutoff, self)
-        return replace(card, characteristics=measured, baseline=baseline, cutoff=cutoff)
+        return replace(card, _characteristics=measured, _baseline=baseline, _cutoff=cutoff)
 
     def without_rows(self) -> "Scorecard":
         """The card alone, to hand on: it scores and prints as before, but holds no training row."""
@@ -294,11 +295,11 @@ class Scorecard(Result, HasInputs):
     def redacted(self) -> "Scorecard":
         """The card as `save` writes it: without rows, and with no value of a column that it does not use."""
         # In an older file, this reason quotes values.
-        omissions = [each._replace(reason=TEXT.reason) if each.cause == TEXT.word else each for each in self.omissions]
-        return replace(self, bins=self.bins.redacted(self.variables), omissions=tuple(omissions), fit=None)
+        omissions = [each._replace(reason=TEXT.reason) if each.cause == TEXT.word else each for each in self._omissions]
+        return replace(self, bins=self.bins.redacted(self.variables), _omissions=tuple(omissions), fit=None)
 
     def _source(self, data: Data) -> RowSource:
-        return FrameSource(self.bins.training_rows().whole().frame) if data is None else row_source(data)
+        return FrameSource(self.bins._training_rows().whole().frame) if data is None else row_source(data)
 
     def _summary(self) -> Summary:
         parts: list[Part] = [card_facts(self), *change_tables(self), points_table(self), *coefficient_tables(self)]
@@ -324,17 +325,17 @@ def points_style(card: Scorecard) -> fmt.Style:
 
 
 def points_table(card: Scorecard) -> Table:
-    points = ["error" if value != value else value for each in card.characteristics for value in each.points]
+    points = ["error" if value != value else value for each in card._characteristics for value in each.points]
     footnote = (
-        f"A score is the sum of one row of each variable: {card.scaling}. A range includes its lower edge. "
-        f"A bin without training rows gets {UNSEEN_RULES[card.recipe.unseen]}."
+        f"A score is the sum of one row of each variable: {card.scaling}. {LOWER_EDGE_INCLUDED} "
+        f"A bin without training rows gets {UNSEEN_RULES[card._options.unseen]}."
     )
     column = Column("Points", points, points_style(card))
-    return bins_table("Points", card.bins.target.heading, card._table.binnings, footnote, points=column)
+    return bins_table("Points", card.bins._target.heading, card._table.binnings, footnote, column)
 
 
 def coefficient_tables(card: Scorecard) -> list[Table]:
-    if not card.terms:
+    if not card._terms:
         return []
     table = card.coefficients()
     columns = [
@@ -374,10 +375,10 @@ def change_tables(card: Scorecard) -> list[Table]:
 def override_notes(card: Scorecard) -> list[Note]:
     """Where the builder overruled the choice of variables."""
     notes = []
-    if card.recipe.keep:
-        notes.append(KEPT_VARIABLES(variables=[(name, card.bins[name].iv) for name in card.recipe.keep]))
-    if any(each.cause == "max_terms" for each in card.omissions):
-        notes.append(LIMITED_VARIABLES(max_terms=card.recipe.max_terms))
+    if card._options.keep:
+        notes.append(KEPT_VARIABLES(variables=[(name, card.bins[name].iv) for name in card._options.keep]))
+    if any(each.cause == "max_terms" for each in card._omissions):
+        notes.append(LIMITED_VARIABLES(max_terms=card._options.max_terms))
     return notes
 
 
@@ -396,4 +397,4 @@ def card_facts(card: Scorecard) -> Facts:
 
 
 def card_title(card: Scorecard) -> str:
-    return "Scorecard with inferred rejects" if card.inferred else "Scorecard"
+    return "Scorecard with inferred rejects" if card._inferred else "Scorecard"

@@ -8,7 +8,7 @@ from modelkit.binning.bins import Bins
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
-from modelkit.scorecards.card import LeftOut, Recipe
+from modelkit.scorecards.card import CardOptions, LeftOut
 from modelkit.scorecards.penalized import Coding, PenalizedLogit
 from modelkit.scorecards.woe_logit import Fitted, fit_woe
 from modelkit.solvers.triangular import invert_definite
@@ -39,7 +39,7 @@ def coding_of(binning: Binning) -> Coding:
     return Coding(np.vstack([steps, np.eye(len(binning.bins))[own]]), penalty, bounded)
 
 
-def fit_joint(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted:
+def fit_joint(bins: Bins, binnings: Sequence[Binning], recipe: CardOptions) -> Fitted:
     """With `max_terms`, or very many bins, the WOE logit's search picks the variables first."""
     left_out, codings = [], {each.name: coding_of(each) for each in binnings}
 

@@ -73,12 +73,12 @@ class PenalizedLogit:
     def __init__(self, bins: Bins, binnings: Sequence[Binning], codings: Mapping[str, Coding]) -> None:
         self.codings = {each.name: codings[each.name] for each in binnings}
         own = list(self.codings.values())
-        self.rows = _coded_rows(bins.training_rows(), binnings, own).for_many_passes()
+        self.rows = _coded_rows(bins._training_rows(), binnings, own).for_many_passes()
         self.penalty = np.concatenate([[0], *(coding.penalty for coding in own)])
         self.bounded = np.concatenate([[False], *(coding.bounded for coding in own)])
         self.metric = np.diag(np.concatenate([[1], *(np.linalg.norm(coding.columns, axis=1) for coding in own)]))
         self.starts = np.cumsum([0, 1, *(len(coding.columns) for coding in own)])[:-1]
-        self.log_odds = logit(bins.totals.events / bins.totals.n)
+        self.log_odds = logit(bins._totals.events / bins._totals.n)
 
     def parted(self, at: Array) -> dict[str, Array]:
         return dict(zip(self.codings, np.split(at, self.starts[1:])[1:], strict=True))

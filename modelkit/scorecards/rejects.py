@@ -62,17 +62,17 @@ def infer_rejects(
     require_positive("uplift", uplift := UPLIFTS[method] if uplift is None else uplift)
     if cutoff is not None:
         require_score("cutoff", cutoff, card)
-    if card.inferred:
+    if card._inferred:
         raise ModelkitError("This card already includes inferred rejects. Start from the card of the accepts.")
     accepts, (frame, weights) = (
-        card.bins.training_rows().whole(),
-        _weighted(as_frame(rejects), card.bins.target.weights),
+        card.bins._training_rows().whole(),
+        _weighted(as_frame(rejects), card.bins._target.weights),
     )
     values = _values(card, frame)
     bins, left_out = _recorded(card, values)
     # Points for a value that rejects lack only because they were rejected must not decide their outcomes.
     unusable = [each.variable for each in left_out if each.variable in card.variables]
-    judge = build_card(card.formula, bins, card.recipe) if unusable else card
+    judge = build_card(card.formula, bins, card._options) if unusable else card
     judge._table.report_unseen(values)
     scores = judge._table.score_values(values).score
     shares = (
@@ -81,7 +81,7 @@ def infer_rejects(
         else np.minimum(uplift * _bad_rates(judge, scores, method, bands), 1)
     )
     # The accepts' bads may be oversampled, and the rejects' must be on the same footing.
-    bads, goods = weight * weights * shares * np.exp(-card.recipe.correction), weight * weights * (1 - shares)
+    bads, goods = weight * weights * shares * np.exp(-card._options.correction), weight * weights * (1 - shares)
     how = {"hard": f"a hard cut-off at {cutoff}", "fuzzy": "fuzzy augmentation", "parcelling": "parcelling"}[method]
     rate = shares @ weights / weights.sum()
     note = (
@@ -92,17 +92,17 @@ def infer_rejects(
         "try other methods and uplifts to see how much depends on it."
     )
     notes = [note, *[f"They were scored by a card of the accepts without {listing(unusable)}."] * bool(unusable)]
-    if rate < (usual := expit(logit(bins.totals.events / bins.totals.n) + card.recipe.correction)):
+    if rate < (usual := expit(logit(bins._totals.events / bins._totals.n) + card._options.correction)):
         notes.append(
             f"The rejects come out safer than the accepts: {percent(rate)} bad against {percent(usual)}. The card "
             "may lack what they were declined for. Raise uplift=, or for a hard cut-off, cutoff=."
         )
         warn(notes[-1])
     rows = _together(bins, accepts, frame, values, bads, goods)
-    left_out += [each for each in card.omissions if each.variable not in card.bins.candidates]
-    new = build_card(card.formula, replace(rebinned(bins, rows), row_notes=()), card.recipe, left_out, notes)
-    new = new.with_reasons(baseline=card.baseline, cutoff=card.cutoff, wording=_wording(card, new))
-    return replace(new, inferred=_changes(card, new, [(accepts.values, accepts.w), (values, weights)]))
+    left_out += [each for each in card._omissions if each.variable not in card.bins._candidates]
+    new = build_card(card.formula, replace(rebinned(bins, rows), _row_notes=()), card._options, left_out, notes)
+    new = new.with_reasons(baseline=card._baseline, cutoff=card._cutoff, wording=_wording(card, new))
+    return replace(new, _inferred=_changes(card, new, [(accepts.values, accepts.w), (values, weights)]))
 
 
 def _weighted(frame: pd.DataFrame, name: str | None) -> tuple[pd.DataFrame, Array]:
@@ -120,31 +120,31 @@ def _values(card: Scorecard, frame: pd.DataFrame) -> dict[str, Values]:
     """A candidate that the card does not use need not be among the rejects' columns."""
     columns = ColumnNames(frame.columns)
     absent = [name for name in card.bins.variables if name not in card.variables and not columns.matches(name)]
-    return read_values(card.bins.binnings, frame.assign(**dict.fromkeys(absent, np.nan)))
+    return read_values(card.bins._binnings, frame.assign(**dict.fromkeys(absent, np.nan)))
 
 
 def _recorded(card: Scorecard, values: Mapping[str, Values]) -> tuple[Bins, list[LeftOut]]:
     """Leave out variables that are missing because of the rejection: their missing bin would just mean "rejected"."""
-    candidates, left_out = dict(card.bins.candidates), []
+    candidates, left_out = dict(card.bins._candidates), []
     for name, column in values.items():
-        cells = candidates[name].cells
+        cells = candidates[name].prebins
         assert cells is not None
         share = np.mean(column.codes < 0 if isinstance(column, Coded) else np.isnan(column))
         usual = cells.count[cells.missing_bin] / cells.count.sum()
-        if share - usual > UNRECORDED and name not in card.recipe.keep:
+        if share - usual > UNRECORDED and name not in card._options.keep:
             reason = f"It is missing for {percent(float(share))} of rejects but {percent(usual)} of accepts"
             left_out.append(LeftOut(name, "not recorded", f"{reason}, so it would only mark the rejects."))
             del candidates[name]
     if not any(each.binning for each in candidates.values()):
         raise DataError("The rejects are mostly missing in every variable, so nothing can be inferred from them.")
-    return replace(card.bins, candidates=candidates), left_out
+    return replace(card.bins, _candidates=candidates), left_out
 
 
 def _bad_rates(card: Scorecard, scores: Array, method: str, bands: int) -> Array:
     if method == "fuzzy":
         return expit(card.scaling.log_odds(scores))
-    band = card.distribution.banded(card.distribution.band_starts(bands))
-    bads = band["events"] * np.exp(card.recipe.correction)
+    band = card._distribution.banded(card._distribution.band_starts(bands))
+    bads = band["events"] * np.exp(card._options.correction)
     return (bads / (bads + band["count"] - band["events"]))[np.searchsorted(band["lower"][1:], scores, "right")]
 
 
@@ -173,7 +173,7 @@ def _appended(first: Values, second: Values) -> Values:
 def _wording(old: Scorecard, new: Scorecard) -> dict[str, dict[str, str]]:
     """The old texts, for the bins that still exist; the commonest one for the others."""
     wording = {}
-    for each in (each for each in old.characteristics if each.name in new.variables):
+    for each in (each for each in old._characteristics if each.name in new.variables):
         labels = {one.label for one in new.bins[each.name].bins}
         own = {
             one.label: text for one, text in zip(each.binning.bins, each.reasons, strict=True) if one.label in labels
@@ -188,7 +188,7 @@ def _changes(
     names = list(dict.fromkeys([*old.variables, *new.variables]))
     figures = np.full((len(names), 3, 2), np.nan)
     for side, card in enumerate((old, new)):
-        for each in card.characteristics:
+        for each in card._characteristics:
             means = [np.average(each.binning.per_row(each.table, own[each.name]), weights=w) for own, w in groups]
             figures[names.index(each.name), :, side] = *means, np.ptp(each.span)
     rows = zip([*names, "score"], [*figures, np.nansum(figures, axis=0)], strict=True)

@@ -31,7 +31,7 @@ UNSEEN_RULES = {
 USUAL_REASONS = 4
 
 
-class Scores(NamedTuple):
+class ScoredRows(NamedTuple):
     score: Array
     unseen: Array
     ranks: Array
@@ -65,12 +65,12 @@ class PointsTable:
                     'Python. Convert the column to text with .astype("str"), build the card again, and score that text.'
                 )
 
-    def score_values(self, values: Mapping[str, Values], reasons: int = 0) -> Scores:
+    def score_values(self, values: Mapping[str, Values], reasons: int = 0) -> ScoredRows:
         """Scores, with no warning on unseen values. A row that the card refuses has NaN."""
         columns = [values[each.name] for each in self.characteristics]
         length = len(columns[0])
         ranks = np.full((reasons, length), len(self.reason_texts) - 1, dtype=np.int32)
-        scores = Scores(np.empty(length), np.zeros(length, dtype=bool), ranks)
+        scores = ScoredRows(np.empty(length), np.zeros(length, dtype=bool), ranks)
 
         def fill(span: slice) -> None:
             located = locate_bins(self.characteristics, [column[span] for column in columns])
@@ -100,7 +100,7 @@ class PointsTable:
             self.report_unseen(values)
         return self.as_frame(scores, frame.index)
 
-    def as_frame(self, scores: Scores, index: pd.Index) -> pd.DataFrame:
+    def as_frame(self, scores: ScoredRows, index: pd.Index) -> pd.DataFrame:
         score, unseen, ranks = scores
         whole = self.scaling.decimals == 0 and not (self.unseen == "error" and unseen.any())
         texts = pd.array(self.reason_texts, dtype="str")

@@ -16,7 +16,7 @@ from modelkit.data.sources.source import Derived
 from modelkit.diagnostics.collinearity import vif_table
 from modelkit.formulas.tokens import as_code
 from modelkit.models.families.logit import LogisticFit, logit
-from modelkit.scorecards.card import Coefficient, LeftOut, Recipe
+from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut
 from modelkit.scorecards.penalized import Coding, PenalizedLogit
 from modelkit.selection.search import select
 
@@ -45,9 +45,9 @@ class WoeColumns:
     """The training rows as WOE, under the user's names."""
 
     def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
-        rows, outcomes = bins.training_rows(), bins.target.outcomes
+        rows, outcomes = bins._training_rows(), bins._target.outcomes
         self.response, self.event = outcomes.name, outcomes.event
-        self.weights = weights = (bins.target.weights or "(weight)") if rows.weighted else None
+        self.weights = weights = (bins._target.weights or "(weight)") if rows.weighted else None
         self.binnings = by_name = {each.name: each for each in binnings}
 
         def table(columns: dict[str, Array], y: Array, w: Array | None, index: pd.Index) -> pd.DataFrame:
@@ -78,12 +78,12 @@ class WoeColumns:
         return f"{as_code(self.response)} ~ {' + '.join(map(as_code, names)) or '1'}"
 
 
-def fit_woe(bins: Bins, binnings: Sequence[Binning], recipe: Recipe) -> Fitted:
+def fit_woe(bins: Bins, binnings: Sequence[Binning], recipe: CardOptions) -> Fitted:
     """Search, drop the variable whose sign is most clearly wrong, and search again until none is."""
     forced, left_out = _separating(binnings, recipe)
     if len(binnings) > MANY_VARIABLES:
         left_out += _held_at_zero(bins, _without(binnings, left_out), [*forced, *recipe.keep])
-    rarer = min(bins.totals.events, bins.totals.n - bins.totals.events)
+    rarer = min(bins._totals.events, bins._totals.n - bins._totals.events)
     binnings = _without(binnings, left_out)
     columns, names = WoeColumns(bins, binnings), [each.name for each in binnings]
     method = "backward" if recipe.max_terms is None and rarer >= EVENTS_PER_VARIABLE * len(names) else "stepwise"
@@ -125,7 +125,7 @@ def _held_at_zero(bins: Bins, binnings: Sequence[Binning], exempt: Sequence[str]
     return [LeftOut(name, "wrong sign", WRONG_SIGN) for name in held]
 
 
-def _searched(columns: WoeColumns, pool: list[str], forced: list[str], method: str, recipe: Recipe) -> LogisticFit:
+def _searched(columns: WoeColumns, pool: list[str], forced: list[str], method: str, recipe: CardOptions) -> LogisticFit:
     chosen: Sequence[str] = ()
     if pool:
         found = select(
@@ -148,7 +148,7 @@ def _searched(columns: WoeColumns, pool: list[str], forced: list[str], method: s
     return logit(formula, columns.frame, event=columns.event, weights=columns.weights, firth=bool(forced))
 
 
-def _separating(binnings: Sequence[Binning], recipe: Recipe) -> tuple[list[str], list[LeftOut]]:
+def _separating(binnings: Sequence[Binning], recipe: CardOptions) -> tuple[list[str], list[LeftOut]]:
     """Variables with at most one bin of mixed outcomes have no finite estimate: those to force in, and the others."""
     deviances = {
         each.name: 2 * likelihood_gain(each.count, each.events, each.totals).sum()
@@ -164,7 +164,7 @@ def _separating(binnings: Sequence[Binning], recipe: Recipe) -> tuple[list[str],
     return forced, [_no_room(name, recipe) if name in earned else LeftOut(name, "few rows", reason) for name in others]
 
 
-def _not_chosen(columns: WoeColumns, name: str, chosen: list[str], recipe: Recipe) -> LeftOut:
+def _not_chosen(columns: WoeColumns, name: str, chosen: list[str], recipe: CardOptions) -> LeftOut:
     if twins := [other for other in chosen if columns.are_equal(other, name)]:
         return LeftOut(name, "duplicate", f"Its bins hold the same rows as those of {twins[0]}.")
     if len(chosen) == recipe.max_terms:
@@ -174,12 +174,12 @@ def _not_chosen(columns: WoeColumns, name: str, chosen: list[str], recipe: Recip
     )
 
 
-def _no_room(name: str, recipe: Recipe) -> LeftOut:
+def _no_room(name: str, recipe: CardOptions) -> LeftOut:
     forced = f", where keep= gives {len(recipe.keep)} to {listing(recipe.keep)}" if recipe.keep else ""
     return LeftOut(name, "max_terms", f"It won no place under max_terms={recipe.max_terms}{forced}.")
 
 
-def _notes(method: str, recipe: Recipe, forced: list[str]) -> list[str]:
+def _notes(method: str, recipe: CardOptions, forced: list[str]) -> list[str]:
     notes = [
         f"{'Any variables beyond keep=' if recipe.keep else 'The variables'} were chosen by {method} selection on "
         f"{CRITERIA[recipe.criterion]}. "

@@ -133,7 +133,7 @@ class ScorecardClassifier(ClassifierMixin, _Binning):
         if self._card is None:
             return np.tile(self.class_prior_, (len(frame), 1))
         bad = self._card.predict(frame).to_numpy()
-        is_event = [plain_level(label) == self._card.bins.target.outcomes.event for label in self.classes_]
+        is_event = [plain_level(label) == self._card.bins._target.outcomes.event for label in self.classes_]
         return np.where(is_event, bad[:, None], 1 - bad[:, None])
 
     def predict(self, X: Any) -> Array:

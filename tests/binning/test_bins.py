@@ -259,7 +259,7 @@ def test_a_chart_of_weighted_bins_says_so():
 
 
 def test_printing_wide_bins_cross_validates_only_those_shown(monkeypatch):
-    monkeypatch.setattr("modelkit.binning.summaries.MOST_SCREENED", 1)
+    monkeypatch.setattr("modelkit.binning.bins.MOST_SCREENED", 1)
     bins = mk.woe_bins("y ~ x + size", sized())
     assert "strongest 1 of 2" in " ".join(str(bins).split())
     assert list(bins._cv_ivs) == ["size"]

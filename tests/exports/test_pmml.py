@@ -114,7 +114,7 @@ def test_equal_losses_rank_in_the_order_of_the_card(evaluate):
     data = pd.DataFrame(grid, columns=["c", "score", "b", "BAD"])
     card = mk.scorecard("BAD ~ .", data, scaling=mk.Scaling(decimals=1))
     expected = scored(card, data)
-    assert len({each.losses.max() for each in card.characteristics}) == 1
+    assert len({each.losses.max() for each in card._characteristics}) == 1
     found = evaluate(card, data, prefix="new_").filter(like="new_")
     assert_same_scores(found.rename(columns=lambda name: name.removeprefix("new_")), expected)
 

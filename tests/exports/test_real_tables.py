@@ -41,7 +41,7 @@ def table(database):
 def test_a_card_built_from_a_dump_scores_the_original_table_alike(table):
     card = card_of_dump()
     expected = card.score(dumped(), reasons=4)
-    assert all(len(set(each.points)) > 2 for each in card.characteristics)
+    assert all(len(set(each.points)) > 2 for each in card._characteristics)
     assert 0.7 in card.bins["ratio"].edges
     assert not expected["unseen"].any()
     assert_same_scores(table.run(card, reasons=4), expected)
@@ -85,7 +85,7 @@ def test_mysql_reads_a_column_in_another_character_set(database):
 
 def test_a_padded_or_empty_level_that_training_had_keeps_its_points(database):
     card, (inputs, levels) = padded_card(), padded_rows()
-    points = card.characteristics[0]
+    points = card._characteristics[0]
     expected = scored(card, inputs)
     assert expected["score"].tolist() == [points.points[points.binning.rules.listed[level]] for level in levels]
     assert expected["score"].nunique() == len(set(levels))

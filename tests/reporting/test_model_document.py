@@ -28,7 +28,7 @@ def test_a_loaded_card_gives_the_whole_document(tmp_path):
 
     first, loaded = document(live), document(mk.load(mk.save(live, tmp_path / "card.json")))
     assert chapters(loaded) == ["Purpose", *CARD, *CHECKS, "Segments", "Cut-offs", *END]
-    for words in ["Policy 12", "of high severity", *live.left_out()["reason"], live.bins.fingerprint]:
+    for words in ["Policy 12", "of high severity", *live.left_out()["reason"], live.bins._fingerprint]:
         assert words in html.unescape(loaded.html)
     # Only the fingerprint of the rows themselves is lost.
     added = set(first.html.splitlines()) - set(loaded.html.splitlines())
@@ -75,7 +75,7 @@ def test_weight_totals_are_not_called_rows():
 def test_fingerprints_follow_the_data_but_not_its_order():
     def prints(rows):
         card = mk.scorecard(FORMULA, rows)
-        return card.bins.fingerprint, fingerprints.rows_fingerprint(card.bins.rows.whole())
+        return card.bins._fingerprint, fingerprints.rows_fingerprint(card.bins.rows.whole())
 
     rows = book()
     counts, values = prints(rows)

@@ -44,7 +44,7 @@ def test_the_change_is_shown_and_reasons_are_kept(card):
     np.testing.assert_allclose(total.iloc[1:5].astype(float), expected)
     assert total["rejects_after"] < total["rejects_before"]
     assert "What the inference changed" in repr(new)
-    assert new.baseline == "max"
+    assert new._baseline == "max"
     assert set(new.tidy().query("variable == 'age'")["reason"]) == {"Too young"}
     with pytest.raises(mk.ModelkitError, match="inferred outcomes"):
         mk.cross_validate(new)

@@ -175,16 +175,16 @@ def test_training_figures_equal_those_of_the_scores():
     assert row["ks"] == pytest.approx(ks_2samp(good, bad).statistic)
     expected = ScoreCounts.of(scores.to_numpy(float), DATA["y"].to_numpy(float))
     for field in ("scores", "rows", "events"):
-        np.testing.assert_array_equal(getattr(card.distribution, field), getattr(expected, field))
+        np.testing.assert_array_equal(getattr(card._distribution, field), getattr(expected, field))
 
 
 def test_equal_scores_rank_nobody():
     card = mk.scorecard("y ~ x", from_counts((1, 90, 10), (2, 60, 40)))
     flat = [Characteristic(card.bins["x"], (5.0,) * 3, 5.0, ("x",) * 3)]
-    rows = card.bins.target.rows([card.bins["x"]], {"x": [1, 2, 1, 2], "y": [0, 0, 1, 1]})
+    rows = card.bins._target.rows([card.bins["x"]], {"x": [1, 2, 1, 2], "y": [0, 0, 1, 1]})
     tied = replace(card, distribution=score_distribution(flat, rows, card.scaling))
     assert tied.glance()[["auc", "ks"]].iloc[0].tolist() == [0.5, 0]
-    assert tied.distribution.band_starts(4).tolist() == [0]
+    assert tied._distribution.band_starts(4).tolist() == [0]
 
 
 @pytest.mark.parametrize("baseline", ["mean", "cutoff", "max"])
@@ -207,7 +207,7 @@ def test_reasons_rank_real_losses(baseline):
 def test_mean_baseline_is_that_of_the_portfolio():
     card = mk.scorecard("y ~ .", DATA, oversampling=5)
     expected = np.average(card.points(), axis=0, weights=np.where(DATA["y"], 0.2, 1))
-    np.testing.assert_allclose([each.baseline for each in card.characteristics], expected, atol=1e-6)
+    np.testing.assert_allclose([each.baseline for each in card._characteristics], expected, atol=1e-6)
 
 
 def test_own_wording_by_variable_and_by_bin():

@@ -74,7 +74,7 @@ def test_bins_and_an_edit(data, frame):
     same(found.tidy(), expected.tidy(), rtol=1e-12)
     same(found.screening(), expected.screening(), rtol=1e-12)
     assert found.notes == expected.notes
-    assert found.candidates["noise"].cells.edges == expected.candidates["noise"].cells.edges
+    assert found._candidates["noise"].prebins.edges == expected._candidates["noise"].prebins.edges
 
 
 def test_scorecard(data, card):

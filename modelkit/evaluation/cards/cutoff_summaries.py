@@ -39,7 +39,7 @@ def aim_sentence(found: "Cutoffs") -> str:
 
 def _heading(found: "Cutoffs") -> str:
     if isinstance(found.model, Scorecard):
-        return found.model.bins.target.heading
+        return found.model.bins._target.heading
     return "Rows" if found.model.weights is None else "Weighted rows"
 
 

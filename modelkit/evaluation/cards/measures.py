@@ -57,7 +57,7 @@ def measures(card: Scorecard, tally: Tally, *, own_rows: bool = False) -> dict[s
     found |= {"gini_low": 2 * found["auc_low"] - 1, "gini_high": 2 * found["auc_high"] - 1}
     found["ks"], found["ks_low"], found["ks_high"] = ks_with_limits(counts, critical_value(0.95))
     if not own_rows:
-        trained = card.distribution
+        trained = card._distribution
         change = auc - (1 - auc_with_error(trained)[0])
         found["auc_change"] = change
         if error > 0:

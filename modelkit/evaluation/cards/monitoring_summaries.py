@@ -16,7 +16,7 @@ def stability_table(watched: "Monitoring") -> Table:
     table = watched.periods()
     columns = [
         Column(watched.by or "Period", table["period"]),
-        Column(watched.card.bins.target.heading, table["n"], fmt.weights),
+        Column(watched.card.bins._target.heading, table["n"], fmt.weights),
         Column("Mean score", table["mean_score"], fmt.decimals(1)),
         Column("Change", table["points"], fmt.decimals(1)),
         Column("PSI", table["psi"], THREE),
@@ -64,7 +64,7 @@ def performance_tables(watched: "Monitoring") -> list[Table]:
 def monitoring_facts(watched: "Monitoring") -> Facts:
     row = watched.glance().iloc[0]
     facts = {
-        watched.card.bins.target.heading: fmt.short(row.n),
+        watched.card.bins._target.heading: fmt.short(row.n),
         f"Groups by {watched.by}": str(row.n_periods) * (watched.by is not None),
         "Score PSI": fmt.fixed(row.psi, 3),
         "Change in points": fmt.fixed(row.points, 1),

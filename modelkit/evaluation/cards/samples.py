@@ -96,13 +96,13 @@ def _noted(card: Scorecard, counts: _Counts, weighted_by: str | None, column: st
     if counts.unseen.rows:
         notes.append(card._table.unseen_note(counts.unseen, strict=strict))
     if column is not None:
-        notes += card.bins.target.weight_notes(counts.used, counts.whole.by_score.sum())
+        notes += card.bins._target.weight_notes(counts.used, counts.whole.by_score.sum())
     return Counted(counts.whole, counts.parts, tuple(notes), dropped / counts.rows)
 
 
 def count_table(card: Scorecard, data: Data, by: str | None, every: str | None, *, strict: bool) -> Counted:
     """`count_rows` for the user's table, or in one pass for a source."""
-    table, target = as_source(data) or as_frame(data), card.bins.target
+    table, target = as_source(data) or as_frame(data), card.bins._target
     columns = ColumnNames(table.columns)
     try:
         response = list(target.response.matched(columns).columns)
@@ -160,7 +160,7 @@ def count_sample(card: Scorecard, data: Data, *, by: str | None = None, oversamp
     """The rows of `data` whose outcome is known; or else the training rows."""
     if data is None:
         return _training(card, by)
-    outcomes = card.bins.target.outcomes
+    outcomes = card.bins._target.outcomes
     counts = count_table(card, data, by, None, strict=True)
     whole = counts.whole
     if not (whole.known.events.any() and whole.known.others.any()):
@@ -175,8 +175,8 @@ def as_sampled(card: Scorecard, counts: Counted, oversampled: bool) -> Counted:
     if all(map(np.allclose, whole.by_bin, development(card).by_bin)):
         oversampled, notes = True, (OWN_ROWS, *notes)
     if oversampled:
-        whole = replace(whole, correction=card.recipe.correction)
-        parts = {name: replace(own, correction=card.recipe.correction) for name, own in parts.items()}
+        whole = replace(whole, correction=card._options.correction)
+        parts = {name: replace(own, correction=card._options.correction) for name, own in parts.items()}
     elif len(whole.known.rows) and (doubt := _looks_oversampled(card, whole)):
         warn(doubt)
         notes = (*notes, doubt)
@@ -188,20 +188,20 @@ def _training(card: Scorecard, by: str | None) -> Counted:
         return Counted(development(card), {}, (OWN_ROWS,))
     if by is None and (card.bins.rows is None or not card.bins.rows.batches.in_memory):
         return Counted(development(card), {}, (OWN_ROWS, "Their scores are kept only to a hundredth of the PDO."))
-    if not card.bins.training_rows().batches.in_memory:
+    if not card.bins._training_rows().batches.in_memory:
         raise DataError("The card's own rows were read in batches. To use by=, pass the data.")
-    rows = card.bins.training_rows().whole()
+    rows = card.bins._training_rows().whole()
     if isinstance(by, str) and not ColumnNames(rows.frame.columns).matches(by):
         raise DataError(f"The card's own rows have no column {quoted(by)}. To use by=, pass the data.")
     whole, parts = tallied(card, rows, None if by is None else groups_of(rows.frame, by))
-    correction = card.recipe.correction
+    correction = card._options.correction
     parts = {name: replace(own, correction=correction) for name, own in parts.items()}
     return Counted(replace(whole, correction=correction), parts, (OWN_ROWS,))
 
 
 def _looks_oversampled(card: Scorecard, tally: Tally) -> str:
-    rate, sampled = tally.known.events.sum() / tally.known.rows.sum(), card.bins.totals.events / card.bins.totals.n
-    if abs(logit(rate) - logit(sampled)) >= abs(logit(rate) - logit(sampled) - card.recipe.correction):
+    rate, sampled = tally.known.events.sum() / tally.known.rows.sum(), card.bins._totals.events / card.bins._totals.n
+    if abs(logit(rate) - logit(sampled)) >= abs(logit(rate) - logit(sampled) - card._options.correction):
         return ""
     return (
         f"The bad rate of these rows, {percent(rate)}, is nearer that of the training sample than that of the "

@@ -52,7 +52,7 @@ class Baseline:
         self.by_bin = [own @ trained.portfolio for own in trained.by_bin]
         self.band_labels = [*(each.label for each in ranges(self.edges)), "No score"]
         self.labels = [[one.label for one in each.bins] for each in card._table.binnings]
-        self.means = [_mean(each.table, own) for each, own in zip(card.characteristics, self.by_bin, strict=True)]
+        self.means = [_mean(each.table, own) for each, own in zip(card._characteristics, self.by_bin, strict=True)]
 
     def shifts(self, tally: Tally, periods: int = 1) -> list[Shift]:
         """The score first, then each variable, for one of so many `periods`."""
@@ -66,7 +66,7 @@ class Baseline:
                 SCORE, self.band_labels[:size], self.by_band[:size], by_band[:size], moved, np.nan, tally.unseen, tests
             )
         ]
-        for i, each in enumerate(self.card.characteristics):
+        for i, each in enumerate(self.card._characteristics):
             expected, actual = self.by_bin[i], tally.by_bin[i] @ weights
             own = each.binning.bins[each.binning.missing_bin].role == "missing"
             merged = np.nan if tally.missing is None else tally.missing[i] @ weights

@@ -42,7 +42,7 @@ def samples_table(checked: "CardValidation") -> Table:
     table = checked.samples()
     columns = [
         Column("Sample", table["sample"]),
-        Column(checked.card.bins.target.heading, table["n"], fmt.weights),
+        Column(checked.card.bins._target.heading, table["n"], fmt.weights),
         Column("Bads", table["events"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
@@ -62,7 +62,7 @@ def bands_table(checked: "CardValidation", sample: str) -> Table:
     table = checked.tidy(sample)
     columns = [
         Column("Scores", band_labels(table)),
-        Column(checked.card.bins.target.heading, table["count"], fmt.weights),
+        Column(checked.card.bins._target.heading, table["count"], fmt.weights),
         Column("Bads", table["events"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
@@ -113,7 +113,7 @@ def segments_table(checked: "CardValidation", sample: str) -> Table:
     table = checked.segments(sample)
     columns = [
         Column(str(checked.by), table["segment"]),
-        Column(checked.card.bins.target.heading, table["n"], fmt.weights),
+        Column(checked.card.bins._target.heading, table["n"], fmt.weights),
         Column("Bad rate", table["event_rate"], fmt.percents),
         Column("Predicted", table["predicted"], fmt.percents),
         Column("AUC", table["auc"], THREE),

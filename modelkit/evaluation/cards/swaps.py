@@ -32,7 +32,7 @@ def swap_sets(
         raise ModelkitError("Swap sets need rows that both cards can score. Pass the data.")
     if other_cutoff is not None:
         require_score("against_cutoff", other_cutoff, other)
-    frame, target = as_frame(data), card.bins.target
+    frame, target = as_frame(data), card.bins._target
     scores = card._table.score_values(read_values(card._table.binnings, frame)).score
     decisions = Coded((scores.round(9) >= cutoff).astype(np.int8), (False, True))
     whole, parts, notes, _ = count_rows(other, frame, target.observed(frame), decisions, target.weights, strict=True)

@@ -110,13 +110,13 @@ def _sorted(blocks: list[tuple[Array, Array | None]]) -> tuple[Array, Array]:
 
 def _ticks_per_point(card: Scorecard) -> float:
     """Scores are counted as whole ticks, so sums of unrounded points that differ by rounding alone tie."""
-    reach = sum(max(map(abs, each.span)) for each in card.characteristics) + 1
+    reach = sum(max(map(abs, each.span)) for each in card._characteristics) + 1
     decimals = 9 if card.scaling.decimals is None else card.scaling.decimals
     return 10.0 ** min(decimals, int(np.log10(NO_SCORE / reach)))
 
 
 def _count(card: Scorecard, n_groups: int, block: RawBlock) -> _Sums:
-    table, width = card.characteristics, n_groups << GROUP_BIT
+    table, width = card._characteristics, n_groups << GROUP_BIT
     places = locate_bins(table, [block.values[each.name] for each in table])
     groups = np.asarray(block.values.get(GROUP, 0), dtype=np.int64)
     keys = (groups << GROUP_BIT) + np.fmin(block.y, UNKNOWN).astype(np.int64)
@@ -153,6 +153,6 @@ def development(card: Scorecard) -> Tally:
     def table(rows: Array, bads: Array) -> Array:
         return np.column_stack([rows - bads, bads, np.zeros(len(rows))])
 
-    scores = card.distribution
+    scores = card._distribution
     by_bin = tuple(table(each.count, each.events) for each in card._table.binnings)
-    return Tally(scores.scores, table(scores.rows, scores.events), by_bin, 0.0, card.recipe.correction)
+    return Tally(scores.scores, table(scores.rows, scores.events), by_bin, 0.0, card._options.correction)

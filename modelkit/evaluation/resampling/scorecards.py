@@ -22,28 +22,28 @@ class Scoring(Procedure):
     measures = OF_LOG_ODDS
 
     def __init__(self, card: Scorecard) -> None:
-        if card.inferred:
+        if card._inferred:
             raise ModelkitError(
                 "This card's rejects have inferred outcomes, which cannot judge it. Resample the card of the accepts."
             )
         self.model, self.formula, self.candidates = card, card.formula, card.bins.variables
-        self._rows = rows = card.bins.training_rows().whole()
+        self._rows = rows = card.bins._training_rows().whole()
         self.observations = Observations(
-            rows.frame, rows.y, classes=True, weight_column=card.bins.target.weights, frequencies=True
+            rows.frame, rows.y, classes=True, weight_column=card.bins._target.weights, frequencies=True
         )
         self.notes = ["The manual edits were repeated as logged, and whoever made them saw all the rows."] * bool(
-            card.bins.edits
+            card.bins._edits
         ) + ["Probabilities here are the sample's, before the correction for oversampling."] * bool(
-            card.recipe.correction
+            card._options.correction
         )
 
     def refit(self, draw: Draw) -> Scorecard:
         card = self.model
-        return build_card(card.formula, rebinned(card.bins, self._rows.at(*draw)), card.recipe)
+        return build_card(card.formula, rebinned(card.bins, self._rows.at(*draw)), card._options)
 
     def score(self, model: Scorecard, draw: Draw) -> Array:
         scores = model._table.score_values({name: self._rows.values[name][draw.at] for name in model.variables}).score
-        return np.asarray(model.scaling.log_odds(scores) - model.recipe.correction)
+        return np.asarray(model.scaling.log_odds(scores) - model._options.correction)
 
     def as_response(self, scores: Array) -> Array:
         return expit(scores)

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from modelkit.binning.bins import Bins, Candidate, Figures
+from modelkit.binning.bins import Bins
 from modelkit.binning.edits import Edit
-from modelkit.binning.screening import Flag
-from modelkit.binning.search import Limits
+from modelkit.binning.options import BinOptions
+from modelkit.binning.screening import Candidate, Flag, ScreeningRow
 from modelkit.binning.table import Bin, Binning
 from modelkit.binning.target import Target
 from modelkit.binning.woe import Totals
@@ -26,7 +26,7 @@ from modelkit.persistence.conversion.formulas import (
 from modelkit.persistence.conversion.regressions import load_outcomes, save_outcomes
 from modelkit.persistence.schema import scorecards as schema
 from modelkit.persistence.schema.values import Part, read_values, write_values
-from modelkit.scorecards.card import Change, Coefficient, LeftOut, Recipe, Scorecard
+from modelkit.scorecards.card import CardOptions, Change, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.scaling import Scaling
 
@@ -74,34 +74,34 @@ def _load_bin(saved: schema.SavedBin) -> Bin:
 
 
 def _save_candidate(name: str, candidate: Candidate) -> schema.SavedCandidate:
-    limits: Any = candidate.limits
-    flag, figures = candidate.unfit, candidate.saved_figures
+    options: Any = candidate.options
+    flag, figures = candidate.column_flag, candidate.saved_screening
     return schema.SavedCandidate(
         name=name,
         options=schema.SavedBinOptions(
-            special=write_values(limits.special),
-            trend=limits.trend,
-            max_bins=limits.max_bins,
-            min_bins=limits.min_bins,
-            min_share=limits.min_share,
-            min_events=limits.min_events,
-            candidates=limits.candidates,
-            objective=limits.objective,
+            special=write_values(options.special),
+            trend=options.trend,
+            max_bins=options.max_bins,
+            min_bins=options.min_bins,
+            min_share=options.min_share,
+            min_events=options.min_events,
+            candidates=options.candidates,
+            objective=options.objective,
         ),
         flag=flag and schema.SavedFlag(name=flag.word, reason=flag.reason, excludes=flag.excludes),
         screening=None if figures is None else _save_row(schema.SavedScreening, figures),
-        prebins=candidate.cells and _save_binning(candidate.cells),
+        prebins=candidate.prebins and _save_binning(candidate.prebins),
     )
 
 
 def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning | None) -> Candidate:
     flag = saved.flag
     return Candidate(
-        limits=Limits(**asdict(saved.options) | {"special": read_values(saved.options.special)}),
-        cells=saved.prebins and _load_binning(saved.prebins),
+        options=BinOptions(**asdict(saved.options) | {"special": read_values(saved.options.special)}),
+        prebins=saved.prebins and _load_binning(saved.prebins),
         binning=binning and _load_binning(binning),
-        unfit=flag and Flag(flag.name, flag.reason, flag.excludes),
-        saved_figures=saved.screening and _load_row(Figures, saved.screening),
+        column_flag=flag and Flag(flag.name, flag.reason, flag.excludes),
+        saved_screening=saved.screening and _load_row(ScreeningRow, saved.screening),
     )
 
 
@@ -123,16 +123,16 @@ def _save_edit(edit: Any) -> schema.SavedEdit:
 def _save_bins_training(bins: Bins) -> schema.BinsTraining:
     return schema.BinsTraining(
         formula=bins.formula,
-        response=save_expression(bins.target.response),
-        classes=save_outcomes(bins.target.outcomes),
-        weights=bins.target.weights,
-        n=bins.totals.n,
-        events=bins.totals.events,
+        response=save_expression(bins._target.response),
+        classes=save_outcomes(bins._target.outcomes),
+        weights=bins._target.weights,
+        n=bins._totals.n,
+        events=bins._totals.events,
         smoothing=bins.smoothing,
-        candidates=tuple(_save_candidate(name, each) for name, each in bins.candidates.items()),
-        edits=tuple(map(_save_edit, bins.edits)),
-        fingerprint=bins.saved_fingerprint,
-        notes=save_notes(bins.row_notes),
+        candidates=tuple(_save_candidate(name, each) for name, each in bins._candidates.items()),
+        edits=tuple(map(_save_edit, bins._edits)),
+        fingerprint=bins._saved_fingerprint,
+        notes=save_notes(bins._row_notes),
     )
 
 
@@ -140,19 +140,19 @@ def _load_bins(binnings: tuple[schema.SavedBinning, ...], saved: schema.BinsTrai
     by_name = {each.name: each for each in binnings}
     return Bins(
         formula=saved.formula,
-        target=Target(load_expression(saved.response, None, {}), load_outcomes(saved.classes), saved.weights),
-        totals=Totals(saved.n, saved.events),
+        _target=Target(load_expression(saved.response, None, {}), load_outcomes(saved.classes), saved.weights),
+        _totals=Totals(saved.n, saved.events),
         smoothing=saved.smoothing,
-        candidates={each.name: _load_candidate(each, by_name.get(each.name)) for each in saved.candidates},
-        edits=tuple(Edit(e.variable, e.action, read_values(e.values), e.why, e.redacted) for e in saved.edits),
-        row_notes=load_notes(saved.notes),
-        saved_fingerprint=saved.fingerprint,
+        _candidates={each.name: _load_candidate(each, by_name.get(each.name)) for each in saved.candidates},
+        _edits=tuple(Edit(e.variable, e.action, read_values(e.values), e.why, e.redacted) for e in saved.edits),
+        _row_notes=load_notes(saved.notes),
+        _saved_fingerprint=saved.fingerprint,
     )
 
 
 def save_bins(bins: Bins) -> schema.BinsFile:
     bins = bins.redacted()
-    model = schema.BinsModel(variables=tuple(map(_save_binning, bins.binnings)))
+    model = schema.BinsModel(variables=tuple(map(_save_binning, bins._binnings)))
     return schema.BinsFile(model=model, training=_save_bins_training(bins))
 
 
@@ -180,25 +180,25 @@ def _load_characteristic(saved: schema.SavedCharacteristic) -> Characteristic:
 
 def save_scorecard(card: Any) -> schema.ScorecardFile:
     card = card.redacted()
-    recipe, scaling, scores = card.recipe, card.scaling, card.distribution
+    options, scaling, scores = card._options, card.scaling, card._distribution
     model = schema.ScorecardModel(
-        characteristics=tuple(map(_save_characteristic, card.characteristics)),
+        characteristics=tuple(map(_save_characteristic, card._characteristics)),
         scaling=schema.SavedScaling(
             points=scaling.points, odds=scaling.odds, pdo=scaling.pdo, decimals=scaling.decimals
         ),
-        unseen=recipe.unseen,
+        unseen=options.unseen,
     )
     training = schema.ScorecardTraining(
         formula=card.formula,
         options=schema.SavedCardOptions(
-            method=recipe.method,
-            keep=recipe.keep,
-            max_terms=recipe.max_terms,
-            min_iv=recipe.min_iv,
-            criterion=recipe.criterion,
-            log_odds_correction=recipe.correction,
-            baseline=card.baseline,
-            cutoff=card.cutoff,
+            method=options.method,
+            keep=options.keep,
+            max_terms=options.max_terms,
+            min_iv=options.min_iv,
+            criterion=options.criterion,
+            log_odds_correction=options.correction,
+            baseline=card._baseline,
+            cutoff=card._cutoff,
         ),
         distribution=schema.SavedDistribution(
             scores=scores.scores,
@@ -207,13 +207,15 @@ def save_scorecard(card: Any) -> schema.ScorecardFile:
             good_points=scores.good_points,
             bad_points=scores.bad_points,
         ),
-        bins=tuple(map(_save_binning, card.bins.binnings)),
+        bins=tuple(map(_save_binning, card.bins._binnings)),
         binning=_save_bins_training(card.bins),
-        left_out=tuple(_save_row(schema.SavedLeftOut, row) for row in card.omissions),
-        reject_inference=tuple(_save_row(schema.SavedRejectChange, row) for row in card.inferred),
-        notes=save_notes(card.model_notes),
+        left_out=tuple(_save_row(schema.SavedLeftOut, row) for row in card._omissions),
+        reject_inference=tuple(_save_row(schema.SavedRejectChange, row) for row in card._inferred),
+        notes=save_notes(card._model_notes),
     )
-    inference = schema.ScorecardInference(coefficients=tuple(_save_row(schema.SavedCoefficient, r) for r in card.terms))
+    inference = schema.ScorecardInference(
+        coefficients=tuple(_save_row(schema.SavedCoefficient, r) for r in card._terms)
+    )
     return schema.ScorecardFile(model=model, inference=inference, training=training)
 
 
@@ -221,8 +223,8 @@ def load_scorecard(saved: schema.ScorecardFile, _: Functions) -> Scorecard:
     model, training, options, scores = saved.model, saved.training, saved.training.options, saved.training.distribution
     return Scorecard(
         formula=training.formula,
-        characteristics=tuple(map(_load_characteristic, model.characteristics)),
-        recipe=Recipe(
+        _characteristics=tuple(map(_load_characteristic, model.characteristics)),
+        _options=CardOptions(
             method=options.method,
             scaling=Scaling(**asdict(model.scaling)),
             unseen=model.unseen,
@@ -232,12 +234,12 @@ def load_scorecard(saved: schema.ScorecardFile, _: Functions) -> Scorecard:
             criterion=options.criterion,
             correction=options.log_odds_correction,
         ),
-        distribution=Distribution(scores.scores, scores.counts, scores.events, scores.good_points, scores.bad_points),
+        _distribution=Distribution(scores.scores, scores.counts, scores.events, scores.good_points, scores.bad_points),
         bins=_load_bins(training.bins, training.binning),
-        terms=tuple(_load_row(Coefficient, row) for row in saved.inference.coefficients),
-        omissions=tuple(_load_row(LeftOut, row) for row in training.left_out),
-        model_notes=load_notes(training.notes),
-        baseline=options.baseline,
-        cutoff=options.cutoff,
-        inferred=tuple(_load_row(Change, row) for row in training.reject_inference),
+        _terms=tuple(_load_row(Coefficient, row) for row in saved.inference.coefficients),
+        _omissions=tuple(_load_row(LeftOut, row) for row in training.left_out),
+        _model_notes=load_notes(training.notes),
+        _baseline=options.baseline,
+        _cutoff=options.cutoff,
+        _inferred=tuple(_load_row(Change, row) for row in training.reject_inference),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelkit.binning.summaries import edit_tables, screening_table
+from modelkit.binning.bins import edit_tables, screening_table
 from modelkit.core import formatting as fmt
 from modelkit.core.summary import Column, Table
 from modelkit.core.wording import counted
@@ -27,7 +27,7 @@ KINDS = {"number": "number", "ordered": "ordered levels", "category": "category"
 def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
     """The pieces under each heading."""
     return {
-        "The data": [_data_sentence(card), *card.bins.row_notes, _inputs_table(card)],
+        "The data": [_data_sentence(card), *card.bins._row_notes, _inputs_table(card)],
         "Candidates": [screening_table(card.bins), chart_of(card, "iv"), *left_out_tables(card)],
         "Bins": [chart_of(card, "bins"), *edit_tables(card.bins, card.variables)],
         "The model": [
@@ -35,7 +35,7 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
             card_facts(card),
             *override_notes(card),
             *coefficient_tables(card),
-            *([] if card.terms else ["All bins' points were fitted together, in one penalised logit."]),
+            *([] if card._terms else ["All bins' points were fitted together, in one penalised logit."]),
             *change_tables(card),
         ],
         "Scaling and points": [
@@ -48,9 +48,9 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
 
 
 def _data_sentence(card: Scorecard) -> str:
-    target, (count, events) = card.bins.target, card.bins.totals
+    target, (count, events) = card.bins._target, card.bins._totals
     size = counted(count, target.unit)
-    built = f"The card was built on {size}, rejects included." if card.inferred else f"The card was built on {size}."
+    built = f"The card was built on {size}, rejects included." if card._inferred else f"The card was built on {size}."
     bads = f"there are {fmt.short(events)}, or {fmt.percent(events / count)}"
     return f"{built} A bad is a row with {target.outcomes}: {bads}."
 
@@ -62,8 +62,8 @@ def _inputs_table(card: Scorecard) -> Table:
         Column("Input", card.variables),
         Column("Type", table["kind"].map(KINDS)),
         Column("Missing", table["missing_share"], fmt.percents),
-        Column("Fewest points", [each.span[0] for each in card.characteristics], points_style(card)),
-        Column("Most points", [each.span[1] for each in card.characteristics], points_style(card)),
+        Column("Fewest points", [each.span[0] for each in card._characteristics], points_style(card)),
+        Column("Most points", [each.span[1] for each in card._characteristics], points_style(card)),
     ]
     if any(codes):
         columns.insert(3, Column("Special codes", [", ".join(map(str, special)) for special in codes]))
@@ -71,7 +71,7 @@ def _inputs_table(card: Scorecard) -> Table:
 
 
 def _scaling(card: Scorecard) -> list[Piece]:
-    scaling, scores = card.scaling, card.distribution.scores
+    scaling, scores = card.scaling, card._distribution.scores
     step = scaling.pdo * max(np.ceil(np.ptp(scores) / scaling.pdo / 8), 1)
     steps = np.arange(np.floor((scores[0] - scaling.points) / step), np.ceil((scores[-1] - scaling.points) / step) + 1)
     round_scores = scaling.points + step * steps
@@ -96,12 +96,12 @@ def _odds(odds: float) -> str:
 
 def baseline_name(card: Scorecard) -> str:
     """What an applicant's points are compared with, to find the reasons."""
-    name = BASELINES[card.baseline]
-    return name if card.cutoff is None else f"{name} of {card.cutoff:g}"
+    name = BASELINES[card._baseline]
+    return name if card._cutoff is None else f"{name} of {card._cutoff:g}"
 
 
 def reasons_chapter(card: Scorecard) -> list[Piece]:
-    table = sorted(card.characteristics, key=lambda each: -np.nanmax(each.losses))
+    table = sorted(card._characteristics, key=lambda each: -np.nanmax(each.losses))
     losing = [each.losses > 0 for each in table]
     texts = [dict.fromkeys(np.array(each.reasons)[lost]) for each, lost in zip(table, losing, strict=True)]
     shares = [np.average(lost, weights=each.binning.count) for each, lost in zip(table, losing, strict=True)]
@@ -124,11 +124,11 @@ def reasons_chapter(card: Scorecard) -> list[Piece]:
 def limits_of(card: Scorecard) -> list[str]:
     limitations = [
         "The outcomes of the rejects are assumed, not observed."
-        if card.inferred
+        if card._inferred
         else "The card knows only rows with an outcome, so it has not seen applicants who were declined.",
         "A probability is that of a bad as the training data defines it, over the same time and in like conditions.",
         "Points add up, so the card has no interactions. A number beyond the training range falls in the end bin.",
-        f"A level, or a missing value, that training never had gets {UNSEEN_RULES[card.recipe.unseen]}.",
+        f"A level, or a missing value, that training never had gets {UNSEEN_RULES[card._options.unseen]}.",
     ]
     if (decimals := card.scaling.decimals) is not None:
         precision = counted(decimals, "decimal") if decimals else "whole numbers"

@@ -64,7 +64,7 @@ def validation_headlines(checked: CardValidation) -> list[str]:
     for name in checked.new_samples or [checked.main]:
         row = table.loc[name]
         limits = f" (95% limits {row.auc_low:.3f} to {row.auc_high:.3f})" * bool(row.auc_low < row.auc_high)
-        size = counted(row.n, checked.card.bins.target.unit)
+        size = counted(row.n, checked.card.bins._target.unit)
         lines.append(
             f"In the sample “{name}”, of {size}, the AUC is {row.auc:.3f}{limits} and KS is "
             f"{row.ks:.3f}; {fmt.percent(row.event_rate)} are bad, and the card predicts {fmt.percent(row.predicted)}."
@@ -123,7 +123,7 @@ def monitoring_headline(watched: Monitoring) -> str:
     worst = table.loc[table["psi"].idxmax()]
     moved = shifts["variable"][shifts["shift"].isin(SHIFTED) & (shifts["variable"] != SCORE)].nunique()
     reach = f"is {worst.psi:.3f}" if len(table) == 1 else f"is at most {worst.psi:.3f}, in {worst.period}"
-    size = counted(table["n"].sum(), watched.card.bins.target.unit)
+    size = counted(table["n"].sum(), watched.card.bins._target.unit)
     return (
         f"In the {size} monitored, the PSI of the score {reach}. Of the card's "
         f"{counted(len(watched.card.variables), 'variable')}, {moved or 'none'} shifted."

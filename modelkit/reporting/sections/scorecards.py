@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from modelkit.binning.bins import Bins
-from modelkit.binning.summaries import edit_tables, every_bin, row_facts, screening_table
+from modelkit.binning.bins import Bins, edit_tables, every_bin, row_facts, screening_table
 from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Bullets, Facts
@@ -40,20 +39,20 @@ FIT_METHODS = {"woe": "A logit on WOE columns", "joint": "All bins' points toget
 
 def _binning_method(bins: Bins) -> list[tuple[str, str]]:
     def settings(option: str) -> str:
-        values = dict.fromkeys(getattr(each.limits, option) for each in bins.candidates.values())
+        values = dict.fromkeys(getattr(each.options, option) for each in bins._candidates.values())
         return listing((value if isinstance(value, str) else f"{value:g}" for value in values), last="or")
 
     limits = ", ".join(
         f"{name}={settings(name)}" for name in ("trend", "max_bins", "min_share", "min_events", "objective")
     )
     return [
-        ("Rows used", ". ".join([fmt.short(bins.totals.n), " ".join(bins.row_notes)]).removesuffix(". ")),
-        ("Binning", f"{limits}, smoothing={bins.smoothing:g}; {counted(len(bins.edits), 'manual edit')}."),
+        ("Rows used", ". ".join([fmt.short(bins._totals.n), " ".join(bins._row_notes)]).removesuffix(". ")),
+        ("Binning", f"{limits}, smoothing={bins.smoothing:g}; {counted(len(bins._edits), 'manual edit')}."),
     ]
 
 
 def _selection_method(card: Scorecard) -> str:
-    recipe = card.recipe
+    recipe = card._options
     settings = [f"min_iv={recipe.min_iv:g}"]
     if card.method == "woe":
         settings.append(f"criterion={recipe.criterion}")
@@ -65,7 +64,7 @@ def _selection_method(card: Scorecard) -> str:
 
 def _screening_findings(bins: Bins) -> list[Note]:
     table = bins.screening()
-    excluded = [name for name, each in bins.candidates.items() if each.flag and each.flag.excludes]
+    excluded = [name for name, each in bins._candidates.items() if each.flag and each.flag.excludes]
     top = [(row.variable, row.iv) for row in table[~table["variable"].isin(excluded)][:3].itertuples()]
     findings = [STRONGEST_VARIABLES(variables=top)] if top else []
     if flags := [(row.variable, row.flag) for row in table.itertuples() if row.flag not in ("", "no split")]:
@@ -79,14 +78,14 @@ def bins_section(bins: Bins, others: Sequence[object]) -> Section:
     cards = [
         other
         for other in others
-        if isinstance(other, Scorecard) and other.bins.edits == bins.edits and other.bins.totals == bins.totals
+        if isinstance(other, Scorecard) and other.bins._edits == bins._edits and other.bins._totals == bins._totals
     ]
     pieces: list[Piece] = [Facts(row_facts(bins)), screening_table(bins), chart_of(bins, "iv")]
     if cards:
         # The card's section shows the bins that it uses. Values of its unused variables must stay off the page.
         bins = bins.redacted({name for card in cards for name in card.variables})
     pieces += edit_tables(bins)
-    if bins.shown and not cards:
+    if bins._shown and not cards:
         pieces += [chart_of(bins, "bins"), every_bin(bins)]
     pieces.append(Bullets("Notes", bins.notes))
     return Section("Weight-of-evidence bins", bins.formula, pieces, findings, _binning_method(bins))
@@ -95,11 +94,11 @@ def bins_section(bins: Bins, others: Sequence[object]) -> Section:
 @section_of.register
 def card_section(card: Scorecard, others: Sequence[object]) -> Section:
     row = card.glance().iloc[0]
-    widest = sorted(card.characteristics, key=lambda each: each.span[0] - each.span[1])[:3]
+    widest = sorted(card._characteristics, key=lambda each: each.span[0] - each.span[1])[:3]
     ranges = [(each.name, each.span[1] - each.span[0]) for each in widest]
-    template = CARD_WITH_REJECTS if card.inferred else CARD
+    template = CARD_WITH_REJECTS if card._inferred else CARD
     finding = template(variables=row.n_variables, candidates=row.n_candidates, auc=row.auc, ranges=ranges)
-    edits_shown = any(isinstance(other, Bins) and other.edits == card.bins.edits for other in others)
+    edits_shown = any(isinstance(other, Bins) and other.edits == card.bins._edits for other in others)
     pieces: list[Piece] = [
         card_facts(card),
         *change_tables(card),
