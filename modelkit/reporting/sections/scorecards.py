@@ -98,7 +98,7 @@ def card_section(card: Scorecard, others: Sequence[object]) -> Section:
     ranges = [(each.name, each.span[1] - each.span[0]) for each in widest]
     template = CARD_WITH_REJECTS if card._inferred else CARD
     finding = template(variables=row.n_variables, candidates=row.n_candidates, auc=row.auc, ranges=ranges)
-    edits_shown = any(isinstance(other, Bins) and other.edits == card.bins._edits for other in others)
+    edits_shown = any(isinstance(other, Bins) and other._edits == card.bins._edits for other in others)
     pieces: list[Piece] = [
         card_facts(card),
         *change_tables(card),
