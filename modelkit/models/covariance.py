@@ -1,22 +1,43 @@
-"""The covariance of the estimates: classical, robust or clustered."""
+"""The covariance of the estimates: classical, robust or clustered, and the kind of weights that goes with each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice
-from modelkit.core.wording import counted, listing, quoted
+from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Rows
 from modelkit.formulas.transforms import lump_advice
+from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
 from modelkit.solvers.sandwich import FullLeverage, Scores, cluster_meat, row_meat
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
-FEW_CLUSTERS = 30
+ENOUGH_CLUSTERS = 30
+
+ROBUST = Template("robust_errors", "Standard errors are robust to unequal variance ({kind}).")
+CLUSTERED = Template("clustered_errors", "Standard errors are clustered by {column} ({count:count(cluster)}).")
+FEW_CLUSTERS = Template(
+    "few_clusters",
+    "Standard errors are clustered by {column} ({count:count(cluster)}). "
+    f"With fewer than {ENOUGH_CLUSTERS} clusters they tend to be too small.",
+)
+LEVEL_IN_ONE_ROW = Template(
+    "level_in_one_row",
+    "Some level of {terms:or} lies in a single row, so the robust errors and tests of that term are too small to be "
+    "used. To test it, merge rare levels with lump(g, 20).",
+)
+LEVEL_IN_ONE_CLUSTER = Template(
+    "level_in_one_cluster",
+    "Some level of {terms:or} lies in a single cluster, so the robust errors and tests of that term are too small to "
+    "be used. To test it, merge rare levels with lump(g, 20).",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +50,7 @@ class Covariance:
     cluster: str | None = None
     n_clusters: int = 0
     unsupported: tuple[str, ...] = ()
-    """Terms with a level that lies in one row or cluster, whose residuals then add up to zero and show no error."""
+    """Terms with a level in only one row or cluster. Its residuals add up to zero, so robust errors miss its noise."""
 
     @property
     def robust(self) -> bool:
@@ -51,22 +72,55 @@ class Covariance:
             return np.nan
         return float(values @ lapack.dpotrs(upper, values)[0])
 
-    def notes(self) -> list[str]:
-        unit = "cluster" if self.n_clusters else "row"
-        lone = (
-            f"Some level of {listing(self.unsupported, last='or')} lies in a single {unit}, so the robust errors and "
-            f"tests of that term are too small to be used. To test it, merge {lump_advice()}."
+    def notes(self) -> list[Note]:
+        notes = []
+        if self.n_clusters:
+            template = FEW_CLUSTERS if self.n_clusters < ENOUGH_CLUSTERS else CLUSTERED
+            notes.append(template(column=self.cluster, count=self.n_clusters))
+        elif self.robust:
+            notes.append(ROBUST(kind=self.kind))
+        if self.unsupported:
+            notes.append((LEVEL_IN_ONE_CLUSTER if self.n_clusters else LEVEL_IN_ONE_ROW)(terms=list(self.unsupported)))
+        return notes
+
+
+def weight_options(
+    family: Family,
+    weights: str | None,
+    frequencies: str | None,
+    sampling_weights: str | None,
+    cov: str | None,
+    cluster: str | None,
+) -> tuple[dict[str, Any], str]:
+    """The options of `model_frame`, and the kind of covariance, that the user's keywords ask for together."""
+    named = {"weights=": weights, "frequencies=": frequencies, "sampling_weights=": sampling_weights}
+    given = {keyword: column for keyword, column in named.items() if column is not None}
+    if len(given) > 1:
+        raise ModelkitError(f"{listing(given)} each name the column of weights. Give one of them.")
+    if cov is None:
+        cov = "HC1" if sampling_weights is not None and cluster is None else "classical"
+    kind = _covariance_kind(cov, cluster)
+    if family.estimates_dispersion:
+        return {"weights": weights, "cluster": cluster}, kind
+    if weights is not None and kind != "classical":
+        raise ModelkitError(
+            f"With {'cov=' if cluster is None else 'cluster='}, say what the weights mean. Use "
+            f"frequencies={quoted(weights)} if a weight of 3 stands for three such rows, or "
+            f"sampling_weights={quoted(weights)} if each row is one observation from a weighted sample."
         )
-        return self._kind_notes() + [lone] * bool(self.unsupported)
-
-    def _kind_notes(self) -> list[str]:
-        if self.kind != "cluster":
-            return [f"Standard errors are robust to unequal variance ({self.kind})."] if self.robust else []
-        few = f" With fewer than {FEW_CLUSTERS} clusters they tend to be too small." * (self.n_clusters < FEW_CLUSTERS)
-        return [f"Standard errors are clustered by {self.cluster} ({counted(self.n_clusters, 'cluster')}).{few}"]
+    if sampling_weights is not None and kind == "classical":
+        raise ModelkitError("Classical errors do not apply to sampling weights. Leave cov= out, for robust ones.")
+    keyword, column = next(iter(given.items()), ("weights=", None))
+    return {"weights": column, "keyword": keyword, "frequencies": sampling_weights is None, "cluster": cluster}, kind
 
 
-def covariance_kind(cov: str, cluster: str | None) -> str:
+def with_scaled_weights(family: Family, frame: ModelFrame) -> ModelFrame:
+    """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
+    sampling = frame.sample.weights is not None and not (frame.frequencies or family.estimates_dispersion)
+    return frame.with_mean_weight_one() if sampling else frame
+
+
+def _covariance_kind(cov: str, cluster: str | None) -> str:
     """The kind that the options `cov=` and `cluster=` ask for together."""
     kind = {known.casefold(): known for known in KINDS}.get(str(cov).casefold(), cov)
     require_choice("cov", kind, KINDS)
@@ -78,27 +132,27 @@ def covariance_kind(cov: str, cluster: str | None) -> str:
 
 
 def robust_covariance(
-    kind: str, problem: ModelFrame, rows: Rows, scores: Scores, bread: Array, *, whole: bool = False
+    kind: str, frame: ModelFrame, rows: Rows, scores: Scores, bread: Array, *, by_parameter: bool = False
 ) -> Covariance:
-    """A sandwich covariance from the working `rows`. `whole` scores have a line for each parameter."""
-    n, rank, n_clusters, units = problem.cases, len(bread), 0, None
-    problem.require_spare_rows(n, rank)
-    if problem.cluster is not None:
-        clusters = as_coded(problem.sample.values[problem.cluster])
+    """A sandwich covariance from the working `rows`. The scores may be `by_parameter`: see `Scores`."""
+    n, rank, n_clusters, units = frame.cases, len(bread), 0, None
+    frame.require_spare_rows(n, rank)
+    if frame.cluster is not None:
+        clusters = as_coded(frame.sample.values[frame.cluster])
         units = clusters.codes
         if (n_clusters := len(clusters.levels)) < 2:
-            raise DataError(
-                f"Clustered errors need at least two clusters, but {quoted(problem.cluster)} has one value."
-            )
-        meat = cluster_meat(rows, scores, clusters.codes, dense=whole) * (
+            raise DataError(f"Clustered errors need at least two clusters, but {quoted(frame.cluster)} has one value.")
+        meat = cluster_meat(rows, scores, clusters.codes, dense=by_parameter) * (
             n_clusters / (n_clusters - 1) * (n - 1) / (n - rank)
         )
     else:
         try:
             power = {"HC2": 1, "HC3": 2}.get(kind, 0)
-            meat = row_meat(rows, scores, bread, leverage_power=power, dense=whole, frequencies=problem.frequencies)
+            meat = row_meat(
+                rows, scores, bread, leverage_power=power, dense=by_parameter, frequencies=frame.frequencies
+            )
         except FullLeverage:
-            lone = _lone_terms(problem, None)
+            lone = _lone_terms(frame, None)
             cause = (
                 f"some level of {listing(lone, last='or')} has only one row" if lone else "one row has a leverage of 1"
             )
@@ -107,31 +161,31 @@ def robust_covariance(
                 f"shows no error. Merge {lump_advice()}, or leave that row or its term out."
             ) from None
         meat *= n / (n - rank) if kind == "HC1" else 1
-    return Covariance(kind, bread @ meat @ bread, bread, problem.cluster, n_clusters, _lone_terms(problem, units))
+    return Covariance(kind, bread @ meat @ bread, bread, frame.cluster, n_clusters, _lone_terms(frame, units))
 
 
-def _lone_terms(problem: ModelFrame, clusters: Array | None) -> tuple[str, ...]:
+def _lone_terms(frame: ModelFrame, clusters: Array | None) -> tuple[str, ...]:
     """The terms with a cell that lies within one cluster or, without clusters, one row."""
     factors = {
-        term.name: own
-        for term in problem.design.terms
-        if (own := [factor for each in term.term.factors if (factor := problem.design.factors[each]).levels])
+        term.name: categorical
+        for term in frame.design.terms
+        if (categorical := [factor for each in term.term.factors if (factor := frame.design.factors[each]).levels])
     }
 
     def sizes(batch: ModelFrame) -> tuple[Array, ...]:
         """For each term and cell: its rows, or else 0, 1 or 2 for none, one or several clusters."""
-        found = []
-        for own in factors.values():
-            shape = [len(factor.levels) for factor in own]
-            cells = np.ravel_multi_index([batch.matrix.values[factor] for factor in own], shape)
+        by_term = []
+        for categorical in factors.values():
+            shape = [len(factor.levels) for factor in categorical]
+            cells = np.ravel_multi_index([batch.matrix.values[factor] for factor in categorical], shape)
             repeats = None if batch.repeats is None else np.maximum(batch.repeats, 1)
             counts = np.bincount(cells, repeats, np.prod(shape))
             if clusters is not None:
                 some = np.zeros(len(counts), dtype=clusters.dtype)
                 some[cells] = clusters
                 counts = np.sign(counts) + np.sign(np.bincount(cells, clusters != some[cells], len(counts)))
-            found.append(counts)
-        return tuple(found)
+            by_term.append(counts)
+        return tuple(by_term)
 
-    counted_cells = problem.sum(sizes) if factors else ()
+    counted_cells = frame.sum(sizes) if factors else ()
     return tuple(name for name, counts in zip(factors, counted_cells, strict=True) if (counts == 1).any())

@@ -1,7 +1,7 @@
 """Predictions as one input varies."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,67 +13,65 @@ from modelkit.core.options import require_share
 from modelkit.core.wording import quoted, suggestion
 from modelkit.data.columns import Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
-from modelkit.models.rare_levels import thin_columns
-
-if TYPE_CHECKING:
-    from modelkit.models.fit import Fit
+from modelkit.models.inference import tidy_columns
+from modelkit.models.model import FittedModel
 
 GRID_POINTS = 101
 TYPICAL_FROM_ROWS = 50_000
 
 
-def input_named(fit: "Fit", name: str) -> str:
-    inputs = fit.design.formula.inputs
+def input_named(model: FittedModel, name: str) -> str:
+    inputs = model.design.formula.inputs
     if len(matches := ColumnNames(inputs).matches(str(name))) != 1:
         raise DataError(f"The model has no input {quoted(name)}. {suggestion(name, inputs, otherwise='It has')}")
     return matches[0]
 
 
-def _typical(fit: "Fit", name: str) -> Values:
-    sample = fit.posed.problem.sample
+def _typical(model: FittedModel, name: str) -> Values:
+    sample = model.any_frame.sample
     some = slice(None, None, len(sample) // TYPICAL_FROM_ROWS + 1)
     values, weights = sample.values[name][some], None if sample.weights is None else sample.weights[some]
-    if isinstance(values, Coded) or fit.design.is_categorical(name):
+    if isinstance(values, Coded) or model.design.is_categorical(name):
         coded = as_coded(values)
         return values[np.argmax(coded.codes == coded.counts(weights).argmax(), keepdims=True)]
     return np.full(1, np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _grid(fit: "Fit", name: str) -> tuple[Values, Array]:
+def _grid(model: FittedModel, name: str) -> tuple[Values, Array]:
     """The values that an input takes, for the model and for the user."""
-    values, variable = fit.posed.problem.sample.values[name], fit.design.variables[name]
+    values, variable = model.any_frame.sample.values[name], model.design.variables[name]
     if isinstance(values, Coded):
         grid = Coded(np.arange(len(values.levels)), values.levels)
         return grid, grid.decoded()
     two_valued = ((values == variable.low) | (values == variable.high)).all()
-    if two_valued or fit.design.is_categorical(name):
+    if two_valued or model.design.is_categorical(name):
         numbers = np.unique(values)
     else:
         numbers = np.linspace(variable.low, variable.high, GRID_POINTS)
-    if name in fit.design.evaluator.times and fit.design.is_categorical(name):
+    if name in model.design.evaluator.times and model.design.is_categorical(name):
         return numbers, variable.as_levels(numbers).decoded()
     return numbers, variable.restore(numbers)
 
 
-def inputs_by_importance(fit: "Fit") -> list[str]:
+def inputs_by_importance(model: FittedModel) -> list[str]:
     """The inputs, ordered by the largest standardized estimate of any column that each is part of.
 
     A column that rests on a rare level does not count.
     """
-    sizes = np.nan_to_num(fit.tidy()["std_estimate"].abs().to_numpy())
-    largest = dict.fromkeys(fit.design.formula.inputs, 0.0)
-    by_column = np.zeros(len(fit.shifted))
-    np.maximum.at(by_column, fit.coefficient_columns, sizes)
-    by_column[thin_columns(fit)] = 0
-    for term in fit.design.terms:
-        own = by_column[term.columns.start : term.columns.stop]
+    sizes = np.nan_to_num(np.abs(tidy_columns(model, 0.95)["std_estimate"]))
+    largest = dict.fromkeys(model.design.formula.inputs, 0.0)
+    by_column = np.zeros(len(model.shifted))
+    np.maximum.at(by_column, model.coefficient_columns, sizes)
+    by_column[model.thin_columns] = 0
+    for term in model.design.terms:
+        size = by_column[term.columns.start : term.columns.stop].max(initial=0)
         for name in term.term.columns:
-            largest[name] = max(largest[name], own.max(initial=0))
+            largest[name] = max(largest[name], size)
     return sorted(largest, key=lambda name: -largest[name])
 
 
 def step_for(values: Any) -> float:
-    """A change in some numbers to quote their effect by: 1, or else a power of ten near their spread."""
+    """The step in an input for which to state its effect: 1, or else a power of ten near its standard deviation."""
     some = np.asarray(values[:: len(values) // TYPICAL_FROM_ROWS + 1], dtype=float)
     spread = some.std()
     if not spread or (spread < 8 and (spread >= 0.3 or not (some % 1).any())):
@@ -82,34 +80,34 @@ def step_for(values: Any) -> float:
 
 
 def step_label(step: float) -> str:
-    return f" (+{fmt.short(step)})" * (step != 1)
+    return "" if step == 1 else f" (+{fmt.short(step)})"
 
 
-def natural_step(fit: "Fit", column: int) -> float:
+def natural_step(model: FittedModel, column: int) -> float:
     """`step_for` a design column."""
-    if fit.training is None:
+    if model.training is None:
         return 1.0
-    fit = fit.on_sample()
-    some = fit.problem.matrix.take(slice(None, None, len(fit.y) // 2000 + 1))
-    return step_for(some.times(np.arange(len(fit.shifted)) == column))
+    model = model.on_sample()
+    some = model.frame.matrix.take(slice(None, None, len(model.y) // 2000 + 1))
+    return step_for(some.times(np.arange(len(model.shifted)) == column))
 
 
-def effects(fit: "Fit", names: Iterable[str], level: float) -> dict[str, pd.DataFrame]:
-    """`fit.effect` for each of some inputs."""
+def effects(model: FittedModel, names: Iterable[str], level: float) -> dict[str, pd.DataFrame]:
+    """`Fit.effect` for each of some inputs."""
     require_share("level", level, example=0.95)
-    typical = {name: _typical(fit, name) for name in fit.design.formula.inputs}
-    return {name: _effect(fit, name, typical, level) for name in names}
+    typical = {name: _typical(model, name) for name in model.design.formula.inputs}
+    return {name: _effect(model, name, typical, level) for name in names}
 
 
-def _effect(fit: "Fit", name: str, typical: dict[str, Values], level: float) -> pd.DataFrame:
-    grid, shown = _grid(fit, name)
+def _effect(model: FittedModel, name: str, typical: dict[str, Values], level: float) -> pd.DataFrame:
+    grid, shown = _grid(model, name)
     same_row = np.zeros(len(grid), dtype=np.intp)
     values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
-    linear = fit.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
-    lower, upper = fit.confidence_limits(linear, level)
-    parts = {"estimate": fit.from_linear(linear.values), "lower": lower, "upper": upper}
+    linear = model.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
+    lower, upper = model.confidence_interval(linear, level)
+    parts = {"estimate": model.from_linear(linear.values), "lower": lower, "upper": upper}
     if linear.values.ndim == 1:
         return pd.DataFrame({"value": shown, **parts})
-    classes = fit.label_predictions(lower, pd.RangeIndex(len(grid))).columns
-    by_class = [{"value": shown, **{part: own[:, k] for part, own in parts.items()}} for k in range(len(classes))]
+    classes = pd.Index(list(model.response.levels))
+    by_class = [{"value": shown, **{part: table[:, k] for part, table in parts.items()}} for k in range(len(classes))]
     return pd.concat(map(pd.DataFrame, by_class), ignore_index=True).assign(outcome=classes.repeat(len(grid)))

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
+from modelkit.solvers.kernel import Derivatives, GlmKernel, Kernel
 
 Kind = Literal["number", "binary", "classes"]
 
@@ -30,7 +31,11 @@ class Ratio(NamedTuple):
     of: str
     name: str
     column: str
-    """Its column in `tidy()`. The confidence interval adds `_low` and `_high`."""
+
+    @property
+    def columns(self) -> list[str]:
+        """Its columns in `tidy()`: the ratio, and the ends of its confidence interval."""
+        return [self.column, f"{self.column}_low", f"{self.column}_high"]
 
 
 ODDS_RATIO = Ratio("odds", "odds ratio", "odds_ratio")
@@ -49,7 +54,7 @@ class Family:
     """A family of regression models.
 
     Its functions of `(linear, y)` give a value for each row, at a weight and a dispersion of 1. A family of many
-    classes refuses them.
+    classes refuses them. Fits are pickled with their family, so none of its functions may be a lambda.
     """
 
     name: str
@@ -62,8 +67,10 @@ class Family:
     link: Link
     variance: Callable[[Array], Array] = _needs_one_predictor
     """The variance of the response, given its mean."""
-    derivatives: Callable[[Array, Array], tuple[Array, Array, Array]] = _needs_one_predictor
+    derivatives: Derivatives = _needs_one_predictor
     """The log-likelihood, its slope in the linear predictor (the score), and its expected information."""
+    observed_derivatives: Derivatives | None = None
+    """The same with the observed information, if that differs."""
     deviances: Callable[[Array, Array], Array] = _needs_one_predictor
     canonical: bool
     """Whether the link is the canonical one, under which the score is the residual and the information its variance."""
@@ -78,9 +85,29 @@ class Family:
     """Whether it can be fitted to rows that are read in batches."""
     options: tuple[str, ...]
     """The keywords that it takes."""
+    read_response: Callable[..., Any]
+    """Makes the `Response` from a model frame, and from options such as `event=`."""
+    result: Callable[..., Any]
+    """The subclass of `Fit` that users get."""
+    class_kernel: Callable[[Any], Kernel] | None = None
+    """For many classes, makes the likelihood from their `Classes`."""
+    distribution: Any = None
+    """statsmodels' family object, if the family was made from one."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Family) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"
+
+    def kernel(self, response: Any) -> Kernel:
+        """The likelihood, for the solvers."""
+        if self.class_kernel is not None:
+            return self.class_kernel(response)
+        return GlmKernel(self.derivatives, self.link.apply, self.observed_derivatives)
 
     def log_likelihoods(self, linear: Array, y: Array) -> Array:
         return self.derivatives(linear, y)[0]

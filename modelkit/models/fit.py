@@ -1,262 +1,182 @@
-"""What every fitted regression can do, whatever its family."""
+"""The public result of a regression, and the way to one from a formula."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import critical_value
+from modelkit.core.errors import ModelkitError
+from modelkit.core.notes import Note
+from modelkit.core.options import require_choice, require_share
 from modelkit.core.result import Result
 from modelkit.data.batches import needs_memory
-from modelkit.data.columns import Values
-from modelkit.data.frames import Data, as_frame
-from modelkit.data.rows import Rows
+from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
+from modelkit.data.sample import inverse_weights
+from modelkit.data.sources import row_source
 from modelkit.data.variables import HasInputs, Variable
-from modelkit.formulas.design import Design
-from modelkit.models.coefficients import covariance_table, tidy_columns
-from modelkit.models.covariance import Covariance
+from modelkit.formulas.evaluation import Functions
+from modelkit.models.covariance import weight_options
+from modelkit.models.driver import estimate
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, model_frame
-from modelkit.models.predictions import augmented, predictions
-from modelkit.models.predictor import Linear, Predictor, observe
-from modelkit.models.rare_levels import Rare, rare_levels
-from modelkit.models.training import Training, holding, no_rows, require_own_rows
-from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import Kernel
-from modelkit.solvers.logistic import LOGISTIC
+from modelkit.models.inference import covariance_table, tidy_columns
+from modelkit.models.model import FittedModel
+from modelkit.models.notes import fit_notes
+from modelkit.models.responses import Response
+from modelkit.solvers.kernel import Penalty
+from modelkit.solvers.logistic import Firth
+
+
+def fit_formula(
+    family: Family,
+    formula: str,
+    data: Data,
+    *,
+    weights: str | None = None,
+    frequencies: str | None = None,
+    sampling_weights: str | None = None,
+    cov: str | None = None,
+    cluster: str | None = None,
+    functions: Functions | None = None,
+    firth: bool = False,
+    **response_options: Any,
+) -> Any:
+    """Check the user's options, build the model frame and fit it. The result is of the family's own type."""
+    frame_options, cov = weight_options(family, weights, frequencies, sampling_weights, cov, cluster)
+    require_choice("firth", firth, (False, True))
+    if firth and cov != "classical":
+        raise ModelkitError(
+            "Firth's estimate has no robust or clustered errors, and so takes no sampling weights. "
+            "Use firth=True or those, not both."
+        )
+    frame = model_frame(formula, data if family.streams else as_frame(data), functions=functions, **frame_options)
+    if family.kind != "number":
+        frame = frame.with_classes()
+    response = family.read_response(frame, **response_options)
+    return fit_frame(family, frame, response, cov=cov, penalty=Firth() if firth else None)
+
+
+def fit_frame(
+    family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
+) -> "Fit":
+    """The public result for a model frame."""
+    if frame.offset is not None:
+        raise ModelkitError("A fit cannot have an offset, because its predictions for new rows would lack it.")
+    model = estimate(family, frame, response, cov=cov, penalty=penalty)
+    return family.result(model, fit_notes(model))
+
+
+def fit_again(fit: "Fit", frame: ModelFrame) -> "Fit":
+    """The same estimator, with classical errors, on another model frame."""
+    return fit_frame(fit.family, frame, fit._model.response, penalty=fit._model.penalty)
+
+
+AnyFit = TypeVar("AnyFit", bound="Fit")
+
+
+def with_rows(fit: AnyFit, data: Data) -> AnyFit:
+    """A loaded fit with the rows that it was fitted to. None changes nothing."""
+    return fit if data is None else replace(fit, _model=fit._model.with_rows(data))
+
+
+def on_sample(fit: AnyFit) -> AnyFit:
+    """For charts: the fit with rows in memory, which are a seeded sample if they came in batches."""
+    model = fit._model.on_sample()
+    return fit if model is fit._model else replace(fit, _model=model)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result, HasInputs):
     """A fitted regression. It keeps its own copy of the rows, so later changes to the data do not reach it."""
 
-    family: ClassVar[Family]
-    intervals: ClassVar[tuple[str, ...]]
+    _model: FittedModel
+    notes: tuple[Note, ...]
 
-    design: Design
-    weights: str | None
-    """The name of the column of weights."""
-    training: Training | None
-    """The fitted rows, which a loaded fit lacks."""
-    basis: Basis
-    working: Array
-    """The estimates in the basis's working coordinates, to which `covariance` refers."""
-    shifted: Array
-    estimates: Array
-    """The estimates for the user's own columns, in the order of `tidy()`; zero for an aliased one."""
-    covariance: Covariance
-    n: int | float
-    log_likelihood: float
-    notes: tuple[str, ...]
-    complete_in: tuple[str, ...] = field(default=(), kw_only=True)
-    """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("_"):
+                raise AttributeError(name)
+            return getattr(
+                self._model, {"problem": "frame", "outcomes": "response", "logits": "kernel"}.get(name, name)
+            )
 
     @property
-    def title(self) -> str:
-        return self.family.title
-
-    @property
-    def weight_kind(self) -> str | None:
-        """What the weights are: "precision", "frequency" or "sampling"; None without weights."""
-        return None if self.weights is None else "precision"
-
-    @property
-    def unit(self) -> str:
-        """What `n` counts."""
-        return "case" if self.weight_kind == "frequency" else "row"
-
-    @property
-    def problem(self) -> ModelFrame:
-        return self._training().problem
-
-    @property
-    def y(self) -> Array:
-        """The response of the fitted rows, as numbers."""
-        return self._training().y
-
-    @property
-    def streamed(self) -> bool:
-        """Whether the fitted rows are in a source, where only sums can reach them."""
-        return self.training is not None and not self.training.problem.in_memory
-
-    @property
-    def holds_rows(self) -> bool:
-        return self.training is not None and not self.streamed
-
-    def on_sample(self) -> Self:
-        """For charts: the same estimates, holding a seeded sample of rows that are in a source."""
-        return holding(self, self.posed.problem.on_sample()) if self.streamed else self
-
-    def _training(self) -> Training:
-        if self.streamed:
-            raise needs_memory()
-        return self.posed
-
-    @property
-    def posed(self) -> Training:
-        """`training`, for code that reads it only through sums."""
-        if self.training is None:
-            raise no_rows()
-        return self.training
-
-    def with_rows(self, data: Data) -> Self:
-        """This fit holding the rows of `data`, which must be those that it was fitted to. None changes nothing."""
-        if data is None:
-            return self
-        fit = holding(self, self._frame_for_design(data))
-        require_own_rows(fit)
-        return fit
-
-    def _frame_for_design(self, data: Data) -> ModelFrame:
-        return model_frame(
-            self.design,
-            as_frame(data),
-            weights=self.weights,
-            cluster=self.covariance.cluster,
-            complete_in=self.complete_in,
-        )
-
-    @abstractmethod
-    def reproduces_likelihood(self) -> bool:
-        """Whether the rows held give the stored measure of fit."""
+    def family(self) -> Family:
+        """The family of the model, with its `name`, `title` and `link`."""
+        return self._model.family
 
     @property
     def formula(self) -> str:
         """The formula, as it was given."""
-        return self.design.formula.text
+        return self._model.design.formula.text
 
     @property
     def response(self) -> str:
         """The name of the response."""
-        return self.design.formula.response.name
+        return self._model.design.formula.response.name
 
     @property
     def terms(self) -> list[str]:
         """The names of the terms, without the intercept."""
-        return [term.name for term in self.design.terms]
-
-    def input_variables(self) -> list[Variable]:
-        return [self.design.variables[name] for name in self.design.formula.inputs]
+        return [term.name for term in self._model.design.terms]
 
     @property
-    def logits(self) -> Kernel:
-        """How the parameters stand to the design columns: one to each, unless there are many classes."""
-        return LOGISTIC
+    def n(self) -> int | float:
+        """The number of rows used, or the sum of their frequencies."""
+        return self._model.n
 
     @property
     def df_model(self) -> int:
-        return len(self.working) - self.logits.count * self.basis.spans_constant
+        """The number of coefficients estimated, apart from intercepts and thresholds."""
+        return self._model.df_model
 
     @property
-    def df_resid(self) -> float:
-        return self.n - len(self.working)
+    def weight_kind(self) -> str | None:
+        """What the weights are: "precision", "frequency" or "sampling"; None without weights."""
+        return self._model.weight_kind
 
     @property
     def coefficients(self) -> pd.Series:
         """The estimates by name; NaN for an aliased column."""
-        return pd.Series(np.where(self.estimated, self.estimates, np.nan), self.coefficient_index, name="estimate")
-
-    @property
-    def coefficient_columns(self) -> Array:
-        """The design column behind each row of `tidy()`."""
-        return self.columns_behind(len(self.shifted))
-
-    @property
-    def coefficient_names(self) -> list[str]:
-        """A name for each row of `tidy()` that no other has."""
-        return self.name_coefficients(list(self.design.column_names))
-
-    @property
-    def coefficient_index(self) -> pd.Index:
-        return pd.Index(self.coefficient_names)
-
-    @property
-    def estimated(self) -> Array:
-        """Which rows of `tidy()` are not aliased."""
-        return np.isin(self.coefficient_columns, self.basis.kept)
-
-    def columns_behind(self, width: int) -> Array:
-        """`coefficient_columns`, for a design of any width."""
-        return self.logits.owners(width)
-
-    def name_coefficients(self, by_column: list[str]) -> list[str]:
-        """A name for each coefficient, from one for each column of this design or of a wider one."""
-        return by_column
-
-    def term_column(self) -> list[str]:
-        """The `term` column of `tidy()`."""
-        return self.coefficient_names
-
-    def to_raw(self, working: Array) -> Array:
-        """Working parameters, along the first axis, as the rows of `tidy()`."""
-        return self.basis.to_raw(working)
-
-    @property
-    def rows(self) -> Rows:
-        """The fitted rows, in working coordinates."""
-        # The encoder is sent to the rows, and must not take these along.
-        problem, y = self.posed
-        return self.basis.working_rows(problem.rows(y, replace(self, training=None).encode_response))
-
-    @property
-    def predictor(self) -> Predictor:
-        return Predictor(self.design, self.basis, self.shifted, self.covariance.matrix)
-
-    @cached_property
-    def orthonormal(self) -> Array:
-        """The parameters for orthonormal columns, in which hypotheses are stated."""
-        return self.logits.lift(self.basis.to_orthonormal) @ self.working
-
-    @cached_property
-    def _orthonormal_covariance(self) -> Covariance:
-        mapping = self.logits.lift(self.basis.to_orthonormal)
-        return replace(self.covariance, matrix=mapping @ self.covariance.matrix @ mapping.T)
-
-    def wald(self, tested: Array, absent: Array) -> float:
-        """The chi-square statistic for dropping some orthonormal directions, once the `absent` ones are gone."""
-        constraints = self.logits.constraints
-        return self._orthonormal_covariance.wald(constraints(tested), self.orthonormal, constraints(absent))
-
-    @cached_property
-    def linear_predictor(self) -> Array:
-        """x·b on the fitted rows."""
-        values = self.predictor.on_matrix(self.problem.matrix)
-        values.flags.writeable = False
-        return values
-
-    @cached_property
-    def rare_levels(self) -> Rare:
-        """The levels with only a few rows. A loaded fit cannot tell."""
-        if self.training is None:
-            return {}
-        return rare_levels(self.training.problem)
+        model = self._model
+        return pd.Series(np.where(model.estimated, model.estimates, np.nan), model.coefficient_index, name="estimate")
 
     @cached_property
     def statsmodels(self) -> Any:
         """This fit as a statsmodels results object, under the user's names. It is built on first use."""
         from modelkit.models.statsmodels_results import as_statsmodels
 
-        if self.streamed:
-            raise needs_memory("fit.statsmodels")
-        return as_statsmodels(self)
+        self._model.any_frame.whole("fit.statsmodels")
+        return as_statsmodels(self._model)
 
-    @property
-    @abstractmethod
-    def df_inference(self) -> float:
-        """The degrees of freedom of tests and limits; infinite where they use the normal distribution."""
+    def input_variables(self) -> list[Variable]:
+        design = self._model.design
+        return [design.variables[name] for name in design.formula.inputs]
 
-    @abstractmethod
-    def from_linear(self, linear: Array) -> Array:
-        """Predictions on the scale of the response."""
+    def cov(self) -> pd.DataFrame:
+        """The covariance matrix of the estimates, without aliased columns."""
+        return covariance_table(self._model)
 
-    @abstractmethod
-    def encode_response(self, values: Values) -> Array:
-        """The response of any rows as the numbers that the model predicts."""
+    def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
+        """One row per coefficient, with its test, its confidence interval and its standardized estimate.
+
+        Args:
+            level: The confidence level.
+
+        Returns:
+            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`.
+        """
+        return pd.DataFrame(tidy_columns(self._model, level))
+
+    @cached_property
+    def _shown_coefficients(self) -> pd.DataFrame:
+        """The table behind what is printed, drawn and reported."""
+        return self.tidy()
 
     @abstractmethod
     def anova(self, *, type: Any = 2) -> pd.DataFrame:
@@ -269,11 +189,6 @@ class Fit(Result, HasInputs):
             A row for each term, with its `df`, `statistic` and `p_value`.
         """
 
-    @abstractmethod
-    def test_directions(self, directions: Array) -> dict[str, Any]:
-        """The `df`, `statistic` and `p_value` of the test that some orthonormal directions can be dropped."""
-
-    @abstractmethod
     def refit(self, data: Data) -> Self:
         """The same model and options, fitted afresh to other rows.
 
@@ -283,47 +198,18 @@ class Fit(Result, HasInputs):
         Returns:
             A new fit. Levels, means and knots are learned again.
         """
-
-    @abstractmethod
-    def fit_again(self, problem: ModelFrame) -> Self:
-        """The same estimator, with classical errors, on a problem that is already posed."""
-
-    @abstractmethod
-    def standardizing(self) -> float:
-        """The sum of squares that turns b·sqrt(a column's sum of squares) into a standardized estimate."""
-
-    @abstractmethod
-    def residual_parts(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's residual, and its variance up to a common factor and before any weight."""
-
-    def _options(self) -> Mapping[str, Any]:
-        keywords = {"frequency": "frequencies", "sampling": "sampling_weights"}
-        return {
-            keywords.get(str(self.weight_kind), "weights"): self.weights,
-            "cov": self.covariance.kind,
-            "cluster": self.covariance.cluster,
-            "functions": self.design.evaluator.functions,
-        }
-
-    def cov(self) -> pd.DataFrame:
-        """The covariance matrix of the estimates, without aliased columns."""
-        return covariance_table(self)
-
-    def tidy(self, *, level: float = 0.95) -> pd.DataFrame:
-        """One row per coefficient, with its test, its limits at `level` and its standardized estimate.
-
-        Args:
-            level: The confidence level of the limits.
-
-        Returns:
-            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`.
-        """
-        return pd.DataFrame(tidy_columns(self, level))
-
-    @cached_property
-    def shown_coefficients(self) -> pd.DataFrame:
-        """The table behind what is printed, drawn and reported."""
-        return self.tidy()
+        model = self._model
+        keyword = {"frequency": "frequencies", "sampling": "sampling_weights"}.get(str(model.weight_kind), "weights")
+        return fit_formula(
+            model.family,
+            model.design.formula.expanded,
+            data,
+            cov=model.covariance.kind,
+            cluster=model.covariance.cluster,
+            functions=model.design.evaluator.functions,
+            firth=model.firth,
+            **{keyword: model.weights, **model.response.options()},
+        )
 
     def predict(
         self, data: Data = None, *, interval: str | None = None, level: float = 0.95, unseen: str = "error"
@@ -343,25 +229,44 @@ class Fit(Result, HasInputs):
             `interval`, a DataFrame with `estimate`, `lower`, `upper` and `extrapolation`, which is true where an
             input lies outside its fitted range.
         """
-        return predictions(self, data, interval, level, unseen)
+        model = self._model
+        require_choice("unseen", unseen, ("error", "missing"))
+        intervals = ("confidence", "prediction") if model.family.least_squares else ("confidence",)
+        require_choice("interval", interval, (None, *intervals))
+        require_share("level", level, example=0.95)
 
-    def confidence_limits(self, linear: Linear, level: float) -> tuple[Array, Array]:
-        """The lower and upper limits of some predictions."""
-        reach = critical_value(level, self.df_inference) * np.sqrt(linear.variances)
-        return self.from_linear(linear.values - reach), self.from_linear(linear.values + reach)
+        def in_python(table: pd.DataFrame) -> Any:
+            linear = model.predictor.on_frame(table, strict=data is not None, errors=bool(interval), unseen=unseen)
+            estimates = model.from_linear(linear.values)
+            if interval is None:
+                return self._label_predictions(estimates, table.index)
+            if interval == "prediction":
+                noise = model.sigma**2 * (1 if model.weights is None else inverse_weights(model.weights, table))
+                linear = linear._replace(variances=linear.variances + noise)
+            lower, upper = model.confidence_interval(linear, level)
+            parts = {"estimate": estimates, "lower": lower, "upper": upper}
+            return self._label_intervals(parts, linear.extrapolation, table.index)
 
-    def label_predictions(self, values: Array, index: pd.Index) -> Any:
+        if data is None or interval is not None:
+            return in_python(self._table(data))
+        return row_source(data).score(in_python, self._predict_in_sql)
+
+    def _predict_in_sql(self, source: Any) -> Any:
+        """The engine's own table, with a `prediction` column."""
+        from modelkit.sql import fit_columns, scored_in
+
+        if self.family.link.sql is None:
+            raise needs_memory()
+        return scored_in(source, self.input_variables(), lambda writer: fit_columns(self._model, writer))
+
+    def _table(self, data: Data) -> pd.DataFrame:
+        return self._model.frame.sample.frame if data is None else as_frame(data)
+
+    def _label_predictions(self, values: Array, index: pd.Index) -> Any:
         return pd.Series(values, index=index, name="prediction")
 
-    def label_limits(self, parts: dict[str, Array], extrapolation: Array, index: pd.Index) -> pd.DataFrame:
+    def _label_intervals(self, parts: dict[str, Array], extrapolation: Array, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame({**parts, "extrapolation": extrapolation}, index=index)
-
-    def noise_variance(self, frame: pd.DataFrame) -> Array | float:
-        return 0.0
-
-    def observed(self, frame: pd.DataFrame) -> Array:
-        """The response of new rows, NaN where it is missing."""
-        return observe(self.design, frame, self.encode_response)
 
     def augment(self, data: Data = None, *, unseen: str = "error") -> pd.DataFrame:
         """The data with a `prediction` column, and a `residual` column if it has the response.
@@ -373,22 +278,26 @@ class Fit(Result, HasInputs):
         Returns:
             A new DataFrame, with every row and column of `data`.
         """
-        return augmented(self, data, unseen)
+        table = self._table(data)
+        added = {"prediction": self.predict(None if data is None else table, unseen=unseen).to_numpy()}
+        if all(map(ColumnNames(table.columns).matches, self._model.design.formula.response.columns)):
+            added["residual"] = self._model.observed(table) - added["prediction"]
+        return with_columns(table, added)
 
     def effect(self, name: str, *, level: float = 0.95) -> pd.DataFrame:
-        """Predictions with confidence limits as one input varies, and the others stay typical.
+        """Predictions with confidence intervals as one input varies, and the others stay typical.
 
         Typical is the median of a number and the commonest level of a category. With many classes, there is a row
         for each `outcome` and value.
 
         Args:
             name: The input to vary.
-            level: The confidence level of the limits.
+            level: The confidence level.
 
         Returns:
             A row for each level, or for each of a grid of numbers: `value, estimate, lower, upper`.
         """
         from modelkit.models.effects import effects, input_named
 
-        name = input_named(self, name)
-        return effects(self, [name], level)[name]
+        name = input_named(self._model, name)
+        return effects(self._model, [name], level)[name]

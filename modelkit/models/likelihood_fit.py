@@ -1,111 +1,98 @@
-"""What binary, multinomial and ordinal logits share."""
+"""The results of maximum-likelihood fits, to a binary response or to many classes."""
 
-from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import chi_square_p
 from modelkit.core.options import require_choice
-from modelkit.models.coefficients import glance_columns, tidy_columns
+from modelkit.core.summary import Column, Facts, Summary, Table
+from modelkit.data.frames import Data, with_columns
+from modelkit.models import inference
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame
-from modelkit.models.hypotheses import beyond_constant
-from modelkit.models.likelihood_tests import chi_square_outcome, directions_test, profile_limits, term_tests
-from modelkit.models.weights import with_scaled_weights
-from modelkit.solvers.newton import Likelihood
+from modelkit.models.responses import Outcomes, binary_outcomes
+from modelkit.models.summaries import Line, Shown, coefficient_lines, coefficient_table, test_facts
+
+MOST_PROFILED_CELLS = 1e6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LikelihoodFit(Fit):
     """A model of the probabilities of classes, fitted by maximum likelihood."""
 
-    intervals = ("confidence",)
-
-    frequencies: bool | None = field(default=None, kw_only=True)
-    """False for sampling weights. Older files lack it, and in them robust errors meant sampling weights."""
-
-    @property
-    @abstractmethod
-    def class_counts(self) -> Array:
-        """The weight of the fitted rows in each class, by its code."""
-
-    @abstractmethod
-    def likelihood(self) -> Likelihood:
-        """The function that the estimates maximize."""
-
-    @abstractmethod
-    def null_coefficients(self) -> Array:
-        """The working parameters at which no input has an effect."""
-
-    @abstractmethod
-    def row_log_likelihoods(self, linear: Array, y: Array) -> Array: ...
-
-    @abstractmethod
-    def odds_of(self, row: int | None = None) -> str:
-        """What a row of `tidy()`, or the model as a whole, gives the odds of."""
-
-    @property
-    def null_log_likelihood(self) -> float:
-        counts = self.class_counts
-        return float(xlogy(counts, counts / self.n if self.basis.spans_constant else 1 / len(counts)).sum())
-
-    @property
-    def weight_kind(self) -> str | None:
-        if self.weights is None:
-            return None
-        frequencies = not self.covariance.robust if self.frequencies is None else self.frequencies
-        return "frequency" if frequencies else "sampling"
-
-    @property
-    def df_inference(self) -> float:
-        return np.inf
-
-    def test_directions(self, directions: Array) -> dict[str, Any]:
-        return directions_test(self, directions)
-
     def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
-        """One row per coefficient, with its Wald test and odds ratio.
+        """One row per coefficient, with its Wald test and, for a logit, its odds ratio.
 
         Args:
-            level: The confidence level of the limits.
-            limits: "wald", or "profile" for limits from the likelihood, which are better on few events.
+            level: The confidence level.
+            limits: "wald", or "profile" for confidence intervals from the likelihood, which are better on few events.
 
         Returns:
-            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, and `odds_ratio` with
-            its limits.
+            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, and `odds_ratio,
+            odds_ratio_low, odds_ratio_high`.
         """
-        return pd.DataFrame(self._odds_columns(level, limits))
+        return pd.DataFrame(self._tidy_columns(level, limits))
 
-    def _odds_columns(self, level: float, limits: str) -> dict[str, Any]:
+    def _tidy_columns(self, level: float, limits: str) -> dict[str, Any]:
         require_choice("limits", limits, ("wald", "profile"))
-        columns = tidy_columns(self, level)
+        columns = inference.tidy_columns(self._model, level)
         if limits == "profile":
-            columns["conf_low"], columns["conf_high"] = profile_limits(self, level)
-        with np.errstate(over="ignore"):
-            columns["odds_ratio"] = np.exp(columns["estimate"])
-            columns["odds_ratio_low"] = np.exp(columns["conf_low"])
-            columns["odds_ratio_high"] = np.exp(columns["conf_high"])
+            columns["conf_low"], columns["conf_high"] = inference.profile_intervals(self._model, level)
+        if ratio := self.family.ratio:
+            with np.errstate(over="ignore"):
+                ratios = np.exp([columns["estimate"], columns["conf_low"], columns["conf_high"]])
+            columns.update(zip(ratio.columns, ratios, strict=True))
         return columns
+
+    @cached_property
+    def _shown_coefficients(self) -> pd.DataFrame:
+        """Firth's estimate is for few events, where Wald's method misleads, so it shows the profile likelihood's."""
+        model = self._model
+        if not model.firth or not model.holds_rows or len(model.y) * model.basis.rank**2 > MOST_PROFILED_CELLS:
+            return self.tidy()
+        p_values = inference.coefficient_p_values(model)
+        return self.tidy(limits="profile").drop(columns="statistic").assign(p_value=p_values)
 
     def glance(self) -> pd.DataFrame:
         """One row, with the deviances, McFadden's pseudo-R² and two others, and the test of the whole model."""
-        value, null = self.log_likelihood, self.null_log_likelihood
-        cox_snell = -np.expm1(2 * (null - value) / self.n)
+        model = self._model
+        value, counts, n = model.log_likelihood, model.counts, model.n
+        null = float(xlogy(counts, counts / n if model.basis.spans_constant else 1 / len(counts)).sum())
+        if not model.basis.spans_constant and self.family.kind == "binary":
+            # A linear predictor of zero is a probability of one half only under a symmetric link.
+            null = float(counts @ self.family.log_likelihoods(np.zeros(2), np.arange(2.0)))
+        cox_snell = -np.expm1(2 * (null - value) / n)
+        statistic = self._model_statistic(null)
         columns = {
-            **glance_columns(self),
+            **inference.glance_columns(model),
             "deviance": -2 * value,
             "null_deviance": -2 * null,
             "pseudo_r_squared": 1 - value / null,
             "cox_snell_r_squared": cox_snell,
-            "nagelkerke_r_squared": cox_snell / -np.expm1(2 * null / self.n),
-            **self._response_columns(),
-            **chi_square_outcome(self._model_statistic() if self.df_model else np.nan, self.df_model),
+            "nagelkerke_r_squared": cox_snell / -np.expm1(2 * null / n),
+            **({"events": model.events} if self.family.kind == "binary" else {"n_classes": len(counts)}),
+            "statistic": statistic,
+            "p_value": float(chi_square_p(statistic, model.df_model)),
         }
         return pd.DataFrame([columns])
+
+    def _model_statistic(self, null_log_likelihood: float) -> float:
+        """The test of all terms together."""
+        model = self._model
+        if not model.df_model:
+            return np.nan
+        if model.penalty is not None:
+            return model.penalized_ratio
+        if model.covariance.robust:
+            return inference.test_directions(model, inference.beyond_constant(model.basis))["statistic"]
+        return max(2 * (model.log_likelihood - null_log_likelihood), 0.0)
 
     def anova(self, *, type: int = 2, test: str | None = None) -> pd.DataFrame:
         """A chi-square test of each term.
@@ -119,29 +106,137 @@ class LikelihoodFit(Fit):
         """
         require_choice("type", type, (1, 2))
         require_choice("test", test, (None, "lr", "wald"))
-        return term_tests(self, type, test or ("wald" if self.covariance.robust else "lr"))
+        return inference.chi_square_tests(
+            self._model, type, test or ("wald" if self._model.covariance.robust else "lr")
+        )
 
-    @abstractmethod
-    def _response_columns(self) -> dict[str, float]:
-        """What `glance()` says of the response."""
+    def _facts(self, about_response: tuple[str, str]) -> Facts:
+        model, row = self._model, self.glance().iloc[0]
+        facts = [
+            (f"{model.unit.title()}s", fmt.short(model.n)),
+            about_response,
+            ("McFadden R²", fmt.fixed(row.pseudo_r_squared, 4)),
+            ("Deviance", fmt.fixed(row.deviance, 1)),
+            *test_facts(f"{'Wald' if model.covariance.robust else 'LR'} chi-square({model.df_model})", row),
+        ]
+        return Facts(facts)
 
-    def _model_statistic(self) -> float:
-        """The test of all terms together."""
-        if self.covariance.robust:
-            return self.test_directions(beyond_constant(self.basis))["statistic"]
-        return max(2 * (self.log_likelihood - self.null_log_likelihood), 0.0)
+    def _coefficient_table(self, lines: list[Line], caption: str = "Coefficients", meaning: str = "") -> Table:
+        model, ratio, tidy = self._model, self.family.ratio, self._shown_coefficients.copy()
+        wald = "statistic" in tidy
+        shown: list[Shown] = [("z", "statistic", fmt.decimals(2))] if wald else []
+        shown.append(("p", "p_value", fmt.p_values))
+        if ratio:
+            # The intercept's exponential is not a ratio.
+            tidy.loc[model.coefficient_columns < model.basis.intercept, ratio.columns] = np.nan
+            labels = ratio.name.capitalize(), "95% low", "95% high"
+            shown += [(label, column, fmt.ratios) for label, column in zip(labels, ratio.columns, strict=True)]
+        else:
+            shown += [("95% low", "conf_low", None), ("95% high", "conf_high", None)]
+        shown.append(("Std. beta", "std_estimate", fmt.decimals(3)))
+        subject = ratio.name if ratio else "estimate"
+        if wald:
+            method = f"Confidence intervals are Wald's, for the {subject}."
+        else:
+            method = f"p-values, and confidence intervals for the {subject}, are from the penalized likelihood."
+        footnote = f"{method} Std. beta: the change in {self.family.scale} per standard deviation of the column."
+        return coefficient_table(lines, tidy, shown, f"{meaning} {footnote}".lstrip(), caption)
 
-    def _frame_for_design(self, data: Any) -> ModelFrame:
-        return with_scaled_weights(replace(super()._frame_for_design(data), frequencies=self.weight_kind != "sampling"))
 
-    def reproduces_likelihood(self) -> bool:
-        mean = np.average(self.row_log_likelihoods(self.linear_predictor, self.y), weights=self.problem.sample.weights)
-        return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
-
-    def standardizing(self) -> float:
-        return self.n - 1
+def read_outcomes(frame: ModelFrame, event: Any = None) -> Outcomes:
+    """The response of a `BinaryFit`."""
+    return binary_outcomes(frame.design.formula.response.name, frame.response, event)
 
 
-def whole(total: Any) -> float:
-    """A sum of weights, as an integer if it is one but for rounding."""
-    return round(total) if abs(total - round(total)) < 1e-12 * total else float(total)
+@dataclass(frozen=True, eq=False, repr=False)
+class BinaryFit(LikelihoodFit):
+    """A fit to a two-valued response. Its predictions are probabilities of the event."""
+
+    @property
+    def event(self) -> Any:
+        """The value of the response whose probability is modelled."""
+        return self._model.response.event
+
+    def marginal_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The average change in probability per unit of each input, or from a category's reference level.
+
+        An input's effect runs through every term that uses it, squares and interactions included.
+
+        Args:
+            level: The confidence level.
+
+        Returns:
+            `term, estimate, std_error, statistic, p_value, conf_low, conf_high`. An input that enters through a
+            step, such as `I(x > 3)`, has NaN.
+        """
+        from modelkit.models.marginal_effects import marginal_effects
+
+        return marginal_effects(self._model, level)
+
+    def _summary(self) -> Summary:
+        model = self._model
+        events = f"Events ({model.response})", f"{fmt.short(model.events)} ({fmt.percent(model.events / model.n)})"
+        parts = self._facts(events), self._coefficient_table(coefficient_lines(model.design))
+        title = f"{self.family.title} (Firth)" if model.firth else self.family.title
+        return Summary(title, self.formula, parts, self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassFit(LikelihoodFit):
+    """A fit that gives each of several classes a probability."""
+
+    @property
+    def classes(self) -> list[Any]:
+        """The values of the response, in the order of the columns of `predict`."""
+        return list(self._model.response.levels)
+
+    def classify(self, data: Data = None, *, unseen: str = "error") -> pd.Series:
+        """The most probable class of each row, as a categorical Series; missing for an incomplete row.
+
+        Args:
+            data: New rows. By default, the rows that the model was given.
+            unseen: For a level that the fit never saw, an "error", or a "missing" prediction in just those rows.
+
+        Returns:
+            A Series on the index of `data`.
+        """
+        return self.classified(data, unseen=unseen)["prediction"]
+
+    def classified(self, data: Data = None, *, unseen: str = "error") -> pd.DataFrame:
+        """The most probable class as `prediction`, and a `probability_` column for each class.
+
+        Args:
+            data: New rows. By default, the rows that the model was given.
+            unseen: For a level that the fit never saw, an "error", or a "missing" prediction in just those rows.
+
+        Returns:
+            A DataFrame on the index of `data`.
+        """
+        probabilities = self.predict(data, unseen=unseen)
+        values, table = probabilities.to_numpy(), probabilities.add_prefix("probability_").rename_axis(columns=None)
+        codes = np.where(np.isnan(values[:, 0]), -1, values.argmax(axis=1))
+        table.insert(0, "prediction", pd.Categorical.from_codes(codes, pd.Index(self.classes), self.family.ordered))
+        return table
+
+    def augment(self, data: Data = None, *, unseen: str = "error") -> pd.DataFrame:
+        """The data with the columns of `classified`."""
+        table = self._table(data)
+        added = self.classified(None if data is None else table, unseen=unseen)
+        return with_columns(table, {name: added[name].array for name in added.columns})
+
+    def _label_predictions(self, values: Array, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(values, index=index, columns=pd.Index(self.classes, name=self.response))
+
+    def _label_intervals(self, parts: dict[str, Array], extrapolation: Array, index: pd.Index) -> pd.DataFrame:
+        tables = {name: self._label_predictions(values, index) for name, values in parts.items()}
+        return pd.concat({**tables, "extrapolation": pd.DataFrame({"": extrapolation}, index)}, axis=1)
+
+    def _summary_with(self, coefficients: list[Table]) -> Summary:
+        counts = self._model.counts
+        columns = [
+            Column(self.response, self.classes),
+            Column("Rows", counts, fmt.counts),
+            Column("Share", counts / self.n, fmt.percents),
+        ]
+        parts = self._facts(("Classes", str(len(counts)))), Table("Classes", columns), *coefficients
+        return Summary(self.family.title, self.formula, parts, self.notes)

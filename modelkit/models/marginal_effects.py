@@ -1,4 +1,4 @@
-"""Average marginal effects of a logit, by input, with delta-method errors.
+"""Average marginal effects on the scale of the response, by input, with delta-method errors.
 
 statsmodels treats each design column as free to move alone, which is wrong for squares, splines and
 interactions, and it does not average with weights.
@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from modelkit.core.arrays import Array
 from modelkit.data.columns import Values
@@ -20,113 +19,114 @@ from modelkit.data.rows import Block, Rows
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.design_matrix import DesignMatrix
-from modelkit.models.coefficients import wald_columns
-
-if TYPE_CHECKING:
-    from modelkit.models.families.logit import LogisticFit
+from modelkit.models.model import FittedModel
+from modelkit.models.normal_theory import wald_columns
 
 STEP = 1e-5
 BATCH_CELLS = 2**22
 
 
 class _Effect(NamedTuple):
-    """A sum over the rows. Its gradient is X' `pulls`, plus `own` in the `columns` that the input is part of."""
+    """A sum over the rows. Its gradient is X' `by_row`, plus `direct` in the `columns` that the input is part of."""
 
     label: str
     total: float
-    pulls: Array
+    by_row: Array
     columns: Array
-    own: Array
+    direct: Array
 
 
-def marginal_effects(fit: "LogisticFit", level: float) -> pd.DataFrame:
-    effects, rows, names = _effects(fit), fit.basis.shifted_rows(fit.rows), list[str]()
-    sums = [np.zeros((0, len(fit.shifted) + 1))]
-    while some := list(islice(effects, max(BATCH_CELLS // len(fit.y), 1))):
+def marginal_effects(model: FittedModel, level: float) -> pd.DataFrame:
+    effects, rows, names = _effects(model), model.basis.shifted_rows(model.rows), list[str]()
+    sums = [np.zeros((0, len(model.shifted) + 1))]
+    while some := list(islice(effects, max(BATCH_CELLS // len(model.y), 1))):
         names += [effect.label for effect in some]
         sums.append(_with_gradients(some, rows))
-    table = np.vstack(sums) / fit.n
-    gradients = table[:, 1:][:, fit.basis.kept]
-    gradients = gradients if fit.basis.well_conditioned else gradients @ fit.basis.inverse
-    estimates = np.where(_estimable(fit, table[:, 1:]), table[:, 0], np.nan)
-    variances = np.where(np.isnan(estimates), np.nan, np.sum(gradients @ fit.covariance.matrix * gradients, axis=1))
+    table = np.vstack(sums) / model.n
+    gradients = table[:, 1:][:, model.basis.kept]
+    gradients = gradients if model.basis.well_conditioned else gradients @ model.basis.inverse
+    estimates = np.where(_estimable(model, table[:, 1:]), table[:, 0], np.nan)
+    variances = np.where(np.isnan(estimates), np.nan, np.sum(gradients @ model.covariance.matrix * gradients, axis=1))
     return pd.DataFrame({"term": names, **wald_columns(estimates, variances, level, np.inf)})
 
 
-def _effects(fit: "LogisticFit") -> Iterator[_Effect]:
+def _effects(model: FittedModel) -> Iterator[_Effect]:
     terms = defaultdict(list)
-    for term in fit.design.terms:
+    for term in model.design.terms:
         for name in term.term.columns:
             terms[name].append(term)
-    for name in fit.design.formula.inputs:
-        varied = _Varied(fit, name, terms[name])
-        yield from varied.level_changes() if fit.design.is_categorical(name) else [varied.slope()]
+    link, linear = model.family.link, model.linear_predictor
+    derivatives = link.derivative(linear), link.second_derivative(linear)
+    for name in model.design.formula.inputs:
+        varied = _VariedInput(model, name, terms[name])
+        yield from varied.level_changes() if model.design.is_categorical(name) else [varied.slope(*derivatives)]
 
 
 def _with_gradients(effects: list[_Effect], rows: Rows) -> Array:
     """A line for each effect: its total, and then its gradient. One pass serves them all."""
-    pulls = np.array([effect.pulls for effect in effects])
-    gradients = rows.sum(lambda block: block.x.summed_with(pulls[:, block.at].T)).T
+    by_row = np.array([effect.by_row for effect in effects])
+    gradients = rows.sum(lambda block: block.x.summed_with(by_row[:, block.at].T)).T
     for gradient, effect in zip(gradients, effects, strict=True):
-        gradient[effect.columns] += effect.own
+        gradient[effect.columns] += effect.direct
     return np.column_stack([[effect.total for effect in effects], gradients])
 
 
-def _estimable(fit: "LogisticFit", gradients: Array) -> Array:
+def _estimable(model: FittedModel, gradients: Array) -> Array:
     """An effect means nothing if it depends on which of some aliased columns was dropped."""
-    if not len(fit.basis.aliased):
+    if not len(model.basis.aliased):
         return np.ones(len(gradients), dtype=bool)
-    aliases = fit.basis.aliases()
-    sizes = np.linalg.norm(gradients[:, fit.basis.kept] @ fit.basis.inverse, axis=1)
-    return (np.abs(gradients @ aliases) <= 1e-6 * np.outer(sizes, fit.basis.lengths @ np.abs(aliases))).all(axis=1)
+    aliases = model.basis.aliases()
+    sizes = np.linalg.norm(gradients[:, model.basis.kept] @ model.basis.inverse, axis=1)
+    return (np.abs(gradients @ aliases) <= 1e-6 * np.outer(sizes, model.basis.lengths @ np.abs(aliases))).all(axis=1)
 
 
-class _Varied:
+class _VariedInput:
     """The model with one input replaced."""
 
-    def __init__(self, fit: "LogisticFit", name: str, terms: list[CodedTerm]) -> None:
-        self.fit, self.name, self.terms, self.sample = fit, name, terms, fit.problem.sample
+    def __init__(self, model: FittedModel, name: str, terms: list[CodedTerm]) -> None:
+        self.model, self.name, self.terms, self.sample = model, name, terms, model.frame.sample
         self.values = self.sample.values[name]
         self.inputs = {column: self.sample.values[column] for term in terms for column in term.term.columns}
-        self.factors = [fit.design.factors[f] for term in terms for f in term.term.factors if name in f.columns]
+        self.factors = [model.design.factors[f] for term in terms for f in term.term.factors if name in f.columns]
         self.columns = np.array([column for term in terms for column in term.columns], dtype=np.intp)
-        self.coefficients = fit.shifted[self.columns]
+        self.coefficients = model.shifted[self.columns]
         self.weights = 1.0 if self.sample.weights is None else self.sample.weights
 
-    def _at(self, values: Values) -> "_Part | None":
+    def _at(self, values: Values) -> "_TermValues | None":
         """The input's terms at other values, or None if some row has no prediction there."""
         inputs, labels = {**self.inputs, self.name: values}, pd.RangeIndex(len(values))
-        matrix, unusable = self.fit.design.encode(inputs, labels, terms=self.terms, strict=False)
-        return None if unusable.any() else _Part(matrix, self.coefficients)
+        matrix, unusable = self.model.design.encode(inputs, labels, terms=self.terms, strict=False)
+        return None if unusable.any() else _TermValues(matrix, self.coefficients)
 
     def _undefined(self, label: str) -> _Effect:
         return _Effect(label, np.nan, np.zeros(len(self.values)), self.columns, np.zeros(len(self.columns)))
 
-    def slope(self) -> _Effect:
-        functions = self.fit.design.evaluator.functions
+    def slope(self, first: Array, second: Array) -> _Effect:
+        """`first` and `second` are the derivatives of the inverse link in each row."""
+        functions = self.model.design.evaluator.functions
         if any(factor.levels or factor.expression.steps_with(self.name, functions) for factor in self.factors):
             return self._undefined(self.name)  # A step, such as I(x > 3), has no slope.
         x = np.asarray(self.values, dtype=float)
         # Near zero a relative step keeps log(x) and sqrt(x) defined.
         step = STEP * (np.minimum(x, x.std() or 1) if x.min() > 0 else x.std() or 1)
         before, after = x - np.maximum(step, np.abs(x) * 1e-12), x + np.maximum(step, np.abs(x) * 1e-12)
-        low, high, linear = self._at(before), self._at(after), self.fit.linear_predictor
+        low, high = self._at(before), self._at(after)
         if low is None or high is None:
             return self._undefined(self.name)
-        p, changes = expit(linear), np.empty(len(x))
-        density = self.weights * p * (1 - p) / (after - before)
+        scale, changes = self.weights / (after - before), np.empty(len(x))
+        density = scale * first
 
         def sums(block: Block) -> Array:
             # Subtracting first keeps the digits that summing would lose.
             rises = block.x.columns() - low.rows.columns.take(block.at).columns()
-            changes[block.at] = density[block.at] * (self.coefficients @ rises)
+            changes[block.at] = self.coefficients @ rises
             return rises @ density[block.at]
 
-        own = high.rows.sum(sums, dense=True)
-        return _Effect(self.name, changes.sum(), changes * (1 - 2 * p), self.columns, own)
+        direct = high.rows.sum(sums, dense=True)
+        return _Effect(self.name, changes @ density, changes * scale * second, self.columns, direct)
 
     def level_changes(self) -> Iterator[_Effect]:
-        coded, reference = self.fit.design.evaluator.levels_of(self.name, self.values), 0
+        coded, reference = self.model.design.evaluator.levels_of(self.name, self.values), 0
         for factor in self.factors:
             if factor.expression.categorizes and isinstance(factor.contrast, Treatment):
                 named = factor.levels[factor.contrast.position(factor.levels)]
@@ -134,8 +134,8 @@ class _Varied:
                 # Any of the levels that lump() merged stands for them all.
                 merged = (level for level in spelled if level not in set(map(str, factor.levels)))
                 reference = spelled.index(str(named) if str(named) in spelled else next(merged))
-        actual = _Part(DesignMatrix(self.terms, self.fit.problem.matrix.values, len(coded)), self.coefficients)
-        rest = self.fit.linear_predictor - actual.linear
+        actual = _TermValues(DesignMatrix(self.terms, self.model.frame.matrix.values, len(coded)), self.coefficients)
+        rest = self.model.linear_predictor - actual.linear
         # Terms with no other input are the same in every row.
         length = len(coded) if len(self.inputs) > 1 else 1
 
@@ -143,10 +143,11 @@ class _Varied:
             part = self._at(self.values[np.full(length, np.argmax(coded.codes == code))])
             if part is None:
                 return None
-            p = expit(rest + part.linear)
-            density = self.weights * p * (1 - p)
-            own = part.summed_with(density) - actual.summed_with(density)
-            return _Effect("", np.sum(self.weights * p), density, self.columns, own)
+            family, linear = self.model.family, rest + part.linear
+            mean = family.link.inverse(linear)
+            density = self.weights * (family.variance(mean) if family.canonical else family.link.derivative(linear))
+            direct = part.summed_with(density) - actual.summed_with(density)
+            return _Effect("", np.sum(self.weights * mean), density, self.columns, direct)
 
         low = at_level(reference)
         for code, level in enumerate(coded.levels):
@@ -156,10 +157,12 @@ class _Varied:
             if low is None or high is None:
                 yield self._undefined(label)
             else:
-                yield _Effect(label, high.total - low.total, high.pulls - low.pulls, self.columns, high.own - low.own)
+                yield _Effect(
+                    label, high.total - low.total, high.by_row - low.by_row, self.columns, high.direct - low.direct
+                )
 
 
-class _Part:
+class _TermValues:
     """The columns of some terms, and their part of the linear predictor. One row may stand for all."""
 
     def __init__(self, matrix: DesignMatrix, coefficients: Array) -> None:

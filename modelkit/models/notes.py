@@ -1,41 +1,98 @@
-"""The notes that fits of every family share."""
+"""The notes of a fit."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from modelkit.core.notes import Note
-from modelkit.core.wording import agreeing, listing
+from modelkit.core.notes import Note, Template
 from modelkit.data.missing_codes import sample_codes_note
-from modelkit.formulas.design import Design
-from modelkit.models.covariance import Covariance
+from modelkit.formulas.expressions import Name
 from modelkit.models.frame import ModelFrame
-from modelkit.models.rare_levels import rare_levels, rare_note
-from modelkit.solvers.basis import Basis
+from modelkit.models.model import FittedModel
+from modelkit.models.normal_theory import PRECISION_WEIGHTS
+from modelkit.models.rare_levels import rare_note
+
+MOST_EXPLAINED_ALIASES = 3
+
+ALIASED = Template(
+    "aliased",
+    "{column} is aliased and has no estimate: in the rows used, it is a linear combination of {sources:and.6}.",
+)
+ALIASED_CONSTANT = Template(
+    "aliased_constant", "{column} is aliased and has no estimate: in the rows used, it does not vary."
+)
+MORE_ALIASED = Template("more_aliased", "{columns:and} are aliased too.", one="{columns:and} is aliased too.")
+FREQUENCY_WEIGHTS = Template("frequency_weights", "Each row counts {column} times.")
+FRACTIONAL_FREQUENCIES = Template(
+    "fractional_frequencies",
+    "Each row counts {column} times. Some weights are fractional: if they are sampling weights, these errors do not "
+    "apply; use sampling_weights={column!q}.",
+)
+SAMPLING_WEIGHTS = Template(
+    "sampling_weights",
+    "{column} is taken as sampling weights, scaled to a mean of 1. The standard errors and Wald tests allow for that; "
+    "AIC, diagnostics and the confidence interval of AUC are approximate.",
+)
+TRANSFORMED_RESPONSE = Template("transformed_response", "Predictions, residuals and R² are on the scale of {response}.")
+UNCENTRED_R_SQUARED = Template(
+    "uncentred_r_squared",
+    "The model has no intercept, so R² is uncentred: do not compare it with that of a model with one.",
+)
+EXACT_FIT = Template(
+    "exact_fit", "The model fits every row exactly, so its standard errors and tests reflect rounding alone."
+)
+FIRTH = Template(
+    "firth",
+    "The estimates use Firth's penalty. tidy() gives Wald's confidence intervals unless you ask for "
+    'limits="profile".',
+)
 
 
-def fit_notes(problem: ModelFrame, basis: Basis, covariance: Covariance) -> list[str]:
-    design = problem.design
-    # Counting the levels of a source would take another pass over it, which is left to a report.
-    rare = rare_levels(problem) if problem.in_memory else {}
-    about_data = [*problem.sample.notes, *missing_code_notes(problem), *design.notes(), *rare_note(rare)]
-    return [*about_data, *_alias_notes(design, basis), *covariance.notes()]
+def fit_notes(model: FittedModel) -> tuple[Note, ...]:
+    frame = model.any_frame
+    notes = [*model.response.notes(), *frame.sample.notes, *missing_code_notes(frame), *model.design.notes()]
+    # Counting the levels of batches would take another pass over them, which is left to a report.
+    if model.holds_rows:
+        notes += rare_note(model.rare_levels)
+    notes += [*_alias_notes(model), *model.covariance.notes(), *_weight_notes(model)]
+    if model.family.least_squares:
+        notes += _least_squares_notes(model)
+    if model.firth:
+        notes.append(FIRTH())
+    return tuple(notes)
 
 
-def missing_code_notes(problem: ModelFrame) -> list[Note]:
+def missing_code_notes(frame: ModelFrame) -> list[Note]:
     """A code in a number that the formula uses as a category is a level of its own, and does no harm."""
-    formula = problem.design.formula
-    names = [name for name in formula.columns if name not in formula.categorized]
-    return sample_codes_note(problem.sample, names)
+    formula = frame.design.formula
+    return sample_codes_note(frame.sample, [name for name in formula.columns if name not in formula.categorized])
 
 
-def _alias_notes(design: Design, basis: Basis) -> list[str]:
-    if not len(basis.aliased):
-        return []
-    names, notes = design.column_names, []
-    for column, loadings in list(zip(basis.aliased, basis.alias_loadings.T, strict=True))[:3]:
-        sources = [names[j] for j in np.flatnonzero(np.abs(loadings) > 1e-7) if j > 0 or not basis.intercept]
-        sources = [name for name in sources if name != names[column]]
-        cause = f"it is a linear combination of {listing(sources, most=6)}" if sources else "it does not vary"
-        notes.append(f"{names[column]} is aliased and has no estimate: in the rows used, {cause}.")
-    if others := [names[column] for column in basis.aliased[3:]]:
-        notes.append(f"{listing(others)} {agreeing(len(others), 'is', 'are')} aliased too.")
-    return notes
+def _alias_notes(model: FittedModel) -> Iterator[Note]:
+    basis, names = model.basis, model.design.column_names
+    for k, column in enumerate(basis.aliased[:MOST_EXPLAINED_ALIASES]):
+        parts = np.flatnonzero(np.abs(basis.alias_loadings[:, k]) > 1e-7)
+        sources = [names[j] for j in parts if (j > 0 or not basis.intercept) and names[j] != names[column]]
+        yield ALIASED(column=names[column], sources=sources) if sources else ALIASED_CONSTANT(column=names[column])
+    if others := [names[column] for column in basis.aliased[MOST_EXPLAINED_ALIASES:]]:
+        yield MORE_ALIASED(columns=others)
+
+
+def _weight_notes(model: FittedModel) -> Iterator[Note]:
+    if (weights := model.any_frame.sample.weights) is None or model.weights is None:
+        return
+    if model.weight_kind == "frequency":
+        template = FRACTIONAL_FREQUENCIES if (weights % 1).any() else FREQUENCY_WEIGHTS
+    else:
+        template = SAMPLING_WEIGHTS if model.weight_kind == "sampling" else PRECISION_WEIGHTS
+    yield template(column=model.weights)
+
+
+def _least_squares_notes(model: FittedModel) -> Iterator[Note]:
+    response = model.design.formula.response
+    if not isinstance(response.node, Name):
+        yield TRANSFORMED_RESPONSE(response=response.name)
+    if not model.basis.spans_constant:
+        yield UNCENTRED_R_SQUARED()
+    if model.exact:
+        yield EXACT_FIT()

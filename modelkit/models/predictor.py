@@ -1,4 +1,4 @@
-"""The linear predictor on new rows. Everything is by position: one answer for each row, in its place."""
+"""The linear predictor on new rows. Each row's answer is in the row's own position."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -44,10 +44,10 @@ class Predictor:
     """Of the working coefficients; with several predictors, by column and predictor on each side."""
 
     def on_matrix(self, matrix: DesignMatrix) -> Array:
-        return self.basis.shifted_rows(_bare(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
+        return self.basis.shifted_rows(_without_response(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
 
     def variances(self, matrix: DesignMatrix) -> Array:
-        rows = self.basis.working_rows(_bare(matrix))
+        rows = self.basis.working_rows(_without_response(matrix))
         if self.shifted.ndim > 1:
             return rows.collect(lambda block: predictor_covariances(block, self.covariance)).T
         return np.maximum(rows.collect(lambda block: block.x.quadratic(self.covariance)), 0)
@@ -75,10 +75,10 @@ class Predictor:
     ) -> Linear:
         """`on_values` for the complete rows of a table, spread back over all its rows."""
         rows = self.design.read(frame, self.design.formula.inputs)
-        found = self.on_values(rows.values, rows.labels, strict=strict, errors=errors, unseen=unseen)
+        linear = self.on_values(rows.values, rows.labels, strict=strict, errors=errors, unseen=unseen)
         if len(rows.positions) == len(frame):
-            return found
-        return Linear(*(_spread(values, rows.positions, len(frame)) for values in found))
+            return linear
+        return Linear(*(_spread(values, rows.positions, len(frame)) for values in linear))
 
     def _inestimable(self, matrix: DesignMatrix) -> Array:
         """Rows that break a relation between columns that held in all the fitted rows."""
@@ -92,7 +92,7 @@ class Predictor:
             size = replace(block.x, dense=np.abs(block.x.dense)).mapped(sizes) + (typical @ sizes)[:, None]
             return (np.abs(block.x.mapped(aliases)) > 1e-6 * size).any(axis=0)
 
-        return self.basis.shifted_rows(_bare(matrix)).collect(broken, dense=True)
+        return self.basis.shifted_rows(_without_response(matrix)).collect(broken, dense=True)
 
 
 def predictor_covariances(block: Block, covariance: Array) -> Array:
@@ -104,7 +104,7 @@ def predictor_covariances(block: Block, covariance: Array) -> Array:
     return pairs
 
 
-def _bare(matrix: DesignMatrix) -> Rows:
+def _without_response(matrix: DesignMatrix) -> Rows:
     return Rows(matrix, np.broadcast_to(0.0, matrix.length))
 
 
@@ -114,7 +114,7 @@ def _spread(values: Array, positions: Array, length: int) -> Array:
     return spread
 
 
-def observe(design: Design, frame: pd.DataFrame, encode: Callable[[Values], Array]) -> Array:
+def observed_response(design: Design, frame: pd.DataFrame, encode: Callable[[Values], Array]) -> Array:
     """The response of new rows, by way of a family's `encode`; NaN where it is missing."""
     rows = design.read(frame, design.formula.response.columns)
     if not len(rows.positions):

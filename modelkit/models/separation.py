@@ -1,87 +1,118 @@
 """Separation in the user's terms: the terms and levels that cause it, and a remedy that works."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.core.wording import agreeing, listing
+from modelkit.core.errors import FitError
+from modelkit.core.wording import listing
 from modelkit.data.rows import Rows
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.factors import Factor
 from modelkit.formulas.tokens import as_code
-from modelkit.models.frame import Encode, ModelFrame
+from modelkit.models.family import Family
+from modelkit.models.frame import ModelFrame
+from modelkit.models.responses import Classes, Outcomes
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Kernel
-from modelkit.solvers.logistic import LOGISTIC
 from modelkit.solvers.separation import MOST_UNKNOWNS, Separation, fewest_groups
 
 
-def require_mixed_levels(problem: ModelFrame, y: Array, logits: Kernel = LOGISTIC) -> None:
+def require_mixed_levels(frame: ModelFrame, y: Array, kernel: Kernel) -> None:
     """Raise `Separation` if a level of a wide factor lacks a class. Counting is much quicker than Newton's method."""
-    for term in problem.design.terms if problem.in_memory else ():
-        wide = len(term.columns) * logits.per_column > MOST_UNKNOWNS
-        if wide and (factor := _factor_of(problem, term)):
-            counts = _class_counts(problem, factor, y, logits)
-            if (logits.separated(counts > 0) & counts.any(axis=1)).any():
-                raise Separation(np.array(term.columns))
+    for term in frame.design.terms if frame.in_memory else ():
+        wide = len(term.columns) * kernel.per_column > MOST_UNKNOWNS
+        factor = _factor_of(frame, term) if wide else None
+        if factor and len(_separating_levels(_class_counts(frame, factor, y, kernel), kernel)):
+            raise Separation(np.array(term.columns))
 
 
-@dataclass(frozen=True)
-class Cause:
-    """The fewest terms that separate the classes, in the pieces of an error message."""
+def separation_error(
+    separation: Separation,
+    family: Family,
+    frame: ModelFrame,
+    rows: Rows,
+    basis: Basis,
+    response: Outcomes | Classes,
+    *,
+    robust: bool,
+) -> FitError:
+    """An error that names the fewest terms that separate the classes, and what to do about them."""
+    design, kernel = frame.design, family.kernel(response)
+    columns = fewest_groups(rows, basis, separation, [term.columns for term in design.terms], kernel).columns
+    terms = [term for term in design.terms if np.isin(columns, term.columns).any()]
+    remedies, classes_at = [], {}
+    if family.kind == "classes":
+        remedies.append("merge classes")
+    elif "firth" in family.options:
+        remedies.append("use firth=True without robust errors or sampling weights" if robust else "use firth=True")
+    if len(terms) == 1 and (factor := _factor_of(frame, terms[0])):
+        encode = response.encode
+        counts = frame.sum(lambda batch: _class_counts(batch, factor, encode(batch.response), kernel))
+        separating = _separating_levels(counts, kernel)
+        classes_at = {factor.levels[code]: np.flatnonzero(counts[code]) for code in separating}
+        if classes_at and len(factor.levels) > 2:
+            remedies.append(_merging_advice(frame, factor, counts, separating, kernel))
+    elif any(len(design.factors[factor].levels) > 2 for term in terms for factor in term.term.factors):
+        remedies.append("merge levels")
+    if len(terms) == 1:
+        cause, last = f"{terms[0].name} separates", "leave the term out"
+    else:
+        cause, last = f"{listing(term.name for term in terms)} together separate", "leave a term out"
+    advice = f"{', '.join(remedies)}, or {last}" if remedies else last
+    effect = _for_classes(response, classes_at) if family.kind == "classes" else _for_outcomes(classes_at)
+    return FitError(
+        f"{cause} the values of {response.name}: {effect}, so no finite estimate exists. "
+        f"{advice[0].upper()}{advice[1:]}."
+    )
 
-    opening: str
-    levels: dict[Any, Array]
-    """If one factor does it alone, its levels that separate, each with the codes of the classes that it has."""
-    remedies: list[str]
 
-    @classmethod
-    def of(
-        cls, problem: ModelFrame, rows: Rows, basis: Basis, found: Separation, encode: Encode, logits: Kernel = LOGISTIC
-    ) -> "Cause":
-        design = problem.design
-        found = fewest_groups(rows, basis, found, [term.columns for term in design.terms], logits)
-        involved = [term for term in design.terms if np.isin(found.columns, term.columns).any()]
-        names, levels, remedies = listing(term.name for term in involved), {}, []
-        if len(involved) == 1 and (factor := _factor_of(problem, involved[0])):
-            counts = problem.sum(lambda batch: _class_counts(batch, factor, encode(batch.response), logits))
-            pure = np.flatnonzero(logits.separated(counts > 0) & counts.any(axis=1))
-            levels = {factor.levels[code]: np.flatnonzero(counts[code]) for code in pure}
-            if levels and len(factor.levels) > 2:
-                remedies.append(_merging(problem, factor, counts, pure, logits))
-        elif any(len(design.factors[factor].levels) > 2 for term in involved for factor in term.term.factors):
-            remedies.append("merge levels")
-        separate = "separates" if len(involved) == 1 else "together separate"
-        remedies.append(f"leave {agreeing(len(involved), 'the term', 'a term')} out")
-        return cls(f"{names} {separate} the values of {design.formula.response.name}", levels, remedies)
-
-    def message(self, what: str, first_remedy: str) -> str:
-        remedies = ", ".join([first_remedy, *self.remedies[:-1]])
-        return f"{self.opening}: {what}, so no finite estimate exists. {remedies}, or {self.remedies[-1]}."
+def _for_outcomes(classes_at: dict[Any, Array]) -> str:
+    if not classes_at:
+        return "the outcome is certain in some or all rows"
+    return f"the outcome is certain in every row where it is {listing(classes_at, last='or')}"
 
 
-def _factor_of(problem: ModelFrame, term: CodedTerm) -> Factor | None:
+def _for_classes(response: Outcomes | Classes, classes_at: dict[Any, Array]) -> str:
+    """`classes_at` has the codes of the classes that occur at each separating level."""
+    if not classes_at:
+        return "some class can be ruled out for certain in some or all rows"
+    cases = []
+    for level, present in classes_at.items():
+        if len(present) == 1:
+            cases.append(f"always {response.levels[present[0]]} where it is {level}")
+        else:
+            absent = [name for code, name in enumerate(response.levels) if code not in present]
+            cases.append(f"never {listing(absent, most=3, last='or')} where it is {level}")
+    return f"{response.name} is {listing(cases, most=3)}"
+
+
+def _factor_of(frame: ModelFrame, term: CodedTerm) -> Factor | None:
     """The factor of a term that gives each of its levels an effect of its own. A user's contrast matrix may not."""
-    factor, *others = (problem.design.factors[each] for each in term.term.factors)
+    factor, *others = (frame.design.factors[each] for each in term.term.factors)
     return factor if factor.levels and not others and not isinstance(factor.contrast, tuple) else None
 
 
-def _class_counts(problem: ModelFrame, factor: Factor, y: Array, logits: Kernel) -> Array:
+def _class_counts(frame: ModelFrame, factor: Factor, y: Array, kernel: Kernel) -> Array:
     """The cases of each level and class, as `lump` counts them."""
-    classes = logits.count + 1
-    cells = problem.matrix.values[factor].astype(np.intp) * classes + y.astype(np.intp)
-    return np.bincount(cells, problem.repeats, len(factor.levels) * classes).reshape(-1, classes)
+    classes = kernel.count + 1
+    cells = frame.matrix.values[factor].astype(np.intp) * classes + y.astype(np.intp)
+    return np.bincount(cells, frame.repeats, len(factor.levels) * classes).reshape(-1, classes)
 
 
-def _merging(problem: ModelFrame, factor: Factor, counts: Array, pure: Array, logits: Kernel) -> str:
-    """Advice with the least `lump` that leaves no level, not even the merged one, to separate."""
+def _separating_levels(counts: Array, kernel: Kernel) -> Array:
+    return np.flatnonzero(kernel.separated(counts > 0) & counts.any(axis=1))
+
+
+def _merging_advice(frame: ModelFrame, factor: Factor, counts: Array, separating: Array, kernel: Kernel) -> str:
+    """Advice with the least `lump` after which no level, not even the merged one, separates."""
     totals, expression = counts.sum(axis=1), factor.expression
-    can_lump = problem.in_memory and (expression.categorizes or isinstance(expression.node, Name))
-    for least in np.unique(totals[totals >= totals[pure].max()].astype(int)) + 1:
+    # `lump` learns from rows in memory.
+    can_lump = frame.in_memory and (expression.categorizes or isinstance(expression.node, Name))
+    for least in np.unique(totals[totals >= totals[separating].max()].astype(int)) + 1:
         merged = totals < least
-        if can_lump and not merged.all() and not logits.separated(counts[merged].any(axis=0)):
+        if can_lump and not merged.all() and not kernel.separated(counts[merged].any(axis=0)):
             return f"merge its {merged.sum():,} smallest levels with lump({as_code(expression.columns[0])}, {least})"
-    return f"merge {agreeing(len(pure), 'that level', 'those levels')} with others"
+    return "merge that level with others" if len(separating) == 1 else "merge those levels with others"

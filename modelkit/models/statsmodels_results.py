@@ -1,34 +1,36 @@
 """A fit as a real statsmodels results object. It wraps modelkit's solution; nothing is fitted again."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.data import PandasData
 from statsmodels.base.model import LikelihoodModelResults
-from statsmodels.discrete.discrete_model import BinaryResultsWrapper, Logit, LogitResults
+from statsmodels.discrete.discrete_model import (
+    BinaryResultsWrapper,
+    Logit,
+    LogitResults,
+    MNLogit,
+    MultinomialResults,
+    MultinomialResultsWrapper,
+)
 from statsmodels.genmod.families import Binomial
 from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
-from statsmodels.regression.linear_model import (
-    OLS,
-    WLS,
-    OLSResults,
-    RegressionResults,
-    RegressionResultsWrapper,
-)
+from statsmodels.miscmodels.ordinal_model import OrderedModel, OrderedResults, OrderedResultsWrapper
+from statsmodels.regression.linear_model import OLS, WLS, OLSResults, RegressionResults, RegressionResultsWrapper
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import warn
+from modelkit.core.errors import ModelkitError, warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design, as_design_info
-from modelkit.models.families.ols import LinearFit
-from modelkit.models.fit import Fit
 
 UNTRUSTWORTHY_CANCELLATION = 1e11
+MOST_REPEATED_CELLS = 5e7
 
 
-class ReadsTables:
+class _ReadsTables:
     """Lets `predict` and `get_prediction` take the user's own table. statsmodels would go by position."""
 
     design: Design
@@ -75,100 +77,178 @@ class _AccurateLeverage:
         return np.einsum("ij,ji->i", columns, self.model.pinv_wexog)
 
 
-class _OLSResults(ReadsTables, _AccurateLeverage, OLSResults): ...
+class _OLSResults(_ReadsTables, _AccurateLeverage, OLSResults): ...
 
 
-class _WLSResults(ReadsTables, _AccurateLeverage, RegressionResults): ...
+class _WLSResults(_ReadsTables, _AccurateLeverage, RegressionResults): ...
 
 
-class _LogitResults(ReadsTables, LogitResults):
+class _LogitResults(_ReadsTables, LogitResults):
     def get_distribution(self, exog: Any = None, *args: Any, **options: Any) -> Any:
         return super().get_distribution(self._as_columns(exog, options), *args, **options)
 
 
-class _GLMResults(ReadsTables, GLMResults): ...
+class _GLMResults(_ReadsTables, GLMResults): ...
 
 
-def as_statsmodels(fit: Fit) -> Any:
-    """OLS or WLS results for a linear fit; Logit results, or binomial GLM ones if it has weights."""
-    basis, labels = fit.basis, fit.problem.sample.labels
-    exog = exog_of(fit)
-    endog = pd.Series(fit.y, index=labels, name=fit.response)
-    to_raw = basis.to_raw(np.eye(basis.rank))[basis.kept]
-    unscaled = to_raw @ fit.covariance.unscaled @ to_raw.T
+class _NamesClasses(_ReadsTables):
+    """statsmodels would number the columns of probabilities, in an order of its own."""
 
-    build = _linear if isinstance(fit, LinearFit) else _logistic
-    results, wrapper = build(fit, endog, exog, to_raw, unscaled)
-    results.design, results.kept = fit.design, basis.kept
-    data = results.model.data
-    data.__class__, data.design, data.kept = _DataWithTerms, fit.design, basis.kept
-    results.cov_params_default = to_raw @ fit.covariance.matrix @ to_raw.T
-    if fit.covariance.robust:
-        results.cov_type, results.cov_kwds = fit.covariance.kind, {"description": fit.covariance.notes()[0]}
-        if fit.covariance.n_clusters:
-            results.n_groups = fit.covariance.n_clusters
-            results.df_resid_inference = fit.covariance.n_clusters - 1
+    classes: list[Any]
+
+    def predict(self, exog: Any = None, *args: Any, **options: Any) -> Any:
+        predictions = super().predict(exog, *args, **options)
+        named = isinstance(predictions, pd.DataFrame) and predictions.shape[1] == len(self.classes)
+        return predictions.set_axis(self.classes, axis=1) if named else predictions
+
+
+class _MultinomialResults(_NamesClasses, MultinomialResults): ...
+
+
+class _OrderedResults(_NamesClasses, OrderedResults): ...
+
+
+def as_statsmodels(fitted: FittedModel) -> Any:
+    """The results object of the statsmodels model that matches the family."""
+    results, wrapper = _many_classes(fitted) if fitted.family.kind == "classes" else _one_predictor(fitted)
+    results.design, covariance = fitted.design, fitted.covariance
+    if covariance.robust:
+        results.cov_type, results.cov_kwds = covariance.kind, {"description": str(covariance.notes()[0])}
     return wrapper(results)
 
 
-def exog_of(fit: Fit) -> pd.DataFrame:
+def _one_predictor(fitted: FittedModel) -> tuple[Any, Any]:
+    basis, labels = fitted.basis, fitted.frame.sample.labels
+    exog = _exog(fitted)
+    endog = pd.Series(fitted.y, index=labels, name=fitted.response.name)
+    to_raw = basis.to_raw(np.eye(basis.rank))[basis.kept]
+    unscaled = to_raw @ fitted.covariance.unscaled @ to_raw.T
+
+    build = _linear if fitted.family.least_squares else _generalized
+    results, wrapper = build(fitted, endog, exog, to_raw, unscaled)
+    results.kept = basis.kept
+    data = results.model.data
+    data.__class__, data.design, data.kept = _DataWithTerms, fitted.design, basis.kept
+    results.cov_params_default = to_raw @ fitted.covariance.matrix @ to_raw.T
+    if fitted.covariance.n_clusters:
+        results.n_groups = fitted.covariance.n_clusters
+        results.df_resid_inference = fitted.covariance.n_clusters - 1
+    return results, wrapper
+
+
+def _exog(fitted: FittedModel) -> pd.DataFrame:
     """The unaliased design columns, under their names."""
-    kept = fit.basis.kept
-    columns = Rows(fit.problem.matrix, fit.y).collect(lambda block: block.x.columns()[kept], dense=True)
-    _warn_of_cancellation(fit, columns)
-    names = [fit.design.column_names[column] for column in kept]
-    return pd.DataFrame(columns.T, index=fit.problem.sample.labels, columns=names, copy=False)
+    kept = fitted.basis.kept
+    columns = Rows(fitted.frame.matrix, fitted.y).collect(lambda block: block.x.columns()[kept], dense=True)
+    _warn_of_cancellation(fitted, columns)
+    names = [fitted.design.column_names[column] for column in kept]
+    return pd.DataFrame(columns.T, index=fitted.frame.sample.labels, columns=names, copy=False)
 
 
-def solution_of(model: Any, estimates: Array, covariance: Array, method: str = "newton") -> Any:
+def _solution(model: Any, estimates: Array, covariance: Array, method: str = "newton") -> Any:
     """What a likelihood model's own `fit` would hand to its results class."""
     solution = LikelihoodModelResults(model, estimates, covariance, scale=1.0)
     solution.mle_retvals, solution.mle_settings = {"converged": True}, {"optimizer": method}
     return solution
 
 
-def _warn_of_cancellation(fit: Fit, columns: Array) -> None:
-    whitening = np.abs(fit.basis.to_raw(fit.basis.from_orthonormal)[fit.basis.kept])
-    sizes = np.sqrt(np.mean(columns**2, axis=1) * fit.basis.total_weight)
+def _warn_of_cancellation(fitted: FittedModel, columns: Array) -> None:
+    whitening = np.abs(fitted.basis.to_raw(fitted.basis.from_orthonormal)[fitted.basis.kept])
+    sizes = np.sqrt(np.mean(columns**2, axis=1) * fitted.basis.total_weight)
     if np.max(sizes @ whitening) ** 2 > UNTRUSTWORTHY_CANCELLATION:
         warn(
             "The columns of this model are nearly collinear or far from zero. The coefficient table of "
-            "fit.statsmodels is right, but its joint tests and prediction intervals can lose all their digits. "
+            "fitted.statsmodels is right, but its joint tests and prediction intervals can lose all their digits. "
             "Use fit.anova() and fit.predict(), or center() the inputs."
         )
 
 
-def _linear(fit: Any, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, unscaled: Array) -> tuple[Any, Any]:
-    basis, weights = fit.basis, fit.problem.sample.weights
+def _linear(
+    fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, unscaled: Array
+) -> tuple[Any, Any]:
+    basis, weights = fitted.basis, fitted.frame.sample.weights
     constant = basis.spans_constant
     model = (
         OLS(endog, exog, hasconst=constant) if weights is None else WLS(endog, exog, weights.copy(), hasconst=constant)
     )
     model.rank, model.normalized_cov_params = basis.rank, unscaled
-    solving = (to_raw @ fit.covariance.unscaled).T
-    model.pinv_wexog = fit.rows.collect(lambda block: block.x.mapped(solving), dense=True)
+    solving = (to_raw @ fitted.covariance.unscaled).T
+    model.pinv_wexog = fitted.rows.collect(lambda block: block.x.mapped(solving), dense=True)
     model.pinv_wexog *= 1 if weights is None else np.sqrt(weights)
     # The columns are Q times this small matrix, so the two share their singular values.
     root = (basis.root + np.outer(basis.root[:, 0], basis.shift))[:, basis.kept]
     model.wexog_singular_values = np.linalg.svd(root, compute_uv=False)
     kind = _OLSResults if weights is None else _WLSResults
-    results = kind(model, fit.estimates[basis.kept], normalized_cov_params=unscaled)
-    results.effects = basis.to_orthonormal @ fit.working
-    residuals = fit.y - fit.linear_predictor
-    results._cache.update(fittedvalues=fit.linear_predictor.copy(), resid=residuals, wresid=model.whiten(residuals))
+    results = kind(model, fitted.estimates[basis.kept], normalized_cov_params=unscaled)
+    results.effects = basis.to_orthonormal @ fitted.working
+    residuals = fitted.y - fitted.linear_predictor
+    results._cache.update(fittedvalues=fitted.linear_predictor.copy(), resid=residuals, wresid=model.whiten(residuals))
     return results, RegressionResultsWrapper
 
 
-def _logistic(fit: Any, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, unscaled: Array) -> tuple[Any, Any]:
-    estimates, weights = fit.estimates[fit.basis.kept], fit.problem.sample.weights
-    method = "Firth" if fit.firth else "newton"
-    if weights is None:
+def _generalized(
+    fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, unscaled: Array
+) -> tuple[Any, Any]:
+    """Logit results for a logit without weights, and otherwise GLM results."""
+    distribution = fitted.family.distribution
+    estimates, weights = fitted.estimates[fitted.basis.kept], fitted.frame.sample.weights
+    method = "Firth" if fitted.firth else "newton"
+    if weights is None and distribution is None:
         model = Logit(endog, exog, check_rank=False)
-        model.df_model, model.df_resid = float(fit.df_model), float(fit.df_resid)
-        return _LogitResults(model, solution_of(model, estimates, unscaled, method)), BinaryResultsWrapper
-    model = GLM(endog, exog, family=Binomial(), freq_weights=weights.copy())
-    model.df_model, model.df_resid, model.scaletype, model.scale = fit.df_model, fit.df_resid, None, 1.0
-    model.mu = fit.from_linear(fit.linear_predictor)
+        model.df_model, model.df_resid = float(fitted.df_model), float(fitted.df_resid)
+        return _LogitResults(model, _solution(model, estimates, unscaled, method)), BinaryResultsWrapper
+    model = GLM(endog, exog, family=copy(distribution) or Binomial(), freq_weights=copy(weights))
+    model.df_model, model.df_resid, model.scaletype, model.scale = fitted.df_model, fitted.df_resid, None, 1.0
+    model.mu = fitted.from_linear(fitted.linear_predictor)
     results = _GLMResults(model, estimates, unscaled, 1.0)
     results.method, results.converged, results.fit_history = method, True, {"iteration": 0}
     return results, GLMResultsWrapper
+
+
+def _many_classes(fitted: FittedModel) -> tuple[Any, Any]:
+    """MNLogit results, with the reference class first, or OrderedModel results, with their own kind of thresholds."""
+    rows = _repeated_rows(fitted)
+    exog, codes = _exog(fitted).iloc[rows], fitted.y[rows].astype(np.intp)
+    classes = pd.Categorical.from_codes(codes, pd.Index(list(fitted.response.levels)), ordered=True)
+    endog = pd.Series(classes, index=exog.index, name=fitted.response.name)
+    build = _ordinal if fitted.family.ordered else _multinomial
+    return build(fitted, endog, exog, fitted.estimates[fitted.estimated], covariance_table(fitted).to_numpy())
+
+
+def _repeated_rows(fitted: FittedModel) -> Array | slice:
+    """statsmodels has no weights for these models, so frequencies are spelled out."""
+    weights = fitted.frame.sample.weights
+    if weights is None:
+        return slice(None)
+    if fitted.weight_kind == "sampling" or (weights % 1).any() or fitted.n * fitted.basis.rank > MOST_REPEATED_CELLS:
+        raise ModelkitError(
+            f"statsmodels has no weights for this model, and those in {fitted.weights} are not whole frequencies that "
+            "are few enough to spell out as rows. Use fit.tidy(), fit.cov() and fit.anova()."
+        )
+    return np.repeat(np.arange(len(weights)), weights.astype(np.intp))
+
+
+def _multinomial(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, estimates: Array, covariance: Array) -> Any:
+    classes = [fitted.response.levels[fitted.response.reference], *fitted.response.compared]
+    model = MNLogit(endog.cat.reorder_categories(classes), exog, check_rank=False)
+    model.df_model, model.df_resid = float(fitted.df_model), float(fitted.df_resid)
+    solution = _solution(model, estimates, covariance)
+    solution.params = estimates.reshape(exog.shape[1], -1, order="F")
+    results = _MultinomialResults(model, solution)
+    results.kept, results.classes = fitted.basis.kept, classes
+    return results, MultinomialResultsWrapper
+
+
+def _ordinal(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, estimates: Array, covariance: Array) -> Any:
+    count, slopes = fitted.kernel.count, exog.shape[1] - 1
+    if not slopes:
+        raise ModelkitError("statsmodels' OrderedModel needs an input, and this model has only thresholds.")
+    model = OrderedModel(endog, exog.iloc[:, 1:], distr="logit", hasconst=False)
+    # It holds the slopes, then the first threshold, and then the logarithm of each gap.
+    gaps, jacobian = np.diff(estimates[:count]), np.eye(len(estimates))
+    jacobian[1:count] = np.diff(jacobian[:count], axis=0) / gaps[:, None]
+    jacobian = np.roll(jacobian, slopes, axis=0)
+    parameters = np.concatenate([estimates[count:], estimates[:1], np.log(gaps)])
+    results = _OrderedResults(model, _solution(model, parameters, jacobian @ covariance @ jacobian.T))
+    results.hasconst, results.kept, results.classes = 0, fitted.basis.kept[1:], list(fitted.response.levels)
+    return results, OrderedResultsWrapper

@@ -126,17 +126,17 @@ class Basis:
     @cached_property
     def alias_loadings(self) -> Array:
         """`aliases` for columns of unit length, so that rounding error can be told from a real part."""
-        own = self.lengths[self.aliased]
-        return self.aliases() * self.lengths[:, None] / np.where(own > 0, own, 1)
+        lengths = self.lengths[self.aliased]
+        return self.aliases() * self.lengths[:, None] / np.where(lengths > 0, lengths, 1)
 
     def lost_without(self, columns: Array) -> Array:
         """Orthonormal coefficient vectors that span what the model loses when `columns` are dropped."""
         dropped = np.isin(self.kept, columns)
         duals = (self.inverse[dropped] * self.lengths[self.kept[dropped], None]).T
-        standing_in = self.alias_loadings[np.ix_(self.kept[dropped], ~np.isin(self.aliased, columns))]
-        if standing_in.size:
+        substitutes = self.alias_loadings[np.ix_(self.kept[dropped], ~np.isin(self.aliased, columns))]
+        if substitutes.size:
             # An aliased column that stays can take over from a dropped one.
-            directions, sizes, _ = np.linalg.svd(standing_in)
+            directions, sizes, _ = np.linalg.svd(substitutes)
             duals = duals @ directions[:, np.count_nonzero(sizes > 1e-7) :]
         return np.linalg.qr(duals).Q
 
@@ -191,8 +191,8 @@ def narrowed(basis: Basis, projection: Projection, columns: Array) -> tuple[Basi
     shift, total_weight = basis.shift[columns], basis.total_weight
     upper = qr_triangle(np.column_stack([basis.root[:, columns], projection.effects]))
     upper, kept = ordered_qr(upper, alias_floors(basis.lengths[columns], shift, total_weight))
-    own = Basis(shift, kept, upper[:, :-1], basis.intercept, basis.sums[columns], total_weight)
-    return own, projection._replace(effects=upper[:, -1])
+    smaller = Basis(shift, kept, upper[:, :-1], basis.intercept, basis.sums[columns], total_weight)
+    return smaller, projection._replace(effects=upper[:, -1])
 
 
 def alias_floors(lengths: Array, shift: Array, total_weight: float) -> Array:
@@ -212,8 +212,8 @@ def _aliases_hold(rows: Rows, basis: Basis, floors: Array) -> bool:
 def _blocked_qr(rows: Rows, origin: float) -> Array:
     """The R of the weighted columns, with the response as a last column."""
 
-    def own(block: Block) -> Array:
+    def triangle(block: Block) -> Array:
         stacked = np.vstack([block.x.columns(), block.y - origin])
         return qr_triangle((stacked if block.w is None else stacked * np.sqrt(block.w)).T)
 
-    return rows.sum(own, combine=lambda top, bottom: qr_triangle(np.vstack([top, bottom])), dense=True)
+    return rows.sum(triangle, combine=lambda top, bottom: qr_triangle(np.vstack([top, bottom])), dense=True)

@@ -23,6 +23,10 @@ Derivatives = Callable[[Array, Array], tuple[Array, Array, Array]]
 """From the linear predictor and the response, each row's log-likelihood, score and information."""
 
 
+def with_offset(linear: Array, block: Block) -> Array:
+    return linear if block.offset is None else linear + block.offset
+
+
 class Penalty(ABC):
     """Something added to a log-likelihood."""
 
@@ -90,11 +94,12 @@ class Kernel(ABC):
         return state if penalty is None else penalty.apply(rows, state)
 
     def likelihood(self, rows: Rows, basis: Basis, penalty: Penalty | None = None) -> Likelihood:
-        """The likelihood of the parameters of the working columns."""
+        """The likelihood of the parameters of the working columns. A penalty is on those of the design columns."""
         working = basis.working_rows(rows).for_many_passes()
         metric = self.lift(basis.to_orthonormal) / np.sqrt(basis.total_weight)
-        many = partial(self.values_and_gradients, working) if penalty is None else None
-        return Likelihood(partial(self.evaluate, working, penalty), metric, many)
+        if penalty is not None:
+            return Likelihood(partial(self.evaluate, working, penalty.in_basis(basis)), metric)
+        return Likelihood(partial(self.state, working), metric, partial(self.values_and_gradients, working))
 
     def null(self, basis: Basis, counts: Array) -> Array:
         """The parameters that give every row the same prediction. `counts` is the weight of each class."""
@@ -192,7 +197,9 @@ class GlmKernel(Kernel):
         derivatives = self.observed or self.derivatives
 
         def sums(block: Block) -> tuple[float, Array, Array]:
-            values, scores, information = map(block.weighted, derivatives(block.x.times(at), block.y))
+            values, scores, information = map(
+                block.weighted, derivatives(with_offset(block.x.times(at), block), block.y)
+            )
             return values.sum(), block.x.summed_with(scores), block.x.gram(information)
 
         return NewtonState(at, *rows.sum(sums))
@@ -201,13 +208,13 @@ class GlmKernel(Kernel):
         derivatives = self.observed or self.derivatives
 
         def sums(block: Block) -> tuple[Array, Array]:
-            values, scores = map(block.weighted, derivatives(block.x.mapped(at), block.y)[:2])
+            values, scores = map(block.weighted, derivatives(with_offset(block.x.mapped(at), block), block.y)[:2])
             return values.sum(axis=1), block.x.summed_with(scores.T)
 
         return rows.sum(sums)
 
     def scores(self, at: Array, block: Block) -> tuple[Array, Array]:
-        _, scores, information = self.derivatives(block.x.times(at), block.y)
+        _, scores, information = self.derivatives(with_offset(block.x.times(at), block), block.y)
         return block.weighted(scores), block.weighted(information)
 
     def null_predictors(self, counts: Array) -> Array:

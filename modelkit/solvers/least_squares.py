@@ -49,6 +49,15 @@ def least_squares(rows: Rows, basis: Basis, projection: Projection) -> LeastSqua
     return LeastSquares(basis.from_orthonormal @ effects, shifted + correction, raw, rss)
 
 
+def centred_squares(rows: Rows, basis: Basis, projection: Projection) -> float:
+    """The response's sum of squares about its mean: by subtraction, or by a pass if that would lose digits."""
+    excess = projection.total / basis.total_weight
+    if excess * projection.total <= 0.9 * projection.squares:
+        return projection.squares - excess * projection.total
+    mean = projection.origin + excess
+    return float(rows.sum(lambda block: block.weighted(block.y - mean) @ (block.y - mean)))
+
+
 def _halves(values: Array) -> Array:
     """Two parts of 26 bits that add up to each value, so that their products are exact (Veltkamp's split)."""
     scaled = values * (2.0**27 + 1)

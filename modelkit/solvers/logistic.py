@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.solvers.kernel import GlmKernel, Penalty
+from modelkit.solvers.kernel import GlmKernel, Penalty, with_offset
 from modelkit.solvers.newton import NewtonState
 from modelkit.solvers.triangular import cholesky, invert_upper, times_transpose
 
@@ -53,7 +53,7 @@ def _firth(rows: Rows, plain: NewtonState, *, full_curvature: bool) -> NewtonSta
     # At a wild trial step the information all but vanishes, and leverages overflow.
     @np.errstate(over="ignore", invalid="ignore")
     def sums(block: Block) -> tuple[Array, Array, Array, Array]:
-        _, residuals, variances = logistic_parts(block.x.times(at), block.y)
+        _, residuals, variances = logistic_parts(with_offset(block.x.times(at), block), block.y)
         weights, tilt = block.weighted(variances), 0.5 - (block.y - residuals)
         white = np.zeros(0) if sparse else block.x.mapped(whitening)
         spread = np.maximum(block.x.quadratic(inverse), 0) if sparse else np.einsum("ij,ij->j", white, white)

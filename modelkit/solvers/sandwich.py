@@ -9,9 +9,9 @@ from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Block, Rows
 
 Scores = Callable[[Block], tuple[Array, Array]]
-"""Gives each row's weighted residual, and its weight in the information.
+"""Gives each row's weighted score, which is its residual under a canonical link, and its weight in the information.
 
-A model with several predictors gives its whole scores in place of the residuals, a line for each parameter.
+A model with several linear predictors gives each row's score for every parameter, a line for each.
 """
 
 
@@ -47,8 +47,8 @@ def cluster_meat(rows: Rows, scores: Scores, clusters: Array, *, dense: bool) ->
     def meat(block: Block) -> tuple[Array, list[tuple[int, Array]]]:
         ids = clusters[block.at]
         starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
-        own = scores(block)[0]
-        x, values = (Matrix(own), np.ones(len(ids))) if own.ndim == 2 else (block.x, own)
+        residuals = scores(block)[0]
+        x, values = (Matrix(residuals), np.ones(len(ids))) if residuals.ndim == 2 else (block.x, residuals)
         totals, runs = x.totals(values, starts), np.arange(len(starts))
         # The first and last cluster may go on in other blocks.
         ends = [(ids[starts[k]], totals.summed_with(1.0 * (runs == k))) for k in {0, runs[-1]}]

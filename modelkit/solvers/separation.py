@@ -91,8 +91,10 @@ class SeparationWatch:
         self.tried_program = self.ruled_out = False
 
     def follow(self, state: NewtonState, step: Array) -> None:
-        # A likelihood this high gives each row's own class a chance of over one half.
-        classified, gain = state.value > np.log(0.5) * self.lightest, state.gradient @ step
+        # A likelihood this high gives each row's class a probability over one half, which only an offset can do
+        # without separation.
+        classified = self.rows.offset is None and state.value > np.log(0.5) * self.lightest
+        gain = state.gradient @ step
         if self.hasty and classified:
             raise Separation(self.basis.kept)
         if self.ruled_out or (self.hasty and gain > 1e-3 * self.lightest):

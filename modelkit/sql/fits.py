@@ -19,23 +19,23 @@ from modelkit.sql.nodes import Sql, all_of, binary, case, chain, compare, operan
 from modelkit.sql.writer import Writer
 
 FAR_FROM_ZERO = 100
-"""A column this many of its deviations from zero is written less its typical value, to keep its digits."""
+"""A column this many standard deviations from zero has its typical value subtracted, to keep its digits."""
 
 
-def fit_columns(fit: Any, writer: Writer) -> dict[str, Sql]:
-    """A fit's `prediction`. It is NULL where Python gives NaN, or refuses the row."""
-    terms = _Terms(fit, writer)
-    linear = terms.combination(fit.shifted)
-    value = fit.family.link.sql(writer, linear)
+def fit_columns(model: Any, writer: Writer) -> dict[str, Sql]:
+    """The `prediction` of a `FittedModel`. It is NULL where Python gives NaN, or refuses the row."""
+    terms = _Terms(model, writer)
+    linear = terms.combination(model.shifted)
+    value = model.family.link.sql(writer, linear)
     required = [*terms.required, *terms.estimable()]
     return {"prediction": case([(all_of(required), value)]) if required else writer.double(value)}
 
 
 class _Terms:
-    def __init__(self, fit: Any, writer: Writer) -> None:
-        self.design, self.basis, self.writer = fit.design, fit.basis, writer
-        self.factors = FactorWriter(fit.design, writer)
-        self.spread = fit.basis.lengths / math.sqrt(fit.basis.total_weight)
+    def __init__(self, model: Any, writer: Writer) -> None:
+        self.design, self.basis, self.writer = model.design, model.basis, writer
+        self.factors = FactorWriter(model.design, writer)
+        self.spread = model.basis.lengths / math.sqrt(model.basis.total_weight)
         self.columns: dict[Factor, list[Sql]] = {}
         required = [each for name in self.design.formula.inputs for each in self.factors.present(name)]
         for term in self.design.terms:
@@ -57,7 +57,7 @@ class _Terms:
         return self.writer.is_finite(self.columns[factor][0])
 
     def estimable(self) -> Iterator[Sql]:
-        """That a row keeps each relation between columns that held in all the fitted rows."""
+        """The conditions that a row keeps each relation between columns that held in all the fitted rows."""
         if len(self.basis.aliased):
             typical = self.spread + 1e-7 * np.abs(self.basis.shift)
             real = np.abs(self.basis.alias_loadings) > 1e-10
@@ -99,19 +99,19 @@ class _Terms:
         table = table.reshape((*table.shape[: len(coded)], -1), order="F")
         factors = [factor for _, factor, _ in coded]
         return [
-            _times([self._looked_up(factors, table[..., j]), *columns])
+            _times([self._case_by_level(factors, table[..., j]), *columns])
             for j, columns in enumerate(self._numeric_columns(pieces))
             if table[..., j].any()
         ]
 
-    def _looked_up(self, factors: Sequence[Factor], table: Array) -> Sql:
+    def _case_by_level(self, factors: Sequence[Factor], table: Array) -> Sql:
         if not factors:
             return self.writer.number(float(table))
         first = factors[0]
         branches = [
-            (self.factors.among(first.expression.node, [level], first.levels), self._looked_up(factors[1:], own))
-            for level, own in zip(first.levels, table, strict=True)
-            if own.any()
+            (self.factors.among(first.expression.node, [level], first.levels), self._case_by_level(factors[1:], part))
+            for level, part in zip(first.levels, table, strict=True)
+            if part.any()
         ]
         return case(branches, self.writer.number(0))
 

@@ -1,31 +1,20 @@
 """Logistic regression for a response whose classes have no order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from modelkit.core.arrays import Array
-from modelkit.data.frames import Data, as_frame
+from modelkit.core.summary import Summary
+from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.classes import unordered_classes
 from modelkit.models.family import CLASS_LINK, LIKELIHOOD_OPTIONS, ODDS_RATIO, Family
-from modelkit.models.frame import model_frame
-from modelkit.models.weights import weight_options
-
-FAMILY = Family(
-    name="multinomial",
-    title="Multinomial logistic regression",
-    kind="classes",
-    link=CLASS_LINK,
-    canonical=True,
-    scale="log-odds",
-    ratio=ODDS_RATIO,
-    streams=False,
-    options=(*LIKELIHOOD_OPTIONS, "reference"),
-)
+from modelkit.models.fit import fit_formula
+from modelkit.models.frame import ModelFrame
+from modelkit.models.likelihood_fit import ClassFit
+from modelkit.models.responses import MOST_UNORDERED, Classes, class_levels, level_named
+from modelkit.models.summaries import coefficient_lines
+from modelkit.solvers.many_classes import Multinomial
 
 
 def multinomial(
@@ -56,61 +45,76 @@ def multinomial(
     Returns:
         The fit, with coefficients for each class but the reference.
     """
-    options, kind = weight_options(weights, frequencies, sampling_weights, cov, cluster)
-    problem = model_frame(formula, as_frame(data), functions=functions, **options).with_classes()
-    return MultinomialFit.of(problem, unordered_classes(problem, reference), kind)
+    return fit_formula(
+        FAMILY,
+        formula,
+        data,
+        reference=reference,
+        weights=weights,
+        frequencies=frequencies,
+        sampling_weights=sampling_weights,
+        cov=cov,
+        cluster=cluster,
+        functions=functions,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MultinomialFit(ClassFit):
     """The result of `multinomial`. Its tables list every term for one outcome, and then for the next."""
 
-    family = FAMILY
-
     @property
     def reference(self) -> Any:
         """The class that the others are compared with."""
-        return self.classes[self.logits.reference]
-
-    @property
-    def compared(self) -> list[Any]:
-        """The classes that have coefficients: all but the reference."""
-        return [level for code, level in enumerate(self.classes) if code != self.logits.reference]
-
-    @staticmethod
-    def _tabulated(by_column: Array) -> Array:
-        return by_column.swapaxes(0, 1).reshape(-1, *by_column.shape[2:])
-
-    def columns_behind(self, width: int) -> Array:
-        return np.tile(np.arange(width), self.logits.count)
-
-    @property
-    def coefficient_index(self) -> pd.Index:
-        return pd.MultiIndex.from_product([self.compared, self.design.column_names], names=["outcome", "term"])
-
-    def name_coefficients(self, by_column: list[str]) -> list[str]:
-        return [f"{outcome}: {name}" for outcome in self.compared for name in by_column]
-
-    def odds_of(self, row: int | None = None) -> str:
-        outcome = "each class" if row is None else f"{self.response} = {self.compared[row // len(self.shifted)]}"
-        return f"{outcome} against {self.reference}"
+        return self.classes[self._model.response.reference]
 
     def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
         """One row per `outcome` and coefficient, with its Wald test and its odds ratio against the reference class.
 
         Args:
-            level: The confidence level of the limits.
-            limits: "wald", or "profile" for limits from the likelihood, which are better on few rows.
+            level: The confidence level.
+            limits: "wald", or "profile" for confidence intervals from the likelihood, which are better on few rows.
 
         Returns:
-            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, and `odds_ratio` with
-            its limits, and `outcome`.
+            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, then `odds_ratio,
+            odds_ratio_low, odds_ratio_high`, and `outcome`.
         """
-        outcomes = [outcome for outcome in self.compared for _ in self.design.column_names]
-        return pd.DataFrame({**self._odds_columns(level, limits), "outcome": outcomes})
+        names, compared = list(self._model.design.column_names), self._model.response.compared
+        outcomes = [outcome for outcome in compared for _ in names]
+        return pd.DataFrame({**self._tidy_columns(level, limits), "term": names * len(compared), "outcome": outcomes})
 
-    def term_column(self) -> list[str]:
-        return list(self.design.column_names) * self.logits.count
+    def _summary(self) -> Summary:
+        model, lines = self._model, coefficient_lines(self._model.design)
+        *tables, last = (
+            self._coefficient_table([line.moved(first) for line in lines], f"Log-odds of {model.odds_of(first)}")
+            for first in range(0, len(model.estimates), len(model.shifted))
+        )
+        return self._summary_with([*(replace(table, footnote="") for table in tables), last])
 
-    def refit(self, data: Data) -> "MultinomialFit":
-        return multinomial(self.design.formula.expanded, data, reference=self.reference, **self._options())
+
+def _read_classes(frame: ModelFrame, reference: Any = None) -> Classes:
+    """The reference is the first class, unless another is named."""
+    name = frame.design.formula.response.name
+    levels = class_levels(name, frame.response, "A multinomial logit", MOST_UNORDERED)
+    first = levels[0] if reference is None else level_named(name, levels, reference, "reference")
+    return Classes(name, levels, levels.index(first))
+
+
+def _kernel(classes: Any) -> Multinomial:
+    return Multinomial(len(classes.levels) - 1, classes.reference)
+
+
+FAMILY = Family(
+    name="multinomial",
+    title="Multinomial logistic regression",
+    kind="classes",
+    link=CLASS_LINK,
+    canonical=True,
+    scale="log-odds",
+    ratio=ODDS_RATIO,
+    streams=False,
+    options=(*LIKELIHOOD_OPTIONS, "reference"),
+    read_response=_read_classes,
+    class_kernel=_kernel,
+    result=MultinomialFit,
+)

@@ -1,34 +1,25 @@
 """Proportional-odds logistic regression for a response whose classes are ordered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modelkit.core.arrays import Array
-from modelkit.data.frames import Data, as_frame
+from modelkit.core.errors import DataError, FormulaError, ModelkitError
+from modelkit.core.summary import Summary
+from modelkit.core.wording import quoted, quoted_listing
+from modelkit.data.columns import plain_level
+from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.class_fit import ClassFit
-from modelkit.models.classes import ordered_classes
 from modelkit.models.family import CLASS_LINK, LIKELIHOOD_OPTIONS, ODDS_RATIO, Family
-from modelkit.models.frame import model_frame
-from modelkit.models.weights import weight_options
-
-FAMILY = Family(
-    name="ordinal",
-    title="Ordinal logistic regression",
-    kind="classes",
-    link=CLASS_LINK,
-    ordered=True,
-    canonical=False,
-    scale="log-odds",
-    ratio=ODDS_RATIO,
-    streams=False,
-    options=(*LIKELIHOOD_OPTIONS, "order"),
-)
+from modelkit.models.fit import fit_formula
+from modelkit.models.frame import ModelFrame
+from modelkit.models.likelihood_fit import ClassFit
+from modelkit.models.responses import MOST_ORDERED, Classes, class_levels, declared_order, matching_level
+from modelkit.models.summaries import Line, coefficient_lines
+from modelkit.solvers.many_classes import ProportionalOdds
 
 
 def ordinal(
@@ -61,47 +52,103 @@ def ordinal(
     Returns:
         The fit, with one coefficient for each column and a threshold between each two classes.
     """
-    options, kind = weight_options(weights, frequencies, sampling_weights, cov, cluster)
-    problem = model_frame(formula, as_frame(data), functions=functions, **options).with_classes()
-    return OrdinalFit.of(problem, ordered_classes(problem, order), kind)
+    return fit_formula(
+        FAMILY,
+        formula,
+        data,
+        order=order,
+        weights=weights,
+        frequencies=frequencies,
+        sampling_weights=sampling_weights,
+        cov=cov,
+        cluster=cluster,
+        functions=functions,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrdinalFit(ClassFit):
     """The result of `ordinal`. In its tables the thresholds, such as "Low|Medium", stand in place of the intercept."""
 
-    family = FAMILY
-
     @property
     def thresholds(self) -> pd.Series:
         """The thresholds between neighbouring classes, lowest first."""
-        return self.coefficients.iloc[: self.logits.count]
-
-    @staticmethod
-    def _tabulated(by_column: Array) -> Array:
-        return np.concatenate([-by_column[0], by_column[1:, 0]])
-
-    def name_coefficients(self, by_column: list[str]) -> list[str]:
-        return [*(f"{low}|{high}" for low, high in pairwise(self.classes)), *by_column[1:]]
-
-    def odds_of(self, row: int | None = None) -> str:
-        return f"a higher {self.response}"
+        return self.coefficients.iloc[: len(self.classes) - 1]
 
     def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
         """One row per threshold and coefficient, told apart by `kind`. An odds ratio is that of a higher class.
 
         Args:
-            level: The confidence level of the limits.
-            limits: "wald", or "profile" for limits from the likelihood, which are better on few rows.
+            level: The confidence level.
+            limits: "wald", or "profile" for confidence intervals from the likelihood, which are better on few rows.
 
         Returns:
-            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, and `odds_ratio` with
-            its limits, and `kind`.
+            `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, then `odds_ratio,
+            odds_ratio_low, odds_ratio_high`, and `kind`.
         """
-        columns, thresholds = self._odds_columns(level, limits), self.coefficient_columns == 0
-        for name in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"):
+        columns, thresholds = self._tidy_columns(level, limits), self._model.coefficient_columns == 0
+        for name in ODDS_RATIO.columns:
             columns[name][thresholds] = np.nan
         return pd.DataFrame({**columns, "kind": np.where(thresholds, "threshold", "coefficient")})
 
-    def refit(self, data: Data) -> "OrdinalFit":
-        return ordinal(self.design.formula.expanded, data, order=self.classes, **self._options())
+    def _summary(self) -> Summary:
+        thresholds = [Line(name, "member", row) for row, name in enumerate(self.thresholds.index)]
+        slopes = [line.moved(len(thresholds) - 1) for line in coefficient_lines(self._model.design)[1:]]
+        meaning = f"logit P({self.response} ≤ k) = threshold − x·b, so an odds ratio is that of a higher class."
+        lines = [*slopes, Line("Thresholds", "group", None), *thresholds]
+        return self._summary_with([self._coefficient_table(lines, meaning=meaning)])
+
+
+def _read_classes(frame: ModelFrame, order: Any = None) -> Classes:
+    """Without `order`, only numbers, booleans and an ordered Categorical have an order of their own."""
+    name = frame.design.formula.response.name
+    levels = class_levels(name, frame.response, "An ordinal logit", MOST_ORDERED)
+    if not frame.design.formula.intercept:
+        raise FormulaError("An ordinal logit has thresholds in place of an intercept, and needs them. Remove the - 1.")
+    if order is None:
+        response = frame.design.formula.response
+        order = declared_order(response, frame.sample.frame)
+        intervals = response.cuts and "cut" not in frame.design.evaluator.functions
+        if order is None and (intervals or frame.design.has_time_classes):
+            order = levels
+    if order is None and any(isinstance(level, str) for level in levels):
+        raise DataError(
+            f"The response {quoted(name)} holds text, which has no order of its own: {quoted_listing(levels)}. "
+            "List its values from lowest to highest in order=[...]."
+        )
+    if order is None:
+        return Classes(name, tuple(sorted(levels)), None)
+    if isinstance(order, str | Set | Mapping) or not isinstance(order, Iterable):
+        raise ModelkitError(f"order= takes a list of the values of {name}, lowest first, but got {quoted(order)}.")
+    asked = [plain_level(level) for level in order]
+    places = [matching_level(levels, wanted) for wanted in asked]
+    if unplaced := [level for level in levels if level not in places]:
+        raise DataError(
+            f"order= must list every value of {quoted(name)}, but lacks {quoted_listing(unplaced)}. "
+            f"It has {quoted_listing(asked) or 'none'}."
+        )
+    if repeated := [level for level in levels if places.count(level) > 1]:
+        raise ModelkitError(f"order= must list each value once, but repeats {quoted_listing(repeated)}.")
+    absent = tuple(wanted for wanted, level in zip(asked, places, strict=True) if level is None)
+    return Classes(name, tuple(level for level in places if level is not None), None, absent)
+
+
+def _kernel(classes: Classes) -> ProportionalOdds:
+    return ProportionalOdds(len(classes.levels) - 1)
+
+
+FAMILY = Family(
+    name="ordinal",
+    title="Ordinal logistic regression",
+    kind="classes",
+    link=CLASS_LINK,
+    ordered=True,
+    canonical=False,
+    scale="log-odds",
+    ratio=ODDS_RATIO,
+    streams=False,
+    options=(*LIKELIHOOD_OPTIONS, "order"),
+    read_response=_read_classes,
+    class_kernel=_kernel,
+    result=OrdinalFit,
+)

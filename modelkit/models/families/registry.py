@@ -1,4 +1,4 @@
-"""Choosing the family that suits a response."""
+"""The list of families, and the choice of one for a response."""
 
 from collections.abc import Iterable, Mapping
 from importlib import import_module
@@ -15,10 +15,9 @@ from modelkit.formulas.design import grouped_times
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.expressions import Expression
 from modelkit.formulas.parsing import parse_response, require_text
-from modelkit.models.classes import MOST_UNORDERED, declared_order
 from modelkit.models.family import Family
-from modelkit.models.fit import Fit
-from modelkit.models.responses import learn_response
+from modelkit.models.fit import Fit, fit_formula
+from modelkit.models.responses import MOST_UNORDERED, declared_order, learn_response
 
 FAMILIES = {
     "ols": "modelkit.models.families.ols",
@@ -51,7 +50,7 @@ def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -
     """
     model = model_for(formula, data, model, options.get("functions"), options)
     require_options(model, options)
-    return getattr(import_module(FAMILIES[model]), model)(formula, data, **options)
+    return fit_formula(family_named(model), formula, data, **options)
 
 
 def require_options(model: str, names: Iterable[str]) -> None:
@@ -69,19 +68,19 @@ def model_for(
     if model is not None or given & {"order", "reference"}:
         return model or ("ordinal" if "order" in given else "multinomial")
     require_text(formula)
-    frame, own = as_frame(data), checked_functions(functions)
-    response = parse_response(formula, ColumnNames(frame.columns), functions=own)
-    sample, values = response_alone(response, frame, own)
+    frame, functions = as_frame(data), checked_functions(functions)
+    response = parse_response(formula, ColumnNames(frame.columns), functions=functions)
+    sample, values = response_alone(response, frame, functions)
     if not isinstance(values, Coded):
         return "logit" if ((values == values.min()) | (values == values.max())).all() else "ols"
     if len(values.levels) <= 2 or "event" in given:
         return "logit"
     if declared_order(response, sample.frame):
         return "ordinal"
-    # Numbers with a stray word among them are no classes, and ols names the word.
+    # Numbers with a few words among them are not classes. They go to ols, whose error names the words.
     numbers = pd.to_numeric(pd.Series(values.levels, dtype=object), errors="coerce").notna()
-    spoilt = 0.5 < numbers.mean() < 1
-    return "ols" if spoilt or len(values.levels) > MOST_UNORDERED else "multinomial"
+    mostly_numbers = 0.5 < numbers.mean() < 1
+    return "ols" if mostly_numbers or len(values.levels) > MOST_UNORDERED else "multinomial"
 
 
 def response_alone(response: Expression, frame: pd.DataFrame, functions: Functions) -> tuple[Sample, Values]:

@@ -1,0 +1,157 @@
+"""The one way in which every family is fitted: response, basis, solution, covariance."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.wording import counted
+from modelkit.data.rows import Rows
+from modelkit.models.covariance import Covariance, robust_covariance, with_scaled_weights
+from modelkit.models.family import Family
+from modelkit.models.frame import TINY, ModelFrame, too_small
+from modelkit.models.inference import beyond_constant, test_directions
+from modelkit.models.model import FittedModel, Training, whole_number
+from modelkit.models.normal_theory import normal_log_likelihood
+from modelkit.models.responses import Classes, Outcomes, constant_response
+from modelkit.models.separation import require_mixed_levels, separation_error
+from modelkit.solvers.basis import Basis, Projection
+from modelkit.solvers.kernel import Kernel, Penalty
+from modelkit.solvers.least_squares import centred_squares, least_squares
+from modelkit.solvers.newton import NoConvergence
+from modelkit.solvers.separation import Separation, finite_maximum
+from modelkit.solvers.triangular import invert_definite, times_transpose
+
+MOST_PARAMETERS = 5000
+"""The limit for a model of many classes."""
+
+
+def estimate(
+    family: Family, frame: ModelFrame, response: Any, *, cov: str = "classical", penalty: Penalty | None = None
+) -> FittedModel:
+    """Fit a family to a model frame, with the frame's offset if it has one.
+
+    `response` is what the family's `read_response` gave, and `cov` is the kind of covariance.
+    """
+    frame, kernel = with_scaled_weights(family, frame), family.kernel(response)
+    _require_supported(family, frame, cov, penalty)
+    y = response.encode(frame.response)
+    if family.kind == "classes":
+        require_few_parameters(response, kernel, frame.matrix.width)
+    frame.require_room()
+    rows = frame.rows(y, response.encode)
+    if family.least_squares:
+        solution = _least_squares(frame, rows, response.name)
+    else:
+        solution = _maximum_likelihood(family, frame, rows, response, cov, penalty)
+    model = FittedModel(
+        family=family,
+        design=frame.design,
+        response=response,
+        weights=frame.weights,
+        frequencies=frame.frequencies,
+        penalty=penalty,
+        training=Training(frame, y),
+        **solution,
+    )
+    if cov != "classical":
+        scores, bread = partial(kernel.scores, model.working), model.covariance.unscaled
+        working = model.basis.working_rows(rows)
+        robust = robust_covariance(cov, frame, working, scores, bread, by_parameter=family.kind == "classes")
+        model = replace(model, covariance=robust)
+    if penalty is not None:
+        model = replace(model, penalized_ratio=test_directions(model, beyond_constant(model.basis))["statistic"])
+    return model
+
+
+def _require_supported(family: Family, frame: ModelFrame, cov: str, penalty: Penalty | None) -> None:
+    if family.kind == "classes" and cov in ("HC2", "HC3"):
+        raise ModelkitError(f'{cov} errors are defined for ols and logit only. Use cov="HC1".')
+    if family.kind == "classes" and frame.offset is not None:
+        raise ModelkitError(f"The {family.name} family takes no offset.")
+    if penalty is not None and (family.least_squares or family.kind == "classes" or cov != "classical"):
+        raise ModelkitError("A penalty needs a likelihood with one linear predictor, and classical standard errors.")
+
+
+def _least_squares(frame: ModelFrame, rows: Rows, name: str) -> dict[str, Any]:
+    """The fields of a `FittedModel` that least squares gives."""
+    if rows.offset is not None:
+        rows = replace(rows.whole(), y=rows.y - rows.offset, offset=None)
+    (basis, projection), n = frame.basis_for(rows), frame.counts[0]
+    frame.require_spare_rows(n, basis.rank)
+    if np.ptp(rows.y) <= 1e-15 * abs(rows.y[0]):
+        raise constant_response(name, rows.y[0])
+    if np.ptp(rows.y) < TINY:
+        raise too_small(name)
+    solution = least_squares(rows, basis, projection)
+    centred, unscaled = centred_squares(rows, basis, projection), times_transpose(basis.from_orthonormal)
+    return {
+        "basis": basis,
+        "working": solution.working,
+        "shifted": solution.shifted,
+        "estimates": solution.raw,
+        "covariance": Covariance("classical", unscaled * (solution.rss / (n - basis.rank)), unscaled),
+        "n": n,
+        "log_likelihood": float(normal_log_likelihood(solution.rss, n, frame.log_weights)),
+        "rss": solution.rss,
+        "centred_squares": centred,
+        "tss": centred if basis.spans_constant else projection.squares,
+    }
+
+
+def _maximum_likelihood(
+    family: Family, frame: ModelFrame, rows: Rows, response: Outcomes | Classes, cov: str, penalty: Penalty | None
+) -> dict[str, Any]:
+    """The fields of a `FittedModel` that Newton's method gives."""
+    kernel, (basis, projection) = family.kernel(response), frame.basis_for(rows)
+    n, counts = whole_number(basis.total_weight), count_classes(response, rows, basis, projection)
+    frame.require_spare_rows(n, len(kernel.owners(basis.rank)))
+    offers_firth = "firth" in family.options and penalty is None
+    try:
+        if penalty is None:
+            require_mixed_levels(frame, rows.y, kernel)
+        best, unscaled = finite_maximum(kernel, rows, basis, counts, penalty)
+    except Separation as separation:
+        raise separation_error(separation, family, frame, rows, basis, response, robust=cov != "classical") from None
+    except NoConvergence:
+        message = (
+            f"The {family.title.lower()} of {response.name} did not converge. Look for wild values in the inputs, such "
+            "as codes for missing, for rare levels and outcomes, and for inputs that nearly separate the outcomes."
+        )
+        raise FitError(f"{message} Or try firth=True." if offers_firth else message) from None
+    matrix = unscaled
+    if penalty is not None:
+        matrix = invert_definite(penalty.in_basis(basis).information(basis.working_rows(rows), best))
+    return {
+        "basis": basis,
+        "working": best.at,
+        "shifted": basis.to_shifted(kernel.as_matrix(best.at) if family.kind == "classes" else best.at),
+        "estimates": kernel.to_raw(basis, best.at),
+        "covariance": Covariance("classical", matrix, unscaled),
+        "n": n,
+        "log_likelihood": float(best.value),
+        "counts": counts,
+    }
+
+
+def count_classes(response: Outcomes | Classes, rows: Rows, basis: Basis, projection: Projection) -> Array:
+    """The weight of each class, every one of which must have rows."""
+    if len(response.levels) == 2:
+        # The pass that found the basis has already summed the codes 0 and 1.
+        second = whole_number(projection.origin * basis.total_weight + projection.total)
+        counts = np.array([whole_number(basis.total_weight) - second, second], dtype=float)
+    else:
+        counts = rows.sum(lambda block: np.bincount(block.y.astype(np.intp), block.w, len(response.levels)))
+    response.require_rows([level for level, count in zip(response.levels, counts, strict=True) if count])
+    return counts.astype(float)
+
+
+def require_few_parameters(response: Outcomes | Classes, kernel: Kernel, width: int) -> None:
+    if (count := len(kernel.owners(width))) > MOST_PARAMETERS:
+        raise FitError(
+            f"With {counted(width, 'column')} and {len(response.levels)} classes of {response.name}, the model has "
+            f"{count:,} coefficients, and the limit is {MOST_PARAMETERS:,}. Merge classes or levels, or drop terms."
+        )

@@ -1,0 +1,224 @@
+"""Standard errors, confidence intervals and tests of a fitted model.
+
+A hypothesis is a set of directions among the coefficients of orthonormal columns, so that it keeps its digits however
+collinear the user's columns are.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import chi_square_p, critical_value, f_p
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.formulas.design import Design
+from modelkit.models.model import FittedModel
+from modelkit.models.normal_theory import wald_columns
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.newton import Likelihood, NoConvergence, maxima_near, maximize_subject_to, profile_limit
+
+MOST_REFITS = 500
+MANY_COLUMNS = 30
+FEW_DIRECTIONS = 50
+
+
+def tidy_columns(model: FittedModel, level: float) -> dict[str, Any]:
+    """The columns of `tidy()` that every family has."""
+    estimates, variances = np.where(model.estimated, [model.estimates, _raw_covariance(model).diagonal()], np.nan)
+    columns = model.coefficient_columns
+    # Only least squares also standardizes the response.
+    squares = model.centred_squares if model.family.least_squares else model.n - 1
+    standardized = estimates * np.sqrt(model.basis.centred_squares()[columns] / squares)
+    standardized[columns < model.basis.intercept] = np.nan
+    tests = wald_columns(estimates, variances, level, model.df_inference)
+    return {"term": model.coefficient_names, **tests, "std_estimate": standardized}
+
+
+def glance_columns(model: FittedModel) -> dict[str, float]:
+    """The columns of `glance()` that every family has."""
+    return {
+        "n": model.n,
+        "df_model": model.df_model,
+        "df_resid": model.df_resid,
+        "log_likelihood": model.log_likelihood,
+        "aic": 2 * len(model.working) - 2 * model.log_likelihood,
+        "bic": np.log(model.n) * len(model.working) - 2 * model.log_likelihood,
+    }
+
+
+def covariance_table(model: FittedModel) -> pd.DataFrame:
+    kept, names = model.estimated, model.coefficient_index
+    return pd.DataFrame(_raw_covariance(model)[np.ix_(kept, kept)], index=names[kept], columns=names[kept])
+
+
+def _raw_covariance(model: FittedModel) -> Array:
+    return model.to_raw(model.to_raw(model.covariance.matrix).T)
+
+
+class Hypothesis(NamedTuple):
+    """The model without `absent` is compared with the one that lacks `tested` too. Each row is a direction."""
+
+    term: str
+    tested: Array
+    absent: Array
+
+
+def hypotheses(design: Design, basis: Basis, kind: int) -> Iterator[Hypothesis]:
+    """Type 1 tests a term after the earlier ones; type 2, after all that do not contain it."""
+    axes = np.eye(basis.rank)
+    for term in design.terms:
+        if kind == 1:
+            first, last = np.searchsorted(basis.kept, [term.columns.start, term.columns.stop])
+            yield Hypothesis(term.name, axes[first:last], axes[last:])
+            continue
+        above = [column for other in design.containing[term.term] for column in other.columns]
+        both = basis.lost_without(np.array([*term.columns, *above])).T
+        if not above:
+            yield Hypothesis(term.name, both, axes[:0])
+            continue
+        absent = basis.lost_without(np.array(above)).T
+        added = np.linalg.svd(absent @ both.T).Vh[len(absent) :] if len(absent) else np.eye(len(both))
+        yield Hypothesis(term.name, added @ both, absent)
+
+
+def beyond_constant(basis: Basis) -> Array:
+    """The directions of the overall test: all but that of a constant."""
+    if basis.intercept or not basis.spans_constant:
+        return np.eye(basis.rank)[int(basis.intercept) :]
+    return np.linalg.svd(basis.constant[None]).Vh[1:]
+
+
+def wald(model: FittedModel, tested: Array, absent: Array) -> float:
+    """The chi-square statistic for dropping some directions, once the `absent` ones are gone."""
+    constraints = model.kernel.constraints
+    return model.orthonormal_covariance.wald(constraints(tested), model.orthonormal, constraints(absent))
+
+
+def test_directions(model: FittedModel, tested: Array) -> dict[str, Any]:
+    """The `df`, `statistic` and `p_value` of the test that some directions can be dropped.
+
+    It is an F test for least squares. Otherwise it is a likelihood-ratio test, or Wald's if the errors are robust.
+    """
+    if model.family.least_squares:
+        return f_test(model, tested, tested[:0])
+    if model.covariance.robust:
+        statistic = wald(model, tested, tested[:0])
+    else:
+        with _refitting(model, "Likelihood-ratio tests"):
+            statistic = _Restricted(model).ratio(tested, tested[:0])
+    df = len(tested) * model.kernel.per_column
+    return {"df": df, "statistic": statistic, "p_value": float(chi_square_p(statistic, df))}
+
+
+def f_test(model: FittedModel, tested: Array, absent: Array) -> dict[str, Any]:
+    """A row of the analysis of variance. With robust errors, F is Wald's statistic over its degrees of freedom."""
+    df, squares = len(tested), np.sum((tested @ model.orthonormal) ** 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = squares / df
+        f = np.float64(wald(model, tested, absent)) / df if model.covariance.robust else mean / model.sigma**2
+    return {"df": df, "sum_sq": squares, "mean_sq": mean, "statistic": f, "p_value": f_p(f, df, model.df_inference)}
+
+
+def chi_square_tests(model: FittedModel, kind: int, test: str) -> pd.DataFrame:
+    """A test of each term of a likelihood fit, of type `kind`. `test` is "lr" or "wald"."""
+    if (count := len(model.design.terms)) > MOST_REFITS and (kind == 1 or (test == "lr" and model.penalty)):
+        raise ModelkitError(
+            f"These tests solve the model anew for each term, and take up to {MOST_REFITS} terms, but the fit has "
+            f'{count:,}. Use type=2, with test="wald" for a Firth fit.'
+        )
+    asked = list(hypotheses(model.design, model.basis, kind))
+    if test == "wald":
+        statistics = [wald(model, tested, absent) for _, tested, absent in asked]
+    else:
+        with _refitting(model, "Likelihood-ratio tests"):
+            restricted = _Restricted(model)
+            restricted.prepare(asked)
+            statistics = [restricted.ratio(tested, absent) for _, tested, absent in asked]
+    df = [len(hypothesis.tested) * model.kernel.per_column for hypothesis in asked]
+    terms = [hypothesis.term for hypothesis in asked]
+    return pd.DataFrame({"term": terms, "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)})
+
+
+def profile_intervals(model: FittedModel, level: float) -> Array:
+    """The lower and the upper end of each coefficient's profile-likelihood interval."""
+    likelihood, critical = _likelihood(model), critical_value(level)
+    best, covariance = likelihood.evaluate(model.working), model.covariance.matrix
+    contrasts = model.to_raw(np.eye(len(model.working)))
+    ends = np.full((2, len(contrasts)), np.nan)
+    with _refitting(model, "Profile intervals"):
+        for row in np.flatnonzero(model.estimated):
+            ends[:, row] = [
+                profile_limit(likelihood, best, covariance, contrasts[row], z) for z in (-critical, critical)
+            ]
+    return ends
+
+
+def coefficient_p_values(model: FittedModel) -> Array:
+    """The likelihood-ratio test of each coefficient on its own, in a model with one linear predictor."""
+    directions = model.basis.to_raw(model.basis.from_orthonormal)
+    statistics = np.full(len(directions), np.nan)
+    with _refitting(model, "Likelihood-ratio tests"):
+        restricted = _Restricted(model)
+        for column in model.basis.kept:
+            tested = directions[[column]] / np.linalg.norm(directions[column])
+            statistics[column] = restricted.ratio(tested, tested[:0])
+    return chi_square_p(statistics, 1)
+
+
+def _likelihood(model: FittedModel) -> Likelihood:
+    """The function that the estimates maximize."""
+    return model.kernel.likelihood(model.rows, model.basis, model.penalty)
+
+
+@contextmanager
+def _refitting(model: FittedModel, what: str) -> Iterator[None]:
+    if model.covariance.robust:
+        raise ModelkitError(f"{what} would ignore the {model.covariance.kind} standard errors. Use Wald's instead.")
+    try:
+        yield
+    except NoConvergence:
+        raise FitError(f"{what} need refits of the model, and one did not converge. Use Wald's instead.") from None
+
+
+class _Restricted:
+    """The highest likelihood without some directions of the model."""
+
+    def __init__(self, model: FittedModel) -> None:
+        self.model, self.likelihood = model, _likelihood(model)
+        self.null = self.likelihood.evaluate(model.kernel.null(model.basis, model.counts))
+        # Sequential tests ask for each model twice.
+        self.known = {b"": self.likelihood.evaluate(model.working).value}
+
+    def prepare(self, asked: Sequence[Hypothesis]) -> None:
+        """With many columns the information is expensive, so fit the models that drop only a few all at once."""
+        model = self.model
+        dropped = [np.vstack([tested, absent]) for _, tested, absent in asked if len(tested)]
+        dropped = [directions for directions in dropped if len(directions) <= FEW_DIRECTIONS]
+        if model.basis.rank < MANY_COLUMNS or not dropped:
+            return
+        ends = np.cumsum([len(directions) for directions in dropped])[:-1]
+        constraints = list(
+            map(model.kernel.constraints, np.split(np.vstack(dropped) @ model.basis.to_orthonormal, ends))
+        )
+        values = maxima_near(self.likelihood, model.working, model.covariance.matrix, constraints)
+        for directions, value in zip(dropped, values, strict=True):
+            if np.isfinite(value):
+                self.known[directions.tobytes()] = value
+
+    def value(self, directions: Array) -> float:
+        model, key = self.model, directions.tobytes()
+        if key not in self.known:
+            fixed = model.kernel.constraints(directions @ model.basis.to_orthonormal)
+            keeps_constant = np.abs(directions @ model.basis.constant).max() < 1e-8 * np.sqrt(model.n)
+            fallback = self.null if keeps_constant else self.likelihood.evaluate(np.zeros_like(model.working))
+            best = maximize_subject_to(self.likelihood, model.working, model.covariance.matrix, fixed, 0.0, fallback)
+            self.known[key] = best.value
+        return self.known[key]
+
+    def ratio(self, tested: Array, absent: Array) -> float:
+        if not len(tested):
+            return np.nan
+        return max(2 * (self.value(absent) - self.value(np.vstack([tested, absent]))), 0.0)

@@ -1,0 +1,315 @@
+"""The estimates of a fitted regression, and the rows behind them. Inference, prediction and effects work on this."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
+from modelkit.core.errors import DataError
+from modelkit.core.wording import listing
+from modelkit.data.frames import Data, as_frame
+from modelkit.data.rows import Rows
+from modelkit.formulas.design import Design
+from modelkit.models.covariance import Covariance, with_scaled_weights
+from modelkit.models.family import Family
+from modelkit.models.frame import ModelFrame, model_frame
+from modelkit.models.normal_theory import is_exact
+from modelkit.models.predictor import Linear, Predictor, observed_response
+from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.kernel import Penalty
+from modelkit.solvers.logistic import Firth
+from modelkit.solvers.many_classes import complements
+
+
+class Training(NamedTuple):
+    frame: ModelFrame
+    y: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FittedModel:
+    """What the driver estimated. A public `Fit` holds one, as `_model`."""
+
+    family: Family
+    design: Design
+    response: Any
+    """The `Response` that suits the family's kind: `Numbers`, `Outcomes` or `Classes`."""
+    weights: str | None
+    """The name of the column of weights."""
+    frequencies: bool = False
+    """Whether a weight counts as that many rows."""
+    basis: Basis
+    working: Array
+    """The estimates in the basis's working coordinates, to which `covariance` refers."""
+    shifted: Array
+    """The estimates for the basis's shifted columns. With many classes, a column for each linear predictor."""
+    estimates: Array
+    """The estimates for the user's columns, in the order of `tidy()`; zero for an aliased one."""
+    covariance: Covariance
+    n: int | float
+    log_likelihood: float
+    counts: Array = field(default_factory=lambda: np.zeros(0))
+    """The weight of the fitted rows in each class. For a binary response, the non-events and then the events."""
+    rss: float = np.nan
+    centred_squares: float = np.nan
+    """For least squares, the response's sum of squares about its mean."""
+    tss: float = np.nan
+    """The same, or about zero if the model has no constant."""
+    penalty: Penalty | None = None
+    penalized_ratio: float = np.nan
+    """A penalized fit's test of the whole model. It takes a refit, so it is kept for when the rows are gone."""
+    complete_in: tuple[str, ...] = ()
+    """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
+    training: Training | None = None
+    """The fitted rows, which a loaded model lacks."""
+
+    @cached_property
+    def kernel(self) -> Any:
+        """The family's `Kernel`, which is a `ClassKernel` if there are many classes."""
+        return self.family.kernel(self.response)
+
+    @property
+    def firth(self) -> bool:
+        return isinstance(self.penalty, Firth)
+
+    @property
+    def weight_kind(self) -> str | None:
+        if self.weights is None:
+            return None
+        if self.family.estimates_dispersion:
+            return "precision"
+        return "frequency" if self.frequencies else "sampling"
+
+    @property
+    def unit(self) -> str:
+        """What `n` counts."""
+        return "case" if self.weight_kind == "frequency" else "row"
+
+    @property
+    def df_model(self) -> int:
+        return len(self.working) - self.kernel.count * self.basis.spans_constant
+
+    @property
+    def df_resid(self) -> float:
+        return self.n - len(self.working)
+
+    @property
+    def df_inference(self) -> float:
+        """The degrees of freedom of tests and intervals; infinite where they use the normal distribution."""
+        if not self.family.estimates_dispersion:
+            return np.inf
+        return self.covariance.n_clusters - 1 if self.covariance.n_clusters else self.df_resid
+
+    @property
+    def sigma(self) -> float:
+        return float(np.sqrt(self.rss / self.df_resid))
+
+    @property
+    def exact(self) -> bool:
+        """Whether this is a least-squares fit whose residuals are nothing but rounding error."""
+        return is_exact(self.rss, self.tss)
+
+    @property
+    def events(self) -> int | float:
+        return whole_number(self.counts[1])
+
+    # The table of coefficients
+
+    @property
+    def coefficient_columns(self) -> Array:
+        """The design column behind each row of `tidy()`."""
+        return self.kernel.table_columns(len(self.shifted))
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        """A name for each row of `tidy()` that no other has."""
+        return self.response.name_coefficients(list(self.design.column_names))
+
+    @property
+    def coefficient_index(self) -> pd.Index:
+        return self.response.index_coefficients(list(self.design.column_names))
+
+    @property
+    def estimated(self) -> Array:
+        """Which rows of `tidy()` are not aliased."""
+        return np.isin(self.coefficient_columns, self.basis.kept)
+
+    def to_raw(self, working: Array) -> Array:
+        """Working parameters, along the first axis, as the rows of `tidy()`."""
+        return self.kernel.to_raw(self.basis, working)
+
+    def odds_of(self, row: int | None = None) -> str:
+        """The outcome whose odds or probability a row of `tidy()`, or the model as a whole, is about."""
+        return self.response.outcome(None if row is None else row // len(self.shifted))
+
+    @cached_property
+    def orthonormal(self) -> Array:
+        """The parameters for orthonormal columns, in which hypotheses are stated."""
+        return self.kernel.lift(self.basis.to_orthonormal) @ self.working
+
+    @cached_property
+    def orthonormal_covariance(self) -> Covariance:
+        mapping = self.kernel.lift(self.basis.to_orthonormal)
+        return replace(self.covariance, matrix=mapping @ self.covariance.matrix @ mapping.T)
+
+    # Predictions. With many classes, `linear` has a column for each linear predictor.
+
+    @property
+    def _many_classes(self) -> bool:
+        return self.family.kind == "classes"
+
+    @property
+    def predictor(self) -> Predictor:
+        covariance = self.kernel.as_pairs(self.covariance.matrix) if self._many_classes else self.covariance.matrix
+        return Predictor(self.design, self.basis, self.shifted, covariance)
+
+    def from_linear(self, linear: Array) -> Array:
+        """Predictions on the scale of the response."""
+        return np.exp(self.log_probabilities(linear)) if self._many_classes else self.family.link.inverse(linear)
+
+    def log_probabilities(self, linear: Array) -> Array:
+        """A column for each of many classes."""
+        with np.errstate(invalid="ignore"):
+            return self.kernel.log_probabilities(linear.T).T
+
+    def row_log_likelihoods(self, linear: Array, y: Array) -> Array:
+        if self._many_classes:
+            return self.log_probabilities(linear)[np.arange(len(y)), y.astype(np.intp)]
+        return self.family.log_likelihoods(linear, y)
+
+    def residual_parts(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's residual, and its variance at a weight and a dispersion of 1."""
+        if not self._many_classes:
+            return self.family.residuals(linear, y)
+        p = self.from_linear(linear)
+        return (y[:, None] == np.arange(len(self.counts))) - p, p * (1 - p)
+
+    def confidence_interval(self, linear: Linear, level: float) -> tuple[Array, Array]:
+        """The lower and upper ends, on the scale of the response."""
+        critical = critical_value(level, self.df_inference)
+        if not self._many_classes:
+            margin = critical * np.sqrt(linear.variances)
+            ends = self.from_linear(linear.values - margin), self.from_linear(linear.values + margin)
+            return np.minimum(*ends), np.maximum(*ends)
+        # The delta method is applied to the log-odds of each class against the rest, to stay between 0 and 1.
+        p = self.from_linear(linear.values).T
+        others = complements(p)
+        with np.errstate(all="ignore"):
+            slopes = self.kernel.jacobian(linear.values.T) / np.maximum(p * others, 1e-300)[:, None]
+            variances = np.einsum("cjn,njk,ckn->cn", slopes, linear.variances, slopes, optimize=True)
+            log_odds, margin = np.log(p / others), critical * np.sqrt(np.maximum(variances, 0))
+        return expit(log_odds - margin).T, expit(log_odds + margin).T
+
+    def observed(self, table: pd.DataFrame) -> Array:
+        """The response of new rows as numbers, NaN where it is missing."""
+        return observed_response(self.design, table, self.response.encode)
+
+    # The fitted rows
+
+    @property
+    def any_frame(self) -> ModelFrame:
+        """The fitted rows, in memory or in batches, for code that only sums over them or samples them."""
+        return self._require_rows().frame
+
+    @property
+    def frame(self) -> ModelFrame:
+        """The fitted rows, which must be in memory."""
+        return self.any_frame.whole()
+
+    @property
+    def y(self) -> Array:
+        """The response of the fitted rows as numbers. They must be in memory."""
+        self.any_frame.whole()
+        return self._require_rows().y
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether `frame` and `y` are to be had."""
+        return self.training is not None and self.training.frame.in_memory
+
+    @property
+    def rows(self) -> Rows:
+        """The fitted rows, in working coordinates."""
+        frame, y = self._require_rows()
+        return self.basis.working_rows(frame.rows(y, self.response.encode))
+
+    @cached_property
+    def linear_predictor(self) -> Array:
+        """x·b, and any offset, on the fitted rows."""
+        values = self.predictor.on_matrix(self.frame.matrix)
+        if (offsets := self.frame.offsets) is not None:
+            values += offsets
+        values.flags.writeable = False
+        return values
+
+    @cached_property
+    def rare_levels(self) -> Rare:
+        """The levels with only a few rows. A loaded model cannot tell."""
+        return {} if self.training is None else rare_levels(self.training.frame)
+
+    @cached_property
+    def thin_columns(self) -> Array:
+        """Which design columns are for a rare level, or are measured against one."""
+        return thin_columns(self.design, self.rare_levels)
+
+    def without_rows(self) -> "FittedModel":
+        return replace(self, training=None)
+
+    def on_sample(self) -> "FittedModel":
+        """For charts: the same estimates with rows in memory, which are a seeded sample if they came in batches."""
+        if self.training is None or self.holds_rows:
+            return self
+        return self._holding(self.any_frame.on_sample())
+
+    def with_rows(self, data: Data) -> "FittedModel":
+        """The same estimates with the rows of `data`, which must be those that they were fitted to."""
+        frame = model_frame(
+            self.design,
+            as_frame(data),
+            weights=self.weights,
+            cluster=self.covariance.cluster,
+            frequencies=self.frequencies,
+            complete_in=self.complete_in,
+        )
+        model = self._holding(with_scaled_weights(self.family, frame))
+        if model._rows_reproduce_fit():
+            return model
+        message = (
+            f"data= must be the rows that the model was fitted to, which count {self.n:,.15g}, but these "
+            f"{len(frame.sample):,} rows give another fit. To judge the model on new rows, use mk.validate."
+        )
+        if self.complete_in:
+            message += f" Its rows were also those with a value in {listing(self.complete_in)}."
+        raise DataError(message)
+
+    def _holding(self, frame: ModelFrame) -> "FittedModel":
+        return replace(self, training=Training(frame, self.response.encode(frame.response)))
+
+    def _rows_reproduce_fit(self) -> bool:
+        weights, total = self.frame.sample.weights, self.basis.total_weight
+        if not np.isclose(len(self.y) if weights is None else weights.sum(), total, rtol=1e-9):
+            return False
+        if self.family.least_squares:
+            rss = total * np.average((self.y - self.linear_predictor) ** 2, weights=weights)
+            return bool(np.isclose(rss, self.rss, rtol=1e-6, atol=1e-12 * self.tss))
+        mean = np.average(self.row_log_likelihoods(self.linear_predictor, self.y), weights=weights)
+        return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
+
+    def _require_rows(self) -> Training:
+        if self.training is None:
+            raise DataError(
+                "This needs the rows that the model was fitted to, and a loaded model has none. "
+                "Pass them as data=, to this call if it takes that, or else to mk.load."
+            )
+        return self.training
+
+
+def whole_number(total: Any) -> int | float:
+    """A sum of weights, as an integer if it is one but for rounding."""
+    return round(total) if abs(total - round(total)) <= 1e-12 * total else float(total)

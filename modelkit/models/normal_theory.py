@@ -1,0 +1,42 @@
+"""The formulas of normal theory that regressions, curves and searches share."""
+
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value, two_sided_p
+from modelkit.core.notes import Template
+from modelkit.core.options import require_share
+
+PRECISION_WEIGHTS = Template(
+    "precision_weights", "Rows are weighted by {column}: a row's variance is taken as inverse to its weight."
+)
+
+
+def normal_log_likelihood(rss: Any, n: float, log_weights: float) -> Any:
+    """At the best variance, given the sum of the logs of the precision weights. An exact fit gives infinity."""
+    with np.errstate(divide="ignore"):
+        return log_weights / 2 - n / 2 * (np.log(2 * np.pi * rss / n) + 1)
+
+
+def is_exact(rss: float, tss: float) -> bool:
+    """Whether the residuals are nothing but rounding error."""
+    return rss <= 1e-24 * tss
+
+
+def wald_columns(estimates: Array, variances: Array, level: float, df: float) -> dict[str, Array]:
+    """The columns from `estimate` to `conf_high` that every table of estimates has."""
+    require_share("level", level, example=0.95)
+    errors = np.sqrt(np.maximum(variances, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistics = estimates / errors
+    margin = critical_value(level, df) * errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": two_sided_p(statistics, df),
+        "conf_low": estimates - margin,
+        "conf_high": estimates + margin,
+    }
