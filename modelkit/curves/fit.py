@@ -22,7 +22,7 @@ from modelkit.data.columns import Coded
 from modelkit.data.frames import as_frame
 from modelkit.data.sample import any_of, inverse_weights
 from modelkit.models.coefficients import wald_columns
-from modelkit.models.normal_errors import is_exact, normal_log_likelihood, weights_note
+from modelkit.models.normal_errors import PRECISION_WEIGHTS, is_exact, normal_log_likelihood
 from modelkit.models.responses import constant_response
 
 EXACT_CURVE = Template(
@@ -84,7 +84,7 @@ def require_fittable(points: Points, parameters: int, subject: str, advice: str)
 def shared_notes(points: Points, fitted: Array, quality: Quality) -> list[Note]:
     notes = points.notes()
     if points.weights is not None:
-        notes.append(weights_note(points.weights))
+        notes.append(PRECISION_WEIGHTS(column=points.weights))
     notes = [note if isinstance(note, Note) else MESSAGE(text=note) for note in notes]
     if quality.exact:
         notes.append(EXACT_CURVE())

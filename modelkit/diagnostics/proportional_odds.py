@@ -11,8 +11,8 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p
 from modelkit.data.rows import Block
-from modelkit.models.class_fit import MOST_PARAMETERS
 from modelkit.models.covariance import robust_covariance
+from modelkit.models.driver import MOST_PARAMETERS
 from modelkit.solvers.many_classes import Multinomial
 
 OVERALL = "(All terms)"
@@ -79,7 +79,7 @@ class _ScoreTest:
                 fit.rows,
                 lambda block: (free.spread(block.x.columns(), slopes(block)), np.zeros(0)),
                 np.eye(by_column.size),
-                whole=True,
+                by_parameter=True,
             ).matrix
 
     def of(self, groups: list[Array], dfs: list[int]) -> Iterator[float]:

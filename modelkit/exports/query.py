@@ -37,7 +37,7 @@ def as_sql(
     elif reasons:
         raise ModelkitError("reasons= is for scorecards. A regression has no reason codes.")
     else:
-        added = fit_columns(model, writer)
+        added = fit_columns(model._model, writer)
         about = f"{model.title}. The prediction is NULL where an input is missing or the model cannot use it."
     added = {prefix + name: node for name, node in added.items()}
     require_free_names(added, names.values())

@@ -11,7 +11,6 @@ from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Expression
 from modelkit.models.effects import GRID_POINTS, natural_step, step_for
 from modelkit.models.fit import Fit
-from modelkit.models.rare_levels import thin_columns
 
 ESTIMATE_AND_INTERVAL = ["estimate", "conf_low", "conf_high"]
 MOST_LOG_CHANGE = 20

@@ -12,6 +12,7 @@ from modelkit.core.options import require_share
 PRECISION_WEIGHTS = Template(
     "precision_weights", "Rows are weighted by {column}: a row's variance is taken as inverse to its weight."
 )
+TRANSFORMED_RESPONSE = Template("transformed_response", "Predictions, residuals and R² are on the scale of {response}.")
 
 
 def normal_log_likelihood(rss: Any, n: float, log_weights: float) -> Any:

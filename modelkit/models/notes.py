@@ -9,7 +9,7 @@ from modelkit.data.missing_codes import sample_codes_note
 from modelkit.formulas.expressions import Name
 from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
-from modelkit.models.normal_theory import PRECISION_WEIGHTS
+from modelkit.models.normal_theory import PRECISION_WEIGHTS, TRANSFORMED_RESPONSE
 from modelkit.models.rare_levels import rare_note
 
 MOST_EXPLAINED_ALIASES = 3
@@ -33,7 +33,6 @@ SAMPLING_WEIGHTS = Template(
     "{column} is taken as sampling weights, scaled to a mean of 1. The standard errors and Wald tests allow for that; "
     "AIC, diagnostics and the confidence interval of AUC are approximate.",
 )
-TRANSFORMED_RESPONSE = Template("transformed_response", "Predictions, residuals and R² are on the scale of {response}.")
 UNCENTRED_R_SQUARED = Template(
     "uncentred_r_squared",
     "The model has no intercept, so R² is uncentred: do not compare it with that of a model with one.",

@@ -32,6 +32,13 @@ RARE_AFTER_LUMP = Template(
     "{levels:and.5}. Give lump() a larger number, or drop those rows.",
     each={"levels": "{} = {} in {:count(row)}"},
 )
+RARE_FACTORS = Template(
+    "factors_with_rare_levels",
+    "{factors:and} have levels with too few rows for estimates of them, or against them, to be trusted. "
+    "Merge rare levels with lump().",
+    one="{factors:and} has levels with too few rows for estimates of them, or against them, to be trusted. "
+    "Merge rare levels with lump().",
+)
 
 Rare = dict[Factor, dict[Any, float]]
 """The rows at each rare level, for the factors that have any."""
@@ -61,13 +68,16 @@ def rare_levels(frame: ModelFrame) -> Rare:
     }
 
 
-def rare_note(rare: Rare) -> list[Note]:
-    """A note on the rare levels, the rarest first, if there are any."""
+def rare_note(rare: Rare, *, brief: bool = False) -> list[Note]:
+    """A note on the rare levels, the rarest first, if there are any. If `brief`, only their factors are named."""
     if not rare:
         return []
     factors = sorted(rare, key=lambda factor: min(rare[factor].values()))
+    names = [factor.expression.name for factor in factors]
+    if brief:
+        return [RARE_FACTORS(factors=names)]
     levels = [(factor.expression.name, str(level), rows) for factor in factors for level, rows in rare[factor].items()]
-    values = {"factors": [factor.expression.name for factor in factors], "levels": sorted(levels, key=itemgetter(2))}
+    values = {"factors": names, "levels": sorted(levels, key=itemgetter(2))}
     rarest = factors[0].expression
     if any(call.function == "lump" for call in calls_in([rarest.node])):
         return [RARE_AFTER_LUMP(**values)]

@@ -13,7 +13,6 @@ from modelkit.core.errors import ModelkitError
 from modelkit.models.effect_sizes import outcome_name, ratios_per_step, standardized_slopes
 from modelkit.models.effects import step_label
 from modelkit.models.fit import Fit
-from modelkit.models.rare_levels import thin_columns
 from modelkit.models.summaries import column_labels
 from modelkit.plots.charts import HALF, RATIOS, WIDE, Chart, Panel, Size, draws
 from modelkit.plots.labels import distinct_labels, plain

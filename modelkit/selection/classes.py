@@ -1,11 +1,15 @@
 """The scorer for multinomial and ordinal logits."""
 
+from typing import Any
+
 import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
-from modelkit.models.class_fit import ClassFit, count_classes, require_few_parameters
 from modelkit.models.classes import Classes
+from modelkit.models.driver import count_classes, require_few_parameters
+from modelkit.models.family import Family
+from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
 from modelkit.selection.candidates import Candidates
 from modelkit.selection.likelihood import LikelihoodScorer, Steps
@@ -16,11 +20,12 @@ from modelkit.solvers.separation import SeparationWatch
 
 
 class ClassScorer(LikelihoodScorer):
-    def __init__(self, candidates: Candidates, kind: type[ClassFit], outcomes: Classes) -> None:
-        self.kind, self.outcomes, self.logits = kind, outcomes, outcomes.logits
-        require_few_parameters(outcomes, candidates.problem.matrix.width)
+    def __init__(self, candidates: Candidates, family: Family, outcomes: Classes) -> None:
+        self.family, self.outcomes = family, outcomes
+        self.logits: Any = family.kernel(outcomes)
+        require_few_parameters(outcomes, self.logits, candidates.problem.matrix.width)
         super().__init__(candidates, outcomes.encode(candidates.problem.response))
-        self.counts = count_classes(self.rows, outcomes)
+        self.counts = count_classes(outcomes, self.rows, self.space.basis, self.projection)
 
     def likelihood(self, rows: Rows, basis: Basis) -> Likelihood:
         return self.logits.likelihood(rows, basis)
@@ -44,5 +49,5 @@ class ClassScorer(LikelihoodScorer):
         gaps = np.diff(np.column_stack([steps.start, steps.steps])[: self.logits.count], axis=0) / np.sqrt(self.n)
         return np.abs(np.vstack([moved, gaps[:, 1:] / np.tanh(gaps[:, :1] / 2)])).max(axis=0)
 
-    def fit(self, problem: ModelFrame) -> ClassFit:
-        return self.kind.of(problem, self.outcomes)
+    def fit(self, problem: ModelFrame) -> Fit:
+        return fit_frame(self.family, problem, self.outcomes)

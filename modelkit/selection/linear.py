@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
-from modelkit.models.families.ols import LinearFit, fit_ols
+from modelkit.models.families.ols import FAMILY
+from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
 from modelkit.models.normal_errors import normal_log_likelihood
 from modelkit.models.responses import constant_response, numeric_response
@@ -95,5 +96,5 @@ class LinearScorer:
     def log_likelihood(self, deviance: Array) -> Array:
         return normal_log_likelihood(deviance, self.n, self._log_weights)
 
-    def fit(self, problem: ModelFrame) -> LinearFit:
-        return fit_ols(problem)
+    def fit(self, problem: ModelFrame) -> Fit:
+        return fit_frame(FAMILY, problem, FAMILY.read_response(problem))

@@ -12,7 +12,8 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.models.families.logit import LogisticFit, fit_logit
+from modelkit.models.families.logit import FAMILY
+from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
 from modelkit.models.responses import binary_response
 from modelkit.selection.candidates import Candidates, Model
@@ -49,8 +50,8 @@ class LogisticScorer(LikelihoodScorer):
     def watch(self, rows: Rows, basis: Basis, likelihood: Likelihood, *, hasty: bool) -> SeparationWatch:
         return SeparationWatch(rows, basis, likelihood, LOGISTIC, hasty=hasty)
 
-    def fit(self, problem: ModelFrame) -> LogisticFit:
-        return fit_logit(problem, event=self.outcomes.event)
+    def fit(self, problem: ModelFrame) -> Fit:
+        return fit_frame(FAMILY, problem, self.outcomes)
 
     @cached_property
     def sketcher(self) -> Sketcher:

@@ -15,10 +15,7 @@ from modelkit.data.missing_codes import codes_notes_among
 from modelkit.data.sources.engines import is_source
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
-from modelkit.models.classes import ordered_classes, unordered_classes
-from modelkit.models.families.multinomial import MultinomialFit
-from modelkit.models.families.ordinal import OrdinalFit
-from modelkit.models.families.registry import model_for
+from modelkit.models.families.registry import model_for, multinomial, ordinal
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.notes import missing_code_notes
@@ -39,9 +36,11 @@ SCORERS: dict[str, Callable[[Candidates, Options], Scorer]] = {
     "ols": lambda candidates, _: LinearScorer(candidates),
     "logit": lambda candidates, options: LogisticScorer(candidates, options.event),
     "multinomial": lambda own, options: ClassScorer(
-        own, MultinomialFit, unordered_classes(own.problem, options.reference)
+        own, multinomial.FAMILY, multinomial.FAMILY.read_response(own.problem, options.reference)
     ),
-    "ordinal": lambda own, options: ClassScorer(own, OrdinalFit, ordered_classes(own.problem, options.order)),
+    "ordinal": lambda own, options: ClassScorer(
+        own, ordinal.FAMILY, ordinal.FAMILY.read_response(own.problem, options.order)
+    ),
 }
 
 
@@ -168,4 +167,4 @@ def _fitted(scorer: Scorer, problem: ModelFrame, model: Model, *notes: str) -> F
     fit = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(model)))
     (used, given), own = problem.counts, set(fit.design.formula.columns)
     others = tuple(name for name in problem.design.formula.columns if name not in own) if used < given else ()
-    return replace(fit, notes=(*fit.notes, OPTIMISTIC(), *notes), complete_in=others)
+    return replace(fit, notes=(*fit.notes, OPTIMISTIC(), *notes), _model=replace(fit._model, complete_in=others))

@@ -1,38 +1,34 @@
 """Regressions. Only the family's name is saved, and the registry gives the rest."""
 
-from typing import Any
-
 import numpy as np
 
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.classes import Classes
 from modelkit.models.covariance import Covariance
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.families.multinomial import MultinomialFit
-from modelkit.models.families.ols import LinearFit
-from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.models.families.registry import FAMILIES, family_named
-from modelkit.models.responses import Outcomes
+from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
+from modelkit.models.responses import Classes, Numbers, Outcomes, Response
 from modelkit.persistence.conversion.formulas import load_design, load_notes, save_design, save_notes
 from modelkit.persistence.envelope import require_room
 from modelkit.persistence.schema import regressions as schema
 from modelkit.persistence.schema.values import PACKED_BYTES, plainest, read_values, require, write_values
 from modelkit.solvers.basis import Basis
+from modelkit.solvers.logistic import Firth
 
 
-def save_regression(fit: Any) -> schema.RegressionFile:
+def save_regression(fit: Fit) -> schema.RegressionFile:
     require_room(PACKED_BYTES * (fit.basis.root.size + 2 * fit.covariance.matrix.size))
     model = schema.RegressionModel(
         family=fit.family.name,
         link=fit.family.link.name,
         design=save_design(fit.design),
         classes=_save_classes(fit),
-        coefficients=fit.estimates,
+        coefficients=fit._model.estimates,
         aliased=tuple(fit.basis.aliased.tolist()),
         centers=fit.basis.shift,
         centered_coefficients=fit.shifted,
     )
-    named = zip(fit.coefficient_names, fit.estimates.tolist(), fit.estimated, strict=True)
+    named = zip(fit.coefficient_names, fit._model.estimates.tolist(), fit.estimated, strict=True)
     return schema.RegressionFile(
         for_reading={name: estimate for name, estimate, estimated in named if estimated},
         model=model,
@@ -41,7 +37,7 @@ def save_regression(fit: Any) -> schema.RegressionFile:
     )
 
 
-def _save_classes(fit: Any) -> schema.SavedClasses | None:
+def _save_classes(fit: Fit) -> schema.SavedClasses | None:
     if fit.family.kind == "number":
         return None
     classes = fit.outcomes
@@ -61,9 +57,9 @@ def load_outcomes(saved: schema.SavedClasses) -> Outcomes:
     return Outcomes(saved.name, event, other)
 
 
-def _save_inference(fit: Any) -> schema.RegressionInference:
+def _save_inference(fit: Fit) -> schema.RegressionInference:
     basis, covariance, profile = fit.basis, fit.covariance, None
-    if getattr(fit, "firth", False) and "statistic" not in (table := fit.shown_coefficients):
+    if fit._model.firth and "statistic" not in (table := fit.shown_coefficients):
         profile = schema.SavedProfile(**{name: table[name].to_numpy() for name in ("p_value", "conf_low", "conf_high")})
     return schema.RegressionInference(
         basis=schema.SavedBasis(
@@ -83,23 +79,27 @@ def _save_inference(fit: Any) -> schema.RegressionInference:
     )
 
 
-def _save_training(fit: Any) -> schema.RegressionTraining:
+def _save_training(fit: Fit) -> schema.RegressionTraining:
     squares = None
     if fit.family.least_squares:
-        squares = schema.SumsOfSquares(residual=fit.rss, about_mean=fit.centred_squares, total=fit.tss)
+        squares = schema.SumsOfSquares(
+            residual=fit._model.rss, about_mean=fit._model.centred_squares, total=fit._model.tss
+        )
     return schema.RegressionTraining(
         n=fit.n,
-        weights=None if fit.weights is None else schema.SavedWeights(column=fit.weights, type=fit.weight_kind),
-        class_counts=() if fit.family.kind == "number" else tuple(fit.class_counts.tolist()),
-        log_likelihood=fit.log_likelihood,
+        weights=None
+        if fit._model.weights is None
+        else schema.SavedWeights(column=fit._model.weights, type=fit.weight_kind),
+        class_counts=tuple(fit._model.counts.tolist()),
+        log_likelihood=fit._model.log_likelihood,
         sums_of_squares=squares,
-        firth=schema.SavedFirth(likelihood_ratio=fit.penalized_ratio) if getattr(fit, "firth", False) else None,
+        firth=schema.SavedFirth(likelihood_ratio=fit.penalized_ratio) if fit._model.firth else None,
         complete_columns=fit.complete_in,
         notes=save_notes(fit.notes),
     )
 
 
-def load_regression(saved: schema.RegressionFile, functions: Functions) -> Any:
+def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     model, inference, training = saved.model, saved.inference, saved.training
     require(model.family in FAMILIES, f"this version of modelkit has no family {model.family!r}")
     family, design = family_named(model.family), load_design(model.design, functions)
@@ -108,6 +108,7 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Any:
     response = bool(model.classes), model.ordered, model.centered_coefficients.ndim == 2, bool(training.sums_of_squares)
     expected = family.kind != "number", family.ordered, family.kind == "classes", family.least_squares
     require(response == expected, f"its response is not of the kind that {family.name} fits")
+    require(not training.firth or "firth" in family.options, f"{family.name} has no Firth penalty")
     basis = Basis(
         shift=model.centers,
         kept=model.kept,
@@ -125,11 +126,13 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Any:
         n_clusters=inference.clusters or 0,
         unsupported=inference.unreliable_terms,
     )
-    result, particulars = _load_response(saved, family.kind)
-    fit = result(
+    squares, weights = training.sums_of_squares, training.weights
+    fitted = FittedModel(
+        family=family,
         design=design,
-        weights=training.weights and training.weights.column,
-        training=None,
+        response=_load_response(saved, family.kind, design.formula.response.name),
+        weights=weights.column if weights else None,
+        frequencies=weights.type == "frequency" if weights else not family.estimates_dispersion,
         basis=basis,
         working=inference.coefficients,
         shifted=model.centered_coefficients,
@@ -137,40 +140,31 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Any:
         covariance=covariance,
         n=plainest(training.n),
         log_likelihood=float(training.log_likelihood),
-        notes=load_notes(training.notes),
+        counts=np.array(training.class_counts, dtype=float),
+        rss=squares.residual if squares else np.nan,
+        centred_squares=squares.about_mean if squares else np.nan,
+        tss=squares.total if squares else np.nan,
+        penalty=Firth() if training.firth else None,
+        penalized_ratio=float(training.firth.likelihood_ratio) if training.firth else np.nan,
         complete_in=training.complete_columns,
-        **particulars,
     )
+    fit = family.result(fitted, load_notes(training.notes))
     if inference.profile:
         _load_profile(fit, inference.profile)
     return fit
 
 
-def _load_response(saved: schema.RegressionFile, kind: str) -> tuple[Any, dict[str, Any]]:
-    """The class of the result, and the fields that depend on its kind of response."""
-    classes, training = saved.model.classes, saved.training
-    if squares := training.sums_of_squares:
-        return LinearFit, {"rss": squares.residual, "centred_squares": squares.about_mean, "tss": squares.total}
-    assert classes is not None
-    frequencies = not (training.weights and training.weights.type == "sampling")
+def _load_response(saved: schema.RegressionFile, kind: str, name: str) -> Response:
+    if (classes := saved.model.classes) is None:
+        return Numbers(name)
     if kind == "binary":
-        return LogisticFit, {
-            "frequencies": frequencies,
-            "outcomes": load_outcomes(classes),
-            "events": plainest(training.class_counts[1]),
-            "firth": training.firth is not None,
-            "penalized_ratio": float(training.firth.likelihood_ratio) if training.firth else np.nan,
-        }
-    require(all(training.class_counts), "a class has no rows")
-    return OrdinalFit if classes.reference is None else MultinomialFit, {
-        "frequencies": frequencies,
-        "outcomes": Classes(classes.name, read_values(classes.levels), classes.reference, read_values(classes.absent)),
-        "counts": np.array(training.class_counts),
-    }
+        return load_outcomes(classes)
+    require(all(saved.training.class_counts), "a class has no rows")
+    return Classes(classes.name, read_values(classes.levels), classes.reference, read_values(classes.absent))
 
 
-def _load_profile(fit: Any, profile: schema.SavedProfile) -> None:
+def _load_profile(fit: Fit, profile: schema.SavedProfile) -> None:
     """Fill in the fit's cached table, which it cannot work out without its rows."""
     low, high = profile.conf_low, profile.conf_high
     table = fit.tidy().drop(columns="statistic").assign(p_value=profile.p_value, conf_low=low, conf_high=high)
-    vars(fit)["shown_coefficients"] = table.assign(odds_ratio_low=np.exp(low), odds_ratio_high=np.exp(high))
+    vars(fit)["_shown_coefficients"] = table.assign(odds_ratio_low=np.exp(low), odds_ratio_high=np.exp(high))
