@@ -53,7 +53,7 @@ class Target:
         sample, response = _read_response(parsed, source, weights)
         inputs = [columns.find(each.name, user="The model") for each in binnings]
         frame = _preview(source, sample, [*sample.frame.columns, *inputs])
-        y, variables = self.outcomes.indicate(response), [each.variable for each in binnings]
+        y, variables = self.outcomes.encode(response), [each.variable for each in binnings]
         preview = RawBatch(frame, read_columns(variables, frame), y, sample.weights)
         return _rows(source, sample, preview, _BatchReader(parsed.response, self.outcomes, weights, variables))
 
@@ -61,7 +61,7 @@ class Target:
         """1.0 for a bad, 0.0 for a good and NaN where the outcome is missing."""
         sample, response = _read_response(self._parsed(ColumnNames(frame.columns)), FrameSource(frame), None)
         y = np.full(len(frame), np.nan)
-        y[sample.used] = self.outcomes.indicate(response)
+        y[sample.used] = self.outcomes.encode(response)
         return y
 
     def _parsed(self, columns: ColumnNames) -> Formula:
@@ -179,7 +179,7 @@ class _BatchReader:
         values = read_columns(self.variables, frame.iloc[sample.used])
         # Once errors have named their rows, consecutive labels will do, and they take no room on scratch disk.
         labels = pd.DataFrame(index=frame.index[: len(sample)])
-        return RawBatch(labels, values, self.outcomes.indicate(response), sample.weights)
+        return RawBatch(labels, values, self.outcomes.encode(response), sample.weights)
 
 
 def _rows(source: RowSource, sample: Sample, preview: RawBatch, reader: _BatchReader) -> BinningRows:

@@ -21,8 +21,7 @@ from modelkit.curves.relation import Relation, is_table
 from modelkit.data.columns import Coded
 from modelkit.data.frames import as_frame
 from modelkit.data.sample import any_of, inverse_weights
-from modelkit.models.coefficients import wald_columns
-from modelkit.models.normal_errors import PRECISION_WEIGHTS, is_exact, normal_log_likelihood
+from modelkit.models.normal_theory import PRECISION_WEIGHTS, is_exact, normal_log_likelihood, wald_columns
 from modelkit.models.responses import constant_response
 
 EXACT_CURVE = Template(

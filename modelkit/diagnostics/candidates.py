@@ -44,8 +44,8 @@ class CandidateBatch(NamedTuple):
 def main_effects(fit: Fit) -> list[CodedTerm]:
     """One main effect for each input: the column itself if the model has it, and else its first transform."""
     by_input: dict[tuple[str, ...], CodedTerm] = {}
-    kept = set(fit.basis.kept.tolist())
-    for term in fit.design.terms:
+    kept = set(fit._model.basis.kept.tolist())
+    for term in fit._model.design.terms:
         alone = len(term.term.factors) == 1 and not kept.isdisjoint(term.columns)
         if alone and (term.term.columns not in by_input or _is_column(term)):
             by_input[term.term.columns] = term
@@ -60,9 +60,9 @@ def curves(fit: Fit, mains: Sequence[CodedTerm]) -> Iterator[CandidateBatch]:
     """The square, the logarithm and a natural spline of each number."""
     by_width = defaultdict(list)
     for term in mains:
-        factor = fit.design.factors[term.term.factors[0]]
+        factor = fit._model.design.factors[term.term.factors[0]]
         if not factor.levels and factor.width is None:
-            x = np.asarray(fit.problem.matrix.values[factor], dtype=float)
+            x = np.asarray(fit._model.frame.matrix.values[factor], dtype=float)
             for candidate, curve in _curves_of(fit, term, x):
                 by_width[SPLINE_DF if candidate.kind == "spline" else 1].append((candidate, curve, x))
     for width, members in by_width.items():
@@ -74,9 +74,9 @@ def curves(fit: Fit, mains: Sequence[CodedTerm]) -> Iterator[CandidateBatch]:
 def _curves_of(fit: Fit, term: CodedTerm, x: Array) -> Iterator[tuple[CandidateTerm, Callable[[Array], Array]]]:
     code, low, scale = term.term.code, x.min(), np.ptp(x) or 1
     # Given an intercept, centred columns span the same space as the written terms, and keep their digits.
-    middle, intercept = fit.basis.shift[term.columns.start], fit.basis.intercept
+    middle, intercept = fit._model.basis.shift[term.columns.start], fit._model.basis.intercept
     yield CandidateTerm(f"I({code}**2)", "square"), lambda x: np.square((x - middle) / scale)
-    if _is_column(term) and fit.design.variables[term.term.columns[0]].kind == "number" and low >= 0:
+    if _is_column(term) and fit._model.design.variables[term.term.columns[0]].kind == "number" and low >= 0:
         offset = float(low == 0)
         unit = middle + offset if intercept else 1
         yield (
@@ -84,11 +84,11 @@ def _curves_of(fit: Fit, term: CodedTerm, x: Array) -> Iterator[tuple[CandidateT
             lambda x: np.log((x + offset) / unit),
         )
     if len(np.unique(x[:1000])) >= SPLINE_FROM or len(np.unique(x)) >= SPLINE_FROM:
-        replaces = code if fit.basis.spans_constant and not fit.design.containing[term.term] else ""
+        replaces = code if fit._model.basis.spans_constant and not fit._model.design.containing[term.term] else ""
         with suppress(ValueError):  # Heavy ties leave no room for the knots.
             yield (
                 CandidateTerm(f"ns({code}, df={SPLINE_DF})", "spline", replaces),
-                ns(x, SPLINE_DF, frequencies=fit.problem.repeats),
+                ns(x, SPLINE_DF, frequencies=fit._model.frame.repeats),
             )
 
 
@@ -98,7 +98,7 @@ def _curves(members: Sequence[tuple[CandidateTerm, Callable[[Array], Array], Arr
 
 def missing_pairs(fit: Fit, mains: Sequence[CodedTerm]) -> list[tuple[CodedTerm, CodedTerm]]:
     """The pairs of main effects whose interaction the model lacks."""
-    present = fit.design.containing
+    present = fit._model.design.containing
     return [(a, b) for a, b in combinations(mains, 2) if Term(a.term.factors + b.term.factors) not in present]
 
 
@@ -124,11 +124,14 @@ def _interactions(fit: Fit, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Ext
 def _columns(fit: Fit, terms: Sequence[CodedTerm]) -> ExtraColumns:
     """The columns of each of some equally wide terms, which may repeat. If all are the same, it is given once."""
     positions = {term: position for position, term in enumerate(dict.fromkeys(terms))}
-    matrix = DesignMatrix(positions, fit.problem.matrix.values, len(fit.y))
+    matrix = DesignMatrix(positions, fit._model.frame.matrix.values, len(fit._model.y))
     picks = slice(None) if len(positions) in (1, len(terms)) else [positions[term] for term in terms]
     columns = np.array([term.columns for term in positions])
     # Without a scale, the square of a product of two large columns could overflow.
-    shift, scales = fit.basis.shift[columns.ravel()], 1 / fit.basis.lengths[columns].max(axis=1)[:, None, None]
+    shift, scales = (
+        fit._model.basis.shift[columns.ravel()],
+        1 / fit._model.basis.lengths[columns].max(axis=1)[:, None, None],
+    )
     return lambda at: (matrix.take(at, shift).columns().reshape(*columns.shape, -1) * scales)[picks]
 
 

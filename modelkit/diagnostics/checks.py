@@ -185,12 +185,12 @@ def least_squares_checks(fit: Fit, influence_table: pd.DataFrame) -> list[Check]
 
 
 def _log_advice(fit: Fit) -> list[str]:
-    response = fit.design.formula.response
-    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and fit.y.min() > 0 else []
+    response = fit._model.design.formula.response
+    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and fit._model.y.min() > 0 else []
 
 
 def _variance(fit: Fit, residuals: Array) -> Check:
-    if fit.covariance.robust:
+    if fit._model.covariance.robust:
         remedy = "The robust standard errors allow for that; prediction intervals do not."
     else:
         remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *_log_advice(fit)])
@@ -215,7 +215,7 @@ def _normality(fit: Fit, residuals: Array) -> Check:
 
 
 def _autocorrelation(score_tests: ScoreTests, residuals: Array) -> Check:
-    if score_tests.fit.covariance.kind == "cluster":
+    if score_tests.fit._model.covariance.kind == "cluster":
         remedy = "The clustered standard errors allow for that within each cluster."
     else:
         remedy = "If the order reflects time, place or groups, the standard errors are wrong: use cluster=."
@@ -269,10 +269,10 @@ def calibration(test: HosmerLemeshow) -> Check:
 
 
 def event_count(fit: Any) -> Check:
-    rows_each = float(fit.class_counts.min() / fit.df_model) if fit.df_model else np.nan
+    rows_each = float(fit._model.counts.min() / fit.df_model) if fit.df_model else np.nan
     few, has_firth = rows_each < ROWS_PER_COEFFICIENT, "firth" in fit.family.options
     template, remedy = FEW_EVENTS, 'Use fewer terms, and tidy(limits="profile").'
-    if has_firth and fit.firth:
+    if has_firth and fit._model.firth:
         template = FEW_EVENTS_PENALIZED
     elif has_firth:
         remedy = 'Use fewer terms or firth=True, and tidy(limits="profile").'
@@ -314,14 +314,14 @@ PROPORTIONAL = Template("odds_proportional", "One set of odds ratios suits every
 
 def class_sizes(fit: Any) -> Check:
     """Each unordered class has coefficients of its own. Ordered classes share theirs, so the best split counts."""
-    counts = fit.class_counts
+    counts = fit._model.counts
     if fit.family.ordered:
         below = np.cumsum(counts)
         rows, too_few, enough, values = np.minimum(below, fit.n - below).max(), SMALL_SPLIT, LARGE_SPLIT, {}
     else:
         rows, too_few, enough = counts.min(), SMALL_CLASS, LARGE_CLASSES
         values = {"level": fit.classes[counts.argmin()]}
-    rows_each = float(rows * fit.logits.per_column / fit.df_model) if fit.df_model else np.nan
+    rows_each = float(rows * fit._model.kernel.per_column / fit.df_model) if fit.df_model else np.nan
     few = rows_each < ROWS_PER_COEFFICIENT
     return _check(
         "Few rows",

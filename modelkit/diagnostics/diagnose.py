@@ -54,7 +54,7 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
     if family.kind == "classes":
         results.append(checks.class_sizes(fit))
     elif family.kind == "binary":
-        counts = ScoreCounts.of(influence["fitted"].to_numpy(), fit.y, fit.problem.sample.weights)
+        counts = ScoreCounts.of(influence["fitted"].to_numpy(), fit._model.y, fit._model.frame.sample.weights)
         test = hosmer_lemeshow(counts, fitted_rows=True)
         groups = pd.DataFrame(test.groups)
         results += [checks.calibration(test), checks.misspecification(link_test(fit)), checks.event_count(fit)]
@@ -65,7 +65,7 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
     else:
         results.append(checks.misspecification(link_test(fit)))
     results += [checks.influence(named_influence), checks.collinearity(vif)]
-    if not fit.basis.intercept:
+    if not fit._model.basis.intercept:
         notes.append(UNCENTRED_VIF())
     return Diagnostics(fit, tuple(results), vif, influence, groups, odds_tests, tuple(notes), row_names)
 

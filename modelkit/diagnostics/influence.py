@@ -22,13 +22,13 @@ def is_exact(fit: Any) -> bool:
 
 def row_precision(fit: Fit) -> Array | float:
     """Each row's precision weight. Any other kind of weight repeats its row, and each repeat is judged alone."""
-    weights = fit.problem.sample.weights
+    weights = fit._model.frame.sample.weights
     return weights if weights is not None and fit.family.estimates_dispersion else 1.0
 
 
 def pearson_residuals(fit: Fit) -> Array:
     """Each residual over its standard deviation at a dispersion of 1."""
-    return _pearson(fit, *fit.family.residuals(fit.linear_predictor, fit.y))
+    return _pearson(fit, *fit.family.residuals(fit._model.linear_predictor, fit._model.y))
 
 
 def _pearson(fit: Fit, residuals: Array, variances: Array) -> Array:
@@ -43,18 +43,18 @@ def dispersion(fit: Fit, pearson: Array) -> float:
 
 def name_rows(fit: Fit, by: str = "position") -> pd.Index:
     """What to call the fitted rows in a sentence or a chart. The result's `name` is `by`."""
-    sample = fit.problem.sample
+    sample = fit._model.frame.sample
     return (sample.positions if by == "position" else sample.labels.to_flat_index()).rename(by)
 
 
 def influence_table(fit: Fit) -> pd.DataFrame:
     """One row for each fitted row, with R's measures for a `glm`. A row with a leverage of 1 has no other measure."""
-    family, linear = fit.family, fit.linear_predictor
+    family, linear = fit.family, fit._model.linear_predictor
     if family.kind == "classes":
         return _class_influence(fit)
-    (residuals, variances), precision = family.residuals(linear, fit.y), row_precision(fit)
-    information = variances if family.canonical else family.scores(linear, fit.y)[1]
-    leverage = fit.rows.collect(lambda block: block.x.quadratic(fit.covariance.unscaled))
+    (residuals, variances), precision = family.residuals(linear, fit._model.y), row_precision(fit)
+    information = variances if family.canonical else family.scores(linear, fit._model.y)[1]
+    leverage = fit._model.rows.collect(lambda block: block.x.quadratic(fit._model.covariance.unscaled))
     leverage = np.minimum(leverage * information * precision, 1)
     remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
     standardized = _pearson(fit, residuals, variances)
@@ -67,7 +67,7 @@ def influence_table(fit: Fit) -> pd.DataFrame:
             shrinkage = np.sqrt(np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan))
         likelihood_residuals = standardized
         if not family.least_squares:  # In least squares, these two are the same.
-            deviances = family.deviances(linear, fit.y) * (precision / scale)
+            deviances = family.deviances(linear, fit._model.y) * (precision / scale)
             likelihood_residuals = np.sign(residuals) * np.sqrt(deviances + leverage * standardized**2)
         columns = {
             "fitted": np.array(family.link.inverse(linear)),  # The identity link gives the fit's own array.
@@ -75,10 +75,10 @@ def influence_table(fit: Fit) -> pd.DataFrame:
             "leverage": leverage,
             "standardized": standardized,
             "studentized": likelihood_residuals / shrinkage,
-            "cooks_distance": standardized**2 * leverage / (remainder * fit.basis.rank),
+            "cooks_distance": standardized**2 * leverage / (remainder * fit._model.basis.rank),
             "dffits": standardized * np.sqrt(leverage / remainder) / shrinkage,
         }
-    return pd.DataFrame(columns, index=fit.problem.sample.labels, copy=False)
+    return pd.DataFrame(columns, index=fit._model.frame.sample.labels, copy=False)
 
 
 def _deletions(fit: Any, block: Block) -> tuple[Array, Array, Array]:
@@ -87,8 +87,8 @@ def _deletions(fit: Any, block: Block) -> tuple[Array, Array, Array]:
     With scores r and information W, d = (I - W V)⁻¹ r and the leverage is 1 - det(I - W V). One Newton step without
     the row moves its predictors by -V d.
     """
-    logits, linear = fit.logits, block.x.mapped(fit.logits.as_matrix(fit.working))
-    covariance = predictor_covariances(block, logits.as_pairs(fit.covariance.unscaled)).T
+    logits, linear = fit._model.kernel, block.x.mapped(fit._model.kernel.as_matrix(fit._model.working))
+    covariance = predictor_covariances(block, logits.as_pairs(fit._model.covariance.unscaled)).T
     remainder = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ covariance
     leverage = np.clip(1 - np.linalg.det(remainder), 0, 1)
     remainder[isolated := leverage >= FULL_LEVERAGE] = np.eye(logits.count)
@@ -102,31 +102,38 @@ def _class_influence(fit: Any) -> pd.DataFrame:
 
     def measures(block: Block) -> Array:
         leverage, scores, covariance = _deletions(fit, block)
-        return np.array([leverage, np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(fit.working)])
+        return np.array([leverage, np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(fit._model.working)])
 
-    (leverage, cooks), values = fit.rows.collect(measures), fit.row_log_likelihoods(fit.linear_predictor, fit.y)
+    (leverage, cooks), values = (
+        fit._model.rows.collect(measures),
+        fit._model.row_log_likelihoods(fit._model.linear_predictor, fit._model.y),
+    )
     columns = {
         "fitted": np.exp(values),
         "deviance_residual": np.sqrt(np.maximum(-2 * values, 0)),
         "leverage": leverage,
         "cooks_distance": cooks,
     }
-    return pd.DataFrame(columns, index=fit.problem.sample.labels)
+    return pd.DataFrame(columns, index=fit._model.frame.sample.labels)
 
 
 def _class_dfbetas(fit: Any) -> Array:
-    covariances = fit.to_raw(fit.covariance.unscaled)
-    directions = covariances[fit.estimated] / np.sqrt(fit.to_raw(covariances.T).diagonal()[fit.estimated, None])
-    return fit.rows.collect(
-        lambda block: directions @ fit.logits.spread(block.x.columns(), _deletions(fit, block)[1].T), dense=True
+    covariances = fit._model.to_raw(fit._model.covariance.unscaled)
+    directions = covariances[fit._model.estimated] / np.sqrt(
+        fit._model.to_raw(covariances.T).diagonal()[fit._model.estimated, None]
+    )
+    return fit._model.rows.collect(
+        lambda block: directions @ fit._model.kernel.spread(block.x.columns(), _deletions(fit, block)[1].T), dense=True
     )
 
 
 def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
     """How many classical standard errors each estimate falls by when a row is left out."""
     if fit.family.kind == "classes":
-        return pd.DataFrame(_class_dfbetas(fit).T, influence.index, fit.coefficient_index[fit.estimated], copy=False)
-    basis, unscaled = fit.basis, fit.covariance.unscaled
+        return pd.DataFrame(
+            _class_dfbetas(fit).T, influence.index, fit._model.coefficient_index[fit._model.estimated], copy=False
+        )
+    basis, unscaled = fit._model.basis, fit._model.covariance.unscaled
     covariances = basis.to_raw(unscaled)
     errors = np.sqrt(basis.to_raw(covariances.T).diagonal())
     directions = (covariances[basis.kept] / errors[basis.kept, None]).T
@@ -137,8 +144,10 @@ def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
         with np.errstate(invalid="ignore"):
             return block.x.mapped(directions) * (dffits[block.at] / np.sqrt(block.x.quadratic(unscaled)))
 
-    names = [fit.design.column_names[column] for column in basis.kept]
-    return pd.DataFrame(fit.rows.collect(measures, dense=True).T, index=influence.index, columns=names, copy=False)
+    names = [fit._model.design.column_names[column] for column in basis.kept]
+    return pd.DataFrame(
+        fit._model.rows.collect(measures, dense=True).T, index=influence.index, columns=names, copy=False
+    )
 
 
 def binned_residuals(fit: Fit, by: Array, code: int | None = None) -> pd.DataFrame:
@@ -146,10 +155,10 @@ def binned_residuals(fit: Fit, by: Array, code: int | None = None) -> pd.DataFra
 
     With many classes, it is the residual of the class with that `code`.
     """
-    weights, bands = fit.problem.sample.weights, min(round(fit.n**0.5), 40)
+    weights, bands = fit._model.frame.sample.weights, min(round(fit.n**0.5), 40)
     residuals, variances = (
         ScoreCounts.of(by, values if code is None else values[:, code], weights)
-        for values in fit.residual_parts(fit.linear_predictor, fit.y)
+        for values in fit._model.residual_parts(fit._model.linear_predictor, fit._model.y)
     )
     starts = residuals.band_starts(bands)
     groups, spread = residuals.banded(starts), np.sqrt(variances.banded(starts)["events"])

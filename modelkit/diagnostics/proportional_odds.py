@@ -23,13 +23,13 @@ def proportional_odds_tests(fit: Any) -> pd.DataFrame:
 
     The terms within an interaction are freed first, or its test would depend on their origins and reference levels.
     """
-    basis, count = fit.basis, fit.logits.count
+    basis, count = fit._model.basis, fit._model.kernel.count
     groups, df = {OVERALL: np.eye(basis.rank)[:, 1:]}, [(basis.rank - 1) * (count - 1)]
     kept = {
         term.term: basis.kept[slice(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))]
-        for term in fit.design.terms
+        for term in fit._model.design.terms
     }
-    for term in fit.design.terms:
+    for term in fit._model.design.terms:
         margins = [kept[margin] for margin in term.term.margins() if margin in kept]
         columns = basis.root[:, np.concatenate([*margins, kept[term.term]])]
         groups[term.name] = np.linalg.qr(np.vstack([0 * columns[0], columns[1:]])).Q
@@ -45,10 +45,10 @@ class _ScoreTest:
     """The gradient and expected information, at the fit, of the model with coefficients for each threshold."""
 
     def __init__(self, fit: Any) -> None:
-        logits, self.covariance = fit.logits, fit.covariance
-        free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(fit.working), logits.count
-        self.basis = fit.basis
-        self.fitted = free.fold(logits.as_matrix(logits.lift(fit.basis.from_orthonormal)))
+        logits, self.covariance = fit._model.kernel, fit._model.covariance
+        free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(fit._model.working), logits.count
+        self.basis = fit._model.basis
+        self.fitted = free.fold(logits.as_matrix(logits.lift(fit._model.basis.from_orthonormal)))
 
         def slopes(block: Block) -> Array:
             return block.weighted(logits.slopes(block.x.mapped(by_column), block.y))
@@ -66,17 +66,17 @@ class _ScoreTest:
             )
             return block.x.summed_with(slopes(block).T), *grams  # type: ignore[return-value]
 
-        gradient, diagonal, off_diagonal = fit.rows.sum(sums)
+        gradient, diagonal, off_diagonal = fit._model.rows.sum(sums)
         information, at = np.zeros(by_column.shape * 2), np.arange(self.count)
         information[:, at, :, at] = diagonal
         information[:, at[1:], :, at[:-1]] = information[:, at[:-1], :, at[1:]] = -off_diagonal
         self.gradient, self.information = free.fold(gradient), information.reshape(by_column.size, -1)
         self.variance = self.information
-        if fit.covariance.robust:
+        if fit._model.covariance.robust:
             self.variance = robust_covariance(
-                fit.covariance.kind,
-                fit.problem,
-                fit.rows,
+                fit._model.covariance.kind,
+                fit._model.frame,
+                fit._model.rows,
                 lambda block: (free.spread(block.x.columns(), slopes(block)), np.zeros(0)),
                 np.eye(by_column.size),
                 by_parameter=True,

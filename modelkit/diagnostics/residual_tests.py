@@ -36,8 +36,8 @@ def _score_test(score_tests: ScoreTests, columns: Array) -> tuple[float, int]:
 
 def _powers(fit: Fit, highest: int) -> Array:
     """The square and higher powers of the linear predictor, which is first centred and scaled for accuracy."""
-    linear = fit.linear_predictor
-    linear = linear - linear.mean() if fit.basis.spans_constant else linear
+    linear = fit._model.linear_predictor
+    linear = linear - linear.mean() if fit._model.basis.spans_constant else linear
     linear = linear / (np.abs(linear).max() or 1)
     return np.cumprod([linear] * highest, axis=0)[1:]
 
@@ -46,14 +46,18 @@ def breusch_pagan(fit: Fit, residuals: Array) -> Statistic:
     """Koenker's form: n·R² of the squared residuals on the model's columns, or on its fitted values."""
     name, squares = "Breusch-Pagan", residuals**2 / dispersion(fit, residuals)
     deviations = squares - squares.mean()
-    if not fit.df_model or squares.std() < 1e-9 or (not fit.basis.spans_constant and not fit.linear_predictor.std()):
+    if (
+        not fit.df_model
+        or squares.std() < 1e-9
+        or (not fit._model.basis.spans_constant and not fit._model.linear_predictor.std())
+    ):
         return Statistic(name)
-    if fit.basis.spans_constant:
-        basis, projection = find_basis(Rows(fit.problem.matrix, deviations), intercept=fit.basis.intercept)
+    if fit._model.basis.spans_constant:
+        basis, projection = find_basis(Rows(fit._model.frame.matrix, deviations), intercept=fit._model.basis.intercept)
         effects = projection.effects + projection.origin * basis.constant
         r_squared, df = effects @ effects / (deviations @ deviations), basis.rank - 1
     else:
-        r_squared, df = np.corrcoef(squares, fit.linear_predictor)[0, 1] ** 2, 1
+        r_squared, df = np.corrcoef(squares, fit._model.linear_predictor)[0, 1] ** 2, 1
     return Statistic(name, fit.n * r_squared, df, float(chi_square_p(fit.n * r_squared, df)))
 
 

@@ -168,11 +168,11 @@ class Suggestions(Result):
 
 
 def _uses_f(fit: Fit) -> bool:
-    return fit.family.least_squares and not fit.covariance.robust
+    return fit.family.least_squares and not fit._model.covariance.robust
 
 
 def _formula(fit: Fit, candidate: CandidateTerm) -> str:
-    formula = fit.design.formula
+    formula = fit._model.design.formula
     terms = [candidate.term if term.code == candidate.replaces else term.code for term in formula.terms]
     if not candidate.replaces:
         terms.append(candidate.term)
@@ -202,7 +202,7 @@ def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.D
 def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], ColumnBuilders, list[Note]]:
     """The score test of every candidate that adds something and can be tested, strongest first."""
     fit = score_tests.fit
-    mains, covariance = main_effects(fit), fit.covariance
+    mains, covariance = main_effects(fit), fit._model.covariance
     if len(mains) > MOST_INPUTS:
         raise ModelkitError(f"suggest takes up to {MOST_INPUTS} inputs, but the fit has {len(mains):,}. Select first.")
     pairs, untested = [], []
@@ -266,7 +266,7 @@ def _best_after_refitting(fit: Fit, tests: list[TermTest], top: int) -> tuple[li
             notes.append(REFITS_LIMITED(count=refits))
             break
         try:
-            larger = fit.fit_again(fit.problem.with_formula(_formula(fit, test.candidate)))
+            larger = fit.fit_again(fit._model.frame.with_formula(_formula(fit, test.candidate)))
         except ModelkitError:
             failed.append(test.candidate.term)
             continue

@@ -66,7 +66,7 @@ class BinaryValidation(Result):
     @classmethod
     def of(cls, fit: LogisticFit, scored: Scored, *, cutoff: float, bands: int) -> "BinaryValidation":
         if scored.y.max() == 0 or scored.y.min() == 1:
-            only = fit.outcomes.event if scored.y[0] else fit.outcomes.other
+            only = fit._model.response.event if scored.y[0] else fit._model.response.other
             raise DataError(
                 f"Validation needs both outcomes, but {quoted(fit.response)} is {quoted(only)} in every row."
             )
@@ -148,7 +148,7 @@ class BinaryValidation(Result):
             Column("Events so far", table["gain"], fmt.percents),
         ]
         bands = Table(
-            f"Rate of {self.fit.outcomes} by band, highest probability first",
+            f"Rate of {self.fit._model.response} by band, highest probability first",
             columns,
             "Lift: the band's rate over the overall rate.",
         )
@@ -156,7 +156,7 @@ class BinaryValidation(Result):
         return Summary(self.scored.title, self.fit.formula, parts, self.notes)
 
     def _classification_table(self) -> Table:
-        row, outcomes = self.classification().iloc[0], self.fit.outcomes
+        row, outcomes = self.classification().iloc[0], self.fit._model.response
         columns = [
             Column(f"Actual {outcomes.name}", [outcomes.event, outcomes.other]),
             Column(f"Called {outcomes.event}", [row.true_positives, row.false_positives], fmt.counts),

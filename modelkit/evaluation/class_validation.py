@@ -15,7 +15,7 @@ from modelkit.evaluation.binary_validation import band_table
 from modelkit.evaluation.scored import Scored
 from modelkit.metrics.losses import class_losses, confusion_counts, hits, squared_errors
 from modelkit.metrics.scores import ScoreCounts, auc_with_error
-from modelkit.models.class_fit import ClassFit
+from modelkit.models.likelihood_fit import ClassFit
 
 MOST_PRINTED_CLASSES = 12
 
@@ -31,7 +31,7 @@ class ClassValidation(Result):
 
     @classmethod
     def of(cls, fit: ClassFit, scored: Scored, *, bands: int) -> "ClassValidation":
-        called = fit.log_probabilities(scored.linear).argmax(axis=1)
+        called = fit._model.log_probabilities(scored.linear).argmax(axis=1)
         never = [level for code, level in enumerate(fit.classes) if code not in called]
         note = (
             f"{listing(never)} {agreeing(len(never), 'is', 'are')} never the most probable class of these rows. "
@@ -41,7 +41,7 @@ class ClassValidation(Result):
 
     @cached_property
     def _logs(self) -> Array:
-        return self.fit.log_probabilities(self.scored.linear)
+        return self.fit._model.log_probabilities(self.scored.linear)
 
     @cached_property
     def _against_rest(self) -> list[ScoreCounts]:
@@ -51,7 +51,7 @@ class ClassValidation(Result):
     def glance(self) -> pd.DataFrame:
         """One row. The `null_` measures are those of giving every row the class shares of the fitted rows."""
         scored, logs = self.scored, self._logs
-        null = np.broadcast_to(np.log(self.fit.counts / self.fit.n), logs.shape)
+        null = np.broadcast_to(np.log(self.fit._model.counts / self.fit.n), logs.shape)
         columns = {
             "n": len(scored.y) if scored.weights is None else scored.weights.sum(),
             "accuracy": scored.mean(hits(logs, scored.y)),

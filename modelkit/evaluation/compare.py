@@ -17,11 +17,11 @@ from modelkit.core.summary import Bullets, Column, Summary, Table
 from modelkit.core.wording import counted, listing, quoted, with_article
 from modelkit.data.columns import Coded
 from modelkit.data.rows import Block
-from modelkit.models.class_fit import ClassFit
 from modelkit.models.families.multinomial import MultinomialFit
 from modelkit.models.families.ols import LinearFit
 from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import ClassFit
 
 MANY_COLUMNS = 200
 
@@ -49,7 +49,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
     tests: list[dict[str, Any]] = [{}]
     notes = []
     for (before, earlier), (after, later) in pairwise(zip(labels, fits, strict=True)):
-        smaller, larger = sorted((earlier, later), key=lambda fit: fit.basis.rank)
+        smaller, larger = sorted((earlier, later), key=lambda fit: fit._model.basis.rank)
         extra = _directions_beyond(larger, smaller) if _same_family(larger, smaller) else None
         tests.append({} if extra is None or not len(extra) else larger.test_directions(extra))
         if isinstance(earlier, OrdinalFit) and isinstance(later, OrdinalFit) and not _same_family(earlier, later):
@@ -62,7 +62,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
             notes.append(f"{before} and {after} are the same model, written in two ways.")
     if len(references := {str(fit.reference) for fit in fits if isinstance(fit, MultinomialFit)}) > 1:
         notes.append(f"The reference classes differ ({listing(sorted(references))}), so the estimates do not compare.")
-    if len({fit.basis.spans_constant for fit in fits}) > 1:
+    if len({fit._model.basis.spans_constant for fit in fits}) > 1:
         notes.append("R² is left out, because it is measured from zero for a model without an intercept.")
     return Comparison(tuple(labels), fits, tuple(tests), tuple(notes))
 
@@ -75,8 +75,8 @@ def _same_family(first: Fit, other: Fit) -> bool:
 
 
 def _kind(fit: Fit) -> str:
-    order = f", {fit.outcomes.spelled_order()}" if isinstance(fit, OrdinalFit) else ""
-    return f" ({fit.title.lower()}{order})"
+    order = f", {fit._model.response.spelled_order()}" if isinstance(fit, OrdinalFit) else ""
+    return f" ({fit.family.title.lower()}{order})"
 
 
 def _same_response(first: Fit, other: Fit) -> bool:
@@ -146,7 +146,7 @@ def _projected(vectors: Array, source: Fit, target: Fit) -> Array:
 
 def _rounding(fit: Fit) -> float:
     """By how much rounding error grows on the way to orthonormal columns."""
-    return fit.basis.inflation if fit.basis.well_conditioned else fit.basis.inflation**0.5
+    return fit._model.basis.inflation if fit._model.basis.well_conditioned else fit._model.basis.inflation**0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,7 +161,7 @@ class Comparison(Result):
     def tidy(self) -> pd.DataFrame:
         """One row per model. `df`, `statistic` and `p_value` test it against the model before."""
         table = pd.concat([fit.glance().drop(columns=["statistic", "p_value"]) for fit in self.fits], ignore_index=True)
-        if len({fit.basis.spans_constant for fit in self.fits}) > 1:
+        if len({fit._model.basis.spans_constant for fit in self.fits}) > 1:
             table[table.filter(like="r_squared").columns] = np.nan
         table.insert(0, "model", self.names)
         table.insert(1, "formula", [fit.formula for fit in self.fits])
@@ -208,7 +208,7 @@ class Comparison(Result):
         return Summary("Comparison of models", "", [formulas, fit_table, self._estimates_table()], self.notes)
 
     def _estimates_table(self) -> Table:
-        every = self.coefficients().assign(term=[name for fit in self.fits for name in fit.coefficient_names])
+        every = self.coefficients().assign(term=[name for fit in self.fits for name in fit._model.coefficient_names])
         terms, shared = every["term"].unique(), fmt.matching(every["estimate"], every["std_error"])
         columns = [Column("Term", terms)]
         for name, rows in every.groupby("model", sort=False):

@@ -78,15 +78,15 @@ def usable_rows(fit: Fit, frame: pd.DataFrame) -> tuple[Array, Array, Array, Arr
     The last counts all rows, those that are incomplete and those that the model cannot score; then the gaps in each
     column, and the rows at fault in each factor.
     """
-    linear, y = fit.predictor.on_frame(frame, strict=False), fit.observed(frame)
+    linear, y = fit._model.predictor.on_frame(frame, strict=False), fit._model.observed(frame)
     predicted = np.isfinite(np.atleast_2d(linear.values.T)).all(axis=0)
-    usable, weights, name = predicted & np.isfinite(y), None, fit.weights
+    usable, weights, name = predicted & np.isfinite(y), None, fit._model.weights
     columns = ColumnNames(frame.columns)
     if name is not None and columns.matches(name):
         weights = check_weights(name, clean(frame[columns.find(name, user="The model")]), frame.index)
         usable &= weights > 0
     unscorable = int(linear.unscorable.sum())
-    design, incomplete = fit.design, int((~usable).sum()) - unscorable
+    design, incomplete = fit._model.design, int((~usable).sum()) - unscorable
     gaps = [
         len(frame) - len(design.read(frame, [own]).positions) if incomplete else 0 for own in design.formula.columns
     ]
@@ -100,15 +100,17 @@ def usable_rows(fit: Fit, frame: pd.DataFrame) -> tuple[Array, Array, Array, Arr
 def left_out_notes(fit: Fit, lost: Array, *, weighted: bool) -> list[str]:
     """Notes on the rows that `usable_rows` lost. It is an error if that is all of them."""
     (rows, incomplete, unscorable, *by_source), notes = lost.tolist(), []
-    columns = fit.design.formula.columns
+    columns = fit._model.design.formula.columns
     gaps = zip(columns, by_source, strict=False)
-    faults = list(zip((each.name for each in fit.design.factors), by_source[len(columns) :], strict=True))
-    if len(fit.basis.aliased):
-        aliased = listing((fit.design.column_names[column] for column in fit.basis.aliased), most=3, last="or")
+    faults = list(zip((each.name for each in fit._model.design.factors), by_source[len(columns) :], strict=True))
+    if len(fit._model.basis.aliased):
+        aliased = listing(
+            (fit._model.design.column_names[column] for column in fit._model.basis.aliased), most=3, last="or"
+        )
         faults.append((f"the missing estimate of {aliased}", max(unscorable - sum(own for _, own in faults), 0)))
-    if fit.weights is not None and not weighted:
+    if fit._model.weights is not None and not weighted:
         notes.append(
-            f"The fit is weighted by {fit.weights}, but this data has no such column, so every row counts once."
+            f"The fit is weighted by {fit._model.weights}, but this data has no such column, so every row counts once."
         )
     for count, cause, sources in [
         (incomplete, "a missing value" + " or a weight of 0" * weighted, gaps),

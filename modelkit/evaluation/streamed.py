@@ -63,12 +63,12 @@ def score_source(fit: Fit, source: Source | None, errors: Errors, cutoff: float)
     """The rows of `source`, or else the fitted ones. The grid has an edge at `cutoff`, so its counts are exact."""
     if isinstance(fit, LinearFit):
         origin, step = (
-            float(fit.shifted[0]) * fit.basis.intercept,
-            (fit.centred_squares / fit.basis.total_weight) ** 0.5,
+            float(fit._model.shifted[0]) * fit._model.basis.intercept,
+            (fit._model.centred_squares / fit._model.basis.total_weight) ** 0.5,
         )
     else:
         origin, step = float(logit(cutoff)) if 0 < cutoff < 1 else 0.0, 1.0
-    summed, bare = partial(_summed, errors, origin, step / STEPS), replace(fit, training=None)
+    summed, bare = partial(_summed, errors, origin, step / STEPS), replace(fit, _model=fit._model.without_rows())
 
     def of_fitted(batch: ModelFrame) -> _Sums:
         linear, y = bare.predictor.on_matrix(batch.matrix), bare.encode_response(batch.response)
@@ -80,11 +80,13 @@ def score_source(fit: Fit, source: Source | None, errors: Errors, cutoff: float)
 
     sums: Any
     if source is None:
-        sums, weighted, notes = fit.posed.problem.sum(of_fitted), fit.weights is not None, [OWN_ROWS]
+        sums, weighted, notes = fit._model.any_frame.sum(of_fitted), fit._model.weights is not None, [OWN_ROWS]
     else:
         columns = ColumnNames(source.columns)
-        weights = [fit.weights] if fit.weights is not None and columns.matches(fit.weights) else []
-        names = dict.fromkeys(columns.find(name, user="The model") for name in (*fit.design.formula.columns, *weights))
+        weights = [fit._model.weights] if fit._model.weights is not None and columns.matches(fit._model.weights) else []
+        names = dict.fromkeys(
+            columns.find(name, user="The model") for name in (*fit._model.design.formula.columns, *weights)
+        )
         if (sums := source.read(list(names)).sum(of_new)) is None:
             raise DataError("The data has no rows.")
         weighted = bool(weights)
@@ -95,7 +97,7 @@ def score_source(fit: Fit, source: Source | None, errors: Errors, cutoff: float)
     scale = rows / weight.sum() if fit.weight_kind == "sampling" else 1
     loss, known = (means[0], fit.rss) if isinstance(fit, LinearFit) else (means[1], -fit.log_likelihood)
     found = weight.sum() * scale * np.array([1, loss])
-    if own_rows := source is None or np.allclose(found, [fit.basis.total_weight, known], rtol=1e-9, atol=0):
+    if own_rows := source is None or np.allclose(found, [fit._model.basis.total_weight, known], rtol=1e-9, atol=0):
         notes = [OWN_ROWS]
     unit = "a standard deviation of the response" if isinstance(fit, LinearFit) else "a unit of log-odds"
     notes.append(f"The rows were read in batches. Bands and ranks count predictions in steps of 1/{STEPS} of {unit}.")

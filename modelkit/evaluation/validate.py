@@ -15,9 +15,9 @@ from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.numeric_validation import NumericValidation, numeric_errors
 from modelkit.evaluation.scored import OWN_ROWS, Scored, left_out_notes, usable_rows
 from modelkit.evaluation.streamed import score_source
-from modelkit.models.class_fit import ClassFit
 from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import ClassFit
 from modelkit.scorecards.card import Scorecard
 
 
@@ -72,15 +72,15 @@ def validate(
 def score_rows(fit: Fit, data: Data) -> Scored:
     """The rows of `data` that have a prediction, a response and a weight; or else the fitted rows."""
     if data is None:
-        return Scored(fit.linear_predictor, fit.y, fit.problem.sample.weights, True, (OWN_ROWS,))
+        return Scored(fit._model.linear_predictor, fit._model.y, fit._model.frame.sample.weights, True, (OWN_ROWS,))
     _, linear, y, weights, lost = usable_rows(fit, as_frame(data))
     notes = left_out_notes(fit, lost, weighted=weights is not None)
     if weights is not None and fit.weight_kind == "sampling":
         # Sampling weights have no scale of their own.
         weights = weights / weights.mean()
-    if fit.holds_rows and np.array_equal(y, fit.y) and np.allclose(linear, fit.linear_predictor):
+    if fit._model.holds_rows and np.array_equal(y, fit._model.y) and np.allclose(linear, fit._model.linear_predictor):
         # Two tables of counts can have the same rows, and differ only in their weights.
-        own = fit.problem.sample.weights
+        own = fit._model.frame.sample.weights
         if weights is None or own is None or np.allclose(weights, own, rtol=1e-9, atol=0):
             return score_rows(fit, None)
     return Scored(linear, y, weights, False, tuple(notes))

@@ -13,7 +13,6 @@ from modelkit.core.options import require_choice
 from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Rows
-from modelkit.formulas.transforms import lump_advice
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
 from modelkit.solvers.sandwich import FullLeverage, Scores, cluster_meat, row_meat
@@ -158,7 +157,7 @@ def robust_covariance(
             )
             raise FitError(
                 f"{kind} errors are undefined here, because {cause}: such a row is fitted exactly, and its residual "
-                f"shows no error. Merge {lump_advice()}, or leave that row or its term out."
+                f"shows no error. Merge rare levels with lump(g, 20), or leave that row or its term out."
             ) from None
         meat *= n / (n - rank) if kind == "HC1" else 1
     return Covariance(kind, bread @ meat @ bread, bread, frame.cluster, n_clusters, _lone_terms(frame, units))

@@ -19,7 +19,7 @@ MOST_LOG_CHANGE = 20
 
 def outcome_name(fit: Fit, row: int | None = None) -> str:
     """What the coefficients, or the one in a `row` of `tidy()`, are about: a response, or an event such as "y = 1"."""
-    return fit.response if fit.family.kind == "number" else fit.odds_of(row)
+    return fit.response if fit.family.kind == "number" else fit._model.odds_of(row)
 
 
 def term_evidence(fit: Fit, tests: pd.DataFrame) -> pd.DataFrame:
@@ -27,9 +27,9 @@ def term_evidence(fit: Fit, tests: pd.DataFrame) -> pd.DataFrame:
 
     `coded` is the term itself. `evidence` is its p-value, raised if it may be due to rare levels alone.
     """
-    tests = tests[: len(fit.terms)].assign(coded=fit.design.terms).dropna(subset="p_value")
+    tests = tests[: len(fit.terms)].assign(coded=fit._model.design.terms).dropna(subset="p_value")
     tests = tests.loc[[_tests_an_effect(fit, term) for term in tests["coded"]]]
-    thin = thin_columns(fit)
+    thin = fit._model.thin_columns
     tests["evidence"] = [_evidence(fit, row.coded, row.p_value, thin) for row in tests.itertuples()]
     # p-values underflow on many rows, so the statistic breaks their ties.
     return tests.sort_values(["evidence", "statistic"], ascending=[True, False], kind="stable")
@@ -37,33 +37,33 @@ def term_evidence(fit: Fit, tests: pd.DataFrame) -> pd.DataFrame:
 
 def _tests_an_effect(fit: Fit, term: CodedTerm) -> bool:
     """Without an intercept, the first factor's test asks whether all its means are zero, which is not an effect."""
-    carries_constant = not fit.basis.intercept and all(
+    carries_constant = not fit._model.basis.intercept and all(
         coding is not None and len(coding.suffixes) == len(factor.levels)
         for pieces in term.products[:1]
         for factor, coding in pieces
     )
-    return not carries_constant and term.name not in fit.covariance.unsupported
+    return not carries_constant and term.name not in fit._model.covariance.unsupported
 
 
 def _evidence(fit: Fit, term: CodedTerm, p_value: float, thin: Array) -> float:
     """A term's p-value. If it has rare levels, no less than that of its clearest other level, after Bonferroni."""
     if not thin[term.columns].any():
         return p_value
-    columns = fit.coefficient_columns
-    others = fit.shown_coefficients["p_value"][np.isin(columns, term.columns) & ~thin[columns]].dropna()
+    columns = fit._model.coefficient_columns
+    others = fit._shown_coefficients["p_value"][np.isin(columns, term.columns) & ~thin[columns]].dropna()
     return max(p_value, others.min() * len(others)) if len(others) else 1.0
 
 
 def log_unit(fit: Fit, expression: Expression) -> float | None:
     """If an expression is the logarithm of a column, the natural logarithm of its base."""
-    redefined = getattr(expression.node, "function", "") in fit.design.evaluator.functions
-    names_classes = expression is fit.design.formula.response and fit.family.kind != "number"
+    redefined = getattr(expression.node, "function", "") in fit._model.design.evaluator.functions
+    names_classes = expression is fit._model.design.formula.response and fit.family.kind != "number"
     return None if redefined or names_classes else expression.log_unit
 
 
 def relative_change(fit: Fit, change: Any) -> Any:
     """For a response log(y), the share by which y grows when the response changes by `change`; otherwise None."""
-    unit = log_unit(fit, fit.design.formula.response)
+    unit = log_unit(fit, fit._model.design.formula.response)
     return np.expm1(change * unit) if unit and np.max(np.abs(change * unit)) < MOST_LOG_CHANGE else None
 
 
@@ -89,8 +89,8 @@ def step_effect(fit: Fit, term: CodedTerm) -> StepEffect | None:
     None if its coefficients have no such reading: for a spline, contrasts other than treatment, or an aliased column.
     """
     (expression,) = term.term.factors
-    factor, columns = fit.design.factors[expression], fit.coefficient_columns
-    rows = fit.shown_coefficients[np.isin(columns, term.columns) & ~thin_columns(fit)[columns]]
+    factor, columns = fit._model.design.factors[expression], fit._model.coefficient_columns
+    rows = fit._shown_coefficients[np.isin(columns, term.columns) & ~fit._model.thin_columns[columns]]
     against_reference = isinstance(factor.contrast, Treatment) and len(term.columns) < len(factor.levels)
     if rows["estimate"].isna().any() or factor.width or (factor.levels and not against_reference):
         return None
@@ -99,7 +99,7 @@ def step_effect(fit: Fit, term: CodedTerm) -> StepEffect | None:
     elif unit := log_unit(fit, expression):
         step = np.log(1.1) / unit
     else:
-        step = natural_step(fit, term.columns[0])
+        step = natural_step(fit._model, term.columns[0])
     row = int((rows["estimate"] / rows["std_error"]).abs().fillna(0).idxmax())
     change = rows.loc[row, ESTIMATE_AND_INTERVAL].to_numpy(dtype=float) * step
     return StepEffect(row, step, change, rows["std_error"][row] * step)
@@ -119,35 +119,35 @@ class EffectPath(NamedTuple):
 
 def effect_path(fit: Fit, name: str) -> EffectPath | None:
     """None if the input has rare levels, has no prediction somewhere, or changes nothing."""
-    if any(name in factor.expression.columns for factor in fit.rare_levels):
+    if any(name in factor.expression.columns for factor in fit._model.rare_levels):
         return None
     table, outcome = fit.effect(name), None
     if fit.family.kind == "classes":
         outcome, table = max(table.groupby("outcome", sort=False), key=lambda group: np.ptp(group[1]["estimate"]))
     if table["estimate"].isna().any() or np.ptp(table["estimate"]) == 0:
         return None
-    continuous = len(table) == GRID_POINTS and not fit.design.is_categorical(name)
+    continuous = len(table) == GRID_POINTS and not fit._model.design.is_categorical(name)
     if continuous:
         # The ends of a curve rest on few rows, so only the middle 90% of the input is kept.
         ends = np.quantile(np.asarray(fit.on_sample().problem.sample.values[name]), [0.05, 0.95])
-        middle = table["value"].between(*fit.design.variables[name].restore(ends))
+        middle = table["value"].between(*fit._model.design.variables[name].restore(ends))
         table = table[middle] if middle.sum() > 2 else table
     values, predictions = list(table["value"]), table["estimate"].to_numpy()
-    if (unit := log_unit(fit, fit.design.formula.response)) and predictions.max() * unit < 700:
+    if (unit := log_unit(fit, fit._model.design.formula.response)) and predictions.max() * unit < 700:
         return EffectPath(values, np.exp(predictions * unit), continuous, unlogged=True)
     return EffectPath(values, predictions, continuous, outcome)
 
 
 def standardized_slopes(fit: Fit) -> pd.DataFrame:
     """The coefficients that have a standardized estimate, with its interval and their design `column`."""
-    table = fit.shown_coefficients.assign(column=fit.coefficient_columns).dropna(subset="std_estimate")
+    table = fit._shown_coefficients.assign(column=fit._model.coefficient_columns).dropna(subset="std_estimate")
     scale = (table["std_estimate"] / table["estimate"]).fillna(0)
     return table.assign(std_low=table["conf_low"] * scale, std_high=table["conf_high"] * scale)
 
 
 def ratios_per_step(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
     """For some rows of `standardized_slopes`, a round `step` in each column, and its ratio and confidence interval."""
-    steps = [natural_step(fit, column) for column in slopes["column"]]
+    steps = [natural_step(fit._model, column) for column in slopes["column"]]
     # Beyond this range, a logarithmic axis cannot be drawn.
     ratios = np.exp(slopes[ESTIMATE_AND_INTERVAL].mul(steps, axis=0).clip(-28, 28))
     return ratios.assign(step=steps)
@@ -155,6 +155,6 @@ def ratios_per_step(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
 
 def marginal_effects_per_step(fit: Any) -> pd.DataFrame:
     """A binary fit's average marginal effects, each for a round `step` in its input."""
-    table, values = fit.marginal_effects().dropna(), fit.problem.sample.values
+    table, values = fit.marginal_effects().dropna(), fit._model.frame.sample.values
     steps = [step_for(values[name]) if name in values else 1 for name in table["term"]]
     return table[[*ESTIMATE_AND_INTERVAL, "std_error"]].mul(steps, axis=0).assign(term=table["term"], step=steps)

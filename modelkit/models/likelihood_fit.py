@@ -12,7 +12,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p
 from modelkit.core.options import require_choice
-from modelkit.core.summary import Column, Facts, Summary, Table
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data, with_columns
 from modelkit.models import inference
 from modelkit.models.fit import Fit
@@ -238,5 +238,5 @@ class ClassFit(LikelihoodFit):
             Column("Rows", counts, fmt.counts),
             Column("Share", counts / self.n, fmt.percents),
         ]
-        parts = self._facts(("Classes", str(len(counts)))), Table("Classes", columns), *coefficients
+        parts: list[Part] = [self._facts(("Classes", str(len(counts)))), Table("Classes", columns), *coefficients]
         return Summary(self.family.title, self.formula, parts, self.notes)

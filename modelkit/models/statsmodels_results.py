@@ -25,6 +25,8 @@ from modelkit.core.errors import ModelkitError, warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design, as_design_info
+from modelkit.models.inference import covariance_table
+from modelkit.models.model import FittedModel
 
 UNTRUSTWORTHY_CANCELLATION = 1e11
 MOST_REPEATED_CELLS = 5e7

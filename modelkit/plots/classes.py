@@ -10,7 +10,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.evaluation.class_validation import MOST_PRINTED_CLASSES, ClassValidation
 from modelkit.evaluation.validate import validate
-from modelkit.models.class_fit import ClassFit
+from modelkit.models.likelihood_fit import ClassFit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels, plain

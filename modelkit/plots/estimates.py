@@ -27,11 +27,11 @@ LABEL_LENGTH = 30
 def _slopes(fit: Fit) -> tuple[pd.DataFrame, str]:
     """The coefficients to show, largest standardized one first, and a sentence on any that are left out."""
     table = standardized_slopes(fit)
-    table["label"] = np.array(column_labels(fit.design), dtype=object)[table["column"]]
+    table["label"] = np.array(column_labels(fit._model.design), dtype=object)[table["column"]]
     if table.empty:
         raise ModelkitError("The model has no coefficient to draw besides its intercept.")
     sizes = table["std_estimate"].abs().groupby(table["column"]).max().sort_values(ascending=False, kind="stable")
-    thin = thin_columns(fit)[sizes.index]
+    thin = fit._model.thin_columns[sizes.index]
     sizes = pd.concat([sizes[~thin], sizes[thin]])
     left_out = f" Shown are the {MOST_ROWS} largest of {len(sizes):,}." if len(sizes) > MOST_ROWS else ""
     if thin.any():
@@ -55,10 +55,10 @@ def _by_outcome(
     short = dict(zip(fit.classes, distinct_labels(fit.classes, 14), strict=True))
     panels = [
         Panel(f"{short[outcome]} against {short[fit.reference]}", partial(draw, rows))
-        for outcome in fit.compared[:MOST_OUTCOMES]
+        for outcome in fit._model.response.compared[:MOST_OUTCOMES]
         if len(rows := table[table["outcome"] == outcome])
     ]
-    if len(fit.compared) > MOST_OUTCOMES:
+    if len(fit._model.response.compared) > MOST_OUTCOMES:
         caption += f" Shown are the first {MOST_OUTCOMES} outcomes."
     return Chart(caption, panels, (HALF[0], height))
 

@@ -23,23 +23,23 @@ MOST_EFFECTS = 12
 
 
 def has_one_numeric_input(fit: Fit) -> bool:
-    inputs = fit.design.formula.inputs
-    return len(inputs) == 1 and not fit.design.is_categorical(inputs[0])
+    inputs = fit._model.design.formula.inputs
+    return len(inputs) == 1 and not fit._model.design.is_categorical(inputs[0])
 
 
 def shown_classes(fit: Fit) -> tuple[list[int], str]:
     """The codes of as many classes as there are colours, and a sentence on any that are left out."""
-    codes = sorted(np.argsort(-fit.counts, kind="stable")[: len(PALETTE)].tolist())
-    if len(codes) == len(fit.counts):
+    codes = sorted(np.argsort(-fit._model.counts, kind="stable")[: len(PALETTE)].tolist())
+    if len(codes) == len(fit._model.counts):
         return codes, ""
-    return codes, f" Shown are the {len(codes)} commonest of {len(fit.counts)} classes."
+    return codes, f" Shown are the {len(codes)} commonest of {len(fit._model.counts)} classes."
 
 
 def _label_response(ax: Axes, fit: Fit, most: int) -> None:
     if fit.family.kind == "number":
         ax.set_ylabel(plain(fit.response, most))
     else:
-        ax.set_ylabel(plain(f"P({fit.outcomes if fit.family.kind == 'binary' else fit.response})", most))
+        ax.set_ylabel(plain(f"P({fit._model.response if fit.family.kind == 'binary' else fit.response})", most))
         marks.as_percent(ax.yaxis)
 
 
@@ -48,21 +48,21 @@ def fitted_line(fit: Fit) -> Chart:
     """The data with the fitted line; with several inputs, the response against the fitted value."""
     if not has_one_numeric_input(fit):
         return chart_of(validate(fit), "calibration")
-    (name,) = fit.design.formula.inputs
-    variable, x = fit.design.variables[name], np.asarray(fit.problem.sample.values[name], dtype=float)
+    (name,) = fit._model.design.formula.inputs
+    variable, x = fit._model.design.variables[name], np.asarray(fit._model.frame.sample.values[name], dtype=float)
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
     grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
     # With weights, the prediction band depends on the new row's weight.
-    kinds = [kind for kind in fit.intervals if kind == "confidence" or fit.weights is None]
+    kinds = [kind for kind in fit.intervals if kind == "confidence" or fit._model.weights is None]
     bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
 
     def draw(ax: Axes) -> None:
-        rows, mean = marks.shown_rows(x, fit.y), bands["confidence"]
+        rows, mean = marks.shown_rows(x, fit._model.y), bands["confidence"]
         ax.plot(along, mean["estimate"], color=BLUE, label="Fit", zorder=3)
         marks.confidence_band(ax, along, mean["lower"], mean["upper"], label="95% confidence")
         if "prediction" in bands:
             marks.prediction_band(ax, along, bands["prediction"][["lower", "upper"]])
-        marks.points(ax, marks.axis_values(variable, x[rows]), fit.y[rows], color=INK)
+        marks.points(ax, marks.axis_values(variable, x[rows]), fit._model.y[rows], color=INK)
         ax.set_xlabel(marks.axis_name(variable))
         _label_response(ax, fit, 40)
         marks.few_ticks(ax, 7)
@@ -78,8 +78,10 @@ def fitted_line(fit: Fit) -> Chart:
 @draws(Fit, "effects")
 def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     """A panel for each input, or for those named in `x`, all on one scale."""
-    names = inputs_by_importance(fit) if x is None else [input_named(fit, name) for name in np.atleast_1d(x)]
-    tables = effects(fit, names[:MOST_EFFECTS] if x is None else names, 0.95)
+    names = (
+        inputs_by_importance(fit._model) if x is None else [input_named(fit._model, name) for name in np.atleast_1d(x)]
+    )
+    tables = effects(fit._model, names[:MOST_EFFECTS] if x is None else names, 0.95)
     rare = _rare_values(fit, tables) if x is None else {}
     tables |= {name: tables[name][~rows] for name, rows in rare.items()}
     tables = {name: table for name, table in tables.items() if table.dropna()["value"].nunique() > 1}
@@ -107,7 +109,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     if rare:
         caption += " Levels with only a few rows are left out."
     for name, table in tables.items():
-        if fit.design.is_categorical(name):
+        if fit._model.design.is_categorical(name):
             first = table.drop_duplicates("value").reset_index(drop=True)
             caption += marks.level_labels_and_key(name, first["value"][_shown_levels(first)])[1]
     return Chart(caption + left_out, panels, SMALL if len(panels) > 2 and not many_classes else HALF)
@@ -116,7 +118,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
 def _rare_values(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, pd.Series]:
     """The rows of each input's table that are for rare levels, provided that two others remain."""
     rare_rows = {}
-    for factor, levels in fit.rare_levels.items():
+    for factor, levels in fit._model.rare_levels.items():
         name = factor.expression.columns[0]
         levels_are_values = factor.expression.categorizes or isinstance(factor.expression.node, Name)
         if levels_are_values and name in tables and len(factor.levels) - len(levels) > 1:
@@ -134,7 +136,7 @@ def _shown_levels(table: pd.DataFrame) -> pd.Index:
 
 
 def _draw_effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, float], ax: Axes) -> None:
-    values = fit.problem.sample.values[name]
+    values = fit._model.frame.sample.values[name]
     if table["value"].dtype.kind == "m":
         table = table.assign(value=table["value"] / pd.Timedelta(days=1))
         ax.set_xlabel("Days")
@@ -157,7 +159,7 @@ def _draw_effect(fit: Fit, name: str, table: pd.DataFrame, limits: tuple[float, 
             marks.confidence_band(ax, group["value"], group["lower"], group["upper"], color=color)
             ax.plot(group["value"], group["estimate"], color=color, label=label)
         some = np.sort(values[:: len(values) // 5000 + 1]).astype(float)
-        rug = marks.axis_values(fit.design.variables[name], some[marks.thinned(len(some), 50)])
+        rug = marks.axis_values(fit._model.design.variables[name], some[marks.thinned(len(some), 50)])
         foot = ax.get_xaxis_transform()
         ax.plot(rug, np.full(len(rug), 0.02), "|", color=GUIDE, markeredgewidth=0.6, transform=foot)
         marks.few_ticks(ax)

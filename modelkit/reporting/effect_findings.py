@@ -110,16 +110,16 @@ def _linear_quantity(fit: Fit, row: int | None = None) -> str:
 def _step(fit: Fit, term: CodedTerm, effect: StepEffect) -> tuple[str, dict[str, Any]]:
     """A key of `_STEPS`, and its values."""
     (expression,) = term.term.factors
-    factor = fit.design.factors[expression]
+    factor = fit._model.design.factors[expression]
     if factor.levels:
         return "level", {
             "input": expression.columns[0] if expression.categorizes else term.name,
-            "level": member_labels(term)[fit.coefficient_columns[effect.row] - term.columns.start],
+            "level": member_labels(term)[fit._model.coefficient_columns[effect.row] - term.columns.start],
             "reference": factor.levels[factor.contrast.position(factor.levels)],
         }
     if log_unit(fit, expression):
         return "log", {"input": expression.columns[0]}
-    variable = fit.design.variables.get(term.name)
+    variable = fit._model.design.variables.get(term.name)
     kind = variable.kind if variable and variable.kind in ("date", "duration") else "number"
     return kind, {"input": term.name, "step": effect.step}
 
@@ -134,7 +134,7 @@ def _result(fit: Fit, effect: StepEffect) -> tuple[str, dict[str, Any]]:
         result, quantity, sizes = "difference", fit.response, sign * effect.change
         style = fmt.matching(sizes[:1] * 10, [effect.std_error * 10])
     else:
-        result, quantity, sizes = "percent", fit.design.formula.response.columns[0], sign * 100 * shares
+        result, quantity, sizes = "percent", fit._model.design.formula.response.columns[0], sign * 100 * shares
         style = fmt.matching(sizes[:1] * 100, [np.ptp(sizes) * 2.5])
     size, low, high = _in_style([sizes[0], *sorted(sizes[1:])], style)
     direction = "higher" if sign > 0 else "lower"
@@ -143,14 +143,14 @@ def _result(fit: Fit, effect: StepEffect) -> tuple[str, dict[str, Any]]:
 
 def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note:
     if fit.family.kind == "number":
-        quantity = f"the median {fit.design.formula.response.columns[0]}" if path.unlogged else fit.response
+        quantity = f"the median {fit._model.design.formula.response.columns[0]}" if path.unlogged else fit.response
         style = fmt.matching([np.ptp(path.predictions) * 10])
     else:
-        outcome = f"{fit.response} = {path.outcome}" if fit.family.kind == "classes" else fit.outcomes
+        outcome = f"{fit.response} = {path.outcome}" if fit.family.kind == "classes" else fit._model.response
         quantity, style = f"the probability of {outcome}", fmt.percents
     heights = _in_style(path.predictions.tolist(), style)
     places = [_place(value, path.continuous) for value in path.values]
-    values = {"quantity": quantity, "input": name, "p_value": p_value, "count": len(fit.design.formula.inputs)}
+    values = {"quantity": quantity, "input": name, "p_value": p_value, "count": len(fit._model.design.formula.inputs)}
     low, high = int(path.predictions.argmin()), int(path.predictions.argmax())
     if not path.continuous:
         values |= {"lowest": heights[low], "lowest_at": places[low]}

@@ -93,8 +93,10 @@ SIGNIFICANT_AND_UNCLEAR = Template(
 def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     """How well the model does, what its clearest terms say, and which have no clear effect. `tests` is its `anova`."""
     warnings = overfitting_findings(fit)
-    if len(fit.basis.aliased):
-        warnings.append(ALIASED(columns=[fit.design.column_names[column] for column in fit.basis.aliased]))
+    if len(fit._model.basis.aliased):
+        warnings.append(
+            ALIASED(columns=[fit._model.design.column_names[column] for column in fit._model.basis.aliased])
+        )
     if is_exact(fit):
         return [EXACT(response=fit.response, rows=fit.n), *warnings]
     if not fit.df_model:
@@ -113,10 +115,10 @@ def is_exact(fit: Fit) -> bool:
 
 def overfitting_findings(fit: Fit) -> list[Note]:
     """Why a fit may look better than it is: dropped rows, few rows, and a search."""
-    findings = list(fit.posed.problem.sample.notes)
+    findings = list(fit._model.any_frame.sample.notes)
     # For a binary response or classes, the diagnostics count the events instead.
     if fit.family.kind == "number" and fit.df_model > 1 and fit.n < ROWS_PER_COEFFICIENT * fit.df_model:
-        findings.append(TOO_FEW_ROWS(rows=fit.n, coefficients=len(fit.working)))
+        findings.append(TOO_FEW_ROWS(rows=fit.n, coefficients=len(fit._model.working)))
     if OPTIMISTIC() in fit.notes:
         findings.append(SELECTED_ON_THESE_ROWS())
     return findings
@@ -125,21 +127,21 @@ def overfitting_findings(fit: Fit) -> list[Note]:
 def _overview(fit: Fit, p_value: float) -> Note:
     values = {"rows": fit.n, "response": fit.response}
     if fit.family.kind == "binary":
-        values |= {"event": str(fit.outcomes), "share": fit.events / fit.n}
+        values |= {"event": str(fit._model.response), "share": fit._model.events / fit.n}
     elif fit.family.kind == "classes":
-        values["shares"] = list(zip(fit.classes, fit.counts / fit.n, strict=True))
+        values["shares"] = list(zip(fit.classes, fit._model.counts / fit.n, strict=True))
     tested, untested = OVERVIEWS[fit.family.kind]
     return untested(**values) if np.isnan(p_value) else tested(**values, p_value=p_value)
 
 
 def _explained(fit: Fit, overall: pd.Series) -> Note:
-    total = "centred" if fit.basis.spans_constant else "uncentred"
+    total = "centred" if fit._model.basis.spans_constant else "uncentred"
     values = {"response": fit.response, "rows": fit.n, "r_squared": overall.r_squared, "sigma": overall.sigma}
-    if fit.weights:
+    if fit._model.weights:
         return EXPLAINS[total, "weighted"](**values)
     if (share := relative_change(fit, overall.sigma)) is None:
         return EXPLAINS[total, "plain"](**values)
-    values["column"] = fit.design.formula.response.columns[0]
+    values["column"] = fit._model.design.formula.response.columns[0]
     if share > MOST_PERCENT:
         return EXPLAINS[total, "factor"](**values, factor=1 + share)
     return EXPLAINS[total, "percent"](**values, percent=100 * share)
@@ -149,7 +151,7 @@ def in_percent(fit: Fit, size: float) -> str:
     """For a response log(y), a clause that gives a distance on that scale in terms of y."""
     if (share := relative_change(fit, size)) is None:
         return ""
-    column = fit.design.formula.response.columns[0]
+    column = fit._model.design.formula.response.columns[0]
     if share > MOST_PERCENT:
         return f", a factor of about {fmt.short(1 + share, 2)} in {column}"
     return f", about {fmt.short(100 * share, 2)}% of {column}"
@@ -157,7 +159,7 @@ def in_percent(fit: Fit, size: float) -> str:
 
 def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     """The clearest effects, one for each set of inputs, and then the names of the other terms."""
-    uses = Counter(name for term in fit.design.terms for name in term.term.columns)
+    uses = Counter(name for term in fit._model.design.terms for name in term.term.columns)
     effects: dict[tuple[str, ...], Note] = {}
     significant, unclear = [], []
     for row in term_evidence(fit, tests).itertuples():
@@ -165,7 +167,7 @@ def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
         alone = all(uses[name] == 1 for name in inputs)
         if row.p_value >= ALPHA:
             # An input may still matter through its square or an interaction.
-            if alone or (len(inputs) > 1 and not fit.design.containing[row.coded.term]):
+            if alone or (len(inputs) > 1 and not fit._model.design.containing[row.coded.term]):
                 unclear.append(row.term)
         elif inputs in effects:
             continue
@@ -180,4 +182,4 @@ def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
         findings.append(ALSO_SIGNIFICANT(significant=significant))
     elif unclear:
         findings.append(NO_CLEAR_EVIDENCE(unclear=unclear))
-    return [*findings, *rare_note(fit.rare_levels, brief=True)]
+    return [*findings, *rare_note(fit._model.rare_levels, brief=True)]

@@ -90,7 +90,7 @@ def fit_woe(bins: Bins, binnings: Sequence[Binning], recipe: CardOptions) -> Fit
     pool = [name for name in names if name not in forced]
     while True:
         fit = _searched(columns, pool, forced, method, recipe)
-        chosen = list(fit.design.formula.inputs)
+        chosen = list(fit._model.design.formula.inputs)
         table = fit.tidy().iloc[:, :7].assign(term=["Intercept", *chosen])
         statistics = table[1:].set_index("term")["statistic"].fillna(np.inf)
         if (wrong := statistics[(statistics > 0) & ~statistics.index.isin(recipe.keep)]).empty:

@@ -6,11 +6,11 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
-from modelkit.models.classes import Classes
 from modelkit.models.driver import count_classes, require_few_parameters
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
+from modelkit.models.responses import Classes
 from modelkit.selection.candidates import Candidates
 from modelkit.selection.likelihood import LikelihoodScorer, Steps
 from modelkit.solvers.basis import Basis

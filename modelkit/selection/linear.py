@@ -10,7 +10,7 @@ from modelkit.core.arrays import Array
 from modelkit.models.families.ols import FAMILY
 from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
-from modelkit.models.normal_errors import normal_log_likelihood
+from modelkit.models.normal_theory import normal_log_likelihood
 from modelkit.models.responses import constant_response, numeric_response
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.scorer import Moves, Score, Tests

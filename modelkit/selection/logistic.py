@@ -35,7 +35,7 @@ class LogisticScorer(LikelihoodScorer):
     def __init__(self, candidates: Candidates, event: Any) -> None:
         problem = candidates.problem
         self.outcomes, y = binary_response(problem.design.formula.response.name, problem.response, event)
-        super().__init__(candidates, y, self.outcomes.indicate)
+        super().__init__(candidates, y, self.outcomes.encode)
         self.event_rate = self.projection.origin + self.projection.total / self.n
 
     def likelihood(self, rows: Rows, basis: Basis) -> Likelihood:

@@ -15,7 +15,7 @@ from modelkit.data.missing_codes import codes_notes_among
 from modelkit.data.sources.engines import is_source
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
-from modelkit.models.families.registry import model_for, multinomial, ordinal
+from modelkit.models.families.registry import family_named, model_for
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.notes import missing_code_notes
@@ -36,10 +36,10 @@ SCORERS: dict[str, Callable[[Candidates, Options], Scorer]] = {
     "ols": lambda candidates, _: LinearScorer(candidates),
     "logit": lambda candidates, options: LogisticScorer(candidates, options.event),
     "multinomial": lambda own, options: ClassScorer(
-        own, multinomial.FAMILY, multinomial.FAMILY.read_response(own.problem, options.reference)
+        own, family_named("multinomial"), family_named("multinomial").read_response(own.problem, options.reference)
     ),
     "ordinal": lambda own, options: ClassScorer(
-        own, ordinal.FAMILY, ordinal.FAMILY.read_response(own.problem, options.order)
+        own, family_named("ordinal"), family_named("ordinal").read_response(own.problem, options.order)
     ),
 }
 
@@ -165,6 +165,6 @@ def fit_named(found: Selection, terms: Iterable[str]) -> Fit:
 
 def _fitted(scorer: Scorer, problem: ModelFrame, model: Model, *notes: str) -> Fit:
     fit = scorer.fit(problem.with_terms(problem.design.terms[term].term for term in sorted(model)))
-    (used, given), own = problem.counts, set(fit.design.formula.columns)
+    (used, given), own = problem.counts, set(fit._model.design.formula.columns)
     others = tuple(name for name in problem.design.formula.columns if name not in own) if used < given else ()
     return replace(fit, notes=(*fit.notes, OPTIMISTIC(), *notes), _model=replace(fit._model, complete_in=others))

@@ -53,7 +53,8 @@ class Ridge(Penalty):
     def apply(self, rows: Rows, state: NewtonState) -> NewtonState:
         at, value, gradient, information = state
         pull = self.matrix @ (at - self.centre)
-        return NewtonState(at, value - pull @ (at - self.centre) / 2, gradient - pull, information + self.matrix)
+        cost = float(pull @ (at - self.centre)) / 2
+        return NewtonState(at, value - cost, gradient - pull, information + self.matrix)
 
     def in_basis(self, basis: Basis) -> "Ridge":
         to_raw = basis.to_raw(np.eye(basis.rank))

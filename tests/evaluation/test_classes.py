@@ -94,7 +94,7 @@ def test_a_fold_that_lacks_a_class_is_reported():
 @both
 def test_bootstrap_errors_are_near_the_models(family):
     table = mk.bootstrap(fit := fitted(family, "x1 + h"), n=150).tidy()
-    assert table["term"].tolist() == fit.coefficient_names
+    assert table["term"].tolist() == fit._model.coefficient_names
     assert_allclose(table["std_error"], fit.tidy()["std_error"], rtol=0.3)
     table = mk.bootstrap(found := selected(family, "x1 + C(f)", criterion="bic"), n=5).tidy().set_index("term")
     assert_allclose(table.loc[found.best.coefficient_names, "estimate"], found.best.coefficients)

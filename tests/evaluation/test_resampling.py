@@ -272,7 +272,7 @@ def test_results_are_seeded_picklable_and_shown(resample, open_report):
 @pytest.mark.parametrize("call", [mk.cross_validate, mk.bootstrap, mk.suggest])
 def test_a_fit_without_rows_takes_its_own_as_data(call):
     fit = mk.logit("z ~ a + g", sample(), weights="w")
-    bare = replace(fit, training=None)
+    bare = replace(fit, _model=fit._model.without_rows())
     pd.testing.assert_frame_equal(call(bare, data=sample()).tidy(), call(fit).tidy())
     with pytest.raises(mk.DataError, match="data="):
         call(bare)

@@ -58,7 +58,7 @@ def rows(seed, n=600):
 
 
 def predicted(database, fit, data):
-    return database.score(replace(fit, training=None), data)["prediction"].astype(float).to_numpy()
+    return database.score(replace(fit, _model=fit._model.without_rows()), data)["prediction"].astype(float).to_numpy()
 
 
 @pytest.mark.parametrize("terms", FORMULAS)

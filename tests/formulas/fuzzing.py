@@ -93,14 +93,14 @@ def check(text):
         fit = mk.ols(text, DATA)
     except mk.ModelkitError:
         return False
-    used = DATA.loc[fit.problem.sample.labels]
-    predicted, tolerance = fit.predict(used), 1e-6 * np.abs(fit.y).max()
-    np.testing.assert_allclose(predicted, fit.linear_predictor, atol=tolerance, equal_nan=False)
+    used = DATA.loc[fit._model.frame.sample.labels]
+    predicted, tolerance = fit.predict(used), 1e-6 * np.abs(fit._model.y).max()
+    np.testing.assert_allclose(predicted, fit._model.linear_predictor, atol=tolerance, equal_nan=False)
     np.testing.assert_allclose(fit.predict(used[7:8]), predicted[7:8], atol=tolerance)
     assert fit.predict(used[:0]).empty
-    again = mk.ols(fit.design.formula.expanded, DATA)
-    assert again.design.formula.terms == fit.design.formula.terms
-    assert again.design.column_names == fit.design.column_names
+    again = mk.ols(fit._model.design.formula.expanded, DATA)
+    assert again.design.formula.terms == fit._model.design.formula.terms
+    assert again.design.column_names == fit._model.design.column_names
     assert len(fit.tidy()) == len(fit.estimates)
     return True
 

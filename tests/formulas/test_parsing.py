@@ -27,7 +27,7 @@ DATA = pd.DataFrame({name: rng.uniform(1, 5, 40) for name in ["y", "x", "z", "Ne
 def test_terms(formula, terms):
     fit = mk.ols(formula, DATA)
     assert fit.terms == terms
-    assert mk.ols(fit.design.formula.expanded, DATA).terms == terms
+    assert mk.ols(fit._model.design.formula.expanded, DATA).terms == terms
 
 
 def test_a_dot_leaves_out_weights_and_clusters_and_a_removed_column_costs_no_rows():

@@ -118,7 +118,7 @@ def test_logistic_diagnostics_and_auc(r):
     fit = fit_with(mk.logit, r)
     row, checked = mk.validate(fit).glance().iloc[0], mk.diagnose(fit)
     agree([row.auc_low, row.auc, row.auc_high, row.ks], [*r["auc"], r["ks"]], 1e-6)
-    if r["vif"] and fit.basis.intercept:
+    if r["vif"] and fit._model.basis.intercept:
         agree(checked.vif["vif"], r["vif"], 1e-6)
     # R deletes a weighted row with all its repeats, and modelkit one repeat.
     if r["weights"] is None:
@@ -133,7 +133,7 @@ def test_firth(r):
     for ours, theirs in [("estimate",) * 2, ("std_error",) * 2, ("conf_low", "low"), ("conf_high", "high")]:
         agree(table[ours], r[theirs], 1e-6)
     agree(fit.anova()["p_value"], r["p_value"][1:], 1e-6)
-    agree(fit.shown_coefficients[["p_value", "conf_low"]].T, [r["p_value"], r["low"]], 1e-6)
+    agree(fit._shown_coefficients[["p_value", "conf_low"]].T, [r["p_value"], r["low"]], 1e-6)
     agree(fit.glance()["statistic"], [r["statistic"]], 1e-6)
 
 

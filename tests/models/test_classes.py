@@ -65,7 +65,7 @@ def test_copenhagen(reference_data):
 def test_against_r(family, case):
     r = R[family][case]
     fit = fitted(family, r["right"], weights="f" if r["weighted"] else None)
-    table = fit.tidy().set_axis(map(as_in_r, fit.coefficient_names))
+    table = fit.tidy().set_axis(map(as_in_r, fit._model.coefficient_names))
     assert table["estimate"].to_dict() == pytest.approx(r["estimate"], abs=2e-6)
     # polr's Hessian is by finite differences.
     assert table["std_error"].to_dict() == pytest.approx(r["std_error"], rel=1e-5)
@@ -98,7 +98,7 @@ def test_two_classes_give_the_binary_logit(family, options):
     data = DATA.assign(y=DATA["grade"].isin(["good", "best"]) * 1)
     fit, binary = (make("y ~ x1 * h + g", data, **options) for make in (getattr(mk, family), mk.logit))
     same = {"rtol": 1e-7, "atol": 1e-9}
-    limits = "wald" if fit.covariance.robust else "profile"
+    limits = "wald" if fit._model.covariance.robust else "profile"
     own, table = (each.tidy(limits=limits).loc[:, "estimate":"odds_ratio_high"] for each in (fit, binary))
     assert_allclose(own[1:], table[1:], rtol=1e-5)
     assert_allclose(own.iloc[0, :2], table.iloc[0, :2] * [-1 if family == "ordinal" else 1, 1], **same)

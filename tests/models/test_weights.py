@@ -33,7 +33,7 @@ def test_twelve_rows_of_counts_are_four_thousand_rows():
     counts = pd.DataFrame({"x": np.repeat(np.arange(6), 2), "y": [0, 1] * 6})
     counts["n"] = [600, 100, 550, 150, 450, 200, 350, 300, 250, 400, 150, 500]
     fit = mk.logit("y ~ x", counts, frequencies="n", cov="HC1")
-    assert (fit.n, fit.unit) == (4000, "case")
+    assert (fit.n, fit._model.unit) == (4000, "case")
     same(fit.tidy(), mk.logit("y ~ x", counts.loc[counts.index.repeat(counts["n"])], cov="HC1").tidy())
     assert mk.logit("y ~ x", counts, sampling_weights="n").n == 12
 
@@ -92,7 +92,7 @@ def test_a_source_reads_weights_as_a_table_does(keyword):
 @pytest.mark.parametrize(("family", "response"), FAMILIES)
 def test_sampling_weights_imply_robust_errors_and_have_no_scale(family, response):
     fit = family(f"{response} ~ x + g", COUNTS, sampling_weights="n")
-    assert (fit.n, fit.covariance.kind, fit.weight_kind) == (N, "HC1", "sampling")
+    assert (fit.n, fit._model.covariance.kind, fit.weight_kind) == (N, "HC1", "sampling")
     same(fit.refit(COUNTS.assign(n=COUNTS["n"] / 77)).tidy(), fit.tidy())
 
 

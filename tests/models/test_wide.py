@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import modelkit as mk
 from modelkit.data import rows
 from modelkit.formulas import design_matrix
-from modelkit.models import likelihood_tests, marginal_effects
+from modelkit.models import inference, marginal_effects
 
 rng = np.random.default_rng(5)
 N = 5000
@@ -56,7 +56,7 @@ def test_likelihood_ratios_found_together_equal_refits(family, response):
 
 
 def test_too_many_sequential_tests_are_refused(monkeypatch):
-    monkeypatch.setattr(likelihood_tests, "MOST_REFITS", 1)
+    monkeypatch.setattr(inference, "MOST_REFITS", 1)
     with pytest.raises(mk.ModelkitError, match="Use type=2"):
         mk.logit("bad ~ x + z", DATA).anova(type=1)
 
@@ -67,7 +67,7 @@ def test_the_effects_of_levels_and_their_errors_by_brute_force(monkeypatch):
     found = fit.marginal_effects().set_index("term")
 
     def mean_and_gradient(name, level):
-        design = fit.design
+        design = fit._model.design
         new = design.read(DATA.assign(**{name: level}), design.formula.inputs)
         x = design.encode(new.values, new.labels)[0].take(slice(None)).columns()
         p = 1 / (1 + np.exp(-fit.coefficients.to_numpy() @ x))

@@ -53,7 +53,7 @@ def fit_terms(formula, terms, data, **options):
     except mk.ModelkitError:
         return None
     deviance = fit.rss if isinstance(fit, mk.LinearFit) else -2 * fit.log_likelihood
-    rank, misfit = fit.basis.rank, -2 * fit.log_likelihood
+    rank, misfit = fit._model.basis.rank, -2 * fit.log_likelihood
     return {"deviance": deviance, "aic": misfit + 2 * rank, "bic": misfit + np.log(fit.n) * rank, "rank": rank}
 
 

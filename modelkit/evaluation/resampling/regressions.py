@@ -12,10 +12,9 @@ from modelkit.evaluation.resampling.measures import OF_CLASSES, OF_LOG_ODDS, OF_
 from modelkit.evaluation.resampling.observations import Draw, Observations
 from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
 from modelkit.evaluation.resampling.reweighting import Reweighting
-from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
-from modelkit.models.likelihood_fit import LikelihoodFit
+from modelkit.models.likelihood_fit import ClassFit, LikelihoodFit
 from modelkit.models.summaries import column_labels
 from modelkit.selection.notes import OPTIMISTIC
 from modelkit.solvers.basis import Basis
@@ -32,13 +31,13 @@ class Fitting(Procedure):
     noun = "fit"
 
     def __init__(self, fit: Fit) -> None:
-        classes, problem = isinstance(fit, LikelihoodFit), fit.problem
+        classes, problem = isinstance(fit, LikelihoodFit), fit._model.frame
         self.model, self.formula = fit, fit.formula
         self.classes = fit.classes if isinstance(fit, ClassFit) else ()
         self.measures = OF_CLASSES if self.classes else OF_LOG_ODDS if classes else OF_NUMBERS
         self.observations = Observations(
             problem.sample.used_rows(),
-            fit.y,
+            fit._model.y,
             classes=classes,
             weight_column=problem.weights,
             frequencies=problem.frequencies,
@@ -47,7 +46,10 @@ class Fitting(Procedure):
         self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC() in fit.notes) + list(problem.sample.notes)
         # Robust errors change no estimate, but cost time and can fail on a rare level.
         self._fit = fit.fit_again
-        self._whole, self._aliased = problem, {fit.design.column_names[column] for column in fit.basis.aliased}
+        self._whole, self._aliased = (
+            problem,
+            {fit._model.design.column_names[column] for column in fit._model.basis.aliased},
+        )
 
     @cached_property
     def _reweighting(self) -> Reweighting:
@@ -87,7 +89,7 @@ class Fitting(Procedure):
             "label": fit.name_coefficients(column_labels(design)),
             "candidate": candidates[owners].tolist(),
             "estimate": self._placed(fit, own["estimate"].to_numpy()),
-            "model_std_error": own["std_error"].set_axis(fit.coefficient_names).reindex(names).to_numpy(),
+            "model_std_error": own["std_error"].set_axis(fit._model.coefficient_names).reindex(names).to_numpy(),
         }
         return pd.DataFrame(columns)
 
@@ -107,19 +109,21 @@ class Fitting(Procedure):
         totals = np.bincount(draw.at, draw.weights).astype(float)
         at = np.flatnonzero(totals)
         fit = self._fit(problem.at(at, totals[at]))
-        estimates, basis = fit.estimates.copy(), fit.basis
+        estimates, basis = fit.estimates.copy(), fit._model.basis
         if len(basis.aliased):
             # A column that this draw alone aliases changes the meaning of those that it is made of.
-            fresh = [fit.design.column_names[column] not in self._aliased for column in basis.aliased]
-            estimates[_entangled(basis, np.array(fresh))[fit.coefficient_columns] | ~fit.estimated] = np.nan
+            fresh = [fit._model.design.column_names[column] not in self._aliased for column in basis.aliased]
+            estimates[_entangled(basis, np.array(fresh))[fit._model.coefficient_columns] | ~fit._model.estimated] = (
+                np.nan
+            )
         return self._placed(fit, estimates)
 
     def _placed(self, fit: Fit, estimates: Array) -> Array:
         """A fit's estimates among all the coefficients: zero for a term that it lacks."""
         whole = self._whole.design
-        if fit.design is whole:
+        if fit._model.design is whole:
             return estimates
-        own, present = dict(zip(fit.coefficient_names, estimates, strict=True)), fit.design.containing
+        own, present = dict(zip(fit._model.coefficient_names, estimates, strict=True)), fit._model.design.containing
         absent = [np.nan if term.term in present else 0.0 for term in whole.coded_terms for _ in term.columns]
         return np.array([own.get(name, absent[column]) for name, column in zip(*self._all_coefficients, strict=True)])
 

@@ -8,9 +8,9 @@ from scipy.linalg import lapack
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
-from modelkit.models.class_fit import ClassFit
 from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import ClassFit
 
 MOST_STEPS = 10
 MOST_INFLATION = 1e4
@@ -25,13 +25,13 @@ class Reweighting:
     """The short way to refit a design that does not change. `weights` are those of the rows before any draw."""
 
     def __init__(self, fit: Fit, weights: Array | None) -> None:
-        self.fit, self.rows, self.binary = fit, fit.rows.for_many_passes(room=8), isinstance(fit, LogisticFit)
+        self.fit, self.rows, self.binary = fit, fit._model.rows.for_many_passes(room=8), isinstance(fit, LogisticFit)
         # On a few hundred rows, handing out the blocks would take as long as the sums.
         self._only = self.rows.stored[0] if len(self.rows.stored) == 1 else None
-        self.weights = np.ones(len(fit.y)) if weights is None else weights
-        self.gradient, self.information = self._totals(fit.working, self.weights)
+        self.weights = np.ones(len(fit._model.y)) if weights is None else weights
+        self.gradient, self.information = self._totals(fit._model.working, self.weights)
         self._least_pivots = lapack.dpotrf(self.information)[0].diagonal() / MOST_INFLATION**0.5
-        self._least_step = TOLERANCE**2 * self.weights.sum() / max(fit.n, len(fit.y))
+        self._least_step = TOLERANCE**2 * self.weights.sum() / max(fit.n, len(fit._model.y))
 
     @staticmethod
     def suits(fit: Fit) -> bool:
@@ -39,7 +39,7 @@ class Reweighting:
 
     def solve(self, draw: Draw) -> Array | None:
         """The working coefficients, or None if the draw needs the full care of a new fit."""
-        at, weights = self.fit.working, np.bincount(draw.at, draw.weights, len(self.weights))
+        at, weights = self.fit._model.working, np.bincount(draw.at, draw.weights, len(self.weights))
         if len(draw.at) <= len(at):
             return None
         gradient, information = self._first_sums(weights)
@@ -55,7 +55,7 @@ class Reweighting:
 
     def _first_sums(self, weights: Array) -> tuple[Array, Array]:
         """For a fold, the sums over all rows less those over the few that it holds out."""
-        at = self.fit.working
+        at = self.fit._model.working
         if len(weights) * len(at) ** 2 > FEW_PRODUCTS and (lost := self.weights - weights).min() >= 0:
             held = np.flatnonzero(lost)
             if 0 < 4 * len(held) <= len(weights):
@@ -70,7 +70,7 @@ class Reweighting:
         return rows.sum(partial(self._sums, at, weights))
 
     def _sums(self, at: Array, weights: Array, block: Block) -> tuple[Array, Array]:
-        residuals, variances = self.fit.residual_parts(block.x.times(at), block.y)
+        residuals, variances = self.fit._model.residual_parts(block.x.times(at), block.y)
         own = weights[block.at]
         return block.x.summed_with(residuals * own), block.x.gram(variances * own)
 

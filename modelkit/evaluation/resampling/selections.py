@@ -9,8 +9,8 @@ from modelkit.core.wording import listing
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.evaluation.resampling.procedure import procedure_of
 from modelkit.evaluation.resampling.regressions import Fitting
-from modelkit.models.class_fit import ClassFit
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import ClassFit
 from modelkit.selection.result import Selection
 
 

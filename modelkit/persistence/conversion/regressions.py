@@ -1,5 +1,7 @@
 """Regressions. Only the family's name is saved, and the registry gives the rest."""
 
+from typing import Any
+
 import numpy as np
 
 from modelkit.formulas.evaluation import Functions
@@ -17,18 +19,18 @@ from modelkit.solvers.logistic import Firth
 
 
 def save_regression(fit: Fit) -> schema.RegressionFile:
-    require_room(PACKED_BYTES * (fit.basis.root.size + 2 * fit.covariance.matrix.size))
+    require_room(PACKED_BYTES * (fit._model.basis.root.size + 2 * fit._model.covariance.matrix.size))
     model = schema.RegressionModel(
         family=fit.family.name,
         link=fit.family.link.name,
-        design=save_design(fit.design),
+        design=save_design(fit._model.design),
         classes=_save_classes(fit),
         coefficients=fit._model.estimates,
-        aliased=tuple(fit.basis.aliased.tolist()),
-        centers=fit.basis.shift,
-        centered_coefficients=fit.shifted,
+        aliased=tuple(fit._model.basis.aliased.tolist()),
+        centers=fit._model.basis.shift,
+        centered_coefficients=fit._model.shifted,
     )
-    named = zip(fit.coefficient_names, fit._model.estimates.tolist(), fit.estimated, strict=True)
+    named = zip(fit._model.coefficient_names, fit._model.estimates.tolist(), fit._model.estimated, strict=True)
     return schema.RegressionFile(
         for_reading={name: estimate for name, estimate, estimated in named if estimated},
         model=model,
@@ -40,7 +42,7 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
 def _save_classes(fit: Fit) -> schema.SavedClasses | None:
     if fit.family.kind == "number":
         return None
-    classes = fit.outcomes
+    classes = fit._model.response
     if fit.family.kind == "binary":
         return save_outcomes(classes)
     levels, absent = write_values(classes.levels), write_values(classes.absent)
@@ -57,9 +59,9 @@ def load_outcomes(saved: schema.SavedClasses) -> Outcomes:
     return Outcomes(saved.name, event, other)
 
 
-def _save_inference(fit: Fit) -> schema.RegressionInference:
-    basis, covariance, profile = fit.basis, fit.covariance, None
-    if fit._model.firth and "statistic" not in (table := fit.shown_coefficients):
+def _save_inference(fit: Any) -> schema.RegressionInference:
+    basis, covariance, profile = fit._model.basis, fit._model.covariance, None
+    if fit._model.firth and "statistic" not in (table := fit._shown_coefficients):
         profile = schema.SavedProfile(**{name: table[name].to_numpy() for name in ("p_value", "conf_low", "conf_high")})
     return schema.RegressionInference(
         basis=schema.SavedBasis(
@@ -68,7 +70,7 @@ def _save_inference(fit: Fit) -> schema.RegressionInference:
             column_sums=basis.sums,
             total_weight=basis.total_weight,
         ),
-        coefficients=fit.working,
+        coefficients=fit._model.working,
         covariance_type=covariance.kind,
         covariance=covariance.matrix,
         inverse_information=covariance.unscaled,
@@ -79,7 +81,7 @@ def _save_inference(fit: Fit) -> schema.RegressionInference:
     )
 
 
-def _save_training(fit: Fit) -> schema.RegressionTraining:
+def _save_training(fit: Any) -> schema.RegressionTraining:
     squares = None
     if fit.family.least_squares:
         squares = schema.SumsOfSquares(
@@ -93,8 +95,8 @@ def _save_training(fit: Fit) -> schema.RegressionTraining:
         class_counts=tuple(fit._model.counts.tolist()),
         log_likelihood=fit._model.log_likelihood,
         sums_of_squares=squares,
-        firth=schema.SavedFirth(likelihood_ratio=fit.penalized_ratio) if fit._model.firth else None,
-        complete_columns=fit.complete_in,
+        firth=schema.SavedFirth(likelihood_ratio=fit._model.penalized_ratio) if fit._model.firth else None,
+        complete_columns=fit._model.complete_in,
         notes=save_notes(fit.notes),
     )
 

@@ -25,7 +25,7 @@ def _rows(checked: Validation, count: float) -> str:
 
 def _method(checked: Validation, count: float) -> list[tuple[str, str]]:
     return [
-        ("Formula", checked.fit.design.formula.expanded),
+        ("Formula", checked.fit._model.design.formula.expanded),
         ("Rows scored", ". ".join([fmt.short(count), " ".join(checked.notes)]).removesuffix(". ")),
     ]
 
@@ -89,6 +89,8 @@ def comparison_section(compared: Comparison, others: Sequence[object]) -> Sectio
     if close.sum() > 1:
         tied = listing(f"“{name}”" for name in table["model"][close])
         verdict = f"{tied} are within 2 of the best by both AIC and BIC, so neither criterion tells them apart"
-    method = [(name, fit.design.formula.expanded) for name, fit in zip(compared.names, compared.fits, strict=True)]
+    method = [
+        (name, fit._model.design.formula.expanded) for name, fit in zip(compared.names, compared.fits, strict=True)
+    ]
     findings = [f"Of the {row.n_models} models compared, {verdict}."]
     return printed(compared, findings=findings, method=[*method, ("Rows used", fmt.short(row.n))])

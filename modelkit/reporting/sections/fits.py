@@ -33,19 +33,24 @@ UNCHECKED = (
 
 @section_of.register
 def fit_section(fit: Fit, others: Sequence[object]) -> Section:
-    if fit.training is None:
-        method = [("Formula", fit.design.formula.expanded), ("Source", "A saved model, without rows")]
+    if fit._model.training is None:
+        method = [("Formula", fit._model.design.formula.expanded), ("Source", "A saved model, without rows")]
         return printed(fit, *_charts(fit, [None]), method=method)
-    affordable = fit.holds_rows and len(fit.y) * len(fit.working) * len(fit.terms) <= MOST_REFITTED_CELLS
+    affordable = (
+        fit._model.holds_rows and len(fit._model.y) * len(fit._model.working) * len(fit.terms) <= MOST_REFITTED_CELLS
+    )
     tests, test_name = _term_tests(fit, affordable)
     pieces: list[Piece] = []
-    if any(len(term.columns) * fit.logits.per_column > 1 or len(term.term.factors) > 1 for term in fit.design.terms):
+    if any(
+        len(term.columns) * fit._model.kernel.per_column > 1 or len(term.term.factors) > 1
+        for term in fit._model.design.terms
+    ):
         footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
         pieces.append(anova_table("Tests of whole terms", tests, footnote))
     if fit.family.kind == "binary" and affordable and fit.df_model:
         pieces.append(_marginal_effects(fit))
     pieces += _charts(fit, _chart_kinds(fit))
-    if not fit.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
+    if not fit._model.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
         pieces += [UNCHECKED] if is_exact(fit) else [chart_of(fit, "residuals"), UNCHECKED]
     findings = fit_findings(fit, tests)
     for check in _checks(fit, others):
@@ -60,14 +65,14 @@ def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
     shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
     if fit.family.kind != "number" and BinaryValidation not in shown and ClassValidation not in shown:
         yield validate(fit)
-    if fit.holds_rows and not any(isinstance(other, Diagnostics) and other._fit is fit for other in others):
+    if fit._model.holds_rows and not any(isinstance(other, Diagnostics) and other._fit is fit for other in others):
         yield diagnose(fit)
 
 
 def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
     if fit.family.least_squares:
-        return fit.anova(), "Wald's F test, under the robust errors," if fit.covariance.robust else "F test"
-    if affordable and not fit.covariance.robust:
+        return fit.anova(), "Wald's F test, under the robust errors," if fit._model.covariance.robust else "F test"
+    if affordable and not fit._model.covariance.robust:
         with suppress(FitError):
             return fit.anova(test="lr"), "Likelihood-ratio test"
     return fit.anova(test="wald"), "Wald test"
@@ -101,7 +106,7 @@ def _marginal_effects(fit: Fit) -> Table:
         Column("95% high", points["conf_high"], shared),
     ]
     footnote = (
-        f"The mean change in the probability of {fit.outcomes} per unit of a number (or the step in brackets), "
+        f"The mean change in the probability of {fit._model.response} per unit of a number (or the step in brackets), "
         "or from the reference level."
     )
     return Table("Average marginal effects, in percentage points", columns, footnote)
@@ -112,24 +117,26 @@ def _estimator(fit: Fit) -> str:
     if family.least_squares:
         return "Least squares"
     if family.kind == "binary":
-        likelihood = "Firth’s penalized likelihood" if "firth" in family.options and fit.firth else "Maximum likelihood"
-        return f"{likelihood}, for the event {fit.outcomes}"
+        likelihood = (
+            "Firth’s penalized likelihood" if "firth" in family.options and fit._model.firth else "Maximum likelihood"
+        )
+        return f"{likelihood}, for the event {fit._model.response}"
     if family.ratio is not ODDS_RATIO:
         return "Maximum likelihood"
     if family.ordered:
-        return f"Maximum likelihood, for proportional odds over {fit.outcomes.spelled_order()}"
-    return f"Maximum likelihood, for the odds of {fit.odds_of()}"
+        return f"Maximum likelihood, for proportional odds over {fit._model.response.spelled_order()}"
+    return f"Maximum likelihood, for the odds of {fit._model.odds_of()}"
 
 
 def _method(fit: Fit) -> list[tuple[str, str]]:
-    problem, covariance = fit.posed.problem, fit.covariance
+    problem, covariance = fit._model.any_frame, fit._model.covariance
     used, given = problem.counts
     errors = {"classical": "Classical", "cluster": f"Clustered by {covariance.cluster}"}
     method = [
-        ("Formula", fit.design.formula.expanded),
+        ("Formula", fit._model.design.formula.expanded),
         ("Estimator", _estimator(fit)),
         ("Standard errors", errors.get(covariance.kind, f"Robust ({covariance.kind})")),
         ("Rows used", f"{used:,} of {given:,}"),
         ("Rows dropped", " ".join(problem.sample.notes) or "None"),
     ]
-    return method + ([("Weights", fit.weights)] if fit.weights else [])
+    return method + ([("Weights", fit._model.weights)] if fit._model.weights else [])
