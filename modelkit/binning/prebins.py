@@ -17,7 +17,7 @@ RARE_SHARE = 0.03
 ENOUGH_EVENTS = 30
 """A level under `RARE_SHARE` is rare unless, at the overall rate, it would hold this many of the rarer outcome."""
 LEEWAY = 0.4
-"""An edge may move by this part of the step between quantiles, to land on a shorter number."""
+"""An edge may move by this share of the step between quantiles, to land on a rounder number."""
 PIECES, MOST_FINER = 10, 200
 """Into how many pieces `finer_prebins` cuts a pre-bin, and how many it makes in all."""
 

@@ -64,7 +64,7 @@ def score(
 
 
 def _scored_parts(model: Any, source: InputFile, reasons: int | None, prefix: str, unseen: str | None) -> Scored:
-    from modelkit.exports.names import require_free_names
+    from modelkit.exports.scored import require_free_names
     from modelkit.io.reader import read_parts
 
     done = 0

@@ -13,7 +13,7 @@ from modelkit.core.options import require_type
 from modelkit.core.wording import quoted
 from modelkit.data.bin_rules import InRange, IsMissing, IsOneOf, IsOther
 from modelkit.data.levels import PADDING
-from modelkit.exports.names import require_free_names
+from modelkit.exports.scored import require_free_names
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.points import Characteristic
 from modelkit.scorecards.reasons import shared_wording
@@ -21,8 +21,8 @@ from modelkit.scorecards.scaling import Scaling
 from modelkit.scorecards.scoring import USUAL_REASONS, reason_count
 
 NUDGE = 1e-10
-"""Each baseline is lowered by one more of these, so that any evaluator breaks ties as the card does, and takes a
-loss of nothing for no reason. Real losses differ by a millionth or more."""
+"""The nth baseline is lowered by n times this, so that any evaluator breaks ties as the card does, and gives no reason
+for a loss of zero. Real losses differ by a millionth or more."""
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NUMBER = {"optype": "continuous", "dataType": "double"}
 _TEXT = {"optype": "categorical", "dataType": "string"}

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_type
 from modelkit.core.wording import quoted, quoted_listing, suggestion
-from modelkit.exports.names import require_free_names
+from modelkit.exports.scored import require_free_names
 from modelkit.models.fit import Fit
 from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.scoring import reason_count
 from modelkit.sql import DIALECTS, Writer, card_columns, fit_columns
-from modelkit.sql.limits import require_few_columns
+from modelkit.sql.dialects import require_few_columns
 
 Renaming = Mapping[str, str] | Callable[[str], str]
 
@@ -30,13 +30,14 @@ def as_sql(
     require_type("prefix=", prefix, str, "text")
     names = _database_names(_inputs(model), columns)
     writer = Writer(dialect, names)
-    require_few_columns(len(names) + (3 + reason_count(reasons) if isinstance(model, Scorecard) else 1), writer.dialect)
     if isinstance(model, Scorecard):
+        require_few_columns(len(names) + 3 + reason_count(reasons), writer.dialect)
         added = card_columns(model._table, writer, reasons=reason_count(reasons))
         about = f"Scorecard: {model.scaling}. A higher score means less risk."
     elif reasons:
         raise ModelkitError("reasons= is for scorecards. A regression has no reason codes.")
     else:
+        require_few_columns(len(names) + 1, writer.dialect)
         added = fit_columns(model._model, writer)
         about = f"{model.title}. The prediction is NULL where an input is missing or the model cannot use it."
     added = {prefix + name: node for name, node in added.items()}

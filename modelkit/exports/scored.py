@@ -1,13 +1,25 @@
-"""A scored table as a file."""
+"""A table with added scores: the names of its columns, and the table as a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from modelkit.core.errors import ModelkitError
+from modelkit.core.wording import quoted
+from modelkit.data.frames import ColumnNames
+
 _COMMA, _NEWLINE = (pa.scalar(text, pa.large_string()) for text in ",\n")
+
+
+def require_free_names(added: Iterable[str], present: Iterable[str]) -> None:
+    columns = ColumnNames(present)
+    if taken := [match for name in added for match in columns.matches(name)]:
+        raise ModelkitError(
+            f'There is already a column {quoted(taken[0])}. Give the new columns other names, as with prefix="new_".'
+        )
 
 
 def with_plain_numbers(text: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +59,7 @@ def as_arrow(table: pd.DataFrame) -> pa.Table:
 
 
 def write_parquet(file: BinaryIO, tables: Iterator[pa.Table]) -> None:
-    """All take the types of the first."""
+    """Every table takes the column types of the first."""
     from pyarrow import parquet
 
     table = next(tables)

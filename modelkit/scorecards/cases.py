@@ -71,7 +71,7 @@ def _inside(lower: float, upper: float) -> Iterator[float]:
         middle = lower + (upper / share - lower / share)
         round_ones = (float(f"{middle:.{n}g}") for n in range(1, 18))
         near = next((each for each in round_ones if lower < each < upper), middle)
-        # Whole edges suggest a count.
+        # With whole edges the column may hold integers, so try one first.
         if upper - lower >= 1 and float(lower).is_integer():
             yield float(math.floor(near))
         yield near

@@ -1,4 +1,4 @@
-"""The points table, which is the whole model, and what it gave the training rows."""
+"""One variable's points, their sum over variables, and the distribution of the training scores."""
 
 import math
 from collections.abc import Sequence

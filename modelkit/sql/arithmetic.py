@@ -16,7 +16,7 @@ _BY_NAME = {"sin": "SIN", "cos": "COS", "tan": "TAN", "arctan": "ATAN"}
 
 
 class Unwritable(Exception):
-    """The argument is a clause that says why."""
+    """A term has no SQL. The message says why, and the caller adds the term's name."""
 
 
 class Arithmetic:

@@ -1,15 +1,21 @@
-"""Where databases differ in a way that would change a score, and sqlglot does not make up for it."""
+"""How databases differ in ways that sqlglot does not make up for, and that would change a score or stop a query."""
 
 import re
-from collections.abc import Callable
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from typing import NamedTuple
 
+from sqlglot import exp
+
+from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.data.levels import PADDING
+from modelkit.sql.nodes import Sql
 
 
 class DialectTraits(NamedTuple):
-    """The templates are in the dialect itself, about a value `x`."""
+    """Most fields are SQL templates, written in the dialect itself, in which `x` stands for a value."""
 
     title: str
     text: str
@@ -21,10 +27,11 @@ class DialectTraits(NamedTuple):
     stored_number: str
     """The column `x` as a double, or NULL if its type is text."""
     binary: str | None = None
-    """Unless `text` sees to it, the text `x` in a form that equals only the same characters, under any collation."""
+    """The text `x` in a form that compares exactly under any collation. None if `text` already does."""
     lenient: str | None = None
     """For a database that reads any text as a number: the condition that the column `x` holds none."""
     nan: str | None = None
+    """The condition that `x` is NaN, for a database that can store one."""
     double: str = "CAST(x AS DOUBLE)"
     exponent: bool = True
     """Whether a literal needs an exponent to be read as a double."""
@@ -38,13 +45,13 @@ class DialectTraits(NamedTuple):
     escaped: Callable[[str], str] | None = None
     """For a database whose literals pass through another character set: a text, written in ASCII."""
     finite: str | None = None
-    """For a database that settles other tests from a Parquet file's lowest and highest value, which leave NaN out."""
+    """A test that `x` is finite, for a database whose comparisons trust Parquet statistics, which leave NaN out."""
     pick: str | None = None
     """For a database that would work out the operand of a CASE once for each WHEN: item `x` of the list `items`."""
     most_columns: int | None = None
-    """Of a result."""
+    """The most columns in a result."""
     most_listed: int | None = None
-    """Of an IN list."""
+    """The most items in an IN list."""
     deepest_case: int | None = None
     longest_query: int | None = None
 
@@ -63,8 +70,8 @@ def _as_utf8(text: str) -> str:
 
 
 def _as_unistr(text: str) -> str:
-    def units(found: re.Match[str]) -> str:
-        return "\\" + found[0].encode("utf-16-be").hex("\\", 2)
+    def units(match: re.Match[str]) -> str:
+        return "\\" + match[0].encode("utf-16-be").hex("\\", 2)
 
     return f"UNISTR('{re.sub(r'[^A-Za-z0-9 ]', units, text)}')"
 
@@ -131,7 +138,7 @@ DIALECTS = {
         escaped=_as_utf8,
         most_columns=4096,
     ),
-    # COALESCE gives '00' the type of a column of numbers, and it then prints otherwise.
+    # To tell a numeric column from text: COALESCE converts '00' to the column's type, and as a number it prints as 0.
     "tsql": DialectTraits(
         "SQL Server",
         text="(CAST(x AS NVARCHAR(4000)) COLLATE Latin1_General_BIN2)",
@@ -198,3 +205,52 @@ def dialect_named(name: object) -> str:
     known = _ALSO_KNOWN_AS.get(folded, folded)
     require_choice("dialect", known if known in DIALECTS else name, DIALECTS)
     return known
+
+
+# What a database would refuse to run is better said at export than found at deployment.
+
+_SIMPLIFY = "Calculate its most involved terms as columns, in the data and in the database, and fit again."
+
+
+def require_few_columns(count: int, dialect: str) -> None:
+    traits = DIALECTS[dialect]
+    if traits.most_columns and count > traits.most_columns:
+        raise ModelkitError(
+            f"The query would give at least {count:,} columns, and {traits.title} allows {traits.most_columns:,}. "
+            "Use a model with fewer inputs, or another database."
+        )
+
+
+def require_runnable(query: str, columns: Iterable[Sql], dialect: str) -> None:
+    traits = DIALECTS[dialect]
+    if traits.longest_query and len(query) > traits.longest_query:
+        raise ModelkitError(
+            f"The query would have {len(query):,} characters, and {traits.title} allows {traits.longest_query:,}. "
+            "Ask for fewer reasons, or merge some levels."
+        )
+    if traits.deepest_case and (depth := _case_depth(columns)) > traits.deepest_case:
+        raise ModelkitError(
+            f"The model nests CASE {depth} deep, and {traits.title} allows {traits.deepest_case}. {_SIMPLIFY}"
+        )
+    if dialect == "sqlite" and _overflows_sqlite(query):
+        raise ModelkitError(f"The model nests too many functions for SQLite {sqlite3.sqlite_version}. {_SIMPLIFY}")
+
+
+def _case_depth(columns: Iterable[Sql]) -> int:
+    deepest, waiting = 0, [(column, 0) for column in columns]
+    while waiting:
+        node, depth = waiting.pop()
+        depth += isinstance(node, exp.Case)
+        deepest = max(deepest, depth)
+        waiting += [(part, depth) for part in node.iter_expressions()]
+    return deepest
+
+
+def _overflows_sqlite(query: str) -> bool:
+    """SQLite's limit is on its parser's stack, so ask the parser. Any other error is about the absent table."""
+    with closing(sqlite3.connect(":memory:")) as empty:
+        try:
+            empty.execute(f"EXPLAIN {query}")
+        except sqlite3.Error as error:
+            return str(error).startswith(("parser stack overflow", "Recursion limit", "Expression tree is too large"))
+    return False

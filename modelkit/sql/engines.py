@@ -15,7 +15,7 @@ from modelkit.data.levels import are_numbers
 from modelkit.data.sources.source import Source
 from modelkit.data.variables import Variable
 from modelkit.sql.nodes import Sql
-from modelkit.sql.writer import ALIAS, INPUTS, Writer, entry
+from modelkit.sql.writer import ALIAS, INPUTS, Writer, aliased
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
 
@@ -40,10 +40,10 @@ class _EngineWriter(Writer):
     def steps(self, added: Mapping[str, Sql]) -> list[list[str]]:
         """A SELECT list that adds the values of each step, and a last one that replaces them all by `added`."""
         steps = [values for values in self._steps.values() if values]
-        lists = [[exp.Star(), *(entry(node, name) for node, name in values.items())] for values in steps]
+        lists = [[exp.Star(), *(aliased(node, name) for node, name in values.items())] for values in steps]
         rest = exp.Star(except_=[exp.column(name) for values in steps for name in values.values()])
-        lists.append([rest, *(entry(node, name) for name, node in added.items())])
-        return [[each.sql(self.dialect, unsupported_level=ErrorLevel.RAISE) for each in own] for own in lists]
+        lists.append([rest, *(aliased(node, name) for name, node in added.items())])
+        return [[each.sql(self.dialect, unsupported_level=ErrorLevel.RAISE) for each in select] for select in lists]
 
 
 def scored_in(source: Source, inputs: Iterable[Variable], added: Callable[[Writer], dict[str, Sql]]) -> Any:
@@ -70,8 +70,8 @@ def scored_in(source: Source, inputs: Iterable[Variable], added: Callable[[Write
 
 
 def _require_readable(source: Source, variables: Mapping[str, Variable], types: Iterable[pa.DataType]) -> None:
-    """The table is lazy, so a bad value would be the engine's error on some later line, or a wrong score."""
-    doubtful = {}
+    """Check text that must hold numbers now. In a lazy table, a bad value would fail later, or score wrongly."""
+    to_check = {}
     for (name, variable), stored in zip(variables.items(), types, strict=True):
         kind = stored.value_type if pa.types.is_dictionary(stored) else stored
         if variable.categorical and not are_numbers(variable.levels):
@@ -81,10 +81,11 @@ def _require_readable(source: Source, variables: Mapping[str, Variable], types: 
                     f"{quoted(variable.levels[0])}. Cast it to text in that form."
                 )
         elif not any(holds(kind) for holds in _NUMERIC):
-            doubtful[name] = Variable(name, "number", low=0, high=1) if variable.categorical else variable
+            to_check[name] = Variable(name, "number", low=0, high=1) if variable.categorical else variable
 
-    def conformed(batch: pd.DataFrame) -> int:
-        return len([variable.conform(batch[name]) for name, variable in doubtful.items()])
+    def check(batch: pd.DataFrame) -> None:
+        for name, variable in to_check.items():
+            variable.conform(batch[name])
 
-    if doubtful:
-        source.read(list(doubtful)).sum(conformed)
+    if to_check:
+        source.read(list(to_check)).sum(check)

@@ -43,16 +43,16 @@ class FactorWriter:
         """An input, which also knows any `levels` that only the formula gives it."""
         if (key := (name, tuple(levels))) not in self._inputs:
             variable = self.design.variables[name]
-            if new := [own for own in variable.spellings.levels_of(levels) if own is not None]:
+            if new := [level for level in variable.spellings.levels_of(levels) if level is not None]:
                 variable = replace(variable, levels=tuple(dict.fromkeys([*variable.levels, *new])))
             self._inputs[key] = Input(variable, self.writer)
         return self._inputs[key]
 
     def present(self, name: str) -> list[Sql]:
-        """That an input has a value, unless the check on a factor that is this very input will tell."""
+        """The conditions that an input has a value. A factor that is the bare input usually checks that already."""
         column = self._input(name)
-        told = any(self._bare(factor.node) == Name(name) for factor in self.design.factors)
-        if told and not (column.variable.missing_codes or (column.unreadable and self.writer.traits.lenient)):
+        is_factor = any(self._bare(factor.node) == Name(name) for factor in self.design.factors)
+        if is_factor and not (column.variable.missing_codes or (column.unreadable and self.writer.traits.lenient)):
             return []
         return list(map(negated, [*column.unreadable, column.missing]))
 
@@ -85,13 +85,13 @@ class FactorWriter:
         x, *settings = call.arguments or [options.pop("x")]
         cut = Intervals.of(*map(_constant, settings), **{name: _constant(node) for name, node in options.items()})
 
-        def within(place: int) -> Sql:
-            (lower, upper), ends = cut.closed(place), cut.breaks[place : place + 2]
+        def within(interval: int) -> Sql:
+            (lower, upper), ends = cut.closed(interval), cut.breaks[interval : interval + 2]
             tests = zip((">=" if lower else ">", "<=" if upper else "<"), ends, strict=True)
             bounded = [self._condition(Call(test, (x, Constant(end)))) for test, end in tests if math.isfinite(end)]
             return all_of([*bounded, self.writer.is_finite(self.number(x))])
 
-        return [(within(place), label) for place, label in enumerate(cut.labels)]
+        return [(within(interval), label) for interval, label in enumerate(cut.labels)]
 
     def _is_text(self, node: Node) -> bool:
         node = self._bare(node)
@@ -154,19 +154,19 @@ class FactorWriter:
             return {"&": all_of, "|": any_of, "!": lambda only: negated(only[0])}[call.function](conditions)
         left, right = call.arguments
         if call.function in _RELATIONS and not self._is_text(left):
-            return binary(_RELATIONS[call.function], self._beside(left, right), self._beside(right, left))
+            return binary(_RELATIONS[call.function], self._comparand(left, right), self._comparand(right, left))
         left, right = (right, left) if isinstance(left, Constant) else (left, right)
         if call.function not in ("==", "!=", "in", "not in") or not isinstance(right, Constant):
             raise Unwritable("databases differ in how they compare text, unless it is for equality with fixed text")
         choices = right.value if isinstance(right.value, tuple) else [right.value]
         if self._is_text(left):
-            found = self.among(left, self._possible(left, choices))
+            matches = self.among(left, self._possible(left, choices))
         else:
-            found = self.writer.among_numbers(self.writer.double(self._beside(left, right)), choices)
-        return found if call.function in ("==", "in") else negated(found)
+            matches = self.writer.among_numbers(self.writer.double(self._comparand(left, right)), choices)
+        return matches if call.function in ("==", "in") else negated(matches)
 
-    def _beside(self, node: Node, other: Node) -> Sql:
-        """A number that is compared with another. Beside fixed ones, a float32 is its decimal."""
+    def _comparand(self, node: Node, other: Node) -> Sql:
+        """One side of a comparison. Against a constant, a float32 stands for its decimal."""
         value, number = self.number(node), self.writer.number
         if isinstance(node, Constant) or not isinstance(other, Constant):
             return value
@@ -239,7 +239,9 @@ class FactorWriter:
         pieces, ends = [piece(knot, splines.degree) for knot in knots[:-1]], knots[1:-1]
         if splines.natural:
             pieces, ends = [piece(knots[0], 1), *pieces, piece(knots[-1], 1)], knots
-        # The check for NaN and infinities is on a factor's first column, which is flat in places.
+        # Only a factor's first column is checked for NaN and infinities, and a constant piece would hide them.
         tests = [is_null(case([(self.writer.is_finite(x), x)]))]
         tests += [binary(exp.LT, x, self.writer.number(end)) for end in ends]
-        return [case(zip(tests, [exp.Null(), *own], strict=False), own[-1]) for own in zip(*pieces, strict=True)]
+        return [
+            case(zip(tests, [exp.Null(), *column], strict=False), column[-1]) for column in zip(*pieces, strict=True)
+        ]

@@ -13,7 +13,7 @@ from modelkit.sql.writer import Writer
 
 
 class Input:
-    """A condition here may be NULL in place of false, but only for a value that is `missing` or `unreadable`."""
+    """Its conditions may be NULL in place of false, but only for a value that is `missing` or `unreadable`."""
 
     def __init__(self, variable: Variable, writer: Writer) -> None:
         self.variable, self.spellings, self.writer, self.traits = variable, variable.spellings, writer, writer.traits
@@ -41,7 +41,7 @@ class Input:
     @cached_property
     def _trimmed(self) -> Sql:
         trimmed = self.writer.fill(self.traits.trimmed, self._text)
-        # Few rows of a column of numbers need it.
+        # Among numbers only the rare text is trimmed, so it is not worth calculating for every row.
         return trimmed if self.spellings.numeric else self._once(trimmed)
 
     @cached_property
@@ -65,7 +65,7 @@ class Input:
     def missing(self) -> Sql:
         """Absent, blank text that is no level, or one of the model's codes for a missing value."""
         blank = [all_of([self.not_number, self._among_trimmed(self._missing_words)])] if self.numbers_as_text else []
-        return any_of([self.absent, *blank, *self._ways([None])])
+        return any_of([self.absent, *blank, *self._conditions([None])])
 
     @cached_property
     def unreadable(self) -> list[Sql]:
@@ -75,36 +75,36 @@ class Input:
         return [all_of([self.not_number, negated(self._among_trimmed(self._missing_words))])]
 
     def if_number(self, condition: Sql) -> Sql:
-        """A condition on `number`, which is then true of no other text.
+        """A condition on `number`, made false for text that is no number.
 
-        The guard comes first, since MySQL stops at a cast of other text when it is filling a table.
+        The guard comes first, since MySQL fails on the cast of such text when it writes the result to a table.
         """
         return all_of([negated(self.not_number), condition]) if self.traits.lenient else condition
 
     def among(self, levels: Iterable[Any]) -> Sql:
-        return any_of(self._ways(levels) or [self.writer.truth(False)])
+        return any_of(self._conditions(levels) or [self.writer.truth(False)])
 
-    def _ways(self, levels: Iterable[Any]) -> list[Sql]:
+    def _conditions(self, levels: Iterable[Any]) -> list[Sql]:
         padded, texts, numbers = self.spellings.of(levels)
         if self.spellings.numeric:
             return [self.if_number(self.writer.among_numbers(self.number, numbers))] if numbers else []
-        ways = [self._among_padded(padded)] if padded else []
+        conditions = [self._among_padded(padded)] if padded else []
         if numbers:
             stored = self._stored_number
-            ways.append(all_of([negated(is_null(stored)), self.writer.among_numbers(stored, numbers)]))
+            conditions.append(all_of([negated(is_null(stored)), self.writer.among_numbers(stored, numbers)]))
         # A stored 7.00 is the number 7, and so the level "7" even if "7.00" is another.
         others = self.spellings.numbers.keys() - numbers
         if rivals := {text for text in texts if spelled_number(text) in others}:
-            ways.append(all_of([is_null(self._stored_number), self._among_texts(sorted(rivals), padded)]))
+            conditions.append(all_of([is_null(self._stored_number), self._among_texts(sorted(rivals), padded)]))
         if rest := [text for text in texts if text not in rivals]:
-            ways.append(self._among_texts(rest, padded))
-        return ways
+            conditions.append(self._among_texts(rest, padded))
+        return conditions
 
-    def _among_texts(self, texts: Sequence[str], own_padded: Sequence[str]) -> Sql:
+    def _among_texts(self, texts: Sequence[str], wanted_padded: Sequence[str]) -> Sql:
         """A padded text that is a level of its own is left to that level."""
-        taken = [text for text in self.spellings.padded if text.strip(PADDING) in texts and text not in own_padded]
-        found = self._among_trimmed(texts)
-        return all_of([found, negated(self._among_padded(taken))]) if taken else found
+        taken = [text for text in self.spellings.padded if text.strip(PADDING) in texts and text not in wanted_padded]
+        matches = self._among_trimmed(texts)
+        return all_of([matches, negated(self._among_padded(taken))]) if taken else matches
 
     def _among_trimmed(self, texts: Sequence[str]) -> Sql:
         if "" in texts and self.traits.empty_is_null:

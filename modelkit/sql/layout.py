@@ -14,6 +14,7 @@ _LISTS = ("IN", "ELT", "(", "LIST_VALUE")
 def laid_out(query: str, dialect: str) -> str:
     """A one-line SELECT, with only spaces between its tokens changed."""
     tokens = sqlglot.tokenize(query, dialect)
+    # The positions of the CASEs that are open, and of those too long for one line.
     opened, spread = list[int](), set[int]()
     for token in tokens:
         if token.token_type == Kind.CASE:

@@ -12,14 +12,13 @@ from sqlglot import exp
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import quoted
-from modelkit.sql.dialects import DIALECTS, dialect_named
+from modelkit.sql.dialects import DIALECTS, dialect_named, require_runnable
 from modelkit.sql.layout import laid_out
-from modelkit.sql.limits import require_runnable
 from modelkit.sql.nodes import Sql, all_of, any_of, binary, case, chain, compare, operand
 
 ALIAS, ADDED = "t", "added"
 INPUTS, TOTALS = STEPS = "inputs", "totals"
-"""What is calculated once for each row, in order."""
+"""The lateral joins, in order. Each calculates values that the query uses many times."""
 LARGEST_EXPONENT = 700
 _PLAIN_TEXT = re.compile(r"[^&\\\x00-\x1f\x7f-\U0010ffff]*")
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^."`\[]+)')
@@ -30,21 +29,21 @@ def _template(text: str, dialect: str) -> Sql:
     return sqlglot.parse_one(text, dialect=dialect)
 
 
-def entry(node: Sql, name: str) -> Sql:
+def aliased(node: Sql, name: str) -> Sql:
     return exp.Alias(this=node, alias=exp.to_identifier(name, quoted=True))
 
 
 class Writer:
-    """Expressions over a table that goes by `ALIAS`. `names` has its columns, where they differ from the model's."""
+    """Writes expressions over a table called `ALIAS`. `names` maps the model's inputs to that table's columns."""
 
     def __init__(self, dialect: str, names: Mapping[str, str] | None = None) -> None:
         self.dialect, self.names = dialect_named(dialect), names or {}
-        self.traits, self._rules = DIALECTS[self.dialect], sqlglot.Dialect.get_or_raise(self.dialect)
+        self.traits, self._sqlglot = DIALECTS[self.dialect], sqlglot.Dialect.get_or_raise(self.dialect)
         self._steps: dict[str, dict[Sql, str]] = {step: {} for step in STEPS}
 
     def select(self, added: Mapping[str, Sql], table: str) -> str:
         """One SELECT that gives all of a table's columns, and then `added`."""
-        columns = [entry(node, name) for name, node in added.items()]
+        columns = [aliased(node, name) for name, node in added.items()]
         everything = exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS))
         query = exp.Select(expressions=[everything, *columns]).from_(self._table(table), copy=False)
         for step, values in self._steps.items():
@@ -60,19 +59,22 @@ class Writer:
             (text,) = values
             return self.fill(f"SELECT 0 FROM t {self.traits.lateral_text} {step}", text).args["joins"][0]
         joined = _template(f"SELECT 0 FROM t {self.traits.lateral} {step}", self.dialect).args["joins"][0].copy()
-        joined.find(exp.Select).set("expressions", [entry(node, name) for node, name in values.items()])
+        joined.find(exp.Select).set("expressions", [aliased(node, name) for node, name in values.items()])
         return joined
 
     def _guard_added_names(self, query: Sql, names: Iterable[str]) -> None:
-        """If the table has one of the added names, the database calls it ambiguous, and cannot give the old column."""
+        """Join a row that has the added names. If the table has one too, the database refuses it as ambiguous.
+
+        Otherwise the result would have two columns of that name, and a reader might take the old one.
+        """
         zero = self.number(0)
-        row = exp.Select(expressions=[entry(zero, name) for name in names])
+        row = exp.Select(expressions=[aliased(zero, name) for name in names])
         row = row.from_("DUAL", copy=False) if self.dialect == "oracle" else row
         query.append("joins", exp.Join(this=row.subquery(ADDED, copy=False), kind="CROSS"))
         query.where(all_of(compare(exp.EQ, exp.column(name, quoted=True), zero) for name in names), copy=False)
 
     def once(self, value: Sql, name: str, step: str = INPUTS) -> Sql:
-        """What stands for a value that is used many times. It may itself use those of an earlier step."""
+        """A column that holds `value`, calculated once for each row. It may use the columns of an earlier step."""
         if not self.traits.lateral:
             return value
         legible = re.sub(r"[^A-Za-z0-9]", "", name)[:20]
@@ -80,7 +82,7 @@ class Writer:
         return exp.column(exp.to_identifier(alias, quoted=True), table=step)
 
     def text_once(self, text: Sql, name: str) -> Sql:
-        """`once`, for a text of digits. A database that has only `lateral_text` can do so for one in a query."""
+        """`once`, for a text of digits. With `lateral_text`, a query can have only one."""
         if not self.traits.lateral_text:
             return self.once(text, name, TOTALS)
         return exp.column(self._steps[TOTALS].setdefault(text, "value"), table=TOTALS)
@@ -101,19 +103,19 @@ class Writer:
         if not (part[4] and re.fullmatch(r"[A-Za-z]\w*", part[4], re.ASCII)):
             return exp.to_identifier(part[1].replace('""', '"') if part[1] else part[part.lastindex or 0], quoted=True)
         word = exp.Identifier(this=part[4], quoted=False)
-        if not any(part[4].upper() in keyword.split() for keyword in self._rules.tokenizer_class.KEYWORDS):
+        if not any(part[4].upper() in keyword.split() for keyword in self._sqlglot.tokenizer_class.KEYWORDS):
             return word
-        return exp.to_identifier(self._rules.normalize_identifier(word).name, quoted=True)
+        return exp.to_identifier(self._sqlglot.normalize_identifier(word).name, quoted=True)
 
     def column(self, name: str) -> Sql:
         # Without the alias, SQLite would read the name of an absent column as a piece of text.
         return exp.column(exp.to_identifier(self.names.get(name, name), quoted=True), table=ALIAS)
 
     def fill(self, template: str, value: Sql) -> Sql:
-        """One of the dialect's templates, about `value`."""
+        """One of the dialect's templates, with `value` in place of `x`."""
         tree = _template(template, self.dialect).copy()
-        for place in [column for column in tree.find_all(exp.Column) if column.name == "x"]:
-            place.replace(value)
+        for slot in [column for column in tree.find_all(exp.Column) if column.name == "x"]:
+            slot.replace(value)
         return tree
 
     def truth(self, value: bool) -> Sql:
@@ -121,7 +123,7 @@ class Writer:
         return compare(exp.EQ, self.number(value), self.number(1))
 
     def double(self, value: Sql) -> Sql:
-        """A float32 is widened. Left alone, some databases would narrow the number that it is compared with."""
+        """Widen a value to a double. Otherwise some databases narrow the number that a float32 is compared with."""
         return self.fill(self.traits.double, value)
 
     def number(self, value: float) -> Sql:
@@ -181,16 +183,16 @@ class Writer:
     def picked(self, code: Sql, texts: Mapping[str, str]) -> Sql:
         """The text of a code, or NULL for an empty one. The codes are 1, 2 and so on, in digits."""
         if not self.traits.pick:
-            return case([(exp.Literal.string(own), self.text(text)) for own, text in texts.items()], of=code)
+            return case([(exp.Literal.string(key), self.text(text)) for key, text in texts.items()], of=code)
         tree = _template(self.traits.pick, self.dialect).copy()
-        places = {column.name: column for column in tree.find_all(exp.Column)}
-        places["x"].replace(code)
-        places["items"].replace(list(map(self.text, texts.values())))
+        slots = {column.name: column for column in tree.find_all(exp.Column)}
+        slots["x"].replace(code)
+        slots["items"].replace(list(map(self.text, texts.values())))
         return tree
 
     def divide(self, top: Sql, bottom: Sql) -> Sql:
         """The dialect's plain `/`. One side must be a double."""
-        return binary(exp.Div, top, bottom, typed=self._rules.TYPED_DIVISION, safe=self._rules.SAFE_DIVISION)
+        return binary(exp.Div, top, bottom, typed=self._sqlglot.TYPED_DIVISION, safe=self._sqlglot.SAFE_DIVISION)
 
     def logistic(self, log_odds: Sql, *, bounded: bool = False) -> Sql:
         """The probability. Unless `bounded` by `LARGEST_EXPONENT`, `log_odds` must not be NULL."""
