@@ -13,6 +13,7 @@ reports: $(VENV)/.analyses
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.schema
 	$(BIN)/python -m tools.examples
 	$(BIN)/python -m tools.picture
 

@@ -134,7 +134,7 @@ def test_bins_neither_show_nor_save_identifiers_or_idle_levels(loans, others, tm
 @pytest.mark.parametrize(("name", "variables"), [("card", ["x", "colour"]), ("bins", ["x", "referrer", "account_no"])])
 def test_an_older_file_that_has_the_values_opens_whole_and_is_clean_when_saved_again(name, variables, tmp_path):
     """0.2.0 wrote these. It saved unused columns, quoted values in reasons, and did not flag these identifiers."""
-    old = STORE / "unredacted" / f"{name}.json"
+    old = STORE / "edge_cases" / f"unredacted_{name}.json"
     loaded = mk.load(old)
     bins = loaded.bins if name == "card" else loaded
     assert bins.variables == variables

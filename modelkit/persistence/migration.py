@@ -3,13 +3,14 @@
 The keys and the sentences here are those that 0.1.0 and 0.2.0 wrote, so they must never be renamed.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from modelkit.data.frames import ColumnNames
+from modelkit.data.identifiers import levels_identify, numbers_identify
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
 from modelkit.formulas.functions import CONSTANTS
 from modelkit.formulas.interpreting import interpret
@@ -24,6 +25,7 @@ NOTE_CODES = {
     "The residuals run in waves": "residual_waves",
 }
 """How the notes began that programs act on."""
+NUMBERS_AS_TEXT = "It holds numbers as text. Convert it, or put it in C() if they are categories."
 LEARNING = ("center", "standardize", "scale", "poly", "bs", "ns", "rcs", "cr", "cc", "te", "lump")
 MAX_INFLATION = 1e6
 """Past this variance inflation, the covariance was that of orthonormal columns."""
@@ -245,12 +247,38 @@ def _response(code: str) -> Json:
     return _expression(interpret(tokens, ColumnNames(names), ()), ())
 
 
-def _bins(old: Json, reading: Json) -> Json:
+def _is_identifier(prebins: Json) -> bool:
+    """Whether a variable seems to be an identifier, judged by the unweighted counts of its prebins."""
+    ordinary = [each for each in prebins["bins"] if each["role"] == "values"]
+    rows = round(sum(each["count"] for each in ordinary))
+    if prebins["kind"] != "number":
+        counts = [each["count"] / len(each["levels"]) for each in ordinary for _ in each["levels"]]
+        return levels_identify("", np.array(counts), rows)
+    edges = [float(each["lower"]) for each in ordinary[1:]]
+    if len(edges) < 20 or not all(edge.is_integer() for edge in edges):
+        return False
+    span = edges[-1] - edges[0]
+    return numbers_identify(prebins["name"], int(min(span, rows - 1)), rows, span)
+
+
+def _flag(candidate: Json, *, may_be_identifier: bool) -> Json | None:
+    """These versions missed some identifiers, and quoted values in one reason. Neither may be saved again."""
+    flag = candidate["unfit"] and _picked(candidate["unfit"], "reason excludes", name="word")
+    if flag and flag["name"] in ("text", "identifier"):
+        return flag | {"reason": NUMBERS_AS_TEXT} if flag["name"] == "text" else flag
+    if may_be_identifier and candidate["cells"] and _is_identifier(candidate["cells"]):
+        return {"name": "identifier", "reason": "It looks like an identifier.", "excludes": True}
+    return flag
+
+
+def _bins(old: Json, reading: Json, used: Collection[str] = ()) -> Json:
+    """`used` are the variables of a card that was built from these bins."""
+    trusted, weighted = {*used, *(edit["variable"] for edit in old["edits"])}, old["target"]["weights"] is not None
     candidates = [
         {
             "name": name,
             "options": each["limits"],
-            "flag": each["unfit"] and _picked(each["unfit"], "reason excludes", name="word"),
+            "flag": _flag(each, may_be_identifier=not weighted and name not in trusted),
             "prebins": each["cells"] and _binning(each["cells"], reading),
         }
         for name, each in old["candidates"].items()
@@ -269,7 +297,8 @@ def _bins(old: Json, reading: Json) -> Json:
 
 
 def _scorecard(old: Json, reading: Json) -> Json:
-    recipe, bins = old["recipe"], _bins(old["bins"], reading)
+    recipe, used = old["recipe"], [each["binning"]["name"] for each in old["characteristics"]]
+    bins = _bins(old["bins"], reading, used)
     characteristics = [
         each
         | {"binning": _binning(each["binning"], reading), "points": [None if p == "NaN" else p for p in each["points"]]}
@@ -277,7 +306,8 @@ def _scorecard(old: Json, reading: Json) -> Json:
     ]
     options = _picked(recipe, "method keep max_terms min_iv criterion", log_odds_correction="correction")
     training = {
-        **_picked(old, "formula", left_out="omissions", reject_inference="inferred"),
+        **_picked(old, "formula", reject_inference="inferred"),
+        "left_out": [row | {"reason": NUMBERS_AS_TEXT} if row["cause"] == "text" else row for row in old["omissions"]],
         "options": options | _picked(old, "baseline cutoff"),
         "distribution": _picked(old["distribution"], "scores events good_points bad_points", counts="rows"),
         "bins": bins["model"]["variables"],
@@ -331,7 +361,7 @@ def _interpolant(old: Json, reading: Json) -> Json:
     return {"kind": "interpolant", "model": model, "training": {"notes": _notes(old["notes"])}}
 
 
-_OTHER_KINDS = {
+_OTHER_KINDS: dict[str, Callable[[Json, Json], Json]] = {
     "bins": _bins,
     "scorecard": _scorecard,
     "curve": _curve,

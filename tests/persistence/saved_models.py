@@ -10,6 +10,7 @@ import modelkit as mk
 from modelkit.persistence.envelope import FORMAT_VERSION
 
 STORE = Path(__file__).parent / "saved"
+CURRENT = STORE / f"version{FORMAT_VERSION}"
 OLD = STORE / "from_command_line"
 """A card and a logit that 0.2.0 saved with `--missing -999`, and the scores that its `modelkit score` gave."""
 LOANS = OLD / "loans.csv"
@@ -71,7 +72,7 @@ def answers(model, data):
 
 
 if __name__ == "__main__":
-    folder, data = STORE / f"version{FORMAT_VERSION}", training_rows()
+    folder, data = CURRENT, training_rows()
     folder.mkdir(parents=True, exist_ok=True)
     for name, make in MAKERS.items():
         model = make(data)

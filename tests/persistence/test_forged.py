@@ -8,11 +8,9 @@ import numpy as np
 import pytest
 
 import modelkit as mk
-from modelkit.persistence.envelope import FORMAT_VERSION
 from tests.persistence.forgeries import forged, mutate, use
-from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
+from tests.persistence.saved_models import CURRENT, FUNCTIONS, MAKERS, answers, training_rows
 
-CURRENT = STORE / f"version{FORMAT_VERSION}"
 ROWS = training_rows()[:25]
 
 
@@ -57,7 +55,7 @@ def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new, message):
         ("logit", "inference.basis.columns", lambda old: "orthonormal", "of its model and of its inference differ"),
         ("logit", "model.centers", lambda old: [*old[:-1], "NaN"], "in model, centers is not finite"),
         ("logit", "training.n", lambda old: "Infinity", r"in training\.n, expected `float`"),
-        ("logit", "model.coefficients", lambda old: [None, *old[1:]], "none is not a number"),
+        ("logit", "model.coefficients", lambda old: [None, *old[1:]], "it has None among its numbers"),
         ("logit", "model.family", lambda old: "ols", "the link of ols is identity"),
         ("logit", "model.family", lambda old: "ordinal", "not of the kind that ordinal fits"),
         ("logit", "model.family", lambda old: "tobit", "no family 'tobit'"),

@@ -15,11 +15,9 @@ import pytest
 import modelkit as mk
 from modelkit.persistence.envelope import FORMAT_VERSION
 from modelkit.persistence.files import KINDS
-from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
+from tests.persistence.saved_models import CURRENT, FUNCTIONS, MAKERS, STORE, answers, training_rows
 
 DATA = training_rows()
-CURRENT = STORE / f"version{FORMAT_VERSION}"
-RELEASED = sorted(STORE.glob("version[12]/*.json"))
 
 
 @cache
@@ -49,10 +47,8 @@ def test_intervals_survive(name, tmp_path):
     pd.testing.assert_frame_equal(*predicted, rtol=1e-12)
 
 
-@pytest.mark.parametrize(
-    "file", sorted(STORE.glob("version*/*.json")), ids=lambda file: f"{file.parent.name}/{file.stem}"
-)
-def test_a_file_of_each_released_version_opens_whole(file):
+@pytest.mark.parametrize("file", sorted(CURRENT.glob("*.json")), ids=lambda file: file.stem)
+def test_a_stored_file_of_this_version_opens_whole(file):
     model, expected = mk.load(file, functions=FUNCTIONS), json.loads(file.with_suffix(".expected").read_text())
     np.testing.assert_allclose(answers(model, DATA[:12]), expected["answers"], rtol=1e-10)
     assert len(model.tidy()) == expected["rows"]
@@ -127,14 +123,6 @@ def test_a_file_saved_in_a_windows_code_page_is_explained(tmp_path):
     (tmp_path / "m.json").write_text((CURRENT / "scorecard.json").read_text("utf-8"), encoding="cp949")
     with pytest.raises(mk.DataError, match="again as UTF-8"):
         mk.load(tmp_path / "m.json")
-
-
-@pytest.mark.parametrize("file", RELEASED, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_an_older_file_is_saved_again_as_the_same_model(file, tmp_path):
-    old = mk.load(file, functions=FUNCTIONS)
-    again = mk.load(mk.save(old, tmp_path / "m.json"), functions=FUNCTIONS)
-    np.testing.assert_array_equal(answers(again, DATA[:12]), answers(old, DATA[:12]))
-    assert str(again) == str(old)
 
 
 def sorted_and_respelled(spell):

@@ -100,7 +100,7 @@ def read_array(saved: Any) -> Numbers:
     cells = np.array(saved, dtype=object)
     for cell in cells.flat:
         if not (abs(cell) <= sys.float_info.max if type(cell) in (float, int) else cell in NOT_FINITE):
-            raise ValueError(f"{reprlib.repr(cell)} is not a number")
+            raise ValueError(f"it has {reprlib.repr(cell)} among its numbers")
     return cells.astype(float)
 
 
