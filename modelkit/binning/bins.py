@@ -12,7 +12,7 @@ import pandas as pd
 from modelkit.binning.edits import Edit, checked_edges, checked_groups, checked_merge, replayed
 from modelkit.binning.options import variable_named
 from modelkit.binning.rows import BinningRows, read_values, recounted
-from modelkit.binning.screening import Candidate, ScreeningRow, cross_validated_iv, prebins_identify
+from modelkit.binning.screening import Candidate, ScreeningRow, cross_validated_iv
 from modelkit.binning.table import LOWER_EDGE_INCLUDED, Binning, bins_table
 from modelkit.binning.target import Target
 from modelkit.binning.unseen import UnseenCounts
@@ -85,14 +85,7 @@ class Bins(Result, HasInputs):
     @cached_property
     def _shown(self) -> list[Binning]:
         """The bins that are printed, drawn and saved. The others could reveal who is in the data."""
-        # Files of format 1 and 2 have no fingerprint, and may have an identifier that was not flagged.
-        recheck = self.rows is None and self._saved_fingerprint is None and self._target.weights is None
-        hidden = {
-            name
-            for name, each in self._candidates.items()
-            if recheck and each.prebins and name not in self._edited_variables and prebins_identify(each.prebins)
-        }
-        return [b for b in self._binnings if b.name not in hidden and not self._candidates[b.name].is_private]
+        return [each for each in self._binnings if not self._candidates[each.name].is_private]
 
     @property
     def _fingerprint(self) -> str:

@@ -61,18 +61,6 @@ def flag_of_values(name: str, histogram: NumberHistogram | LevelHistogram, *, de
     return None if declared or numbers_as_text(levels) is None else TEXT
 
 
-def prebins_identify(prebins: Binning) -> bool:
-    """Whether a variable seems to be an identifier, where only its unweighted pre-bins are left to judge by."""
-    rows = round(sum(each.count for each in prebins.ordinary))
-    if prebins.categorical:
-        counts = [each.count / len(each.levels) for each in prebins.ordinary for _ in each.levels]
-        return levels_identify("", np.array(counts), rows)
-    if len(prebins.edges) < MANY_LEVELS or not all(edge.is_integer() for edge in prebins.edges):
-        return False
-    span = prebins.edges[-1] - prebins.edges[0]
-    return numbers_identify(prebins.name, int(min(span, rows - 1)), rows, span)
-
-
 def flag_of_prebins(prebins: Binning, options: BinOptions) -> Flag | None:
     """What the counts of a variable's pre-bins say against it."""
     filled = [each for each in prebins.bins if each.count]
@@ -217,8 +205,6 @@ class Candidate:
     def redacted(self, cv_iv: float) -> "Candidate":
         """The figures and the flag, without any level, edge or special code."""
         flag = self.column_flag or (flag_of_bins(self.binning, redacted=True) if self.binning else None)
-        if flag and flag.word == TEXT.word:
-            flag = TEXT  # In an older file, its reason quotes values.
         screening = self.screening and self.screening._replace(cv_iv=cv_iv)
         return Candidate(replace(self.options, special=()), None, None, flag, screening)
 

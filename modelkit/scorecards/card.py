@@ -10,7 +10,6 @@ import pandas as pd
 
 from modelkit.binning.bins import Bins, edit_tables, row_facts
 from modelkit.binning.rows import read_values
-from modelkit.binning.screening import TEXT
 from modelkit.binning.table import LOWER_EDGE_INCLUDED, bins_table
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import DataError, ModelkitError
@@ -294,9 +293,7 @@ class Scorecard(Result, HasInputs):
 
     def redacted(self) -> "Scorecard":
         """The card as `save` writes it: without rows, and with no value of a column that it does not use."""
-        # In an older file, this reason quotes values.
-        omissions = [each._replace(reason=TEXT.reason) if each.cause == TEXT.word else each for each in self._omissions]
-        return replace(self, bins=self.bins.redacted(self.variables), _omissions=tuple(omissions), fit=None)
+        return replace(self, bins=self.bins.redacted(self.variables), fit=None)
 
     def _source(self, data: Data) -> RowSource:
         return FrameSource(self.bins._training_rows().whole().frame) if data is None else row_source(data)

@@ -11,6 +11,7 @@ import modelkit as mk
 from modelkit.persistence.envelope import read_envelope
 from modelkit.persistence.migration import migrated
 from modelkit.selection.notes import OPTIMISTIC
+from tests.persistence.forgeries import forged
 from tests.persistence.saved_models import FUNCTIONS, MAKERS, STORE, answers, training_rows
 
 DATA = training_rows()
@@ -81,8 +82,11 @@ def test_the_covariance_of_ill_conditioned_columns_keeps_its_meaning():
     pd.testing.assert_frame_equal(mk.load(file).tidy(), fit.tidy(), rtol=1e-7)
 
 
-def test_a_response_that_is_now_refused_is_read_as_it_was():
-    """The bads of these bins were I(2 * k %% 3 == 1), which 0.1.0 and 0.2.0 read with Python's precedence."""
-    bins = mk.load(STORE / "edge_cases" / "response_since_refused.json")
-    recounted = bins.cut("x1", [0], data=DATA.rename(columns={"k": "K"})).tidy()
-    assert recounted["events"].sum() == ((2 * DATA["k"]) % 3 == 1).sum()
+def test_a_response_that_is_now_refused_is_read_as_it_was(tmp_path):
+    """0.1.0 joined two texts that had no comma between them."""
+    content = read_envelope(STORE / "version1" / "bins.json")
+    code = 'I(status in ["b" "ad"])'
+    content["model"]["target"] |= {"code": code, "outcomes": {"name": code, "event": True, "other": False}}
+    bins = mk.load(forged(migrated(content), tmp_path / "m.json"))
+    recounted = bins.cut("x1", [0], data=DATA.rename(columns={"status": "STATUS"}))["x1"].tidy()
+    assert recounted["events"].tolist()[:2] == DATA["event"].groupby(DATA["x1"] >= 0).sum().tolist()

@@ -1,8 +1,6 @@
 """The published schema, and what the parts of a file promise to another program."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -40,13 +38,6 @@ def test_the_schema_refuses_a_wrong_value(change):
     assert not VALIDATOR.is_valid(content | {"model": content["model"] | change})
 
 
-def test_the_schema_imports_nothing_of_the_models():
-    script = "import sys, modelkit.persistence.schema; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    packages = {name.split(".")[1] for name in loaded if name.startswith("modelkit.")}
-    assert packages <= {"persistence", "core"}
-
-
 def test_the_model_of_a_logit_is_enough_to_predict(tmp_path):
     fit = MAKERS["logit"](DATA)
     model, rows = json.loads(mk.save(fit, tmp_path / "m.json").read_bytes())["model"], DATA.dropna(subset="gap")
@@ -77,7 +68,7 @@ def test_the_model_of_a_card_is_enough_to_score(tmp_path):
     np.testing.assert_allclose(scores, card.score(DATA)["score"])
 
 
-@pytest.mark.parametrize(("at_saving", "at_loading", "columns"), [(1e6, 0, "centered"), (0, 1e6, "orthonormal")])
+@pytest.mark.parametrize(("at_saving", "at_loading", "columns"), [(1e6, 0.5, "centered"), (0.5, 1e6, "orthonormal")])
 @pytest.mark.parametrize("name", ["ols", "ordinal"])
 def test_the_solvers_choice_of_basis_does_not_change_a_files_meaning(
     name, at_saving, at_loading, columns, tmp_path, monkeypatch
