@@ -12,7 +12,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, FitError, ModelkitError
-from modelkit.core.notes import MESSAGE, Note, Template
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_share
 from modelkit.core.summary import Column, Facts, Summary, Table
 from modelkit.core.wording import counted
@@ -84,7 +84,6 @@ def shared_notes(points: Points, fitted: Array, quality: Quality) -> list[Note]:
     notes = points.notes()
     if points.weights is not None:
         notes.append(PRECISION_WEIGHTS(column=points.weights))
-    notes = [note if isinstance(note, Note) else MESSAGE(text=note) for note in notes]
     if quality.exact:
         notes.append(EXACT_CURVE())
     elif quality.rss > quality.tss * (1 + 1e-9):

@@ -28,6 +28,7 @@ from modelkit.formulas.expressions import Name
 from modelkit.formulas.functions import as_floats
 from modelkit.formulas.parsing import require_text
 from modelkit.formulas.tokens import tokenize
+from modelkit.models.normal_theory import TRANSFORMED_RESPONSE
 from modelkit.models.responses import numeric_response, response_values
 from modelkit.solvers.multistart import CurveProblem, SearchResult, best_minimum
 from modelkit.solvers.nonlinear import SumOfSquares
@@ -65,9 +66,6 @@ AT_BOUND = Template(
     "{parameter} is held at its bound, {bound:z.15g}, so it has no standard error; the others take it as known.",
 )
 INPUT_IN_OTHER_CASE = Template("input_in_other_case", "The column {column} is used as an input.")
-TRANSFORMED_RESPONSE = Template(
-    "curve_response_transformed", "Predictions, residuals and R² are on the scale of {response}."
-)
 
 
 def nls(

@@ -13,9 +13,8 @@ from modelkit.diagnostics.influence import FULL_LEVERAGE, row_precision
 from modelkit.diagnostics.residual_tests import Statistic
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
-from modelkit.formulas.transforms import lump_advice
 from modelkit.metrics.calibration import HosmerLemeshow
-from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 
 ALPHA = 0.05
 HIGH_VIF = 10
@@ -113,7 +112,10 @@ def influence(table: pd.DataFrame) -> Check:
     result = Statistic("Largest Cook's distance", float(cooks.max()))
     values = {"count": len(rows), "rows": rows, "named_by": named_by, "cooks_distance": result.value}
     refit = "Look for errors in any influential row, and refit without it to see whether the conclusions hold."
-    merge = f"A row of leverage 1 sets a coefficient by itself, and has no residual to plot. Merge {lump_advice()}."
+    merge = (
+        "A row of leverage 1 sets a coefficient by itself, and has no residual to plot. Merge rare levels with "
+        "lump(g, 20)."
+    )
     if rows and isolated:
         finding = INFLUENTIAL_AND_ISOLATED(**values, other_count=len(isolated), other_rows=isolated)
         remedy = f"{refit} {merge}"
@@ -171,34 +173,34 @@ OUTLIERS = Template(
 NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than chance explains.")
 
 
-def least_squares_checks(fit: Fit, influence_table: pd.DataFrame) -> list[Check]:
-    score_tests = ScoreTests(fit)
+def least_squares_checks(model: FittedModel, influence_table: pd.DataFrame) -> list[Check]:
+    score_tests = ScoreTests(model)
     curvature = misspecification(tests.reset(score_tests))
-    residuals = influence_table["residual"].to_numpy() * np.sqrt(row_precision(fit))
+    residuals = influence_table["residual"].to_numpy() * np.sqrt(row_precision(model))
     return [
         curvature,
-        _variance(fit, residuals),
-        _normality(fit, residuals),
+        _variance(model, residuals),
+        _normality(model, residuals),
         _autocorrelation(score_tests, residuals),
-        _outliers(fit, influence_table),
+        _outliers(model, influence_table),
     ]
 
 
-def _log_advice(fit: Fit) -> list[str]:
-    response = fit._model.design.formula.response
-    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and fit._model.y.min() > 0 else []
+def _log_advice(model: FittedModel) -> list[str]:
+    response = model.design.formula.response
+    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and model.y.min() > 0 else []
 
 
-def _variance(fit: Fit, residuals: Array) -> Check:
-    if fit._model.covariance.robust:
+def _variance(model: FittedModel, residuals: Array) -> Check:
+    if model.covariance.robust:
         remedy = "The robust standard errors allow for that; prediction intervals do not."
     else:
-        remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *_log_advice(fit)])
-    return _test("Unequal variance", tests.breusch_pagan(fit, residuals), UNEQUAL_VARIANCE, EQUAL_VARIANCE, remedy)
+        remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *_log_advice(model)])
+    return _test("Unequal variance", tests.breusch_pagan(model, residuals), UNEQUAL_VARIANCE, EQUAL_VARIANCE, remedy)
 
 
-def _normality(fit: Fit, residuals: Array) -> Check:
-    result, skewness, kurtosis = tests.normality(fit, residuals)
+def _normality(model: FittedModel, residuals: Array) -> Check:
+    result, skewness, kurtosis = tests.normality(model, residuals)
     if abs(skewness) > 0.5:
         shape = RIGHT_SKEW if skewness > 0 else LEFT_SKEW
     elif abs(kurtosis) > 1:
@@ -206,16 +208,16 @@ def _normality(fit: Fit, residuals: Array) -> Check:
     else:
         shape = NOT_NORMAL
     remedies = ["Look at the outliers."]
-    if fit.df_resid >= MANY_ROWS:
+    if model.df_resid >= MANY_ROWS:
         remedies.insert(0, "With this many rows the tests hold up, but prediction intervals do not.")
     if shape is RIGHT_SKEW:
-        remedies += _log_advice(fit)
+        remedies += _log_advice(model)
     values = {"skewness": skewness, "excess_kurtosis": kurtosis}
     return _test("Non-normality", result, shape, NORMAL, " ".join(remedies), **values)
 
 
 def _autocorrelation(score_tests: ScoreTests, residuals: Array) -> Check:
-    if score_tests.fit._model.covariance.kind == "cluster":
+    if score_tests.model.covariance.kind == "cluster":
         remedy = "The clustered standard errors allow for that within each cluster."
     else:
         remedy = "If the order reflects time, place or groups, the standard errors are wrong: use cluster=."
@@ -224,13 +226,13 @@ def _autocorrelation(score_tests: ScoreTests, residuals: Array) -> Check:
     return _test("Autocorrelation", result, correlated, NO_AUTOCORRELATION, remedy, durbin_watson=watson)
 
 
-def _outliers(fit: Fit, table: pd.DataFrame) -> Check:
-    sizes, df = table["studentized"].abs(), fit.df_resid - 1
-    p_value = min(float(two_sided_p(sizes.max(), df)) * fit.n, 1)
+def _outliers(model: FittedModel, table: pd.DataFrame) -> Check:
+    sizes, df = table["studentized"].abs(), model.df_resid - 1
+    p_value = min(float(two_sided_p(sizes.max(), df)) * model.n, 1)
     # Only large residuals can be outliers, and the tail area is slow on a million rows.
     large = np.flatnonzero(sizes.to_numpy() > 2)
     values = sizes.to_numpy()[large]
-    rows = _largest_first(table.index[large], values, two_sided_p(values, df) * fit.n < ALPHA)
+    rows = _largest_first(table.index[large], values, two_sided_p(values, df) * model.n < ALPHA)
     return _check(
         "Outliers",
         Statistic("Largest studentized residual", sizes.max(), df, p_value),
@@ -268,13 +270,13 @@ def calibration(test: HosmerLemeshow) -> Check:
     return _test("Calibration", result, MISCALIBRATED, CALIBRATED, remedy)
 
 
-def event_count(fit: Any) -> Check:
-    rows_each = float(fit._model.counts.min() / fit.df_model) if fit.df_model else np.nan
-    few, has_firth = rows_each < ROWS_PER_COEFFICIENT, "firth" in fit.family.options
+def event_count(model: FittedModel) -> Check:
+    rows_each = float(model.counts.min() / model.df_model) if model.df_model else np.nan
+    few = rows_each < ROWS_PER_COEFFICIENT
     template, remedy = FEW_EVENTS, 'Use fewer terms, and tidy(limits="profile").'
-    if has_firth and fit._model.firth:
+    if model.firth:
         template = FEW_EVENTS_PENALIZED
-    elif has_firth:
+    elif "firth" in model.family.options:
         remedy = 'Use fewer terms or firth=True, and tidy(limits="profile").'
     finding = (template if few else ENOUGH_EVENTS)(rows_each=rows_each)
     return _check("Few events", Statistic("Events per coefficient", rows_each), finding, flagged=few, remedy=remedy)
@@ -312,16 +314,16 @@ NOT_PROPORTIONAL = Template(
 PROPORTIONAL = Template("odds_proportional", "One set of odds ratios suits every threshold ({test} {p_value:p}).")
 
 
-def class_sizes(fit: Any) -> Check:
+def class_sizes(model: FittedModel) -> Check:
     """Each unordered class has coefficients of its own. Ordered classes share theirs, so the best split counts."""
-    counts = fit._model.counts
-    if fit.family.ordered:
+    counts = model.counts
+    if model.family.ordered:
         below = np.cumsum(counts)
-        rows, too_few, enough, values = np.minimum(below, fit.n - below).max(), SMALL_SPLIT, LARGE_SPLIT, {}
+        rows, too_few, enough, values = np.minimum(below, model.n - below).max(), SMALL_SPLIT, LARGE_SPLIT, {}
     else:
         rows, too_few, enough = counts.min(), SMALL_CLASS, LARGE_CLASSES
-        values = {"level": fit.classes[counts.argmin()]}
-    rows_each = float(rows * fit._model.kernel.per_column / fit.df_model) if fit.df_model else np.nan
+        values = {"level": model.response.levels[counts.argmin()]}
+    rows_each = float(rows * model.kernel.per_column / model.df_model) if model.df_model else np.nan
     few = rows_each < ROWS_PER_COEFFICIENT
     return _check(
         "Few rows",

@@ -4,24 +4,24 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 from modelkit.solvers.triangular import invert_upper, qr_triangle
 
 
-def vif_table(fit: Fit) -> pd.DataFrame:
+def vif_table(model: FittedModel) -> pd.DataFrame:
     """`vif` is for the whole term; `vif_per_df` is its df-th root, which compares with an ordinary VIF."""
-    basis = fit._model.basis
+    basis = model.basis
     # The basis has the VIFs of the design itself. They are those of least squares, and serve for many classes too,
     # where each linear predictor would weight the rows in another way.
     information, covariance = basis.triangle, basis.inverse.T
-    if fit._model.kernel.count == 1 and not fit.family.least_squares:
-        upper = np.linalg.cholesky(fit._model.covariance.unscaled[::-1, ::-1])[::-1, ::-1]
+    if model.kernel.count == 1 and not model.family.least_squares:
+        upper = np.linalg.cholesky(model.covariance.unscaled[::-1, ::-1])[::-1, ::-1]
         upper = upper if basis.well_conditioned else basis.inverse @ upper
         information, covariance = invert_upper(upper), upper.T
     # Both are triangular, so without their first row and column they describe the centred columns.
     information, covariance = information[int(basis.intercept) :], covariance[int(basis.intercept) :]
     rows = []
-    for term in fit._model.design.terms:
+    for term in model.design.terms:
         columns = slice(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))
         df = int(columns.stop - columns.start)
         log_vif = _log_volume(information[:, columns]) + _log_volume(covariance[:, columns]) if df else np.nan

@@ -15,13 +15,13 @@ from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.diagnostics.influence import dfbetas_table, influence_table, is_exact, name_rows, pearson_residuals
+from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows, pearson_residuals
 from modelkit.diagnostics.proportional_odds import proportional_odds_tests
 from modelkit.diagnostics.residual_tests import durbin_watson, link_test
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.family import ODDS_RATIO
-from modelkit.models.fit import Fit
+from modelkit.models.fit import Fit, with_rows
 from modelkit.models.summaries import anova_table
 
 NO_RESIDUALS = Template("no_residuals", "The model fits every row exactly, so there are no residuals to check.")
@@ -44,28 +44,29 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
     """
     require_type("diagnose", fit, Fit, "a regression")
     require_choice("row_names", row_names, ["position", "index"])
-    fit = fit.with_rows(data)
-    family, vif, influence = fit.family, vif_table(fit), influence_table(fit)
-    named_influence = influence.set_axis(name_rows(fit, row_names))
+    fit = with_rows(fit, data)
+    model = fit._model
+    family, vif, influence = model.family, vif_table(model), influence_table(model)
+    named_influence = influence.set_axis(name_rows(model, row_names))
     results, notes, groups, odds_tests = [], [], None, None
     if family.ordered and family.ratio == ODDS_RATIO:
-        odds_tests = proportional_odds_tests(fit)
+        odds_tests = proportional_odds_tests(model)
         results.append(checks.proportional_odds(odds_tests))
     if family.kind == "classes":
-        results.append(checks.class_sizes(fit))
+        results.append(checks.class_sizes(model))
     elif family.kind == "binary":
-        counts = ScoreCounts.of(influence["fitted"].to_numpy(), fit._model.y, fit._model.frame.sample.weights)
+        counts = ScoreCounts.of(influence["fitted"].to_numpy(), model.y, model.frame.sample.weights)
         test = hosmer_lemeshow(counts, fitted_rows=True)
         groups = pd.DataFrame(test.groups)
-        results += [checks.calibration(test), checks.misspecification(link_test(fit)), checks.event_count(fit)]
-    elif is_exact(fit):
+        results += [checks.calibration(test), checks.misspecification(link_test(model)), checks.event_count(model)]
+    elif model.exact:
         notes.append(NO_RESIDUALS())
     elif family.least_squares:
-        results += checks.least_squares_checks(fit, named_influence)
+        results += checks.least_squares_checks(model, named_influence)
     else:
-        results.append(checks.misspecification(link_test(fit)))
+        results.append(checks.misspecification(link_test(model)))
     results += [checks.influence(named_influence), checks.collinearity(vif)]
-    if not fit._model.basis.intercept:
+    if not model.basis.intercept:
         notes.append(UNCENTRED_VIF())
     return Diagnostics(fit, tuple(results), vif, influence, groups, odds_tests, tuple(notes), row_names)
 
@@ -90,7 +91,7 @@ class Diagnostics(Result):
     @cached_property
     def dfbetas(self) -> pd.DataFrame:
         """One row per fitted row, and one column per coefficient."""
-        return dfbetas_table(self._fit, self.influence)
+        return dfbetas_table(self._fit._model, self.influence)
 
     @property
     def findings(self) -> list[Note]:
@@ -107,16 +108,16 @@ class Diagnostics(Result):
 
     def glance(self) -> pd.DataFrame:
         """One row: how many checks ask for attention, and the largest VIF, leverage and Cook's distance."""
-        fit = self._fit
+        model = self._fit._model
         columns = {
-            "n": fit.n,
+            "n": model.n,
             "n_flagged": len(self.findings),
             "max_vif": self.vif["vif_per_df"].max(),
             "max_leverage": self.influence["leverage"].max(),
             "max_cooks_distance": self.influence["cooks_distance"].max(),
         }
-        if fit.family.least_squares:
-            columns["durbin_watson"] = np.nan if is_exact(fit) else durbin_watson(pearson_residuals(fit))
+        if model.family.least_squares:
+            columns["durbin_watson"] = np.nan if model.exact else durbin_watson(pearson_residuals(model))
         return pd.DataFrame([columns])
 
     def _summary(self) -> Summary:

@@ -1,7 +1,5 @@
 """Residuals and the influence of each row on a fit, in closed form: nothing is refitted."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -9,65 +7,62 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.data.rows import Block
 from modelkit.metrics.scores import ScoreCounts
-from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 from modelkit.models.predictor import predictor_covariances
 
 FULL_LEVERAGE = 1 - 1e-9
 
 
-def is_exact(fit: Any) -> bool:
-    """Whether the residuals are nothing but rounding error."""
-    return fit.family.least_squares and fit.exact
-
-
-def row_precision(fit: Fit) -> Array | float:
+def row_precision(model: FittedModel) -> Array | float:
     """Each row's precision weight. Any other kind of weight repeats its row, and each repeat is judged alone."""
-    weights = fit._model.frame.sample.weights
-    return weights if weights is not None and fit.family.estimates_dispersion else 1.0
+    weights = model.frame.sample.weights
+    return weights if weights is not None and model.family.estimates_dispersion else 1.0
 
 
-def pearson_residuals(fit: Fit) -> Array:
+def pearson_residuals(model: FittedModel) -> Array:
     """Each residual over its standard deviation at a dispersion of 1."""
-    return _pearson(fit, *fit.family.residuals(fit._model.linear_predictor, fit._model.y))
+    return _pearson(model, *model.family.residuals(model.linear_predictor, model.y))
 
 
-def _pearson(fit: Fit, residuals: Array, variances: Array) -> Array:
+def _pearson(model: FittedModel, residuals: Array, variances: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.where(residuals == 0, 0, residuals * np.sqrt(row_precision(fit) / variances))
+        return np.where(residuals == 0, 0, residuals * np.sqrt(row_precision(model) / variances))
 
 
-def dispersion(fit: Fit, pearson: Array) -> float:
+def dispersion(model: FittedModel, pearson: Array) -> float:
     """Pearson's estimate, or 1 in a family that fixes it."""
-    return float(pearson @ pearson / fit.df_resid) if fit.family.estimates_dispersion else 1.0
+    if model.family.least_squares:
+        return model.sigma**2  # The solver's sum of squares is the more accurate in a nearly exact fit.
+    return float(pearson @ pearson / model.df_resid) if model.family.estimates_dispersion else 1.0
 
 
-def name_rows(fit: Fit, by: str = "position") -> pd.Index:
+def name_rows(model: FittedModel, by: str = "position") -> pd.Index:
     """What to call the fitted rows in a sentence or a chart. The result's `name` is `by`."""
-    sample = fit._model.frame.sample
+    sample = model.frame.sample
     return (sample.positions if by == "position" else sample.labels.to_flat_index()).rename(by)
 
 
-def influence_table(fit: Fit) -> pd.DataFrame:
+def influence_table(model: FittedModel) -> pd.DataFrame:
     """One row for each fitted row, with R's measures for a `glm`. A row with a leverage of 1 has no other measure."""
-    family, linear = fit.family, fit._model.linear_predictor
+    family, linear = model.family, model.linear_predictor
     if family.kind == "classes":
-        return _class_influence(fit)
-    (residuals, variances), precision = family.residuals(linear, fit._model.y), row_precision(fit)
-    information = variances if family.canonical else family.scores(linear, fit._model.y)[1]
-    leverage = fit._model.rows.collect(lambda block: block.x.quadratic(fit._model.covariance.unscaled))
+        return _class_influence(model)
+    (residuals, variances), precision = family.residuals(linear, model.y), row_precision(model)
+    information = variances if family.canonical else family.scores(linear, model.y)[1]
+    leverage = model.rows.collect(lambda block: block.x.quadratic(model.covariance.unscaled))
     leverage = np.minimum(leverage * information * precision, 1)
     remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
-    standardized = _pearson(fit, residuals, variances)
-    scale = np.nan if is_exact(fit) else dispersion(fit, standardized)
+    standardized = _pearson(model, residuals, variances)
+    scale = np.nan if model.exact else dispersion(model, standardized)
     with np.errstate(all="ignore"):
         standardized /= np.sqrt(scale * remainder)
         # The factor by which leaving a row out would change the residual standard deviation.
         shrinkage: Array | float = 1.0
         if family.estimates_dispersion:
-            shrinkage = np.sqrt(np.maximum(fit.df_resid - standardized**2, 0) / ((fit.df_resid - 1) or np.nan))
+            shrinkage = np.sqrt(np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan))
         likelihood_residuals = standardized
         if not family.least_squares:  # In least squares, these two are the same.
-            deviances = family.deviances(linear, fit._model.y) * (precision / scale)
+            deviances = family.deviances(linear, model.y) * (precision / scale)
             likelihood_residuals = np.sign(residuals) * np.sqrt(deviances + leverage * standardized**2)
         columns = {
             "fitted": np.array(family.link.inverse(linear)),  # The identity link gives the fit's own array.
@@ -75,20 +70,20 @@ def influence_table(fit: Fit) -> pd.DataFrame:
             "leverage": leverage,
             "standardized": standardized,
             "studentized": likelihood_residuals / shrinkage,
-            "cooks_distance": standardized**2 * leverage / (remainder * fit._model.basis.rank),
+            "cooks_distance": standardized**2 * leverage / (remainder * model.basis.rank),
             "dffits": standardized * np.sqrt(leverage / remainder) / shrinkage,
         }
-    return pd.DataFrame(columns, index=fit._model.frame.sample.labels, copy=False)
+    return pd.DataFrame(columns, index=model.frame.sample.labels, copy=False)
 
 
-def _deletions(fit: Any, block: Block) -> tuple[Array, Array, Array]:
+def _deletions(model: FittedModel, block: Block) -> tuple[Array, Array, Array]:
     """For many classes: each row's leverage, its adjusted scores d, and the covariance V of its linear predictors.
 
     With scores r and information W, d = (I - W V)⁻¹ r and the leverage is 1 - det(I - W V). One Newton step without
     the row moves its predictors by -V d.
     """
-    logits, linear = fit._model.kernel, block.x.mapped(fit._model.kernel.as_matrix(fit._model.working))
-    covariance = predictor_covariances(block, logits.as_pairs(fit._model.covariance.unscaled)).T
+    logits, linear = model.kernel, block.x.mapped(model.kernel.as_matrix(model.working))
+    covariance = predictor_covariances(block, logits.as_pairs(model.covariance.unscaled)).T
     remainder = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ covariance
     leverage = np.clip(1 - np.linalg.det(remainder), 0, 1)
     remainder[isolated := leverage >= FULL_LEVERAGE] = np.eye(logits.count)
@@ -97,16 +92,16 @@ def _deletions(fit: Any, block: Block) -> tuple[Array, Array, Array]:
     return leverage, scores, covariance
 
 
-def _class_influence(fit: Any) -> pd.DataFrame:
+def _class_influence(model: FittedModel) -> pd.DataFrame:
     """`fitted` is the probability of the class that was seen."""
 
     def measures(block: Block) -> Array:
-        leverage, scores, covariance = _deletions(fit, block)
-        return np.array([leverage, np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(fit._model.working)])
+        leverage, scores, covariance = _deletions(model, block)
+        return np.array([leverage, np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(model.working)])
 
     (leverage, cooks), values = (
-        fit._model.rows.collect(measures),
-        fit._model.row_log_likelihoods(fit._model.linear_predictor, fit._model.y),
+        model.rows.collect(measures),
+        model.row_log_likelihoods(model.linear_predictor, model.y),
     )
     columns = {
         "fitted": np.exp(values),
@@ -114,26 +109,24 @@ def _class_influence(fit: Any) -> pd.DataFrame:
         "leverage": leverage,
         "cooks_distance": cooks,
     }
-    return pd.DataFrame(columns, index=fit._model.frame.sample.labels)
+    return pd.DataFrame(columns, index=model.frame.sample.labels)
 
 
-def _class_dfbetas(fit: Any) -> Array:
-    covariances = fit._model.to_raw(fit._model.covariance.unscaled)
-    directions = covariances[fit._model.estimated] / np.sqrt(
-        fit._model.to_raw(covariances.T).diagonal()[fit._model.estimated, None]
-    )
-    return fit._model.rows.collect(
-        lambda block: directions @ fit._model.kernel.spread(block.x.columns(), _deletions(fit, block)[1].T), dense=True
+def _class_dfbetas(model: FittedModel) -> Array:
+    covariances = model.to_raw(model.covariance.unscaled)
+    directions = covariances[model.estimated] / np.sqrt(model.to_raw(covariances.T).diagonal()[model.estimated, None])
+    return model.rows.collect(
+        lambda block: directions @ model.kernel.spread(block.x.columns(), _deletions(model, block)[1].T), dense=True
     )
 
 
-def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
+def dfbetas_table(model: FittedModel, influence: pd.DataFrame) -> pd.DataFrame:
     """How many classical standard errors each estimate falls by when a row is left out."""
-    if fit.family.kind == "classes":
+    if model.family.kind == "classes":
         return pd.DataFrame(
-            _class_dfbetas(fit).T, influence.index, fit._model.coefficient_index[fit._model.estimated], copy=False
+            _class_dfbetas(model).T, influence.index, model.coefficient_index[model.estimated], copy=False
         )
-    basis, unscaled = fit._model.basis, fit._model.covariance.unscaled
+    basis, unscaled = model.basis, model.covariance.unscaled
     covariances = basis.to_raw(unscaled)
     errors = np.sqrt(basis.to_raw(covariances.T).diagonal())
     directions = (covariances[basis.kept] / errors[basis.kept, None]).T
@@ -144,21 +137,19 @@ def dfbetas_table(fit: Fit, influence: pd.DataFrame) -> pd.DataFrame:
         with np.errstate(invalid="ignore"):
             return block.x.mapped(directions) * (dffits[block.at] / np.sqrt(block.x.quadratic(unscaled)))
 
-    names = [fit._model.design.column_names[column] for column in basis.kept]
-    return pd.DataFrame(
-        fit._model.rows.collect(measures, dense=True).T, index=influence.index, columns=names, copy=False
-    )
+    names = [model.design.column_names[column] for column in basis.kept]
+    return pd.DataFrame(model.rows.collect(measures, dense=True).T, index=influence.index, columns=names, copy=False)
 
 
-def binned_residuals(fit: Fit, by: Array, code: int | None = None) -> pd.DataFrame:
+def binned_residuals(model: FittedModel, by: Array, code: int | None = None) -> pd.DataFrame:
     """The mean residual in groups of rows with similar values of `by`. By chance, 95% lie within `reach` of zero.
 
     With many classes, it is the residual of the class with that `code`.
     """
-    weights, bands = fit._model.frame.sample.weights, min(round(fit.n**0.5), 40)
+    weights, bands = model.frame.sample.weights, min(round(model.n**0.5), 40)
     residuals, variances = (
         ScoreCounts.of(by, values if code is None else values[:, code], weights)
-        for values in fit._model.residual_parts(fit._model.linear_predictor, fit._model.y)
+        for values in model.residual_parts(model.linear_predictor, model.y)
     )
     starts = residuals.band_starts(bands)
     groups, spread = residuals.banded(starts), np.sqrt(variances.banded(starts)["events"])

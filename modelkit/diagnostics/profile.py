@@ -26,7 +26,6 @@ from modelkit.data.sample import any_of
 from modelkit.data.variables import Variable
 from modelkit.formulas.evaluation import Functions, checked_functions
 from modelkit.formulas.parsing import parse, require_text
-from modelkit.formulas.transforms import lump_advice
 from modelkit.metrics.calibration import wilson_limits
 from modelkit.models.families.registry import response_alone
 from modelkit.models.rare_levels import are_rare
@@ -54,8 +53,8 @@ IDENTIFIERS = Template(
 )
 RARE_LEVELS = Template(
     "inputs_with_rare_levels",
-    f"{{inputs:and}} have levels with only a few rows: merge {lump_advice()}.",
-    one=f"{{inputs:and}} has levels with only a few rows: merge {lump_advice()}.",
+    "{inputs:and} have levels with only a few rows: merge rare levels with lump(g, 20).",
+    one="{inputs:and} has levels with only a few rows: merge rare levels with lump(g, 20).",
 )
 SKEWED = Template(
     "skewed_inputs",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,30 +12,31 @@ from modelkit.core.distributions import chi_square_p
 from modelkit.data.rows import Block
 from modelkit.models.covariance import robust_covariance
 from modelkit.models.driver import MOST_PARAMETERS
+from modelkit.models.model import FittedModel
 from modelkit.solvers.many_classes import Multinomial
 
 OVERALL = "(All terms)"
 
 
-def proportional_odds_tests(fit: Any) -> pd.DataFrame:
+def proportional_odds_tests(model: FittedModel) -> pd.DataFrame:
     """The test of all terms together, and then of each while the others keep one coefficient. Nothing is refitted.
 
     The terms within an interaction are freed first, or its test would depend on their origins and reference levels.
     """
-    basis, count = fit._model.basis, fit._model.kernel.count
+    basis, count = model.basis, model.kernel.count
     groups, df = {OVERALL: np.eye(basis.rank)[:, 1:]}, [(basis.rank - 1) * (count - 1)]
     kept = {
         term.term: basis.kept[slice(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))]
-        for term in fit._model.design.terms
+        for term in model.design.terms
     }
-    for term in fit._model.design.terms:
+    for term in model.design.terms:
         margins = [kept[margin] for margin in term.term.margins() if margin in kept]
         columns = basis.root[:, np.concatenate([*margins, kept[term.term]])]
         groups[term.name] = np.linalg.qr(np.vstack([0 * columns[0], columns[1:]])).Q
         df.append(len(kept[term.term]) * (count - 1))
     statistics = [np.nan] * len(df)
-    if df[0] and basis.rank * count <= min(MOST_PARAMETERS, fit.n - 1):
-        statistics = list(_ScoreTest(fit).of(list(groups.values()), df))
+    if df[0] and basis.rank * count <= min(MOST_PARAMETERS, model.n - 1):
+        statistics = list(_ScoreTest(model).of(list(groups.values()), df))
     table = {"term": list(groups), "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)}
     return pd.DataFrame(table)
 
@@ -44,11 +44,11 @@ def proportional_odds_tests(fit: Any) -> pd.DataFrame:
 class _ScoreTest:
     """The gradient and expected information, at the fit, of the model with coefficients for each threshold."""
 
-    def __init__(self, fit: Any) -> None:
-        logits, self.covariance = fit._model.kernel, fit._model.covariance
-        free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(fit._model.working), logits.count
-        self.basis = fit._model.basis
-        self.fitted = free.fold(logits.as_matrix(logits.lift(fit._model.basis.from_orthonormal)))
+    def __init__(self, model: FittedModel) -> None:
+        logits, self.covariance = model.kernel, model.covariance
+        free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(model.working), logits.count
+        self.basis = model.basis
+        self.fitted = free.fold(logits.as_matrix(logits.lift(model.basis.from_orthonormal)))
 
         def slopes(block: Block) -> Array:
             return block.weighted(logits.slopes(block.x.mapped(by_column), block.y))
@@ -66,17 +66,17 @@ class _ScoreTest:
             )
             return block.x.summed_with(slopes(block).T), *grams  # type: ignore[return-value]
 
-        gradient, diagonal, off_diagonal = fit._model.rows.sum(sums)
+        gradient, diagonal, off_diagonal = model.rows.sum(sums)
         information, at = np.zeros(by_column.shape * 2), np.arange(self.count)
         information[:, at, :, at] = diagonal
         information[:, at[1:], :, at[:-1]] = information[:, at[:-1], :, at[1:]] = -off_diagonal
         self.gradient, self.information = free.fold(gradient), information.reshape(by_column.size, -1)
         self.variance = self.information
-        if fit._model.covariance.robust:
+        if model.covariance.robust:
             self.variance = robust_covariance(
-                fit._model.covariance.kind,
-                fit._model.frame,
-                fit._model.rows,
+                model.covariance.kind,
+                model.frame,
+                model.rows,
                 lambda block: (free.spread(block.x.columns(), slopes(block)), np.zeros(0)),
                 np.eye(by_column.size),
                 by_parameter=True,

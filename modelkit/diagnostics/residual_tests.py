@@ -13,7 +13,7 @@ from modelkit.core.distributions import chi_square_p, f_p
 from modelkit.data.rows import Rows
 from modelkit.diagnostics.influence import dispersion, pearson_residuals, row_precision
 from modelkit.diagnostics.score_tests import ScoreTests
-from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 from modelkit.solvers.basis import find_basis
 
 SHAPIRO_UP_TO = 5000
@@ -34,61 +34,61 @@ def _score_test(score_tests: ScoreTests, columns: Array) -> tuple[float, int]:
     return float(tested.statistic[0]), int(tested.df[0])
 
 
-def _powers(fit: Fit, highest: int) -> Array:
+def _powers(model: FittedModel, highest: int) -> Array:
     """The square and higher powers of the linear predictor, which is first centred and scaled for accuracy."""
-    linear = fit._model.linear_predictor
-    linear = linear - linear.mean() if fit._model.basis.spans_constant else linear
+    linear = model.linear_predictor
+    linear = linear - linear.mean() if model.basis.spans_constant else linear
     linear = linear / (np.abs(linear).max() or 1)
     return np.cumprod([linear] * highest, axis=0)[1:]
 
 
-def breusch_pagan(fit: Fit, residuals: Array) -> Statistic:
+def breusch_pagan(model: FittedModel, residuals: Array) -> Statistic:
     """Koenker's form: n·R² of the squared residuals on the model's columns, or on its fitted values."""
-    name, squares = "Breusch-Pagan", residuals**2 / dispersion(fit, residuals)
+    name, squares = "Breusch-Pagan", residuals**2 / dispersion(model, residuals)
     deviations = squares - squares.mean()
     if (
-        not fit.df_model
+        not model.df_model
         or squares.std() < 1e-9
-        or (not fit._model.basis.spans_constant and not fit._model.linear_predictor.std())
+        or (not model.basis.spans_constant and not model.linear_predictor.std())
     ):
         return Statistic(name)
-    if fit._model.basis.spans_constant:
-        basis, projection = find_basis(Rows(fit._model.frame.matrix, deviations), intercept=fit._model.basis.intercept)
+    if model.basis.spans_constant:
+        basis, projection = find_basis(Rows(model.frame.matrix, deviations), intercept=model.basis.intercept)
         effects = projection.effects + projection.origin * basis.constant
         r_squared, df = effects @ effects / (deviations @ deviations), basis.rank - 1
     else:
-        r_squared, df = np.corrcoef(squares, fit._model.linear_predictor)[0, 1] ** 2, 1
-    return Statistic(name, fit.n * r_squared, df, float(chi_square_p(fit.n * r_squared, df)))
+        r_squared, df = np.corrcoef(squares, model.linear_predictor)[0, 1] ** 2, 1
+    return Statistic(name, model.n * r_squared, df, float(chi_square_p(model.n * r_squared, df)))
 
 
 def reset(score_tests: ScoreTests) -> Statistic:
     """Ramsey's F test of the squares and cubes of the fitted values."""
-    fit, rss = score_tests.fit, score_tests.deviance
-    reduction, df = _score_test(score_tests, _powers(fit, 3))
-    if not df or fit.df_resid <= df or not fit.df_model:
+    model, rss = score_tests.model, score_tests.deviance
+    reduction, df = _score_test(score_tests, _powers(model, 3))
+    if not df or model.df_resid <= df or not model.df_model:
         return Statistic("RESET")
-    f = reduction / df / (max(rss - reduction, 1e-16 * rss) / (fit.df_resid - df))
-    return Statistic("RESET", f, df, float(f_p(f, df, fit.df_resid - df)))
+    f = reduction / df / (max(rss - reduction, 1e-16 * rss) / (model.df_resid - df))
+    return Statistic("RESET", f, df, float(f_p(f, df, model.df_resid - df)))
 
 
 def breusch_godfrey(score_tests: ScoreTests, residuals: Array) -> Statistic:
     """The test of correlation between each residual and the one in the row before."""
-    fit, rss = score_tests.fit, score_tests.deviance
-    lagged = np.append(0, residuals[:-1]) / np.sqrt(row_precision(fit))
+    model, rss = score_tests.model, score_tests.deviance
+    lagged = np.append(0, residuals[:-1]) / np.sqrt(row_precision(model))
     reduction, df = _score_test(score_tests, lagged[None])
-    if not df or fit.df_resid < 3:
+    if not df or model.df_resid < 3:
         return Statistic("Breusch-Godfrey")
-    return Statistic("Breusch-Godfrey", fit.n * reduction / rss, 1, float(chi_square_p(fit.n * reduction / rss, 1)))
+    return Statistic("Breusch-Godfrey", model.n * reduction / rss, 1, float(chi_square_p(model.n * reduction / rss, 1)))
 
 
 def durbin_watson(residuals: Array) -> float:
     return float(np.sum(np.diff(residuals) ** 2) / (residuals @ residuals))
 
 
-def normality(fit: Fit, residuals: Array) -> tuple[Statistic, float, float]:
+def normality(model: FittedModel, residuals: Array) -> tuple[Statistic, float, float]:
     """Shapiro-Wilk, or Jarque-Bera on many rows; then the skewness and the excess kurtosis."""
-    residuals = residuals / np.sqrt(dispersion(fit, residuals))
-    if fit.df_resid < 3 or residuals.std() < 1e-9:
+    residuals = residuals / np.sqrt(dispersion(model, residuals))
+    if model.df_resid < 3 or residuals.std() < 1e-9:
         return Statistic("Shapiro-Wilk"), np.nan, np.nan
     scores = (residuals - residuals.mean()) / residuals.std()
     squares = scores**2
@@ -102,11 +102,11 @@ def normality(fit: Fit, residuals: Array) -> tuple[Statistic, float, float]:
     return Statistic("Shapiro-Wilk", statistic, np.nan, p_value), skewness, excess
 
 
-def link_test(fit: Fit) -> Statistic:
+def link_test(model: FittedModel) -> Statistic:
     """Pregibon's score test of the square of the linear predictor."""
-    statistic, df = _score_test(ScoreTests(fit), _powers(fit, 2))
+    statistic, df = _score_test(ScoreTests(model), _powers(model, 2))
     if not df:
         return Statistic("Link test")
-    if fit.family.estimates_dispersion:
-        statistic /= dispersion(fit, pearson_residuals(fit))
+    if model.family.estimates_dispersion:
+        statistic /= dispersion(model, pearson_residuals(model))
     return Statistic("Link test", statistic, 1, float(chi_square_p(statistic, 1)))

@@ -9,7 +9,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Block, Index
-from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 
 ExtraColumns = Callable[[Index], Array]
 """The candidates' columns at some of the fitted rows, shaped (candidates, columns of each, rows)."""
@@ -32,23 +32,26 @@ class ScoreStatistics(NamedTuple):
 class ScoreTests:
     """Score tests against one fit. The rows' scores and information are calculated once, for all of them."""
 
-    def __init__(self, fit: Fit) -> None:
-        scores, information = fit.family.scores(fit._model.linear_predictor, fit._model.y)
-        weights = fit._model.frame.sample.weights
-        self.fit, self.rows = fit, fit._model.rows.for_many_passes()
+    def __init__(self, model: FittedModel) -> None:
+        scores, information = model.family.scores(model.linear_predictor, model.y)
+        weights = model.frame.sample.weights
+        self.model, self.rows = model, model.rows.for_many_passes()
         self.weights = np.ones(len(scores)) if weights is None else weights
         self.scores, self.information = scores * self.weights, information * self.weights
         # Zero at a maximum of the likelihood, but not at Firth's estimate.
         self.gradient = self.rows.sum(lambda block: block.x.summed_with(self.scores[block.at]))
-        self.inverse = fit._model.covariance.unscaled
-        if not fit.family.least_squares:
+        self.inverse = model.covariance.unscaled
+        if not model.family.least_squares:
             # The fit's inverse dates from before its last Newton step, so an aliased column would seem to be new.
             self.inverse = np.linalg.inv(self.rows.sum(lambda block: block.x.gram(self.information[block.at])))
 
     @cached_property
     def deviance(self) -> float:
         """The fit's deviance, which in least squares is the residual sum of squares."""
-        return float(self.weights @ self.fit.family.deviances(self.fit._model.linear_predictor, self.fit._model.y))
+        model = self.model
+        if model.family.least_squares:
+            return model.rss
+        return float(self.weights @ model.family.deviances(model.linear_predictor, model.y))
 
     def _directions(self, extra: ExtraColumns) -> tuple[Array, Array, Array, Array]:
         """Regress each candidate on the model's columns, and make what is left of it orthonormal.
@@ -89,11 +92,11 @@ class ScoreTests:
 
         leverage_gain = self.rows.collect(lambda block: np.square(added(block)).sum(axis=0))
         # On few rows every leverage is high.
-        least = max(HIGH_LEVERAGE_GAIN, 5 * new.sum() / self.fit.df_resid)
+        least = max(HIGH_LEVERAGE_GAIN, 5 * new.sum() / self.model.df_resid)
         if not len(at := np.flatnonzero(leverage_gain > least * np.maximum(self._remainder, 1e-6))) or not score.any():
             return 1.0
         # Leaving rows out is the same as giving each an indicator.
-        rows, roots = self.fit._model.rows.at(at), np.sqrt(self.weights[at])
+        rows, roots = self.model.rows.at(at), np.sqrt(self.weights[at])
         columns, x = rows.collect(added), rows.collect(lambda block: block.x.columns(), dense=True) * roots
         slopes = columns @ _pseudo_inverse(np.eye(len(at)) - x.T @ self.inverse @ x)
         left = score.ravel() - slopes @ (self.scores[at] / roots)
@@ -118,11 +121,11 @@ class ScoreTests:
 
     def _score_covariances(self, unexplained: Callable[[Block], Array]) -> list[Array]:
         """Estimates of the scores' covariance, of which the most cautious is to be used."""
-        problem, binary, covariances = self.fit._model.frame, self.fit.family.kind == "binary", []
+        problem, binary, covariances = self.model.frame, self.model.family.kind == "binary", []
         if problem.cluster is not None:
             clusters = as_coded(problem.sample.values[problem.cluster]).codes
             order = np.argsort(clusters, kind="stable")
-            scores = self.fit._model.rows.at(order).collect(lambda block: unexplained(block) * self.scores[block.at])
+            scores = self.model.rows.at(order).collect(lambda block: unexplained(block) * self.scores[block.at])
             totals = np.add.reduceat(scores, np.unique(clusters[order], return_index=True)[1], axis=2)
             covariances.append(_cross_products(totals, totals))
         if problem.cluster is None or binary:

@@ -27,9 +27,9 @@ from modelkit.diagnostics.candidates import (
     main_effects,
     missing_pairs,
 )
-from modelkit.diagnostics.influence import is_exact
 from modelkit.diagnostics.score_tests import ExtraColumns, ScoreTests
-from modelkit.models.fit import Fit
+from modelkit.models.fit import Fit, fit_again, with_rows
+from modelkit.models.model import FittedModel
 
 LEVEL = 0.05
 MOST_INPUTS = 500
@@ -94,24 +94,24 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     # The likelihood ratios below assume one linear predictor, and a dispersion of 1.
     if family.kind == "classes" or (family.estimates_dispersion and not family.least_squares):
         raise ModelkitError(f"suggest takes a fit such as ols or logit, but got a fit from {family.name}.")
-    fit = fit.with_rows(data)
-    if is_exact(fit):
+    fit = with_rows(fit, data)
+    if fit._model.exact:
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
     with holding_workers():
-        score_tests = ScoreTests(fit)
+        score_tests = ScoreTests(fit._model)
         tests, columns, notes = _test_candidates(score_tests)
         if family.least_squares:
             best, more_notes = _best_without_high_leverage(score_tests, tests, columns, top)
         else:
             best, more_notes = _best_after_refitting(fit, tests, top)
-    return Suggestions(fit, len(tests), _table(score_tests, best, len(tests)), (*notes, *more_notes))
+    return Suggestions(fit._model, len(tests), _table(score_tests, best, len(tests)), (*notes, *more_notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Suggestions(Result):
     """The result of `suggest`."""
 
-    _fit: Fit
+    _model: FittedModel
     _n_tried: int
     _table: pd.DataFrame
     notes: tuple[Note, ...]
@@ -124,11 +124,11 @@ class Suggestions(Result):
     @property
     def formula(self) -> str:
         """The fit's formula with the first of `terms`, if there is one."""
-        return self._table["formula"][0] if self.terms else self._fit.design.formula.expanded
+        return self._table["formula"][0] if self.terms else self._model.design.formula.expanded
 
     @property
     def _deviance_name(self) -> str:
-        return "residual sum of squares" if self._fit.family.least_squares else "deviance"
+        return "residual sum of squares" if self._model.family.least_squares else "deviance"
 
     def tidy(self) -> pd.DataFrame:
         """One row per term, strongest first, with its test and the whole `formula` that takes it in."""
@@ -137,18 +137,18 @@ class Suggestions(Result):
     def glance(self) -> pd.DataFrame:
         """One row: how many terms were tried, and the strongest."""
         best = self._table[["term", "p_adjusted", "improvement"]].reindex([0])
-        return pd.DataFrame({"n": [self._fit.n], "n_tried": [self._n_tried]}).join(best)
+        return pd.DataFrame({"n": [self._model.n], "n_tried": [self._n_tried]}).join(best)
 
     def _summary(self) -> Summary:
-        size = f"{self._fit.unit.title()}s", fmt.short(self._fit.n)
+        size = f"{self._model.unit.title()}s", fmt.short(self._model.n)
         table, facts = self._table, Facts([size, ("Terms tried", f"{self._n_tried:,}")])
         if table.empty:
             nothing = "There is no curve or interaction to add to this model's inputs."
-            return Summary("Suggested terms", self._fit.formula, [facts, nothing], self.notes)
+            return Summary("Suggested terms", self._model.design.formula.text, [facts, nothing], self.notes)
         columns = [
             Column("Term", table["term"]),
             Column("df", table["df"], fmt.counts),
-            Column("F" if _uses_f(self._fit) else "χ²", table["statistic"], fmt.decimals(2)),
+            Column("F" if _uses_f(self._model) else "χ²", table["statistic"], fmt.decimals(2)),
             Column("p", table["p_value"], fmt.p_values),
             Column("Adjusted p", table["p_adjusted"], fmt.p_values),
             Column("Gain", table["improvement"], fmt.percents),
@@ -164,15 +164,15 @@ class Suggestions(Result):
         if self.terms:
             advice = f"Add one term and ask again, as the gains overlap. With the first: {self.formula}"
         parts: list[Part] = [facts, Table("The strongest, each added alone", columns, footnote), advice]
-        return Summary("Suggested terms", self._fit.formula, parts, self.notes)
+        return Summary("Suggested terms", self._model.design.formula.text, parts, self.notes)
 
 
-def _uses_f(fit: Fit) -> bool:
-    return fit.family.least_squares and not fit._model.covariance.robust
+def _uses_f(model: FittedModel) -> bool:
+    return model.family.least_squares and not model.covariance.robust
 
 
-def _formula(fit: Fit, candidate: CandidateTerm) -> str:
-    formula = fit._model.design.formula
+def _formula(model: FittedModel, candidate: CandidateTerm) -> str:
+    formula = model.design.formula
     terms = [candidate.term if term.code == candidate.replaces else term.code for term in formula.terms]
     if not candidate.replaces:
         terms.append(candidate.term)
@@ -181,7 +181,7 @@ def _formula(fit: Fit, candidate: CandidateTerm) -> str:
 
 
 def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.DataFrame:
-    fit, candidates = score_tests.fit, [test.candidate for test in tests]
+    model, candidates = score_tests.model, [test.candidate for test in tests]
     reduction, df, statistic, log_p = np.reshape([test[1:] for test in tests], (-1, 4)).T
     improvement = reduction / score_tests.deviance
     columns = {
@@ -192,40 +192,40 @@ def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.D
         "p_value": np.exp(log_p),
         "p_adjusted": np.minimum(np.exp(log_p) * n_tried, 1),
         "improvement": improvement,
-        "aic_change": 2 * df + (fit.n * np.log1p(-improvement) if fit.family.least_squares else -reduction),
+        "aic_change": 2 * df + (model.n * np.log1p(-improvement) if model.family.least_squares else -reduction),
         "replaces": [candidate.replaces for candidate in candidates],
-        "formula": [_formula(fit, candidate) for candidate in candidates],
+        "formula": [_formula(model, candidate) for candidate in candidates],
     }
     return pd.DataFrame(columns)
 
 
 def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], ColumnBuilders, list[Note]]:
     """The score test of every candidate that adds something and can be tested, strongest first."""
-    fit = score_tests.fit
-    mains, covariance = main_effects(fit), fit._model.covariance
+    model = score_tests.model
+    mains, covariance = main_effects(model), model.covariance
     if len(mains) > MOST_INPUTS:
         raise ModelkitError(f"suggest takes up to {MOST_INPUTS} inputs, but the fit has {len(mains):,}. Select first.")
     pairs, untested = [], []
-    for first, second in missing_pairs(fit, mains):
+    for first, second in missing_pairs(model, mains):
         if len(first.columns) * len(second.columns) <= MOST_COLUMNS:
             pairs.append((first, second))
         else:
             untested.append(interaction_of(first, second).term)
     columns: ColumnBuilders = {}
     results = [np.zeros((3, 0))]
-    for batch in chain(curves(fit, mains), interactions(fit, pairs)):
+    for batch in chain(curves(model, mains), interactions(model, pairs)):
         columns.update(zip(batch.candidates, batch.alone, strict=True))
         results.append(np.array(score_tests.of(batch.extra, robust=covariance.robust)))
     reduction, df, robust = np.hstack(results)
-    testable = df < min(fit.df_resid, covariance.n_clusters or np.inf)
+    testable = df < min(model.df_resid, covariance.n_clusters or np.inf)
     untested += [candidate.term for candidate in compress(columns, ~testable)]
     kept = testable & (df > 0)
     reduction, df = reduction[kept], df[kept]
-    if fit.family.least_squares:  # Rounding must not take the sum of squares to zero or below.
+    if model.family.least_squares:  # Rounding must not take the sum of squares to zero or below.
         reduction = np.minimum(reduction, score_tests.deviance * (1 - 1e-15))
-    if _uses_f(fit):
-        statistic = reduction / df / ((score_tests.deviance - reduction) / (fit.df_resid - df))
-        log_p = log_f_p(statistic, df, fit.df_resid - df)
+    if _uses_f(model):
+        statistic = reduction / df / ((score_tests.deviance - reduction) / (model.df_resid - df))
+        log_p = log_f_p(statistic, df, model.df_resid - df)
     else:
         statistic = robust[kept] if covariance.robust else reduction
         log_p = log_chi_square_p(statistic, df)
@@ -245,7 +245,7 @@ def _best_without_high_leverage(
         if len(best) == top:
             break
         share = score_tests.share_left(columns[test.candidate]()) if test.log_p < log_level else 1
-        chi_square = test.statistic * test.df if _uses_f(score_tests.fit) else test.statistic
+        chi_square = test.statistic * test.df if _uses_f(score_tests.model) else test.statistic
         if share >= 0.5 or log_chi_square_p(share * chi_square, test.df) < log_level:
             best.append(test)
         else:
@@ -258,7 +258,7 @@ def _best_after_refitting(fit: Fit, tests: list[TermTest], top: int) -> tuple[li
 
     A statistic is only ever lowered, so refitting stops when the next score cannot reach the list.
     """
-    best, failed, notes = list[TermTest](), [], []
+    model, best, failed, notes = fit._model, list[TermTest](), [], []
     for refits, test in enumerate(tests):
         if len(best) >= top and best[top - 1].log_p <= test.log_p:
             break
@@ -266,11 +266,11 @@ def _best_after_refitting(fit: Fit, tests: list[TermTest], top: int) -> tuple[li
             notes.append(REFITS_LIMITED(count=refits))
             break
         try:
-            larger = fit.fit_again(fit._model.frame.with_formula(_formula(fit, test.candidate)))
+            larger = fit_again(fit, model.frame.with_formula(_formula(model, test.candidate)))._model
         except ModelkitError:
             failed.append(test.candidate.term)
             continue
-        ratio = max(2 * (larger.log_likelihood - fit.log_likelihood), 0)
+        ratio = max(2 * (larger.log_likelihood - model.log_likelihood), 0)
         statistic = test.statistic * ratio / test.reduction if ratio < test.reduction else test.statistic
         best.append(TermTest(test.candidate, ratio, test.df, statistic, float(log_chi_square_p(statistic, test.df))))
         best.sort(key=lambda each: each.log_p)

@@ -25,7 +25,9 @@ _RUNS = "Runs in row order mean that neighbouring rows are related."
 
 
 def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
-    return (source._fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source))
+    return (
+        (source._fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source._model))
+    )
 
 
 def _chosen(panels: dict[str, CaptionedPanel], panel: str | None, rows: int) -> Chart:
@@ -42,8 +44,8 @@ def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
 
 
 def _binary_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
-    by_fitted = partial(_binned, binned_residuals(fit, table["fitted"].to_numpy()), True)
-    by_order = partial(_binned, binned_residuals(fit, np.arange(1.0, len(table) + 1)), False)
+    by_fitted = partial(_binned, binned_residuals(fit._model, table["fitted"].to_numpy()), True)
+    by_order = partial(_binned, binned_residuals(fit._model, np.arange(1.0, len(table) + 1)), False)
     panels = {"fitted": (Panel("Linearity", by_fitted), _BAND), "order": (Panel("Row order", by_order), _RUNS)}
     return _chosen(panels, panel, 0)
 
@@ -54,7 +56,7 @@ def _class_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     require_choice("panel", panel, [None, *names])
     codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
     titles = distinct_labels(names, 24)
-    panels = [Panel(titles[k], partial(_binned, binned_residuals(fit, chances[:, k], k), True)) for k in codes]
+    panels = [Panel(titles[k], partial(_binned, binned_residuals(fit._model, chances[:, k], k), True)) for k in codes]
     return Chart(_BAND + left_out, panels, SMALL if len(panels) > 2 else HALF)
 
 
@@ -125,7 +127,10 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
 def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     fit, table = _fit_and_table(source)
     by = source._row_names if isinstance(source, Diagnostics) else "position"
-    table, shown = table.set_axis(name_rows(fit, by)), "index" if by == "index" else "position in the data, from 0"
+    table, shown = (
+        table.set_axis(name_rows(fit._model, by)),
+        "index" if by == "index" else "position in the data, from 0",
+    )
     cooks = table["cooks_distance"].fillna(0).to_numpy()
     worst = np.argsort(-cooks, kind="stable")[:3]
     panels = {

@@ -101,7 +101,7 @@ def fit_woe(bins: Bins, binnings: Sequence[Binning], recipe: CardOptions) -> Fit
     decided = {*chosen, *(each.variable for each in left_out)}
     left_out += [_not_chosen(columns, name, chosen, recipe) for name in names if name not in decided]
     estimates = dict(zip(chosen, table["estimate"][1:].fillna(0), strict=True))
-    vif = [np.nan, *(vif_table(fit)["vif"] if chosen else ())]
+    vif = [np.nan, *(vif_table(fit._model)["vif"] if chosen else ())]
     return Fitted(
         table["estimate"][0],
         {each.name: estimates[each.name] * each.woe for each in binnings if each.name in estimates},

@@ -127,7 +127,7 @@ def test_the_gain_without_such_rows_is_that_of_refitting():
     def gain(own):
         return mk.ols("y ~ x + g", own, weights="w").rss - mk.ols("y ~ x + g + z", own, weights="w").rss
 
-    tests, z = ScoreTests(mk.ols("y ~ x + g", data, weights="w")), data["z"].to_numpy()
+    tests, z = ScoreTests(mk.ols("y ~ x + g", data, weights="w")._model), data["z"].to_numpy()
     assert tests.share_left(lambda at: z[at][None, None]) == pytest.approx(gain(data[1:]) / gain(data))
 
 
