@@ -7,7 +7,7 @@ import pyreadstat
 import pytest
 
 import modelkit as mk
-from modelkit.data.missing_codes import labelled_codes, likely_codes
+from modelkit.data.missing_codes import MISSING_CODES, labelled_codes, likely_codes
 
 COLUMNS = {
     "ages": lambda rng, n: rng.integers(18, 90, n),
@@ -27,14 +27,14 @@ COLUMNS = {
 }
 
 
-def found(values):
+def codes_of(values):
     return likely_codes(values, float(values.min()), float(values.max()))
 
 
 @pytest.mark.parametrize("rows", [300, 100_000])
 @pytest.mark.parametrize("name", COLUMNS)
 def test_honest_columns_have_no_codes(name, rows):
-    assert [found(COLUMNS[name](np.random.default_rng(seed), rows)) for seed in range(5)] == [[]] * 5
+    assert [codes_of(COLUMNS[name](np.random.default_rng(seed), rows)) for seed in range(5)] == [[]] * 5
 
 
 @pytest.mark.parametrize("rows", [300, 100_000])
@@ -60,12 +60,14 @@ def test_planted_codes_are_found(name, codes, share, rows):
     values = COLUMNS[name](np.random.default_rng(0), rows)
     count = max(int(share * rows), 1)
     values[1 : 1 + count * len(codes)] = np.repeat(codes, count)
-    assert found(values) == codes
+    assert codes_of(values) == codes
 
 
 def test_the_example_data_has_no_codes():
     for name in ("housing", "german_credit", "fitness"):
-        assert not any(found(own.to_numpy()) for _, own in mk.datasets.load(name).select_dtypes("number").items())
+        assert not any(
+            codes_of(column.to_numpy()) for _, column in mk.datasets.load(name).select_dtypes("number").items()
+        )
 
 
 @pytest.fixture
@@ -94,26 +96,28 @@ CALLS = {
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 def test_notes_and_findings_name_a_code_and_the_advice_works(air, call, tmp_path):
     result = call(air)
-    (note,) = [note for note in result.notes if "-200 in co (40 rows)" in note]
+    (note,) = MISSING_CODES.among(result.notes)
+    assert note.values == {"columns": ["co"], "codes": [-200], "rows": [40], "labels": [""]}
     page = html.unescape(mk.report(result, brief=True).html)
     assert page.index(note.replace(" -200", " −200")) < page.index("<table")
     air.to_csv(tmp_path / "air.csv", index=False)
     advised = [int(re.search(r"missing=\[(.*?)\]", note)[1])]
     for data in (mk.read(tmp_path / "air.csv", missing=advised), air.replace(-200, np.nan)):
-        assert "codes" not in " ".join(call(data).notes)
+        assert not MISSING_CODES.among(call(data).notes)
 
 
-def test_a_source_names_a_code_without_counting_it(air, tmp_path):
+def test_a_source_names_a_code_without_counting_it(air):
     import duckdb
 
     (note,) = mk.ols("y ~ co", duckdb.from_df(air)).notes
-    assert "-200 in co." in note
+    assert note.values == {"columns": ["co"], "codes": [-200], "rows": [], "labels": [""]}
     assert "NULL" in note
 
 
 def test_a_code_that_is_a_level_does_no_harm(air):
     data = air.assign(grade=air["grade"].mask(air["co"] < 0, 9))
-    assert "9 in grade" in mk.ols("y ~ grade", data).notes[0]
+    (note,) = MISSING_CODES.among(mk.ols("y ~ grade", data).notes)
+    assert (note.values["columns"], note.values["codes"]) == (["grade"], [9])
     assert not mk.ols("y ~ C(grade)", data).notes
 
 
@@ -131,8 +135,9 @@ def test_a_single_code_is_known_from_its_label(suffix, write, tmp_path, command)
     assert not mk.ols("y ~ age", data).notes
     named = """99 in age (1 row, labelled "Don't know")"""
     for call in (mk.ols, mk.profile, mk.curve):
-        assert named in " ".join(call("y ~ age", mk.read(path)).notes)
-        assert "codes" not in " ".join(call("y ~ age", mk.read(path, missing=[99])).notes)
+        (note,) = MISSING_CODES.among(call("y ~ age", mk.read(path)).notes)
+        assert note.values == {"columns": ["age"], "codes": [99], "rows": [1], "labels": ["Don't know"]}
+        assert not MISSING_CODES.among(call("y ~ age", mk.read(path, missing=[99])).notes)
     assert named in " ".join(command("fit", path, "y ~ age").stdout.split())
 
 
