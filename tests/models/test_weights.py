@@ -138,6 +138,11 @@ def test_an_older_file_with_weights_and_robust_errors_has_sampling_weights():
     old = mk.load(REFERENCE / "sampling_weights_0.2.0.json", data=homes)
     new = mk.logit("high ~ Infl + Cont", homes, sampling_weights="Freq")
     assert old.weight_kind == "sampling"
-    assert f"{old}\n" == f"{new}\n" == (REFERENCE / "sampling_weights_0.2.0.txt").read_text(encoding="utf-8")
+    printed = (REFERENCE / "sampling_weights_0.2.0.txt").read_text(encoding="utf-8")
+    # The footnote and the notes have been reworded since, and a loaded model keeps its notes as they were.
+    tables, notes = printed.partition("Limits are Wald's")[0], printed.partition("\nNotes")[2]
+    assert str(new).startswith(tables)
+    assert str(old).startswith(tables)
+    assert f"{old}\n".endswith(f"Notes{notes}")
     same(old.predict(homes, interval="confidence"), new.predict(homes, interval="confidence"))
     same(old.refit(homes).tidy(), new.tidy())

@@ -1,0 +1,140 @@
+"""What the driver and the solvers can do beyond the public functions, and what a fit shows of itself."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+import modelkit as mk
+from modelkit.models.driver import estimate
+from modelkit.models.families.registry import family_named
+from modelkit.models.fit import fit_frame
+from modelkit.models.frame import model_frame
+from modelkit.models.glm import GlmRows
+from modelkit.models.inference import chi_square_tests, covariance_table
+from modelkit.solvers.kernel import GlmKernel, Ridge
+from modelkit.solvers.logistic import Firth
+from modelkit.solvers.newton import maximize
+from tests.models.probit import FAMILY as PROBIT
+
+LOGIT, OLS = family_named("logit"), family_named("ols")
+
+
+def make_rows(n=400):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(5, 1, n), "z": rng.normal(size=n), "shift": rng.uniform(-1, 1, n)})
+    linear = 0.6 * (rows["x"] - 5) - 0.3 * rows["z"] + rows["shift"]
+    return rows.assign(
+        y=(rng.random(n) < expit(linear)) * 1,
+        amount=rng.gamma(4, np.exp(linear) / 4),
+        claims=rng.poisson(np.exp(linear)),
+        grade=rng.integers(0, 3, n),
+    )
+
+
+DATA = make_rows()
+
+
+def estimated(family, formula="y ~ x + z", data=DATA, offset=None, **options):
+    frame = model_frame(formula, data, offset=offset, frequencies=not family.estimates_dispersion)
+    return estimate(family, frame, family.read_response(frame), **options)
+
+
+def glm(formula, distribution):
+    return smf.glm(formula, DATA, family=distribution, offset=DATA["shift"]).fit(tol=1e-13, tol_criterion="params")
+
+
+@pytest.mark.parametrize(
+    ("family", "response", "distribution"),
+    [(LOGIT, "y", sm.families.Binomial()), (PROBIT, "y", PROBIT.distribution), (OLS, "amount", sm.families.Gaussian())],
+)
+def test_an_offset_reaches_the_linear_predictor(family, response, distribution):
+    formula = f"{response} ~ x + z"
+    model, expected = estimated(family, formula, offset="shift"), glm(formula, distribution)
+    assert_allclose(model.estimates, expected.params, rtol=1e-7)
+    assert_allclose(covariance_table(model), expected.cov_params(), rtol=1e-6)
+    assert_allclose(model.from_linear(model.linear_predictor), expected.fittedvalues, rtol=1e-6)
+    assert model.log_likelihood == pytest.approx(expected.llf)
+    scores, bread = expected.model.score_obs(expected.params, scale=expected.scale), expected.cov_params().to_numpy()
+    robust = estimated(family, formula, offset="shift", cov="HC0")
+    assert_allclose(covariance_table(robust), bread @ scores.T @ scores @ bread, rtol=1e-6)
+
+
+def test_an_offset_stays_in_likelihood_ratio_tests_and_in_batches(tmp_path):
+    full, without_x = (glm(formula, sm.families.Binomial()) for formula in ("y ~ x + z", "y ~ z"))
+    DATA.to_parquet(path := tmp_path / "rows.parquet")
+    for data in (DATA, str(path)):
+        tests = chi_square_tests(estimated(LOGIT, data=data, offset="shift"), 2, "lr")
+        assert tests["statistic"][0] == pytest.approx(2 * (full.llf - without_x.llf))
+
+
+def test_an_offset_that_is_a_column_of_the_model_only_moves_firths_estimate():
+    plain = estimated(LOGIT, penalty=Firth())
+    moved = estimated(LOGIT, data=DATA.assign(shift=2 * DATA["z"]), offset="shift", penalty=Firth())
+    assert_allclose(moved.estimates, plain.estimates - [0, 0, 2], rtol=1e-6)
+
+
+def test_what_cannot_take_an_offset_or_a_penalty_says_so():
+    frame = model_frame("y ~ x", DATA, offset="shift")
+    with pytest.raises(mk.ModelkitError, match="cannot have an offset"):
+        fit_frame(LOGIT, frame, LOGIT.read_response(frame))
+    with pytest.raises(mk.ModelkitError, match="ordinal family takes no offset"):
+        estimated(family_named("ordinal"), "grade ~ x", offset="shift")
+    with pytest.raises(mk.ModelkitError, match="A penalty needs"):
+        estimated(OLS, penalty=Ridge(np.eye(3)))
+
+
+def test_a_ridge_is_on_the_users_coefficients():
+    model = estimated(LOGIT, penalty=Ridge(np.diag([0, 20.0, 20.0])))
+    expected = LogisticRegression(C=1 / 20, solver="newton-cholesky", tol=1e-12).fit(DATA[["x", "z"]], DATA["y"])
+    assert_allclose(model.estimates, [*expected.intercept_, *expected.coef_[0]], rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("response", "distribution"),
+    [("claims", sm.families.Poisson()), ("amount", sm.families.Gamma(sm.families.links.Log()))],
+)
+def test_the_general_kernel_fits_other_distributions(response, distribution):
+    frame, by_row = model_frame(f"{response} ~ x + z", DATA, offset="shift"), GlmRows(distribution)
+    kernel, rows = GlmKernel(by_row.expected, distribution.link, by_row.observed), frame.rows(frame.response * 1.0)
+    basis, _ = frame.basis_for(rows)
+    likelihood = kernel.likelihood(rows, basis)
+    best, expected = maximize(likelihood, likelihood.evaluate(np.zeros(3))), glm(f"{response} ~ x + z", distribution)
+    assert_allclose(basis.to_raw(best.at), expected.params, rtol=1e-7)
+    covariance = basis.to_raw(basis.to_raw(np.linalg.inv(best.information)).T)
+    assert_allclose(covariance, np.linalg.inv(-expected.model.hessian(expected.params, 1, observed=True)), rtol=1e-6)
+
+
+def test_ols_and_logit_do_not_import_statsmodels():
+    program = (
+        "import sys, modelkit as mk; d = {'y': [0, 1, 0, 1, 1], 'x': [1, 2, 3, 4, 5]};"
+        "print(mk.ols('y ~ x', d), mk.fit('y ~ x', d)); sys.exit('statsmodels' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+EVERY_FIT = (
+    "anova augment coefficients column_types cov df_model effect family formula glance n notes predict read_options "
+    "refit response statsmodels summary terms tidy weight_kind"
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "response", "particular"),
+    [
+        ("ols", "amount", "r_squared sigma"),
+        ("logit", "y", "event marginal_effects"),
+        ("multinomial", "grade", "classes classified classify reference"),
+        ("ordinal", "grade", "classes classified classify thresholds"),
+    ],
+)
+def test_a_fit_shows_only_what_the_manual_names(model, response, particular):
+    fit = mk.fit(f"{response} ~ x", DATA, model=model)
+    assert {name for name in dir(fit) if not name.startswith("_")} == {*EVERY_FIT.split(), *particular.split()}
