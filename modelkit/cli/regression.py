@@ -58,7 +58,7 @@ def fit(
     show(fitted, format)
     save_model(save, fitted)
     if report is not None:
-        inputs = mk.profile(fitted.design.formula.expanded, data, **given(event=event))
+        inputs = mk.profile(fitted._model.design.formula.expanded, data, **given(event=event))
         save_report(report, fitted, inputs)
 
 

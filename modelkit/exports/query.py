@@ -39,7 +39,7 @@ def as_sql(
     else:
         require_few_columns(len(names) + 1, writer.dialect)
         added = fit_columns(model._model, writer)
-        about = f"{model.title}. The prediction is NULL where an input is missing or the model cannot use it."
+        about = f"{model.family.title}. The prediction is NULL where an input is missing or the model cannot use it."
     added = {prefix + name: node for name, node in added.items()}
     require_free_names(added, names.values())
     header = [
@@ -51,7 +51,7 @@ def as_sql(
 
 
 def _inputs(model: Scorecard | Fit) -> list[str]:
-    return model.variables if isinstance(model, Scorecard) else list(model.design.formula.inputs)
+    return model.variables if isinstance(model, Scorecard) else list(model._model.design.formula.inputs)
 
 
 def _database_names(inputs: list[str], columns: Renaming | None) -> dict[str, str]:

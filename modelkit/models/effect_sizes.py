@@ -129,7 +129,7 @@ def effect_path(fit: Fit, name: str) -> EffectPath | None:
     continuous = len(table) == GRID_POINTS and not fit._model.design.is_categorical(name)
     if continuous:
         # The ends of a curve rest on few rows, so only the middle 90% of the input is kept.
-        ends = np.quantile(np.asarray(fit.on_sample().problem.sample.values[name]), [0.05, 0.95])
+        ends = np.quantile(np.asarray(fit._model.on_sample().frame.sample.values[name]), [0.05, 0.95])
         middle = table["value"].between(*fit._model.design.variables[name].restore(ends))
         table = table[middle] if middle.sum() > 2 else table
     values, predictions = list(table["value"]), table["estimate"].to_numpy()

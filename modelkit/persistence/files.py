@@ -86,7 +86,9 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
     if data is None:
         return model
     if content["kind"] == "regression":
-        return model.with_rows(data)
+        from modelkit.models.fit import with_rows  # Loading a card or a curve does not need the regressions.
+
+        return with_rows(model, data)
     instead = "For its residuals, use .augment(data); to plot them, fit it again."
     if content["kind"] in ("bins", "scorecard"):
         instead = "Give the data to the call that needs it."

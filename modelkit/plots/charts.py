@@ -12,7 +12,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.core.wording import listing, quoted
 from modelkit.models.family import Kind
-from modelkit.models.fit import Fit
+from modelkit.models.fit import Fit, on_sample
 
 Size = tuple[float, float]
 SMALL: Size = (2.6, 2.1)
@@ -96,7 +96,7 @@ def chart_of(result: object, kind: str | None = None, **options: Any) -> Chart:
     if not makers:
         raise ModelkitError(f"plot takes a result such as a fit, but has no chart of a {type(result).__name__}.")
     if kind is None and isinstance(result, Fit):
-        kind = estimates_kind(result) if result.training is None else DEFAULT_CHARTS[result.family.kind]
+        kind = estimates_kind(result) if result._model.training is None else DEFAULT_CHARTS[result.family.kind]
     kind = next(iter(makers)) if kind is None else kind
     require_choice("kind", kind, list(makers))
     known = list(signature(makers[kind]).parameters)[1:]
@@ -105,8 +105,8 @@ def chart_of(result: object, kind: str | None = None, **options: Any) -> Chart:
         raise ModelkitError(f"The {quoted(kind)} plot has no option {unknown[0]}=. It has {offered}.")
     if kind not in FROM_A_SAMPLE or not isinstance(result, Fit):
         return makers[kind](result, **options)
-    chart = makers[kind](sampled := result.on_sample(), **options)
-    return replace(chart, caption=chart.caption + sample_note(len(sampled.y), result.posed.problem.counts[0]))
+    chart = makers[kind](sampled := on_sample(result), **options)
+    return replace(chart, caption=chart.caption + sample_note(len(sampled._model.y), result._model.any_frame.counts[0]))
 
 
 def sample_note(shown: int, rows: int) -> str:

@@ -52,9 +52,12 @@ def _by_outcome(
     height = forest_size(table["column"].nunique(), table["label"])[1]
     if "outcome" not in table:
         return Chart(caption, [Panel(title, partial(draw, table))], (WIDE[0], height))
-    short = dict(zip(fit.classes, distinct_labels(fit.classes, 14), strict=True))
+    short = dict(zip(fit._model.response.levels, distinct_labels(fit._model.response.levels, 14), strict=True))
     panels = [
-        Panel(f"{short[outcome]} against {short[fit.reference]}", partial(draw, rows))
+        Panel(
+            f"{short[outcome]} against {short[fit._model.response.levels[fit._model.response.reference]]}",
+            partial(draw, rows),
+        )
         for outcome in fit._model.response.compared[:MOST_OUTCOMES]
         if len(rows := table[table["outcome"] == outcome])
     ]

@@ -53,7 +53,7 @@ def fitted_line(fit: Fit) -> Chart:
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
     grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
     # With weights, the prediction band depends on the new row's weight.
-    kinds = [kind for kind in fit.intervals if kind == "confidence" or fit._model.weights is None]
+    kinds = ["confidence", "prediction"] if fit.family.least_squares and fit._model.weights is None else ["confidence"]
     bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
 
     def draw(ax: Axes) -> None:
@@ -90,7 +90,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     many_classes, subject, left_out = fit.family.kind == "classes", "The prediction", ""
     if many_classes:
         subject, (codes, left_out) = f"The probability of each class of {fit.response}", shown_classes(fit)
-        classes = [fit.classes[code] for code in codes]
+        classes = [fit._model.response.levels[code] for code in codes]
         tables = {name: table[table["outcome"].isin(classes)] for name, table in tables.items()}
     every = pd.concat(tables.values(), ignore_index=True)
     limits = marks.shared_range(every["estimate"], every["lower"], every["upper"])

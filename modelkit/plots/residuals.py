@@ -52,7 +52,10 @@ def _binary_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart
 
 def _class_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     """A panel for each class."""
-    chances, names = fit._model.from_linear(fit._model.linear_predictor), [str(level) for level in fit.classes]
+    chances, names = (
+        fit._model.from_linear(fit._model.linear_predictor),
+        [str(level) for level in fit._model.response.levels],
+    )
     require_choice("panel", panel, [None, *names])
     codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
     titles = distinct_labels(names, 24)

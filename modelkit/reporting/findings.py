@@ -110,7 +110,7 @@ def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
 
 def is_exact(fit: Fit) -> bool:
     """Whether the model leaves no residuals to draw or test."""
-    return fit.family.least_squares and fit.exact
+    return fit.family.least_squares and fit._model.exact
 
 
 def overfitting_findings(fit: Fit) -> list[Note]:
@@ -129,7 +129,7 @@ def _overview(fit: Fit, p_value: float) -> Note:
     if fit.family.kind == "binary":
         values |= {"event": str(fit._model.response), "share": fit._model.events / fit.n}
     elif fit.family.kind == "classes":
-        values["shares"] = list(zip(fit.classes, fit._model.counts / fit.n, strict=True))
+        values["shares"] = list(zip(fit._model.response.levels, fit._model.counts / fit.n, strict=True))
     tested, untested = OVERVIEWS[fit.family.kind]
     return untested(**values) if np.isnan(p_value) else tested(**values, p_value=p_value)
 

@@ -144,7 +144,7 @@ def _default_title(items: Sequence[Any], sections: list[Section]) -> str:
     models = [getattr(item, "best", item) for item in items] if len(sections) > 1 else items
     fits = [model for model in models if isinstance(model, Fit)]
     if len({(fit.family.title, fit.response) for fit in fits}) == 1:
-        return f"{fits[0].title} of {fits[0].response}"
+        return f"{fits[0].family.title} of {fits[0].response}"
     return sections[0].title if len(sections) == 1 else "Report"
 
 
