@@ -135,7 +135,7 @@ class Bins(Result, HasInputs):
                 notes.append(FLAGGED(variable=name, flag=flag.word, reason=flag.reason))
         return tuple(notes)
 
-    def input_variables(self) -> list[Variable]:
+    def _input_variables(self) -> list[Variable]:
         return [each.variable for each in self._binnings]
 
     def __getitem__(self, name: str) -> Binning:

@@ -68,7 +68,7 @@ class Relation(Result, HasInputs):
     def _training_rows(self) -> pd.DataFrame:
         """What `predict` and `augment` use when they are given nothing."""
 
-    def input_variables(self) -> list[Variable]:
+    def _input_variables(self) -> list[Variable]:
         return [self._variables[name] for name in self._inputs]
 
     def _span(self, count: int, position: int = 0) -> Array:

@@ -202,13 +202,13 @@ class HasInputs(ABC):
     """A model that takes new rows, and knows how a file of them must be read."""
 
     @abstractmethod
-    def input_variables(self) -> list[Variable]: ...
+    def _input_variables(self) -> list[Variable]: ...
 
     @property
     def column_types(self) -> dict[str, str]:
         """The type of each input, for `read(path, types=...)`."""
         types = {}
-        for variable in self.input_variables():
+        for variable in self._input_variables():
             if variable.kind in ("number", "date", "duration", "boolean"):
                 types[variable.name] = str(variable.kind)
             elif any(isinstance(level, str) for level in variable.levels):
@@ -218,7 +218,7 @@ class HasInputs(ABC):
     @property
     def read_options(self) -> dict[str, Any]:
         """What reads a file as the training file was read: `read(path, **model.read_options)`."""
-        inputs = self.input_variables()
+        inputs = self._input_variables()
         return _century_of(inputs) | shared_options(each.reading for each in inputs) | {"types": self.column_types}
 
 

@@ -169,7 +169,7 @@ class Fit(Result, HasInputs):
         self._model.any_frame.whole("fit.statsmodels")
         return as_statsmodels(self._model)
 
-    def input_variables(self) -> list[Variable]:
+    def _input_variables(self) -> list[Variable]:
         design = self._model.design
         return [design.variables[name] for name in design.formula.inputs]
 
@@ -272,7 +272,7 @@ class Fit(Result, HasInputs):
 
         if self.family.link.sql is None:
             raise needs_memory()
-        return scored_in(source, self.input_variables(), lambda writer: fit_columns(self._model, writer))
+        return scored_in(source, self._input_variables(), lambda writer: fit_columns(self._model, writer))
 
     def _table(self, data: Data) -> pd.DataFrame:
         return self._model.frame.sample.frame if data is None else as_frame(data)

@@ -112,7 +112,7 @@ class Scorecard(Result, HasInputs):
         """The variables that the card uses."""
         return [each.name for each in self._characteristics]
 
-    def input_variables(self) -> list[Variable]:
+    def _input_variables(self) -> list[Variable]:
         return [each.binning.variable for each in self._characteristics]
 
     @property

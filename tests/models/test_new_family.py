@@ -1,4 +1,4 @@
-"""A probit, added as `probit.py` and one line in the registry, works everywhere. statsmodels gives the right numbers."""
+"""A probit, added as `probit.py` and one line in the registry, works everywhere and agrees with statsmodels."""
 
 import math
 import pickle
@@ -221,7 +221,7 @@ def test_bootstrapped():
 def test_plotted():
     fit = probit("y ~ x")
     grid, curve = mk.plot(fit, "fit").axes[0].lines[-1].get_data()
-    assert_allclose(curve, glm("y ~ x").predict({"x": grid}), rtol=1e-6)
+    assert_allclose(curve, glm("y ~ x").predict(pd.DataFrame({"x": grid})), rtol=1e-6)
     with pytest.raises(mk.ModelkitError):
         mk.plot(fit, "odds_ratios")
 
