@@ -95,6 +95,11 @@ class Rows:
             return self._all.n_rows
         return self.columns.length if self.picks is None else len(self.picks)
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether `whole` succeeds. It is for choosing the cheaper of two methods."""
+        return self._all is None
+
     def whole(self) -> "Rows":
         """These rows if they are all in memory, or else an error."""
         return self._all.batches.whole() if self._all else self

@@ -14,9 +14,9 @@ from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels
 from modelkit.plots.style import BLUE, FAINT, GUIDE, VERMILION
-from modelkit.selection.criteria import COLUMNS, LABELS
-from modelkit.selection.result import PathSelection, Selection, SubsetSelection
-from modelkit.selection.summaries import move_labels
+from modelkit.selection.criteria import COLUMNS
+from modelkit.selection.options import CRITERIA
+from modelkit.selection.result import PathSelection, Selection, SubsetSelection, move_labels
 
 MOST_NAMED = 45
 """Steps, terms or subsets that one axis can name."""
@@ -30,7 +30,7 @@ def _measure(selection: Selection, criterion: str | None) -> tuple[str, str]:
     ]
     require_choice("criterion", criterion, [None, *offered])
     criterion = criterion or ("aic" if selection.criterion == "p" else selection.criterion)
-    return COLUMNS[criterion], LABELS[criterion][0].upper() + LABELS[criterion][1:]
+    return COLUMNS[criterion], CRITERIA[criterion][0].upper() + CRITERIA[criterion][1:]
 
 
 def _mark_chosen(ax: Axes, x: Any, y: Any) -> None:
@@ -71,7 +71,7 @@ def path(selection: PathSelection, criterion: str | None = None) -> Chart:
 
 @draws(SubsetSelection, "subsets")
 def grid(selection: SubsetSelection) -> Chart:
-    table, by_size = selection.tidy(), selection.options.by_size
+    table, by_size = selection.tidy(), selection._search.options.by_size
     n_subsets = len(table)
     if n_subsets > MOST_NAMED and by_size:
         table = table[(table["rank"] == 1) | table["chosen"]]
@@ -92,7 +92,7 @@ def grid(selection: SubsetSelection) -> Chart:
     elif by_size:
         x_label, labels = "Number of terms", list(map(str, table["size"]))
     else:
-        x_label, labels = f"Rank by {LABELS[selection.criterion]}", list(map(str, table["rank"]))
+        x_label, labels = f"Rank by {CRITERIA[selection.criterion]}", list(map(str, table["rank"]))
 
     def draw(ax: Axes) -> None:
         edges = np.arange(len(table) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5

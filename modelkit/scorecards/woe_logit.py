@@ -1,194 +1,219 @@
-"""The classic card: a logit on WOE columns, chosen by `select`, without wrong signs."""
+"""The classic card: a logit on WOE columns, chosen by a stepwise search that allows no wrong sign."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from modelkit.binning.bins import Bins
-from modelkit.binning.rows import BinCodes
 from modelkit.binning.table import Binning
 from modelkit.binning.woe import is_pure, likelihood_gain
 from modelkit.core.arrays import Array
-from modelkit.core.wording import agreeing, listing
-from modelkit.data.sources.source import Derived
+from modelkit.core.notes import Note, Template
+from modelkit.core.threads import holding_workers
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.formulas.tokens import as_code
-from modelkit.models.families.logit import LogisticFit, logit
+from modelkit.models.families.logit import LogisticFit
 from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut
+from modelkit.scorecards.coded import CodedRows, WoeTable
 from modelkit.scorecards.penalized import Coding, PenalizedLogit
-from modelkit.selection.search import select
+from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.logistic import LogisticScorer
+from modelkit.selection.notes import OPTIMISTIC
+from modelkit.selection.options import SearchOptions
+from modelkit.selection.stepwise import StepwiseSearch
+from modelkit.solvers.basis import find_basis
+from modelkit.solvers.logistic import LOGISTIC
 
 CRITERIA = {"aic": "AIC", "bic": "BIC", "p": "p-values"}
 EVENTS_PER_VARIABLE = 10
 """With fewer, a logit on all candidates is too shaky to start from, and the search goes up from none."""
 MANY_VARIABLES = 50
-"""With more, a search for each wrong sign would take too long, and one fit under bounds finds most of them first."""
-WRONG_SIGN = "Beside the other variables its sign runs against its WOE: a riskier bin would earn more points."
-BEYOND_CHANCE = 10.83
+"""With more, one fit under bounds on the signs finds most wrong signs at once, before the search."""
+SEPARATING_DEVIANCE = 10.83
 """The deviance, at p = 0.001, that earns a place for a variable that separates and so cannot be searched."""
 
+WRONG_SIGN = Template(
+    "left_out_wrong_sign",
+    "Beside the other variables its sign runs against its WOE: a riskier bin would earn more points.",
+)
+FEW_ROWS = Template(
+    "left_out_few_rows", "All that it tells comes from a few rows of one outcome, too few to earn it a place."
+)
+DUPLICATE = Template("left_out_duplicate", "Its bins hold the same rows as those of {variable}.")
+NOT_SELECTED = Template("left_out_not_selected", "By {criterion}, it adds too little to the variables in the card.")
+NO_ROOM = Template("left_out_no_room", "It won no place under max_terms={max_terms}.")
+NO_ROOM_BESIDE_KEPT = Template(
+    "left_out_no_room_beside_kept",
+    "It won no place under max_terms={max_terms}, where keep= gives {count} to {kept:and}.",
+)
+_OPTIMISM = (
+    "Bins and variables were chosen on these same rows, so the p-values and the AUC are optimistic: "
+    "use cross_validate, or a holdout."
+)
+SELECTED = Template("card_selected", "The variables were chosen by {method} selection on {criterion}. " + _OPTIMISM)
+SELECTED_BEYOND_KEPT = Template(
+    "card_selected_beyond_kept",
+    "Any variables beyond keep= were chosen by {method} selection on {criterion}. " + _OPTIMISM,
+)
+_FIRTH = "the outcome certain in some rows, where the plain logit has no finite estimate, so the estimates are Firth's."
+FIRTH = Template("card_firth", "{variables:and} make " + _FIRTH, one="{variables:and} makes " + _FIRTH)
 
-class Fitted(NamedTuple):
+
+class CardFit(NamedTuple):
     """The log-odds of a bad are the `intercept` plus each variable's effect in the row's bin."""
 
     intercept: float
     effects: dict[str, Array]
     left_out: list[LeftOut]
-    notes: list[str]
+    notes: list[Note]
     terms: tuple[Coefficient, ...] = ()
     fit: LogisticFit | None = None
 
 
-class WoeColumns:
-    """The training rows as WOE, under the user's names."""
-
-    def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
-        rows, outcomes = bins._training_rows(), bins._target.outcomes
-        self.response, self.event = outcomes.name, outcomes.event
-        self.weights = weights = (bins._target.weights or "(weight)") if rows.weighted else None
-        self.binnings = by_name = {each.name: each for each in binnings}
-
-        def table(columns: dict[str, Array], y: Array, w: Array | None, index: pd.Index) -> pd.DataFrame:
-            response = pd.Categorical.from_codes(y.astype(np.int8), [outcomes.other, outcomes.event], validate=False)
-            extra = {outcomes.name: response, **({} if weights is None else {weights: w})}
-            return pd.DataFrame(columns | extra, index=index, copy=False)
-
-        def of_batch(batch: BinCodes, names: Sequence[str]) -> pd.DataFrame:
-            pairs = zip(binnings, batch.codes, strict=True)
-            columns = {each.name: each.woe.take(codes, mode="clip") for each, codes in pairs if each.name in names}
-            return table(columns, batch.y, batch.w, batch.index)
-
-        self.frame: Any
-        coded: Any = rows.coded(binnings)
-        if coded.in_memory:
-            self.frame = of_batch(coded.whole(), list(by_name))
-        else:
-            self.frame = Derived(coded, [*by_name, self.response, *filter(None, [weights])], of_batch)
-
-    def are_equal(self, one: str, two: str) -> bool:
-        if not isinstance(self.frame, Derived):
-            return bool(self.frame[one].equals(self.frame[two]))
-        # Only columns that take the same values are worth a pass.
-        first, second = (set(own.woe[own.count > 0]) for own in (self.binnings[one], self.binnings[two]))
-        return first == second and not self.frame.read([one, two]).sum(lambda own: int((own[one] != own[two]).sum()))
-
-    def formula(self, names: Sequence[str]) -> str:
-        return f"{as_code(self.response)} ~ {' + '.join(map(as_code, names)) or '1'}"
-
-
-def fit_woe(bins: Bins, binnings: Sequence[Binning], recipe: CardOptions) -> Fitted:
-    """Search, drop the variable whose sign is most clearly wrong, and search again until none is."""
-    forced, left_out = _separating(binnings, recipe)
+def fit_woe(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> CardFit:
+    """Choose the variables, and fit the logit on their WOE. A right sign is negative."""
+    forced, left_out = _separating(binnings, options)
+    woe = {each.name: each.woe for each in binnings if each.name not in {name for name, *_ in left_out}}
+    rows = CodedRows(bins, [each for each in binnings if each.name in woe])
+    table = WoeTable(bins, rows)
     if len(binnings) > MANY_VARIABLES:
-        left_out += _held_at_zero(bins, _without(binnings, left_out), [*forced, *recipe.keep])
-    rarer = min(bins._totals.events, bins._totals.n - bins._totals.events)
-    binnings = _without(binnings, left_out)
-    columns, names = WoeColumns(bins, binnings), [each.name for each in binnings]
-    method = "backward" if recipe.max_terms is None and rarer >= EVENTS_PER_VARIABLE * len(names) else "stepwise"
-    pool = [name for name in names if name not in forced]
-    while True:
-        fit = _searched(columns, pool, forced, method, recipe)
-        chosen = list(fit._model.design.formula.inputs)
-        table = fit.tidy().iloc[:, :7].assign(term=["Intercept", *chosen])
-        statistics = table[1:].set_index("term")["statistic"].fillna(np.inf)
-        if (wrong := statistics[(statistics > 0) & ~statistics.index.isin(recipe.keep)]).empty:
-            break
-        left_out.append(LeftOut(wrong.idxmax(), "wrong sign", WRONG_SIGN))
-        pool, forced = ([name for name in some if name != wrong.idxmax()] for some in (pool, forced))
-        pool = [name for name in pool if name in chosen or method != "backward"]
-    decided = {*chosen, *(each.variable for each in left_out)}
-    left_out += [_not_chosen(columns, name, chosen, recipe) for name in names if name not in decided]
-    estimates = dict(zip(chosen, table["estimate"][1:].fillna(0), strict=True))
-    vif = [np.nan, *(vif_table(fit._model)["vif"] if chosen else ())]
-    return Fitted(
-        table["estimate"][0],
-        {each.name: estimates[each.name] * each.woe for each in binnings if each.name in estimates},
-        left_out,
-        _notes(method, recipe, forced),
-        tuple(Coefficient(*row) for row in table.assign(vif=vif).itertuples(index=False)),
-        fit,
-    )
+        for name in _held_at_zero(rows, woe, [*forced, *options.keep]):
+            left_out.append(_wrong_sign(name))
+            del woe[name]
+    enough_events = rows.counts.min() >= EVENTS_PER_VARIABLE * len(woe)
+    method = "backward" if options.max_terms is None and enough_events else "stepwise"
+    search = _WoeSearch(rows, table, woe, forced, method, options)
+    with holding_workers():
+        fit = search.run()
+    chosen = list(fit._model.design.formula.inputs)
+    left_out += map(_wrong_sign, search.wrong)
+    left_out += [_not_chosen(table, name, chosen, options) for name in woe if name not in (*chosen, *search.wrong)]
+    notes = [(SELECTED_BEYOND_KEPT if options.keep else SELECTED)(method=method, criterion=CRITERIA[options.criterion])]
+    if search.forced:
+        notes.append(FIRTH(variables=search.forced))
+    vif = [np.nan, *(vif_table(fit)["vif"] if chosen else ())]
+    coefficients = fit.tidy().assign(term=["Intercept", *chosen], vif=vif)[list(Coefficient._fields)]
+    terms = tuple(map(Coefficient._make, coefficients.itertuples(index=False)))
+    effects = {term.term: np.nan_to_num(term.estimate) * woe[term.term] for term in terms[1:]}
+    return CardFit(terms[0].estimate, effects, left_out, notes, terms, replace(fit, notes=(*fit.notes, OPTIMISTIC())))
 
 
-def _without(binnings: Sequence[Binning], left_out: Sequence[LeftOut]) -> list[Binning]:
-    names = {each.variable for each in left_out}
-    return [each for each in binnings if each.name not in names]
+class _WoeSearch:
+    """Chooses among WOE columns. The `forced` variables separate the outcomes, so they stay outside the search.
+
+    They join its model in a fit with Firth's penalty, and it is then that fit whose signs count.
+    """
+
+    def __init__(
+        self,
+        rows: CodedRows,
+        table: WoeTable,
+        woe: dict[str, Array],
+        forced: list[str],
+        method: str,
+        options: CardOptions,
+    ) -> None:
+        self.rows, self.woe, self.forced, self.method, self.options = rows, woe, forced, method, options
+        self.wrong: list[str] = []
+        """The variables that were dropped for their sign, in order."""
+        self._logit = lru_cache(maxsize=1)(table.logit)
+
+    def run(self) -> LogisticFit:
+        while True:
+            fit = self._fit(self._search([name for name in self.woe if name not in (*self.forced, *self.wrong)]))
+            if (name := self._most_wrong(_z_statistics(fit))) not in self.forced:
+                return fit
+            # That frees a place under max_terms, so search again.
+            self.forced.remove(name)
+            self.wrong.append(name)
+
+    def _search(self, names: list[str]) -> tuple[str, ...]:
+        if not names:
+            return ()
+        rows, options = self.rows.with_columns({name: self.woe[name][None] for name in names}), self.options
+        candidates = Candidates(
+            tuple(names),
+            columns=tuple(range(at + 1, at + 2) for at in range(len(names))),
+            parents=(Model(),) * len(names),
+            kept=Model(at for at, name in enumerate(names) if name in options.keep),
+            intercept=True,
+            matrix_of=lambda model: rows.columns.only([names[at] for at in sorted(model)]),  # type: ignore[attr-defined]
+        )
+        basis, _ = find_basis(rows, intercept=True)
+        scorer = LogisticScorer(candidates, rows, basis, LOGISTIC, self.rows.counts, approximate=True)
+
+        def wrong_sign(model: Model) -> int | None:
+            if self.forced:
+                z = _z_statistics(self._fit(candidates.names_of(model)))
+            elif terms := candidates.droppable(model):
+                signs = np.sign(scorer.coefficients(model)[candidates.firsts[terms]])
+                z = dict(
+                    zip(candidates.names_of(terms), signs * scorer.tests(model, terms).statistic ** 0.5, strict=True)
+                )
+            else:
+                return None
+            name = self._most_wrong(z)
+            return names.index(name) if name in names else None
+
+        room = None if options.max_terms is None else options.max_terms - len(self.forced)
+        rules = SearchOptions(self.method, options.criterion, room)
+        search = StepwiseSearch(scorer, rules, wrong_sign=wrong_sign, runners_up=False).run()
+        self.wrong += [names[term] for term in search.barred]
+        return candidates.names_of(search.model)
+
+    def _fit(self, chosen: Sequence[str]) -> LogisticFit:
+        return self._logit(tuple(name for name in self.woe if name in (*chosen, *self.forced)), bool(self.forced))
+
+    def _most_wrong(self, z: dict[str, float]) -> str | None:
+        wrong = [name for name in z if z[name] > 0 and name not in self.options.keep]
+        return max(wrong, key=z.__getitem__, default=None)
 
 
-def _held_at_zero(bins: Bins, binnings: Sequence[Binning], exempt: Sequence[str]) -> list[LeftOut]:
+def _z_statistics(fit: LogisticFit) -> dict[str, float]:
+    """An aliased variable has none, and counts as the most wrong."""
+    return dict(zip(fit._model.design.formula.inputs, fit.tidy()["statistic"][1:].fillna(np.inf), strict=True))
+
+
+def _held_at_zero(rows: CodedRows, woe: dict[str, Array], exempt: Sequence[str]) -> list[str]:
     """The variables that get no weight in a logit whose signs must be right. A slight ridge keeps it finite."""
-    codings = {b.name: Coding(-b.woe[None], np.array([0.01]), np.array([b.name not in exempt])) for b in binnings}
-    slopes = PenalizedLogit(bins, binnings, codings).climb(bounded=True, tolerance=0.01).at[1:]
-    held = [name for name, slope in zip(codings, slopes, strict=True) if slope <= 0 and name not in exempt]
-    return [LeftOut(name, "wrong sign", WRONG_SIGN) for name in held]
+    codings = {name: Coding(-woe[name][None], np.array([0.01]), np.array([name not in exempt])) for name in woe}
+    slopes = PenalizedLogit(rows, codings).maximum(bounded=True, tolerance=0.01).at[1:]
+    return [name for name, slope in zip(woe, slopes, strict=True) if slope <= 0 and name not in exempt]
 
 
-def _searched(columns: WoeColumns, pool: list[str], forced: list[str], method: str, recipe: CardOptions) -> LogisticFit:
-    chosen: Sequence[str] = ()
-    if pool:
-        found = select(
-            columns.formula(pool),
-            columns.frame,
-            model="logit",
-            event=columns.event,
-            weights=columns.weights,
-            method=method,
-            criterion=recipe.criterion,
-            keep=[as_code(name) for name in recipe.keep if name in pool],
-            max_terms=None if recipe.max_terms is None else recipe.max_terms - len(forced),
-            progress=False,
-        )
-        assert isinstance(found.best, LogisticFit)
-        if not forced:
-            return found.best
-        chosen = found.best.design.formula.inputs
-    formula = columns.formula([name for name in columns.binnings if name in (*chosen, *forced)])
-    return logit(formula, columns.frame, event=columns.event, weights=columns.weights, firth=bool(forced))
-
-
-def _separating(binnings: Sequence[Binning], recipe: CardOptions) -> tuple[list[str], list[LeftOut]]:
+def _separating(binnings: Sequence[Binning], options: CardOptions) -> tuple[list[str], list[LeftOut]]:
     """Variables with at most one bin of mixed outcomes have no finite estimate: those to force in, and the others."""
-    deviances = {
-        each.name: 2 * likelihood_gain(each.count, each.events, each.totals).sum()
-        for each in binnings
-        if np.count_nonzero(~is_pure(each.count, each.events)) <= 1
-        and is_pure(each.count, each.events)[each.count > 0].any()
-    }
-    earned = [name for name, deviance in deviances.items() if deviance > BEYOND_CHANCE and name not in recipe.keep]
-    room = None if recipe.max_terms is None else recipe.max_terms - len(recipe.keep)
-    forced = [name for name in recipe.keep if name in deviances] + sorted(earned, key=lambda n: -deviances[n])[:room]
-    reason = "All that it tells comes from a few rows of one outcome, too few to earn it a place."
+    deviances = {}
+    for each in binnings:
+        pure = is_pure(each.count, each.events)
+        if np.count_nonzero(~pure) <= 1 and pure[each.count > 0].any():
+            deviances[each.name] = 2 * likelihood_gain(each.count, each.events, each.totals).sum()
+    strong = [name for name in deviances if deviances[name] > SEPARATING_DEVIANCE and name not in options.keep]
+    room = None if options.max_terms is None else options.max_terms - len(options.keep)
+    forced = [name for name in options.keep if name in deviances] + sorted(strong, key=lambda n: -deviances[n])[:room]
     others = [name for name in deviances if name not in forced]
-    return forced, [_no_room(name, recipe) if name in earned else LeftOut(name, "few rows", reason) for name in others]
-
-
-def _not_chosen(columns: WoeColumns, name: str, chosen: list[str], recipe: CardOptions) -> LeftOut:
-    if twins := [other for other in chosen if columns.are_equal(other, name)]:
-        return LeftOut(name, "duplicate", f"Its bins hold the same rows as those of {twins[0]}.")
-    if len(chosen) == recipe.max_terms:
-        return _no_room(name, recipe)
-    return LeftOut(
-        name, "not selected", f"By {CRITERIA[recipe.criterion]}, it adds too little to the variables in the card."
-    )
-
-
-def _no_room(name: str, recipe: CardOptions) -> LeftOut:
-    forced = f", where keep= gives {len(recipe.keep)} to {listing(recipe.keep)}" if recipe.keep else ""
-    return LeftOut(name, "max_terms", f"It won no place under max_terms={recipe.max_terms}{forced}.")
-
-
-def _notes(method: str, recipe: CardOptions, forced: list[str]) -> list[str]:
-    notes = [
-        f"{'Any variables beyond keep=' if recipe.keep else 'The variables'} were chosen by {method} selection on "
-        f"{CRITERIA[recipe.criterion]}. "
-        "Bins and variables were chosen on these same rows, so the p-values and the AUC are optimistic: "
-        "use cross_validate, or a holdout."
+    return forced, [
+        _no_room(name, options) if name in strong else LeftOut(name, "few rows", FEW_ROWS()) for name in others
     ]
-    if forced:
-        notes.append(
-            f"{listing(forced)} {agreeing(len(forced), 'makes', 'make')} the outcome certain in some rows, where the "
-            "plain logit has no finite estimate, so the estimates are Firth's."
-        )
-    return notes
+
+
+def _wrong_sign(name: str) -> LeftOut:
+    return LeftOut(name, "wrong sign", WRONG_SIGN())
+
+
+def _not_chosen(table: WoeTable, name: str, chosen: list[str], options: CardOptions) -> LeftOut:
+    if twins := [other for other in chosen if table.are_equal(other, name)]:
+        return LeftOut(name, "duplicate", DUPLICATE(variable=twins[0]))
+    if len(chosen) == options.max_terms:
+        return _no_room(name, options)
+    return LeftOut(name, "not selected", NOT_SELECTED(criterion=CRITERIA[options.criterion]))
+
+
+def _no_room(name: str, options: CardOptions) -> LeftOut:
+    if options.keep:
+        reason = NO_ROOM_BESIDE_KEPT(max_terms=options.max_terms, count=len(options.keep), kept=options.keep)
+    else:
+        reason = NO_ROOM(max_terms=options.max_terms)
+    return LeftOut(name, "max_terms", reason)

@@ -1,6 +1,6 @@
 """The terms that a search may move, and the rules that a model must obey."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import FormulaError, ModelkitError
 from modelkit.core.wording import quoted, suggestion
 from modelkit.data.frames import ColumnNames
+from modelkit.data.rows import Columns
 from modelkit.formulas.coding import CodedTerm, code_terms
 from modelkit.formulas.design import Design
 from modelkit.formulas.design_matrix import DesignMatrix
@@ -22,13 +23,17 @@ Model = frozenset[int]
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """The terms of a problem. Any model's columns are the intercept's and those of its own terms."""
+    """The terms of the full model. A model's columns are the intercept's and those of its terms."""
 
-    problem: ModelFrame
     names: tuple[str, ...]
+    columns: tuple[range, ...]
+    """Each term's columns in the full model."""
     parents: tuple[Model, ...]
     """For each term, the terms that it contains."""
     kept: Model
+    intercept: bool
+    matrix_of: Callable[[Model], Columns]
+    """The columns of a model, on the rows of the search."""
 
     @cached_property
     def everything(self) -> Model:
@@ -36,15 +41,15 @@ class Candidates:
 
     @cached_property
     def children(self) -> tuple[Model, ...]:
-        found: list[set[int]] = [set() for _ in self.names]
+        children: list[set[int]] = [set() for _ in self.names]
         for term, parents in enumerate(self.parents):
             for parent in parents:
-                found[parent].add(term)
-        return tuple(map(frozenset, found))
+                children[parent].add(term)
+        return tuple(map(frozenset, children))
 
     @cached_property
-    def columns(self) -> tuple[range, ...]:
-        return tuple(term.columns for term in self.problem.design.terms)
+    def width(self) -> int:
+        return self.intercept + int(self.widths.sum())
 
     @cached_property
     def widths(self) -> Array:
@@ -56,23 +61,14 @@ class Candidates:
         return np.cumsum(self.widths) - self.widths + self.intercept
 
     @cached_property
-    def giant(self) -> int:
+    def dominant(self) -> int:
         """A term, such as a factor of very many levels, that has more columns than all the others together; or -1."""
         widest = int(self.widths.max(initial=0))
         return int(self.widths.argmax()) if widest > 100 and 2 * widest > self.widths.sum() else -1
 
-    @cached_property
-    def intercept(self) -> bool:
-        return self.problem.design.formula.intercept
-
     def columns_of(self, model: Model) -> Array:
-        own = [column for term in sorted(model) for column in self.columns[term]]
-        return np.array([0] * self.intercept + own, dtype=np.intp)
-
-    def matrix_of(self, model: Model) -> DesignMatrix:
-        coded, whole = self.problem.design.coded_terms, self.problem.matrix
-        terms = [*coded[: self.intercept], *(coded[term + self.intercept] for term in sorted(model))]
-        return DesignMatrix(terms, whole.values, whole.length)
+        intercept = [0] if self.intercept else []
+        return np.array(intercept + [column for term in sorted(model) for column in self.columns[term]], dtype=np.intp)
 
     def names_of(self, model: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.names[term] for term in sorted(model))
@@ -88,29 +84,34 @@ class Candidates:
         return model - self.children[term] - {term}
 
 
-def candidates_of(problem: ModelFrame, keep: Sequence[str]) -> Candidates:
-    """The candidates of a problem. Keeping an interaction keeps the terms that it contains."""
-    terms = problem.design.terms
-    position = {term.term: at for at, term in enumerate(terms)}
-    parents = tuple(frozenset(position[m] for m in term.term.margins() if m in position) for term in terms)
-    asked = {at for name in keep for at in _named(problem, name)}
-    kept = frozenset(asked).union(*(parents[term] for term in asked))
-    design = _self_contained(problem.design, parents)
-    if design is not problem.design:
-        matrix = DesignMatrix(design.coded_terms, problem.matrix.values, len(problem.sample))
-        problem = replace(problem, design=design, matrix=matrix)
-    return Candidates(problem, tuple(term.name for term in terms), parents, kept)
+def candidates_of(frame: ModelFrame, keep: Sequence[str]) -> Candidates:
+    """The terms of a frame that is `self_contained`. Keeping an interaction keeps the terms that it contains."""
+    design, parents = frame.design, _parents(frame.design)
+    intercept, coded = design.formula.intercept, design.coded_terms
+    named = Model(term for name in keep for term in _named(frame, name))
+
+    def matrix_of(model: Model) -> DesignMatrix:
+        terms = [*coded[:intercept], *(design.terms[term] for term in sorted(model))]
+        return DesignMatrix(terms, frame.matrix.values, frame.matrix.length)
+
+    names, columns = tuple(term.name for term in design.terms), tuple(term.columns for term in design.terms)
+    return Candidates(names, columns, parents, named.union(*(parents[term] for term in named)), intercept, matrix_of)
 
 
-def _named(problem: ModelFrame, name: str) -> list[int]:
+def _parents(design: Design) -> tuple[Model, ...]:
+    position = {term.term: at for at, term in enumerate(design.terms)}
+    return tuple(Model(position[margin] for margin in term.margins() if margin in position) for term in position)
+
+
+def _named(frame: ModelFrame, name: str) -> list[int]:
     """The terms that an entry of `keep` stands for: one by its printed name, or any in the formula's language."""
-    design = problem.design
+    design = frame.design
     names, terms = [term.name for term in design.terms], [term.term for term in design.terms]
     if name in names:
         return [names.index(name)]
     try:
         text = f"{design.formula.response.code} ~ {name}"
-        asked = parse(text, ColumnNames(problem.sample.frame.columns), functions=design.evaluator.functions).terms
+        asked = parse(text, ColumnNames(frame.sample.frame.columns), functions=design.evaluator.functions).terms
     except FormulaError:
         asked = ()
     if not asked or not set(asked) <= set(terms):
@@ -121,20 +122,21 @@ def _named(problem: ModelFrame, name: str) -> list[int]:
     return [terms.index(term) for term in asked]
 
 
-def _self_contained(design: Design, parents: Sequence[Model]) -> Design:
-    """The design with each term coded as if only its parents came before it.
+def self_contained(frame: ModelFrame) -> ModelFrame:
+    """The frame with each term coded as if only its parents came before it.
 
     In `y ~ f + g - 1`, g lacks a level because f supplies the constant, and would still lack it once f had left.
     """
+    design, parents = frame.design, _parents(frame.design)
     formula, terms = design.formula, design.terms
-    if formula.intercept and all(
-        len(own) == 2 ** len(t.term.factors) - 2 for own, t in zip(parents, terms, strict=True)
-    ):
-        return design
+    has_all_margins = (len(parents[at]) == 2 ** len(term.term.factors) - 2 for at, term in enumerate(terms))
+    if formula.intercept and all(has_all_margins):
+        return frame
     coded: list[CodedTerm] = list(design.coded_terms[: formula.intercept])
-    for term, own in zip(terms, parents, strict=True):
-        family = replace(formula, terms=(*(terms[parent].term for parent in sorted(own)), term.term))
-        alone = code_terms(family, {factor: design.factors[factor] for factor in term.term.factors})[-1]
+    for at, term in enumerate(terms):
+        with_parents = replace(formula, terms=(*(terms[parent].term for parent in sorted(parents[at])), term.term))
+        recoded = code_terms(with_parents, {factor: design.factors[factor] for factor in term.term.factors})[-1]
         start = coded[-1].columns.stop if coded else 0
-        coded.append(replace(alone, name=term.name, columns=range(start, start + len(alone.columns))))
-    return replace(design, coded_terms=tuple(coded))
+        coded.append(replace(recoded, name=term.name, columns=range(start, start + len(recoded.columns))))
+    matrix = DesignMatrix(coded, frame.matrix.values, frame.matrix.length)
+    return replace(frame, design=replace(design, coded_terms=tuple(coded)), matrix=matrix)

@@ -6,36 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.wording import counted
 from modelkit.selection.linear import LinearScorer
-from modelkit.selection.scorer import Scorer
+from modelkit.selection.scorer import ModelScorer
 
-LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "adj_r2": "adjusted R²", "cp": "Cp", "p": "p-value"}
 COLUMNS = {"aic": "aic", "aicc": "aicc", "bic": "bic", "adj_r2": "adj_r_squared", "cp": "cp", "p": "p_value"}
 TIE = 1e-11
 """Deviances that differ by less than this share are tied."""
 
 
-def measures(scorer: Scorer, deviance: Array, parameters: Array) -> dict[str, Array]:
+def measures(scorer: ModelScorer, deviance: Array, parameters: Array) -> dict[str, Array]:
     """Every measure of some models that applies to their family, by its name in `tidy()`."""
-    names = ["aic", "bic", *(["r_squared", "adj_r_squared", "cp"] if isinstance(scorer, LinearScorer) else []), "aicc"]
+    of_least_squares = ["r_squared", "adj_r_squared", "cp"] if isinstance(scorer, LinearScorer) else []
+    names = ["aic", "bic", *of_least_squares, "aicc"]
     return {name: _MEASURES[name](scorer, deviance, parameters) for name in names}
 
 
-def _aic(scorer: Scorer, deviance: Array, parameters: Array) -> Array:
+def _aic(scorer: ModelScorer, deviance: Array, parameters: Array) -> Array:
     return 2 * parameters - 2 * scorer.log_likelihood(deviance)
 
 
-def _bic(scorer: Scorer, deviance: Array, parameters: Array) -> Array:
+def _bic(scorer: ModelScorer, deviance: Array, parameters: Array) -> Array:
     return np.log(scorer.n) * parameters - 2 * scorer.log_likelihood(deviance)
 
 
-def _aicc(scorer: Scorer, deviance: Array, parameters: Array) -> Array:
-    counted = parameters + isinstance(scorer, LinearScorer)
-    return _aic(scorer, deviance, parameters) + _share(2 * counted * (counted + 1), scorer.n - counted - 1)
+def _aicc(scorer: ModelScorer, deviance: Array, parameters: Array) -> Array:
+    # Least squares also estimates the error variance.
+    k = parameters + 1 if isinstance(scorer, LinearScorer) else parameters
+    return _aic(scorer, deviance, parameters) + _per_df(2 * k * (k + 1), scorer.n - k - 1)
 
 
 def _r_squared(scorer: LinearScorer, deviance: Array, parameters: Array) -> Array:
@@ -48,7 +48,7 @@ def _adj_r_squared(scorer: LinearScorer, deviance: Array, parameters: Array) -> 
 
 def _unexplained(scorer: Any, deviance: Array, parameters: Array) -> Array:
     """One less adjusted R², which keeps its digits near a perfect fit."""
-    return _share(deviance / scorer.total * (scorer.n - scorer.candidates.intercept), scorer.n - parameters)
+    return _per_df(deviance / scorer.total * (scorer.n - scorer.candidates.intercept), scorer.n - parameters)
 
 
 def _cp(scorer: LinearScorer, deviance: Array, parameters: Array) -> Array:
@@ -56,12 +56,13 @@ def _cp(scorer: LinearScorer, deviance: Array, parameters: Array) -> Array:
 
 
 def _error_variance(scorer: LinearScorer) -> float:
-    spare = scorer.n - scorer.full.parameters
-    return max(scorer.full.deviance, scorer.floor) / spare if spare > 0 else np.nan
+    df = scorer.n - scorer.full.parameters
+    return max(scorer.full.deviance, scorer.floor) / df if df > 0 else np.nan
 
 
-def _share(total: Array, spare: Array) -> Array:
-    return np.where(spare > 0, total / np.where(spare > 0, spare, 1), np.inf)
+def _per_df(total: Array, df: Array) -> Array:
+    """Infinite where no degree of freedom is left."""
+    return np.where(df > 0, total / np.where(df > 0, df, 1), np.inf)
 
 
 _MEASURES: dict[str, Callable[[Any, Any, Any], Array]] = {
@@ -78,7 +79,7 @@ _MEASURES: dict[str, Callable[[Any, Any, Any], Array]] = {
 class Criterion:
     """A loss that rises with both the deviance and the number of parameters."""
 
-    scorer: Scorer
+    scorer: ModelScorer
     name: str
 
     def __post_init__(self) -> None:
@@ -100,6 +101,7 @@ class Criterion:
         return _MEASURES[COLUMNS[self.name]](self.scorer, deviance, parameters)
 
     def loss(self, deviance: Any, parameters: Any) -> Any:
+        """The criterion, turned if need be so that lower is better."""
         if self.name == "adj_r2":
             return _unexplained(self.scorer, deviance, parameters)
         return self.value(deviance, parameters)
@@ -112,7 +114,7 @@ class Criterion:
         if self.name == "cp":
             return ones, 2 * parameters * _error_variance(scorer)
         if self.name == "adj_r2":
-            return np.minimum(_share(ones, scorer.n - parameters), 1e100), 0 * ones
+            return np.minimum(_per_df(ones, scorer.n - parameters), 1e100), 0 * ones
         penalty = self.loss(1.0, parameters) + 2 * scorer.log_likelihood(np.ones(1))
         return np.exp(np.minimum(penalty / scorer.n, 200)), 0 * ones
 
@@ -121,10 +123,5 @@ class Criterion:
         return self.loss(deviance * (1 + TIE), parameters) < loss
 
 
-def style_of(criterion: str) -> fmt.Style:
-    """How a criterion's values are printed."""
-    return fmt.p_values if criterion == "p" else fmt.decimals(4 if criterion == "adj_r2" else 2)
-
-
-def written(criterion: str, value: float) -> str:
-    return style_of(criterion)([value])[0]
+def decimals_of(criterion: str) -> int:
+    return 4 if criterion == "adj_r2" else 2

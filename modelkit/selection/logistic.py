@@ -1,97 +1,76 @@
-"""The scorer for logits, with bounds that spare it most refits.
+"""The scorer for a logit, with bounds on the deviance that spare it most fits.
 
 Take any probabilities q whose residuals y - q are orthogonal to a model's columns. By duality, twice the entropy of
-q is no more than that model's deviance. Newton's step u from a fit p to a neighbour gives such a q, p + p(1 - p)u,
-as long as that lies between 0 and 1; and the bound is nearly the deviance itself.
+q is no more than that model's deviance. If Newton's step from probabilities p to the model moves the log-odds by u,
+then p + p(1 - p)u is such a q, as long as it lies between 0 and 1; and the bound is nearly the deviance itself.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.models.families.logit import FAMILY
-from modelkit.models.fit import Fit, fit_frame
-from modelkit.models.frame import ModelFrame
-from modelkit.models.responses import binary_response
 from modelkit.selection.candidates import Candidates, Model
-from modelkit.selection.likelihood import LikelihoodScorer, Steps
-from modelkit.selection.sketches import Sketcher
-from modelkit.solvers.basis import Basis
-from modelkit.solvers.logistic import LOGISTIC, logistic_parts
-from modelkit.solvers.newton import Likelihood
-from modelkit.solvers.separation import SeparationWatch
+from modelkit.selection.likelihood import SLACK, LikelihoodScorer, NewtonSteps
+from modelkit.selection.scorer import Tighten
+from modelkit.solvers.basis import MAX_INFLATION
+from modelkit.solvers.logistic import logistic_parts
+from modelkit.solvers.triangular import invert_definite
 
-SKETCHED_CELLS = 2**23
-SKETCHED_COLUMNS = 300
-"""Past this, most columns are sparse indicators, which a sketch would spell out."""
-REACH = 0.75
-"""How much of the way to 0 or 1 a probability may go before it is corrected."""
+MAX_BOUNDER_CELLS, MAX_BOUNDER_COLUMNS = 2**23, 300
+"""The bounder holds every column in full. With more columns, most are indicators, which are better left sparse."""
+MAX_SHARE = 0.75
+"""How much of the way to 0 or 1 a step may take a probability before it is clipped."""
+NEAR = 0.2
+"""A guess is good enough once Newton's step moves no row's log-odds by more than this."""
+MAX_STEPS = 6
 
 
 class LogisticScorer(LikelihoodScorer):
-    def __init__(self, candidates: Candidates, event: Any) -> None:
-        problem = candidates.problem
-        self.outcomes, y = binary_response(problem.design.formula.response.name, problem.response, event)
-        super().__init__(candidates, y, self.outcomes.encode)
-        self.event_rate = self.projection.origin + self.projection.total / self.n
-
-    def likelihood(self, rows: Rows, basis: Basis) -> Likelihood:
-        return LOGISTIC.likelihood(rows, basis)
-
-    def null(self, basis: Basis) -> Array:
-        return LOGISTIC.null(basis, np.array([1 - self.event_rate, self.event_rate]))
-
-    def start(self, rows: Rows, basis: Basis, likelihood: Likelihood) -> Array:
-        return LOGISTIC.start(rows, basis, np.array([1 - self.event_rate, self.event_rate]), likelihood)
-
-    def watch(self, rows: Rows, basis: Basis, likelihood: Likelihood, *, hasty: bool) -> SeparationWatch:
-        return SeparationWatch(rows, basis, likelihood, LOGISTIC, hasty=hasty)
-
-    def fit(self, problem: ModelFrame) -> Fit:
-        return fit_frame(FAMILY, problem, self.outcomes)
+    """For the logistic kernel only."""
 
     @cached_property
-    def sketcher(self) -> Sketcher:
-        return Sketcher(self.candidates, self.space.basis.shifted_rows(self.rows))
+    def bounder(self) -> "DevianceBounder":
+        return DevianceBounder(self.candidates, self.space.basis.shifted_rows(self.rows))
 
-    def guess_within(self, model: Model) -> Array | None:
-        """A fitted model's coefficients for the `sketcher`, if it can take that model and so all within it."""
-        problem, span = self.candidates.problem, self.span(model)
-        width = problem.matrix.width
-        if not problem.in_memory or width > SKETCHED_COLUMNS or len(self.rows) * width > SKETCHED_CELLS:
-            return None
-        if len(span.basis.aliased):
-            return None
-        guess = np.zeros(width)
-        guess[span.columns] = span.basis.inverse @ (self._estimate(model)[1] @ span.axes)
-        return guess
+    def guess_for_bounds(self, model: Model) -> Array | None:
+        """A fitted model's coefficients for the `bounder`, if it can take that model and so all within it."""
+        width = self.candidates.width
+        small = self.rows.in_memory and width <= MAX_BOUNDER_COLUMNS and len(self.rows) * width <= MAX_BOUNDER_CELLS
+        return self.coefficients(model) if small and not len(self.span(model).basis.aliased) else None
 
-    def reaches(self, steps: Steps) -> Array:
-        """The most that each step moves any row's log-odds. On the whole space, a bound on that which takes no pass."""
+    def reaches(self, steps: NewtonSteps) -> Array:
+        """The most that each step moves any row's log-odds; or, without groups, a bound on that which takes no pass."""
         if not self.grouped:
             return self._longest_row * np.linalg.norm(steps.steps, axis=0)
-        return steps.region.farthest(steps.steps)
+        return steps.region.largest_predictor(steps.steps)
 
-    def least_deviances(self, model: Model, steps: Steps, *, thorough: bool) -> Array:
-        deviance, most, lengths = self.score(model).deviance, self.reaches(steps), np.linalg.norm(steps.steps, axis=0)
-        least = self._within_reach(deviance, steps, most)
+    def least_deviances(self, model: Model, steps: NewtonSteps, tighten: Tighten) -> Array:
+        deviance, reach, lengths = self.score(model).deviance, self.reaches(steps), np.linalg.norm(steps.steps, axis=0)
+        least = self._within_reach(deviance, steps, reach)
+        if tighten == "none":
+            return least
+        # The entropy takes two passes, so it is found only where the simple bound is loose and the move may be made.
         if steps.dropping:
-            contending = least < deviance + 10 * steps.paths.df
+            contenders = least < deviance + 10 * steps.paths.df
         elif self.grouped:
-            contending = most > 0.5
+            contenders = reach > 0.5
         else:
-            contending = deviance - least >= np.sort(steps.statistic)[-2:][0]
-        moves = np.flatnonzero((most > 0.05) & (thorough | contending))
+            contenders = deviance - least >= np.sort(steps.statistic)[-2:][0]
+        moves = np.flatnonzero((reach > 0.05) & ((tighten == "all") | contenders))
         if len(moves):
-            parts = np.minimum(0.5 * np.sqrt(self.n) / lengths[moves], 1) if steps.dropping else 1
-            least[moves] = np.fmax(least[moves], self._entropies(steps, moves, steps.steps[:, moves] * parts))
+            fractions = np.minimum(0.5 * np.sqrt(self.n) / lengths[moves], 1) if steps.dropping else 1
+            least[moves] = np.fmax(least[moves], self._entropies(steps, moves, steps.steps[:, moves] * fractions))
         return least
 
-    def _entropies(self, steps: Steps, moves: Array, ahead: Array) -> Array:
-        """The bounds themselves, or NaN. One pass finds what holding q inside its range does to the orthogonality."""
+    def _entropies(self, steps: NewtonSteps, moves: Array, ahead: Array) -> Array:
+        """Twice the entropy of q for each move, or NaN.
+
+        Clipping q spoils the orthogonality, so a first pass finds the correction that restores it.
+        """
         working, to_working = steps.region.working, steps.region.span.basis.from_orthonormal
         count, known = len(moves), to_working @ np.column_stack([steps.start, ahead])
 
@@ -101,8 +80,8 @@ class LogisticScorer(LikelihoodScorer):
             missed, slopes, chances = np.abs(residuals) + 1e-300, variances * (1 - 2 * block.y), mapped[1 : count + 1]
             chances *= slopes
             chances += missed
-            np.maximum(chances, (1 - REACH) * missed, out=chances)
-            return np.minimum(chances, missed + REACH * (1 - missed), out=chances), slopes
+            np.maximum(chances, (1 - MAX_SHARE) * missed, out=chances)
+            return np.minimum(chances, missed + MAX_SHARE * (1 - missed), out=chances), slopes
 
         def gradients(block: Block) -> Array:
             chances, _ = stepped(block, block.x.mapped(known))
@@ -126,7 +105,7 @@ class LogisticScorer(LikelihoodScorer):
 
     @cached_property
     def _longest_row(self) -> float:
-        """In orthonormal coordinates."""
+        """The greatest length of a row of the full model, in orthonormal coordinates."""
         mapping = self.space.basis.from_orthonormal
 
         def longest(block: Block) -> float:
@@ -134,3 +113,92 @@ class LogisticScorer(LikelihoodScorer):
             return float(np.einsum("ij,ij->j", columns, columns).max())
 
         return self.region(self.candidates.everything).working.sum(longest, combine=max, dense=True) ** 0.5
+
+
+class DevianceBounds(NamedTuple):
+    """A bound on a model's deviance. For dropping each of some terms: Wald's statistic, a bound, and a guess."""
+
+    deviance: float
+    costs: Array
+    least: Array
+    guesses: Array
+
+
+class DevianceBounder:
+    """Bounds the deviance of a model, and of those within it, without fitting any. It holds the distinct rows.
+
+    While |u| <= 1, the entropy of q is at least a polynomial in u, because (1 + t) log(1 + t) - t never exceeds
+    t²/2 - t³/6 + t⁴/3. The coefficients behind p need not be the estimate: a poor guess only gives a poor bound.
+    A guess has a coefficient for every column of the full model.
+    """
+
+    def __init__(self, candidates: Candidates, rows: Rows) -> None:
+        self.candidates = candidates
+        table = rows.collect(lambda block: np.vstack([block.x.columns(), block.y]), dense=True)
+        # Equal rows have equal projections, and so become neighbours.
+        order = np.argsort(np.random.default_rng(0).random(len(table)) @ table)
+        table = table[:, order]
+        firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
+        table = np.ascontiguousarray(table[:, firsts])
+        self.x, self.y = table[:-1], table[-1]
+        self.weights = np.add.reduceat(np.ones(len(order)) if rows.w is None else rows.w[order], firsts)
+
+    def bounds(
+        self, model: Model, guess: Array, terms: Sequence[int], promising: Callable[[float], bool]
+    ) -> DevianceBounds | None:
+        """None if only a fit can be trusted. The terms get bounds only if the model's bound is `promising`."""
+        columns = self.candidates.columns_of(model)
+        x, at = self.x[columns], guess[columns]
+        for _ in range(MAX_STEPS):
+            values, residuals, variances = logistic_parts(at @ x, self.y)
+            spread = variances * self.weights
+            information, gradient = (x * spread) @ x.T, x @ (residuals * self.weights)
+            try:
+                covariance = invert_definite(information)
+            except np.linalg.LinAlgError:
+                return None
+            if not (covariance.diagonal() * information.diagonal()).max() <= MAX_INFLATION:
+                return None
+            step = covariance @ gradient
+            shift = step @ x
+            if (reach := np.abs(shift).max()) <= 1:
+                powers = spread * (1 - 2 * (self.y - residuals)) / 3, spread * (2 * variances - 2 / 3)
+                peak = -2 * (values @ self.weights) - gradient @ step
+                deviance = (peak + _higher_orders(shift, *powers)) * (1 - SLACK)
+                if not (terms and promising(deviance)):
+                    return DevianceBounds(deviance, *np.empty((3, 0)))
+                if reach <= NEAR:
+                    break
+            at = at + step * min(1, 3 / reach)
+        else:
+            return None
+
+        at = at + step
+        multipliers = self._multipliers(columns, terms, covariance, at)
+        costs, removals = multipliers @ at, multipliers @ covariance
+        moved = removals @ x
+        # Any part of a step keeps the residuals orthogonal, so take as much as keeps |u| within 1.
+        fractions = np.minimum((1 - reach) / (np.maximum(moved.max(axis=1), -moved.min(axis=1)) + 1e-300), 1)
+        moved *= -fractions[:, None]
+        moved += shift
+        least = (peak + costs * fractions * (2 - fractions) + _higher_orders(moved, *powers)) * (1 - SLACK)
+        guesses = np.zeros((len(terms), len(guess)))
+        guesses[:, columns] = at - removals
+        return DevianceBounds(deviance, costs, np.maximum(least, deviance), guesses)
+
+    def _multipliers(self, columns: Array, terms: Sequence[int], covariance: Array, at: Array) -> Array:
+        """For each term, the Lagrange multipliers that hold its coefficients at zero."""
+        firsts = np.searchsorted(columns, self.candidates.firsts[terms])
+        multipliers, widths = np.zeros((len(terms), len(at))), self.candidates.widths[terms]
+        single = np.flatnonzero(widths == 1)
+        multipliers[single, firsts[single]] = (at / covariance.diagonal())[firsts[single]]
+        for row in np.flatnonzero(widths > 1):
+            run = slice(firsts[row], firsts[row] + widths[row])
+            multipliers[row, run] = np.linalg.solve(covariance[run, run], at[run])
+        return multipliers
+
+
+def _higher_orders(moved: Array, third: Array, fourth: Array) -> Array:
+    """The sum over the rows of the cubic and quartic parts of the bound. `moved` is u."""
+    squares = moved * moved
+    return (squares * moved) @ third + np.square(squares, out=squares) @ fourth

@@ -8,33 +8,32 @@ from typing import Any
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice, require_count, require_share
 from modelkit.core.wording import quoted
-from modelkit.models.families.registry import require_options
-from modelkit.selection.criteria import LABELS
 
-METHODS = ("forward", "backward", "stepwise", "subsets")
+METHODS = {
+    "forward": "Forward selection",
+    "backward": "Backward elimination",
+    "stepwise": "Stepwise selection",
+    "subsets": "Best subsets",
+}
+CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "adj_r2": "adjusted R²", "cp": "Cp", "p": "p-value"}
 
 
 @dataclass(frozen=True)
-class Options:
-    """Everything that `select` was told, apart from what the problem holds."""
+class SearchOptions:
+    """How to search, whatever the family and the rows."""
 
-    model: str
-    event: Any
     method: str
     criterion: str
-    keep: tuple[str, ...]
-    p_enter: float
-    p_stay: float
-    max_terms: int | None
-    n_best: int
-    by_size: bool
-    time_limit: float | None
-    reference: Any = None
-    order: Any = None
+    max_terms: int | None = None
+    p_enter: float = 0.05
+    p_stay: float = 0.10
+    n_best: int = 1
+    by_size: bool = True
+    time_limit: float | None = None
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)
-        require_choice("criterion", self.criterion, LABELS)
+        require_choice("criterion", self.criterion, CRITERIA)
         require_choice("by_size", self.by_size, (True, False))
         require_share("p_enter", self.p_enter, example=0.05, closed=True)
         require_share("p_stay", self.p_stay, example=0.1, closed=True)
@@ -43,20 +42,40 @@ class Options:
             require_count("max_terms", self.max_terms, least=0)
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit > 0):
             raise ModelkitError(f"time_limit= must be a positive number of seconds, but is {quoted(self.time_limit)}.")
-        require_options(
-            self.model, [name for name in ("event", "reference", "order") if getattr(self, name) is not None]
-        )
         if self.method == "subsets" and self.criterion == "p":
             raise ModelkitError("P-values compare a model with its neighbours, not all subsets. Use 'aic' or 'bic'.")
         if self.method != "subsets" and (self.n_best != 1 or not self.by_size):
             raise ModelkitError(f"n_best= and by_size= apply to method='subsets', but the method is {self.method!r}.")
 
+    @property
+    def title(self) -> str:
+        return f"{METHODS[self.method]} by {CRITERIA[self.criterion]}"
+
+    @property
+    def thresholds(self) -> str:
+        """The p-values at which terms enter and leave."""
+        enter, stay = f"enter at {self.p_enter:g}", f"stay at {self.p_stay:g}"
+        return {"forward": enter, "backward": stay}.get(self.method, f"{enter}, {stay}")
+
+    @property
+    def advice(self) -> str:
+        """How to make the search shorter."""
+        limit = "time_limit=60 for the best found in a minute"
+        if self.method == "backward":
+            return f"Try method='stepwise', which starts from few terms, or {limit}."
+        if self.method != "subsets":
+            return f"Try max_terms= to stop at a small model, or {limit}."
+        ways = ["max_terms= to look at small models only", "keep= for terms that must be in", limit]
+        if self.by_size:
+            ways.insert(1, "by_size=False with criterion='bic' to find only the winner")
+        return f"Try {', '.join(ways)}, or method='stepwise'."
+
 
 def as_names(terms: Any) -> tuple[str, ...]:
     """One name of a term, or several, or None, as a tuple."""
-    names = (
-        () if terms is None else (terms,) if isinstance(terms, str) or not isinstance(terms, Iterable) else tuple(terms)
-    )
+    if terms is None:
+        return ()
+    names = tuple(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else (terms,)
     if not all(isinstance(name, str) for name in names):
         raise ModelkitError(f"Terms are given by name, as in keep=['AGE'], but got {quoted(terms)}.")
     return names

@@ -1,14 +1,17 @@
 """All that a search knows of a model family."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, f_p, log_chi_square_p, log_f_p
-from modelkit.models.fit import Fit
-from modelkit.models.frame import ModelFrame
+from modelkit.core.errors import FitError
+from modelkit.core.wording import counted, listing
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.spans import Space
+
+Tighten = Literal["none", "best", "all"]
+"""Which of the bounds on some moves are worth more passes over the rows, to make them tight."""
 
 
 class Score(NamedTuple):
@@ -19,13 +22,13 @@ class Score(NamedTuple):
 
 
 class Moves(NamedTuple):
-    """For each of some terms, the model with that term added or dropped. It fits no better than `least`."""
+    """For each of some terms, the df of adding or dropping it, and a lower bound on the deviance afterwards."""
 
     df: Array
     least: Array
 
 
-class Tests(NamedTuple):
+class TermTests(NamedTuple):
     """F tests if they have residual degrees of freedom, and otherwise chi-square tests."""
 
     df: Array
@@ -42,15 +45,15 @@ class Tests(NamedTuple):
         return log_chi_square_p(statistic, df) if df_resid is None else log_f_p(statistic, df, df_resid)
 
 
-class Unfit(Exception):
-    """A model has no estimate. `reason` completes a sentence about a term, and `terms` are those to blame."""
+class NoEstimate(Exception):
+    """A model has no estimate because of `terms`. They separate the outcomes, or else the fit did not converge."""
 
-    def __init__(self, reason: str, terms: Model) -> None:
-        super().__init__(reason, terms)
-        self.reason, self.terms = reason, terms
+    def __init__(self, terms: Model, separated: bool) -> None:
+        super().__init__(terms, separated)
+        self.terms, self.separated = terms, separated
 
 
-class Scorer(Protocol):
+class ModelScorer(Protocol):
     """Fits the models of one family on fixed rows. The `terms` of a call are all in `model`, or all outside it."""
 
     candidates: Candidates
@@ -63,15 +66,32 @@ class Scorer(Protocol):
     test_name: str
 
     def score(self, model: Model) -> Score:
-        """Fit a model. Raises `Unfit`."""
+        """Fit a model. Raises `NoEstimate`."""
 
-    def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False) -> Moves:
-        """Bounds on a model's neighbours. Unless `thorough`, only those of the best few need be close."""
+    def moves(self, model: Model, terms: Sequence[int], *, tighten: Tighten = "best") -> Moves:
+        """Bounds on the models one move away."""
 
-    def tests(self, model: Model, terms: Sequence[int]) -> Tests:
+    def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
         """The test of each term's entry or removal."""
 
     def log_likelihood(self, deviance: Array) -> Array: ...
 
-    def fit(self, problem: ModelFrame) -> Fit:
-        """The ordinary fit of the chosen terms."""
+
+def score_kept(scorer: ModelScorer) -> Score:
+    """The smallest model that a search may choose, which has to have an estimate."""
+    candidates = scorer.candidates
+    try:
+        score = scorer.score(candidates.kept)
+    except NoEstimate as failure:
+        names = listing(candidates.names_of(failure.terms))
+        if failure.separated:
+            cause = f"{names}, in keep=, separates the outcomes."
+        else:
+            cause = f"{names}, in keep=, keeps the fit from converging."
+        raise FitError(f"{cause} No model with the kept terms has an estimate, so keep fewer.") from None
+    if score.parameters >= scorer.n:
+        raise FitError(
+            f"The smallest model has {counted(score.parameters, 'coefficient')} but only "
+            f"{counted(scorer.n, 'usable row')}. Keep fewer terms, or use more rows."
+        )
+    return score

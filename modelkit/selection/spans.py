@@ -44,23 +44,24 @@ class Space:
 
     @cached_property
     def floors(self) -> Array:
+        """A column whose residual is no longer than this is aliased."""
         return alias_floors(self.basis.lengths, self.basis.shift, self.basis.total_weight)
 
     def span(self, model: Model) -> "Span":
         columns = self.candidates.columns_of(model)
         if len(columns) == len(self.floors):
             return Span(self, model, columns, np.eye(self.basis.rank), self.basis)
-        own = self.basis.root[:, columns]
-        axes, kept = orthonormal(own, self.floors[columns])
-        root = np.triu(axes.T @ own)
-        whole = self.basis
-        basis = Basis(whole.shift[columns], kept, root, whole.intercept, whole.sums[columns], whole.total_weight)
+        vectors = self.basis.root[:, columns]
+        axes, kept = orthonormal(vectors, self.floors[columns])
+        root = np.triu(axes.T @ vectors)
+        full = self.basis
+        basis = Basis(full.shift[columns], kept, root, full.intercept, full.sums[columns], full.total_weight)
         return Span(self, model, columns, axes, basis)
 
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """One model. `axes` are the orthonormal columns of its own `basis`, in the coordinates of the whole space."""
+    """One model. `axes` are the orthonormal columns of its `basis`, in the coordinates of the whole space."""
 
     space: Space
     model: Model
@@ -68,8 +69,8 @@ class Span:
     axes: Array
     basis: Basis
 
-    def beyond(self, vectors: Array) -> Array:
-        """What the model leaves of some vectors. A second projection removes the rounding error of the first."""
+    def residuals(self, vectors: Array) -> Array:
+        """Some vectors less their projection on the span. Projecting twice removes most rounding error."""
         for _ in range(2):
             vectors = vectors - self.axes @ (self.axes.T @ vectors)
         return vectors
@@ -78,8 +79,8 @@ class Span:
         """What each of some absent terms would add."""
         candidates = self.space.candidates
         columns = [column for term in terms for column in candidates.columns[term]]
-        left = self.beyond(self.space.basis.root[:, columns])
-        return _each_orthonormal(left, candidates.widths[terms], self.space.floors[columns])
+        residual = self.residuals(self.space.basis.root[:, columns])
+        return _each_orthonormal(residual, candidates.widths[terms], self.space.floors[columns])
 
     def lost(self, terms: Sequence[int]) -> Directions:
         """What the model would lose without each of some of its terms."""
@@ -88,7 +89,7 @@ class Span:
             return Directions(self.axes[:, :0], np.zeros(0, dtype=np.intp))
         if len(self.basis.aliased):
             places = (np.searchsorted(self.columns, candidates.columns[term]) for term in terms)
-            parts = [self.basis.lost_without(own) for own in places]
+            parts = [self.basis.lost_without(columns) for columns in places]
             return Directions(self.axes @ np.hstack(parts), np.array([part.shape[1] for part in parts]))
         at = np.searchsorted(self.columns, [column for term in terms for column in candidates.columns[term]])
         return _each_orthonormal(self.axes @ self.basis.inverse[at].T, candidates.widths[terms], np.zeros(len(at)))
@@ -106,12 +107,12 @@ def orthonormal(columns: Array, floors: Array) -> tuple[Array, Array]:
             return axes, np.arange(len(floors))
     axes = np.empty((len(columns), min(columns.shape)))
     kept: list[int] = []
-    for j, left in enumerate(columns.T):
-        found = axes[:, : len(kept)]
+    for j, residual in enumerate(columns.T):
+        earlier = axes[:, : len(kept)]
         for _ in range(2):
-            left = left - found @ (found.T @ left)
-        if len(kept) < len(columns) and (length := np.linalg.norm(left)) > floors[j]:
-            axes[:, len(kept)] = left / length
+            residual = residual - earlier @ (earlier.T @ residual)
+        if len(kept) < len(columns) and (length := np.linalg.norm(residual)) > floors[j]:
+            axes[:, len(kept)] = residual / length
             kept.append(j)
     return axes[:, : len(kept)], np.array(kept, dtype=np.intp)
 
@@ -119,11 +120,11 @@ def orthonormal(columns: Array, floors: Array) -> tuple[Array, Array]:
 def _each_orthonormal(columns: Array, widths: Array, floors: Array) -> Directions:
     """Make each run of columns orthonormal within itself."""
     lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-    real = lengths > floors
-    vectors, starts = columns / np.where(real, lengths, 1), np.cumsum(widths) - widths
+    independent = lengths > floors
+    vectors, starts = columns / np.where(independent, lengths, 1), np.cumsum(widths) - widths
     for start, width in zip(starts[widths > 1], widths[widths > 1], strict=True):
         run = slice(start, start + width)
         axes, kept = orthonormal(columns[:, run], floors[run])
-        vectors[:, start : start + len(kept)], real[run] = axes, np.arange(width) < len(kept)
+        vectors[:, start : start + len(kept)], independent[run] = axes, np.arange(width) < len(kept)
     owners = np.repeat(np.arange(len(widths)), widths)
-    return Directions(vectors[:, real], np.bincount(owners[real], minlength=len(widths)))
+    return Directions(vectors[:, independent], np.bincount(owners[independent], minlength=len(widths)))

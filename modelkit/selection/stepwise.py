@@ -8,14 +8,13 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
-from modelkit.core.wording import counted, listing
+from modelkit.core.notes import Template
+from modelkit.core.wording import counted
+from modelkit.selection import notes
 from modelkit.selection.candidates import Model
 from modelkit.selection.criteria import TIE, Criterion
-from modelkit.selection.options import Options
-from modelkit.selection.scorer import Score, Scorer, Unfit
-
-ALIASED = "is aliased with other terms"
-SATURATING = "would leave no residual degree of freedom"
+from modelkit.selection.options import SearchOptions
+from modelkit.selection.scorer import ModelScorer, NoEstimate, Score, score_kept
 
 
 class Move(NamedTuple):
@@ -23,6 +22,16 @@ class Move(NamedTuple):
 
     term: int
     value: float
+
+
+class Obstacle(NamedTuple):
+    """Why a term was passed over: the note that says so, and any other terms that are involved."""
+
+    template: Template
+    others: Model = Model()
+
+
+ALIASED = Obstacle(notes.TERM_ALIASED)
 
 
 class Step(NamedTuple):
@@ -36,22 +45,39 @@ class Step(NamedTuple):
     statistic: float = np.nan
     p_value: float = np.nan
     runner_up: Move | None = None
-    note: str = ""
+    obstacle: Obstacle | None = None
 
 
-class Walk:
-    """A path through the models. `steps` is its log, and `declined` the best move that was not worth making."""
+class StepwiseSearch:
+    """A path through the models, one term at a time. `steps` is its log.
 
-    def __init__(self, scorer: Scorer, options: Options) -> None:
+    Args:
+        scorer: Fits the models.
+        options: The method, the criterion and their limits.
+        wrong_sign: A constraint on signs. Whenever no move is due, it is asked for a term of the model whose sign is
+            not allowed. That term is barred for good, and the search goes on.
+        runners_up: Whether to find the best move that is not made at each step, which takes more fits.
+    """
+
+    def __init__(
+        self,
+        scorer: ModelScorer,
+        options: SearchOptions,
+        *,
+        wrong_sign: Callable[[Model], int | None] = lambda _: None,
+        runners_up: bool = True,
+    ) -> None:
         self.scorer, self.options, self.candidates = scorer, options, scorer.candidates
         self.criterion = None if options.criterion == "p" else Criterion(scorer, options.criterion)
-        self.most = len(self.candidates.names) if options.max_terms is None else options.max_terms
+        self.max_terms = len(self.candidates.names) if options.max_terms is None else options.max_terms
         self.steps: list[Step] = []
-        self.passed_over: dict[int, str] = {}
-        self.partners: dict[int, Model] = {}
-        """For a term that was passed over, the others that share the blame."""
+        self.passed_over: dict[int, Obstacle] = {}
+        self.barred: list[int] = []
+        """The terms that had the wrong sign, in the order in which they were found."""
         self.declined: Move | None = None
+        """The best move from the final model, which was not worth making."""
         self.cycled = self.finished = False
+        self._wrong_sign, self._runners_up = wrong_sign, runners_up
         self._leaving: list[int] = []
         self._entering: list[int] = []
 
@@ -59,99 +85,109 @@ class Walk:
     def model(self) -> Model:
         return self.steps[-1].model
 
-    def run(self, go_on: Callable[[int], bool]) -> "Walk":
-        """Walk until no move is due, or until `go_on`, which is told the number of steps made, says no."""
+    def run(self, go_on: Callable[[int], bool] = lambda _: True) -> "StepwiseSearch":
+        """Move until no move is due, or until `go_on`, which is told the number of steps made, says no."""
         if self.options.method == "backward":
             self._start_full()
         else:
             self.steps.append(Step("start", self.candidates.kept, score_kept(self.scorer)))
-        while not self.finished and (len(self.model) > self.most or go_on(len(self.steps) - 1)):
-            self._leaving, self._entering = self._open()
-            self.finished = not (self._step_by_test() if self.criterion is None else self._step_by(self.criterion))
+        while not self.finished and (len(self.model) > self.max_terms or go_on(len(self.steps) - 1)):
+            self._leaving, self._entering = self._movable_terms()
+            moved = self._step_by_test() if self.criterion is None else self._step_by(self.criterion)
+            self.finished = not (moved or self._bar_wrong_sign())
         return self
 
-    def reason_for(self, term: int) -> str:
-        """Why a term was passed over, as the end of a sentence about it."""
-        partners = self.candidates.names_of(self.partners[term])
-        return self.passed_over[term] + (f" together with {listing(partners)}" if partners else "")
-
-    def _pass_over(self, term: int, reason: str, blamed: Model = frozenset()) -> None:
-        self.passed_over[term], self.partners[term] = reason, blamed - {term}
-
     def _start_full(self) -> None:
-        """Start from all terms, less those that separate or add nothing."""
-        model, scorer = self.candidates.everything, self.scorer
+        """Start from all terms, and drop those that leave the model without an estimate or add nothing to it."""
+        candidates, scorer = self.candidates, self.scorer
         if scorer.space.basis.rank >= scorer.n:
             raise FitError(
-                f"Backward selection starts from all {counted(self.candidates.problem.matrix.width, 'coefficient')}, "
+                f"Backward selection starts from all {counted(candidates.width, 'coefficient')}, "
                 f"which is too many for {counted(scorer.n, 'usable row')}. Use method='stepwise' or 'forward'."
             )
-        score_kept(scorer)
-        step = Step("start", model, None)
+        if candidates.kept:
+            score_kept(scorer)
+        step = Step("start", candidates.everything, None)
         while True:
             try:
                 score = scorer.score(step.model)
-            except Unfit as unfit:
+                break
+            except NoEstimate as failure:
                 self.steps.append(step)
-                blamed = max(unfit.terms - self.candidates.kept or step.model - self.candidates.kept)
-                term = max(self.candidates.children[blamed] & step.model | {blamed})
-                note = unfit.reason if term == blamed else f"contains {self.candidates.names[blamed]}"
-                self._pass_over(term, note, unfit.terms if term == blamed else Model())
-                step = Step("drop", step.model - {term}, None, term, note=self.reason_for(term))
-                continue
-            self.steps.append(step._replace(score=score))
-            break
+                cause = max(failure.terms - candidates.kept or step.model - candidates.kept)
+                # The interactions that contain a term must leave before it can.
+                term = max(candidates.children[cause] & step.model | {cause})
+                if term == cause:
+                    self.passed_over[term] = _obstacle(term, failure)
+                else:
+                    self.passed_over[term] = Obstacle(notes.TERM_LACKS_PARENT, Model({cause}))
+                step = Step("drop", step.model - {term}, None, term, obstacle=self.passed_over[term])
+        self.steps.append(step._replace(score=score))
         span = scorer.space.span(self.model)
         aliased = span.columns[span.basis.aliased].tolist()
-        while (idle := self._last_aliased(aliased)) is not None:
-            self._pass_over(idle, ALIASED)
-            self.steps.append(Step("drop", self.model - {idle}, score, idle, df=0, note=ALIASED))
+        while (redundant := self._last_redundant(aliased)) is not None:
+            self.passed_over[redundant] = ALIASED
+            self.steps.append(Step("drop", self.model - {redundant}, score, redundant, df=0, obstacle=ALIASED))
 
-    def _last_aliased(self, aliased: list[int]) -> int | None:
-        """The last term that may leave at no cost. It uses up `aliased`, the columns that earlier ones span."""
+    def _last_redundant(self, aliased: list[int]) -> int | None:
+        """The last term that may leave at no cost. Its columns are removed from the list of `aliased` ones."""
         terms = self.candidates.droppable(self.model)
         for term in reversed(terms) if aliased else ():
             # A copy of earlier columns needs no test, which on thousands of columns is slow.
-            if (own := list(self.candidates.columns[term])) and aliased[-len(own) :] == own:
-                del aliased[-len(own) :]
+            if (columns := list(self.candidates.columns[term])) and aliased[-len(columns) :] == columns:
+                del aliased[-len(columns) :]
                 return term
         aliased.clear()
         if not terms or (df := self.scorer.tests(self.model, terms).df).all():
             return None
         return terms[int(np.flatnonzero(df == 0)[-1])]
 
-    def _open(self) -> tuple[list[int], list[int]]:
+    def _movable_terms(self) -> tuple[list[int], list[int]]:
         """The terms that may leave, and those that may enter."""
         method, model = self.options.method, self.model
-        return (
-            [] if method == "forward" else self.candidates.droppable(model),
-            [] if method == "backward" or len(model) >= self.most else self.candidates.addable(model),
-        )
+        leaving = [] if method == "forward" else self.candidates.droppable(model)
+        if method == "backward" or len(model) >= self.max_terms:
+            return leaving, []
+        return leaving, [term for term in self.candidates.addable(model) if term not in self.barred]
+
+    def _bar_wrong_sign(self) -> bool:
+        """Bar the term whose sign is wrong, and say whether there was one."""
+        if (term := self._wrong_sign(self.model)) is None:
+            return False
+        self.barred.append(term)
+        if self.options.method == "backward":
+            return self._make(Move(term, np.nan))
+        # Until the term first entered, the path is the one that a search without it would take.
+        entered = next(at for at, step in enumerate(self.steps) if term in step.model)
+        del self.steps[entered:]
+        return True
 
     def _step_by(self, criterion: Criterion) -> bool:
-        ranked = list(islice(self._by_criterion(criterion), 2))
+        """Make the move that improves the criterion most, and say whether there was one."""
+        loss, too_large = criterion.loss(*self._score()), len(self.model) > self.max_terms
+        by_loss = self._by_criterion(criterion, np.inf if self._runners_up or too_large else loss)
+        ranked = list(islice(by_loss, 2 if self._runners_up else 1))
         moves = [Move(term, float(criterion.value(*score))) for term, score in ranked]
-        if moves and (
-            len(self.model) > self.most
-            or criterion.beats(*ranked[0][1], criterion.loss(*self._score()))
-            or (moves[0].term in self.model and ranked[0][1].parameters == self._score().parameters)
-        ):
-            return self._make(*moves)
+        if ranked:
+            term, score = ranked[0]
+            redundant = term in self.model and score.parameters == self._score().parameters
+            if too_large or redundant or criterion.beats(*score, loss):
+                return self._make(*moves)
         self.declined = moves[0] if moves else None
         return False
 
-    def _by_criterion(self, criterion: Criterion) -> Iterator[tuple[int, Score]]:
-        """The moves from best to worst. A model is fitted only once its bound puts it first."""
-        sides = [self._side(terms) for terms in (self._leaving, self._entering) if terms]
+    def _by_criterion(self, criterion: Criterion, max_loss: float) -> Iterator[tuple[int, Score]]:
+        """The moves from best to worst. A model is fitted only once its bound is the lowest, and within `max_loss`."""
+        sides = [self._bounds(terms) for terms in (self._leaving, self._entering) if terms]
         if not sides:
             return
         terms, deviances, parameters, waiting = map(np.concatenate, zip(*sides, strict=True))
         known, with_tie = np.full(len(terms), self.scorer.exact), np.array([[1], [1 + TIE]])
         losses = criterion.loss(deviances * with_tie, parameters)
+        waiting &= ~(losses[0] > max_loss)
         while waiting.any():
             tied = np.flatnonzero(waiting & (losses[0] <= losses[1][waiting].min()))
             unknown = tied[~known[tied]]
-            # Of tied moves, the one is made that leaves the earlier terms in the model.
             at = unknown[0] if len(unknown) else min(tied, key=lambda at: self._precedence(terms[at]))
             term = int(terms[at])
             if known[at]:
@@ -163,18 +199,22 @@ class Walk:
                 deviances[at], known[at] = score.deviance, True
                 losses[:, at] = criterion.loss(score.deviance * with_tie[:, 0], parameters[at])
 
-    def _side(self, terms: list[int]) -> tuple[Array, Array, Array, Array]:
-        """Terms that all leave or all enter: each, its least deviance, its parameters and whether it may move."""
-        df, least = self.scorer.moves(self.model, terms)
-        parameters = self._score().parameters + (-df if terms[0] in self.model else df)
+    def _bounds(self, terms: list[int]) -> tuple[Array, Array, Array, Array]:
+        """For terms that all leave or all enter: each one, its least deviance, its parameters, and if it may move."""
+        leaving = terms[0] in self.model
+        # The simple bound on a removal is usually enough to tell the best move, though not the next best.
+        df, least = self.scorer.moves(self.model, terms, tighten="none" if leaving and not self._runners_up else "best")
+        parameters = self._score().parameters + (-df if leaving else df)
         return np.array(terms), least, parameters, self._may_move(terms, df)
 
     def _precedence(self, term: int) -> int:
+        """Of tied moves, the lowest is made: the one that leaves the earlier terms in the model."""
         return -1 - term if term in self.model else term
 
     def _step_by_test(self) -> bool:
+        """Make the removal, or else the entry, that the p-values call for, and say whether there was one."""
         worst = list(islice(self._by_test(self._leaving), 2))
-        if worst and (worst[0].value > self.options.p_stay or len(self.model) > self.most):
+        if worst and (worst[0].value > self.options.p_stay or len(self.model) > self.max_terms):
             return self._make(*worst)
         best = list(islice(self._by_test(self._entering), 2))
         if best and best[0].value <= self.options.p_enter:
@@ -198,6 +238,7 @@ class Walk:
             tied = np.flatnonzero(waiting & (sign * log_p <= lowest + 10 * TIE * max(abs(lowest), 1)))
             at = min(tied, key=lambda at: self._precedence(terms[at]))
             waiting[at], move = False, Move(terms[at], float(np.exp(log_p[at])))
+            # Only the entry that would be made is fitted, to make sure that it has an estimate.
             if not first or sign < 0 or move.value > self.options.p_enter or self._try(move.term):
                 first = False
                 yield move
@@ -206,16 +247,17 @@ class Walk:
         if terms[0] in self.model:
             return np.ones(len(terms), bool)
         saturating = df >= self.scorer.n - self._score().parameters
-        barred = saturating | (df == 0)
-        for at in np.flatnonzero(barred):
-            self._pass_over(terms[at], SATURATING if saturating[at] else ALIASED)
-        return ~barred
+        blocked = saturating | (df == 0)
+        for at in np.flatnonzero(blocked):
+            self.passed_over[terms[at]] = Obstacle(notes.TERM_SATURATES) if saturating[at] else ALIASED
+        return ~blocked
 
     def _try(self, term: int) -> Score | None:
+        """The score after a move; or None, with the term passed over, if that model has no estimate."""
         try:
             return self.scorer.score(self.model ^ {term})
-        except Unfit as unfit:
-            self._pass_over(term, unfit.reason, unfit.terms)
+        except NoEstimate as failure:
+            self.passed_over[term] = _obstacle(term, failure)
             return None
 
     def _score(self) -> Score:
@@ -225,33 +267,21 @@ class Walk:
 
     def _make(self, move: Move, runner_up: Move | None = None) -> bool:
         model, term = self.model, move.term
+        # An exact scorer has already worked out every move of this side, and remembers them.
         side = (self._leaving if term in model else self._entering) if self.scorer.exact else [term]
         tests, at, after = self.scorer.tests(model, side), side.index(term), model ^ {term}
         df, action = int(tests.df[at]), "drop" if term in model else "add"
         if self.scorer.exact:
-            # The scorer still remembers its work on the whole side.
             parameters = self._score().parameters + (-df if term in model else df)
             score = Score(float(self.scorer.moves(model, side).least[at]), parameters)
         else:
             score = self.scorer.score(after)
-        note = "" if df else ALIASED
-        self.steps.append(Step(action, after, score, term, df, tests.statistic[at], tests.p_at(at), runner_up, note))
+        test = df, tests.statistic[at], tests.p_at(at)
+        self.steps.append(Step(action, after, score, term, *test, runner_up, None if df else ALIASED))
         return True
 
 
-def score_kept(scorer: Scorer) -> Score:
-    """The smallest model that a search may choose, which has to have an estimate."""
-    candidates = scorer.candidates
-    try:
-        score = scorer.score(candidates.kept)
-    except Unfit as unfit:
-        raise FitError(
-            f"{listing(candidates.names_of(unfit.terms))}, in keep=, {unfit.reason}, so no model with the kept "
-            "terms has an estimate. Keep fewer terms."
-        ) from None
-    if score.parameters >= scorer.n:
-        raise FitError(
-            f"The smallest model has {counted(score.parameters, 'coefficient')} but only "
-            f"{counted(scorer.n, 'usable row')}. Keep fewer terms, or use more rows."
-        )
-    return score
+def _obstacle(term: int, failure: NoEstimate) -> Obstacle:
+    if others := failure.terms - {term}:
+        return Obstacle(notes.TERM_SEPARATES_JOINTLY if failure.separated else notes.TERM_DIVERGES_JOINTLY, others)
+    return Obstacle(notes.TERM_SEPARATES if failure.separated else notes.TERM_DIVERGES)

@@ -1,4 +1,4 @@
-"""The arrays on which the compiled search for subsets works."""
+"""The arrays on which the compiled search for subsets works. They are apart from it so that numba can load late."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,8 @@ import numpy as np
 from modelkit.core.arrays import Array
 
 GONE, FIXED, FREE = 0, 1, 2
-FOUND_PER_TURN = 1000
+"""The state of a term in a task, which stands for all the models with its fixed terms and any of its free ones."""
+MODELS_PER_TURN = 1000
 
 
 class Root(NamedTuple):
@@ -22,7 +23,7 @@ class Root(NamedTuple):
     parameters: int
 
 
-class Limits(NamedTuple):
+class RssLimits(NamedTuple):
     """A model is wanted if its RSS is within `by_size[terms]` or `by_parameters[parameters]`.
 
     A negative limit closes a size. The criterion ranks models as `rss * scale[parameters] + offset[parameters]`
@@ -58,12 +59,14 @@ class Stack(NamedTuple):
     free: Array
     size: Array
     parameters: Array
-    child: Array
+    unseen: Array
+    """How many children are still to be visited."""
     fewest: Array
     most: Array
+    """With `fewest`, the range of how many more terms may leave in a wanted model."""
 
 
-class Scratch(NamedTuple):
+class NodeScratch(NamedTuple):
     """The node in hand, on its parent's columns: its C is the parent's less the outer product of each of `rows`."""
 
     rows: Array
@@ -80,16 +83,16 @@ class Scratch(NamedTuple):
     leaders: Array
 
 
-class Outcome(NamedTuple):
+class TurnResult(NamedTuple):
     """The tasks that remain; the wanted models, as rows of the same kind, and their RSS and parameters."""
 
     remaining: Array
-    found: Array
+    models: Array
     scores: Array
     nodes: int
 
 
-def workspace(root: Root, limits: Limits, tasks: int) -> tuple[Stack, Scratch, Outcome]:
+def workspace(root: Root, limits: RssLimits, tasks: int) -> tuple[Stack, NodeScratch, TurnResult]:
     """Room for one turn that leaves at most so many `tasks`, with the root at level 0 of the stack."""
     terms, width = len(root.widths), len(root.coefficients)
     levels, longest = terms + 2, max(width, terms)
@@ -107,8 +110,8 @@ def workspace(root: Root, limits: Limits, tasks: int) -> tuple[Stack, Scratch, O
     stack.term[0], stack.start[0, 1:] = np.arange(terms + 1), root.widths.cumsum()
     stack.rss[0], stack.free[0], stack.size[0], stack.parameters[0] = root.rss, terms, root.size, root.parameters
     leaders = np.full((len(limits.by_size) + 1, max(limits.per_size, limits.overall)), np.inf)
-    scratch = Scratch._make(
+    scratch = NodeScratch._make(
         [np.empty((width, width)), *np.empty((5, longest)), *np.empty((3, longest), np.intp), leaders]
     )
-    remaining, found = np.empty((tasks, terms), np.int8), np.empty((FOUND_PER_TURN, terms), np.int8)
-    return stack, scratch, Outcome(remaining, found, np.empty((FOUND_PER_TURN, 2)), 0)
+    remaining, models = np.empty((tasks, terms), np.int8), np.empty((MODELS_PER_TURN, terms), np.int8)
+    return stack, scratch, TurnResult(remaining, models, np.empty((MODELS_PER_TURN, 2)), 0)

@@ -52,7 +52,7 @@ def test_joint_fit_equals_a_general_constrained_optimiser(monkeypatch):
         value = np.sum(np.logaddexp(0, linear(theta)) - data["y"].to_numpy() * linear(theta))
         for each, own in zip(binnings, np.split(theta, ends[:-1]), strict=True):
             value += joint.STEP_PENALTY * (len(own) - 2) * np.sum(np.diff(own[:-1]) ** 2) / 2
-            value += joint.OWN_BIN_PENALTY * (own[-1] - np.average(own[:-1], weights=each.count[:-1])) ** 2 / 2
+            value += joint.SPECIAL_BIN_PENALTY * (own[-1] - np.average(own[:-1], weights=each.count[:-1])) ** 2 / 2
         return value / 100
 
     def trends(theta):
@@ -90,7 +90,7 @@ def test_the_joint_penalty_follows_the_evidence(bads, stiffer):
 
 
 def test_a_joint_fit_beyond_its_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(joint, "MOST_PARAMETERS", 10)
+    monkeypatch.setattr(joint, "MAX_PARAMETERS", 10)
     with pytest.raises(mk.FitError, match="Choose fewer with max_terms="):
         mk.scorecard("y ~ .", DATA, method="joint")
     assert len(mk.scorecard("y ~ .", DATA, method="joint", max_terms=1).variables) == 1

@@ -19,7 +19,9 @@ def test_the_log_shows_each_step_and_why_the_search_stopped(housing):
     assert row[-4:] == [f"{step.aic:,.2f}", "+", step.runner_up, f"{step.runner_up_value:,.2f}"]
     left_out = [name for name in found.candidates if name not in found.terms]
     aic, name = min((found.fit_of([*found.terms, name]).glance()["aic"].item(), name) for name in left_out)
-    assert f"adding {name}, would give {aic:,.2f}" in found.stop
+    assert found.stop.code == "best_entry_declined"
+    assert (found.stop.values["term"], found.stop.values["value"]) == (name, pytest.approx(aic))
+    assert f"{aic:,.2f}" in found.stop
 
 
 def test_long_subsets_are_printed_as_changes_that_add_up(housing):

@@ -11,7 +11,7 @@ import pytest
 import modelkit as mk
 from modelkit.core import progress
 from modelkit.core.threads import thread_count
-from modelkit.selection import patience, subsets
+from modelkit.selection import run, subsets
 from tests.selection.problems import FORMULAS, correlated, random_data
 
 METHODS = ["forward", "backward", "stepwise", "subsets"]
@@ -37,7 +37,7 @@ def test_the_result(model, method):
     pd.testing.assert_frame_equal(found.best.tidy(), plain.tidy())
     pd.testing.assert_frame_equal(found.augment(data), plain.augment(data))
     assert found.glance().iloc[0][["method", "n_terms", "finished"]].tolist() == [method, len(found.terms), True]
-    assert "optimistic" in found.best.notes[-1]
+    assert found.best.notes[-1].code == "optimistic"
     assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
     table = found.tidy()
     table.loc[0, "aic"] = 0
@@ -110,8 +110,7 @@ def test_data_that_cannot_be_searched():
 def test_a_time_limit_gives_the_best_so_far_and_says_so(hard):
     found = mk.select("y ~ .", hard, method="subsets", time_limit=1)
     assert not found.finished
-    assert "not proven" in found.notes[0]
-    assert "not proven" in found.best.notes[-1]
+    assert found.notes[0].code == found.best.notes[-1].code == found.stop.code == "subsets_timed_out"
     assert "exact" not in repr(found)
     assert found.best.glance()["aic"].item() <= mk.select("y ~ .", hard).best.glance()["aic"].item() + 1e-9
 
@@ -133,7 +132,7 @@ def test_a_hopeless_search_is_refused_with_advice(hard):
 
 def test_a_long_search_warns_once_unless_it_has_a_time_limit(monkeypatch):
     data = correlated(100, 10)
-    monkeypatch.setattr(patience, "LONG_SECONDS", 0)
+    monkeypatch.setattr(run, "LONG_SECONDS", 0)
     with pytest.warns(mk.ModelkitWarning, match="still running.*time_limit=") as caught:
         mk.select("y ~ .", data)
     assert len(caught) == 1

@@ -9,6 +9,11 @@ from tests.selection.problems import FORMULAS, contains, correlated, fit_terms, 
 METHODS = ["forward", "backward", "stepwise", "subsets"]
 
 
+def passed_over(found):
+    notes = [note for note in found.notes if note.code.startswith("term_")]
+    return {note.code: (note.values["terms"], note.values["others"]) for note in notes}
+
+
 def refit_every_move(formula, names, data, terms, criterion, **options):
     """The neighbours of a model that differ from it in rank, best first."""
     own, values = fit_terms(formula, terms, data, **options), {}
@@ -106,7 +111,7 @@ def test_with_an_empty_cell_df_is_the_change_in_rank():
 def test_p_enter_above_p_stay_ends(model):
     found = mk.select(FORMULAS["numbers"], random_data(2, model), criterion="p", p_enter=0.99, p_stay=0.01)
     assert list(found.tidy()["action"][-2:]) == ["add", "drop"]
-    assert "already left" in found.stop
+    assert found.stop.code == "search_would_cycle"
 
 
 def test_resampling_a_search_goes_on_past_a_rare_level_and_a_spline_range():
@@ -122,7 +127,7 @@ def test_of_two_aliased_terms_the_earlier_is_used(method, criterion):
     data = random_data(0).assign(y=lambda d: d.y + 3 * d.a)
     found = mk.select("y ~ twice_a + constant + a", data, method=method, criterion=criterion)
     assert found.terms == ["twice_a"]
-    assert "constant and a were passed over: each is aliased with other terms." in found.notes
+    assert passed_over(found) == {"term_aliased": (("constant", "a"), ())}
 
 
 @pytest.mark.parametrize("criterion", ["aic", "p"])
@@ -131,9 +136,9 @@ def test_a_separating_term_is_passed_over(method, criterion):
     data = random_data(4, "logit").assign(leak=lambda d: d.y * (d.a > 0))
     found = mk.select("y ~ a + leak + b + c + d", data, method=method, criterion=criterion)
     assert found.terms == mk.select("y ~ a + b + c + d", data, method=method, criterion=criterion).terms
-    assert "leak was passed over: it separates the outcomes." in found.notes
+    assert passed_over(found) == {"term_separates": (("leak",), ())}
     if method == "backward":
-        assert found.tidy()["note"][1] == "leak separates the outcomes"
+        assert found.tidy()["note"][1] == found.notes[-1]
 
 
 @pytest.mark.parametrize("method", ["stepwise", "backward"])
@@ -143,7 +148,7 @@ def test_a_term_that_separates_only_with_another_names_it(method):
     data["owned"] = 9 - data.rented + data.spare
     found = mk.select("y ~ rented + owned + b + c", data, method=method)
     lost, kept = ("owned", "rented") if "rented" in found.terms else ("rented", "owned")
-    assert f"{lost} was passed over: it separates the outcomes together with {kept}." in found.notes
+    assert passed_over(found) == {"term_separates_jointly": ((lost,), (kept,))}
     assert found.terms == mk.select(f"y ~ {kept} + b + c", data, method=method).terms
 
 

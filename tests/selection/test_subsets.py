@@ -9,7 +9,8 @@ from scipy.linalg import hadamard
 from threadpoolctl import threadpool_limits
 
 import modelkit as mk
-from modelkit.selection import branches, logistic
+from modelkit.selection import logistic, subsets
+from modelkit.selection.notes import SUBSETS_SEPARATE
 from tests.selection.problems import FORMULAS, correlated, every_subset, random_data, ranked
 
 
@@ -53,18 +54,17 @@ def test_separating_subsets_are_passed_over():
     data = data.assign(leak=data.y * (data.a > 0), half=data.b + 3 * data.y, other=data.b)
     formula = "y ~ a + leak + half + other + c"
     check_against_brute_force(formula, data)
-    notes = " ".join(mk.select(formula, data, method="subsets").notes)
-    assert "leak were passed over: it separates" in notes
-    assert "half and other were passed over: that combination separates" in notes
+    notes = SUBSETS_SEPARATE.among(mk.select(formula, data, method="subsets").notes)
+    assert {note.values["terms"] for note in notes} == {("leak",), ("half", "other")}
 
 
 def test_more_candidates_than_rows():
     check_against_brute_force(FORMULAS["numbers"], random_data(1, n=7))
 
 
-def residual_squares(data, subsets):
+def residual_squares(data, models):
     centred = (data - data.mean()).to_numpy()
-    gram, at = centred.T @ centred, np.array(subsets)
+    gram, at = centred.T @ centred, np.array(models)
     cross = gram[at, -1]
     solved = np.linalg.solve(gram[at[:, :, None], at[:, None]], cross[..., None])[..., 0]
     return gram[-1, -1] - (cross * solved).sum(axis=1)
@@ -91,17 +91,17 @@ def test_the_compiled_search_misses_nothing(seed, rho, signal, n_best):
 def test_compiled_and_plain_searches_agree_on_a_larger_tree(seed, monkeypatch):
     data, formula = random_data(seed, n=150), "y ~ (a + b + f + g)**2 + c + d * e + poly(h, 3)"
     compiled = mk.select(formula, data, method="subsets", n_best=2)
-    monkeypatch.setattr(branches, "COMPILED_COLUMNS", 0)
+    monkeypatch.setattr(subsets, "COMPILED_COLUMNS", 0)
     pd.testing.assert_frame_equal(compiled.tidy(), mk.select(formula, data, method="subsets", n_best=2).tidy())
 
 
 @pytest.mark.parametrize("signal", [0, 2])
-def test_sketched_and_fitted_logit_searches_agree_on_a_larger_tree(signal, monkeypatch):
+def test_bounded_and_fitted_logit_searches_agree_on_a_larger_tree(signal, monkeypatch):
     data = correlated(400, 11, signal=signal, binary=True).round()
-    sketched = mk.select("y ~ . + x0:x1", data, method="subsets", n_best=2)
-    monkeypatch.setattr(logistic, "SKETCHED_COLUMNS", 0)
+    bounded = mk.select("y ~ . + x0:x1", data, method="subsets", n_best=2)
+    monkeypatch.setattr(logistic, "MAX_BOUNDER_COLUMNS", 0)
     fitted = mk.select("y ~ . + x0:x1", data, method="subsets", n_best=2)
-    pd.testing.assert_frame_equal(sketched.tidy(), fitted.tidy())
+    pd.testing.assert_frame_equal(bounded.tidy(), fitted.tidy())
 
 
 @pytest.mark.parametrize("criterion", ["aic", "aicc", "bic", "adj_r2", "cp"])

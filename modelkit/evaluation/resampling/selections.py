@@ -21,9 +21,13 @@ class Selecting(Fitting):
 
     def __init__(self, found: Selection) -> None:
         super().__init__(found.best)
-        self._found, self._whole = found, found.problem
-        self.formula, self.candidates, self.notes = found.formula, found.candidates, list(found.problem.sample.notes)
-        design, own = found.problem.design, found.best.design.containing
+        self._found, self._whole = found, found._search.frame
+        self.formula, self.candidates, self.notes = (
+            found.formula,
+            found.candidates,
+            list(found._search.frame.sample.notes),
+        )
+        design, own = found._search.frame.design, found.best.design.containing
         unchosen = [term for term in design.terms if len(term.term.factors) > 1 and term.term not in own]
         self._unchosen = {term.term for term in unchosen}
         self.estimate_notes = [

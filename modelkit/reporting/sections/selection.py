@@ -11,9 +11,8 @@ from modelkit.plots.charts import Chart, chart_of
 from modelkit.plots.selection import has_cp
 from modelkit.reporting.findings import overfitting_findings
 from modelkit.reporting.section import Piece, Section, printed, section_of, side_by_side
-from modelkit.selection.criteria import LABELS
+from modelkit.selection.options import CRITERIA, METHODS
 from modelkit.selection.result import Selection
-from modelkit.selection.summaries import TITLES, rule_of, title_of
 
 _TERMS = "of {candidates:count(term)} for {response}"
 KEEPS_ALL = Template("finding_keeps_all", "{search} keeps all " + _TERMS + ".")
@@ -40,7 +39,7 @@ def _charts(selection: Selection) -> list[Chart]:
         return []
     if selection.method != "subsets":
         return [chart_of(selection, "path")]
-    if not selection.options.by_size:
+    if not selection._search.options.by_size:
         return [chart_of(selection, "subsets")]
     kinds = [*(["path"] if selection.criterion != "cp" else []), *(["cp"] if has_cp(selection) else [])]
     return [chart_of(selection, "subsets"), side_by_side(*(chart_of(selection, kind) for kind in kinds))]
@@ -48,9 +47,9 @@ def _charts(selection: Selection) -> list[Chart]:
 
 def _finding(selection: Selection) -> Note:
     search = (
-        f"A search of all subsets by {LABELS[selection.criterion]}"
+        f"A search of all subsets by {CRITERIA[selection.criterion]}"
         if selection.method == "subsets"
-        else title_of(selection)
+        else selection._search.options.title
     )
     left_out = [name for name in selection.candidates if name not in selection.terms]
     values = {"search": search, "candidates": len(selection.candidates), "response": selection.best.response}
@@ -64,16 +63,21 @@ def _finding(selection: Selection) -> Note:
 
 
 def _method(selection: Selection) -> list[tuple[str, str]]:
-    options, (used, given) = selection.options, selection.problem.counts
-    title = TITLES[selection.method]
+    options, (used, given) = selection._search.options, selection._search.frame.counts
+    title = METHODS[selection.method]
     method = [
-        ("Candidates", selection.problem.design.formula.expanded),
+        ("Candidates", selection._search.frame.design.formula.expanded),
         ("Search", f"{title}, by branch and bound" if selection.method == "subsets" else title),
-        ("Criterion", f"P-values: {rule_of(selection)}" if selection.criterion == "p" else LABELS[selection.criterion]),
+        (
+            "Criterion",
+            f"P-values: {selection._search.options.thresholds}"
+            if selection.criterion == "p"
+            else CRITERIA[selection.criterion],
+        ),
         ("Kept terms", ", ".join(selection.kept)),
         ("Most terms", "" if options.max_terms is None else fmt.short(options.max_terms)),
         ("Time limit", "" if options.time_limit is None else f"{options.time_limit:g} s"),
-        ("Weights", selection.problem.weights or ""),
+        ("Weights", selection._search.frame.weights or ""),
         ("Rows used", f"{used:,} of {given:,}, the same for every model"),
     ]
     return [(label, value) for label, value in method if value]

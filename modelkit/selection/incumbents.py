@@ -9,35 +9,36 @@ import numpy as np
 from modelkit.selection.candidates import Model
 from modelkit.selection.criteria import TIE, Criterion
 from modelkit.selection.linear import LinearScorer
-from modelkit.selection.options import Options
+from modelkit.selection.options import SearchOptions
 from modelkit.selection.scorer import Score
 from modelkit.solvers.basis import MAX_INFLATION
 
 DOWNDATE_ERROR = 1e-12
-"""The share of a rise in RSS that the compiled search may get wrong for each unit of inflation, with much to spare."""
-MOST_INFLATION = 1e9
+"""A generous bound on the compiled search's relative error in a rise of RSS, per unit of variance inflation."""
+MAX_ALLOWED_INFLATION = 1e9
 """Past this, the margin for that error would let too many subsets through."""
 CLOSED = -1.0
+"""A limit that no deviance meets."""
 
 Entry = tuple[Model, Score]
 
 
-class Ledger:
+class Incumbents:
     """A model is wanted if its deviance is within `by_size[terms]` or `by_parameters[parameters]`.
 
     The limits leave a margin, so ties and near ties are all held, and the order in which they came does not matter.
     """
 
-    def __init__(self, criterion: Criterion, options: Options, smallest: Score) -> None:
+    def __init__(self, criterion: Criterion, options: SearchOptions, smallest: Score) -> None:
         scorer = self.scorer = criterion.scorer
         self.criterion, terms = criterion, len(scorer.candidates.names)
-        self.most = terms if options.max_terms is None else min(options.max_terms, terms)
+        self.max_terms = terms if options.max_terms is None else min(options.max_terms, terms)
         self.per_size, self.overall = (options.n_best, 1) if options.by_size else (0, options.n_best)
-        self.by_size = np.where(np.arange(terms + 1) > self.most, CLOSED, np.inf if options.by_size else 0.0)
+        self.by_size = np.where(np.arange(terms + 1) > self.max_terms, CLOSED, np.inf if options.by_size else 0.0)
         counts = np.arange(smallest.parameters + scorer.space.basis.rank * scorer.per_column + 1)
         self.by_parameters = np.where(counts < scorer.n, np.inf, CLOSED)
         self.scale, self.offset = criterion.as_lines(counts)
-        self.inflation = min(max(scorer.space.basis.inflation, MAX_INFLATION), MOST_INFLATION)
+        self.inflation = min(max(scorer.space.basis.inflation, MAX_INFLATION), MAX_ALLOWED_INFLATION)
         """The largest variance inflation that the margin allows for."""
         self.margin, self.base, self.exact_fit = 3 * TIE, 0.0, -np.inf
         if isinstance(scorer, LinearScorer):
@@ -50,12 +51,13 @@ class Ledger:
 
     def wants(self, deviance: float, sizes: range, parameters: int) -> bool:
         """Whether a model of one of these sizes, with no less deviance and no fewer parameters, may be wanted."""
-        open_sizes = self.by_size[sizes.start : min(sizes.stop, self.most + 1)]
+        open_sizes = self.by_size[sizes.start : min(sizes.stop, self.max_terms + 1)]
         if not len(open_sizes) or parameters >= self.scorer.n:
             return False
         return bool(deviance <= self.by_parameters[max(parameters, 0)] or deviance <= max(open_sizes.tolist()))
 
     def offer(self, model: Model, score: Score) -> None:
+        """Keep a model if it is wanted, and tighten the limits by it."""
         size, (deviance, parameters) = len(model), score
         if model in self._held or not self.wants(deviance, range(size, size + 1), parameters):
             return
@@ -67,11 +69,14 @@ class Ledger:
         np.minimum(self.by_parameters, (loss - self.offset) / self.scale, out=self.by_parameters)
         if deviance <= self.exact_fit:
             # Every larger model that holds this one would tie with it.
-            self.most = max(size, min(self.most, parameters - self.scorer.candidates.intercept))
-            self.by_size[self.most + 1 :] = CLOSED
+            self.max_terms = max(size, min(self.max_terms, parameters - self.scorer.candidates.intercept))
+            self.by_size[self.max_terms + 1 :] = CLOSED
 
-    def standings(self, *, quickly: bool = False) -> tuple[list[Entry], list[list[Entry]]]:
-        """The best models overall, and those of each size, each fitted afresh unless that is slow and time is up."""
+    def ranked(self, *, quickly: bool = False) -> tuple[list[Entry], list[list[Entry]]]:
+        """The best models overall, and those of each size.
+
+        The compiled search loses digits, so its models are scored again, unless that is slow and time is up.
+        """
         wanted = [m for m, (d, k) in self._held.items() if self.wants(d, range(len(m), len(m) + 1), k)]
         afresh = self.scorer.exact and not (quickly and self.scorer.space.basis.rank > 300)
         entries = [(model, self.scorer.score(model) if afresh else self._held[model]) for model in wanted]
@@ -86,8 +91,8 @@ class Ledger:
         def lower_deviance(one: Score, other: Score) -> bool:
             return bool(one.deviance * (1 + TIE) < other.deviance)
 
-        listed = [_ranked(of_size[size], lower_deviance)[: self.per_size] for size in sorted(of_size)]
-        return _ranked(entries, lower_loss)[: self.overall], listed
+        listed = [_best_first(of_size[size], lower_deviance)[: self.per_size] for size in sorted(of_size)]
+        return _best_first(entries, lower_loss)[: self.overall], listed
 
 
 def _enter(leaders: list[float], value: float, count: int) -> float:
@@ -97,7 +102,7 @@ def _enter(leaders: list[float], value: float, count: int) -> float:
     return leaders[-1] if len(leaders) == count else np.inf
 
 
-def _ranked(entries: Iterable[Entry], beats: Callable[[Score, Score], bool]) -> list[Entry]:
+def _best_first(entries: Iterable[Entry], beats: Callable[[Score, Score], bool]) -> list[Entry]:
     """Best first. Ties go to the smaller model, and then to the one whose terms come earlier in the formula."""
     in_order = sorted(entries, key=lambda entry: (len(entry[0]), sorted(entry[0])))
 

@@ -1,0 +1,143 @@
+"""The training rows as bin codes, and design columns that are looked up from them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.binning.bins import Bins
+from modelkit.binning.rows import BinCodes
+from modelkit.binning.table import Binning
+from modelkit.core.arrays import Array
+from modelkit.data.batches import Batches, RowSource
+from modelkit.data.matrix import Matrix
+from modelkit.data.rows import Index, Rows
+from modelkit.formulas.tokens import as_code
+from modelkit.models.families.logit import LogisticFit, logit
+from modelkit.models.responses import Outcomes
+
+SAMPLE_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class BinColumns:
+    """An intercept, and then each variable's columns, whose value in a row depends only on its bin."""
+
+    tables: Mapping[str, Array]
+    """For each variable, a row for each of its columns, with the value in each bin."""
+    values: Mapping[str, Array]
+    """The bin of each row, for these variables and perhaps others."""
+    length: int
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(map(len, self.tables.values()))
+
+    dense_width = width
+
+    def on(self, values: Mapping[str, Array], length: int) -> "BinColumns":
+        return BinColumns(self.tables, values, length)
+
+    def only(self, names: Sequence[str]) -> "BinColumns":
+        return BinColumns({name: self.tables[name] for name in names}, self.values, self.length)
+
+    def typical(self) -> Array:
+        """The columns lie around zero already, so `take` never has to shift them."""
+        return np.zeros(self.width)
+
+    def take(self, index: Index, shift: Array | None = None) -> Matrix:
+        count = len(range(self.length)[index]) if isinstance(index, slice) else len(index)
+        block, start = np.empty((self.width, count)), 1
+        block[0] = 1
+        for name, table in self.tables.items():
+            table.take(self.values[name][index], axis=1, out=block[start : start + len(table)], mode="clip")
+            start += len(table)
+        return Matrix(block)
+
+
+class CodedRows:
+    """The bin of every training row in some variables. It is found once, and takes a byte or so for each."""
+
+    def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
+        rows, (n, events) = bins._training_rows(), bins._totals
+        self.binnings = {each.name: each for each in binnings}
+        self.batches, self.n_rows, self.weighted = rows.coded(binnings), len(rows), rows.weighted
+        self.counts = np.array([n - events, events])
+
+    def with_columns(self, tables: Mapping[str, Array]) -> Rows:
+        """The rows for a solver, with the `BinColumns` of these tables."""
+        batches = self.batches.map(partial(_solver_rows, list(self.binnings), tables))
+        if batches.in_memory:
+            return batches.whole()
+        parts = batches.sum(partial(_sample_of, self.n_rows // SAMPLE_ROWS + 1))
+        codes, y, w = zip(*parts, strict=True)
+        y = np.concatenate(y)
+        columns = BinColumns(tables, {name: np.concatenate([part[name] for part in codes]) for name in tables}, len(y))
+        sample = Rows(columns, y, np.concatenate(w) if self.weighted else None)
+        return sample.over(batches, n_rows=self.n_rows, n_random=len(y))
+
+
+def _solver_rows(variables: Sequence[str], tables: Mapping[str, Array], batch: BinCodes) -> Rows:
+    columns = BinColumns(tables, dict(zip(variables, batch.codes, strict=True)), len(batch))
+    return Rows(columns, batch.y.astype(float), batch.w)
+
+
+def _sample_of(stride: int, batch: Rows) -> list[tuple[dict[str, Array], Array, Array | None]]:
+    """Some rows for a warm start, and the lightest, whose weight the check for separation needs."""
+    picks = np.arange(0, len(batch), stride)
+    if batch.w is not None:
+        picks = np.union1d(picks, batch.w.argmin())
+    codes = {name: column[picks] for name, column in batch.columns.values.items()}
+    return [(codes, batch.y[picks], None if batch.w is None else batch.w[picks])]
+
+
+class WoeTable(RowSource):
+    """The training rows as a table of WOE under the user's names, with the response and any weights."""
+
+    def __init__(self, bins: Bins, rows: CodedRows) -> None:
+        self.batches, self.binnings, self.outcomes = rows.batches, rows.binnings, bins._target.outcomes
+        self.weights = (bins._target.weights or "(weight)") if rows.weighted else None
+        self.columns = [*self.binnings, self.outcomes.name, *filter(None, [self.weights])]
+
+    def read(self, names: Sequence[str]) -> Batches[pd.DataFrame]:
+        return self.batches.map(self._framer(names))
+
+    def preview(self, names: Sequence[str]) -> pd.DataFrame:
+        if self.batches.in_memory:
+            return self.read(names).whole()
+        no_codes = np.zeros((len(self.binnings), 0), np.uint8)
+        return self._framer(names)(BinCodes(no_codes, np.zeros(0, np.int8), np.zeros(0), pd.RangeIndex(0)))
+
+    def whole(self, what: str = "This") -> pd.DataFrame:
+        return self.read(self.columns).whole(what)
+
+    def score(self, in_python: Callable[[pd.DataFrame], Any], in_sql: Callable[[Any], Any]) -> Any:
+        return in_python(self.whole())
+
+    def logit(self, names: Sequence[str], firth: bool) -> LogisticFit:
+        """The ordinary fit on some of the columns."""
+        formula = f"{as_code(self.outcomes.name)} ~ {' + '.join(map(as_code, names)) or '1'}"
+        return logit(formula, self, event=self.outcomes.event, weights=self.weights, firth=firth)
+
+    def are_equal(self, one: str, other: str) -> bool:
+        """Whether two columns are the same. Only those that take the same values are worth a pass."""
+        first, second = (set(each.woe[each.count > 0]) for each in (self.binnings[one], self.binnings[other]))
+        return first == second and not self.read([one, other]).sum(lambda frame: (frame[one] != frame[other]).sum())
+
+    def _framer(self, names: Sequence[str]) -> Callable[[BinCodes], pd.DataFrame]:
+        """A function from a batch to its table. Spark pickles it, so it must not hold `self`."""
+        lookups = {name: (at, each.woe) for at, (name, each) in enumerate(self.binnings.items()) if name in names}
+        return partial(_woe_frame, lookups, self.outcomes, self.weights)
+
+
+def _woe_frame(
+    lookups: Mapping[str, tuple[int, Array]], outcomes: Outcomes, weights: str | None, batch: BinCodes
+) -> pd.DataFrame:
+    columns: dict[str, Any] = {name: woe.take(batch.codes[at], mode="clip") for name, (at, woe) in lookups.items()}
+    columns[outcomes.name] = pd.Categorical.from_codes(batch.y, [outcomes.other, outcomes.event], validate=False)
+    if weights is not None:
+        columns[weights] = batch.w
+    return pd.DataFrame(columns, index=batch.index, copy=False)
