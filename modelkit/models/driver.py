@@ -21,8 +21,8 @@ from modelkit.models.separation import require_mixed_levels, separation_error
 from modelkit.solvers.basis import Basis, Projection
 from modelkit.solvers.kernel import Kernel, Penalty
 from modelkit.solvers.least_squares import centred_squares, least_squares
-from modelkit.solvers.newton import NoConvergence
-from modelkit.solvers.separation import Separation, finite_maximum
+from modelkit.solvers.newton import NewtonState, NoConvergence, maximize
+from modelkit.solvers.separation import Separation, SeparationWatch
 from modelkit.solvers.triangular import invert_definite, times_transpose
 
 MOST_PARAMETERS = 5000
@@ -113,7 +113,7 @@ def _maximum_likelihood(
     try:
         if penalty is None:
             require_mixed_levels(frame, rows.y, kernel)
-        best, unscaled = finite_maximum(kernel, rows, basis, counts, penalty)
+        best, unscaled = _finite_maximum(kernel, rows, basis, counts, penalty)
     except Separation as separation:
         raise separation_error(separation, family, frame, rows, basis, response, robust=cov != "classical") from None
     except NoConvergence:
@@ -135,6 +135,30 @@ def _maximum_likelihood(
         "log_likelihood": float(best.value),
         "counts": counts,
     }
+
+
+def _finite_maximum(
+    kernel: Kernel, rows: Rows, basis: Basis, counts: Array, penalty: Penalty | None = None
+) -> tuple[NewtonState, Array]:
+    """The plain likelihood at the estimate, and the inverse of its information.
+
+    Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
+    """
+    likelihood = kernel.likelihood(rows, basis, penalty)
+    start = likelihood.evaluate(kernel.start(rows, basis, counts, likelihood))
+    if not np.isfinite(start.value):  # Thresholds may cross if the few rows of the warm start lack a class.
+        start = likelihood.evaluate(kernel.null(basis, counts))
+    watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None else None
+    best = maximize(likelihood, start, watch=watch)
+    if penalty is not None or kernel.expected() is not kernel:
+        best = kernel.expected().state(basis.working_rows(rows), best.at)
+    try:
+        covariance = invert_definite(best.information)
+    except np.linalg.LinAlgError as error:
+        raise NoConvergence from error
+    if watch is not None:
+        watch.require_sound(best, covariance)
+    return best, covariance
 
 
 def count_classes(response: Outcomes | Classes, rows: Rows, basis: Basis, projection: Projection) -> Array:

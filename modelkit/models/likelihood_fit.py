@@ -64,10 +64,11 @@ class LikelihoodFit(Fit):
         """One row, with the deviances, McFadden's pseudo-R² and two others, and the test of the whole model."""
         model = self._model
         value, counts, n = model.log_likelihood, model.counts, model.n
-        null = float(xlogy(counts, counts / n if model.basis.spans_constant else 1 / len(counts)).sum())
-        if not model.basis.spans_constant and self.family.kind == "binary":
-            # A linear predictor of zero is a probability of one half only under a symmetric link.
-            null = float(counts @ self.family.log_likelihoods(np.zeros(2), np.arange(2.0)))
+        if model.basis.spans_constant:
+            null = float(xlogy(counts, counts / n).sum())
+        else:
+            zeros = np.zeros((len(counts), *model.shifted.shape[1:]))
+            null = float(counts @ model.row_log_likelihoods(zeros, np.arange(len(counts), dtype=float)))
         cox_snell = -np.expm1(2 * (null - value) / n)
         statistic = self._model_statistic(null)
         columns = {

@@ -45,7 +45,7 @@ Rare = dict[Factor, dict[Any, float]]
 
 
 def are_rare(counts: Array) -> Array:
-    """A level is rare with one row, or with under ten rows and under 5% of all, which spares a small experiment."""
+    """One row, or under ten rows and under 5% of all. The share keeps a small experiment's groups from being rare."""
     return (counts > 0) & (counts < np.clip(counts.sum() / 20, 2, ENOUGH_ROWS))
 
 

@@ -33,7 +33,7 @@ MOST_REPEATED_CELLS = 5e7
 
 
 class _ReadsTables:
-    """Lets `predict` and `get_prediction` take the user's own table. statsmodels would go by position."""
+    """Lets `predict` and `get_prediction` take the user's table, where statsmodels expects the design columns."""
 
     design: Design
     kept: Array
@@ -60,7 +60,7 @@ class _ReadsTables:
 
 
 class _DataWithTerms(PandasData):
-    """A stored `model_spec` would be dropped from a pickle, and sought again by running the formula."""
+    """Makes `model_spec` on demand. statsmodels drops a stored one from a pickle, and then executes the formula."""
 
     design: Design
     kept: Array
@@ -127,7 +127,7 @@ def _one_predictor(fitted: FittedModel) -> tuple[Any, Any]:
     unscaled = to_raw @ fitted.covariance.unscaled @ to_raw.T
 
     build = _linear if fitted.family.least_squares else _generalized
-    results, wrapper = build(fitted, endog, exog, to_raw, unscaled)
+    results, wrapper = build(fitted, endog, exog, unscaled)
     results.kept = basis.kept
     data = results.model.data
     data.__class__, data.design, data.kept = _DataWithTerms, fitted.design, basis.kept
@@ -148,7 +148,7 @@ def _exog(fitted: FittedModel) -> pd.DataFrame:
 
 
 def _solution(model: Any, estimates: Array, covariance: Array, method: str = "newton") -> Any:
-    """What a likelihood model's own `fit` would hand to its results class."""
+    """What a statsmodels model's `fit` would hand to its results class."""
     solution = LikelihoodModelResults(model, estimates, covariance, scale=1.0)
     solution.mle_retvals, solution.mle_settings = {"converged": True}, {"optimizer": method}
     return solution
@@ -160,21 +160,19 @@ def _warn_of_cancellation(fitted: FittedModel, columns: Array) -> None:
     if np.max(sizes @ whitening) ** 2 > UNTRUSTWORTHY_CANCELLATION:
         warn(
             "The columns of this model are nearly collinear or far from zero. The coefficient table of "
-            "fitted.statsmodels is right, but its joint tests and prediction intervals can lose all their digits. "
+            "fit.statsmodels is right, but its joint tests and prediction intervals can lose all their digits. "
             "Use fit.anova() and fit.predict(), or center() the inputs."
         )
 
 
-def _linear(
-    fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, unscaled: Array
-) -> tuple[Any, Any]:
+def _linear(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled: Array) -> tuple[Any, Any]:
     basis, weights = fitted.basis, fitted.frame.sample.weights
     constant = basis.spans_constant
     model = (
         OLS(endog, exog, hasconst=constant) if weights is None else WLS(endog, exog, weights.copy(), hasconst=constant)
     )
     model.rank, model.normalized_cov_params = basis.rank, unscaled
-    solving = (to_raw @ fitted.covariance.unscaled).T
+    solving = basis.to_raw(fitted.covariance.unscaled)[basis.kept].T
     model.pinv_wexog = fitted.rows.collect(lambda block: block.x.mapped(solving), dense=True)
     model.pinv_wexog *= 1 if weights is None else np.sqrt(weights)
     # The columns are Q times this small matrix, so the two share their singular values.
@@ -188,9 +186,7 @@ def _linear(
     return results, RegressionResultsWrapper
 
 
-def _generalized(
-    fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, to_raw: Array, unscaled: Array
-) -> tuple[Any, Any]:
+def _generalized(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled: Array) -> tuple[Any, Any]:
     """Logit results for a logit without weights, and otherwise GLM results."""
     distribution = fitted.family.distribution
     estimates, weights = fitted.estimates[fitted.basis.kept], fitted.frame.sample.weights

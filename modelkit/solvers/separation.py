@@ -19,9 +19,9 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import Kernel, Penalty
-from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maximize
-from modelkit.solvers.triangular import cholesky, invert_definite, solve_factored
+from modelkit.solvers.kernel import Kernel
+from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence
+from modelkit.solvers.triangular import cholesky, solve_factored
 
 FLAT = 1e-6
 """A step is suspect if the rows that it moves have a variance p(1 - p) below this."""
@@ -50,30 +50,6 @@ class Separation(ArithmeticError):
 
 class Undecided(ArithmeticError):
     """A linear program would take more work than it is allowed."""
-
-
-def finite_maximum(
-    kernel: Kernel, rows: Rows, basis: Basis, counts: Array, penalty: Penalty | None = None
-) -> tuple[NewtonState, Array]:
-    """The plain likelihood at the estimate, and the inverse of its information.
-
-    Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
-    """
-    likelihood = kernel.likelihood(rows, basis, penalty)
-    start = likelihood.evaluate(kernel.start(rows, basis, counts, likelihood))
-    if not np.isfinite(start.value):  # Thresholds may cross if the few rows of the warm start lack a class.
-        start = likelihood.evaluate(kernel.null(basis, counts))
-    watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None else None
-    best = maximize(likelihood, start, watch=watch)
-    if penalty is not None or kernel.expected() is not kernel:
-        best = kernel.expected().state(basis.working_rows(rows), best.at)
-    try:
-        covariance = invert_definite(best.information)
-    except np.linalg.LinAlgError as error:
-        raise NoConvergence from error
-    if watch is not None:
-        watch.require_sound(best, covariance)
-    return best, covariance
 
 
 class SeparationWatch:
