@@ -9,7 +9,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import two_sided_p
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics import residual_tests as tests
-from modelkit.diagnostics.influence import FULL_LEVERAGE, row_precision
+from modelkit.diagnostics.influence import FULL_LEVERAGE, weighted_residuals
 from modelkit.diagnostics.residual_tests import Statistic
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
@@ -176,7 +176,7 @@ NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than cha
 def least_squares_checks(model: FittedModel, influence_table: pd.DataFrame) -> list[Check]:
     score_tests = ScoreTests(model)
     curvature = misspecification(tests.reset(score_tests))
-    residuals = influence_table["residual"].to_numpy() * np.sqrt(row_precision(model))
+    residuals = weighted_residuals(model)
     return [
         curvature,
         _variance(model, residuals),

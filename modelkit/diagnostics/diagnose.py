@@ -15,7 +15,7 @@ from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows, pearson_residuals
+from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows, weighted_residuals
 from modelkit.diagnostics.proportional_odds import proportional_odds_tests
 from modelkit.diagnostics.residual_tests import durbin_watson, link_test
 from modelkit.metrics.calibration import hosmer_lemeshow
@@ -117,7 +117,7 @@ class Diagnostics(Result):
             "max_cooks_distance": self.influence["cooks_distance"].max(),
         }
         if model.family.least_squares:
-            columns["durbin_watson"] = np.nan if model.exact else durbin_watson(pearson_residuals(model))
+            columns["durbin_watson"] = np.nan if model.exact else durbin_watson(weighted_residuals(model))
         return pd.DataFrame([columns])
 
     def _summary(self) -> Summary:

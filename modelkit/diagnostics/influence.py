@@ -5,6 +5,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
+from modelkit.core.errors import ModelkitError
 from modelkit.data.rows import Block
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.model import FittedModel
@@ -19,21 +20,18 @@ def row_precision(model: FittedModel) -> Array | float:
     return weights if weights is not None and model.family.estimates_dispersion else 1.0
 
 
-def pearson_residuals(model: FittedModel) -> Array:
-    """Each residual over its standard deviation at a dispersion of 1."""
-    return _pearson(model, *model.family.residuals(model.linear_predictor, model.y))
+def weighted_residuals(model: FittedModel) -> Array:
+    """The residuals of least squares, each scaled to the variance of a row of weight 1."""
+    return (model.y - model.linear_predictor) * np.sqrt(row_precision(model))
 
 
-def _pearson(model: FittedModel, residuals: Array, variances: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return np.where(residuals == 0, 0, residuals * np.sqrt(row_precision(model) / variances))
-
-
-def dispersion(model: FittedModel, pearson: Array) -> float:
-    """Pearson's estimate, or 1 in a family that fixes it."""
+def dispersion(model: FittedModel) -> float:
+    """The residual variance of least squares, or 1 in a family whose mean fixes its variance."""
     if model.family.least_squares:
-        return model.sigma**2  # The solver's sum of squares is the more accurate in a nearly exact fit.
-    return float(pearson @ pearson / model.df_resid) if model.family.estimates_dispersion else 1.0
+        return model.sigma**2
+    if model.family.estimates_dispersion:
+        raise ModelkitError(f"This needs the dispersion of the {model.family.name} family, which is not known.")
+    return 1.0
 
 
 def name_rows(model: FittedModel, by: str = "position") -> pd.Index:
@@ -52,26 +50,24 @@ def influence_table(model: FittedModel) -> pd.DataFrame:
     leverage = model.rows.collect(lambda block: block.x.quadratic(model.covariance.unscaled))
     leverage = np.minimum(leverage * information * precision, 1)
     remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
-    standardized = _pearson(model, residuals, variances)
-    scale = np.nan if model.exact else dispersion(model, standardized)
+    scale = np.nan if model.exact else dispersion(model)
     with np.errstate(all="ignore"):
-        standardized /= np.sqrt(scale * remainder)
-        # The factor by which leaving a row out would change the residual standard deviation.
-        shrinkage: Array | float = 1.0
-        if family.estimates_dispersion:
-            shrinkage = np.sqrt(np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan))
-        likelihood_residuals = standardized
-        if not family.least_squares:  # In least squares, these two are the same.
-            deviances = family.deviances(linear, model.y) * (precision / scale)
-            likelihood_residuals = np.sign(residuals) * np.sqrt(deviances + leverage * standardized**2)
+        pearson = np.where(residuals == 0, 0, residuals * np.sqrt(precision / variances))
+        standardized = pearson / np.sqrt(scale * remainder)
+        if family.least_squares:  # The variance is estimated again without each row.
+            shrinkage = np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan)
+            studentized = deleted = standardized / np.sqrt(shrinkage)
+        else:
+            studentized = np.sign(residuals) * np.sqrt(family.deviances(linear, model.y) + leverage * standardized**2)
+            deleted = standardized
         columns = {
             "fitted": np.array(family.link.inverse(linear)),  # The identity link gives the fit's own array.
             "residual": residuals,
             "leverage": leverage,
             "standardized": standardized,
-            "studentized": likelihood_residuals / shrinkage,
+            "studentized": studentized,
             "cooks_distance": standardized**2 * leverage / (remainder * model.basis.rank),
-            "dffits": standardized * np.sqrt(leverage / remainder) / shrinkage,
+            "dffits": deleted * np.sqrt(leverage / remainder),
         }
     return pd.DataFrame(columns, index=model.frame.sample.labels, copy=False)
 

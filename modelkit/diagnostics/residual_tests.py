@@ -1,4 +1,4 @@
-"""Tests on the residuals. Wherever `residuals` are passed, they are the Pearson residuals.
+"""Tests on the residuals. Wherever `residuals` are passed, they are the weighted ones of least squares.
 
 Those that need an auxiliary regression reuse the fit's basis. statsmodels' would copy the design
 matrix and decompose it again for each.
@@ -11,7 +11,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, f_p
 from modelkit.data.rows import Rows
-from modelkit.diagnostics.influence import dispersion, pearson_residuals, row_precision
+from modelkit.diagnostics.influence import row_precision
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.models.model import FittedModel
 from modelkit.solvers.basis import find_basis
@@ -44,7 +44,7 @@ def _powers(model: FittedModel, highest: int) -> Array:
 
 def breusch_pagan(model: FittedModel, residuals: Array) -> Statistic:
     """Koenker's form: n·R² of the squared residuals on the model's columns, or on its fitted values."""
-    name, squares = "Breusch-Pagan", residuals**2 / dispersion(model, residuals)
+    name, squares = "Breusch-Pagan", (residuals / model.sigma) ** 2
     deviations = squares - squares.mean()
     if (
         not model.df_model
@@ -63,22 +63,24 @@ def breusch_pagan(model: FittedModel, residuals: Array) -> Statistic:
 
 def reset(score_tests: ScoreTests) -> Statistic:
     """Ramsey's F test of the squares and cubes of the fitted values."""
-    model, rss = score_tests.model, score_tests.deviance
+    model = score_tests.model
     reduction, df = _score_test(score_tests, _powers(model, 3))
     if not df or model.df_resid <= df or not model.df_model:
         return Statistic("RESET")
-    f = reduction / df / (max(rss - reduction, 1e-16 * rss) / (model.df_resid - df))
+    f = reduction / df / (max(model.rss - reduction, 1e-16 * model.rss) / (model.df_resid - df))
     return Statistic("RESET", f, df, float(f_p(f, df, model.df_resid - df)))
 
 
 def breusch_godfrey(score_tests: ScoreTests, residuals: Array) -> Statistic:
     """The test of correlation between each residual and the one in the row before."""
-    model, rss = score_tests.model, score_tests.deviance
+    model = score_tests.model
     lagged = np.append(0, residuals[:-1]) / np.sqrt(row_precision(model))
     reduction, df = _score_test(score_tests, lagged[None])
     if not df or model.df_resid < 3:
         return Statistic("Breusch-Godfrey")
-    return Statistic("Breusch-Godfrey", model.n * reduction / rss, 1, float(chi_square_p(model.n * reduction / rss, 1)))
+    return Statistic(
+        "Breusch-Godfrey", model.n * reduction / model.rss, 1, float(chi_square_p(model.n * reduction / model.rss, 1))
+    )
 
 
 def durbin_watson(residuals: Array) -> float:
@@ -87,7 +89,7 @@ def durbin_watson(residuals: Array) -> float:
 
 def normality(model: FittedModel, residuals: Array) -> tuple[Statistic, float, float]:
     """Shapiro-Wilk, or Jarque-Bera on many rows; then the skewness and the excess kurtosis."""
-    residuals = residuals / np.sqrt(dispersion(model, residuals))
+    residuals = residuals / model.sigma
     if model.df_resid < 3 or residuals.std() < 1e-9:
         return Statistic("Shapiro-Wilk"), np.nan, np.nan
     scores = (residuals - residuals.mean()) / residuals.std()
@@ -105,8 +107,4 @@ def normality(model: FittedModel, residuals: Array) -> tuple[Statistic, float, f
 def link_test(model: FittedModel) -> Statistic:
     """Pregibon's score test of the square of the linear predictor."""
     statistic, df = _score_test(ScoreTests(model), _powers(model, 2))
-    if not df:
-        return Statistic("Link test")
-    if model.family.estimates_dispersion:
-        statistic /= dispersion(model, pearson_residuals(model))
-    return Statistic("Link test", statistic, 1, float(chi_square_p(statistic, 1)))
+    return Statistic("Link test", statistic, 1, float(chi_square_p(statistic, 1))) if df else Statistic("Link test")

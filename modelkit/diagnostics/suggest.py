@@ -91,7 +91,7 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     require_type("suggest", fit, Fit, "a fit or a selection")
     require_count("top", top)
     family = fit.family
-    # The likelihood ratios below assume one linear predictor, and a dispersion of 1.
+    # Beyond least squares, the tests assume one linear predictor and a dispersion of 1.
     if family.kind == "classes" or (family.estimates_dispersion and not family.least_squares):
         raise ModelkitError(f"suggest takes a fit such as ols or logit, but got a fit from {family.name}.")
     fit = with_rows(fit, data)
