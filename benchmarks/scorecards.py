@@ -23,7 +23,19 @@ def simulated(rows: int, seed: int = 0) -> pd.DataFrame:
     risk = np.linspace(0.5, 0, 10) @ z + 0.15 * z[3] ** 2 - 2.5
     z[1], z[2], z[5] = np.exp(z[1] + 10), np.round(40 + 12 * z[2]), np.exp(z[5])
     z[4, rng.random(rows) < 0.1] = np.nan
-    return pd.DataFrame({f"x{i}": own for i, own in enumerate(z)}).assign(y=(rng.logistic(size=rows) < risk) * 1)
+    return pd.DataFrame({f"x{i}": column for i, column in enumerate(z)}).assign(y=(rng.logistic(size=rows) < risk) * 1)
+
+
+def correlated(rows: int, seed: int = 0) -> pd.DataFrame:
+    """Twelve numbers with a common factor, of which four have an effect.
+
+    The other eight look risky alone. The factor itself protects a little, so beside the four they get the wrong sign.
+    """
+    rng = np.random.default_rng(seed)
+    factor = rng.normal(size=rows)
+    x = rng.normal(size=(12, rows)) + factor
+    risk = np.linspace(0.6, 0.3, 4) @ x[:4] - 0.3 * factor - 2.5
+    return pd.DataFrame({f"x{i}": column for i, column in enumerate(x)}).assign(y=(rng.logistic(size=rows) < risk) * 1)
 
 
 def peer_process(frame: pd.DataFrame, **options: object) -> object:
@@ -86,6 +98,14 @@ def card_speed(rows: int = 1_000_000) -> None:
     print(f"\nA scorecard adds {verdict(share, 2, at_most=True)} the memory of its columns.")
 
 
+def correlated_card_speed(rows: int = 800_000) -> None:
+    frame = correlated(rows)
+    (ours, card), (theirs, _) = timed(lambda: mk.scorecard("y ~ .", frame)), timed(lambda: peer_card(frame))
+    header("Job, 800,000 × 12, correlated, 8 idle", "modelkit (s)", "optbinning (s)", "Ratio", "Wrong signs")
+    wrong_signs = (card.left_out()["cause"] == "wrong sign").sum()
+    row("Whole scorecard", ours, theirs, verdict(theirs / ours, 20), str(wrong_signs))
+
+
 def holdout_auc(frame: pd.DataFrame, predict: Callable[[pd.DataFrame, pd.DataFrame], object]) -> float:
     """The mean over five splits."""
     tests = [np.random.default_rng(seed).random(len(frame)) < 0.3 for seed in range(5)]
@@ -110,7 +130,7 @@ def quality(title: str, sets: Iterable[tuple[str, pd.DataFrame]], targets: tuple
         row(name, *(f"{auc:.4f}" for auc in aucs[-1]))
     peer, *ours = np.mean(aucs, axis=0)
     gains = [
-        f"{auc:.4f}, {auc - peer:+.4f} (target {target:+.3f}{', MISSED' * int(auc - peer < target)})"
+        f"{auc:.4f}, {auc - peer:+.4f} (target {target:+.3f}{', MISSED' if auc - peer < target else ''})"
         for auc, target in zip(ours, targets, strict=True)
     ]
     row("Mean", f"{peer:.4f}", *gains)
@@ -121,6 +141,7 @@ def main() -> None:
     for part in (
         binning_speed,
         card_speed,
+        correlated_card_speed,
         lambda: quality("Holdout AUC, credit", credit_sets(), (0, 0.006)),
         lambda: quality("Holdout AUC, other sets that chose the defaults", from_r(TUNING), (0.004, 0.010)),
         lambda: quality("Holdout AUC, sets that did not", from_r(UNSEEN), (0.004, 0.010)),

@@ -119,7 +119,7 @@ def overfitting_findings(fit: Fit) -> list[Note]:
     # For a binary response or classes, the diagnostics count the events instead.
     if fit.family.kind == "number" and fit.df_model > 1 and fit.n < ROWS_PER_COEFFICIENT * fit.df_model:
         findings.append(TOO_FEW_ROWS(rows=fit.n, coefficients=len(fit._model.working)))
-    if OPTIMISTIC() in fit.notes:
+    if OPTIMISTIC.among(fit.notes):
         findings.append(SELECTED_ON_THESE_ROWS())
     return findings
 

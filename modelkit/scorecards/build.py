@@ -16,11 +16,11 @@ from modelkit.binning.table import Binning
 from modelkit.binning.target import variables_of
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, ModelkitError, warn
-from modelkit.core.formatting import percent
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_count, require_share, require_type
-from modelkit.core.wording import listing, quoted, suggestion
-from modelkit.data.frames import ColumnNames, Data, as_frame
-from modelkit.data.sources.engines import as_source
+from modelkit.core.wording import quoted, suggestion
+from modelkit.data.frames import ColumnNames, Data
+from modelkit.data.sources import row_source
 from modelkit.formulas.parsing import parse, require_text
 from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.joint import fit_joint
@@ -31,7 +31,29 @@ from modelkit.scorecards.scoring import UNSEEN_RULES
 from modelkit.scorecards.woe_logit import CRITERIA, fit_woe
 
 METHODS = {"woe": fit_woe, "joint": fit_joint}
-USUAL_SCALING = Scaling(points=600, odds=50, pdo=20)
+DEFAULT_SCALING = Scaling(points=600, odds=50, pdo=20)
+
+LOW_IV = Template("left_out_low_iv", "Its information value is below min_iv={min_iv:g}.")
+CHANCE = Template("left_out_chance", "Its bins differ little more than the best bins of pure noise would.")
+NOT_BINNED = Template("left_out_not_binned", "bins= has no bins for it.")
+RECOUNTED = Template(
+    "card_bins_recounted", "The bins were made on other rows or weights. Their counts and WOE are those of this data."
+)
+KEPT_WRONG_SIGN = Template(
+    "card_kept_wrong_sign",
+    "keep= holds {variables:and} in the card with the wrong sign, so that riskier bins earn more points. "
+    'Take them out of keep=, or use method="joint".',
+    one="keep= holds {variables:and} in the card with the wrong sign, so that riskier bins earn more points. "
+    'Take it out of keep=, or use method="joint".',
+)
+PORTFOLIO_RATE = Template(
+    "card_portfolio_rate",
+    "Scores and probabilities are for a portfolio bad rate of {portfolio:percent}. "
+    "Counts and coefficients are those of the sample, where it is {sample:percent}.",
+)
+COARSE_POINTS = Template(
+    "card_coarse_points", "Rounding the points moves the log-odds by about {error:.2g}. Use a larger pdo, or decimals."
+)
 
 
 class EmptyCard(FitError):
@@ -46,7 +68,7 @@ def scorecard(
     weights: str | None = None,
     bins: Bins | None = None,
     method: str = "woe",
-    scaling: Scaling = USUAL_SCALING,
+    scaling: Scaling = DEFAULT_SCALING,
     keep: Iterable[str] = (),
     max_terms: int | None = None,
     min_iv: float = 0.002,
@@ -86,7 +108,7 @@ def scorecard(
     if unknown := [name for name in binning if name not in (woe_bins.__kwdefaults__ or ())]:
         known = [*(scorecard.__kwdefaults__ or ()), *(woe_bins.__kwdefaults__ or ())]
         raise ModelkitError(f"scorecard has no option {unknown[0]}=. {suggestion(unknown[0], known)}")
-    left_out, notes = list[LeftOut](), list[str]()
+    left_out, notes = list[LeftOut](), list[Note]()
     if bins is None:
         bins = woe_bins(formula, data, event=event, weights=weights, **binning)
     elif binning:
@@ -97,40 +119,42 @@ def scorecard(
     kept = tuple(dict.fromkeys(bins[variable_named(name, bins._candidates, "keep=")].name for name in named))
     if max_terms is not None:
         require_count("max_terms", max_terms, least=max(len(kept), 1))
-    recipe = CardOptions(
+    options = CardOptions(
         method, scaling, unseen, kept, max_terms, min_iv, criterion, _correction(bins, bad_rate, oversampling)
     )
-    return build_card(formula.strip(), bins, recipe, left_out, notes)
+    return build_card(formula.strip(), bins, options, left_out, notes)
 
 
 def build_card(
-    formula: str, bins: Bins, recipe: CardOptions, left_out: Sequence[LeftOut] = (), notes: Sequence[str] = ()
+    formula: str, bins: Bins, options: CardOptions, left_out: Sequence[LeftOut] = (), notes: Sequence[Note] = ()
 ) -> Scorecard:
-    """`scorecard` on bins that hold their rows. `left_out` and `notes` are what the caller has already settled."""
-    usable, screened = _screened(bins, recipe)
+    """`scorecard` on bins that hold their rows. `left_out` and `notes` are added to those of the card."""
+    usable, screened = _screened(bins, options)
     left_out = [*left_out, *screened]
-    fitted = METHODS[recipe.method](bins, usable, recipe) if usable else None
+    fitted = METHODS[options.method](bins, usable, options) if usable else None
     if fitted is None or not fitted.effects:
         reasons = [f"{each.variable}: {each.reason}" for each in [*left_out, *(fitted.left_out if fitted else ())]]
         raise EmptyCard(f"No variable is left for the card. {' '.join(reasons[:5])} To use one, put it in keep=.")
-    scaling = recipe.scaling
-    share = (scaling.offset - scaling.factor * (fitted.intercept + recipe.correction)) / len(fitted.effects)
-    table = [_characteristic(bins[name], share - scaling.factor * own, recipe) for name, own in fitted.effects.items()]
+    scaling = options.scaling
+    share = (scaling.offset - scaling.factor * (fitted.intercept + options.correction)) / len(fitted.effects)
+    table = [
+        _characteristic(bins[name], share - scaling.factor * effect, options) for name, effect in fitted.effects.items()
+    ]
     scores = score_distribution(table, bins._training_rows(), scaling)
     return Scorecard(
         formula,
-        with_baselines(table, scores, recipe.correction, "mean", None),
-        recipe,
+        with_baselines(table, scores, options.correction, "mean", None),
+        options,
         scores,
         bins,
         fitted.terms,
         (*left_out, *fitted.left_out),
-        (*notes, *fitted.notes, *_warn_of_signs(fitted.terms), *_scaling_notes(bins, recipe, len(table))),
+        (*notes, *fitted.notes, *_warn_of_signs(fitted.terms), *_scaling_notes(bins, options, len(table))),
         fit=fitted.fit,
     )
 
 
-def _screened(bins: Bins, recipe: CardOptions) -> tuple[list[Binning], list[LeftOut]]:
+def _screened(bins: Bins, options: CardOptions) -> tuple[list[Binning], list[LeftOut]]:
     """The variables that the fit may choose from, and the others."""
     usable, left_out, edited = [], [], {edit.variable for edit in bins._edits}
     searched = [
@@ -139,7 +163,7 @@ def _screened(bins: Bins, recipe: CardOptions) -> tuple[list[Binning], list[Left
     chance = passing_for_chance(searched) - edited
     for name, candidate in bins._candidates.items():
         flag = candidate.flag
-        if name in recipe.keep:
+        if name in options.keep:
             if flag and np.ptp(bins[name].woe[bins[name].count > 0]) < 1e-9:
                 raise DataError(f"keep= names {quoted(name)}, which can earn no points. {flag.reason}")
             usable.append(bins[name])
@@ -147,71 +171,64 @@ def _screened(bins: Bins, recipe: CardOptions) -> tuple[list[Binning], list[Left
             left_out.append(LeftOut(name, flag.word, flag.reason))
         elif candidate.binning is None:
             left_out.append(LeftOut(name, "no bins", NOT_SAVED))
-        elif bins[name].iv < recipe.min_iv:
-            left_out.append(LeftOut(name, "low IV", f"Its information value is below min_iv={recipe.min_iv:g}."))
+        elif bins[name].iv < options.min_iv:
+            left_out.append(LeftOut(name, "low IV", LOW_IV(min_iv=options.min_iv)))
         elif name in chance:
-            left_out.append(
-                LeftOut(name, "chance", "Its bins differ little more than the best bins of pure noise would.")
-            )
+            left_out.append(LeftOut(name, "chance", CHANCE()))
         else:
             usable.append(bins[name])
     return usable, left_out
 
 
-def _warn_of_signs(terms: Sequence[Coefficient]) -> list[str]:
+def _warn_of_signs(terms: Sequence[Coefficient]) -> list[Note]:
     """Warn of kept variables whose sign is wrong, and give the warning as a note."""
     if not (wrong := [each.term for each in terms[1:] if each.estimate > 0]):
         return []
-    note = (
-        f"keep= holds {listing(wrong)} in the card with the wrong sign, so that riskier bins earn more points. "
-        'Take it out of keep=, or use method="joint".'
-    )
+    note = KEPT_WRONG_SIGN(variables=wrong)
     warn(note)
     return [note]
 
 
-def _characteristic(binning: Binning, points: Array, recipe: CardOptions) -> Characteristic:
-    points, met = recipe.scaling.rounded(points), binning.count > 0
-    if recipe.unseen != "neutral":
-        points = np.where(met, points, points[met].min() if recipe.unseen == "worst" else np.nan)
+def _characteristic(binning: Binning, points: Array, options: CardOptions) -> Characteristic:
+    points, seen = options.scaling.rounded(points), binning.count > 0
+    if options.unseen != "neutral":
+        points = np.where(seen, points, points[seen].min() if options.unseen == "worst" else np.nan)
     return Characteristic(binning, tuple(points.tolist()), np.nan, (binning.name,) * len(points))
 
 
 def _adopted(
     bins: Bins, formula: str, data: Data, event: Any, weights: str | None
-) -> tuple[Bins, list[LeftOut], list[str]]:
+) -> tuple[Bins, list[LeftOut], list[Note]]:
     """The user's bins for the variables of this formula, counted on this data."""
     require_type("bins=", bins, Bins, "the result of woe_bins")
     require_text(formula)
-    frame, target = as_source(data) or as_frame(data), bins._target
-    columns = ColumnNames(frame.columns)
+    source, target = row_source(data), bins._target
+    columns = ColumnNames(source.columns)
     if (weights := target.weights if weights is None else weights) is not None:
         target = replace(target, weights=columns.find(weights, user="weights="))
     parsed = parse(formula, columns, reserved=(target.weights,))
-    if parsed.response.code != target.response.code or (
-        event is not None
-        and str(event).casefold() != str(target.outcomes.event).casefold()
-        and event != target.outcomes.event
-    ):
+    made_for = target.outcomes.event
+    same_event = event is None or event == made_for or str(event).casefold() == str(made_for).casefold()
+    if parsed.response.code != target.response.code or not same_event:
         asked = parsed.response.name + ("" if event is None else f" = {event}")
         raise DataError(f"The bins were made for {target.outcomes}, but the card is for {asked}. Make them again.")
     names = list(variables_of(parsed))
     candidates = {name: bins._candidates[name] for name in names if name in bins._candidates}
     edits = tuple(edit for edit in bins._edits if edit.variable in candidates)
-    own = replace(bins, _target=target, _candidates=candidates, _edits=edits)
-    if not own._binnings:
+    adopted = replace(bins, _target=target, _candidates=candidates, _edits=edits)
+    if not adopted._binnings:
         raise DataError(f"bins= has bins for none of the formula's variables. {suggestion(names[0], bins.variables)}")
-    own = counted_on(own, target.rows(own._binnings, frame))
+    adopted = counted_on(adopted, target.rows(adopted._binnings, source))
     same = all(
         np.allclose(each.count, bins[each.name].count) and np.allclose(each.woe, bins[each.name].woe)
-        for each in own._binnings
+        for each in adopted._binnings
     )
-    notes = ["The bins were made on other rows or weights. Their counts and WOE are those of this data."] * (not same)
-    left_out = [LeftOut(name, "no bins", "bins= has no bins for it.") for name in names if name not in candidates]
-    return own, left_out, notes
+    left_out = [LeftOut(name, "no bins", NOT_BINNED()) for name in names if name not in candidates]
+    return adopted, left_out, [] if same else [RECOUNTED()]
 
 
 def _correction(bins: Bins, bad_rate: float | None, oversampling: float | None) -> float:
+    """What is added to the log-odds of a bad in the sample to reach those in the portfolio."""
     if bad_rate is not None and oversampling is not None:
         raise ModelkitError("bad_rate= and oversampling= are two ways to say one thing. Give only one.")
     if oversampling is not None:
@@ -223,16 +240,13 @@ def _correction(bins: Bins, bad_rate: float | None, oversampling: float | None) 
     return float(logit(bad_rate) - logit(bins._totals.events / bins._totals.n))
 
 
-def _scaling_notes(bins: Bins, recipe: CardOptions, variables: int) -> list[str]:
-    notes, scaling, (count, events) = [], recipe.scaling, bins._totals
-    if recipe.correction:
-        bads = events * math.exp(recipe.correction)
-        notes.append(
-            f"Scores and probabilities are for a portfolio bad rate of {percent(bads / (bads + count - events))}. "
-            f"Counts and coefficients are those of the sample, where it is {percent(events / count)}."
-        )
+def _scaling_notes(bins: Bins, options: CardOptions, variables: int) -> list[Note]:
+    notes, scaling, (count, events) = [], options.scaling, bins._totals
+    if options.correction:
+        bads = events * math.exp(options.correction)
+        notes.append(PORTFOLIO_RATE(portfolio=bads / (bads + count - events), sample=events / count))
     if scaling.decimals is not None:
         error = 10.0**-scaling.decimals * math.sqrt(variables / 12) / scaling.factor
         if error > 0.1:
-            notes.append(f"Rounding the points moves the log-odds by about {error:.2g}. Use a larger pdo, or decimals.")
+            notes.append(COARSE_POINTS(error=error))
     return notes

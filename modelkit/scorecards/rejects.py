@@ -13,9 +13,9 @@ from modelkit.binning.build import rebinned
 from modelkit.binning.rows import RawBatch, read_values
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError, warn
-from modelkit.core.formatting import percent
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_count, require_type
-from modelkit.core.wording import counted, listing, quoted
+from modelkit.core.wording import quoted
 from modelkit.data.columns import Coded, Values, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.sample import check_weights
@@ -26,6 +26,38 @@ from modelkit.scorecards.scaling import require_positive
 UPLIFTS = {"fuzzy": 1.0, "hard": 1.0, "parcelling": 2.0}
 UNRECORDED = 0.5
 """A variable counts as not recorded for rejects if its missing share is this much higher among them."""
+
+_ASSUMED = (
+    " They are an assumption, not evidence, and make the tests and the AUC look better than they are: "
+    "try other methods and uplifts to see how much depends on it."
+)
+INFERRED = Template(
+    "rejects_inferred",
+    "The outcomes of {count:count(reject)} were inferred by {method}, at a bad rate of {rate:percent}." + _ASSUMED,
+)
+INFERRED_WITH_UPLIFT = Template(
+    "rejects_inferred_with_uplift",
+    "The outcomes of {count:count(reject)} were inferred by {method} with an uplift of {uplift:g}, at a bad rate of "
+    "{rate:percent}." + _ASSUMED,
+)
+INFERRED_BY_CUTOFF = Template(
+    "rejects_inferred_by_cutoff",
+    "The outcomes of {count:count(reject)} were inferred by a hard cut-off at {cutoff:g}, at a bad rate of "
+    "{rate:percent}." + _ASSUMED,
+)
+SCORED_WITHOUT = Template(
+    "rejects_scored_without", "They were scored by a card of the accepts without {variables:and}."
+)
+SAFER_THAN_ACCEPTS = Template(
+    "rejects_safer",
+    "The rejects come out safer than the accepts: {rate:percent} bad against {accepts_rate:percent}. The card may lack "
+    "what they were declined for. Raise uplift=, or for a hard cut-off, cutoff=.",
+)
+NOT_RECORDED = Template(
+    "left_out_not_recorded",
+    "It is missing for {rejects:percent} of rejects but {accepts:percent} of accepts, "
+    "so it would only mark the rejects.",
+)
 
 
 def infer_rejects(
@@ -64,45 +96,43 @@ def infer_rejects(
         require_score("cutoff", cutoff, card)
     if card._inferred:
         raise ModelkitError("This card already includes inferred rejects. Start from the card of the accepts.")
-    accepts, (frame, weights) = (
-        card.bins._training_rows().whole(),
-        _weighted(as_frame(rejects), card.bins._target.weights),
-    )
+    accepts = card.bins._training_rows().whole()
+    frame, weights = _weighted(as_frame(rejects), card.bins._target.weights)
     values = _values(card, frame)
-    bins, left_out = _recorded(card, values)
+    bins, left_out = _without_unrecorded(card, values)
     # Points for a value that rejects lack only because they were rejected must not decide their outcomes.
     unusable = [each.variable for each in left_out if each.variable in card.variables]
-    judge = build_card(card.formula, bins, card._options) if unusable else card
-    judge._table.report_unseen(values)
-    scores = judge._table.score_values(values).score
-    shares = (
-        (scores < cutoff) * 1.0
-        if cutoff is not None
-        else np.minimum(uplift * _bad_rates(judge, scores, method, bands), 1)
-    )
+    scoring_card = build_card(card.formula, bins, card._options) if unusable else card
+    scoring_card._table.report_unseen(values)
+    scores = scoring_card._table.score_values(values).score
+    if cutoff is None:
+        shares = np.minimum(uplift * _bad_rates(scoring_card, scores, method, bands), 1)
+    else:
+        shares = (scores < cutoff).astype(float)
     # The accepts' bads may be oversampled, and the rejects' must be on the same footing.
     bads, goods = weight * weights * shares * np.exp(-card._options.correction), weight * weights * (1 - shares)
-    how = {"hard": f"a hard cut-off at {cutoff}", "fuzzy": "fuzzy augmentation", "parcelling": "parcelling"}[method]
-    rate = shares @ weights / weights.sum()
-    note = (
-        f"The outcomes of {counted(len(frame), 'reject')} were inferred by {how}"
-        f"{f' with an uplift of {uplift:g}' * (uplift != 1)}, "
-        f"at a bad rate of {percent(rate)}. "
-        "They are an assumption, not evidence, and make the tests and the AUC look better than they are: "
-        "try other methods and uplifts to see how much depends on it."
-    )
-    notes = [note, *[f"They were scored by a card of the accepts without {listing(unusable)}."] * bool(unusable)]
-    if rate < (usual := expit(logit(bins._totals.events / bins._totals.n) + card._options.correction)):
-        notes.append(
-            f"The rejects come out safer than the accepts: {percent(rate)} bad against {percent(usual)}. The card "
-            "may lack what they were declined for. Raise uplift=, or for a hard cut-off, cutoff=."
-        )
+    rate = float(shares @ weights / weights.sum())
+    notes = [_inference_note(method, len(frame), rate, uplift, cutoff)]
+    if unusable:
+        notes.append(SCORED_WITHOUT(variables=unusable))
+    accepts_rate = float(expit(logit(bins._totals.events / bins._totals.n) + card._options.correction))
+    if rate < accepts_rate:
+        notes.append(SAFER_THAN_ACCEPTS(rate=rate, accepts_rate=accepts_rate))
         warn(notes[-1])
-    rows = _together(bins, accepts, frame, values, bads, goods)
+    rows = _combined_rows(bins, accepts, frame, values, bads, goods)
     left_out += [each for each in card._omissions if each.variable not in card.bins._candidates]
     new = build_card(card.formula, replace(rebinned(bins, rows), _row_notes=()), card._options, left_out, notes)
     new = new.with_reasons(baseline=card._baseline, cutoff=card._cutoff, wording=_wording(card, new))
     return replace(new, _inferred=_changes(card, new, [(accepts.values, accepts.w), (values, weights)]))
+
+
+def _inference_note(method: str, count: int, rate: float, uplift: float, cutoff: float | None) -> Note:
+    if cutoff is not None:
+        return INFERRED_BY_CUTOFF(count=count, cutoff=float(cutoff), rate=rate)
+    name = "fuzzy augmentation" if method == "fuzzy" else method
+    if uplift == 1:
+        return INFERRED(count=count, method=name, rate=rate)
+    return INFERRED_WITH_UPLIFT(count=count, method=name, uplift=float(uplift), rate=rate)
 
 
 def _weighted(frame: pd.DataFrame, name: str | None) -> tuple[pd.DataFrame, Array]:
@@ -123,17 +153,17 @@ def _values(card: Scorecard, frame: pd.DataFrame) -> dict[str, Values]:
     return read_values(card.bins._binnings, frame.assign(**dict.fromkeys(absent, np.nan)))
 
 
-def _recorded(card: Scorecard, values: Mapping[str, Values]) -> tuple[Bins, list[LeftOut]]:
+def _without_unrecorded(card: Scorecard, values: Mapping[str, Values]) -> tuple[Bins, list[LeftOut]]:
     """Leave out variables that are missing because of the rejection: their missing bin would just mean "rejected"."""
     candidates, left_out = dict(card.bins._candidates), []
     for name, column in values.items():
-        cells = candidates[name].prebins
-        assert cells is not None
+        prebins = candidates[name].prebins
+        assert prebins is not None
         share = np.mean(column.codes < 0 if isinstance(column, Coded) else np.isnan(column))
-        usual = cells.count[cells.missing_bin] / cells.count.sum()
-        if share - usual > UNRECORDED and name not in card._options.keep:
-            reason = f"It is missing for {percent(float(share))} of rejects but {percent(usual)} of accepts"
-            left_out.append(LeftOut(name, "not recorded", f"{reason}, so it would only mark the rejects."))
+        accepts_share = prebins.count[prebins.missing_bin] / prebins.count.sum()
+        if share - accepts_share > UNRECORDED and name not in card._options.keep:
+            reason = NOT_RECORDED(rejects=float(share), accepts=float(accepts_share))
+            left_out.append(LeftOut(name, "not recorded", reason))
             del candidates[name]
     if not any(each.binning for each in candidates.values()):
         raise DataError("The rejects are mostly missing in every variable, so nothing can be inferred from them.")
@@ -148,7 +178,7 @@ def _bad_rates(card: Scorecard, scores: Array, method: str, bands: int) -> Array
     return (bads / (bads + band["count"] - band["events"]))[np.searchsorted(band["lower"][1:], scores, "right")]
 
 
-def _together(
+def _combined_rows(
     bins: Bins, accepts: RawBatch, frame: pd.DataFrame, values: Mapping[str, Values], bads: Array, goods: Array
 ) -> RawBatch:
     """The accepts, then each reject as a bad, then each as a good; without rows of no weight."""
@@ -158,7 +188,7 @@ def _together(
     weights = np.concatenate(
         [np.ones(len(accepts)) if accepts.w is None else accepts.w, bads[bads > 0], goods[goods > 0]]
     )
-    columns = {name: own.decoded() if isinstance(own, Coded) else own for name, own in joined.items()}
+    columns = {name: column.decoded() if isinstance(column, Coded) else column for name, column in joined.items()}
     return RawBatch(pd.DataFrame(columns, index=accepts.frame.index.append(frame.index[picks])), joined, y, weights)
 
 
@@ -175,10 +205,9 @@ def _wording(old: Scorecard, new: Scorecard) -> dict[str, dict[str, str]]:
     wording = {}
     for each in (each for each in old._characteristics if each.name in new.variables):
         labels = {one.label for one in new.bins[each.name].bins}
-        own = {
-            one.label: text for one, text in zip(each.binning.bins, each.reasons, strict=True) if one.label in labels
-        }
-        wording[each.name] = {".": max(each.reasons, key=each.reasons.count), **own}
+        texts = {one.label: text for one, text in zip(each.binning.bins, each.reasons, strict=True)}
+        surviving = {label: text for label, text in texts.items() if label in labels}
+        wording[each.name] = {".": max(each.reasons, key=each.reasons.count), **surviving}
     return wording
 
 
@@ -189,7 +218,7 @@ def _changes(
     figures = np.full((len(names), 3, 2), np.nan)
     for side, card in enumerate((old, new)):
         for each in card._characteristics:
-            means = [np.average(each.binning.per_row(each.table, own[each.name]), weights=w) for own, w in groups]
+            means = [np.average(each.binning.per_row(each.table, rows[each.name]), weights=w) for rows, w in groups]
             figures[names.index(each.name), :, side] = *means, np.ptp(each.span)
-    rows = zip([*names, "score"], [*figures, np.nansum(figures, axis=0)], strict=True)
-    return tuple(Change(name, *own.ravel().tolist()) for name, own in rows)
+    by_name = zip([*names, "score"], [*figures, np.nansum(figures, axis=0)], strict=True)
+    return tuple(Change(name, *values.ravel().tolist()) for name, values in by_name)

@@ -93,7 +93,7 @@ def fit_woe(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> Ca
     notes = [(SELECTED_BEYOND_KEPT if options.keep else SELECTED)(method=method, criterion=CRITERIA[options.criterion])]
     if search.forced:
         notes.append(FIRTH(variables=search.forced))
-    vif = [np.nan, *(vif_table(fit)["vif"] if chosen else ())]
+    vif = [np.nan, *(vif_table(fit._model)["vif"] if chosen else ())]
     coefficients = fit.tidy().assign(term=["Intercept", *chosen], vif=vif)[list(Coefficient._fields)]
     terms = tuple(map(Coefficient._make, coefficients.itertuples(index=False)))
     effects = {term.term: np.nan_to_num(term.estimate) * woe[term.term] for term in terms[1:]}

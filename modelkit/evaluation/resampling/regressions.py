@@ -43,7 +43,7 @@ class Fitting(Procedure):
             frequencies=problem.frequencies,
             cluster_column=problem.cluster,
         )
-        self.notes = [ALREADY_CHOSEN] * (OPTIMISTIC() in fit.notes) + list(problem.sample.notes)
+        self.notes = [ALREADY_CHOSEN] * len(OPTIMISTIC.among(fit.notes)) + list(problem.sample.notes)
         # Robust errors change no estimate, but cost time and can fail on a rare level.
         self._fit = fit.fit_again
         self._whole, self._aliased = (
