@@ -17,7 +17,7 @@ Bands = Annotated[int | None, option("N", "How many bands of equal size the scor
 def validate(
     model: Any,
     source: InputFile,
-    by: Annotated[str | None, option("COLUMN", "For a card, a column of segments.")] = None,
+    by: Annotated[str | None, option("COLUMN", "For a card or a logit, a column of segments.")] = None,
     cutoff: Annotated[
         float | None, option("NUMBER", "A card's score to approve from, or a logit's probability.")
     ] = None,
@@ -59,15 +59,19 @@ def monitor(
     by: Annotated[str | None, option("COLUMN", "A column of periods or of dates.")] = None,
     every: Annotated[str | None, option("PERIOD", "For dates: {}.", choices="day week month quarter year")] = None,
     bands: Bands = None,
+    training: Annotated[str | None, option("FILE", "For a logit, the rows that it was fitted to.")] = None,
     oversampled: Oversampled = None,
     report: ReportPath = None,
     format: Format = "text",
 ) -> None:
-    """Compare new rows with those that a card was built on. Outcomes are optional.
+    """Compare new rows with those that a card or a logit was built on. Outcomes are optional.
 
     Examples:
         modelkit monitor card.json applications.csv --by opened --every quarter
+        modelkit monitor logit.json applications.csv --training train.csv --by opened
     """
-    monitoring = mk.monitor(model, source.read(), **given(by=by, every=every, bands=bands, oversampled=oversampled))
+    rows = None if training is None else source._replace(file=training).read()
+    options = given(by=by, every=every, bands=bands, oversampled=oversampled)
+    monitoring = mk.monitor(model, source.read(), training=rows, **options)
     show(monitoring, format)
     save_report(report, monitoring)

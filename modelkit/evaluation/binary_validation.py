@@ -1,109 +1,74 @@
-"""Validation of predicted probabilities."""
+"""The result of `validate` for a fit with a binary response."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from modelkit.core import formatting as fmt
-from modelkit.core.arrays import Array
-from modelkit.core.distributions import critical_value
-from modelkit.core.errors import DataError
-from modelkit.core.options import require_share
+from modelkit.core.errors import ModelkitError
+from modelkit.core.notes import Note
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
-from modelkit.core.wording import quoted
-from modelkit.evaluation.scored import Scored
-from modelkit.metrics.calibration import hosmer_lemeshow, wilson_limits
-from modelkit.metrics.scores import ScoreCounts, auc_with_error, confusion, ks, roc_points
-from modelkit.models.families.logit import LogisticFit
-from modelkit.solvers.logistic import logistic_parts
+from modelkit.data.frames import Data
+from modelkit.evaluation.counts import CountedSample
+from modelkit.evaluation.findings import NO_NEW_SAMPLE, Finding, findings_table, new_sample_findings, segment_findings
+from modelkit.evaluation.fit_adapter import FitAdapter, count_fit_sample
+from modelkit.evaluation.measures import (
+    MAIN_MEASURES,
+    classification_table,
+    measures,
+    roc_table,
+    score_bands,
+    segment_measures,
+)
+from modelkit.evaluation.tables import cached_table, finding_bullets, rate_columns, validation_title, with_interval
+from modelkit.models.fit import Fit
 
 
-def auc_measures(auc: float, error: float) -> dict[str, float]:
-    """AUC with its 95% limits, and Gini."""
-    low, high = np.clip(auc + np.array([-1, 1]) * critical_value(0.95) * error, 0, 1)
-    return {"auc": auc, "auc_low": low, "auc_high": high, "gini": 2 * auc - 1}
-
-
-def binary_errors(log_odds: Array, y: Array) -> Array:
-    """Each row's squared error and log loss."""
-    values, residuals, _ = logistic_parts(log_odds, y)
-    return np.array([residuals**2, -values])
-
-
-def band_table(bands: pd.DataFrame) -> pd.DataFrame:
-    """Rates, gains and lift from the counts of some bands, the riskiest first."""
-    table = bands.reset_index(drop=True)
-    table.insert(0, "band", table.index + 1)
-    count, events = table["count"], table["events"]
-    low, high = wilson_limits(events, count)
-    share, gain = count.cumsum() / count.sum(), events.cumsum() / events.sum()
-    return table.assign(
-        predicted=table.pop("expected") / count,
-        event_rate=events / count,
-        rate_low=low,
-        rate_high=high,
-        lift=events / count * (count.sum() / events.sum()),
-        cumulative_share=share,
-        gain=gain,
-        cumulative_lift=gain / share,
-    )
+def validate_binary(fit: Fit, data: Data, bands: int, by: str | None, cutoff: float | None) -> "BinaryValidation":
+    cutoff = 0.5 if cutoff is None else cutoff
+    adapter = FitAdapter(fit._model, cutoff)
+    sample = count_fit_sample(fit._model, adapter, data, by)
+    return BinaryValidation(fit, adapter, sample, by, cutoff, bands, sample.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BinaryValidation(Result):
     """The result of `validate` for a logit."""
 
-    fit: LogisticFit
-    scored: Scored
-    counts: ScoreCounts
-    cutoff: float
-    bands: int
-    notes: tuple[str, ...]
+    _fit: Fit
+    _adapter: FitAdapter
+    _sample: CountedSample
+    _by: str | None
+    _cutoff: float
+    _bands: int
+    notes: tuple[Note, ...]
 
-    @classmethod
-    def of(cls, fit: LogisticFit, scored: Scored, *, cutoff: float, bands: int) -> "BinaryValidation":
-        if scored.y.max() == 0 or scored.y.min() == 1:
-            only = fit._model.response.event if scored.y[0] else fit._model.response.other
-            raise DataError(
-                f"Validation needs both outcomes, but {quoted(fit.response)} is {quoted(only)} in every row."
-            )
-        return cls(
-            fit,
-            scored,
-            ScoreCounts.of(expit(scored.linear), scored.y, scored.weights),
-            cutoff,
-            bands,
-            scored.notes,
-        )
+    @property
+    def _is_training(self) -> bool:
+        return self._sample.is_training
+
+    @cached_property
+    def _measures(self) -> dict[str, Any]:
+        return measures(self._adapter, self._sample.overall, is_training=self._is_training)
 
     def glance(self) -> pd.DataFrame:
-        """One row. The limits of AUC are DeLong's, at 95%."""
-        scored = self.scored
-        brier, log_loss = scored.mean_errors(binary_errors)
-        grouped = hosmer_lemeshow(self.counts, fitted_rows=scored.fitted_rows)
-        columns = {
-            "n": len(scored.y) if scored.weights is None else scored.weights.sum(),
-            **auc_measures(*auc_with_error(self.counts)),
-            "ks": ks(self.counts),
-            "brier": brier,
-            "log_loss": log_loss,
-            "events": self.counts.events.sum(),
-            "hosmer_lemeshow": grouped.statistic,
-            "hosmer_lemeshow_p": grouped.p_value,
+        """One row. The confidence interval of AUC is DeLong's, at 95%."""
+        row = {
+            name: self._measures[name] for name in (*MAIN_MEASURES, "events", "hosmer_lemeshow", "hosmer_lemeshow_p")
         }
-        return pd.DataFrame([columns])
+        return pd.DataFrame([row if self._sample.weighted else row | {"n": round(row["n"])}])
 
     def tidy(self) -> pd.DataFrame:
         """Calibration, gains and lift: one row per band of probability, highest first."""
-        return band_table(pd.DataFrame(self.counts.banded(self.counts.band_starts(self.bands)))[::-1])
+        return score_bands(self._adapter, self._sample.overall, self._bands)
 
     def roc(self) -> pd.DataFrame:
         """The ROC curve: one row per distinct probability, highest first, after one that calls nothing an event."""
-        cutoffs, events, others = roc_points(self.counts)
-        return pd.DataFrame({"cutoff": cutoffs, "sensitivity": events, "specificity": 1 - others})
+        return roc_table(self._adapter, self._sample.overall)
 
     def classification(self, cutoff: float | list[float] | None = None) -> pd.DataFrame:
         """One row per cut-off: the four counts when a probability at or above it is an event, and their rates.
@@ -114,49 +79,64 @@ class BinaryValidation(Result):
         Returns:
             The counts, with `accuracy`, `sensitivity`, `specificity` and `precision`.
         """
-        cutoffs = np.atleast_1d(self.cutoff if cutoff is None else cutoff).tolist()
+        cutoffs = np.atleast_1d(self._cutoff if cutoff is None else cutoff).tolist()
         for each in cutoffs:
-            require_share("cutoff", each, example=0.5, closed=True)
-        table = pd.DataFrame([{"cutoff": each, **confusion(self.counts, each)} for each in cutoffs])
-        hits, alarms, misses, rejections = (table[name] for name in table.columns[1:])
-        return table.assign(
-            accuracy=(hits + rejections) / self.counts.rows.sum(),
-            sensitivity=hits / (hits + misses),
-            specificity=rejections / (rejections + alarms),
-            precision=hits / (hits + alarms),
-        )
+            self._adapter.require_score("cutoff", each)
+        return classification_table([(self._sample.overall.known, each) for each in cutoffs])
+
+    @cached_table
+    def segments(self) -> pd.DataFrame:
+        """One row per group of `by=`: its ranking and calibration, and the rates of `classification()`."""
+        if not self._sample.groups:
+            raise ModelkitError("This validation has no segments. Give validate a column as by=.")
+        rates = classification_table([(counts.known, self._cutoff) for counts in self._sample.groups.values()])
+        return segment_measures(self._adapter, self._sample).join(rates.loc[:, "accuracy":])
+
+    def findings(self) -> pd.DataFrame:
+        """One row per open finding on these rows and their segments, the most severe first."""
+        words = self._adapter.words
+        if self._is_training:
+            findings = [Finding("high", "Discrimination", NO_NEW_SAMPLE(model=words.model))]
+        else:
+            findings = list(new_sample_findings(pd.Series(self._measures), self._sample, words))
+        if self._sample.groups:
+            findings += segment_findings(self.segments(), self._by, words)
+        return findings_table(findings)
 
     def _summary(self) -> Summary:
-        row, table = self.glance().iloc[0], self.tidy()
-        limits = "" if np.isnan(row.auc_low) else f" ({row.auc_low:.3f} to {row.auc_high:.3f})"
-        facts = [
-            (self.scored.heading, fmt.short(row.n)),
-            ("AUC" + " (95% limits)" * bool(limits), f"{row.auc:.3f}{limits}"),
-            ("Gini", fmt.fixed(row.gini, 3)),
-            ("KS", fmt.fixed(row.ks, 3)),
-            ("Brier score", fmt.number(row.brier, 3)),
-            ("Log loss", fmt.number(row.log_loss, 3)),
-        ]
+        parts: list[Part] = [self._facts(), self._bands_table(), self._classification_table()]
+        if self._sample.groups:
+            parts += [self._segments_table(), *finding_bullets(self.findings())]
+        return Summary(validation_title(self._is_training), self._fit.formula, parts, self.notes)
+
+    def _facts(self) -> Facts:
+        row = self.glance().iloc[0]
+        auc = ("AUC", f"{row.auc:.3f}")
+        if not np.isnan(row.auc_low):
+            auc = ("AUC (95% CI)", f"{row.auc:.3f} ({row.auc_low:.3f} to {row.auc_high:.3f})")
+        ranking = [auc, ("Gini", fmt.fixed(row.gini, 3)), ("KS", fmt.fixed(row.ks, 3))]
+        losses = [("Brier score", fmt.number(row.brier, 3)), ("Log loss", fmt.number(row.log_loss, 3))]
+        return Facts([(self._sample.heading, fmt.short(row.n)), *ranking, *losses])
+
+    def _bands_table(self) -> Table:
+        table = self.tidy()
         columns = [
             Column("Band", table["band"]),
-            Column(self.scored.heading, table["count"], fmt.counts),
+            Column(self._sample.heading, table["count"], fmt.counts),
             Column("Events", table["events"], fmt.counts),
             Column("Predicted", table["predicted"], fmt.percents),
             Column("Observed", table["event_rate"], fmt.percents),
             Column("Lift", table["lift"], fmt.decimals(2)),
-            Column("Weight so far" if self.scored.weighted else "Rows so far", table["cumulative_share"], fmt.percents),
+            Column(
+                "Weight so far" if self._sample.weighted else "Rows so far", table["cumulative_share"], fmt.percents
+            ),
             Column("Events so far", table["gain"], fmt.percents),
         ]
-        bands = Table(
-            f"Rate of {self.fit._model.response} by band, highest probability first",
-            columns,
-            "Lift: the band's rate over the overall rate.",
-        )
-        parts: list[Part] = [Facts(facts), bands, self._classification_table()]
-        return Summary(self.scored.title, self.fit.formula, parts, self.notes)
+        caption = f"Rate of {self._adapter.outcomes} by band, highest probability first"
+        return Table(caption, columns, "Lift: the band's rate over the overall rate.")
 
     def _classification_table(self) -> Table:
-        row, outcomes = self.classification().iloc[0], self.fit._model.response
+        row, outcomes = self.classification().iloc[0], self._adapter.outcomes
         columns = [
             Column(f"Actual {outcomes.name}", [outcomes.event, outcomes.other]),
             Column(f"Called {outcomes.event}", [row.true_positives, row.false_positives], fmt.counts),
@@ -168,4 +148,16 @@ class BinaryValidation(Result):
         )
         if row.sensitivity < 0.1 and row.specificity > 0.9:
             footnote += " So few rows reach this probability that a lower cut-off would be of more use."
-        return Table(f"Classification at a cut-off of {fmt.short(self.cutoff)}", columns, footnote)
+        return Table(f"Classification at a cut-off of {fmt.short(self._cutoff)}", columns, footnote)
+
+    def _segments_table(self) -> Table:
+        table = self.segments()
+        columns = [
+            Column(str(self._by), table["segment"]),
+            Column(self._sample.heading, table["n"], fmt.weights),
+            *rate_columns(table, self._adapter.words),
+            *with_interval(table, "auc", "AUC"),
+            Column("Sensitivity", table["sensitivity"], fmt.percents),
+            Column("Specificity", table["specificity"], fmt.percents),
+        ]
+        return Table("Segments", columns, f"Sensitivity and specificity are at a cut-off of {fmt.short(self._cutoff)}.")

@@ -1,149 +1,173 @@
 """The result of `validate` for a scorecard."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modelkit.binning.woe import Totals, information, weight_of_evidence
-from modelkit.core.arrays import Array
-from modelkit.core.distributions import critical_value
+from modelkit.core import formatting as fmt
 from modelkit.core.errors import DataError, ModelkitError
-from modelkit.core.formatting import short
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice
 from modelkit.core.result import Result
-from modelkit.core.summary import Summary
+from modelkit.core.summary import Column, Part, Summary, Table
 from modelkit.core.wording import quoted
-from modelkit.data.frames import Data
-from modelkit.data.sources.engines import is_source
-from modelkit.evaluation.cards.measures import by_risk, measures, score_bands
-from modelkit.evaluation.cards.remembering import remembered
-from modelkit.evaluation.cards.samples import OWN_ROWS, USUAL_APPROVAL, WEIGHTS, Counted, count_sample
-from modelkit.evaluation.cards.shifts import Baseline
-from modelkit.evaluation.cards.summaries import validation_summary
-from modelkit.evaluation.cards.tallies import BAD, GOOD, Tally
-from modelkit.evaluation.cards.variables import achieved_iv, reversals_table
-from modelkit.evaluation.findings import card_findings, findings_table, validation_findings
-from modelkit.evaluation.groups import MISSING, SIZEABLE
-from modelkit.metrics.calibration import higher_rate_p
-from modelkit.metrics.scores import roc_points
-from modelkit.scorecards.card import Scorecard, require_score
+from modelkit.data.frames import Data, engine_of
+from modelkit.evaluation import card_checks
+from modelkit.evaluation.card_adapter import USUAL_APPROVAL, WEIGHTS_AS_ROWS, CardAdapter, count_card_sample
+from modelkit.evaluation.counts import CountedSample, Counts
+from modelkit.evaluation.findings import (
+    NO_NEW_SAMPLE,
+    SHIFT,
+    Finding,
+    findings_table,
+    new_sample_findings,
+    segment_findings,
+    shown_name,
+    unseen_findings,
+)
+from modelkit.evaluation.measures import back_tests, measures, roc_table, score_bands, segment_measures
+from modelkit.evaluation.samples import OWN_ROWS, labelled
+from modelkit.evaluation.stability import Baseline
+from modelkit.evaluation.tables import (
+    SHIFT_RULE,
+    THREE_DECIMALS,
+    cached_table,
+    finding_bullets,
+    rate_columns,
+    with_interval,
+)
+from modelkit.metrics.stability import SHIFTED
+from modelkit.scorecards.card import Scorecard
 
 DEVELOPMENT, HOLDOUT = "Development", "Holdout"
 
+INFERRED_DEVELOPMENT = Template(
+    "development_has_rejects", "The development rows include rejects with inferred outcomes, which flatter the card."
+)
+WITHIN_SAMPLE = Template(
+    "rates_within_sample",
+    "Where bads were oversampled, bad rates and predictions are those within the sample; "
+    "approval rates and PSI are the portfolio's.",
+)
+USUAL_CUTOFF = Template(
+    "usual_cutoff",
+    "Approval rates are at a score of {cutoff:short.6}, which approves about {share:.0%}. Give your own as cutoff=.",
+)
+
 
 def validate_card(
-    card: Scorecard, data: Data, *, by: str | None, cutoff: float | None, bands: int, oversampled: Any
+    card: Scorecard, data: Data, bands: int, by: str | None, cutoff: float | None, oversampled: Any
 ) -> "CardValidation":
+    adapter = CardAdapter(card)
     if cutoff is not None:
-        require_score("cutoff", cutoff, card)
-    given = _named(data)
-    flagged = _flagged(oversampled, given)
-    counted = {}
-    for name, own in given.items():
-        try:
-            counted[name] = count_sample(card, own, by=by, oversampled=name in flagged)
-        except DataError as error:
-            raise (DataError(f"In the sample {quoted(name)}: {error}") if len(given) > 1 else error) from None
-    if list(counted) == [HOLDOUT] and OWN_ROWS in counted[HOLDOUT].notes:
-        counted = {DEVELOPMENT: counted[HOLDOUT]}
-    main = next((name for name in counted if name.casefold() != DEVELOPMENT.casefold()), None)
-    if all(name.casefold() != DEVELOPMENT.casefold() for name in counted):
-        counted = {DEVELOPMENT: count_sample(card, None, by=None if given else by), **counted}
-    main = next(iter(counted)) if main is None else main
-    notes = [
-        f"{name}: {note}" if len(counted) > 1 else note
-        for name, each in counted.items()
-        for note in each.notes
-        if note != OWN_ROWS or name == main
-    ]
-    if card.bins._target.weights is not None:
-        notes.append(WEIGHTS)
+        adapter.require_score("cutoff", cutoff)
+    samples = _counted_samples(card, adapter, _named_tables(data), by, oversampled)
+    main = next((name for name in samples if not _is_development(name)), next(iter(samples)))
+    notes: list[Note] = []
+    for name, sample in samples.items():
+        shown = sample.notes if name == main else OWN_ROWS.removed_from(sample.notes)
+        notes += [labelled(note, name) for note in shown] if len(samples) > 1 else shown
+    if adapter.weights is not None:
+        notes.append(WEIGHTS_AS_ROWS())
     if card._inferred:
-        notes.append("The development rows include rejects with inferred outcomes, which flatter the card.")
-    if any(each.whole.correction for each in counted.values()):
-        notes.append(
-            "Where bads were oversampled, bad rates and predictions are those within the sample; "
-            "approval rates and PSI are the portfolio's."
-        )
+        notes.append(INFERRED_DEVELOPMENT())
+    if any(sample.overall.correction for sample in samples.values()):
+        notes.append(WITHIN_SAMPLE())
     cutoff = card._cutoff if cutoff is None else cutoff
     if cutoff is None and by is not None:
-        cutoff = _usual_cutoff(counted[main].whole)
-        notes.append(_usual_note(cutoff))
-    return CardValidation(card.without_rows(), counted, main, by, cutoff, bands, tuple(notes))
+        cutoff = _usual_cutoff(samples[main].overall)
+        notes.append(USUAL_CUTOFF(cutoff=cutoff, share=USUAL_APPROVAL))
+    return CardValidation(adapter, samples, main, by, cutoff, bands, tuple(notes))
 
 
-def _named(data: Data) -> dict[str, Data]:
+def _named_tables(data: Data) -> dict[str, Data]:
     """A dict of tables is several samples; a dict of columns is one."""
-    if isinstance(data, Mapping) and data and all(is_source(own) or hasattr(own, "columns") for own in data.values()):
-        return {str(name): own for name, own in data.items()}
+    if (
+        isinstance(data, Mapping)
+        and data
+        and all(engine_of(each) or hasattr(each, "columns") for each in data.values())
+    ):
+        return {str(name): table for name, table in data.items()}
     return {} if data is None else {HOLDOUT: data}
 
 
-def _flagged(oversampled: Any, names: Collection[str]) -> Collection[str]:
+def _is_development(name: str) -> bool:
+    return name.casefold() == DEVELOPMENT.casefold()
+
+
+def _counted_samples(
+    card: Scorecard, adapter: CardAdapter, tables: dict[str, Data], by: str | None, oversampled: Any
+) -> dict[str, CountedSample]:
+    """The counts of each table, after those of the training rows unless one of the tables stands for them."""
+    oversampled, samples = _oversampled_names(oversampled, tables), {}
+    for name, table in tables.items():
+        try:
+            counting = CardAdapter(card, oversampled=True) if name in oversampled else adapter
+            samples[name] = count_card_sample(card, counting, table, by)
+        except DataError as error:
+            raise (DataError(f"In the sample {quoted(name)}: {error}") if len(tables) > 1 else error) from None
+    if list(samples) == [HOLDOUT] and samples[HOLDOUT].is_training:
+        return {DEVELOPMENT: samples[HOLDOUT]}
+    if any(map(_is_development, samples)):
+        return samples
+    return {DEVELOPMENT: count_card_sample(card, adapter, None, None if tables else by), **samples}
+
+
+def _oversampled_names(oversampled: Any, names: Collection[str]) -> Collection[str]:
     if not isinstance(oversampled, list | tuple | set | str):
         require_choice("oversampled", oversampled, (True, False))
         return names if oversampled else ()
-    flagged = [oversampled] if isinstance(oversampled, str) else oversampled
-    for name in flagged:
+    chosen = [oversampled] if isinstance(oversampled, str) else oversampled
+    for name in chosen:
         require_choice("oversampled", name, names)
-    return flagged
+    return chosen
 
 
-def _usual_note(cutoff: float) -> str:
-    return (
-        f"Approval rates are at a score of {short(cutoff, 6)}, which approves about {USUAL_APPROVAL:.0%}. "
-        "Give your own as cutoff=."
-    )
-
-
-def _usual_cutoff(tally: Tally) -> float:
-    approved = np.cumsum((tally.by_score @ tally.portfolio)[::-1])
-    return float(tally.scores[::-1][np.abs(approved / approved[-1] - USUAL_APPROVAL).argmin()])
+def _usual_cutoff(counts: Counts) -> float:
+    approved = np.cumsum((counts.by_score @ counts.portfolio)[::-1])
+    return float(counts.scores[::-1][np.abs(approved / approved[-1] - USUAL_APPROVAL).argmin()])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CardValidation(Result):
-    """A card's performance on some samples. Tables are for the `main` one, the first given, unless another is named."""
+    """A card's performance on some samples. Tables are for the first that was given, unless another is named."""
 
-    card: Scorecard
-    counted: Mapping[str, Counted]
-    main: str
-    by: str | None
-    cutoff: float | None
-    bands: int
-    notes: tuple[str, ...]
-
-    @property
-    def new_samples(self) -> list[str]:
-        """The samples that are not the card's training rows."""
-        return [name for name, each in self.counted.items() if OWN_ROWS not in each.notes]
+    _adapter: CardAdapter
+    _samples: Mapping[str, CountedSample]
+    _main: str
+    _by: str | None
+    _cutoff: float | None
+    _bands: int
+    notes: tuple[Note, ...]
 
     def glance(self) -> pd.DataFrame:
-        """The main sample's row of `samples()`."""
+        """The row of `samples()` for the first sample that was given."""
         table = self.samples()
-        return table[table.pop("sample") == self.main].reset_index(drop=True)
+        return table[table.pop("sample") == self._main].reset_index(drop=True)
 
-    @remembered
+    @cached_table
     def samples(self) -> pd.DataFrame:
-        """One row per sample: ranking with 95% limits, calibration, and the change from development."""
+        """One row per sample: ranking with 95% confidence intervals, calibration, and the change from development."""
         rows = [
-            {"sample": name, **measures(self.card, each.whole, own_rows=name not in self.new_samples)}
-            | {"psi": self.stability(name)["psi"][0] if name in self.new_samples else np.nan}
-            for name, each in self.counted.items()
+            {"sample": name, **measures(self._adapter, sample.overall, is_training=sample.is_training)}
+            | {"psi": np.nan if sample.is_training else self.stability(name)["psi"][0]}
+            for name, sample in self._samples.items()
         ]
         return pd.DataFrame(rows)
 
-    @remembered
+    @cached_table
     def tidy(self, sample: str | None = None) -> pd.DataFrame:
         """One row per band of scores, the lowest first: bad rate, lift, and the binomial and Jeffreys tests.
 
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        return score_bands(self.card, self._sample(sample).whole, self.bands)
+        table = score_bands(self._adapter, self._sample(sample).overall, self._bands)
+        return table.assign(**back_tests(table["events"], table["count"], table["predicted"]))
 
     def roc(self, sample: str | None = None) -> pd.DataFrame:
         """At each score, the shares of bads (`sensitivity`) below it and of goods (`specificity`) at or above it.
@@ -151,42 +175,18 @@ class CardValidation(Result):
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        tally = self._sample(sample).whole
-        _, bads, goods = roc_points(by_risk(self.card, tally))
-        cutoffs = np.append(tally.known.scores, np.inf)
-        return pd.DataFrame({"cutoff": cutoffs, "sensitivity": bads, "specificity": 1 - goods})
+        return roc_table(self._adapter, self._sample(sample).overall)
 
     def woe(self, sample: str | None = None) -> pd.DataFrame:
-        """One row per bin: its WOE in this sample, with 95% limits, beside that in training.
+        """One row per bin: its WOE in this sample, with a 95% confidence interval, beside that in training.
 
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        tables = []
-        for each, own in zip(self.card._table.binnings, self._sample(sample).whole.by_bin, strict=True):
-            count, events = own[:, GOOD] + own[:, BAD], own[:, BAD]
-            totals, filled = Totals(count.sum(), events.sum()), np.where(count > 0, count, np.nan)
-            # The same added rows would flatten a smaller sample more, and make every variable seem weaker.
-            woe = weight_of_evidence(count, events, totals, self.card.bins.smoothing * totals.n / each.totals.n)
-            centre, reach = _log_odds_with_reach(filled, events)
-            centre -= np.log((totals.n - totals.events) / totals.events)
-            columns = {
-                "variable": np.full(len(count), each.name, dtype=object),
-                "bin": np.array([one.label for one in each.bins], dtype=object),
-                "count": count,
-                "events": events,
-                "event_rate": events / filled,
-                "woe": np.where(count > 0, woe, np.nan),
-                "woe_low": np.minimum(centre - reach, woe),
-                "woe_high": np.maximum(centre + reach, woe),
-                "iv": information(count, events, totals, woe),
-                "training_count": each.count,
-                "training_woe": each.woe,
-            }
-            tables.append(columns)
-        return pd.DataFrame({name: np.concatenate([own[name] for own in tables]) for name in tables[0]})
+        smoothing = self._adapter.model.bins.smoothing
+        return card_checks.woe_table(self._adapter.binnings, self._sample(sample).overall.by_bin, smoothing)
 
-    @remembered
+    @cached_table
     def variables(self, sample: str | None = None) -> pd.DataFrame:
         """One row per variable: its IV here and in training, its PSI, and how many pairs of bins changed places.
 
@@ -196,21 +196,21 @@ class CardValidation(Result):
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        binnings, by_bin = self.card._table.binnings, self._sample(sample).whole.by_bin
-        achieved, p_values = np.transpose(list(map(achieved_iv, binnings, by_bin)))
-        turned = self.reversals(sample)["variable"].value_counts()
+        binnings, by_bin = self._adapter.binnings, self._sample(sample).overall.by_bin
+        achieved, p_values = np.transpose(list(map(card_checks.achieved_iv, binnings, by_bin)))
+        reversals = self.reversals(sample)["variable"].value_counts()
         columns = {
-            "variable": self.card.variables,
+            "variable": self._adapter.input_names,
             "iv": self.woe(sample).groupby("variable", sort=False)["iv"].sum().to_numpy(),
             "training_iv": [each.iv for each in binnings],
             "psi": self.stability(sample)["psi"].to_numpy()[1:],
-            "reversals": [turned.get(each.name, 0) for each in binnings],
+            "reversals": [reversals.get(each.name, 0) for each in binnings],
             "achieved_iv": achieved,
             "iv_drop_p": np.minimum(p_values * len(binnings), 1),
         }
         return pd.DataFrame(columns)
 
-    @remembered
+    @cached_table
     def reversals(self, sample: str | None = None) -> pd.DataFrame:
         """One row per `bin` that was safer than an `other_bin` in training, and is riskier here beyond chance.
 
@@ -219,67 +219,177 @@ class CardValidation(Result):
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        return reversals_table(self.card._table.binnings, self._sample(sample).whole.by_bin)
+        return card_checks.reversals_table(self._adapter.binnings, self._sample(sample).overall.by_bin)
 
-    @remembered
+    @cached_table
     def stability(self, sample: str | None = None) -> pd.DataFrame:
         """The shift from the training rows in the score and in each variable, as `monitor` gives it.
 
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        return pd.DataFrame([each.row() for each in Baseline(self.card).shifts(self._sample(sample).whole)])
+        return pd.DataFrame(self._baseline.rows(self._baseline.shifts(self._sample(sample).overall)))
 
-    def findings(self) -> pd.DataFrame:
-        """One row per open finding on the card and on these samples, the most severe first."""
-        return findings_table([*card_findings(self.card), *validation_findings(self)])
-
-    @remembered
+    @cached_table
     def segments(self, sample: str | None = None) -> pd.DataFrame:
         """One row per group of `by=`. `approval_ratio` is its approval rate over the highest of a sizeable group.
 
-        `approval_p` tests the gap between the two rates, allowing for the number of groups.
+        `approval_p` tests the difference between the two rates, allowing for the number of groups.
 
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        if self.cutoff is None or not (parts := self._sample(sample).parts):
+        counted = self._sample(sample)
+        if self._cutoff is None or not counted.groups:
             raise ModelkitError("This sample has no segments. Pass its data to validate, with a column as by=.")
-        rows, sizes = [], []
-        for name, own in parts.items():
-            applicants = own.by_score @ own.portfolio
-            # Rows that are weighted back to the portfolio tell less than as many plain ones.
-            sizes.append(applicants.sum() ** 2 / (own.by_score @ own.portfolio**2).sum())
-            rates = {
-                "mean_score": np.average(own.scores, weights=applicants),
-                "approval_rate": np.average(own.scores >= self.cutoff, weights=applicants),
-            }
-            rows.append({"segment": name, **measures(self.card, own), **rates})
-        table = pd.DataFrame(rows).drop(columns=["auc_change", "auc_drop_p"])
-        # A handful of rows, or those of no known group, would make an arbitrary standard.
-        sizeable = table[(table["n"] >= SIZEABLE * table["n"].sum()) & ~table["segment"].isin(MISSING)]
-        standards = (sizeable if sizeable["approval_rate"].any() else table).sort_values("n", ascending=False)
-        best, rate, size = int(standards["approval_rate"].idxmax()), table["approval_rate"], np.array(sizes)
-        p_values = higher_rate_p(rate[best] * size[best], np.full(len(size), size[best]), rate.to_numpy() * size, size)
-        # Any of the standards might have come out highest, and any other group lowest.
-        pairs = len(standards) * max(len(table) - 1, 1)
-        return table.assign(approval_ratio=rate / rate[best], approval_p=np.minimum(p_values * pairs, 1))
+        return card_checks.with_approval_rates(segment_measures(self._adapter, counted), counted, self._cutoff)
+
+    def findings(self) -> pd.DataFrame:
+        """One row per open finding on the card and on these samples, the most severe first."""
+        return findings_table([*card_checks.card_findings(self._adapter.model), *self._findings()])
+
+    def _findings(self) -> Iterator[Finding]:
+        """Those on the samples."""
+        if not self._new_samples:
+            yield Finding("high", "Discrimination", NO_NEW_SAMPLE(model="card"))
+        for name, row in zip(self._samples, self.samples().itertuples(), strict=True):
+            yield from (finding.about(name) for finding in self._sample_findings(name, row))
+
+    def _sample_findings(self, name: str, row: Any) -> Iterator[Finding]:
+        sample, words = self._samples[name], self._adapter.words
+        if sample.groups:
+            yield from card_checks.approval_findings(self.segments(name), self._by, self._cutoff, sample.unit)
+            yield from segment_findings(self.segments(name), self._by, words)
+        if sample.is_training:
+            return
+        yield from new_sample_findings(row, sample, words)
+        yield from card_checks.bin_findings(self.variables(name), self.reversals(name))
+        shifts = self.stability(name)
+        for each in shifts[shifts["shift"].isin(SHIFTED)].itertuples():
+            note = SHIFT(shifts=[(shown_name(each.variable, words), each.psi)])
+            yield Finding("high" if each.shift == "large" else "medium", "Stability", note)
+        yield from unseen_findings(shifts, words)
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self._adapter)
+
+    @property
+    def _new_samples(self) -> list[str]:
+        return [name for name, sample in self._samples.items() if not sample.is_training]
+
+    @property
+    def _segmented_samples(self) -> list[str]:
+        return [name for name, sample in self._samples.items() if sample.groups]
+
+    def _sample(self, name: str | None) -> CountedSample:
+        require_choice("sample", name := self._main if name is None else name, self._samples)
+        return self._samples[name]
 
     def _defaulting_to(self, cutoff: float) -> "CardValidation":
         """With approval rates at `cutoff`, unless the user chose another."""
-        if self.cutoff is None or (usual := _usual_note(self.cutoff)) not in self.notes:
+        if not USUAL_CUTOFF.among(self.notes):
             return self
-        return replace(self, cutoff=cutoff, notes=tuple(note for note in self.notes if note != usual))
-
-    def _sample(self, name: str | None) -> Counted:
-        require_choice("sample", name := self.main if name is None else name, self.counted)
-        return self.counted[name]
+        return replace(self, _cutoff=cutoff, notes=tuple(USUAL_CUTOFF.removed_from(self.notes)))
 
     def _summary(self) -> Summary:
-        return validation_summary(self)
+        parts: list[Part] = [self._samples_table(), self._ranking_table(), self._bands_table(self._main)]
+        if self._main in self._new_samples:
+            parts.append(self._variables_table(self._main))
+        parts += [*map(self._segments_table, self._segmented_samples), *finding_bullets(self.findings())]
+        return Summary("Validation of the scorecard", self._adapter.formula, parts, self.notes)
 
+    def _count_columns(self, table: pd.DataFrame, count: str) -> list[Column]:
+        return [
+            Column(self._sample(None).heading, table[count], fmt.weights),
+            Column("Bads", table["events"], fmt.weights),
+            *rate_columns(table, self._adapter.words),
+        ]
 
-def _log_odds_with_reach(count: Array, events: Array) -> tuple[Array, Array]:
-    """The log-odds of a good, and half the width of its 95% limits. Half a row of each outcome keeps both finite."""
-    goods, bads = count - events + 0.5, events + 0.5
-    return np.log(goods / bads), critical_value(0.95) * np.sqrt(1 / goods + 1 / bads)
+    def _samples_table(self) -> Table:
+        table = self.samples()
+        columns = [
+            Column("Sample", table["sample"]),
+            *self._count_columns(table, "n"),
+            Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
+            Column("Brier", table["brier"], fmt.decimals(4)),
+        ]
+        if self._new_samples:
+            columns.append(Column("Score PSI", table["psi"], THREE_DECIMALS))
+        return Table("Samples", columns, "A small p means more bads than predicted, and one near 1 means fewer.")
+
+    def _ranking_table(self) -> Table:
+        table = self.samples()
+        columns = [Column("Sample", table["sample"])]
+        for name, label in {"auc": "AUC", "gini": "Gini", "ks": "KS"}.items():
+            columns += with_interval(table, name, label)
+        return Table("Discrimination", columns)
+
+    def _band_labels(self, sample: str | None) -> list[str]:
+        table, text = self.tidy(sample), self._adapter.score_text
+        pairs = zip(map(text, table["lower"]), map(text, table["upper"]), strict=True)
+        return [low if low == high else f"{low} to {high}" for low, high in pairs]
+
+    def _bands_table(self, sample: str) -> Table:
+        table = self.tidy(sample)
+        columns = [
+            Column("Scores", self._band_labels(sample)),
+            *self._count_columns(table, "count"),
+            Column("Lift", table["lift"], fmt.decimals(2)),
+            Column("Bads so far", table["gain"], fmt.percents),
+            Column("Binomial p", table["binomial_p"], fmt.p_values),
+            Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
+        ]
+        footnote = "Lift: the band's bad rate over the overall rate."
+        if not np.isnan(p_value := self.samples().set_index("sample")["hosmer_lemeshow_p"][sample]):
+            footnote += f" The Hosmer–Lemeshow test of all the predictions gives {fmt.p_phrase(p_value)}."
+        return Table(f"Score bands: {sample}", columns, footnote)
+
+    def _variables_table(self, sample: str) -> Table:
+        table = self.variables(sample)
+        columns = [
+            Column("Variable", table["variable"]),
+            Column("Training IV", table["training_iv"], THREE_DECIMALS),
+            Column("Achieved IV", table["achieved_iv"], THREE_DECIMALS),
+            Column("p of the fall", table["iv_drop_p"], fmt.p_values),
+            Column("Refitted IV", table["iv"], THREE_DECIMALS),
+            Column("PSI", table["psi"], THREE_DECIMALS),
+            Column("Reversals", table["reversals"], fmt.counts),
+        ]
+        footnote = (
+            "Achieved IV: that of the training WOE on these rows. Refitted IV: that of their own WOE, which noise "
+            "raises. Reversals: pairs of bins whose order of risk is the opposite of that in training, beyond chance. "
+            "Both tests allow for the number of comparisons."
+        )
+        return Table(f"Variables: {sample}", columns, footnote)
+
+    def _stability_table(self, sample: str) -> Table:
+        table = self.stability(sample)
+        columns = [
+            Column("Variable", ["The score", *table["variable"][1:]]),
+            Column("PSI", table["psi"], THREE_DECIMALS),
+            Column("Limit of chance", table["limit"], THREE_DECIMALS),
+            Column("Shift", table["shift"]),
+            Column("Points", table["points"], fmt.decimals(1)),
+            Column("Unseen", table["unseen"] / table["n"], fmt.percents),
+        ]
+        return Table(f"Shifts from training: {sample}", columns, f"Points: the change in the mean. {SHIFT_RULE}")
+
+    def _segments_table(self, sample: str) -> Table:
+        table = self.segments(sample)
+        columns = [
+            Column(str(self._by), table["segment"]),
+            Column(self._sample(sample).heading, table["n"], fmt.weights),
+            *rate_columns(table, self._adapter.words),
+            *with_interval(table, "auc", "AUC"),
+            Column("Approved", table["approval_rate"], fmt.percents),
+            Column("Ratio", card_checks.shown_ratios(table), THREE_DECIMALS),
+            Column("p", table["approval_p"], fmt.p_values),
+        ]
+        footnote = (
+            f"Approved: a score of {self._adapter.score_text(self._cutoff or 0)} or more. "
+            "Ratio: the group's approval rate divided by the highest, "
+            f"among groups that are not missing and have at least {card_checks.SIZEABLE:.0%} of the rows. "
+            "Its p allows for the number of groups."
+        )
+        return Table(f"Segments: {sample}", columns, footnote)

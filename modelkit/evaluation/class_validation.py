@@ -7,92 +7,101 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.arrays import Array
+from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
-from modelkit.core.wording import agreeing, listing
-from modelkit.evaluation.binary_validation import band_table
-from modelkit.evaluation.scored import Scored
-from modelkit.metrics.losses import class_losses, confusion_counts, hits, squared_errors
+from modelkit.data.batches import add
+from modelkit.data.frames import Data, as_frame
+from modelkit.evaluation.measures import band_table
+from modelkit.evaluation.predictions import has_fitted_likelihood, sum_predictions
+from modelkit.evaluation.samples import OWN_ROWS
+from modelkit.evaluation.tables import validation_title
+from modelkit.metrics.losses import Predictions, class_log_loss, class_measures
 from modelkit.metrics.scores import ScoreCounts, auc_with_error
 from modelkit.models.likelihood_fit import ClassFit
 
 MOST_PRINTED_CLASSES = 12
+NEVER_CALLED = Template(
+    "classes_never_called",
+    "{classes:and} are never the most probable class of these rows. Log loss judges the probabilities themselves.",
+    one="{classes:and} is never the most probable class of these rows. Log loss judges the probabilities themselves.",
+)
+
+
+def validate_classes(fit: ClassFit, data: Data, bands: int) -> "ClassValidation":
+    model = fit._model
+    data = None if data is None else as_frame(data)
+    (linear, y, weights), notes, _, _ = sum_predictions(model, data, lambda rows, labels, whole: rows, add)
+    if weights is not None and fit.weight_kind == "sampling":
+        weights = weights / weights.mean()
+    rows = Predictions(model.log_probabilities(linear), y, weights)
+    weight = rows.total_weight
+    if training := data is None or has_fitted_likelihood(model, weight, weight * class_log_loss(rows)):
+        notes = [OWN_ROWS()]
+    called = np.bincount(rows.values.argmax(axis=1), minlength=len(fit.classes))
+    if never := [level for level, count in zip(fit.classes, called, strict=True) if not count]:
+        notes.append(NEVER_CALLED(classes=never))
+    return ClassValidation(fit, rows, bands, training, tuple(notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassValidation(Result):
     """The result of `validate` for a multinomial or ordinal logit. A row is called its most probable class."""
 
-    fit: ClassFit
-    scored: Scored
-    bands: int
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, fit: ClassFit, scored: Scored, *, bands: int) -> "ClassValidation":
-        called = fit._model.log_probabilities(scored.linear).argmax(axis=1)
-        never = [level for code, level in enumerate(fit.classes) if code not in called]
-        note = (
-            f"{listing(never)} {agreeing(len(never), 'is', 'are')} never the most probable class of these rows. "
-            "Log loss judges the probabilities themselves."
-        )
-        return cls(fit, scored, bands, (*scored.notes, *[note] * bool(never)))
-
-    @cached_property
-    def _logs(self) -> Array:
-        return self.fit._model.log_probabilities(self.scored.linear)
+    _fit: ClassFit
+    _rows: Predictions
+    """With the log-probability of each class."""
+    _bands: int
+    _is_training: bool
+    notes: tuple[Note, ...]
 
     @cached_property
     def _against_rest(self) -> list[ScoreCounts]:
-        y, weights = self.scored.y, self.scored.weights
-        return [ScoreCounts.of(np.exp(logs), (y == code) * 1.0, weights) for code, logs in enumerate(self._logs.T)]
+        logs, y, weights = self._rows
+        return [ScoreCounts.of(np.exp(column), (y == code) * 1.0, weights) for code, column in enumerate(logs.T)]
 
     def glance(self) -> pd.DataFrame:
         """One row. The `null_` measures are those of giving every row the class shares of the fitted rows."""
-        scored, logs = self.scored, self._logs
-        null = np.broadcast_to(np.log(self.fit._model.counts / self.fit.n), logs.shape)
-        columns = {
-            "n": len(scored.y) if scored.weights is None else scored.weights.sum(),
-            "accuracy": scored.mean(hits(logs, scored.y)),
-            "log_loss": scored.mean(class_losses(logs, scored.y)),
-            "brier": scored.mean(squared_errors(logs, scored.y)),
-            "null_accuracy": scored.mean(hits(null, scored.y)),
-            "null_log_loss": scored.mean(class_losses(null, scored.y)),
-        }
-        return pd.DataFrame([columns])
+        rows = self._rows
+        shares = np.broadcast_to(np.log(self._fit._model.counts / self._fit.n), rows.values.shape)
+        model, null = class_measures(rows), class_measures(rows._replace(values=shares))
+        columns = {name: model[name] for name in ("accuracy", "log_loss", "brier")}
+        columns |= {"null_accuracy": null["accuracy"], "null_log_loss": null["log_loss"]}
+        return pd.DataFrame([{"n": rows.total_weight, **columns}])
 
     def confusion(self) -> pd.DataFrame:
         """The count of rows by their actual class (down) and the class that they are called (across)."""
-        counts, classes = confusion_counts(self._logs, self.scored.y, self.scored.weights), self.fit.classes
+        (logs, y, weights), classes = self._rows, self._fit.classes
+        size = len(classes)
+        counts = np.bincount(y.astype(np.intp) * size + logs.argmax(axis=1), weights, size**2).reshape(size, size)
         return pd.DataFrame(counts, pd.Index(classes, name="actual"), pd.Index(classes, name="predicted"))
 
     def tidy(self) -> pd.DataFrame:
         """One row per class: its rows, those `expected` from the probabilities and those `called`, and their rates."""
-        counts = self.confusion().to_numpy()
-        table = pd.DataFrame({"outcome": self.fit.classes, "count": counts.sum(axis=1)})
-        table["expected"] = [own.rows @ own.scores for own in self._against_rest]
-        table["called"], table["correct"] = counts.sum(axis=0), counts.diagonal()
+        confusion = self.confusion().to_numpy()
+        table = pd.DataFrame({"outcome": self._fit.classes, "count": confusion.sum(axis=1)})
+        table["expected"] = [counts.rows @ counts.scores for counts in self._against_rest]
+        table["called"], table["correct"] = confusion.sum(axis=0), confusion.diagonal()
         table["sensitivity"] = table["correct"] / table["count"]
         table["precision"] = table["correct"] / table["called"]
-        ranked = (table["count"] > 0) & ((table["count"] > 0).sum() > 1)
-        aucs = [auc_with_error(own)[0] if can else np.nan for own, can in zip(self._against_rest, ranked, strict=True)]
-        return table.assign(auc=aucs)
+        ranked = zip(self._against_rest, (table["count"] > 0) & self._rows.varied, strict=True)
+        return table.assign(auc=[auc_with_error(counts)[0] if defined else np.nan for counts, defined in ranked])
 
     def calibration(self) -> pd.DataFrame:
         """One row per class and band of its probability, with the predicted and the observed rate."""
         tables = [
-            band_table(pd.DataFrame(own.banded(own.band_starts(self.bands)))[::-1]).assign(outcome=level)
-            for level, own in zip(self.fit.classes, self._against_rest, strict=True)
-            if own.events.any()
+            band_table(pd.DataFrame(counts.banded(counts.band_starts(self._bands)))[::-1]).assign(outcome=level)
+            for level, counts in zip(self._fit.classes, self._against_rest, strict=True)
+            if counts.events.any()
         ]
         columns = ["outcome", "band", "count", "events", "predicted", "event_rate", "rate_low", "rate_high"]
         return pd.concat(tables, ignore_index=True)[columns]
 
     def _summary(self) -> Summary:
-        row, table, name = self.glance().iloc[0], self.tidy(), self.fit.response
+        row, table, name = self.glance().iloc[0], self.tidy(), self._fit.response
+        heading = "Rows" if self._rows.weights is None else "Weighted rows"
         facts = [
-            (self.scored.heading, fmt.short(row.n)),
+            (heading, fmt.short(row.n)),
             ("Accuracy", fmt.percent(row.accuracy)),
             ("Log loss", fmt.number(row.log_loss, 3)),
             ("Brier score", fmt.number(row.brier, 3)),
@@ -111,7 +120,7 @@ class ClassValidation(Result):
             confusion = f"{baseline} The confusion table is too wide to show: see confusion()."
         columns = [
             Column(name, table["outcome"]),
-            Column(self.scored.heading, table["count"], fmt.counts),
+            Column(heading, table["count"], fmt.counts),
             Column("Expected", table["expected"], fmt.decimals(1)),
             Column("Sensitivity", table["sensitivity"], fmt.percents),
             Column("Precision", table["precision"], fmt.percents),
@@ -122,4 +131,4 @@ class ClassValidation(Result):
             "right. AUC is for the class against all the others."
         )
         parts = [Facts(facts), confusion, Table("Accuracy by class", columns, footnote)]
-        return Summary(self.scored.title, self.fit.formula, parts, self.notes)
+        return Summary(validation_title(self._is_training), self._fit.formula, parts, self.notes)

@@ -1,4 +1,4 @@
-"""`cutoffs`: what each cut-off would approve, lose and earn, and the best one for an aim."""
+"""`cutoffs`: what each cut-off would approve, lose and earn, and the best one for an objective."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,35 +7,65 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
+from modelkit.binning.unseen import UNSEEN_VALUES
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError
-from modelkit.core.options import require_choice, require_share, require_type
+from modelkit.core.notes import Note, Template
+from modelkit.core.options import require_share, require_type
 from modelkit.core.result import Result
-from modelkit.core.summary import Summary
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
-from modelkit.data.frames import Data
-from modelkit.evaluation.binary_validation import BinaryValidation
-from modelkit.evaluation.cards.cutoff_summaries import cutoffs_summary
-from modelkit.evaluation.cards.samples import USUAL_APPROVAL, count_sample
-from modelkit.evaluation.cards.swaps import Swaps, swap_sets
-from modelkit.evaluation.validate import score_rows
-from modelkit.models.families.logit import LogisticFit
-from modelkit.scorecards.card import Scorecard, require_score
+from modelkit.data.frames import Data, as_frame
+from modelkit.evaluation.card_adapter import USUAL_APPROVAL, CardAdapter, count_card_sample
+from modelkit.evaluation.counts import EVENT, Counts, ModelAdapter
+from modelkit.evaluation.fit_adapter import FitAdapter, count_fit_sample, require_risk_model
+from modelkit.evaluation.samples import count_frame, labelled, read_batches
+from modelkit.models.fit import Fit
+from modelkit.scorecards.card import Scorecard
+
+PORTFOLIO_COUNTS = Template(
+    "portfolio_counts", "The oversampled bads are weighted back, so counts and rates are the portfolio's."
+)
 
 
-class Aim(NamedTuple):
+class CutoffObjective(NamedTuple):
+    """The options by which the user chose a cut-off."""
+
     gain: float | None
     loss: float | None
     approval_rate: float | None
     bad_rate: float | None
     cutoff: float | None
 
+    def check(self, adapter: ModelAdapter) -> None:
+        if (self.gain is None) != (self.loss is None):
+            raise ModelkitError(
+                "gain= and loss= go together: what a good earns and what a bad costs, as gain=1, loss=5."
+            )
+        for name, value in {"gain": self.gain, "loss": self.loss}.items():
+            if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+                raise ModelkitError(f"{name}= must be a number above 0, but is {quoted(value)}.")
+        for name, value, example in [("approval_rate", self.approval_rate, 0.7), ("bad_rate", self.bad_rate, 0.05)]:
+            if value is None:
+                continue
+            require_share(name, value, example=example, closed=True)
+            if self.cutoff is not None:
+                raise ModelkitError(f"cutoff= fixes the cut-off, so {name}= cannot choose one. Give only one of them.")
+        if self.cutoff is not None:
+            adapter.require_score("cutoff", self.cutoff)
+
+
+class SwapSets(NamedTuple):
+    """The applicants on whom two cards agree and disagree."""
+
+    table: pd.DataFrame
+    other_cutoff: float
+
 
 def cutoffs(
-    model: Scorecard | LogisticFit,
+    model: Scorecard | Fit,
     data: Data = None,
     *,
     gain: float | None = None,
@@ -66,56 +96,45 @@ def cutoffs(
     Returns:
         A result whose `cutoff` is the one chosen, and whose `tidy()` has a row for each possible one.
     """
-    require_type("cutoffs", model, (Scorecard, LogisticFit), "a scorecard or a logit")
-    require_choice("oversampled", oversampled, (True, False))
-    aim = _checked(Aim(gain, loss, approval_rate, bad_rate, cutoff), model)
+    require_risk_model("cutoffs", model, oversampled)
+    adapter: ModelAdapter = (
+        CardAdapter(model, oversampled=oversampled) if isinstance(model, Scorecard) else FitAdapter(model._model)
+    )
+    objective = CutoffObjective(gain, loss, approval_rate, bad_rate, cutoff)
+    objective.check(adapter)
     if against is None and against_cutoff is not None:
         raise ModelkitError("against_cutoff= is the cut-off of another card. Give that card as against=.")
-    if isinstance(model, LogisticFit):
-        if against is not None or oversampled:
-            raise ModelkitError("against= and oversampled= are for scorecards, not for a logit.")
-        checked = BinaryValidation.of(model, score_rows(model, data), cutoff=0.5, bands=10)
-        counts = checked.counts
-        table = _table(np.append(-np.inf, counts.scores), counts.others, counts.events, counts.scores, aim)
-        return Cutoffs(model, table, aim, _chosen(table, aim, higher=False), None, checked.notes)
-    tally, _, notes, _ = count_sample(model, data, oversampled=oversampled)
-    known, (good, bad, _) = tally.known, tally.portfolio
-    scores, goods, bads = known.scores[::-1], good * known.others[::-1], bad * known.events[::-1]
-    table = _table(np.append(np.inf, scores), goods, bads, expit(model.scaling.log_odds(scores)), aim)
-    notes += ("The oversampled bads are weighted back, so counts and rates are the portfolio's.",) * bool(good != bad)
-    if against is not None and aim == Aim(None, None, None, None, None):
-        aim = aim._replace(approval_rate=USUAL_APPROVAL)
-    found = Cutoffs(model.without_rows(), table, aim, _chosen(table, aim, higher=True), None, notes)
+    if against is not None and all(value is None for value in objective):
+        objective = objective._replace(approval_rate=USUAL_APPROVAL)
+    if isinstance(model, Scorecard):
+        sample = count_card_sample(model, adapter, data)
+    elif against is not None:
+        raise ModelkitError("against= is for scorecards, not for a logit.")
+    else:
+        # Batches would be counted on a grid, and a cut-off must be an exact probability.
+        if data is None:
+            model._model.any_frame.whole()
+        sample = count_fit_sample(model._model, adapter, None if data is None else as_frame(data))
+    counts = sample.overall
+    table = _cutoff_table(adapter, counts, objective)
+    notes = (*sample.notes, PORTFOLIO_COUNTS()) if counts.correction else sample.notes
+    result = Cutoffs(adapter, table, objective, _chosen_row(adapter, table, objective), None, sample.heading, notes)
     if against is None:
-        return found
-    swapped = swap_sets(model, found.cutoff, against, against_cutoff, data, tally.portfolio)
-    return replace(found, swapped=swapped, notes=(*notes, *swapped.notes))
+        return result
+    swaps, other_notes = _swap_sets(adapter.model, result.cutoff, against, against_cutoff, data, counts.portfolio)
+    return replace(result, _swaps=swaps, notes=(*notes, *other_notes))
 
 
-def _checked(aim: Aim, model: Scorecard | LogisticFit) -> Aim:
-    if (aim.gain is None) != (aim.loss is None):
-        raise ModelkitError("gain= and loss= go together: what a good earns and what a bad costs, as gain=1, loss=5.")
-    for name, value in {"gain": aim.gain, "loss": aim.loss}.items():
-        if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
-            raise ModelkitError(f"{name}= must be a number above 0, but is {quoted(value)}.")
-    for name, value in {"approval_rate": aim.approval_rate, "bad_rate": aim.bad_rate}.items():
-        if value is not None:
-            require_share(name, value, example=0.7 if name == "approval_rate" else 0.05, closed=True)
-            if aim.cutoff is not None:
-                raise ModelkitError(f"cutoff= fixes the cut-off, so {name}= cannot choose one. Give only one of them.")
-    if aim.cutoff is not None and isinstance(model, Scorecard):
-        require_score("cutoff", aim.cutoff, model)
-    elif aim.cutoff is not None:
-        require_share("cutoff", aim.cutoff, example=0.2, closed=True)
-    return aim
-
-
-def _table(values: Array, goods: Array, bads: Array, probability: Array, aim: Aim) -> pd.DataFrame:
-    """From the counts at each score, the best first. The first of `values` approves nobody."""
-    expected, goods, bads = (np.append(0, np.cumsum(own)) for own in ((goods + bads) * probability, goods, bads))
-    table = pd.DataFrame({"cutoff": values, "approved": goods + bads})
-    approved, n = table["approved"], goods[-1] + bads[-1]
-    profit = np.nan if aim.gain is None or aim.loss is None else aim.gain * goods - aim.loss * bads
+def _cutoff_table(adapter: ModelAdapter, counts: Counts, objective: CutoffObjective) -> pd.DataFrame:
+    """A row that approves nobody, and then one for each score, the safest first."""
+    known, (good, bad, _) = counts.known, counts.portfolio
+    order, strictest = (slice(None), -np.inf) if adapter.high_is_risky else (slice(None, None, -1), np.inf)
+    scores, goods, bads = known.scores[order], good * known.others[order], bad * known.events[order]
+    expected = (goods + bads) * adapter.probabilities(scores)
+    expected, goods, bads = (np.append(0, np.cumsum(column)) for column in (expected, goods, bads))
+    table = pd.DataFrame({"cutoff": np.append(strictest, scores), "approved": goods + bads})
+    approved, n, (gain, loss, *_) = table["approved"], goods[-1] + bads[-1], objective
+    profit = np.nan if gain is None or loss is None else gain * goods - loss * bads
     return table.assign(
         approval_rate=approved / n,
         goods=goods,
@@ -128,53 +147,81 @@ def _table(values: Array, goods: Array, bads: Array, probability: Array, aim: Ai
     )
 
 
-def _chosen(table: pd.DataFrame, aim: Aim, *, higher: bool) -> int | None:
-    if aim.cutoff is not None:
-        return int((table["cutoff"] >= aim.cutoff if higher else table["cutoff"] <= aim.cutoff).sum()) - 1
-    allowed = table if aim.approval_rate is None else table[table["approval_rate"] >= aim.approval_rate - 1e-12]
-    if aim.bad_rate is not None:
-        lowest, allowed = allowed["bad_rate"].min(), allowed[allowed["bad_rate"] <= aim.bad_rate + 1e-12]
+def _chosen_row(adapter: ModelAdapter, table: pd.DataFrame, objective: CutoffObjective) -> int | None:
+    gain, _, approval_rate, bad_rate, cutoff = objective
+    if cutoff is not None:
+        return int((table["cutoff"] <= cutoff if adapter.high_is_risky else table["cutoff"] >= cutoff).sum()) - 1
+    allowed = table if approval_rate is None else table[table["approval_rate"] >= approval_rate - 1e-12]
+    if bad_rate is not None:
+        lowest, allowed = allowed["bad_rate"].min(), allowed[allowed["bad_rate"] <= bad_rate + 1e-12]
         if allowed.empty:
-            among = "" if aim.approval_rate is None else f" that approves {fmt.percent(aim.approval_rate)}"
+            none = "No cut-off" if approval_rate is None else f"No cut-off that approves {fmt.percent(approval_rate)}"
             raise DataError(
-                f"No cut-off{among} keeps the bad rate at {fmt.percent(aim.bad_rate)}: the lowest is "
-                f"{fmt.percent(lowest)}. Ease the target."
+                f"{none} keeps the bad rate at {fmt.percent(bad_rate)}: the lowest is {fmt.percent(lowest)}. "
+                "Ease the target."
             )
-    if aim.gain is not None:
+    if gain is not None:
         return int(allowed["profit"].idxmax())
-    if aim.bad_rate is not None:
+    if bad_rate is not None:
         return int(allowed.index[-1])
-    return None if aim.approval_rate is None else int(allowed.index[0])
+    return None if approval_rate is None else int(allowed.index[0])
+
+
+def _swap_sets(
+    card: Scorecard, cutoff: float, other: Scorecard, other_cutoff: float | None, data: Data, portfolio: Array
+) -> tuple[SwapSets, list[Note]]:
+    """Count the other card's scores among those whom this card approves, and among those it declines."""
+    require_type("against=", other, Scorecard, "a scorecard")
+    if data is None:
+        raise ModelkitError("Swap sets need rows that both cards can score. Pass the data.")
+    ours, theirs, frame = CardAdapter(card), CardAdapter(other), as_frame(data)
+    if other_cutoff is not None:
+        theirs.require_score("against_cutoff", other_cutoff)
+    decisions = pd.Series(card._table.score_values(ours.read(frame)).score.round(9) >= cutoff)
+    _, weights = read_batches(frame, (), ours.weights)
+    total = count_frame(theirs, frame, ours.observed(frame), weights, decisions, validating=True)
+    notes = UNSEEN_VALUES.among(theirs.row_notes(total.dropped, total.irregular, weights, validating=True))
+    overall, by_decision = total.overall, total.groups
+    assert overall is not None
+    if other_cutoff is None:
+        wanted = by_decision[True].by_score.sum(axis=0) @ portfolio if True in by_decision else 0
+        approved = np.append(0, np.cumsum((overall.by_score @ portfolio)[::-1]))
+        other_cutoff = float(np.append(np.inf, overall.scores[::-1])[np.abs(approved - wanted).argmin()])
+    sets = {"both": (True, True), "swap in": (True, False), "swap out": (False, True), "neither": (False, False)}
+    sizes = np.zeros((len(sets), 3))
+    for row, (we_approve, they_approve) in zip(sizes, sets.values(), strict=True):
+        if counts := by_decision.get(we_approve):
+            row += counts.by_score[(counts.scores >= other_cutoff) == they_approve].sum(axis=0) * portfolio
+    table = pd.DataFrame({"set": list(sets), "count": sizes.sum(axis=1), "bads": sizes[:, EVENT]})
+    table = table.assign(share=table["count"] / sizes.sum(), bad_rate=table["bads"] / table["count"])
+    return SwapSets(table, other_cutoff), [labelled(note, "The other card") for note in notes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cutoffs(Result):
     """The result of `cutoffs`."""
 
-    model: Scorecard | LogisticFit
+    _adapter: ModelAdapter
     _table: pd.DataFrame
-    aim: Aim
-    chosen: int | None
-    """The row of `tidy()` that meets the aim."""
-    swapped: Swaps | None
-    notes: tuple[str, ...]
+    _objective: CutoffObjective
+    _chosen: int | None
+    """The row of `tidy()` that meets the objective."""
+    _swaps: SwapSets | None
+    _heading: str
+    notes: tuple[Note, ...]
 
     @property
     def cutoff(self) -> float:
-        """The chosen cut-off; NaN if no aim was given, and infinite if it is best to approve nobody."""
-        if self.aim.cutoff is not None:
-            return float(self.aim.cutoff)
-        return np.nan if self.chosen is None else float(self._table["cutoff"][self.chosen])
+        """The chosen cut-off; NaN if no objective was given, and infinite if it is best to approve nobody."""
+        if self._objective.cutoff is not None:
+            return float(self._objective.cutoff)
+        return np.nan if self._chosen is None else float(self._table["cutoff"][self._chosen])
 
     @property
     def break_even(self) -> float:
         """The cut-off at which the model's own probability makes the expected profit zero."""
-        gain, loss = self.aim.gain, self.aim.loss
-        if gain is None or loss is None:
-            return np.nan
-        if isinstance(self.model, LogisticFit):
-            return gain / (gain + loss)
-        return self.model.scaling.offset + self.model.scaling.factor * math.log(loss / gain)
+        gain, loss, *_ = self._objective
+        return np.nan if gain is None or loss is None else self._adapter.score_at(gain / (gain + loss))
 
     def tidy(self) -> pd.DataFrame:
         """One row per distinct score, from approving nobody to approving all. Profit is NaN without gain and loss."""
@@ -182,21 +229,90 @@ class Cutoffs(Result):
 
     def glance(self) -> pd.DataFrame:
         """The chosen row of `tidy()`, with the number of rows and the break-even cut-off."""
-        row = self._table.reindex([self.chosen]).reset_index(drop=True).assign(cutoff=self.cutoff)
+        row = self._table.reindex([self._chosen]).reset_index(drop=True).assign(cutoff=self.cutoff)
         row.insert(0, "n", self._table["approved"].iloc[-1])
         return row.assign(break_even=self.break_even)
 
-    def steps(self) -> pd.DataFrame:
-        """The rows of `tidy()` nearest to each tenth of the applicants, and the chosen one."""
-        rates = self._table["approval_rate"].to_numpy()
-        rows = {int(np.abs(rates[1:] - tenth / 10).argmin()) + 1 for tenth in range(1, 11)}
-        return self._table.loc[sorted(rows if self.chosen is None else {*rows, self.chosen})]
-
     def swaps(self) -> pd.DataFrame:
         """Four rows: those whom both cards approve, only this one (swap in), only the other (swap out), or neither."""
-        if self.swapped is None:
+        if self._swaps is None:
             raise ModelkitError("Swap sets need another card. Give it to cutoffs as against=.")
-        return self.swapped.table.copy()
+        return self._swaps.table.copy()
+
+    def _cutoff_text(self, value: float) -> str:
+        return "Approve none" if math.isinf(value) else self._adapter.score_text(value)
 
     def _summary(self) -> Summary:
-        return cutoffs_summary(self)
+        row = self.glance().iloc[0]
+        facts = {
+            self._heading: fmt.short(row.n),
+            "Cut-off": self._cutoff_text(row.cutoff),
+            "Approved": fmt.percent(row.approval_rate),
+            "Bad rate of approved": fmt.percent(row.bad_rate),
+            "Profit per applicant": fmt.number(row.profit_per_applicant, 3),
+        }
+        parts: list[Part] = [
+            Facts([pair for pair in facts.items() if pair[1]]),
+            self._why_chosen(),
+            self._steps_table(),
+        ]
+        if self._swaps is not None:
+            parts.append(self._swaps_table(self._swaps))
+        return Summary("Cut-offs", self._adapter.formula, parts, self.notes)
+
+    def _why_chosen(self) -> str:
+        gain, loss, approval_rate, bad_rate, cutoff = self._objective
+        if self._chosen is None:
+            return "To choose a cut-off, give gain= and loss=, approval_rate= or bad_rate=."
+        sentences = []
+        if approval_rate is not None:
+            sentences.append(f"The cut-off must approve at least {fmt.percent(approval_rate)}.")
+        if bad_rate is not None:
+            sentences.append(f"The bad rate must be at or below {fmt.percent(bad_rate)}.")
+        if cutoff is not None:
+            sentences.append("The cut-off was given.")
+        elif gain is not None and sentences:
+            sentences.append("This is the most profitable such cut-off on these rows.")
+        elif gain is not None:
+            sentences.append("This is the most profitable cut-off on these rows.")
+        else:
+            sentences.append(f"This is the {'strictest' if bad_rate is None else 'most lenient'} such cut-off.")
+        if gain is not None and loss is not None:
+            break_even = round(self.break_even, 4 if self._adapter.high_is_risky else 1)
+            sentences.append(
+                f"A good earns {fmt.short(gain)} and a bad costs {fmt.short(loss)}, so by the model's own "
+                f"probabilities an applicant breaks even at {self._cutoff_text(break_even)}."
+            )
+        return " ".join(sentences)
+
+    def _steps_table(self) -> Table:
+        """The rows nearest to each tenth of the applicants, and the chosen one."""
+        rates = self._table["approval_rate"].to_numpy()
+        rows = {int(np.abs(rates[1:] - tenth / 10).argmin()) + 1 for tenth in range(1, 11)}
+        table = self._table.loc[sorted(rows if self._chosen is None else {*rows, self._chosen})]
+        values = [self.cutoff if row == self._chosen else value for row, value in table["cutoff"].items()]
+        columns = [
+            Column("Cut-off", list(map(self._cutoff_text, values))),
+            Column("Approved", table["approved"], fmt.counts),
+            Column("Share", table["approval_rate"], fmt.percents),
+            Column("Bads", table["bads"], fmt.counts),
+            Column("Bad rate", table["bad_rate"], fmt.percents),
+            Column("Predicted", table["predicted_bad_rate"], fmt.percents),
+            Column("Bad rate of declined", table["declined_bad_rate"], fmt.percents),
+        ]
+        if self._objective.gain is not None:
+            columns.append(Column("Profit", table["profit"], fmt.counts))
+        side = "below" if self._adapter.high_is_risky else "above"
+        rule = f"A {self._adapter.words.score_name} at or {side} the cut-off is approved."
+        return Table("Cut-offs, by tenths of the applicants", columns, rule)
+
+    def _swaps_table(self, swaps: SwapSets) -> Table:
+        table = swaps.table
+        columns = [
+            Column("Approved by", ["Both", "This card only (swap in)", "The other only (swap out)", "Neither"]),
+            Column(self._heading, table["count"], fmt.counts),
+            Column("Share", table["share"], fmt.percents),
+            Column("Bads", table["bads"], fmt.counts),
+            Column("Bad rate", table["bad_rate"], fmt.percents),
+        ]
+        return Table("Swap sets", columns, f"The other card's cut-off: {self._cutoff_text(swaps.other_cutoff)}.")

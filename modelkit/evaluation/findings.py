@@ -1,113 +1,108 @@
-"""What a validator would want answered before signing, by fixed rules."""
+"""What a validator would want answered before signing, by fixed rules on the tables of a validation or a monitoring."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from modelkit.core import formatting as fmt
-from modelkit.core.wording import agreeing, counted, listing
-from modelkit.evaluation.cards.shifts import SCORE
-from modelkit.evaluation.groups import FOUR_FIFTHS, shown_ratios
+from modelkit.core.notes import Note, Template
+from modelkit.evaluation.counts import CountedSample, Vocabulary
+from modelkit.evaluation.samples import labelled
 from modelkit.metrics.stability import SHIFTED
-from modelkit.scorecards.card import Scorecard
-
-if TYPE_CHECKING:
-    from modelkit.evaluation.card_validation import CardValidation
-    from modelkit.evaluation.monitor import Monitoring
 
 ALPHA = 0.05
-# With many rows every difference is significant, so it must also be of some size: medium, and high.
+# With many rows every difference is significant, so a finding also needs some size: for medium severity, and for high.
 AUC_DROPS = (0.02, 0.05)
 RATE_GAPS = (0.10, 0.25)
-TELLING_SHIFT = 0.25
-"""The change in mean points, as a share of the PDO, from which a variable's shift matters to the score."""
-FEW_BADS = 100
+FEW_EVENTS = 100
 MANY_LEFT_OUT = 0.1
-BADS_PER_VARIABLE = 20
-HIGH_VIF = 5
-LOST_POWER = 0.5
-"""The share of its training IV under which a variable has lost its power."""
 SEVERITIES = ("high", "medium", "low")
+
+NO_NEW_SAMPLE = Template("no_new_sample", "The {model} was measured only on the rows that it was built on.")
+AUC_DROP = Template("auc_drop", "The AUC falls to {auc:.3f} from {training_auc:.3f} in training ({p_value:p}).")
+AUC_AT_CHANCE = Template("auc_at_chance", "The {model} cannot be shown to rank better than chance.")
+RATE_GAP = Template("rate_gap", "The {event} rate is {rate:percent} where the {model} predicts {predicted:percent}.")
+BANDS_MISCALIBRATED = Template(
+    "bands_miscalibrated", "The {event} rates by band differ from the predictions (Hosmer–Lemeshow {p_value:p})."
+)
+FEW_EVENTS_TO_TEST = Template(
+    "few_events_to_test",
+    "There are only {count:short} {event}s to test on.",
+    one="There is only 1 {event} to test on.",
+)
+MANY_WITHOUT_OUTCOME = Template(
+    "many_without_outcome",
+    "{share:percent} of the rows lack an outcome or a weight. Every figure leaves them out; use monitor to see whether "
+    "they differ.",
+)
+SEGMENT_RATE_GAP = Template("segment_rate_gap", "The {event} rate misses its prediction where {by} is {segments:or}.")
+PERIOD_RATE_GAP = Template("period_rate_gap", "The {event} rate is well {side} its prediction in {periods:and.6}.")
+UNSEEN_SHARE = Template(
+    "unseen_share", "{share:percent} of the rows have a value of {inputs:or} that training never had."
+)
+
+_WITH_POINTS, _PLAIN = {"shifts": "{} (PSI {:.3f}, {:+z.1f} points)"}, {"shifts": "{} (PSI {:.3f})"}
+_EVERYWHERE = "There is a shift in {shifts:and.1000}."
+_IN_PERIODS = "There is a shift in {shifts:and.1000} where {by} is {periods:or.4}."
+SHIFT = Template("shift", _EVERYWHERE, each=_PLAIN)
+SHIFT_IN_PERIODS = Template("shift_in_periods", _IN_PERIODS, each=_PLAIN)
+POINTS_SHIFT = Template("points_shift", _EVERYWHERE, each=_WITH_POINTS)
+POINTS_SHIFT_IN_PERIODS = Template("points_shift_in_periods", _IN_PERIODS, each=_WITH_POINTS)
 
 
 class Finding(NamedTuple):
     severity: str
     area: str
-    finding: str
+    finding: Note
+
+    def about(self, sample: str) -> "Finding":
+        return self._replace(finding=labelled(self.finding, sample))
 
 
 def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
-    """The most severe first."""
+    """The most severe first. The last column holds the notes themselves, with their codes and values."""
     ranked = sorted(dict.fromkeys(findings), key=lambda each: SEVERITIES.index(each.severity))
-    return pd.DataFrame(ranked, columns=Finding._fields)
+    return pd.DataFrame(ranked, columns=Finding._fields, dtype=object).astype({"severity": "str", "area": "str"})
 
 
-def card_findings(card: Scorecard) -> Iterator[Finding]:
-    for name in card.variables:
-        if flag := card.bins._candidates[name].flag:
-            yield Finding("high" if flag.word == "leak" else "medium", "Data", f"{name}: {flag.reason}")
-    if wrong := [each.term for each in card._terms[1:] if each.estimate > 0]:
-        yield Finding("high", "Model", f"In {listing(wrong)}, riskier bins earn more points.")
-    if tied := [each.term for each in card._terms[1:] if each.vif > HIGH_VIF]:
-        yield Finding("medium", "Model", f"The VIF of {listing(tied)} is above {HIGH_VIF}, so the points are unstable.")
-    if weak := [each.term for each in card._terms[1:] if each.p_value > ALPHA]:
-        yield Finding("low", "Model", f"{listing(weak)} {agreeing(len(weak), 'is', 'are')} not significant at 5%.")
-    if (ratio := card.bins._totals.events / len(card.variables)) < BADS_PER_VARIABLE:
-        yield Finding("medium", "Data", f"Training had only {counted(int(ratio), 'bad')} for each variable.")
-    if silent := list(dict.fromkeys(edit.variable for edit in card.bins._edits if not edit.why)):
-        yield Finding("low", "Bins", f"No reason is recorded for a manual edit of {listing(silent)}.")
-    if kept := card._options.keep:
-        yield Finding("low", "Model", f"Selection was overruled: keep= forces in {listing(kept, most=len(kept))}.")
-    if card._inferred:
-        yield Finding("medium", "Data", "The card rests in part on outcomes that were inferred for rejects.")
+def performance_findings(row: Any, words: Vocabulary) -> Iterator[Finding]:
+    """From one row of `measures.measures`."""
+    if row.auc_drop_p < ALPHA and -row.auc_change >= AUC_DROPS[0]:
+        note = AUC_DROP(auc=row.auc, training_auc=row.auc - row.auc_change, p_value=row.auc_drop_p)
+        yield Finding(_severity(-row.auc_change, AUC_DROPS), "Discrimination", note)
+    if row.auc_low <= 0.5:
+        yield Finding("high", "Discrimination", AUC_AT_CHANCE(model=words.model))
+    if (gap := _rate_gap(row)) >= RATE_GAPS[0]:
+        note = RATE_GAP(event=words.event, model=words.model, rate=row.event_rate, predicted=row.predicted)
+        yield Finding(_severity(gap, RATE_GAPS), "Calibration", note)
+    elif row.hosmer_lemeshow_p < ALPHA:
+        yield Finding("low", "Calibration", BANDS_MISCALIBRATED(event=words.event, p_value=row.hosmer_lemeshow_p))
 
 
-def validation_findings(checked: "CardValidation") -> Iterator[Finding]:
-    if not checked.new_samples:
-        yield Finding("high", "Discrimination", "The card was measured only on the rows that it was built on.")
-    for row in checked.samples().itertuples():
-        name = str(row.sample)
-        if checked.counted[name].parts:
-            yield from _segments(checked, name)
-        if name not in checked.new_samples:
-            continue
-        yield from _performance(row, f"In the sample “{name}”")
-        if row.events < FEW_BADS:
-            yield Finding("low", "Data", f"The sample “{name}” has only {counted(row.events, 'bad')} to test on.")
-        if (share := checked.counted[name].left_out) >= MANY_LEFT_OUT:
-            text = (
-                f"In the sample “{name}”, {fmt.percent(share)} of the rows lack an outcome or a weight. Every figure "
-                "leaves them out, stability too; use monitor to see whether they differ."
-            )
-            yield Finding("medium", "Data", text)
-        yield from _variables(checked, name)
-        shifts = checked.stability(name)
-        for each in shifts[shifts["shift"].isin(SHIFTED)].itertuples():
-            text = f"In the sample “{name}”, {_named(each.variable)} has shifted: its PSI is {each.psi:.3f}."
-            yield Finding("high" if each.shift == "large" else "medium", "Stability", text)
-        yield from _unseen(shifts, f"in the sample “{name}”")
+def new_sample_findings(row: Any, sample: CountedSample, words: Vocabulary) -> Iterator[Finding]:
+    """`performance_findings`, and whether the sample has enough outcomes to judge by."""
+    yield from performance_findings(row, words)
+    if row.events < FEW_EVENTS:
+        yield Finding("low", "Data", FEW_EVENTS_TO_TEST(count=row.events, event=words.event))
+    if sample.left_out >= MANY_LEFT_OUT:
+        yield Finding("medium", "Data", MANY_WITHOUT_OUTCOME(share=sample.left_out))
 
 
-def _variables(checked: "CardValidation", name: str) -> Iterator[Finding]:
-    table, where = checked.variables(name), f"In the sample “{name}”"
-    for variable, pairs in checked.reversals(name).groupby("variable", sort=False):
-        row = pairs.iloc[0]
-        rates = f"{fmt.percent(row.event_rate)} against {fmt.percent(row.other_event_rate)}"
-        text = (
-            f"{where}, bins of {variable} change places in risk: “{row.bin}” was safer than “{row.other_bin}” in "
-            f"training, but has a bad rate of {rates}."
-        )
-        yield Finding("medium", "Bins", text + f" That is the clearest of {len(pairs)} pairs." * (len(pairs) > 1))
-    lost = table[(table["iv_drop_p"] < ALPHA) & (table["achieved_iv"] < LOST_POWER * table["training_iv"])]
-    for each in lost.itertuples():
-        text = f"{where}, {each.variable} has lost power: its training WOE achieves an IV of {each.achieved_iv:z.3f}"
-        yield Finding("medium", "Bins", f"{text}, against {each.training_iv:.3f} in training.")
+def segment_findings(segments: pd.DataFrame, by: str | None, words: Vocabulary) -> Iterator[Finding]:
+    if off := [row.segment for row in segments.itertuples() if _rate_gap(row, len(segments)) >= RATE_GAPS[0]]:
+        yield Finding("medium", "Segments", SEGMENT_RATE_GAP(event=words.event, by=by, segments=off))
 
 
-def _named(variable: Any) -> str:
-    return "the score" if variable == SCORE else str(variable)
+def period_findings(periods: pd.DataFrame, words: Vocabulary) -> Iterator[Finding]:
+    off = [row for row in periods.itertuples() if _rate_gap(row, len(periods)) >= RATE_GAPS[0]]
+    above, below = (
+        [row for row in off if row.event_rate > row.predicted],
+        [row for row in off if row.event_rate < row.predicted],
+    )
+    for side, rows in (("above", above), ("below", below)):
+        if rows:
+            note = PERIOD_RATE_GAP(event=words.event, side=side, periods=[row.period for row in rows])
+            yield Finding(_severity(max(map(_rate_gap, rows)), RATE_GAPS), "Calibration", note)
 
 
 def _severity(size: float, limits: tuple[float, float]) -> str:
@@ -115,81 +110,44 @@ def _severity(size: float, limits: tuple[float, float]) -> str:
 
 
 def _rate_gap(row: Any, tests: int = 1) -> float:
-    """By what share the bad rate misses its prediction, if that is beyond chance in any of so many `tests`."""
-    # Where hardly a bad is expected, Jeffreys' p is small even if there is none.
-    beyond = (row.jeffreys_p if row.event_rate > row.predicted else 1 - row.jeffreys_p) < ALPHA / 2 / tests
-    return float(abs(row.event_rate / row.predicted - 1)) if beyond else 0.0
+    """By what share the event rate misses its prediction, if that is beyond chance in any of so many `tests`."""
+    # Test only the side that was observed: where hardly an event is expected, Jeffreys' p is small even with none.
+    p_value = row.jeffreys_p if row.event_rate > row.predicted else 1 - row.jeffreys_p
+    return float(abs(row.event_rate / row.predicted - 1)) if p_value < ALPHA / 2 / tests else 0.0
 
 
-def _performance(row: Any, where: str) -> Iterator[Finding]:
-    if row.auc_drop_p < ALPHA and -row.auc_change >= AUC_DROPS[0]:
-        text = f"{where}, the AUC falls to {row.auc:.3f} from {row.auc - row.auc_change:.3f} in training"
-        yield Finding(
-            _severity(-row.auc_change, AUC_DROPS), "Discrimination", f"{text} ({fmt.p_phrase(row.auc_drop_p)})."
-        )
-    if row.auc_low <= 0.5:
-        yield Finding("high", "Discrimination", f"{where}, the card cannot be shown to rank better than chance.")
-    if (gap := _rate_gap(row)) >= RATE_GAPS[0]:
-        rates = f"{fmt.percent(row.event_rate)} are bad where the card predicts {fmt.percent(row.predicted)}"
-        yield Finding(_severity(gap, RATE_GAPS), "Calibration", f"{where}, {rates}.")
-    elif row.hosmer_lemeshow_p < ALPHA:
-        text = f"{where}, bad rates by band stray from the predictions"
-        yield Finding("low", "Calibration", f"{text} (Hosmer–Lemeshow {fmt.p_phrase(row.hosmer_lemeshow_p)}).")
+def shown_name(variable: Any, words: Vocabulary) -> str:
+    """A `variable` of a table of shifts, as a sentence names it."""
+    return f"the {words.score}" if variable == words.score_name else str(variable)
 
 
-def _segments(checked: "CardValidation", name: str) -> Iterator[Finding]:
-    table, where = checked.segments(name), f"In the sample “{name}”"
-    low = table[(table["approval_ratio"] < FOUR_FIFTHS) & (table["approval_p"] < ALPHA)].sort_values("approval_ratio")
-    if len(low):
-        unit, figures = checked.card.bins._target.unit, zip(low["segment"], shown_ratios(low), low["n"], strict=True)
-        groups = listing((f"{own} (ratio {ratio:.3f}, {counted(n, unit)})" for own, ratio, n in figures), last="or")
-        best = next(table[table["approval_ratio"] == 1].nlargest(1, "n").itertuples())
-        highest = f"The highest is that of {best.segment}: {fmt.percent(best.approval_rate)} of {counted(best.n, unit)}"
-        text = f"{where}, at a cut-off of {fmt.short(checked.cutoff or 0, 6)}, the approval rate is under four fifths"
-        yield Finding("medium", "Segments", f"{text} of the highest where {checked.by} is {groups}. {highest}.")
-    if off := [row.segment for row in table.itertuples() if _rate_gap(row, len(table)) >= RATE_GAPS[0]]:
-        text = f"{where}, the bad rate misses its prediction where {checked.by} is {listing(off, last='or')}."
-        yield Finding("medium", "Segments", text)
+def unseen_findings(shifts: pd.DataFrame, words: Vocabulary) -> Iterator[Finding]:
+    totals, score = shifts.groupby("variable", sort=False)[["unseen", "n"]].sum(), words.score_name
+    if share := totals["unseen"][score] / totals["n"][score]:
+        note = UNSEEN_SHARE(share=share, inputs=totals.index[totals["unseen"] > 0].drop(score).tolist())
+        yield Finding("medium" if share >= 0.01 else "low", "Data", note)
 
 
-def _unseen(shifts: pd.DataFrame, where: str) -> Iterator[Finding]:
-    totals = shifts.groupby("variable", sort=False)[["unseen", "n"]].sum()
-    if share := totals["unseen"][SCORE] / totals["n"][SCORE]:
-        names = listing(totals.index[totals["unseen"] > 0].drop(SCORE))
-        text = f"{fmt.percent(share)} of the rows {where} have a value of {names} that training never had."
-        yield Finding("medium" if share >= 0.01 else "low", "Data", text)
+def shift_findings(shifts: pd.DataFrame, by: str | None, words: Vocabulary, negligible: float) -> Iterator[Finding]:
+    """The largest shift first: in points if there are any, or else in PSI. `by` is None for a single period.
 
-
-def _shifts(watched: "Monitoring") -> Iterator[Finding]:
-    """The largest effect first. Variables that shift in the same groups, and as gravely, share a finding."""
-    table, found = watched.tidy(), dict[tuple[str, str, bool], list[str]]()
-    table = table[table["shift"].isin(SHIFTED)]
-    ranked = table.sort_values("points", key=abs, ascending=False, kind="stable").drop_duplicates("variable")
-    for row in ranked.to_dict("records"):
-        own, score = table[table["variable"] == row["variable"]], row["variable"] == SCORE
-        matters = score or not abs(row["points"]) < TELLING_SHIFT * watched.card.scaling.pdo
-        severity = SEVERITIES[2 - matters - (own["shift"] == "large").any()]
-        where = f" where {watched.by} is {listing(own['period'], most=4, last='or')}" * (len(watched.parts) > 1)
-        effect = "" if np.isnan(row["points"]) else f", {row['points']:+z.1f} points"
-        text = f"{_named(row['variable'])} (PSI {row['psi']:.3f}{effect})"
-        found.setdefault((severity, where, score), []).append(text)
-    for (severity, where, _), texts in found.items():
-        yield Finding(severity, "Stability", f"There is a shift in {listing(texts, most=len(texts))}{where}.")
-
-
-def monitoring_findings(watched: "Monitoring") -> Iterator[Finding]:
-    table, periods = watched.tidy(), watched.periods()
-    several = len(periods) > 1
-    yield from _shifts(watched)
-    yield from _unseen(table, "monitored")
-    if not watched.has_outcomes:
-        return
-    yield from _performance(watched.glance().iloc[0], "In the rows monitored")
-    off = [row for row in periods.itertuples() if several and _rate_gap(row, len(periods)) >= RATE_GAPS[0]]
-    for side, rows in {
-        "above": [row for row in off if row.event_rate > row.predicted],
-        "below": [row for row in off if row.event_rate < row.predicted],
-    }.items():
-        if rows:
-            text = f"The bad rate is well {side} its prediction in {listing((row.period for row in rows), most=6)}."
-            yield Finding(_severity(max(map(_rate_gap, rows)), RATE_GAPS), "Calibration", text)
+    Inputs that shift in the same periods, and as severely, share a finding. One that moves the score by fewer points
+    than `negligible` ranks a step lower.
+    """
+    shifts = shifts[shifts["shift"].isin(SHIFTED)]
+    ranked = shifts.sort_values("points" if "points" in shifts else "psi", key=abs, ascending=False, kind="stable")
+    shared: dict[tuple[str, tuple[Any, ...], bool, bool], list[tuple[Any, ...]]] = {}
+    for row in ranked.drop_duplicates("variable").to_dict("records"):
+        periods, is_score = shifts[shifts["variable"] == row["variable"]], row["variable"] == words.score_name
+        has_points = pd.notna(row.get("points"))
+        minor = has_points and not is_score and abs(row["points"]) < negligible
+        severity = SEVERITIES[int(minor) + (0 if (periods["shift"] == "large").any() else 1)]
+        figures = (row["psi"], row["points"]) if has_points else (row["psi"],)
+        key = severity, tuple(periods["period"]), is_score, has_points
+        shared.setdefault(key, []).append((shown_name(row["variable"], words), *figures))
+    for (severity, where, _, has_points), items in shared.items():
+        if by is None:
+            note = (POINTS_SHIFT if has_points else SHIFT)(shifts=items)
+        else:
+            note = (POINTS_SHIFT_IN_PERIODS if has_points else SHIFT_IN_PERIODS)(shifts=items, by=by, periods=where)
+        yield Finding(severity, "Stability", note)

@@ -1,6 +1,7 @@
 """The segments or periods that `by=` names."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,51 +11,57 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Coded, as_coded, clean
 from modelkit.data.dates import parse_dates
-from modelkit.data.frames import ColumnNames
 
 MOST_GROUPS = 500
-SIZEABLE = 0.02
-"""The share of the rows that a group needs to be the standard for approval rates."""
-FOUR_FIFTHS = 0.8
 MISSING = ("Missing", "(missing)")
 """The name of the group of missing values; the second if a level has taken the first."""
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
 
-def groups_of(frame: pd.DataFrame, by: str, every: str | None = None) -> Coded:
-    """Every row's group, with the groups in their natural order. Dates are grouped by month, or by `every`."""
-    series = frame[ColumnNames(frame.columns).find(by, user="by=")]
+def groups_of(series: pd.Series, every: str | None = None) -> Coded:
+    """Every row's group, with the groups in their natural order, and last None for missing values.
+
+    Dates are grouped by month, or by `every`.
+    """
     coded = _by_period(series, every or "month") if every or _holds_dates(series) else _by_value(series)
     if len(coded.levels) > MOST_GROUPS:
         raise DataError(
-            f"by={quoted(by)} makes {len(coded.levels):,} groups, and the most is {MOST_GROUPS}. "
+            f"by={quoted(series.name)} makes {len(coded.levels):,} groups, and the most is {MOST_GROUPS}. "
             "Use a column with fewer values: ranges for numbers, or dates written as 2024-07-01 and grouped by period."
         )
     if not (missing := coded.codes < 0).any():
         return coded
-    name = MISSING[MISSING[0] in coded.levels]
-    return Coded(np.where(missing, len(coded.levels), coded.codes.astype(np.intp)), (*coded.levels, name))
+    return Coded(np.where(missing, len(coded.levels), coded.codes.astype(np.intp)), (*coded.levels, None))
 
 
-def batch_groups(frame: pd.DataFrame, by: str, every: str | None) -> tuple[Coded, dict[Any, pd.DataFrame]]:
-    """`groups_of` for a batch, with None for the group of missing values; and one member of each group."""
-    coded, places = groups_of(frame, by, every), np.full(MOST_GROUPS + 1, -1)
-    places[coded.codes] = np.arange(len(coded))
-    if frame[by].isna().any():
-        coded = Coded(coded.codes, (*coded.levels[:-1], None))
-    return coded, {key: frame[[by]].take([at]) for key, at in zip(coded.levels, places, strict=False) if at >= 0}
+@dataclass(frozen=True, eq=False)
+class GroupOrder:
+    """The groups of some batches, in order. It keeps a value from each, by which those of other batches are placed."""
 
+    keys: tuple[Any, ...]
+    examples: pd.Series
+    every: str | None
 
-def group_names(members: dict[Any, pd.DataFrame], by: str, every: str | None) -> dict[Any, Any]:
-    """The name of each group of `batch_groups`, in the order that all the rows together would have."""
-    coded, keys = groups_of(pd.concat(members.values()), by, every), list(members)
-    return {keys[i]: coded.levels[coded.codes[i]] for i in np.argsort(coded.codes)}
+    @classmethod
+    def of(cls, series: pd.Series, groups: Coded, every: str | None) -> "GroupOrder":
+        rows = np.full(len(groups.levels), -1)
+        rows[groups.codes] = np.arange(len(groups))
+        keys = tuple(key for key, row in zip(groups.levels, rows, strict=True) if row >= 0)
+        return cls(keys, series.take(rows[rows >= 0]), every)
 
+    def __add__(self, other: "GroupOrder") -> "GroupOrder":
+        new = [i for i, key in enumerate(other.keys) if key not in self.keys]
+        if not new:
+            return self
+        keys = [*self.keys, *(other.keys[i] for i in new)]
+        examples = pd.concat([self.examples, other.examples.take(new)])
+        order = np.argsort(groups_of(examples, self.every).codes)
+        return GroupOrder(tuple(keys[i] for i in order), examples.take(order), self.every)
 
-def shown_ratios(segments: pd.DataFrame) -> pd.Series:
-    """Approval ratios for three decimals, at which none that is under four fifths may round up to it."""
-    ratios = segments["approval_ratio"]
-    return ratios.mask(ratios < FOUR_FIFTHS, ratios.clip(upper=FOUR_FIFTHS - 0.001))
+    def names(self) -> dict[Any, Any]:
+        """What each group is called."""
+        missing = MISSING[1] if MISSING[0] in self.keys else MISSING[0]
+        return {key: missing if key is None else key for key in self.keys}
 
 
 def _holds_dates(series: pd.Series) -> bool:
@@ -63,7 +70,7 @@ def _holds_dates(series: pd.Series) -> bool:
 
 def _by_period(series: pd.Series, every: str) -> Coded:
     if pd.api.types.is_datetime64_any_dtype(series) and not isinstance(series.dtype, pd.ArrowDtype):
-        # Times may all differ, but days are few.
+        # Times may all differ, but there are few distinct days to convert.
         series = series.dt.tz_localize(None).dt.floor("D")
     codes, distinct = pd.factorize(series)
     dates = pd.to_datetime(distinct) if _holds_dates(series) else _as_dates(distinct, series.name, every)

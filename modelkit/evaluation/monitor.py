@@ -1,138 +1,196 @@
-"""`monitor`: whether today's applicants are still like those that the card was built on."""
+"""`monitor`: whether new rows are still like those that a model was built on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from modelkit.core import formatting as fmt
 from modelkit.core.errors import DataError, ModelkitError
-from modelkit.core.options import require_choice, require_count, require_type
+from modelkit.core.notes import Note, Template
+from modelkit.core.options import require_choice, require_count
 from modelkit.core.result import Result
-from modelkit.core.summary import Summary
-from modelkit.core.wording import counted, quoted
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data
-from modelkit.evaluation.cards.measures import measures
-from modelkit.evaluation.cards.monitoring_summaries import monitoring_summary
-from modelkit.evaluation.cards.remembering import remembered
-from modelkit.evaluation.cards.samples import WEIGHTS, as_sampled, count_table
-from modelkit.evaluation.cards.shifts import Baseline, Shift
-from modelkit.evaluation.cards.tallies import UNKNOWN, Tally
-from modelkit.evaluation.findings import findings_table, monitoring_findings
+from modelkit.evaluation.card_adapter import CardAdapter
+from modelkit.evaluation.counts import UNKNOWN, CountedSample, Counts
+from modelkit.evaluation.findings import (
+    Finding,
+    findings_table,
+    performance_findings,
+    period_findings,
+    shift_findings,
+    unseen_findings,
+)
+from modelkit.evaluation.fit_adapter import require_risk_model
+from modelkit.evaluation.fit_baseline import FitBaselineAdapter
 from modelkit.evaluation.groups import PERIODS
+from modelkit.evaluation.measures import measures
+from modelkit.evaluation.samples import count_sample
+from modelkit.evaluation.stability import Baseline, BaselineAdapter, Shift
+from modelkit.evaluation.tables import (
+    SHIFT_RULE,
+    THREE_DECIMALS,
+    cached_table,
+    finding_bullets,
+    rate_columns,
+    with_interval,
+)
+from modelkit.metrics.stability import SHIFTED
+from modelkit.models.fit import Fit
 from modelkit.scorecards.card import Scorecard
 
-ALL = "All"
+NO_OUTCOMES = Template("no_outcomes", "No row has an outcome in {response!q}, so only stability is measured.")
+SOME_OUTCOMES = Template(
+    "some_without_outcome", "AUC and {event} rates leave out {count:count(row)} without an outcome; PSI counts them."
+)
+SOME_UNSCORED = Template(
+    "some_without_score",
+    "The {model} cannot score {count:count(row)}, for a missing or unseen value. AUC and {event} rates leave them out; "
+    "PSI counts them in the band “{band}”.",
+    one="The {model} cannot score 1 row, for a missing or unseen value. AUC and {event} rates leave it out; "
+    "PSI counts it in the band “{band}”.",
+)
 
 
 def monitor(
-    card: Scorecard,
+    card: Scorecard | Fit,
     data: Data,
     *,
     by: str | None = None,
     every: str | None = None,
     bands: int = 10,
     oversampled: bool = False,
+    training: Data = None,
 ) -> "Monitoring":
-    """Compare new rows with the card's training rows, in the score and in each variable. Outcomes are optional.
+    """Compare new rows with a model's training rows, in the score and in each input. Outcomes are optional.
 
     Args:
-        card: A scorecard, which need not hold its rows.
+        card: A scorecard, which need not hold its rows; or a binary logit, whose score is its predicted probability.
         data: The new rows, in memory or in Parquet files, DuckDB or Spark.
         by: A column of periods, or of dates.
         every: The period that dates are grouped into: "day", "week", "month" (the default), "quarter" or "year".
-        bands: Into how many bands of equal size the training scores are cut, for the PSI of the score.
-        oversampled: Whether `data` oversamples bads as the card's training rows did. Every row needs its outcome.
+        bands: Into how many bands of equal size the training scores are cut, and a logit's numeric inputs.
+        oversampled: Whether `data` oversamples bads as a card's training rows did. Every row needs its outcome.
+        training: For a loaded logit, which has no rows, those that it was fitted to. They may be in a source too.
 
     Returns:
         A result whose `tidy()` has the PSI of each period and variable, and whose `periods()` has the performance.
     """
-    require_type("monitor", card, Scorecard, "a scorecard")
+    require_risk_model("monitor", card, oversampled)
     require_choice("every", every, (*PERIODS, None))
-    require_choice("oversampled", oversampled, (True, False))
     require_count("bands", bands, least=2, most=1000)
     if by is None and every is not None:
         raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
-    target = card.bins._target
-    whole, parts, notes, _ = as_sampled(card, count_table(card, data, by, every, strict=False), oversampled)
-    if whole.correction and whole.by_score[:, UNKNOWN].any():
+    adapter: BaselineAdapter
+    if not isinstance(card, Scorecard):
+        adapter = FitBaselineAdapter(card._model, training, bands)
+    elif training is None:
+        adapter = CardAdapter(card, oversampled=oversampled, n_bands=bands)
+    else:
+        raise ModelkitError("training= is for a loaded logit. A scorecard keeps the counts of its training rows.")
+    sample = count_sample(adapter, data, by=by, every=every, validating=False)
+    if sample.overall.correction and sample.overall.by_score[:, UNKNOWN].any():
         raise DataError("oversampled=True weights the bads back, so every row needs its outcome. Leave out the others.")
-    if not len(whole.known.rows):
-        notes += (f"No row has an outcome in {quoted(target.outcomes.name)}, so only stability is measured.",)
-    elif unknown := whole.by_score[:, UNKNOWN].sum():
-        notes += (f"AUC and bad rates leave out {counted(unknown, 'row')} without an outcome; PSI counts them.",)
-    if target.weights is not None:
-        notes += (WEIGHTS,)
-    if card._options.correction:
-        notes += ("The training rows are weighted back to the portfolio's bad rate before they are compared.",)
-    if card._inferred:
-        notes += ("The training rows include the rejects, so compare them with all applicants, not accepts alone.",)
-    return Monitoring(card.without_rows(), by, whole, parts or {ALL: whole}, bands, notes)
+    return Monitoring(
+        adapter, sample, by, (*sample.notes, *_coverage_notes(adapter, sample.overall), *adapter.baseline_notes)
+    )
+
+
+def _coverage_notes(adapter: BaselineAdapter, counts: Counts) -> Iterator[Note]:
+    """On the rows that count towards stability, but not towards performance."""
+    words, unknown = adapter.words, counts.by_score[:, UNKNOWN].sum()
+    if not counts.by_score[:, :UNKNOWN].any():
+        yield NO_OUTCOMES(response=adapter.outcomes.name)
+    elif unknown:
+        yield SOME_OUTCOMES(event=words.event, count=unknown)
+    if unscored := counts.n_rows - counts.n_scored:
+        yield SOME_UNSCORED(model=words.model, event=words.event, count=unscored, band=adapter.bands.labels[-1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Monitoring(Result):
     """The result of `monitor`."""
 
-    card: Scorecard
-    by: str | None
-    whole: Tally
-    parts: Mapping[Any, Tally]
-    bands: int
-    notes: tuple[str, ...]
+    _adapter: BaselineAdapter
+    _sample: CountedSample
+    _by: str | None
+    notes: tuple[Note, ...]
 
-    @property
-    def has_outcomes(self) -> bool:
-        return len(self.whole.known.rows) > 0
-
-    @cached_property
-    def _baseline(self) -> Baseline:
-        return Baseline(self.card, self.bands)
-
-    @cached_property
-    def _shifts(self) -> dict[Any, list[Shift]]:
-        return {period: self._baseline.shifts(own, len(self.parts)) for period, own in self.parts.items()}
-
-    @remembered
+    @cached_table
     def tidy(self) -> pd.DataFrame:
-        """One row per period and variable, the score first.
+        """One row per period and variable, with a card's `score` or a logit's `probability` first.
 
-        `limit` is the PSI that chance alone passes, anywhere in the table, one time in twenty. `points` is the change
-        in mean points; those of the variables add up to that of the score. `missing` and `unseen` count rows.
+        `limit` is the PSI that chance alone passes, anywhere in the table, one time in twenty. `missing` and `unseen`
+        count rows. For a card, `points` is the change in mean points; those of the variables add up to that of the
+        score. For a logit, `change` is that in the mean of the probability, or of a numeric input.
         """
-        return pd.DataFrame([{"period": period, **each.row()} for period, own in self._shifts.items() for each in own])
+        return pd.DataFrame([{"period": period, **row} for period, rows in self._shift_rows.items() for row in rows])
 
     def bins(self) -> pd.DataFrame:
         """One row per period and bin: its `expected` and `actual` share, and its part of the PSI."""
-        tables = [each.table().assign(period=period) for period, own in self._shifts.items() for each in own]
+        tables = [shift.bins().assign(period=period) for period, shifts in self._shifts.items() for shift in shifts]
         table = pd.concat(tables, ignore_index=True)
         table.insert(0, "period", table.pop("period"))
         return table
 
-    @remembered
+    @cached_table
     def periods(self) -> pd.DataFrame:
         """One row per period: the score's shift and, for the `n_outcomes` rows that have one, AUC and calibration."""
-        rows = [{"period": period, **self._row(self.parts[period], own)} for period, own in self._shifts.items()]
-        return pd.DataFrame(rows)
+        rows = self._shift_rows
+        return pd.DataFrame(
+            [{"period": name, **self._row(counts, rows[name])} for name, counts in self._periods.items()]
+        )
 
-    @remembered
+    @cached_table
     def glance(self) -> pd.DataFrame:
         """The columns of `periods()`, for all the rows together."""
-        row = self._row(self.whole, self._baseline.shifts(self.whole))
-        return pd.DataFrame([row | {"n_periods": len(self.parts)}])
+        counts = self._sample.overall
+        row = self._row(counts, self._baseline.rows(self._baseline.shifts(counts)))
+        return pd.DataFrame([row | {"n_periods": len(self._periods)}])
 
     def findings(self) -> pd.DataFrame:
         """One row per open finding, the most severe first."""
-        return findings_table(monitoring_findings(self))
+        return findings_table(self._findings())
 
-    def _row(self, tally: Tally, shifts: list[Shift]) -> dict[str, Any]:
-        score, *variables = (each.row() for each in shifts)
-        worst, measured = max(variables, key=lambda row: row["psi"]), measures(self.card, tally)
+    def _findings(self) -> Iterator[Finding]:
+        shifts, words, several = self.tidy(), self._adapter.words, len(self._periods) > 1
+        yield from shift_findings(shifts, self._by if several else None, words, self._adapter.negligible_change)
+        yield from unseen_findings(shifts, words)
+        yield from performance_findings(self.glance().iloc[0], words)
+        if several:
+            yield from period_findings(self.periods(), words)
+
+    @property
+    def _periods(self) -> Mapping[Any, Counts]:
+        return self._sample.groups or {"All": self._sample.overall}
+
+    @property
+    def _has_outcomes(self) -> bool:
+        return len(self._sample.overall.known.rows) > 0
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self._adapter)
+
+    @cached_property
+    def _shifts(self) -> dict[Any, list[Shift]]:
+        return {period: self._baseline.shifts(counts) for period, counts in self._periods.items()}
+
+    @cached_property
+    def _shift_rows(self) -> dict[Any, list[dict[str, Any]]]:
+        return {period: self._baseline.rows(shifts, len(self._periods)) for period, shifts in self._shifts.items()}
+
+    def _row(self, counts: Counts, shifts: list[dict[str, Any]]) -> dict[str, Any]:
+        (score, *inputs), words, measured = shifts, self._adapter.words, measures(self._adapter, counts)
+        worst = max(inputs, key=lambda row: row["psi"], default={"variable": None, "psi": np.nan})
         return {
             "n": score["n"],
-            "mean_score": sum(self._baseline.means) + score["points"],
-            **{name: score[name] for name in ("points", "psi", "limit", "shift", "unseen")},
+            f"mean_{words.score_name}": self._baseline.means[0] + score[words.change_name],
+            **{name: score[name] for name in (words.change_name, "psi", "limit", "shift", "unseen")},
             "worst_variable": worst["variable"],
             "worst_psi": worst["psi"],
             "n_outcomes": measured.pop("n"),
@@ -140,4 +198,69 @@ class Monitoring(Result):
         }
 
     def _summary(self) -> Summary:
-        return monitoring_summary(self)
+        parts: list[Part] = [self._facts(), self._score_table(), *self._input_tables(), *self._performance_tables()]
+        parts += finding_bullets(self.findings())
+        return Summary("Monitoring", self._adapter.formula, parts, self.notes)
+
+    def _facts(self) -> Facts:
+        row, adapter = self.glance().iloc[0], self._adapter
+        facts = {self._sample.heading: fmt.short(row.n)}
+        if self._by is not None:
+            facts[f"Groups by {self._by}"] = str(row.n_periods)
+        facts[f"{adapter.words.score_name.capitalize()} PSI"] = fmt.fixed(row.psi, 3)
+        (facts[f"Change in mean {adapter.words.score_name}"],) = adapter.score_style([row[adapter.words.change_name]])
+        facts["AUC"] = fmt.fixed(row.auc, 3)
+        return Facts([(label, text) for label, text in facts.items() if text])
+
+    def _score_table(self) -> Table:
+        table, words, style = self.periods(), self._adapter.words, self._adapter.score_style
+        columns = [
+            Column(self._by or "Period", table["period"]),
+            Column(self._sample.heading, table["n"], fmt.weights),
+            Column(f"Mean {words.score_name}", table[f"mean_{words.score_name}"], style),
+            Column("Change", table[words.change_name], style),
+            Column("PSI", table["psi"], THREE_DECIMALS),
+            Column("Shift", table["shift"]),
+            Column("Most moved", table["worst_variable"]),
+            Column("Its PSI", table["worst_psi"], THREE_DECIMALS),
+        ]
+        footnote = f"Change: the mean less that of the training rows. {SHIFT_RULE}"
+        return Table(f"Stability of the {words.score}", columns, footnote)
+
+    def _input_tables(self) -> list[Table]:
+        table = self.tidy()
+        table = table[table["variable"] != self._adapter.words.score_name].assign(real=table["shift"].isin(SHIFTED))
+        worst = table.sort_values(["real", "psi"], ascending=False, kind="stable").drop_duplicates("variable")
+        if "points" in worst:
+            change = Column("Points", worst["points"], fmt.decimals(1))
+            footnote = "Points: what the variable's shift adds to the mean score."
+        else:
+            change = Column("Change", worst["change"], fmt.rough, mixed_units=True)
+            footnote = "Change: in the mean of a number, in its own units."
+        columns = [
+            Column("Variable", worst["variable"]),
+            Column("PSI", worst["psi"], THREE_DECIMALS),
+            Column("Shift", worst["shift"]),
+            change,
+            Column("Missing", worst["missing"] / worst["n"], fmt.percents),
+            Column("Unseen", worst["unseen"] / worst["n"], fmt.percents),
+        ]
+        if len(self._periods) > 1:
+            columns.insert(1, Column(f"Worst {self._by}", worst["period"]))
+            footnote += " tidy() has every period."
+        return [Table("Stability of the variables", columns, footnote)] if self._adapter.inputs else []
+
+    def _performance_tables(self) -> list[Table]:
+        table, words = self.periods(), self._adapter.words
+        columns = [
+            Column(self._by or "Period", table["period"]),
+            Column("Outcomes", table["n_outcomes"], fmt.weights),
+            *rate_columns(table, words),
+            Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
+            *with_interval(table, "auc", "AUC"),
+            Column("AUC p", table["auc_drop_p"], fmt.p_values),
+        ]
+        footnote = (
+            f"A small Jeffreys p means more {words.event}s than predicted; a small AUC p, a lower AUC than in training."
+        )
+        return [Table("Performance", columns, footnote)] if self._has_outcomes else []

@@ -1,55 +1,101 @@
 """Validation of predicted numbers."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.arrays import Array
+from modelkit.core.notes import Note
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
-from modelkit.evaluation.scored import Scored
+from modelkit.data.frames import Data
+from modelkit.data.sources.first_pass import seeded_choice
+from modelkit.evaluation.predictions import sum_predictions
+from modelkit.evaluation.samples import GRID_STEPS, ON_GRID, OWN_ROWS
+from modelkit.evaluation.tables import validation_title
+from modelkit.metrics.losses import ErrorMoments, Predictions
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
+
+MOST_POINTS = 5000
+GRID_REACH = 64 * GRID_STEPS
 
 
-def numeric_errors(predicted: Array, y: Array) -> Array:
-    """Each row's squared, absolute and signed error."""
-    errors = predicted - y
-    return np.array([errors**2, np.abs(errors), errors])
+class _Errors(NamedTuple):
+    """What is kept of some rows. Of batches that is a bounded summary; of a table in memory, every row."""
+
+    n: int
+    moments: ErrorMoments
+    cells: Predictions
+    """For the bands: the rows, or their means and total weight in each cell of a grid."""
+    points: pd.DataFrame
+    """For the chart: the `predicted` and `observed` values of the rows, or of a seeded sample."""
+
+
+def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
+    model, inverse_link = fit._model, fit.family.link.inverse
+    origin = float(inverse_link(model.shifted[0] * model.basis.intercept))
+    step = (model.centred_squares / model.basis.total_weight) ** 0.5 / GRID_STEPS
+
+    def on_grid(rows: Predictions) -> Predictions:
+        cells = (np.clip(np.floor((rows.values - origin) / step), -GRID_REACH, GRID_REACH) + GRID_REACH).astype(np.intp)
+        weights = np.ones(len(cells)) if rows.weights is None else rows.weights
+        totals = np.bincount(cells, weights)
+        filled = totals > 0
+        predicted, observed = (np.bincount(cells, weights * values)[filled] / totals[filled] for values in rows[:2])
+        return Predictions(predicted, observed, totals[filled])
+
+    def sampled(points: pd.DataFrame) -> pd.DataFrame:
+        return points.take(seeded_choice(points.index, MOST_POINTS)).sort_index()
+
+    def of_batch(rows: Predictions, labels: pd.Index, whole: bool) -> _Errors:
+        rows = rows._replace(values=inverse_link(rows.values))
+        points = pd.DataFrame({"predicted": rows.values, "observed": rows.y}, index=labels, copy=False)
+        kept = (rows, points) if whole else (on_grid(rows), sampled(points))
+        return _Errors(len(rows.y), ErrorMoments.of(rows), *kept)
+
+    def plus(left: _Errors, right: _Errors) -> _Errors:
+        cells = on_grid(Predictions(*map(np.concatenate, zip(left.cells, right.cells, strict=True))))
+        points = sampled(pd.concat([left.points, right.points]))
+        return _Errors(left.n + right.n, left.moments.pooled_with(right.moments), cells, points)
+
+    errors, notes, weighted, in_memory = sum_predictions(model, data, of_batch, plus)
+    if training := data is None or _has_fitted_squares(model, errors.moments):
+        notes = [OWN_ROWS()]
+    if not in_memory:
+        notes.append(ON_GRID(steps=GRID_STEPS, unit="a standard deviation of the response"))
+    return NumericValidation(fit, errors, bands, weighted, training, tuple(notes))
+
+
+def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
+    """Whether some rows have the weight and the sums of squares of the fitted rows, and so are taken to be those."""
+    sums = moments.weight * np.array([1, moments.variance, moments.squared_error])
+    fitted = [model.basis.total_weight, model.centred_squares, model.rss]
+    return bool(np.allclose(sums, fitted, rtol=1e-9, atol=np.array([0, 0, 1e-12 * model.centred_squares])))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NumericValidation(Result):
     """The result of `validate` for a linear fit."""
 
-    fit: Fit
-    scored: Scored
-    bands: int
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, fit: Fit, scored: Scored, *, bands: int) -> "NumericValidation":
-        return cls(fit, scored, bands, scored.notes)
+    _fit: Fit
+    _errors: _Errors
+    _bands: int
+    _weighted: bool
+    _is_training: bool
+    notes: tuple[Note, ...]
 
     def glance(self) -> pd.DataFrame:
         """One row. R² is against the mean of these rows, so a poor model can make it negative."""
-        scored = self.scored
-        (mse, mae, bias), variance = scored.mean_errors(numeric_errors), scored.variance
-        columns = {
-            "n": scored.rows,
-            "rmse": np.sqrt(mse),
-            "mae": mae,
-            "r_squared": 1 - mse / variance if variance else np.nan,
-            "bias": bias,
-        }
-        return pd.DataFrame([columns])
+        return pd.DataFrame([{"n": self._errors.n, **self._errors.moments.measures()}])
 
     def tidy(self) -> pd.DataFrame:
         """One row per band of predictions, lowest first, with the mean prediction and response."""
-        counts = ScoreCounts.of(self.scored.linear, self.scored.y, self.scored.weights)
-        table = pd.DataFrame(counts.banded(counts.band_starts(self.bands)))
+        counts = ScoreCounts.of(*self._errors.cells)
+        table = pd.DataFrame(counts.banded(counts.band_starts(self._bands)))
         table.insert(0, "band", table.index + 1)
         return table.assign(
             predicted=table.pop("expected") / table["count"], observed=table.pop("events") / table["count"]
@@ -62,14 +108,15 @@ class NumericValidation(Result):
             ("RMSE", fmt.number(row.rmse)),
             ("Mean absolute error", fmt.number(row.mae)),
         ]
-        facts += [] if np.isnan(row.r_squared) else [("R²", fmt.fixed(row.r_squared, 4))]
-        shared = fmt.matching(table["observed"], [row.rmse])
+        if not np.isnan(row.r_squared):
+            facts.append(("R²", fmt.fixed(row.r_squared, 4)))
+        style = fmt.matching(table["observed"], [row.rmse])
         columns = [
             Column("Band", table["band"]),
-            Column("Weight" if self.scored.weighted else "Rows", table["count"], fmt.counts),
-            Column("Mean predicted", table["predicted"], shared),
-            Column("Mean observed", table["observed"], shared),
-            Column("Difference", table["observed"] - table["predicted"], shared),
+            Column("Weight" if self._weighted else "Rows", table["count"], fmt.counts),
+            Column("Mean predicted", table["predicted"], style),
+            Column("Mean observed", table["observed"], style),
+            Column("Difference", table["observed"] - table["predicted"], style),
         ]
-        parts: list[Part] = [Facts(facts), Table(f"{self.fit.response} by band of prediction", columns)]
-        return Summary(self.scored.title, self.fit.formula, parts, self.notes)
+        parts: list[Part] = [Facts(facts), Table(f"{self._fit.response} by band of prediction", columns)]
+        return Summary(validation_title(self._is_training), self._fit.formula, parts, self.notes)

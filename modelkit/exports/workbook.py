@@ -53,7 +53,7 @@ def as_workbook(
     require_type("validation=", validation, CardValidation, "the result of mk.validate for this card")
     cutoffs = deciding.cutoffs(card) if cutoffs is None else cutoffs
     require_type("cutoffs=", cutoffs, deciding.Cutoffs, "the result of mk.cutoffs for this card")
-    for option, other in {"validation": validation.card, "cutoffs": cutoffs.model}.items():
+    for option, other in {"validation": validation._adapter.model, "cutoffs": cutoffs._adapter.model}.items():
         if not (isinstance(other, Scorecard) and _same_scores(card, other)):
             raise ModelkitError(f"{option}= was worked out for another model. Work it out again for this card.")
     book, number_formats, table = Workbook(), _NUMBER_FORMATS | {"points": points_format(card)}, card.tidy()
@@ -121,19 +121,19 @@ def _add_tables(book: Workbook, name: str, tables: Mapping[str, pd.DataFrame], n
 
 def _validation_tables(validation: CardValidation) -> dict[str, Any]:
     tables = {"Samples, with the 95% confidence interval of the AUC": validation.samples()[_SAMPLES.split()]}
-    tables |= {f"Score bands: {name}": validation.tidy(name)[_BANDS.split()] for name in validation.counted}
-    if len(validation.counted) > 1:
-        tables[f"Variables: {validation.main}"] = validation.variables().rename(columns={"iv": "refitted_iv"})[
+    tables |= {f"Score bands: {name}": validation.tidy(name)[_BANDS.split()] for name in validation._samples}
+    if len(validation._samples) > 1:
+        tables[f"Variables: {validation._main}"] = validation.variables().rename(columns={"iv": "refitted_iv"})[
             _VARIABLES.split()
         ]
-    if validation.by is not None:
-        tables[f"Segments by {validation.by}: {validation.main}"] = validation.segments()[_SEGMENTS.split()]
+    if validation._by is not None:
+        tables[f"Segments by {validation._by}: {validation._main}"] = validation.segments()[_SEGMENTS.split()]
     return tables
 
 
 def _cutoff_tables(cutoffs: deciding.Cutoffs) -> dict[str, Any]:
     every = cutoffs.tidy()
-    tables = {} if cutoffs.chosen is None else {"The chosen cut-off": cutoffs.glance()[every.columns]}
-    if cutoffs.swapped is not None:
+    tables = {} if cutoffs._chosen is None else {"The chosen cut-off": cutoffs.glance()[every.columns]}
+    if cutoffs._swaps is not None:
         tables["Swap sets"] = cutoffs.swaps()
     return tables | {"Every cut-off: a score at or above it is approved": every[1:]}

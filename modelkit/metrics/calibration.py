@@ -1,4 +1,4 @@
-"""How well probabilities match the rates that are seen."""
+"""How well probabilities match the observed rates, and whether two rates differ."""
 
 from typing import Any, NamedTuple
 
@@ -52,11 +52,11 @@ def _sas_group_starts(blocks: Array) -> Array:
 
 
 def wilson_limits(events: Array, count: Array, level: float = 0.95) -> tuple[Array, Array]:
-    """Limits of a rate that stay sensible at 0 and 1."""
+    """Wilson's confidence interval of a rate, which stays sensible at 0 and 1."""
     z = critical_value(level)
     middle = (events + z**2 / 2) / (count + z**2)
-    reach = z * np.sqrt(np.maximum(events * (count - events), 0) / count + z**2 / 4) / (count + z**2)
-    return np.maximum(middle - reach, 0), np.minimum(middle + reach, 1)
+    margin = z * np.sqrt(np.maximum(events * (count - events), 0) / count + z**2 / 4) / (count + z**2)
+    return np.maximum(middle - margin, 0), np.minimum(middle + margin, 1)
 
 
 def binomial_p(events: Any, count: Any, probability: Any) -> Any:

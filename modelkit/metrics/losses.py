@@ -1,25 +1,84 @@
-"""Measures of each row's prediction, from the log-probabilities of its classes and the code of the one seen."""
+"""Measures that are means over the rows, such as RMSE, the Brier score and log loss."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
 
 
-def class_losses(logs: Array, y: Array) -> Array:
-    return -logs[np.arange(len(y)), y.astype(np.intp)]
+class Predictions(NamedTuple):
+    """Rows with a prediction (one number, or one for each class), a response and perhaps a weight."""
+
+    values: Array
+    y: Array
+    weights: Array | None
+
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weights is None else self.weights.sum()
+
+    @property
+    def varied(self) -> bool:
+        """Whether the response takes more than one value."""
+        return bool(self.y[0] != self.y[-1] or np.ptp(self.y))
+
+    def mean(self, values: Array) -> float:
+        return float((values.sum() if self.weights is None else values @ self.weights) / self.total_weight)
+
+    def mean_square(self, values: Array) -> float:
+        return float(values @ values) / len(values) if self.weights is None else self.mean(values**2)
 
 
-def hits(logs: Array, y: Array) -> Array:
-    """Whether the most probable class is the one seen."""
-    return logs.argmax(axis=1) == y
+class ErrorMoments(NamedTuple):
+    """The means from which the accuracy of predicted numbers follows."""
+
+    weight: float
+    squared_error: float
+    absolute_error: float
+    error: float
+    response: float
+    variance: float
+
+    @classmethod
+    def of(cls, rows: Predictions) -> "ErrorMoments":
+        errors = rows.values - rows.y
+        # The mean of equal numbers may differ from them by rounding, which must not pass for a variance.
+        mean = rows.mean(rows.y) if rows.varied else float(rows.y[0])
+        error_means = rows.mean_square(errors), rows.mean(np.abs(errors)), rows.mean(errors)
+        return cls(rows.total_weight, *error_means, mean, rows.mean_square(rows.y - mean))
+
+    def pooled_with(self, other: "ErrorMoments") -> "ErrorMoments":
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        *means, variance = (first + share * (second - first) for first, second in zip(self[1:], other[1:], strict=True))
+        between = share * (1 - share) * (other.response - self.response) ** 2
+        return ErrorMoments._make([weight, *means, variance + between])
+
+    def measures(self) -> dict[str, float]:
+        r_squared = 1 - self.squared_error / self.variance if self.variance else np.nan
+        return {"rmse": self.squared_error**0.5, "mae": self.absolute_error, "r_squared": r_squared, "bias": self.error}
 
 
-def squared_errors(logs: Array, y: Array) -> Array:
-    """Half the sum over the classes, so that two classes give the binary Brier score."""
-    return ((np.exp(logs) - (y[:, None] == np.arange(logs.shape[1]))) ** 2).sum(axis=1) / 2
+def binary_losses(log_likelihoods: Array) -> tuple[Array, Array]:
+    """Each row's Brier score and log loss, from the log of the probability that it gave to its outcome."""
+    return np.expm1(log_likelihoods) ** 2, -log_likelihoods
 
 
-def confusion_counts(logs: Array, y: Array, weights: Array | None) -> Array:
-    """The weight of the rows by the class seen and the most probable one."""
-    count = logs.shape[1]
-    return np.bincount(y.astype(np.intp) * count + logs.argmax(axis=1), weights, count**2).reshape(count, count)
+def class_log_loss(rows: Predictions) -> float:
+    """From the log-probability of each class."""
+    return -rows.mean(rows.values[np.arange(len(rows.y)), rows.y.astype(np.intp)])
+
+
+def class_measures(rows: Predictions) -> dict[str, float]:
+    """Log loss, accuracy and the Brier score, from the log-probability of each class.
+
+    The Brier score is half the sum over the classes, so that two classes give the binary one.
+    """
+    logs, y = rows.values, rows.y
+    errors = np.exp(logs) - (y[:, None] == np.arange(logs.shape[1]))
+    return {
+        "log_loss": class_log_loss(rows),
+        "accuracy": rows.mean(logs.argmax(axis=1) == y),
+        "brier": rows.mean((errors**2).sum(axis=1)) / 2,
+    }

@@ -1,4 +1,4 @@
-"""Events and non-events counted at each distinct score. Every ranking measure starts from these counts."""
+"""Events and non-events counted at each distinct score, and how well the scores rank them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,10 +31,14 @@ class ScoreCounts:
     def others(self) -> Array:
         return self.rows - self.events
 
+    @property
+    def rate(self) -> float:
+        return float(self.events.sum() / self.rows.sum())
+
     def band_starts(self, count: int) -> Array:
         """Where each of up to `count` bands of about equal weight starts. Ties never straddle a band."""
-        reach = np.cumsum(self.rows)
-        band = np.floor((reach - self.rows / 2) * (count / reach[-1]))
+        cumulative = np.cumsum(self.rows)
+        band = np.floor((cumulative - self.rows / 2) * (count / cumulative[-1]))
         return np.flatnonzero(np.append(True, np.diff(band) > 0))
 
     def banded(self, starts: Array) -> dict[str, Array]:
@@ -62,27 +66,27 @@ def auc_with_error(counts: ScoreCounts) -> tuple[float, float]:
     return auc, float(np.sqrt(variance))
 
 
-def roc_points(counts: ScoreCounts) -> tuple[Array, Array, Array]:
-    """Cut-offs from infinity down, with the shares of events and of non-events at or above each."""
+def roc_points(counts: ScoreCounts) -> tuple[Array, Array]:
+    """The shares of events and of non-events at or above each score, from infinity down."""
     events, others = (np.append(0, np.cumsum(side[::-1])) for side in (counts.events, counts.others))
-    return np.append(np.inf, counts.scores[::-1]), events / events[-1], others / others[-1]
+    return events / events[-1], others / others[-1]
 
 
 def ks(counts: ScoreCounts) -> float:
     """The widest gap between the score distributions of events and non-events."""
-    _, events, others = roc_points(counts)
+    events, others = roc_points(counts)
     return float(np.abs(events - others).max())
 
 
 def ks_with_limits(counts: ScoreCounts, z: float) -> tuple[float, float, float]:
-    """KS, and limits that lie `z` standard errors from it: those of the two shares where the gap is widest."""
-    _, events, others = roc_points(counts)
+    """KS and its confidence interval: `z` standard errors of the difference of the shares where it is widest."""
+    events, others = roc_points(counts)
     at = np.abs(events - others).argmax()
     shares, sizes = np.array([events[at], others[at]]), np.array([counts.events.sum(), counts.others.sum()])
-    # Agresti and Caffo's two added rows keep the limits apart when a share is 0 or 1.
-    eased = (shares * sizes + 1) / (sizes + 2)
-    gap, reach = abs(events[at] - others[at]), z * np.sqrt(np.sum(eased * (1 - eased) / (sizes + 2)))
-    return float(gap), float(max(gap - reach, 0)), float(min(gap + reach, 1))
+    # Agresti and Caffo's two added rows keep the interval from collapsing when a share is 0 or 1.
+    smoothed = (shares * sizes + 1) / (sizes + 2)
+    gap, margin = abs(events[at] - others[at]), z * np.sqrt(np.sum(smoothed * (1 - smoothed) / (sizes + 2)))
+    return float(gap), float(max(gap - margin, 0)), float(min(gap + margin, 1))
 
 
 def confusion(counts: ScoreCounts, cutoff: float) -> dict[str, float]:

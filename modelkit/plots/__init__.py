@@ -3,7 +3,6 @@
 # Importing a module registers its charts.
 from modelkit.plots import (  # noqa: F401
     card_validation,
-    classes,
     curves,
     estimates,
     inputs,

@@ -8,31 +8,26 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from modelkit.evaluation.card_validation import CardValidation
-from modelkit.evaluation.cards.cutoff_summaries import cutoff_text
-from modelkit.evaluation.cards.summaries import band_labels
 from modelkit.evaluation.cutoffs import Cutoffs
 from modelkit.plots import marks
 from modelkit.plots.charts import Chart, Panel, draws
 from modelkit.plots.labels import plain
 from modelkit.plots.scorecards import Names, chosen_names, panel_titles, rows_size
 from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE, VERMILION
-from modelkit.plots.validation import thinned_roc, unit_square
-from modelkit.scorecards.card import Scorecard
-
-MOST_SEGMENTS = 30
+from modelkit.plots.validation import interval_rows, rate_rows, segments_chart, thinned_roc, unit_square
 
 
-def _colors(checked: CardValidation) -> dict[str, str]:
+def _colors(validation: CardValidation) -> dict[str, str]:
     """The training rows are grey, unless they are all that there is."""
-    new = checked.new_samples or list(checked.counted)
-    return {name: PALETTE[new.index(name) % len(PALETTE)] if name in new else GUIDE for name in checked.counted}
+    new = validation._new_samples or list(validation._samples)
+    return {name: PALETTE[new.index(name) % len(PALETTE)] if name in new else GUIDE for name in validation._samples}
 
 
 @draws(CardValidation, "roc")
-def roc(checked: CardValidation) -> Chart:
+def roc(validation: CardValidation) -> Chart:
     def draw(ax: Axes) -> None:
-        for (name, color), auc in zip(_colors(checked).items(), checked.samples()["auc"], strict=True):
-            curve = thinned_roc(checked.roc(name))
+        for (name, color), auc in zip(_colors(validation).items(), validation.samples()["auc"], strict=True):
+            curve = thinned_roc(validation.roc(name))
             ax.plot(1 - curve["specificity"], curve["sensitivity"], color=color, label=f"{plain(name, 18)}, {auc:.3f}")
         unit_square(ax, "Goods declined", "Bads declined")
         ax.legend(loc="lower right", title="AUC", alignment="left")
@@ -41,9 +36,9 @@ def roc(checked: CardValidation) -> Chart:
 
 
 @draws(CardValidation, "ks")
-def ks(checked: CardValidation, sample: str | None = None) -> Chart:
-    curve = checked.roc(sample)
-    # Each row counts the scores below its cut-off: those up to the one before.
+def ks(validation: CardValidation, sample: str | None = None) -> Chart:
+    curve = validation.roc(sample)
+    # A row counts the scores below its cut-off, which are those up to the cut-off of the row before.
     curve = curve.assign(cutoff=curve["cutoff"].shift(), goods=1 - curve["specificity"])[1:]
     widest = curve.loc[(curve["sensitivity"] - curve["goods"]).abs().idxmax()]
     curve = curve.iloc[marks.thinned(len(curve))]
@@ -57,15 +52,15 @@ def ks(checked: CardValidation, sample: str | None = None) -> Chart:
         ax.legend(loc="best", handlelength=1.2)
         marks.as_percent(ax.yaxis)
 
-    title = f"Separation: {plain(sample or checked.main, 22)}"
+    title = f"Separation: {plain(sample or validation._main, 22)}"
     return Chart("KS is the widest gap between the scores of bads and of goods.", [Panel(title, draw)])
 
 
 @draws(CardValidation, "calibration")
-def calibration(checked: CardValidation) -> Chart:
+def calibration(validation: CardValidation) -> Chart:
     def draw(ax: Axes) -> None:
-        for name, color in _colors(checked).items():
-            table = checked.tidy(name)
+        for name, color in _colors(validation).items():
+            table = validation.tidy(name)
             if color != GUIDE:
                 ax.vlines(table["predicted"], table["rate_low"], table["rate_high"], color=color, linewidth=1.1)
             ax.plot(table["predicted"], table["event_rate"], "o", color=color, markersize=4, label=plain(name, 18))
@@ -74,83 +69,55 @@ def calibration(checked: CardValidation) -> Chart:
         ax.set(xlabel="Predicted bad rate", ylabel="Observed bad rate")
         ax.legend(loc="upper left", handletextpad=0)
 
-    caption = "Bad rates by score band, with 95% limits: true probabilities lie on the diagonal."
+    caption = "Bad rates by score band, with 95% confidence intervals: true probabilities lie on the diagonal."
     return Chart(caption, [Panel("Calibration", draw)])
 
 
-def _rates(table: pd.DataFrame, labels: list[str], ax: Axes) -> None:
-    places = np.arange(len(table))
-    _limits(table, "event_rate", "rate", ax)
-    ax.plot(table["predicted"], places, "|", color=VERMILION, markersize=9, markeredgewidth=1.6, label="Predicted")
-    ax.set(xlabel="Bad rate", xlim=(0, min(ax.get_xlim()[1], 1.01)))
-    marks.as_percent(ax.xaxis)
-    marks.few_ticks(ax, 5)
-    marks.label_rows(ax, labels, 22)
-
-
-def _limits(table: pd.DataFrame, middle: str, prefix: str, ax: Axes) -> None:
-    places = np.arange(len(table))
-    ax.hlines(places, table[f"{prefix}_low"], table[f"{prefix}_high"], color=BLUE, linewidth=1.1)
-    ax.plot(table[middle], places, "o", color=BLUE, markersize=4, clip_on=False, label="Observed")
-
-
 @draws(CardValidation, "bands")
-def bands(checked: CardValidation, sample: str | None = None) -> Chart:
-    table = checked.tidy(sample)
-    panel = Panel(f"Score bands: {plain(sample or checked.main, 18)}", partial(_rates, table, band_labels(table)))
+def bands(validation: CardValidation, sample: str | None = None) -> Chart:
+    table = validation.tidy(sample)
+    panel = Panel(
+        f"Score bands: {plain(sample or validation._main, 18)}",
+        partial(rate_rows, table, validation._band_labels(sample), "Bad rate"),
+    )
     return Chart("The bad rate of each band is blue, and its prediction orange.", [panel], rows_size(len(table)))
 
 
 @draws(CardValidation, "woe")
-def woe(checked: CardValidation, x: Names = None, sample: str | None = None) -> Chart:
+def woe(validation: CardValidation, x: Names = None, sample: str | None = None) -> Chart:
     """Each variable, or those in `x`."""
-    ranked = checked.variables(sample).sort_values("training_iv", ascending=False, kind="stable")
+    ranked = validation.variables(sample).sort_values("training_iv", ascending=False, kind="stable")
     names, cut = chosen_names(x, ranked["variable"].tolist())
-    table = checked.woe(sample).query("count + training_count > 0")
+    table = validation.woe(sample).query("count + training_count > 0")
     tables = [table[table["variable"] == name] for name in names]
 
-    def draw(own: pd.DataFrame, ax: Axes) -> None:
-        ax.barh(np.arange(len(own)), own["training_woe"], 0.7, color=GUIDE, alpha=0.35, label="In training")
-        _limits(own, "woe", "woe", ax)
+    def draw(bins: pd.DataFrame, ax: Axes) -> None:
+        ax.barh(np.arange(len(bins)), bins["training_woe"], 0.7, color=GUIDE, alpha=0.35, label="In training")
+        interval_rows(bins, "woe", "woe", ax)
         marks.guide(ax, x=0)
         marks.few_ticks(ax, 5)
         ax.set(xlabel="WOE")
-        marks.label_rows(ax, list(own["bin"]), 26)
+        marks.label_rows(ax, list(bins["bin"]), 26)
 
     caption = (
-        f"Each bin's WOE in the sample “{sample or checked.main}”, with 95% limits, over a grey bar for that in "
-        f"training. Further right means less risk.{cut}"
+        f"Each bin's WOE in the sample “{sample or validation._main}”, with 95% confidence intervals, over a "
+        f"grey bar for that in training. Further right means less risk.{cut}"
     )
-    panels = [Panel(title, partial(draw, own)) for title, own in zip(panel_titles(names), tables, strict=True)]
+    panels = [Panel(title, partial(draw, bins)) for title, bins in zip(panel_titles(names), tables, strict=True)]
     return Chart(caption, panels, rows_size(max(map(len, tables))))
 
 
 @draws(CardValidation, "segments")
-def segments(checked: CardValidation, sample: str | None = None) -> Chart:
-    every = checked.segments(sample)
-    table = every.nlargest(MOST_SEGMENTS, "n").sort_index()
-    labels = list(map(str, table["segment"]))
-
-    def ranking(ax: Axes) -> None:
-        _limits(table, "auc", "auc", ax)
-        marks.guide(ax, x=checked.samples().set_index("sample")["auc"][sample or checked.main], label="All rows")
-        ax.set(xlabel="AUC")
-        marks.few_ticks(ax, 5)
-        marks.label_rows(ax, labels, 22)
-
-    caption = (
-        f"The groups of {checked.by}, with 95% limits. The dashed line is the AUC of all rows, and orange marks are "
-        "the predicted bad rates."
-    ) + f" Shown are the largest {len(table)} of {len(every)}." * (len(table) < len(every))
-    panels = [Panel("AUC by segment", ranking), Panel("Bad rate by segment", partial(_rates, table, labels))]
-    return Chart(caption, panels, rows_size(len(table)))
+def segments(validation: CardValidation, sample: str | None = None) -> Chart:
+    auc = validation.samples().set_index("sample")["auc"][sample or validation._main]
+    return segments_chart(validation.segments(sample), auc, validation._by, "bad")
 
 
-def _along_approvals(found: Cutoffs, column: str, label: str) -> Callable[[Axes], None]:
-    table = found.tidy()
+def _along_approvals(cutoffs: Cutoffs, column: str, label: str) -> Callable[[Axes], None]:
+    table = cutoffs.tidy()
     # The bad rate of the first few approvals is noise, and would set the scale.
     table = table[table["approval_rate"] >= 0.02] if column == "bad_rate" else table
-    table, chosen = table.iloc[marks.thinned(len(table))], found.glance().iloc[0]
+    table, chosen = table.iloc[marks.thinned(len(table))], cutoffs.glance().iloc[0]
 
     def draw(ax: Axes) -> None:
         ax.plot(table["approval_rate"], table[column], color=BLUE, label="Observed")
@@ -161,7 +128,7 @@ def _along_approvals(found: Cutoffs, column: str, label: str) -> Callable[[Axes]
         else:
             marks.guide(ax, y=0)
         if not np.isnan(chosen[column]):
-            text = cutoff_text(found, chosen.cutoff)
+            text = cutoffs._cutoff_text(chosen.cutoff)
             text = f"Cut-off {text}" if np.isfinite(chosen.cutoff) else text
             ax.plot(chosen.approval_rate, chosen[column], "o", color=VERMILION, markersize=6, label=text, clip_on=False)
         ax.set(xlabel="Applicants approved", ylabel=label, xlim=(0, 1))
@@ -172,9 +139,9 @@ def _along_approvals(found: Cutoffs, column: str, label: str) -> Callable[[Axes]
 
 
 @draws(Cutoffs, "tradeoff")
-def tradeoff(found: Cutoffs) -> Chart:
-    panels = [Panel("Bad rate", _along_approvals(found, "bad_rate", "Bad rate of the approved"))]
-    if found.aim.gain is not None:
-        panels.append(Panel("Profit", _along_approvals(found, "profit_per_applicant", "Profit per applicant")))
-    best = "highest scores" if isinstance(found.model, Scorecard) else "lowest probabilities"
+def tradeoff(cutoffs: Cutoffs) -> Chart:
+    panels = [Panel("Bad rate", _along_approvals(cutoffs, "bad_rate", "Bad rate of the approved"))]
+    if cutoffs._objective.gain is not None:
+        panels.append(Panel("Profit", _along_approvals(cutoffs, "profit_per_applicant", "Profit per applicant")))
+    best = "lowest probabilities" if cutoffs._adapter.high_is_risky else "highest scores"
     return Chart(f"What follows as more applicants are approved, the {best} first.", panels)

@@ -1,4 +1,4 @@
-"""Charts of a card's stability and performance, period by period."""
+"""Charts of a model's stability and performance, period by period."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,6 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
-from modelkit.evaluation.cards.shifts import SCORE
 from modelkit.evaluation.monitor import Monitoring
 from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
 from modelkit.plots import marks
@@ -34,13 +33,13 @@ def _name_periods(ax: Axes, periods: Sequence[Any]) -> None:
 def _ranked(table: pd.DataFrame) -> list[str]:
     """The score, then the variables that moved most."""
     worst = table.groupby("variable", sort=False)["psi"].max()
-    return [SCORE, *worst.drop(SCORE).sort_values(ascending=False, kind="stable").index]
+    return [worst.index[0], *worst.iloc[1:].sort_values(ascending=False, kind="stable").index]
 
 
 @draws(Monitoring, "psi")
-def psi(watched: Monitoring) -> Chart:
+def psi(monitoring: Monitoring) -> Chart:
     """Every variable in every period."""
-    table, periods = watched.tidy(), list(watched.parts)
+    table, periods = monitoring.tidy(), list(monitoring._periods)
     ranked = _ranked(table)
     names = ranked[:MOST_RANKED]
     by_name = table.assign(shifted=table["shift"].isin(SHIFTED)).set_index("variable").loc[names]
@@ -64,21 +63,23 @@ def psi(watched: Monitoring) -> Chart:
         marks.label_rows(ax, names, LONGEST_NAME)
         ax.spines[:].set_visible(False)
 
-    cut = f" Shown are the {len(names) - 1} variables that moved most." * (len(names) < len(ranked))
+    cut = f" Shown are the {len(names) - 1} variables that moved most." if len(names) < len(ranked) else ""
     if len(periods) == 1:
         caption = f"The PSI against the training rows. The lines are the customary limits; orange is a shift.{cut}"
         return Chart(caption, [Panel("Stability", bars)], rows_size(len(names), WIDE[0]))
     caption = f"The PSI against the training rows, darkest from {LARGE}."
-    caption += " Bold figures are shifts beyond chance." * bool(shifted.any() and len(periods) <= MOST_LABELS)
+    if shifted.any() and len(periods) <= MOST_LABELS:
+        caption += " Bold figures are shifts beyond chance."
     return Chart(
         caption + cut, [Panel("Stability", grid)], rows_size(len(names) + 1, min(2.6 + 0.55 * len(periods), 7.6))
     )
 
 
 @draws(Monitoring, "score")
-def score(watched: Monitoring) -> Chart:
+def score(monitoring: Monitoring) -> Chart:
     """The score's PSI and its mean, by period."""
-    table, periods = watched.periods(), list(watched.parts)
+    table, periods, words = monitoring.periods(), list(monitoring._periods), monitoring._adapter.words
+    changes, name = table[words.change_name], words.score_name
 
     def index(ax: Axes) -> None:
         ax.plot(table["psi"], "o-", color=BLUE, markersize=4, label="PSI")
@@ -88,60 +89,64 @@ def score(watched: Monitoring) -> Chart:
         ax.legend(loc="upper left", ncols=2)
         _name_periods(ax, periods)
 
-    def points(ax: Axes) -> None:
-        ax.bar(table.index, table["points"], 0.7, color=np.where(table["points"] < 0, VERMILION, BLUE).tolist())
+    def mean(ax: Axes) -> None:
+        ax.bar(table.index, changes, 0.7, color=np.where(changes < 0, VERMILION, BLUE).tolist())
         marks.guide(ax, y=0)
-        ax.set(ylabel="Points above training")
+        ax.set(ylabel="Change from training")
         _name_periods(ax, periods)
 
-    caption = f"How far the scores have moved from those of training. The dashed line is a PSI of {MODERATE:.2f}."
-    return Chart(caption, [Panel("PSI of the score", index), Panel("Mean score", points)])
+    caption = f"How far the {words.score} has moved from that in training. The dashed line is a PSI of {MODERATE:.2f}."
+    return Chart(caption, [Panel(f"PSI of the {name}", index), Panel(f"Mean {name}", mean)])
 
 
 @draws(Monitoring, "performance")
-def performance(watched: Monitoring) -> Chart:
-    if not watched.has_outcomes:
-        raise ModelkitError(f"This chart needs outcomes, but no row has one in {watched.card.bins._target.code}.")
-    table, periods = watched.periods(), list(watched.parts)
+def performance(monitoring: Monitoring) -> Chart:
+    if not monitoring._has_outcomes:
+        raise ModelkitError(f"This chart needs outcomes, but no row has one in {monitoring._adapter.outcomes.name}.")
+    table, periods = monitoring.periods(), list(monitoring._periods)
+    event = monitoring._adapter.words.event
 
     def ranking(ax: Axes) -> None:
         marks.intervals(ax, table.index, table["auc"], table["auc_low"], table["auc_high"])
-        marks.guide(ax, y=watched.card.glance()["auc"].item(), label="In training")
+        marks.guide(ax, y=monitoring._adapter.training_auc, label="In training")
         ax.set(ylabel="AUC")
         _name_periods(ax, periods)
 
     def level(ax: Axes) -> None:
         marks.intervals(ax, table.index, table["event_rate"], table["rate_low"], table["rate_high"])
         ax.plot(table["predicted"], "_-", color=VERMILION, linewidth=1.2, label="Predicted")
-        ax.set(ylabel="Bad rate", ylim=(0, None))
+        ax.set(ylabel=f"{event.capitalize()} rate", ylim=(0, None))
         marks.as_percent(ax.yaxis)
         _name_periods(ax, periods)
 
-    caption = "AUC and bad rate, with 95% limits. The dashed line is the training AUC; orange is the predicted rate."
+    caption = (
+        f"AUC and {event} rate, with 95% confidence intervals. The dashed line is the training AUC; orange is the "
+        "predicted rate."
+    )
     return Chart(caption, [Panel("Discrimination", ranking), Panel("Calibration", level)])
 
 
 @draws(Monitoring, "shares")
-def shares(watched: Monitoring, x: Names = None, period: Any = None) -> Chart:
+def shares(monitoring: Monitoring, x: Names = None, period: Any = None) -> Chart:
     """Where the rows went in one period, by default the last: for `x`, or for what moved most."""
-    require_choice("period", period := list(watched.parts)[-1] if period is None else period, watched.parts)
-    summary, table = (own[own["period"] == period] for own in (watched.tidy(), watched.bins()))
+    require_choice("period", period := list(monitoring._periods)[-1] if period is None else period, monitoring._periods)
+    summary, table = (rows[rows["period"] == period] for rows in (monitoring.tidy(), monitoring.bins()))
     names = _ranked(summary)[:MOST_SHARES] if x is None else chosen_names(x, _ranked(summary))[0]
     tables = [table[(table["variable"] == name) & (table["expected"] + table["actual"] > 0)] for name in names]
 
-    def draw(own: pd.DataFrame, ax: Axes) -> None:
-        ax.barh(np.arange(len(own)), own["expected"], 0.7, color=GUIDE, alpha=0.35, label="In training")
-        ax.plot(own["actual"], np.arange(len(own)), "o", color=BLUE, markersize=4, clip_on=False, label="Monitored")
+    def draw(bins: pd.DataFrame, ax: Axes) -> None:
+        ax.barh(np.arange(len(bins)), bins["expected"], 0.7, color=GUIDE, alpha=0.35, label="In training")
+        ax.plot(bins["actual"], np.arange(len(bins)), "o", color=BLUE, markersize=4, clip_on=False, label="Monitored")
         ax.set(xlabel="Share of the rows")
         marks.as_percent(ax.xaxis)
         marks.few_ticks(ax, 5)
-        marks.label_rows(ax, list(own["bin"]), 26)
+        marks.label_rows(ax, list(bins["bin"]), 26)
 
     panels = [
-        Panel(f"{title}, PSI {own['psi'].sum():.3f}", partial(draw, own))
-        for title, own in zip(panel_titles(names), tables, strict=True)
+        Panel(f"{title}, PSI {bins['psi'].sum():.3f}", partial(draw, bins))
+        for title, bins in zip(panel_titles(names), tables, strict=True)
     ]
-    caption = (
-        f"The share of rows in each bin{f' in {period}' * bool(watched.by)}, over a grey bar for that in training."
-    )
+    caption = "The share of rows in each bin, over a grey bar for that in training."
+    if monitoring._by is not None:
+        caption += f" Shown are the rows where {monitoring._by} is {period}."
     return Chart(caption, panels, rows_size(max(map(len, tables))))

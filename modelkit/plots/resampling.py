@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from modelkit.core.errors import ModelkitError
 from modelkit.diagnostics.suggest import LEVEL, Suggestions
 from modelkit.evaluation.resampling.bootstrap import Bootstrap
-from modelkit.evaluation.resampling.cross_validation import CrossValidation
+from modelkit.evaluation.resampling.cross_validation import MEASURE_LABELS, CrossValidation
 from modelkit.plots import marks
 from modelkit.plots.charts import SMALL, Chart, Panel, draws
 from modelkit.plots.estimates import MOST_ROWS, forest_size
@@ -49,12 +49,12 @@ def folds(result: CrossValidation) -> Chart:
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.set_xlabel("Fold")
 
-    shown = [measure for measure in result.measures if table[measure.name].notna().any()]
+    shown = [name for name in figures.index if table[name].notna().any()]
     caption = (
         "Each point is one held-out fold. The solid line is the cross-validated figure, and the dashed one the "
         "apparent figure: their difference is the optimism."
     )
-    return Chart(caption, [Panel(measure.label, partial(draw, measure.name)) for measure in shown], SMALL)
+    return Chart(caption, [Panel(MEASURE_LABELS[name], partial(draw, name)) for name in shown], SMALL)
 
 
 def inclusion(result: Bootstrap | CrossValidation) -> Chart:

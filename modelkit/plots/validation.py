@@ -1,4 +1,4 @@
-"""Charts of predictions against outcomes."""
+"""Charts of a fit's predictions against outcomes, with the panels that a card's validation shares."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,33 +6,39 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 
+from modelkit.core import formatting as fmt
+from modelkit.core.errors import ModelkitError
 from modelkit.evaluation.binary_validation import BinaryValidation
-from modelkit.evaluation.class_validation import ClassValidation
+from modelkit.evaluation.class_validation import MOST_PRINTED_CLASSES, ClassValidation
 from modelkit.evaluation.numeric_validation import NumericValidation
 from modelkit.evaluation.validate import validate
-from modelkit.models.families.logit import LogisticFit
 from modelkit.models.fit import Fit
 from modelkit.plots import marks
-from modelkit.plots.charts import Chart, Panel, chart_of, draws, sample_note
-from modelkit.plots.labels import plain
-from modelkit.plots.style import BLUE
+from modelkit.plots.charts import HALF, SMALL, Chart, Panel, chart_of, draws, sample_note
+from modelkit.plots.labels import distinct_labels, plain
+from modelkit.plots.predictions import shown_classes
+from modelkit.plots.scorecards import rows_size
+from modelkit.plots.style import BLUE, INK, VERMILION
+
+MOST_SEGMENTS = 30
 
 
-def which_rows(checked: BinaryValidation | NumericValidation | ClassValidation) -> str:
-    return "the fitted rows" if checked.scored.fitted_rows else "the validation rows"
+def _which_rows(validation: BinaryValidation | NumericValidation | ClassValidation) -> str:
+    return "the fitted rows" if validation._is_training else "the validation rows"
 
 
 def thinned_roc(curve: pd.DataFrame) -> pd.DataFrame:
-    """Thinning by the distance travelled keeps the corners that heavy ties make."""
+    """About a thousand points, evenly spaced along the curve, which keeps the corners that heavy ties make."""
     travelled = np.floor((curve["sensitivity"] + 1 - curve["specificity"]).to_numpy() * 500)
     moved = np.diff(travelled) > 0
     return curve[np.append(True, moved) | np.append(moved, True)]
 
 
 @draws(BinaryValidation, "roc")
-def roc(checked: BinaryValidation) -> Chart:
-    curve, auc = thinned_roc(checked.roc()), checked.glance()["auc"].item()
+def roc(validation: BinaryValidation) -> Chart:
+    curve, auc = thinned_roc(validation.roc()), validation.glance()["auc"].item()
 
     def draw(ax: Axes) -> None:
         ax.plot(1 - curve["specificity"], curve["sensitivity"], color=BLUE)
@@ -40,7 +46,7 @@ def roc(checked: BinaryValidation) -> Chart:
         unit_square(ax, "Non-events flagged (1 − specificity)", "Events caught (sensitivity)")
 
     caption = (
-        f"The ROC curve on {which_rows(checked)}: the further above the diagonal of chance, the better the ranking."
+        f"The ROC curve on {_which_rows(validation)}: the further above the diagonal of chance, the better the ranking."
     )
     return Chart(caption, [Panel("ROC curve", draw)])
 
@@ -51,7 +57,7 @@ def unit_square(ax: Axes, x_label: str, y_label: str) -> None:
     marks.as_percent(ax.xaxis, ax.yaxis)
 
 
-def calibration_panel(table: pd.DataFrame, ax: Axes) -> None:
+def _calibration_panel(table: pd.DataFrame, ax: Axes) -> None:
     marks.intervals(ax, table["predicted"], table["event_rate"], table["rate_low"], table["rate_high"])
     marks.guide(ax)
     marks.as_percent(ax.xaxis, ax.yaxis)
@@ -59,16 +65,17 @@ def calibration_panel(table: pd.DataFrame, ax: Axes) -> None:
 
 
 @draws(BinaryValidation, "calibration")
-def calibration(checked: BinaryValidation) -> Chart:
+def calibration(validation: BinaryValidation) -> Chart:
     caption = (
-        f"Observed rates by band of {which_rows(checked)}, with 95% limits: true probabilities lie on the diagonal."
+        f"Observed rates by band of {_which_rows(validation)}, with 95% confidence intervals: true "
+        "probabilities lie on the diagonal."
     )
-    return Chart(caption, [Panel("Calibration", partial(calibration_panel, checked.tidy()))])
+    return Chart(caption, [Panel("Calibration", partial(_calibration_panel, validation.tidy()))])
 
 
 @draws(BinaryValidation, "lift")
-def lift(checked: BinaryValidation) -> Chart:
-    table = checked.tidy()
+def lift(validation: BinaryValidation) -> Chart:
+    table = validation.tidy()
 
     def draw(ax: Axes) -> None:
         ax.plot(table["cumulative_share"], table["cumulative_lift"], "o-", color=BLUE, markersize=4)
@@ -82,28 +89,73 @@ def lift(checked: BinaryValidation) -> Chart:
         marks.as_percent(ax.xaxis)
 
     return Chart(
-        f"Lift on {which_rows(checked)}: how much richer in events the top rows are than all.",
+        f"Lift on {_which_rows(validation)}: how much richer in events the top rows are than all.",
         [Panel("Cumulative lift", draw)],
     )
 
 
 @draws(BinaryValidation, "gains")
-def gains(checked: BinaryValidation) -> Chart:
-    table = checked.tidy()
+def gains(validation: BinaryValidation) -> Chart:
+    table = validation.tidy()
 
     def draw(ax: Axes) -> None:
         ax.plot([0, *table["cumulative_share"]], [0, *table["gain"]], "o-", color=BLUE, markersize=4)
         unit_square(ax, "Rows taken, highest probability first", "Events caught")
 
     return Chart(
-        f"Gains on {which_rows(checked)}: the share of all events that the top rows hold.", [Panel("Gains", draw)]
+        f"Gains on {_which_rows(validation)}: the share of all events that the top rows hold.", [Panel("Gains", draw)]
     )
 
 
+def interval_rows(table: pd.DataFrame, middle: str, prefix: str, ax: Axes) -> None:
+    """A point and its confidence interval for each row of the table, one below the other."""
+    places = np.arange(len(table))
+    ax.hlines(places, table[f"{prefix}_low"], table[f"{prefix}_high"], color=BLUE, linewidth=1.1)
+    ax.plot(table[middle], places, "o", color=BLUE, markersize=4, clip_on=False, label="Observed")
+
+
+def rate_rows(table: pd.DataFrame, labels: list[str], rate: str, ax: Axes) -> None:
+    """The observed and the predicted rate for each row of the table."""
+    interval_rows(table, "event_rate", "rate", ax)
+    places = np.arange(len(table))
+    ax.plot(table["predicted"], places, "|", color=VERMILION, markersize=9, markeredgewidth=1.6, label="Predicted")
+    ax.set(xlabel=rate, xlim=(0, min(ax.get_xlim()[1], 1.01)))
+    marks.as_percent(ax.xaxis)
+    marks.few_ticks(ax, 5)
+    marks.label_rows(ax, labels, 22)
+
+
+def segments_chart(segments: pd.DataFrame, auc: float, by: str | None, event: str) -> Chart:
+    """`auc` is that of all the rows, and `event` is what the model calls its event."""
+    table = segments.nlargest(MOST_SEGMENTS, "n").sort_index()
+    labels, rate = list(map(str, table["segment"])), f"{event.capitalize()} rate"
+
+    def ranking(ax: Axes) -> None:
+        interval_rows(table, "auc", "auc", ax)
+        marks.guide(ax, x=auc, label="All rows")
+        ax.set(xlabel="AUC")
+        marks.few_ticks(ax, 5)
+        marks.label_rows(ax, labels, 22)
+
+    caption = (
+        f"The groups of {by}, with 95% confidence intervals. The dashed line is the AUC of all rows, and orange marks "
+        f"are the predicted {event} rates."
+    )
+    if len(table) < len(segments):
+        caption += f" Shown are the largest {len(table)} of {len(segments)}."
+    panels = [Panel("AUC by segment", ranking), Panel(f"{rate} by segment", partial(rate_rows, table, labels, rate))]
+    return Chart(caption, panels, rows_size(len(table)))
+
+
+@draws(BinaryValidation, "segments")
+def segments(validation: BinaryValidation) -> Chart:
+    return segments_chart(validation.segments(), validation.glance()["auc"].item(), validation._by, "event")
+
+
 @draws(NumericValidation, "calibration")
-def observed_against_predicted(checked: NumericValidation) -> Chart:
-    shown = checked.scored.summed or checked.scored
-    predicted, observed, name = shown.linear, shown.y, plain(checked.fit.response, 26)
+def observed_against_predicted(validation: NumericValidation) -> Chart:
+    predicted, observed = (column.to_numpy() for _, column in validation._errors.points.items())
+    name = plain(validation._fit.response, 26)
 
     def draw(ax: Axes) -> None:
         rows = marks.shown_rows(predicted, observed)
@@ -113,10 +165,53 @@ def observed_against_predicted(checked: NumericValidation) -> Chart:
         ax.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
 
     caption = (
-        f"Observed against predicted {checked.fit.response} on {which_rows(checked)}: a perfect fit is the diagonal."
+        f"Observed against predicted {validation._fit.response} on {_which_rows(validation)}: a perfect fit is "
+        "the diagonal."
     )
-    caption += sample_note(len(observed), checked.scored.rows)
+    caption += sample_note(len(observed), validation._errors.n)
     return Chart(caption + marks.sampling_note(len(observed)), [Panel("Observed against predicted", draw)])
+
+
+@draws(ClassValidation, "confusion")
+def confusion(validation: ClassValidation) -> Chart:
+    counts = validation.confusion().to_numpy()
+    if len(counts) > MOST_PRINTED_CLASSES:
+        raise ModelkitError(f"A confusion chart holds {MOST_PRINTED_CLASSES} classes. For more, use confusion().")
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    edges, shades = np.arange(len(counts) + 1) - 0.5, LinearSegmentedColormap.from_list("", ["#f5f7fa", BLUE])
+
+    def draw(ax: Axes) -> None:
+        ax.pcolormesh(edges, edges, shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=1.5)
+        for (row, column), count in np.ndenumerate(counts):
+            ink = "white" if shares[row, column] > 0.7 else INK
+            size = min(9, 48 / len(counts))
+            ax.text(column, row, fmt.counts([count])[0], ha="center", va="center", color=ink, size=size)
+        marks.label_levels(ax, validation._fit.classes)
+        marks.label_ticks(ax.yaxis, range(len(counts)), distinct_labels(validation._fit.classes, 16))
+        ax.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], xlabel="Most probable class")
+        ax.set_ylabel(plain(f"Actual {validation._fit.response}", 30))
+        ax.grid(False)
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+
+    caption = f"Counts of {_which_rows(validation)}, shaded by share of the actual class. The diagonal is correct."
+    return Chart(caption, [Panel("Confusion", draw)])
+
+
+@draws(ClassValidation, "calibration")
+def class_calibration(validation: ClassValidation) -> Chart:
+    fit, table = validation._fit, validation.calibration()
+    codes, left_out = shown_classes(fit)
+    tables = {code: table[table["outcome"] == fit.classes[code]] for code in codes}
+    titles = distinct_labels(fit.classes, 24)
+    panels = [Panel(titles[code], partial(_calibration_panel, rows)) for code, rows in tables.items() if len(rows)]
+    if not panels:
+        raise ModelkitError("These rows have none of the commonest classes. For their figures, use calibration().")
+    caption = (
+        f"Each class's observed rate by band of {_which_rows(validation)}, with 95% confidence intervals: true "
+        "probabilities lie on the diagonal."
+    )
+    return Chart(caption + left_out, panels, SMALL if len(panels) > 2 else HALF)
 
 
 def _on_fitted_rows(kind: str) -> Callable[[Fit], Chart]:
@@ -124,5 +219,6 @@ def _on_fitted_rows(kind: str) -> Callable[[Fit], Chart]:
 
 
 draws(Fit, "calibration")(_on_fitted_rows("calibration"))
+draws(Fit, "confusion", response="classes")(_on_fitted_rows("confusion"))
 for _kind in ("roc", "lift", "gains"):
-    draws(LogisticFit, _kind)(_on_fitted_rows(_kind))
+    draws(Fit, _kind, response="binary")(_on_fitted_rows(_kind))

@@ -9,20 +9,18 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from modelkit.core.errors import warn
+from modelkit.core.notes import Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Table
 from modelkit.core.wording import listing
 from modelkit.evaluation import fingerprints
+from modelkit.evaluation.card_checks import card_findings
 from modelkit.evaluation.card_validation import CardValidation
-from modelkit.evaluation.cards.summaries import stability_table
 from modelkit.evaluation.cutoffs import Cutoffs
 from modelkit.evaluation.findings import (
     SEVERITIES,
     Finding,
-    card_findings,
     findings_table,
-    monitoring_findings,
-    validation_findings,
 )
 from modelkit.evaluation.monitor import Monitoring
 from modelkit.reporting.section import Piece, Section, section_of
@@ -31,6 +29,7 @@ from modelkit.reporting.sections.card_chapters import card_chapters, limits_of, 
 from modelkit.scorecards.card import Scorecard
 
 Kind = TypeVar("Kind")
+NO_VALIDATION = Template("no_validation", "This document has no validation of the card.")
 
 
 def with_documents(items: Sequence[Any]) -> list[Any]:
@@ -59,8 +58,8 @@ def _at_one_cutoff(checks: list[Result]) -> list[Result]:
 
 def _fingerprint(item: object) -> str:
     """That of the card which an item is, or is about; "" for any other item."""
-    own = item.card if isinstance(item, CardValidation | Monitoring | Document) else item
-    own = own.model if isinstance(own, Cutoffs) else own
+    own = item._adapter.model if isinstance(item, CardValidation | Monitoring | Cutoffs) else item
+    own = own.card if isinstance(own, Document) else own
     return fingerprints.card_fingerprint(own) if isinstance(own, Scorecard) else ""
 
 
@@ -104,7 +103,7 @@ class Document:
             yield replace(section_of(found, ()), formula="")
         yield Section("Reasons", "", reasons_chapter(card))
         validations, watches = self._of(CardValidation), self._of(Monitoring)
-        shifts: list[Piece] = [stability_table(own, name) for own in validations for name in own.new_samples]
+        shifts: list[Piece] = [own._stability_table(name) for own in validations for name in own._new_samples]
         shifts += [piece for watched in watches for piece in card_checks.monitoring_pieces(watched)]
         if shifts:
             yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, watches)))
@@ -114,10 +113,10 @@ class Document:
 
     def _findings(self) -> pd.DataFrame:
         found = list(card_findings(self.card))
-        found += [each for checked in self._of(CardValidation) for each in validation_findings(checked)]
-        found += [each for watched in self._of(Monitoring) for each in monitoring_findings(watched)]
-        if not self._of(CardValidation) and not any(each.has_outcomes for each in self._of(Monitoring)):
-            found.append(Finding("high", "Discrimination", "This document has no validation of the card."))
+        found += [each for checked in self._of(CardValidation) for each in checked._findings()]
+        found += [each.about("Rows monitored") for watched in self._of(Monitoring) for each in watched._findings()]
+        if not self._of(CardValidation) and not any(each._has_outcomes for each in self._of(Monitoring)):
+            found.append(Finding("high", "Discrimination", NO_VALIDATION()))
         return findings_table(found)
 
     def _fingerprints(self) -> Table:
@@ -130,9 +129,9 @@ class Document:
             rows.append(
                 ("Training data", "Every value of every row", fingerprints.rows_fingerprint(card.bins.rows.whole()))
             )
-        tallies = [(name, own.counted[name].whole) for own in self._of(CardValidation) for name in own.new_samples]
-        tallies += [("Rows monitored", watched.whole) for watched in self._of(Monitoring)]
-        rows += [(name, "Counts by score and by bin", fingerprints.tally_fingerprint(own)) for name, own in tallies]
+        tallies = [(name, own._samples[name].overall) for own in self._of(CardValidation) for name in own._new_samples]
+        tallies += [("Rows monitored", watched._sample.overall) for watched in self._of(Monitoring)]
+        rows += [(name, "Counts by score and by bin", fingerprints.counts_fingerprint(own)) for name, own in tallies]
         columns = map(Column, ("Of", "Taken from", "Fingerprint"), zip(*rows, strict=True))
         footnote = "The start of a SHA-256 digest. The order of the rows does not change it."
         return Table("Fingerprints", list(columns), footnote)

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics.checks import ALPHA
 from modelkit.models.effect_sizes import relative_change, term_evidence
@@ -145,16 +144,6 @@ def _explained(fit: Fit, overall: pd.Series) -> Note:
     if share > MOST_PERCENT:
         return EXPLAINS[total, "factor"](**values, factor=1 + share)
     return EXPLAINS[total, "percent"](**values, percent=100 * share)
-
-
-def in_percent(fit: Fit, size: float) -> str:
-    """For a response log(y), a clause that gives a distance on that scale in terms of y."""
-    if (share := relative_change(fit, size)) is None:
-        return ""
-    column = fit._model.design.formula.response.columns[0]
-    if share > MOST_PERCENT:
-        return f", a factor of about {fmt.short(1 + share, 2)} in {column}"
-    return f", about {fmt.short(100 * share, 2)}% of {column}"
 
 
 def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:

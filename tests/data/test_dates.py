@@ -19,7 +19,7 @@ def test_a_date_is_one_everywhere(form, tmp_path):
     table = mk.read(tmp_path / "t.csv")
     assert table["on"].tolist() == MONTHS.tolist()
     assert list(mk.split(frame, time="on", at=frame["on"][0])[1].index) == [0, 2]
-    assert groups_of(frame, "on", "quarter").levels == ("2015Q4", "2016Q3", "2017Q2")
+    assert groups_of(frame["on"], "quarter").levels == ("2015Q4", "2016Q3", "2017Q2")
     fit = mk.ols("y ~ on", table)
     assert fit.predict(frame).tolist() == fit.predict(table).tolist()
 
@@ -27,7 +27,7 @@ def test_a_date_is_one_everywhere(form, tmp_path):
 @pytest.mark.parametrize("form", ["%b", "%B", "%b-%y", "%m/%Y"])
 def test_months_as_text_come_in_order(form):
     months = pd.date_range("2016-01", "2016-12", freq="MS").strftime(form)
-    assert groups_of(pd.DataFrame({"on": months[::-1]}), "on").levels == tuple(months)
+    assert groups_of(pd.Series(months[::-1], name="on")).levels == tuple(months)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -6,7 +6,6 @@ import pytest
 
 import modelkit as mk
 from modelkit.evaluation import fingerprints
-from modelkit.evaluation.cards.summaries import segments_table
 from tests.evaluation.cards.books import FORMULA, book, built
 
 CARD = ["Open findings", "The data", "Candidates", "Bins", "The model", "Scaling and points"]
@@ -57,7 +56,7 @@ def test_segments_are_compared_at_the_documents_cutoff_unless_given_their_own():
     card, rows = built(), book()
     for own, used in [(None, 540), (530, 530)]:
         page = mk.report(card, mk.validate(card, rows, by="job", cutoff=own), mk.cutoffs(card, rows, cutoff=540)).html
-        assert f"at a cut-off of {used}, the approval rate" in page
+        assert f"At a cut-off of {used}, the approval rate" in page
         assert "Give your own" not in page
 
 
@@ -69,7 +68,7 @@ def test_weight_totals_are_not_called_rows():
     for own in (rows, rows[:1001]):
         assert f"{len(own):,} rows, with a total weight of {own['times'].sum():,.0f}" in page
     assert f"{rows['times'].sum():,.0f} weighted rows" in page
-    assert all(re.search(r"\.\d$", cell) for cell in segments_table(checked, "Holdout").columns[1].cells())
+    assert all(re.search(r"\.\d$", cell) for cell in checked._segments_table("Holdout").columns[1].cells())
 
 
 def test_fingerprints_follow_the_data_but_not_its_order():

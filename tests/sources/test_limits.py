@@ -11,6 +11,7 @@ import pytest
 
 import modelkit as mk
 from modelkit.data.sources.stream import Scan
+from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.plots.charts import chart_of
 from tests.sources.conftest import as_files, loans
 from tests.sources.test_contract import CARD, INPUTS, same, same_fit
@@ -262,7 +263,7 @@ def test_reports_count_all_the_rows(files, frame, tmp_path):
         mk.select("loss ~ age + noise", files),
         mk.scorecard(CARD, files),
     )
-    assert mk.validate(buy, files).scored.fitted_rows
+    assert OWN_ROWS.among(mk.validate(buy, files).notes)
     same(mk.validate(cost.best).glance(), mk.validate(cost.best.refit(frame)).glance())
     same(*(mk.cutoffs(card, own).tidy() for own in (files, frame)))
     items = buy, cost, card, card.bins, mk.validate(card, {"Again": files}), mk.monitor(card, files, by="opened")

@@ -17,10 +17,19 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.threads import holding_workers
 from modelkit.core.wording import agreeing, counted, listing
 from modelkit.data.frames import Data
-from modelkit.evaluation.resampling.measures import Measure, Predicted
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.evaluation.resampling.procedure import Attempts, Procedure, procedure_with
+from modelkit.metrics.losses import Predictions
 
+MEASURE_LABELS = {
+    "rmse": "RMSE",
+    "mae": "Mean absolute error",
+    "r_squared": "R²",
+    "auc": "AUC",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "accuracy": "Accuracy",
+}
 SMALLEST_FOLD = 5
 """On folds smaller than this, a measure says too little for its spread to be a standard error."""
 
@@ -75,7 +84,6 @@ class CrossValidation(Result):
     n: float
     unit: str
     unscored: float
-    measures: Sequence[Measure]
     _figures: list[dict[str, Any]]
     _folds: dict[str, Any]
     _inclusion: dict[str, Any]
@@ -113,7 +121,7 @@ class CrossValidation(Result):
         table = self.tidy()
         facts = [(f"{self.unit.title()}s scored", fmt.short(self.n)), ("Folds", str(self.n_folds))]
         columns = [
-            Column("Measure", [measure.label for measure in self.measures]),
+            Column("Measure", table["measure"].map(MEASURE_LABELS)),
             Column("Apparent", table["apparent"], _each_own, mixed_units=True),
             Column("Cross-validated", table["cross_validated"], _each_own, mixed_units=True),
         ]
@@ -161,22 +169,25 @@ def _scored(procedure: Procedure, number: int, model: Any, held: Draw) -> _Fold:
 def _gathered(
     procedure: Procedure, done: list[_Fold], folds: int, seed: int, total: float, notes: tuple[str, ...]
 ) -> CrossValidation:
-    rows, measures = procedure.observations, procedure.measures
-    each = [Predicted(fold.scores, rows.y[fold.draw.at], fold.draw.weights) for fold in done]
+    rows = procedure.observations
+    each = [Predictions(fold.scores, rows.y[fold.draw.at], fold.draw.weights) for fold in done]
+    measured = [procedure.measures(part) for part in each]
     by_fold: dict[str, Any] = {
         "fold": [fold.number for fold in done],
         "n": np.array([rows.count(fold.draw) for fold in done]),
-        **{measure.name: np.array([measure.of(part) for part in each]) for measure in measures},
+        **{name: np.array([part[name] for part in measured]) for name in measured[0]},
     }
     if procedure.candidates:
         by_fold["terms"] = [fold.terms for fold in done]
     at = np.concatenate([fold.draw.at for fold in done])
     weights = None if rows.weights is None else np.concatenate([part.weights for part in each])
-    pooled = Predicted(np.concatenate([fold.scores for fold in done]), rows.y[at], weights)
+    pooled = Predictions(np.concatenate([fold.scores for fold in done]), rows.y[at], weights)
     apparent = pooled._replace(values=procedure.score(procedure.model, rows.rows_at(np.arange(len(rows.y))))[at])
     numbers = np.repeat([fold.number for fold in done], [len(fold.scores) for fold in done])
+    overall = procedure.measures(pooled)
     figures = [
-        {"measure": m.name, "apparent": m.of(apparent), **_estimate(m, pooled, numbers, by_fold)} for m in measures
+        {"measure": name, "apparent": value, **_estimate(name, overall[name], pooled, numbers, by_fold)}
+        for name, value in procedure.measures(apparent).items()
     ]
     n = by_fold["n"].sum()
     return CrossValidation(
@@ -187,7 +198,6 @@ def _gathered(
         n,
         rows.counted_in,
         round(total - n, 9),
-        measures,
         figures,
         by_fold,
         procedure.inclusion([fold.terms for fold in done]),
@@ -203,20 +213,19 @@ def _gathered(
     )
 
 
-def _hold_half_an_outcome(rows: Predicted, chosen: Array) -> bool:
+def _hold_half_an_outcome(rows: Predictions, chosen: Array) -> bool:
     """Whether the chosen rows hold at least half of the events, or half of the others."""
     return any(rows.mean(chosen & own) >= rows.mean(~chosen & own) for own in (rows.y == 1, rows.y == 0))
 
 
-def _estimate(measure: Measure, pooled: Predicted, folds: Array, by_fold: dict[str, Any]) -> dict[str, float]:
+def _estimate(name: str, value: float, pooled: Predictions, folds: Array, by_fold: dict[str, Any]) -> dict[str, float]:
     """`folds` has the fold of each pooled row."""
-    known, sizes = ~np.isnan(by_fold[measure.name]), by_fold["n"]
-    values = by_fold[measure.name][known]
+    known, sizes = ~np.isnan(by_fold[name]), by_fold["n"]
+    values = by_fold[name][known]
     count, error = len(values), np.nan
     # With nearly as many folds as rows, the few that have both outcomes would give an AUC of 0 or 1.
-    measured = np.isin(folds, np.compress(known, by_fold["fold"]))
-    within = measure.within_folds and count > 0 and _hold_half_an_outcome(pooled, measured)
-    value = values @ sizes[known] / sizes[known].sum() if within else measure.of(pooled)
+    if name == "auc" and count and _hold_half_an_outcome(pooled, np.isin(folds, np.compress(known, by_fold["fold"]))):
+        value = values @ sizes[known] / sizes[known].sum()
     if count > 1 and sizes.sum() >= SMALLEST_FOLD * len(sizes):
         deviations = values - values.sum() / count
         error = (deviations @ deviations / (count * (count - 1))) ** 0.5

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError, as_notes, warn
 from modelkit.core.wording import counted, with_article
 from modelkit.data.frames import Data
-from modelkit.evaluation.resampling.measures import Measure
 from modelkit.evaluation.resampling.observations import Draw, Observations
+from modelkit.metrics.losses import Predictions, binary_losses
+from modelkit.metrics.scores import ScoreCounts, auc_with_error
 
 Outcome = TypeVar("Outcome")
 
@@ -28,8 +30,6 @@ class Procedure(ABC):
     model: Any
     """The model built on all the rows."""
     observations: Observations
-    measures: Sequence[Measure]
-    """The headline measure first."""
     candidates: Sequence[str] = ()
     """The terms that it chooses among, if it chooses."""
     classes: Sequence[Any] = ()
@@ -44,7 +44,11 @@ class Procedure(ABC):
 
     @abstractmethod
     def score(self, model: Any, draw: Draw) -> Array:
-        """Each row's prediction as `measures` take it; NaN for a row that `model` cannot score."""
+        """Each row's prediction as `measures` takes it; NaN for a row that `model` cannot score."""
+
+    @abstractmethod
+    def measures(self, rows: Predictions) -> dict[str, float]:
+        """The measures of some predictions of `score`, the main one first. NaN where the rows leave one undefined."""
 
     def as_response(self, scores: Array) -> Array:
         """Scores as the predictions that the user knows, such as probabilities."""
@@ -68,6 +72,13 @@ class Procedure(ABC):
     def estimate(self, draw: Draw) -> tuple[Sequence[str], Sequence[float] | Array]:
         """The terms chosen on a draw, and its value of each of the `coefficients`."""
         return self.chosen(self.refit(draw)), ()
+
+
+def binary_measures(rows: Predictions, log_likelihoods: Array) -> dict[str, float]:
+    """For predictions that rise with the probability of the event."""
+    brier, log_loss = map(rows.mean, binary_losses(log_likelihoods))
+    auc = auc_with_error(ScoreCounts.of(*rows))[0] if rows.varied else np.nan
+    return {"auc": auc, "log_loss": log_loss, "brier": brier}
 
 
 @singledispatch

@@ -1,6 +1,6 @@
 """Regressions as procedures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.evaluation.resampling.measures import OF_CLASSES, OF_LOG_ODDS, OF_NUMBERS
 from modelkit.evaluation.resampling.observations import Draw, Observations
-from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
+from modelkit.evaluation.resampling.procedure import Procedure, binary_measures, procedure_of
 from modelkit.evaluation.resampling.reweighting import Reweighting
+from modelkit.metrics.losses import ErrorMoments, Predictions, class_measures
+from modelkit.models.family import Family, Kind
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.likelihood_fit import ClassFit, LikelihoodFit
@@ -25,6 +26,19 @@ ALREADY_CHOSEN = (
 )
 
 
+def _numeric_measures(family: Family, rows: Predictions) -> dict[str, float]:
+    measures = ErrorMoments.of(Predictions(family.link.inverse(rows.values), rows.y, rows.weights)).measures()
+    del measures["bias"]
+    return measures
+
+
+_MEASURES: dict[Kind, Callable[[Family, Predictions], dict[str, float]]] = {
+    "number": _numeric_measures,
+    "binary": lambda family, rows: binary_measures(rows, family.log_likelihoods(rows.values, rows.y)),
+    "classes": lambda family, rows: class_measures(rows),
+}
+
+
 class Fitting(Procedure):
     """One formula, fitted."""
 
@@ -34,7 +48,6 @@ class Fitting(Procedure):
         classes, problem = isinstance(fit, LikelihoodFit), fit._model.frame
         self.model, self.formula = fit, fit.formula
         self.classes = fit.classes if isinstance(fit, ClassFit) else ()
-        self.measures = OF_CLASSES if self.classes else OF_LOG_ODDS if classes else OF_NUMBERS
         self.observations = Observations(
             problem.sample.used_rows(),
             fit._model.y,
@@ -76,6 +89,9 @@ class Fitting(Procedure):
         else:
             linear = model.predictor.on_frame(self.observations.table(draw), strict=False).values
         return model.log_probabilities(linear) if isinstance(model, ClassFit) else linear
+
+    def measures(self, rows: Predictions) -> dict[str, float]:
+        return _MEASURES[self.model.family.kind](self.model.family, rows)
 
     def as_response(self, scores: Array) -> Array:
         return np.exp(scores) if self.classes else self.model.from_linear(scores)

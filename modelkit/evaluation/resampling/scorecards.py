@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from modelkit.binning.build import rebinned
 from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
-from modelkit.evaluation.resampling.measures import OF_LOG_ODDS
 from modelkit.evaluation.resampling.observations import Draw, Observations
-from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
+from modelkit.evaluation.resampling.procedure import Procedure, binary_measures, procedure_of
+from modelkit.metrics.losses import Predictions
 from modelkit.scorecards.build import build_card
 from modelkit.scorecards.card import Scorecard
 
@@ -19,7 +19,6 @@ class Scoring(Procedure):
     """Bins are found again in every draw; manual edits are then made as they were logged."""
 
     noun = "scorecard"
-    measures = OF_LOG_ODDS
 
     def __init__(self, card: Scorecard) -> None:
         if card._inferred:
@@ -44,6 +43,9 @@ class Scoring(Procedure):
     def score(self, model: Scorecard, draw: Draw) -> Array:
         scores = model._table.score_values({name: self._rows.values[name][draw.at] for name in model.variables}).score
         return np.asarray(model.scaling.log_odds(scores) - model._options.correction)
+
+    def measures(self, rows: Predictions) -> dict[str, float]:
+        return binary_measures(rows, log_expit(rows.values * (2 * rows.y - 1)))
 
     def as_response(self, scores: Array) -> Array:
         return expit(scores)

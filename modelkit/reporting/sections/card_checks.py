@@ -1,24 +1,41 @@
-"""The sections of a card's validation, cut-offs and monitoring. The model document is made of the same pieces."""
+"""The sections of a card's validation, and of any model's cut-offs and monitoring: the pieces of a model document."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Bullets, Column, Table
-from modelkit.core.wording import counted
 from modelkit.evaluation.card_validation import CardValidation
-from modelkit.evaluation.cards import monitoring_summaries, summaries
-from modelkit.evaluation.cards.cutoff_summaries import cutoff_text
-from modelkit.evaluation.cards.shifts import SCORE
 from modelkit.evaluation.cutoffs import Cutoffs
 from modelkit.evaluation.fingerprints import card_fingerprint
 from modelkit.evaluation.monitor import Monitoring
 from modelkit.metrics.stability import SHIFTED
+from modelkit.models.model import FittedModel
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of, side_by_side
 from modelkit.scorecards.card import Scorecard
+
+_SAMPLE = "In the sample “{sample}”, of {n:short} {unit}s, the AUC is {auc:.3f}"
+_RATES = " and KS is {ks:.3f}; {event_rate:percent} are bad, and the card predicts {predicted:percent}."
+SAMPLE = Template("headline_sample", _SAMPLE + " (95% confidence interval {auc_low:.3f} to {auc_high:.3f})" + _RATES)
+BARE_SAMPLE = Template("headline_bare_sample", _SAMPLE + _RATES)
+APPROVE_NOBODY = Template("headline_approve_nobody", "On these rows, the objective is best met by approving nobody.")
+_CUTOFF = (
+    "A cut-off of {cutoff} approves {approval_rate:percent} of the applicants, at a bad rate of {bad_rate:percent}"
+)
+CUTOFF = Template("headline_cutoff", _CUTOFF + ".")
+CUTOFF_PROFIT = Template("headline_cutoff_profit", _CUTOFF + " and a profit of {profit:number.3} per applicant.")
+SWAPS = Template(
+    "headline_swaps",
+    "Against the card that it is compared with, it swaps in {n_in:count(applicant)}, {rate_in:percent} of them bad, "
+    "and swaps out {n_out:short}, {rate_out:percent} of them bad.",
+)
+_PSI = "In the {n:short} {unit}s monitored, the PSI of the {score} is "
+_MOVED = " Of the {model}'s {n_inputs:count(variable)}, {n_shifted} shifted."
+PSI = Template("headline_psi", _PSI + "{psi:.3f}." + _MOVED)
+WORST_PSI = Template("headline_worst_psi", _PSI + "at most {psi:.3f}, in {period}." + _MOVED)
 
 
 def open_findings(table: pd.DataFrame) -> Piece:
@@ -29,108 +46,96 @@ def open_findings(table: pd.DataFrame) -> Piece:
     return Table("Open findings", [*columns, Column("Finding", table["finding"])], footnote)
 
 
-def validation_parts(checked: CardValidation) -> dict[str, list[Piece]]:
+def _notes(notes: Sequence[Note]) -> list[Piece]:
+    return [Bullets("Notes", notes)] if notes else []
+
+
+def _method(model: Scorecard | FittedModel) -> list[tuple[str, str]]:
+    if isinstance(model, Scorecard):
+        return [("Card", f"Fingerprint {card_fingerprint(model)}")]
+    return [("Formula", model.design.formula.expanded)]
+
+
+def validation_parts(validation: CardValidation) -> dict[str, list[Piece]]:
     """The pieces under each heading."""
-    shown = checked.new_samples or [checked.main]
-    curves = side_by_side(chart_of(checked, "roc"), chart_of(checked, "ks"))
-    rates = side_by_side(chart_of(checked, "calibration"), chart_of(checked, "bands"))
-    split = [name for name, each in checked.counted.items() if each.parts]
+    shown = validation._new_samples or [validation._main]
+    curves = side_by_side(chart_of(validation, "roc"), chart_of(validation, "ks"))
+    rates = side_by_side(chart_of(validation, "calibration"), chart_of(validation, "bands"))
     parts: dict[str, list[Piece]] = {
-        "Discrimination": [summaries.ranking_table(checked), curves],
-        "Calibration": [
-            summaries.samples_table(checked),
-            rates,
-            *(summaries.bands_table(checked, name) for name in shown),
-        ],
+        "Discrimination": [validation._ranking_table(), curves],
+        "Calibration": [validation._samples_table(), rates, *map(validation._bands_table, shown)],
     }
-    if checked.new_samples:
-        tables = [summaries.variables_table(checked, name) for name in shown]
-        parts["The variables on new rows"] = [*tables, chart_of(checked, "woe", sample=shown[0])]
-    if split:
-        parts["Segments"] = [
-            piece
-            for name in split
-            for piece in (summaries.segments_table(checked, name), chart_of(checked, "segments", sample=name))
-        ]
+    if validation._new_samples:
+        woe = chart_of(validation, "woe", sample=shown[0])
+        parts["The variables on new rows"] = [*map(validation._variables_table, shown), woe]
+    for name in validation._segmented_samples:
+        pieces = validation._segments_table(name), chart_of(validation, "segments", sample=name)
+        parts.setdefault("Segments", []).extend(pieces)
     return parts
 
 
-def _method(card: Scorecard) -> list[tuple[str, str]]:
-    return [("Card", f"Fingerprint {card_fingerprint(card)}")]
-
-
-def validation_headlines(checked: CardValidation) -> list[str]:
-    table, lines = checked.samples().set_index("sample"), []
-    for name in checked.new_samples or [checked.main]:
-        row = table.loc[name]
-        limits = f" (95% limits {row.auc_low:.3f} to {row.auc_high:.3f})" * bool(row.auc_low < row.auc_high)
-        size = counted(row.n, checked.card.bins._target.unit)
-        lines.append(
-            f"In the sample “{name}”, of {size}, the AUC is {row.auc:.3f}{limits} and KS is "
-            f"{row.ks:.3f}; {fmt.percent(row.event_rate)} are bad, and the card predicts {fmt.percent(row.predicted)}."
-        )
-    return lines
+def validation_headlines(validation: CardValidation) -> list[Note]:
+    table, headlines = validation.samples().set_index("sample"), []
+    for name in validation._new_samples or [validation._main]:
+        row = table.loc[name, ["n", "auc", "auc_low", "auc_high", "ks", "event_rate", "predicted"]].to_dict()
+        template = SAMPLE if row["auc_low"] < row["auc_high"] else BARE_SAMPLE
+        headlines.append(template(sample=name, unit=validation._sample(name).unit, **row))
+    return headlines
 
 
 @section_of.register
-def validation_section(checked: CardValidation, others: Sequence[object]) -> Section:
-    pieces = [open_findings(checked.findings())]
-    for heading, own in validation_parts(checked).items():
-        pieces += [Subheading(heading), *own]
-    pieces += [Bullets("Notes", checked.notes)] * bool(checked.notes)
-    title, card = "Validation of the scorecard", checked.card
-    return Section(title, card.formula, pieces, validation_headlines(checked), _method(card))
+def validation_section(validation: CardValidation, others: Sequence[object]) -> Section:
+    pieces, card = [open_findings(validation.findings())], validation._adapter.model
+    for heading, part in validation_parts(validation).items():
+        pieces += [Subheading(heading), *part]
+    pieces += _notes(validation.notes)
+    return Section("Validation of the scorecard", card.formula, pieces, validation_headlines(validation), _method(card))
 
 
 @section_of.register
-def cutoffs_section(found: Cutoffs, others: Sequence[object]) -> Section:
-    row, findings = found.glance().iloc[0], []
+def cutoffs_section(cutoffs: Cutoffs, others: Sequence[object]) -> Section:
+    row, findings = cutoffs.glance().iloc[0], []
     if np.isinf(row.cutoff):
-        findings.append("On these rows, the aim is best met by approving nobody.")
+        findings.append(APPROVE_NOBODY())
     elif row.approved > 0:
-        profit = fmt.number(row.profit_per_applicant, 3)
-        earns = f" and a profit of {profit} per applicant" * bool(profit)
-        findings.append(
-            f"A cut-off of {cutoff_text(found, row.cutoff)} approves {fmt.percent(row.approval_rate)} of the "
-            f"applicants, at a bad rate of {fmt.percent(row.bad_rate)}{earns}."
-        )
-    if found.swapped is not None:
-        _, gained, lost, _ = found.swaps().itertuples()
+        template = CUTOFF if np.isnan(row.profit) else CUTOFF_PROFIT
+        rates = {"approval_rate": row.approval_rate, "bad_rate": row.bad_rate, "profit": row.profit_per_applicant}
+        findings.append(template(cutoff=cutoffs._cutoff_text(row.cutoff), **rates))
+    if cutoffs._swaps is not None:
+        _, gained, lost, _ = cutoffs.swaps().itertuples()
         if gained.count and lost.count:
-            findings.append(
-                f"Against the card that it is compared with, it swaps in {counted(gained.count, 'applicant')}, "
-                f"{fmt.percent(gained.bad_rate)} of them bad, and swaps out {fmt.short(lost.count)}, "
-                f"{fmt.percent(lost.bad_rate)} of them bad."
-            )
-    return printed(found, chart_of(found), findings=findings)
+            findings.append(SWAPS(n_in=gained.count, rate_in=gained.bad_rate, n_out=lost.count, rate_out=lost.bad_rate))
+    return printed(cutoffs, chart_of(cutoffs), findings=findings)
 
 
-def monitoring_pieces(watched: Monitoring) -> list[Piece]:
-    pieces: list[Piece] = [
-        monitoring_summaries.monitoring_facts(watched),
-        monitoring_summaries.stability_table(watched),
-    ]
-    several = len(watched.parts) > 1
-    pieces += [chart_of(watched, "score")] if several else []
-    pieces += [monitoring_summaries.variables_table(watched), chart_of(watched, "psi"), chart_of(watched, "shares")]
-    pieces += monitoring_summaries.performance_tables(watched)
-    pieces += [chart_of(watched, "performance")] if several and watched.has_outcomes else []
-    return [*pieces, *[Bullets("Notes", watched.notes)] * bool(watched.notes)]
+def monitoring_pieces(monitoring: Monitoring) -> list[Piece]:
+    pieces: list[Piece] = [monitoring._facts(), monitoring._score_table()]
+    if several := len(monitoring._periods) > 1:
+        pieces.append(chart_of(monitoring, "score"))
+    pieces += [*monitoring._input_tables(), chart_of(monitoring, "psi"), chart_of(monitoring, "shares")]
+    pieces += monitoring._performance_tables()
+    if several and monitoring._has_outcomes:
+        pieces.append(chart_of(monitoring, "performance"))
+    return pieces + _notes(monitoring.notes)
 
 
-def monitoring_headline(watched: Monitoring) -> str:
-    table, shifts = watched.periods(), watched.tidy()
-    worst = table.loc[table["psi"].idxmax()]
-    moved = shifts["variable"][shifts["shift"].isin(SHIFTED) & (shifts["variable"] != SCORE)].nunique()
-    reach = f"is {worst.psi:.3f}" if len(table) == 1 else f"is at most {worst.psi:.3f}, in {worst.period}"
-    size = counted(table["n"].sum(), watched.card.bins._target.unit)
-    return (
-        f"In the {size} monitored, the PSI of the score {reach}. Of the card's "
-        f"{counted(len(watched.card.variables), 'variable')}, {moved or 'none'} shifted."
+def monitoring_headline(monitoring: Monitoring) -> Note:
+    periods, shifts, adapter = monitoring.periods(), monitoring.tidy(), monitoring._adapter
+    worst, words = periods.loc[periods["psi"].idxmax()], adapter.words
+    shifted = set(shifts["variable"][shifts["shift"].isin(SHIFTED)]) - {words.score_name}
+    return (PSI if len(periods) == 1 else WORST_PSI)(
+        n=periods["n"].sum(),
+        unit=monitoring._sample.unit,
+        score=words.score,
+        psi=worst.psi,
+        period=worst.period,
+        model=words.model,
+        n_inputs=len(adapter.inputs),
+        n_shifted=len(shifted),
     )
 
 
 @section_of.register
-def monitoring_section(watched: Monitoring, others: Sequence[object]) -> Section:
-    pieces = [open_findings(watched.findings()), *monitoring_pieces(watched)]
-    return Section("Monitoring", watched.card.formula, pieces, [monitoring_headline(watched)], _method(watched.card))
+def monitoring_section(monitoring: Monitoring, others: Sequence[object]) -> Section:
+    pieces, model = [open_findings(monitoring.findings()), *monitoring_pieces(monitoring)], monitoring._adapter.model
+    return Section("Monitoring", monitoring._adapter.formula, pieces, [monitoring_headline(monitoring)], _method(model))

@@ -1,96 +1,136 @@
-"""The sections of validations and comparisons."""
+"""The sections of a fit's validation, and of a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
-from modelkit.core.wording import counted, listing
+from modelkit.core.notes import Note, Template
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.compare import Comparison
 from modelkit.evaluation.numeric_validation import NumericValidation
+from modelkit.models.effect_sizes import relative_change
 from modelkit.plots.charts import chart_of
-from modelkit.reporting.findings import in_percent
+from modelkit.reporting.findings import MOST_PERCENT
 from modelkit.reporting.section import Section, printed, section_of, side_by_side
 
 Validation = BinaryValidation | ClassValidation | NumericValidation
 
+# In these, `kind` is "training" or "validation".
+AUC = Template(
+    "headline_auc",
+    "On {n:short} {kind} rows, the model's AUC is {auc:.3f} (95% confidence interval {low:.3f} to {high:.3f}), where "
+    "0.5 is chance and 1 is perfect.",
+)
+BARE_AUC = Template(
+    "headline_bare_auc", "On {n:short} {kind} rows, the model's AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect."
+)
+_GAIN = "The {share:percent.0} of rows with the highest probability hold {gain:percent.0} of the events"
+GAIN = Template("headline_gain", _GAIN + ".")
+GAIN_AT_MOST = Template("headline_gain_at_most", _GAIN + ", which is the most possible.")
+GAIN_NEAR_MOST = Template("headline_gain_near_most", _GAIN + ", where {most:percent.0} is the most possible.")
+SEGMENT_AUCS = Template(
+    "headline_segment_aucs", "By {by}, the AUC runs from {low:.3f} for {worst} to {high:.3f} for {best}."
+)
+ACCURACY = Template(
+    "headline_accuracy",
+    "On {count:short} {kind} rows, the most probable class is the right one in {accuracy:percent}, against "
+    "{null_accuracy:percent} with no inputs.",
+)
+_MISS = "On {count:short} {kind} rows, the model misses {response} by {mae:number.3} on average"
+MEAN_ERROR = Template("headline_mean_error", _MISS + " (RMSE {rmse:number.3}).")
+MEAN_ERROR_IN_PERCENT = Template(
+    "headline_mean_error_in_percent", _MISS + ", about {percent:short.2}% of {column} (RMSE {rmse:number.3})."
+)
+MEAN_ERROR_AS_FACTOR = Template(
+    "headline_mean_error_as_factor", _MISS + ", a factor of about {factor:short.2} in {column} (RMSE {rmse:number.3})."
+)
+BEST_MODEL = Template("headline_best_model", "Of the {count} models compared, both AIC and BIC favour “{best}”.")
+BEST_MODELS = Template(
+    "headline_best_models",
+    "Of the {count} models compared, AIC favours “{by_aic}”, and BIC, which charges more for each coefficient, "
+    "“{by_bic}”.",
+)
+TIED_MODELS = Template(
+    "headline_tied_models",
+    "Of the {count} models compared, {tied:and} are within 2 of the best by both AIC and BIC, so neither criterion "
+    "tells them apart.",
+    each={"tied": "“{}”"},
+)
 
-def _rows(checked: Validation, count: float) -> str:
-    return "the rows it was fitted to" if checked.scored.fitted_rows else counted(count, "validation row")
+
+def _kind(validation: Validation) -> str:
+    return "training" if validation._is_training else "validation"
 
 
-def _method(checked: Validation, count: float) -> list[tuple[str, str]]:
-    return [
-        ("Formula", checked.fit._model.design.formula.expanded),
-        ("Rows scored", ". ".join([fmt.short(count), " ".join(checked.notes)]).removesuffix(". ")),
-    ]
+def _method(validation: Validation, count: float) -> list[tuple[str, str]]:
+    rows = " ".join([f"{fmt.short(count)}.", *validation.notes]) if validation.notes else fmt.short(count)
+    return [("Formula", validation._fit._model.design.formula.expanded), ("Rows scored", rows)]
 
 
 @section_of.register
-def binary_section(checked: BinaryValidation, others: Sequence[object]) -> Section:
-    row, top = checked.glance().iloc[0], checked.tidy().iloc[0]
-    limits = "" if np.isnan(row.auc_low) else f" (95% limits {row.auc_low:.3f} to {row.auc_high:.3f})"
-    finding = (
-        f"On {_rows(checked, row.n)}, the model's AUC is {row.auc:.3f}{limits}, where 0.5 is chance and 1 is perfect."
-    )
+def binary_section(validation: BinaryValidation, others: Sequence[object]) -> Section:
+    pairs = [("roc", "calibration"), ("lift", "gains")]
+    charts = [side_by_side(*(chart_of(validation, kind) for kind in pair)) for pair in pairs]
+    if validation._by is not None:
+        charts.append(chart_of(validation, "segments"))
+    method = _method(validation, validation.glance()["n"].item())
+    return printed(validation, *charts, findings=list(_binary_headlines(validation)), method=method)
+
+
+def _binary_headlines(validation: BinaryValidation) -> Iterator[Note]:
+    row, top = validation.glance().iloc[0], validation.tidy().iloc[0]
+    template = BARE_AUC if np.isnan(row.auc_low) else AUC
+    yield template(n=row.n, kind=_kind(validation), auc=row.auc, low=row.auc_low, high=row.auc_high)
     if top.cumulative_share < 1:
-        finding += (
-            f" The {fmt.percent(top.cumulative_share, 0)} of rows with the highest probability hold "
-            f"{fmt.percent(top.gain, 0)} of the events"
-        )
-        # Where events are common, a band that holds nothing else has few of them.
-        most = top.cumulative_share / checked.scored.mean(checked.scored.y)
+        # Where events are common, even a band of nothing but events holds few of them.
+        most, template = top.cumulative_share * row.n / row.events, GAIN
         if fmt.percent(most, 0) == fmt.percent(top.gain, 0):
-            finding += ", which is the most possible"
+            template = GAIN_AT_MOST
         elif most < 1 and top.gain > 0.75 * most:
-            finding += f", where {fmt.percent(most, 0)} is the most possible"
-        finding += "."
-    charts = [
-        side_by_side(*(chart_of(checked, kind) for kind in pair))
-        for pair in [("roc", "calibration"), ("lift", "gains")]
-    ]
-    return printed(checked, *charts, findings=[finding], method=_method(checked, row.n))
+            template = GAIN_NEAR_MOST
+        yield template(share=top.cumulative_share, gain=top.gain, most=most)
+    if validation._by is not None and len(aucs := validation.segments().set_index("segment")["auc"].dropna()) > 1:
+        yield SEGMENT_AUCS(by=validation._by, low=aucs.min(), worst=aucs.idxmin(), high=aucs.max(), best=aucs.idxmax())
 
 
 @section_of.register
-def classes_section(checked: ClassValidation, others: Sequence[object]) -> Section:
-    row, charts = checked.glance().iloc[0], []
-    finding = (
-        f"On {_rows(checked, row.n)}, the most probable class is the right one in {fmt.percent(row.accuracy)} of rows, "
-        f"against {fmt.percent(row.null_accuracy)} with no inputs."
-    )
-    with suppress(ModelkitError):  # The rows may have no class that is drawn.
-        charts.append(chart_of(checked, "calibration"))
-    return printed(checked, *charts, findings=[finding], method=_method(checked, row.n))
+def classes_section(validation: ClassValidation, others: Sequence[object]) -> Section:
+    row, charts = validation.glance().iloc[0], []
+    finding = ACCURACY(count=row.n, kind=_kind(validation), accuracy=row.accuracy, null_accuracy=row.null_accuracy)
+    with suppress(ModelkitError):  # The rows may have none of the classes that are drawn.
+        charts.append(chart_of(validation, "calibration"))
+    return printed(validation, *charts, findings=[finding], method=_method(validation, row.n))
 
 
 @section_of.register
-def numeric_section(checked: NumericValidation, others: Sequence[object]) -> Section:
-    row = checked.glance().iloc[0]
-    finding = (
-        f"On {_rows(checked, row.n)}, the model misses {checked.fit.response} by {fmt.number(row.mae, 3)} on average"
-        f"{in_percent(checked.fit, row.mae)} (RMSE {fmt.number(row.rmse, 3)})."
-    )
-    return printed(checked, chart_of(checked), findings=[finding], method=_method(checked, row.n))
+def numeric_section(validation: NumericValidation, others: Sequence[object]) -> Section:
+    row, fit = validation.glance().iloc[0], validation._fit
+    values = {"count": row.n, "kind": _kind(validation), "response": fit.response, "mae": row.mae, "rmse": row.rmse}
+    share, column = relative_change(fit, row.mae), fit._model.design.formula.response.columns[0]
+    if share is None:
+        finding = MEAN_ERROR(**values)
+    elif share > MOST_PERCENT:
+        finding = MEAN_ERROR_AS_FACTOR(**values, factor=1 + share, column=column)
+    else:
+        finding = MEAN_ERROR_IN_PERCENT(**values, percent=100 * share, column=column)
+    return printed(validation, chart_of(validation), findings=[finding], method=_method(validation, row.n))
 
 
 @section_of.register
-def comparison_section(compared: Comparison, others: Sequence[object]) -> Section:
-    row = compared.glance().iloc[0]
-    verdict = f"both AIC and BIC favour “{row.best_aic}”"
-    if row.best_aic != row.best_bic:
-        verdict = f"AIC favours “{row.best_aic}”, and BIC, which charges more for each coefficient, “{row.best_bic}”"
-    table = compared.tidy()
+def comparison_section(comparison: Comparison, others: Sequence[object]) -> Section:
+    row, table = comparison.glance().iloc[0], comparison.tidy()
     close = (table["aic"] < table["aic"].min() + 2) & (table["bic"] < table["bic"].min() + 2)
     if close.sum() > 1:
-        tied = listing(f"“{name}”" for name in table["model"][close])
-        verdict = f"{tied} are within 2 of the best by both AIC and BIC, so neither criterion tells them apart"
+        finding = TIED_MODELS(count=len(table), tied=[(name,) for name in table["model"][close]])
+    elif row.best_aic == row.best_bic:
+        finding = BEST_MODEL(count=len(table), best=row.best_aic)
+    else:
+        finding = BEST_MODELS(count=len(table), by_aic=row.best_aic, by_bic=row.best_bic)
     method = [
-        (name, fit._model.design.formula.expanded) for name, fit in zip(compared.names, compared.fits, strict=True)
+        (name, fit._model.design.formula.expanded) for name, fit in zip(comparison.names, comparison.fits, strict=True)
     ]
-    findings = [f"Of the {row.n_models} models compared, {verdict}."]
-    return printed(compared, findings=findings, method=[*method, ("Rows used", fmt.short(row.n))])
+    return printed(comparison, findings=[finding], method=[*method, ("Rows used", fmt.short(row.n))])

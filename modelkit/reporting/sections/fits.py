@@ -62,7 +62,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
 
 def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
     """The validation and diagnostics that go with a fit, unless they are among the `others` in the report."""
-    shown = [type(other) for other in others if getattr(other, "fit", None) is fit]
+    shown = [type(other) for other in others if getattr(other, "_fit", None) is fit]
     if fit.family.kind != "number" and BinaryValidation not in shown and ClassValidation not in shown:
         yield validate(fit)
     if fit._model.holds_rows and not any(isinstance(other, Diagnostics) and other._fit is fit for other in others):

@@ -6,7 +6,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import counted
 from modelkit.evaluation.resampling.bootstrap import Bootstrap
-from modelkit.evaluation.resampling.cross_validation import CrossValidation
+from modelkit.evaluation.resampling.cross_validation import MEASURE_LABELS, CrossValidation
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Section, printed, section_of
 
@@ -43,7 +43,7 @@ ERROR_RATIO = Template(
 def cross_validation_section(result: CrossValidation, others: Sequence[object]) -> Section:
     row = result.tidy().iloc[0]
     figures = {"cross_validated": row.cross_validated, "apparent": row.apparent}
-    finding = CROSS_VALIDATED(procedure=result.noun, measure=result.measures[0].label, **figures)
+    finding = CROSS_VALIDATED(procedure=result.noun, measure=MEASURE_LABELS[row.measure], **figures)
     method = [("Repeated", result.formula), ("Folds", f"{result.n_folds}, with seed {result.seed}")]
     return printed(result, chart_of(result), findings=[finding], method=method)
 

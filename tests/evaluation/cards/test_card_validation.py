@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import modelkit as mk
+from modelkit.data.sample import INCOMPLETE_ROWS, ZERO_WEIGHT_ROWS
 from modelkit.metrics.calibration import binomial_p, higher_rate_p, jeffreys_p
 from tests.evaluation.cards.books import book, built, repeated
 from tests.support import as_printed
@@ -159,7 +160,8 @@ def test_weights_are_repeats_and_rows_without_an_outcome_are_counted():
     checked, plain = mk.validate(card, rows, by="region"), mk.validate(card, repeated(rows[7:]), by="region")
     for table in ("samples", "tidy", "woe", "segments", "stability"):
         pd.testing.assert_frame_equal(getattr(checked, table)(), getattr(plain, table)())
-    assert f"{7 + (rows['times'][7:] == 0).sum()} of 3,000 rows were left out" in checked.notes[0]
+    left_out = [(note.code, note.values["count"]) for note in checked.notes[:2]]
+    assert left_out == [(INCOMPLETE_ROWS.code, 7), (ZERO_WEIGHT_ROWS.code, (rows["times"][7:] == 0).sum())]
 
 
 def test_small_or_unknown_groups_are_measured_but_set_no_standard():
@@ -198,7 +200,8 @@ def test_an_oversampled_holdout_is_calibrated_on_its_own_footing():
         (lambda rows: mk.validate(built(), rows).segments(), "by="),
         (lambda rows: mk.validate(built(), rows).tidy("Test"), "'Holdout'"),
         (lambda rows: mk.validate(built(unseen="error"), rows.assign(job="z")), "never had"),
-        (lambda rows: mk.validate(mk.logit("bad ~ age", rows), rows, by="job"), "for scorecards"),
+        (lambda rows: mk.validate(mk.ols("bad ~ age", rows), rows, by="job"), "by= is for a binary logit"),
+        (lambda rows: mk.validate(mk.logit("bad ~ age", rows), rows, oversampled=True), "for scorecards"),
     ],
 )
 def test_errors(call, message):

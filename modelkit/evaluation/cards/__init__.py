@@ -1,1 +1,0 @@
-"""Validating, cutting off and monitoring a scorecard, all from counts."""

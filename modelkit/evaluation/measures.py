@@ -1,0 +1,108 @@
+"""How well the scores in some counts rank the outcomes, and how well their probabilities match them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.distributions import critical_value, two_sided_p
+from modelkit.evaluation.counts import CountedSample, Counts, ModelAdapter
+from modelkit.metrics.calibration import binomial_p, hosmer_lemeshow, jeffreys_p, wilson_limits
+from modelkit.metrics.scores import ScoreCounts, auc_with_error, confusion, ks_with_limits, roc_points
+
+MAIN_MEASURES = ["n", "auc", "auc_low", "auc_high", "gini", "ks", "brier", "log_loss"]
+MEASURES = [
+    *MAIN_MEASURES,
+    *("gini_low", "gini_high", "ks_low", "ks_high"),
+    *("events", "event_rate", "rate_low", "rate_high", "predicted", "binomial_p", "jeffreys_p"),
+    *("hosmer_lemeshow", "hosmer_lemeshow_p", "auc_change", "auc_drop_p"),
+]
+
+
+def measures(adapter: ModelAdapter, counts: Counts, *, is_training: bool = False) -> dict[str, Any]:
+    """Ranking and calibration. What these rows cannot show, such as the AUC of one outcome alone, is NaN."""
+    by_risk = adapter.by_risk(counts)
+    n, events = by_risk.rows.sum(), by_risk.events.sum()
+    row: dict[str, Any] = dict.fromkeys(MEASURES, np.nan) | {"n": n, "events": events}
+    if not n:
+        return row
+    predicted, test = by_risk.rows @ by_risk.scores / n, hosmer_lemeshow(by_risk, fitted_rows=is_training)
+    row["brier"], row["log_loss"] = np.divide(adapter.total_losses(counts), n)
+    row["rate_low"], row["rate_high"] = map(float, wilson_limits(events, n))
+    row |= {"event_rate": events / n, "predicted": predicted, **back_tests(events, n, predicted)}
+    row |= {"hosmer_lemeshow": test.statistic, "hosmer_lemeshow_p": test.p_value}
+    if events and by_risk.others.any():
+        row |= _ranking(by_risk, np.nan if is_training else adapter.training_auc)
+    return row
+
+
+def back_tests(events: Any, count: Any, predicted: Any) -> dict[str, Any]:
+    """One-sided p-values for there being more events than predicted."""
+    return {"binomial_p": binomial_p(events, count, predicted), "jeffreys_p": jeffreys_p(events, count, predicted)}
+
+
+def _ranking(by_risk: ScoreCounts, training_auc: float) -> dict[str, float]:
+    (auc, error), z = auc_with_error(by_risk), critical_value(0.95)
+    low, high = np.clip([auc - z * error, auc + z * error], 0, 1)
+    row = {"auc": auc, "auc_low": low, "auc_high": high}
+    row |= {"gini": 2 * auc - 1, "gini_low": 2 * low - 1, "gini_high": 2 * high - 1}
+    row["ks"], row["ks_low"], row["ks_high"] = ks_with_limits(by_risk, z)
+    row["auc_change"] = change = auc - training_auc
+    if error > 0 and not np.isnan(change):
+        tail = two_sided_p(change / error, np.inf) / 2
+        row["auc_drop_p"] = tail if change < 0 else 1 - tail
+    return row
+
+
+def segment_measures(adapter: ModelAdapter, sample: CountedSample) -> pd.DataFrame:
+    """One row of `measures` for each group of `by=`."""
+    rows = [{"segment": name, **measures(adapter, counts)} for name, counts in sample.groups.items()]
+    return pd.DataFrame(rows).drop(columns=["auc_change", "auc_drop_p"])
+
+
+def score_bands(adapter: ModelAdapter, counts: Counts, n_bands: int) -> pd.DataFrame:
+    """Bands of scores of about equal weight, the riskiest first."""
+    known = counts.known
+    starts = known.band_starts(n_bands)
+    expected = np.add.reduceat(known.rows * adapter.probabilities(known.scores, counts.correction), starts)
+    bands = pd.DataFrame(known.banded(starts) | {"expected": expected})
+    return band_table(bands[::-1] if adapter.high_is_risky else bands)
+
+
+def band_table(bands: pd.DataFrame) -> pd.DataFrame:
+    """Rates, gains and lift from the counts of some bands, the riskiest first."""
+    table = bands.reset_index(drop=True)
+    table.insert(0, "band", table.index + 1)
+    count, events = table["count"], table["events"]
+    low, high = wilson_limits(events, count)
+    share, gain = count.cumsum() / count.sum(), events.cumsum() / events.sum()
+    return table.assign(
+        predicted=table.pop("expected") / count,
+        event_rate=events / count,
+        rate_low=low,
+        rate_high=high,
+        lift=events / count * (count.sum() / events.sum()),
+        cumulative_share=share,
+        gain=gain,
+        cumulative_lift=gain / share,
+    )
+
+
+def roc_table(adapter: ModelAdapter, counts: Counts) -> pd.DataFrame:
+    """The ROC curve, from flagging no row to flagging all. A cut-off splits the scores below it from the others."""
+    (events, others), scores = roc_points(adapter.by_risk(counts)), counts.known.scores
+    cutoffs = np.append(scores, np.inf)
+    columns = {"sensitivity": events, "specificity": 1 - others}
+    return pd.DataFrame({"cutoff": cutoffs[::-1] if adapter.high_is_risky else cutoffs, **columns})
+
+
+def classification_table(cases: list[tuple[ScoreCounts, float]]) -> pd.DataFrame:
+    """The four counts and their rates, for each pair of counts by probability and a cut-off."""
+    table = pd.DataFrame([{"cutoff": cutoff, **confusion(counts, cutoff)} for counts, cutoff in cases])
+    true_positives, false_positives, false_negatives, true_negatives = (table[name] for name in table.columns[1:])
+    return table.assign(
+        accuracy=(true_positives + true_negatives) / table.iloc[:, 1:].sum(axis=1),
+        sensitivity=true_positives / (true_positives + false_negatives),
+        specificity=true_negatives / (true_negatives + false_positives),
+        precision=true_positives / (true_positives + false_positives),
+    )

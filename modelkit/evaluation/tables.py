@@ -1,0 +1,57 @@
+"""What the results of validation and monitoring share in making and printing their tables."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.summary import Bullets, Column
+from modelkit.evaluation.counts import Vocabulary
+from modelkit.metrics.stability import LARGE, MODERATE
+
+Method = TypeVar("Method", bound=Callable[..., pd.DataFrame])
+
+THREE_DECIMALS = fmt.decimals(3)
+SHIFT_RULE = (
+    f"A shift is moderate from a PSI of {MODERATE:.2f} and large from {LARGE:.2f}, "
+    "unless so few rows could give that PSI by chance, in one of so many comparisons."
+)
+
+
+def cached_table(method: Method) -> Method:
+    """Keep a table that printing, findings and charts all ask for, and give each caller a copy."""
+
+    @wraps(method)
+    def cached(self: Any, *arguments: Any, **options: Any) -> pd.DataFrame:
+        tables, key = vars(self).setdefault("_tables", {}), repr((method.__name__, arguments, options))
+        if key not in tables:
+            tables[key] = method(self, *arguments, **options)
+        return tables[key].copy()
+
+    return cast(Method, cached)
+
+
+def validation_title(is_training: bool) -> str:
+    return "Accuracy on the fitted rows" if is_training else "Validation"
+
+
+def with_interval(table: pd.DataFrame, name: str, label: str) -> list[Column]:
+    """A measure, and its confidence interval."""
+    pairs = zip(table[f"{name}_low"], table[f"{name}_high"], strict=True)
+    intervals = [f"{low:z.3f} to {high:z.3f}" if low < high else "" for low, high in pairs]
+    return [Column(label, table[name], THREE_DECIMALS), Column("95% CI", intervals)]
+
+
+def rate_columns(table: pd.DataFrame, words: Vocabulary) -> list[Column]:
+    """The observed and the predicted rate of the event."""
+    return [
+        Column(f"{words.event.capitalize()} rate", table["event_rate"], fmt.percents),
+        Column("Predicted", table["predicted"], fmt.percents),
+    ]
+
+
+def finding_bullets(findings: pd.DataFrame) -> list[Bullets]:
+    sentences = [f"{severity.capitalize()}. {note}" for severity, _, note in findings.itertuples(index=False)]
+    return [Bullets("Open findings", sentences)] if sentences else []
