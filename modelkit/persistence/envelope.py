@@ -8,7 +8,7 @@ from typing import Any
 
 import modelkit
 from modelkit.core.errors import DataError, ModelkitError
-from modelkit.core.files import write_atomically
+from modelkit.core.files import writing_atomically
 from modelkit.persistence.schema.values import plainest
 
 FORMAT_VERSION = 3
@@ -29,13 +29,15 @@ def write_envelope(path: str | os.PathLike[str], parts: dict[str, Any]) -> Path:
     content = _respelled({"format": "modelkit", "version": FORMAT_VERSION, "written_by": modelkit.__version__, **parts})
     pieces: list[str] = []
     _lay_out({**content, "checksum": _digest(content, sort_keys=True)}, "\n", pieces)
-    encoded = "".join([*pieces, "\n"]).encode(errors="backslashreplace")
-    require_room(len(encoded))
-    return write_atomically(path, encoded)
+    encoded = [piece.encode(errors="backslashreplace") for piece in [*pieces, "\n"]]
+    require_room(sum(map(len, encoded)))
+    with writing_atomically(path) as file:
+        file.writelines(encoded)
+    return Path(path).expanduser()
 
 
 def read_envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A sound file's content."""
+    """A file's content without its checksum, once that and the version have been checked."""
     content = _parsed(path)
     if not isinstance(content, dict) or content.get("format") != "modelkit":
         raise DataError(f"{path} is JSON, but not a model that mk.save wrote.")
@@ -44,6 +46,7 @@ def read_envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{path} has format version {version}, from a newer modelkit than this one, which reads up to "
             f"version {FORMAT_VERSION}. Upgrade modelkit."
         )
+    # The checksum of versions 1 and 2 depended on the order of keys and the spelling of numbers.
     stated, as_spelled = content.pop("checksum", None), version in (1, 2)
     try:
         sound = _is_sound(content, stated, sort_keys=not as_spelled)
@@ -92,7 +95,7 @@ def _respelled(value: Any) -> Any:
 
 
 def _digest(content: dict[str, Any], *, sort_keys: bool) -> str:
-    """Of the values, so that other line ends, indentation or encoding do no harm."""
+    """The checksum is of the values, so that other line ends, indentation or encoding do no harm."""
     text = json.dumps(content, separators=(",", ":"), sort_keys=sort_keys, allow_nan=False, check_circular=False)
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -105,7 +108,7 @@ def _is_sound(content: dict[str, Any], checksum: Any, *, sort_keys: bool) -> boo
 
 
 def _lay_out(value: Any, newline: str, pieces: list[str]) -> None:
-    """A line for each row of a matrix or bin of a table, where `json.dumps` would use one per number."""
+    """Add a value's text to `pieces`, with a line for each row or bin, where `json.dumps` has one for each number."""
     divisible = isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict | list))
     if not divisible or _room_after(value, LINE_LENGTH) >= 0:
         line = _one_line(value)
@@ -121,7 +124,7 @@ def _lay_out(value: Any, newline: str, pieces: list[str]) -> None:
 
 
 def _room_after(value: Any, room: int) -> int:
-    """Negative if a value is sure to be longer than `room`. This spares spelling a large one at every depth."""
+    """Negative if a value is sure to be longer than `room`. A large one is then not encoded again at each depth."""
     for item in value.values() if isinstance(value, dict) else value:
         if isinstance(item, dict | list):
             room = _room_after(item, room - 2)
