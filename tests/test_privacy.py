@@ -165,6 +165,25 @@ def test_a_regression_gives_away_no_index_cluster_or_unused_column(loans, make, 
     assert not marked(drawn_text(mk.plot(fit, "influence")))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: mk.select("bad ~ x + job + amount + colour", data, criterion="bic").best,
+        lambda data: mk.scorecard("bad ~ x + job + amount + colour", data, keep=["x", "job"], max_terms=2),
+    ],
+)
+def test_saved_notes_hold_no_value_of_an_unused_column(loans, make, tmp_path):
+    """A fit that used these columns would have notes on the likely missing-value code and on the similar levels."""
+    rows = np.arange(ROWS)
+    data = loans.assign(
+        amount=np.where(rows % 20 == 0, -99999, rows % 37), colour=loans["colour"].mask(rows % 7 == 0, "ZQX00000 ")
+    )
+    assert "-99999" in " ".join(mk.logit("bad ~ amount + colour", data).notes)
+    text = mk.save(make(data), tmp_path / "model.json").read_text()
+    assert not marked(text)
+    assert "-99999" not in text
+
+
 def test_a_row_is_named_by_its_position_in_the_data_unless_the_index_is_asked_for(loans):
     data = loans[:200].assign(y=lambda own: own["x"] + np.sin(np.arange(200)))
     data.iloc[:5, data.columns.get_loc("y")] = np.nan

@@ -299,11 +299,6 @@ def lump(values: Coded, min: int, *, frequencies: Array | None) -> Lumping:
     return Lumping(tuple(compress(values.levels, stays)), tuple(compress(values.levels, ~stays & (counts > 0))))
 
 
-def lump_advice(code: str = "g") -> str:
-    """How to merge a column's rare levels, for a message."""
-    return f"rare levels with lump({code}, 20)"
-
-
 LEARNED: dict[str, Any] = {
     **{learner.__name__: learner for learner in (center, standardize, scale, poly, bs, ns, rcs, te, lump)},
     **{"cr": partial(_cubic, False), "cc": partial(_cubic, True)},

@@ -189,15 +189,20 @@ def test_a_firth_fit_prints_the_limits_that_its_file_has():
 
 
 def test_large_arrays_are_packed_to_the_last_bit(tmp_path):
-    np.testing.assert_array_equal(reloaded("ols_packed", tmp_path).basis.root, made("ols_packed").basis.root)
+    np.testing.assert_array_equal(
+        reloaded("ols_packed", tmp_path)._model.basis.root, made("ols_packed")._model.basis.root
+    )
     stored = json.loads((tmp_path / "model.json").read_bytes())["inference"]["basis"]["r_factor"]
-    assert struct.unpack_from("<d", base64.b64decode(stored["doubles"]), 8) == (made("ols_packed").basis.root[0, 1],)
+    assert struct.unpack_from("<d", base64.b64decode(stored["doubles"]), 8) == (
+        made("ols_packed")._model.basis.root[0, 1],
+    )
 
 
 def test_a_model_too_large_for_a_file_is_refused_before_it_is_spelled(tmp_path):
-    huge = replace(made("ols").covariance, matrix=np.broadcast_to(0.0, (9000, 9000)))
+    fit = made("ols")
+    huge = replace(fit._model.covariance, matrix=np.broadcast_to(0.0, (9000, 9000)))
     with pytest.raises(mk.ModelkitError, match="limit of a saved model is 1 GiB"):
-        mk.save(replace(made("ols"), covariance=huge), tmp_path / "m.json")
+        mk.save(replace(fit, _model=replace(fit._model, covariance=huge)), tmp_path / "m.json")
 
 
 def test_a_file_keeps_how_the_training_file_was_read(tmp_path):

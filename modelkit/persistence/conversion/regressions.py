@@ -19,18 +19,19 @@ from modelkit.solvers.logistic import Firth
 
 
 def save_regression(fit: Fit) -> schema.RegressionFile:
-    require_room(PACKED_BYTES * (fit._model.basis.root.size + 2 * fit._model.covariance.matrix.size))
+    fitted = fit._model
+    require_room(PACKED_BYTES * (fitted.basis.root.size + 2 * fitted.covariance.matrix.size))
     model = schema.RegressionModel(
-        family=fit.family.name,
-        link=fit.family.link.name,
-        design=save_design(fit._model.design),
-        classes=_save_classes(fit),
-        coefficients=fit._model.estimates,
-        aliased=tuple(fit._model.basis.aliased.tolist()),
-        centers=fit._model.basis.shift,
-        centered_coefficients=fit._model.shifted,
+        family=fitted.family.name,
+        link=fitted.family.link.name,
+        design=save_design(fitted.design),
+        classes=_save_classes(fitted),
+        coefficients=fitted.estimates,
+        aliased=tuple(fitted.basis.aliased.tolist()),
+        centers=fitted.basis.shift,
+        centered_coefficients=fitted.shifted,
     )
-    named = zip(fit._model.coefficient_names, fit._model.estimates.tolist(), fit._model.estimated, strict=True)
+    named = zip(fitted.coefficient_names, fitted.estimates.tolist(), fitted.estimated, strict=True)
     return schema.RegressionFile(
         for_reading={name: estimate for name, estimate, estimated in named if estimated},
         model=model,
@@ -39,11 +40,11 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
     )
 
 
-def _save_classes(fit: Fit) -> schema.SavedClasses | None:
-    if fit.family.kind == "number":
+def _save_classes(fitted: FittedModel) -> schema.SavedClasses | None:
+    if fitted.family.kind == "number":
         return None
-    classes = fit._model.response
-    if fit.family.kind == "binary":
+    classes = fitted.response
+    if fitted.family.kind == "binary":
         return save_outcomes(classes)
     levels, absent = write_values(classes.levels), write_values(classes.absent)
     return schema.SavedClasses(name=classes.name, levels=levels, reference=classes.reference, absent=absent)
@@ -59,9 +60,10 @@ def load_outcomes(saved: schema.SavedClasses) -> Outcomes:
     return Outcomes(saved.name, event, other)
 
 
-def _save_inference(fit: Any) -> schema.RegressionInference:
-    basis, covariance, profile = fit._model.basis, fit._model.covariance, None
-    if fit._model.firth and "statistic" not in (table := fit._shown_coefficients):
+def _save_inference(fit: Fit) -> schema.RegressionInference:
+    fitted: Any = fit._model
+    basis, covariance, profile = fitted.basis, fitted.covariance, None
+    if fitted.firth and "statistic" not in (table := fit._shown_coefficients):
         profile = schema.SavedProfile(**{name: table[name].to_numpy() for name in ("p_value", "conf_low", "conf_high")})
     return schema.RegressionInference(
         basis=schema.SavedBasis(
@@ -70,7 +72,7 @@ def _save_inference(fit: Any) -> schema.RegressionInference:
             column_sums=basis.sums,
             total_weight=basis.total_weight,
         ),
-        coefficients=fit._model.working,
+        coefficients=fitted.working,
         covariance_type=covariance.kind,
         covariance=covariance.matrix,
         inverse_information=covariance.unscaled,
@@ -81,22 +83,19 @@ def _save_inference(fit: Any) -> schema.RegressionInference:
     )
 
 
-def _save_training(fit: Any) -> schema.RegressionTraining:
-    squares = None
-    if fit.family.least_squares:
-        squares = schema.SumsOfSquares(
-            residual=fit._model.rss, about_mean=fit._model.centred_squares, total=fit._model.tss
-        )
+def _save_training(fit: Fit) -> schema.RegressionTraining:
+    fitted, squares = fit._model, None
+    weight_kind: Any = fit.weight_kind
+    if fitted.family.least_squares:
+        squares = schema.SumsOfSquares(residual=fitted.rss, about_mean=fitted.centred_squares, total=fitted.tss)
     return schema.RegressionTraining(
         n=fit.n,
-        weights=None
-        if fit._model.weights is None
-        else schema.SavedWeights(column=fit._model.weights, type=fit.weight_kind),
-        class_counts=tuple(fit._model.counts.tolist()),
-        log_likelihood=fit._model.log_likelihood,
+        weights=None if fitted.weights is None else schema.SavedWeights(column=fitted.weights, type=weight_kind),
+        class_counts=tuple(fitted.counts.tolist()),
+        log_likelihood=fitted.log_likelihood,
         sums_of_squares=squares,
-        firth=schema.SavedFirth(likelihood_ratio=fit._model.penalized_ratio) if fit._model.firth else None,
-        complete_columns=fit._model.complete_in,
+        firth=schema.SavedFirth(likelihood_ratio=fitted.penalized_ratio) if fitted.firth else None,
+        complete_columns=fitted.complete_in,
         notes=save_notes(fit.notes),
     )
 

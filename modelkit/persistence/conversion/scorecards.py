@@ -25,7 +25,7 @@ from modelkit.persistence.conversion.formulas import (
 )
 from modelkit.persistence.conversion.regressions import load_outcomes, save_outcomes
 from modelkit.persistence.schema import scorecards as schema
-from modelkit.persistence.schema.values import Part, read_values, write_values
+from modelkit.persistence.schema.values import Number, Part, read_values, write_values
 from modelkit.scorecards.card import CardOptions, Change, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.scaling import Scaling
@@ -38,7 +38,7 @@ def _save_binning(binning: Binning) -> schema.SavedBinning:
         type=kind,
         trend=binning.trend,
         reading=save_reading(binning.reading),
-        times=binning.times and save_variable(binning.times),
+        times=None if binning.times is None else save_variable(binning.times),
         bins=tuple(map(_save_bin, binning.bins)),
     )
 
@@ -49,7 +49,7 @@ def _load_binning(saved: schema.SavedBinning) -> Binning:
         kind=saved.type,
         trend=saved.trend,
         reading=load_reading(saved.reading),
-        times=saved.times and load_variable(saved.times),
+        times=None if saved.times is None else load_variable(saved.times),
         bins=tuple(map(_load_bin, saved.bins)),
     )
 
@@ -88,31 +88,28 @@ def _save_candidate(name: str, candidate: Candidate) -> schema.SavedCandidate:
             candidates=options.candidates,
             objective=options.objective,
         ),
-        flag=flag and schema.SavedFlag(name=flag.word, reason=flag.reason, excludes=flag.excludes),
-        screening=None if figures is None else _save_row(schema.SavedScreening, figures),
-        prebins=candidate.prebins and _save_binning(candidate.prebins),
+        flag=None if flag is None else schema.SavedFlag(name=flag.word, reason=flag.reason, excludes=flag.excludes),
+        screening=None if figures is None else schema.SavedScreening(**figures._asdict()),
+        prebins=None if candidate.prebins is None else _save_binning(candidate.prebins),
     )
 
 
 def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning | None) -> Candidate:
-    flag = saved.flag
+    flag, options = saved.flag, asdict(saved.options)
+    options["special"] = read_values(saved.options.special)
     return Candidate(
-        options=BinOptions(**asdict(saved.options) | {"special": read_values(saved.options.special)}),
-        prebins=saved.prebins and _load_binning(saved.prebins),
-        binning=binning and _load_binning(binning),
-        column_flag=flag and Flag(flag.name, flag.reason, flag.excludes),
-        saved_screening=saved.screening and _load_row(ScreeningRow, saved.screening),
+        options=BinOptions(**options),
+        prebins=None if saved.prebins is None else _load_binning(saved.prebins),
+        binning=None if binning is None else _load_binning(binning),
+        column_flag=None if flag is None else Flag(flag.name, flag.reason, flag.excludes),
+        saved_screening=None if saved.screening is None else _load_row(ScreeningRow, saved.screening),
     )
 
 
-def _save_row(kind: Any, row: tuple[Any, ...]) -> Any:
-    """A row of one of the documented tables, whose columns the schema has in the same order."""
-    return kind(**dict(zip(kind.__struct_fields__, row, strict=True)))
-
-
 def _load_row(kind: Any, saved: Part) -> Any:
-    annotations = type(saved).__annotations__
-    return kind(*(float(v) if annotations[name] == schema.Number else v for name, v in asdict(saved).items()))
+    """A row of one of the manual's tables, whose columns are its keys in the file too."""
+    types = type(saved).__annotations__
+    return kind(**{name: float(v) if types[name] == Number else v for name, v in asdict(saved).items()})
 
 
 def _save_edit(edit: Any) -> schema.SavedEdit:
@@ -209,12 +206,12 @@ def save_scorecard(card: Any) -> schema.ScorecardFile:
         ),
         bins=tuple(map(_save_binning, card.bins._binnings)),
         binning=_save_bins_training(card.bins),
-        left_out=tuple(_save_row(schema.SavedLeftOut, row) for row in card._omissions),
-        reject_inference=tuple(_save_row(schema.SavedRejectChange, row) for row in card._inferred),
+        left_out=tuple(schema.SavedLeftOut(**row._asdict()) for row in card._omissions),
+        reject_inference=tuple(schema.SavedRejectChange(**row._asdict()) for row in card._inferred),
         notes=save_notes(card._model_notes),
     )
     inference = schema.ScorecardInference(
-        coefficients=tuple(_save_row(schema.SavedCoefficient, r) for r in card._terms)
+        coefficients=tuple(schema.SavedCoefficient(**row._asdict()) for row in card._terms)
     )
     return schema.ScorecardFile(model=model, inference=inference, training=training)
 

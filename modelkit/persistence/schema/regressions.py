@@ -172,10 +172,10 @@ class RegressionTraining(Part, kw_only=True):
     notes: tuple[SavedNote, ...] = ()
 
     def __post_init__(self) -> None:
-        require(self.sums_of_squares or math.isfinite(float(self.log_likelihood)), "log_likelihood is not finite")
-        counts = self.class_counts
-        adds_up = counts and math.isclose(sum(counts), self.n, rel_tol=1e-6) and min(counts[1:], default=0) > 0
-        require(adds_up or not counts, "its class_counts are not shares of its rows")
+        if counts := self.class_counts:
+            adds_up = math.isclose(sum(counts), self.n, rel_tol=1e-6) and all(counts[1:])
+            require(adds_up, "its class_counts do not add up to n")
+            require(math.isfinite(float(self.log_likelihood)), "log_likelihood is not finite")
 
 
 class RegressionFile(SavedFile, kw_only=True, tag="regression"):

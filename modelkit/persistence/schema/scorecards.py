@@ -108,7 +108,7 @@ class SavedFlag(Part, kw_only=True):
 class SavedScreening(Part, kw_only=True):
     """The row of the screening table for a variable whose bins are not saved."""
 
-    type: str
+    kind: str
     bins: Count
     iv: Number
     cv_iv: Number
