@@ -196,7 +196,7 @@ def learn_design(
         if expression.categorizes and isinstance(value, Categorized) and expression.columns[0] in times:
             value = with_time_levels(value, times[expression.columns[0]])
         factor = factors[expression] = learn_factor(expression, value)
-        # The sample has already checked its own columns.
+        # The sample has already checked that plain columns are finite.
         checked = isinstance(expression.node, Name) and not factor.levels
         encoded[factor], faulty = (value, None) if checked else factor.encode(value)
         if faulty is not None:

@@ -1,6 +1,7 @@
 """`save` and `load`."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -86,7 +87,7 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
     if data is None:
         return model
     if content["kind"] == "regression":
-        from modelkit.models.fit import with_rows  # Loading a card or a curve does not need the regressions.
+        from modelkit.models.fit import with_rows  # Late, like the conversions, to keep start-up short.
 
         return with_rows(model, data)
     instead = "For its residuals, use .augment(data); to plot them, fit it again."
@@ -138,7 +139,9 @@ def _validating(path: str | os.PathLike[str]) -> Iterator[None]:
     except MissingFunctions:
         raise
     except Exception as error:  # Values that no fit could give can fail anywhere, in any way.
+        # msgspec words its errors as "Expected `float`, got `str` - at `$.training.n`".
         cause, _, place = str(error).partition(" - at `$.")
         where = f"in {place.rstrip('`')[:200]}, " if place else ""
-        cause = f"it lacks {error}" if type(error) is KeyError else cause[:1].lower() + cause[1:300].rstrip(".")
+        cause = re.sub(r"^(Expected|Invalid|Object|Number)\b", lambda word: word[0].lower(), cause[:300].rstrip("."))
+        cause = f"it lacks {error}" if type(error) is KeyError else cause
         raise DataError(f"{path} is not a valid saved model: {where}{cause}. Save the model again.") from error

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
+from modelkit.curves.fit import WAVES
 from modelkit.persistence.envelope import read_envelope
 from modelkit.persistence.migration import migrated
 from modelkit.selection.notes import OPTIMISTIC
@@ -90,3 +91,9 @@ def test_a_response_that_is_now_refused_is_read_as_it_was(tmp_path):
     bins = mk.load(forged(migrated(content), tmp_path / "m.json"))
     recounted = bins.cut("x1", [0], data=DATA.rename(columns={"status": "STATUS"}))["x1"].tidy()
     assert recounted["events"].tolist()[:2] == DATA["event"].groupby(DATA["x1"] >= 0).sum().tolist()
+
+
+def test_a_curve_keeps_its_warning_of_waves(tmp_path):
+    content = read_envelope(STORE / "version1" / "curve.json")
+    content["model"]["notes"] = ["The residuals run in waves, so this form misses part of the shape."]
+    assert WAVES.among(mk.load(forged(migrated(content), tmp_path / "m.json")).notes) == content["model"]["notes"]

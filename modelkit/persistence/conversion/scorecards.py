@@ -25,7 +25,7 @@ from modelkit.persistence.conversion.formulas import (
 )
 from modelkit.persistence.conversion.regressions import load_outcomes, save_outcomes
 from modelkit.persistence.schema import scorecards as schema
-from modelkit.persistence.schema.values import Number, Part, read_values, write_values
+from modelkit.persistence.schema.values import Number, SavedPart, read_values, write_values
 from modelkit.scorecards.card import CardOptions, Change, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.scaling import Scaling
@@ -106,7 +106,7 @@ def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning |
     )
 
 
-def _load_row(kind: Any, saved: Part) -> Any:
+def _load_row(kind: Any, saved: SavedPart) -> Any:
     """A row of one of the manual's tables, whose columns are its keys in the file too."""
     types = type(saved).__annotations__
     return kind(**{name: float(v) if types[name] == Number else v for name, v in asdict(saved).items()})

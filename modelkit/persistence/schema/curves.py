@@ -10,18 +10,18 @@ from modelkit.persistence.schema.values import (
     Amount,
     Count,
     Number,
-    Numbers,
-    Part,
     Positive,
+    SavedArray,
     SavedFile,
     SavedNote,
+    SavedPart,
     require,
     require_distinct,
     require_shapes,
 )
 
 
-class SavedRelation(Part, kw_only=True):
+class SavedRelation(SavedPart, kw_only=True):
     """A response as a function of its inputs."""
 
     formula: str
@@ -49,9 +49,9 @@ class CurveModel(SavedRelation, kw_only=True):
     form: Literal["polynomial", "exponential", "exponential10", "logarithmic", "logarithmic10", "reciprocal", "power"]
     center: float
     half_width: Positive
-    series: Numbers
+    series: SavedArray
     parameters: tuple[str, ...]
-    estimates: Numbers
+    estimates: SavedArray
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,19 +62,19 @@ class CurveModel(SavedRelation, kw_only=True):
         require(count == 2 or self.form == "polynomial", "its form takes two parameters")
 
 
-class CurveInference(Part, kw_only=True):
+class CurveInference(SavedPart, kw_only=True):
     """`covariance_root` times its transpose is the covariance of the estimates.
 
     Likewise `series_root` gives the inverse information of the series, on the scale of `series_rss`.
     """
 
-    covariance_root: Numbers
-    series_root: Numbers
+    covariance_root: SavedArray
+    series_root: SavedArray
     series_rss: Amount
     linearized: bool = False
 
 
-class CurveTraining(Part, kw_only=True):
+class CurveTraining(SavedPart, kw_only=True):
     """The sums of squares are on the scale of the response."""
 
     n: Count
@@ -106,7 +106,7 @@ class NonlinearModel(SavedRelation, kw_only=True):
     left: SavedExpression
     right: SavedExpression
     parameters: tuple[str, ...]
-    estimates: Numbers
+    estimates: SavedArray
     transforms: tuple[SavedTransform, ...] = ()
     functions: tuple[str, ...] = ()
     digits: Annotated[int, Meta(ge=1, lt=100)]
@@ -117,10 +117,10 @@ class NonlinearModel(SavedRelation, kw_only=True):
         require_distinct([*self.parameters, *(variable.name for variable in self.variables)], "names")
 
 
-class NonlinearInference(Part, kw_only=True):
+class NonlinearInference(SavedPart, kw_only=True):
     """`covariance_root` times its transpose is the covariance of the estimates. A parameter on a bound has NaN."""
 
-    covariance_root: Numbers
+    covariance_root: SavedArray
 
 
 class NonlinearFile(SavedFile, kw_only=True, tag="nls"):
@@ -143,8 +143,8 @@ class InterpolantModel(SavedRelation, kw_only=True):
     extrapolate: bool = False
     rescale: bool = False
     break_ties: bool = False
-    points: Numbers
-    values: Numbers
+    points: SavedArray
+    values: SavedArray
     tolerance: tuple[Amount, ...]
 
     def __post_init__(self) -> None:
@@ -162,7 +162,7 @@ class InterpolantModel(SavedRelation, kw_only=True):
             require(tolerance <= 1e-3 * max(-low, high), f"the tolerance of {name} is not a rounding error")
 
 
-class InterpolantTraining(Part, kw_only=True):
+class InterpolantTraining(SavedPart, kw_only=True):
     notes: tuple[SavedNote, ...] = ()
 
 

@@ -7,9 +7,9 @@ from msgspec import Meta
 
 from modelkit.persistence.schema.values import (
     Count,
-    Numbers,
-    Part,
     Positive,
+    SavedArray,
+    SavedPart,
     Value,
     is_rising,
     require,
@@ -19,7 +19,7 @@ from modelkit.persistence.schema.values import (
 )
 
 
-class SavedReading(Part, kw_only=True):
+class SavedReading(SavedPart, kw_only=True):
     """How the column's training file was read. `percent` is "unknown" for a model first saved in format 1 or 2."""
 
     missing: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class SavedReading(Part, kw_only=True):
     year_cutoff: Count | None = None
 
 
-class SavedVariable(Part, kw_only=True):
+class SavedVariable(SavedPart, kw_only=True):
     """A column of the data, with its training levels or range. Dates count in days from 1970, and durations in days."""
 
     name: str
@@ -47,17 +47,17 @@ class SavedVariable(Part, kw_only=True):
             require(not self.levels and self.range and self.range[0] <= self.range[1], "it has no range")
 
 
-class ColumnNode(Part, kw_only=True, tag_field="node", tag="column"):
+class ColumnNode(SavedPart, kw_only=True, tag_field="node", tag="column"):
     """A column of the data, or a parameter of a nonlinear formula."""
 
     name: str
 
 
-class ConstantNode(Part, kw_only=True, tag_field="node", tag="constant"):
+class ConstantNode(SavedPart, kw_only=True, tag_field="node", tag="constant"):
     value: Value
 
 
-class CallNode(Part, kw_only=True, tag_field="node", tag="call"):
+class CallNode(SavedPart, kw_only=True, tag_field="node", tag="call"):
     """An operator under its symbol, a function that the manual lists, or one of the model's `functions`."""
 
     function: str
@@ -68,7 +68,7 @@ class CallNode(Part, kw_only=True, tag_field="node", tag="call"):
 SavedNode = ColumnNode | ConstantNode | CallNode
 
 
-class SavedExpression(Part, kw_only=True):
+class SavedExpression(SavedPart, kw_only=True):
     """`tree` is what is calculated. `text` is how a formula writes it, and `label`, if it differs, how a table does."""
 
     text: str
@@ -76,32 +76,32 @@ class SavedExpression(Part, kw_only=True):
     tree: SavedNode
 
 
-class Transform(Part, kw_only=True, tag_field="type"):
+class LearnedTransform(SavedPart, kw_only=True, tag_field="type"):
     """What a call such as center(x) learned from the training rows."""
 
     call: CallNode
 
 
-class SavedRescaling(Transform, kw_only=True, tag="rescaling"):
+class SavedRescaling(LearnedTransform, kw_only=True, tag="rescaling"):
     """(x - center) / scale."""
 
     center: float
     scale: Positive
 
 
-class SavedPolynomials(Transform, kw_only=True, tag="polynomials"):
+class SavedPolynomials(LearnedTransform, kw_only=True, tag="polynomials"):
     """p[0] = `constant`, and p[k+1] = ((x - a) p[k] - b p[k-1]) / c for each (a, b, c) of `recurrence`."""
 
     constant: Positive
     recurrence: Annotated[tuple[tuple[float, float, Positive], ...], Meta(min_length=1)]
 
 
-class SavedSplines(Transform, kw_only=True, tag="b_splines"):
+class SavedSplines(LearnedTransform, kw_only=True, tag="b_splines"):
     """The B-splines on `knots`, times `coefficients`. If `natural`, they go on as lines past the end knots."""
 
-    knots: Numbers
+    knots: SavedArray
     degree: Count
-    coefficients: Numbers
+    coefficients: SavedArray
     natural: bool = False
 
     def __post_init__(self) -> None:
@@ -110,25 +110,25 @@ class SavedSplines(Transform, kw_only=True, tag="b_splines"):
         require(self.degree < count / 2 and (np.diff(self.knots) >= 0).all(), "its knots are not in order")
 
 
-class SavedCubicSplines(Transform, kw_only=True, tag="cubic_splines"):
+class SavedCubicSplines(LearnedTransform, kw_only=True, tag="cubic_splines"):
     """The cubic regression splines of R's mgcv, with any linear constraints on their coefficients."""
 
-    knots: Numbers
+    knots: SavedArray
     cyclic: bool = False
-    constraints: Numbers | None = None
+    constraints: SavedArray | None = None
 
     def __post_init__(self) -> None:
         require_shapes(self, knots=(self.knots.size,))
         require(self.knots.size > 1 and is_rising(self.knots), "its knots are not in order")
 
 
-class SavedTensorProduct(Transform, kw_only=True, tag="tensor_product"):
+class SavedTensorProduct(LearnedTransform, kw_only=True, tag="tensor_product"):
     """The products of the arguments' columns, with any linear constraints on their coefficients."""
 
-    constraints: Numbers | None = None
+    constraints: SavedArray | None = None
 
 
-class SavedLumping(Transform, kw_only=True, tag="lumping"):
+class SavedLumping(LearnedTransform, kw_only=True, tag="lumping"):
     """The levels that stay, and those that become "Other"."""
 
     kept: Annotated[tuple[Value, ...], Meta(min_length=1)]
@@ -143,13 +143,13 @@ SavedTransform = (
 )
 
 
-class TreatmentContrast(Part, kw_only=True, tag_field="type", tag="treatment"):
+class TreatmentContrast(SavedPart, kw_only=True, tag_field="type", tag="treatment"):
     """An indicator for each level but the reference, which is by default the first."""
 
     reference: Value = None
 
 
-class NamedContrast(Part, kw_only=True, tag_field="type", tag="named"):
+class NamedContrast(SavedPart, kw_only=True, tag_field="type", tag="named"):
     """One of patsy's contrasts, with the arguments that the formula gave it."""
 
     name: Literal["Sum", "Helmert", "Poly", "Diff"]
@@ -157,7 +157,7 @@ class NamedContrast(Part, kw_only=True, tag_field="type", tag="named"):
     options: tuple[tuple[str, Value], ...] = ()
 
 
-class MatrixContrast(Part, kw_only=True, tag_field="type", tag="matrix"):
+class MatrixContrast(SavedPart, kw_only=True, tag_field="type", tag="matrix"):
     """A row for each level."""
 
     rows: tuple[Value, ...]
@@ -166,7 +166,7 @@ class MatrixContrast(Part, kw_only=True, tag_field="type", tag="matrix"):
 SavedContrast = TreatmentContrast | NamedContrast | MatrixContrast
 
 
-class SavedFactor(Part, kw_only=True):
+class SavedFactor(SavedPart, kw_only=True):
     """Categorical if it has `levels`. A numeric one has a `width` if it gives several columns, as a spline does."""
 
     expression: SavedExpression
@@ -179,10 +179,11 @@ class SavedFactor(Part, kw_only=True):
         require(bool(self.levels) == bool(self.contrast), "it needs both levels and a contrast, or neither")
 
 
-class SavedDesign(Part, kw_only=True):
+class SavedDesign(SavedPart, kw_only=True):
     """How rows become design columns: the intercept, and then each term, which lists the `text` of its factors.
 
-    `functions` names the user's own. `time_levels` names the dates and durations that are levels, and not days.
+    A term has the columns that patsy would give it, in the same order. `functions` names the user's own.
+    `time_levels` names the dates and durations that are levels, and not days.
     """
 
     formula: str

@@ -10,11 +10,11 @@ from modelkit.persistence.schema.values import (
     Amount,
     Count,
     Number,
-    Numbers,
-    Part,
     Positive,
+    SavedArray,
     SavedFile,
     SavedNote,
+    SavedPart,
     Value,
     is_rising,
     require,
@@ -23,7 +23,7 @@ from modelkit.persistence.schema.values import (
 )
 
 
-class SavedClasses(Part, kw_only=True):
+class SavedClasses(SavedPart, kw_only=True):
     """The values of a categorical response. A binary one has the non-event, and then the event.
 
     `reference` is the position of the class that the others are compared with; ordered classes have none. `absent`
@@ -40,7 +40,7 @@ class SavedClasses(Part, kw_only=True):
         require(len(self.levels) > max(1, self.reference or 0), "it lacks classes")
 
 
-class RegressionModel(Part, kw_only=True):
+class RegressionModel(SavedPart, kw_only=True):
     """The linear predictor is (design columns - `centers`) times `centered_coefficients`, which keeps most digits.
 
     With many classes, that matrix has a column for each predictor. `coefficients` are those of the design columns
@@ -51,10 +51,10 @@ class RegressionModel(Part, kw_only=True):
     link: str
     design: SavedDesign
     classes: SavedClasses | None = None
-    coefficients: Numbers
+    coefficients: SavedArray
     aliased: tuple[Count, ...] = ()
-    centers: Numbers
-    centered_coefficients: Numbers
+    centers: SavedArray
+    centered_coefficients: SavedArray
 
     @property
     def predictors(self) -> int:
@@ -65,12 +65,12 @@ class RegressionModel(Part, kw_only=True):
         return self.classes is not None and self.classes.reference is None
 
     @property
-    def kept(self) -> Numbers:
+    def kept(self) -> SavedArray:
         """The columns that are not aliased."""
         return np.delete(np.arange(self.centers.size), self.aliased)
 
     @property
-    def by_column(self) -> Numbers:
+    def by_column(self) -> SavedArray:
         return self.centered_coefficients.reshape(self.centers.size, self.predictors)
 
     def parameters(self, columns: int) -> int:
@@ -91,11 +91,11 @@ class RegressionModel(Part, kw_only=True):
         agree = np.abs(self._listed(expected) - self.coefficients) <= 1e-9 * np.abs(self._listed(sizes))
         require(agree.all(), "its coefficients and centered_coefficients differ")
 
-    def _listed(self, by_column: Numbers) -> Numbers:
+    def _listed(self, by_column: SavedArray) -> SavedArray:
         return np.concatenate([-by_column[0], by_column[1:, 0]]) if self.ordered else by_column.T.ravel()
 
 
-class SavedBasis(Part, kw_only=True):
+class SavedBasis(SavedPart, kw_only=True):
     """The centered design columns are Q times `r_factor`, where Q is orthonormal under the weights.
 
     `columns` says whether inference refers to the centered columns that are not aliased, or to Q. `column_sums` are
@@ -103,20 +103,20 @@ class SavedBasis(Part, kw_only=True):
     """
 
     columns: Literal["centered", "orthonormal"]
-    r_factor: Numbers
-    column_sums: Numbers
+    r_factor: SavedArray
+    column_sums: SavedArray
     total_weight: Positive
 
 
-class SavedProfile(Part, kw_only=True):
+class SavedProfile(SavedPart, kw_only=True):
     """The p-values and 95% intervals from the profile likelihood, for each row of tidy(). They need the rows."""
 
-    p_value: Numbers
-    conf_low: Numbers
-    conf_high: Numbers
+    p_value: SavedArray
+    conf_low: SavedArray
+    conf_high: SavedArray
 
 
-class RegressionInference(Part, kw_only=True):
+class RegressionInference(SavedPart, kw_only=True):
     """The `coefficients` of the basis's columns, with their `covariance` and the inverse of their information.
 
     With many classes, they run through the predictors for one column and then the next; ordered classes have their
@@ -124,10 +124,10 @@ class RegressionInference(Part, kw_only=True):
     """
 
     basis: SavedBasis
-    coefficients: Numbers
+    coefficients: SavedArray
     covariance_type: Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster"]
-    covariance: Numbers
-    inverse_information: Numbers
+    covariance: SavedArray
+    inverse_information: SavedArray
     cluster_column: str | None = None
     clusters: Count | None = None
     unreliable_terms: tuple[str, ...] = ()
@@ -140,12 +140,12 @@ class RegressionInference(Part, kw_only=True):
         require(self.clusters not in (0, 1), "it has too few clusters")
 
 
-class SavedWeights(Part, kw_only=True):
+class SavedWeights(SavedPart, kw_only=True):
     column: str
     type: Literal["precision", "frequency", "sampling"]
 
 
-class SumsOfSquares(Part, kw_only=True):
+class SumsOfSquares(SavedPart, kw_only=True):
     """`total` is `about_mean`, or about zero if the model has no constant."""
 
     residual: Amount
@@ -153,13 +153,13 @@ class SumsOfSquares(Part, kw_only=True):
     total: Positive
 
 
-class SavedFirth(Part, kw_only=True):
+class SavedFirth(SavedPart, kw_only=True):
     """The fit used Firth's penalty. `likelihood_ratio` tests the whole model."""
 
     likelihood_ratio: Number
 
 
-class RegressionTraining(Part, kw_only=True):
+class RegressionTraining(SavedPart, kw_only=True):
     """`complete_columns` are other columns in which the rows had to have a value: those that a search left out."""
 
     n: Positive
@@ -200,7 +200,7 @@ class RegressionFile(SavedFile, kw_only=True, tag="regression"):
         require(triangle.diagonal().all() and not np.tril(triangle, -1).any(), "r_factor is not triangular")
         self._require_one_fit(triangle)
 
-    def _require_one_fit(self, triangle: Numbers) -> None:
+    def _require_one_fit(self, triangle: SavedArray) -> None:
         """Predictions use the model's coefficients, and tests those of the basis."""
         model, inference, count = self.model, self.inference, self.model.predictors
         if model.ordered:

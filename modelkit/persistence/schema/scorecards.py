@@ -13,11 +13,11 @@ from modelkit.persistence.schema.values import (
     Amount,
     Count,
     Number,
-    Numbers,
-    Part,
     Positive,
+    SavedArray,
     SavedFile,
     SavedNote,
+    SavedPart,
     Value,
     is_rising,
     read_values,
@@ -27,13 +27,13 @@ from modelkit.persistence.schema.values import (
     require_shapes,
 )
 
-Points = Annotated[float, Meta(gt=-1e12, lt=1e12)]
+BinPoints = Annotated[float, Meta(gt=-1e12, lt=1e12)]
 Weight = Annotated[float, Meta(ge=0, lt=1e300)]
 ROUNDING = 1 + 1e-9
 """A sum of the weights of bads may exceed that of all rows by this factor."""
 
 
-class SavedBin(Part, kw_only=True):
+class SavedBin(SavedPart, kw_only=True):
     """A `range` that includes its lower end, or some `levels`; with any `special` codes and `missing` values.
 
     `role` says what the bin was made for, if not for ordinary values. A row counts as unseen if its bin's `count` is 0.
@@ -49,7 +49,7 @@ class SavedBin(Part, kw_only=True):
     woe: float
 
 
-class SavedBinning(Part, kw_only=True):
+class SavedBinning(SavedPart, kw_only=True):
     """One variable's bins: ordinary values, then special codes, missing values and, for categories, unseen levels.
 
     `trend` is the constraint that the bad rate obeys. `times` describes a column of dates or durations.
@@ -84,7 +84,7 @@ class SavedBinning(Part, kw_only=True):
         require(whole and joined and all(lower < upper for lower, upper in ranges), "its ranges are not in order")
 
 
-class SavedBinOptions(Part, kw_only=True):
+class SavedBinOptions(SavedPart, kw_only=True):
     """The options of woe_bins, as they applied to one variable."""
 
     special: tuple[Value, ...] = ()
@@ -97,7 +97,7 @@ class SavedBinOptions(Part, kw_only=True):
     objective: Literal["likelihood", "iv"]
 
 
-class SavedFlag(Part, kw_only=True):
+class SavedFlag(SavedPart, kw_only=True):
     """What speaks against a variable. A scorecard leaves it out if the flag `excludes`."""
 
     name: str
@@ -105,7 +105,7 @@ class SavedFlag(Part, kw_only=True):
     excludes: bool
 
 
-class SavedScreening(Part, kw_only=True):
+class SavedScreening(SavedPart, kw_only=True):
     """The row of the screening table for a variable whose bins are not saved."""
 
     kind: str
@@ -117,7 +117,7 @@ class SavedScreening(Part, kw_only=True):
     trend: str
 
 
-class SavedCandidate(Part, kw_only=True):
+class SavedCandidate(SavedPart, kw_only=True):
     """A variable of the formula. `prebins` are the finest bins, among whose edges the search chose."""
 
     name: str
@@ -130,7 +130,7 @@ class SavedCandidate(Part, kw_only=True):
         require(not self.prebins or self.prebins.name == self.name, f"{self.name} has another's bins")
 
 
-class SavedEdit(Part, kw_only=True):
+class SavedEdit(SavedPart, kw_only=True):
     """`values` are the edges of a cut, the groups of a group, or the value and its target in a merge."""
 
     variable: str
@@ -148,7 +148,7 @@ class SavedEdit(Part, kw_only=True):
             require(all(type(value) in kinds for value in values), f"these are not the values of a {self.action}")
 
 
-class BinsTraining(Part, kw_only=True):
+class BinsTraining(SavedPart, kw_only=True):
     """How some bins were found. `fingerprint` is a digest of the counts in all the prebins."""
 
     formula: str
@@ -173,7 +173,7 @@ class BinsTraining(Part, kw_only=True):
         require([each.name for each in binnings] == binned, "its bins are not those of its candidates")
 
 
-class BinsModel(Part, kw_only=True):
+class BinsModel(SavedPart, kw_only=True):
     variables: tuple[SavedBinning, ...]
 
 
@@ -185,13 +185,13 @@ class BinsFile(SavedFile, kw_only=True, tag="bins"):
         self.training.require_bins_for_candidates(self.model.variables)
 
 
-class SavedCharacteristic(Part, kw_only=True):
+class SavedCharacteristic(SavedPart, kw_only=True):
     """A variable's points and reason for each bin. Lost points count from `baseline`. A bin with null is refused."""
 
     binning: SavedBinning
-    points: tuple[Points | None, ...]
+    points: tuple[BinPoints | None, ...]
     reasons: tuple[str, ...]
-    baseline: Points
+    baseline: BinPoints
 
     def __post_init__(self) -> None:
         bins = self.binning.bins
@@ -200,7 +200,7 @@ class SavedCharacteristic(Part, kw_only=True):
         require(all(scored), "a bin with rows has no points")
 
 
-class SavedScaling(Part, kw_only=True):
+class SavedScaling(SavedPart, kw_only=True):
     """A score of `points` means `odds` goods to one bad, and `pdo` more points double the odds."""
 
     points: float
@@ -209,7 +209,7 @@ class SavedScaling(Part, kw_only=True):
     decimals: Annotated[int, Meta(ge=0, le=6)] | None
 
 
-class ScorecardModel(Part, kw_only=True):
+class ScorecardModel(SavedPart, kw_only=True):
     """A score is the sum of the points of one bin of each characteristic."""
 
     characteristics: Annotated[tuple[SavedCharacteristic, ...], Meta(min_length=1)]
@@ -224,7 +224,7 @@ class ScorecardModel(Part, kw_only=True):
             require(not (np.abs(points.round(decimals) - points) > 1e-9).any(), "its points have too many decimals")
 
 
-class SavedCoefficient(Part, kw_only=True):
+class SavedCoefficient(SavedPart, kw_only=True):
     """A term of the logit on the WOE columns."""
 
     term: str
@@ -237,11 +237,11 @@ class SavedCoefficient(Part, kw_only=True):
     vif: Number
 
 
-class ScorecardInference(Part, kw_only=True):
+class ScorecardInference(SavedPart, kw_only=True):
     coefficients: tuple[SavedCoefficient, ...]
 
 
-class SavedCardOptions(Part, kw_only=True):
+class SavedCardOptions(SavedPart, kw_only=True):
     """`log_odds_correction` takes the sample's log-odds of a bad to the portfolio's."""
 
     method: Literal["woe", "joint"]
@@ -257,14 +257,14 @@ class SavedCardOptions(Part, kw_only=True):
         require((self.baseline == "cutoff") == (self.cutoff is not None), "its baseline and cutoff do not go together")
 
 
-class SavedDistribution(Part, kw_only=True):
+class SavedDistribution(SavedPart, kw_only=True):
     """The rows and bads at each score; and for each variable and score, the sum of its points over goods and bads."""
 
-    scores: Numbers
-    counts: Numbers
-    events: Numbers
-    good_points: Numbers
-    bad_points: Numbers
+    scores: SavedArray
+    counts: SavedArray
+    events: SavedArray
+    good_points: SavedArray
+    bad_points: SavedArray
 
     def __post_init__(self) -> None:
         length = (max(self.scores.size, 1),)
@@ -275,13 +275,13 @@ class SavedDistribution(Part, kw_only=True):
         require(possible.all(), "its counts are not possible")
 
 
-class SavedLeftOut(Part, kw_only=True):
+class SavedLeftOut(SavedPart, kw_only=True):
     variable: str
     cause: str
     reason: str
 
 
-class SavedRejectChange(Part, kw_only=True):
+class SavedRejectChange(SavedPart, kw_only=True):
     """What reject inference did to the mean and the range of a variable's points, or of the score."""
 
     variable: str
@@ -293,7 +293,7 @@ class SavedRejectChange(Part, kw_only=True):
     range_after: Number
 
 
-class ScorecardTraining(Part, kw_only=True):
+class ScorecardTraining(SavedPart, kw_only=True):
     """`bins` are those from which the card was built, and `binning` tells how they were found."""
 
     formula: str

@@ -23,16 +23,16 @@ Number = float | Literal["NaN", "Infinity", "-Infinity"]
 Positive = Annotated[float, Meta(gt=0)]
 Amount = Annotated[float, Meta(ge=0)]
 Count = Annotated[int, Meta(ge=0, lt=EXACT_BELOW)]
-Numbers = np.ndarray
+SavedArray = np.ndarray
 Value = Annotated[Any, Meta(description='Any JSON scalar, {"number": "<exact digits>"}, or a list of values.')]
 """A level, a constant or an option, as `write_value` gives it."""
 
 
-class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class SavedPart(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A JSON object. Only None, False and () serve as defaults, since msgspec detects a default by identity."""
 
 
-class SavedNote(Part, kw_only=True):
+class SavedNote(SavedPart, kw_only=True):
     """A note: its code and values for programs, and its text as it read when the model was saved."""
 
     code: str
@@ -40,7 +40,7 @@ class SavedNote(Part, kw_only=True):
     text: str
 
 
-class SavedFile(Part, kw_only=True, tag_field="kind"):
+class SavedFile(SavedPart, kw_only=True, tag_field="kind"):
     """The keys that every file has, beside `kind` and the parts of its model."""
 
     format: Literal["modelkit"] | None = None
@@ -55,7 +55,7 @@ def require(holds: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
-def require_shapes(part: Part, *, finite: bool = True, **shapes: tuple[int, ...]) -> None:
+def require_shapes(part: SavedPart, *, finite: bool = True, **shapes: tuple[int, ...]) -> None:
     for name, shape in shapes.items():
         values = getattr(part, name)
         require(values.shape == shape, f"{name} has the shape {values.shape}, where {shape} is needed")
@@ -86,14 +86,14 @@ def plainest(number: float) -> Any:
     return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
 
 
-def write_array(values: Numbers) -> Any:
+def write_array(values: SavedArray) -> Any:
     if values.size <= MOST_SPELLED:
         return values.tolist()
     packed = base64.b64encode(np.ascontiguousarray(values, dtype="<f8").data)
     return {"shape": list(values.shape), "doubles": packed.decode()}
 
 
-def read_array(saved: Any) -> Numbers:
+def read_array(saved: Any) -> SavedArray:
     if type(saved) is dict and saved.keys() == {"shape", "doubles"}:
         return np.frombuffer(base64.b64decode(saved["doubles"], validate=True), "<f8").reshape(saved["shape"]).copy()
     require(type(saved) is list, "it is not a list of numbers")
