@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from modelkit.binning.edits import Edit, checked_edges, checked_groups, checked_merge, replayed
 from modelkit.binning.options import variable_named
-from modelkit.binning.rows import BinningRows, read_values, recounted
+from modelkit.binning.rows import BinningRows, count_bins, read_values, recounted
 from modelkit.binning.screening import Candidate, ScreeningRow, cross_validated_iv
 from modelkit.binning.table import LOWER_EDGE_INCLUDED, Binning, bins_table
 from modelkit.binning.target import Target
@@ -26,6 +26,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
 from modelkit.data.variables import HasInputs, Variable, declared_missing_notes
+from modelkit.metrics.calibration import wilson_limits
 
 MOST_PRINTED = 6
 MOST_SCREENED = 100
@@ -273,6 +274,21 @@ class Bins(Result, HasInputs):
             _warn_of_empty_ends(binning)
         changed = self._candidates[edit.variable].edited(binning)
         return replace(self, _candidates={**self._candidates, edit.variable: changed}, _edits=(*self._edits, edit))
+
+    def _bad_rates(self, names: Sequence[str], data: Data = None) -> list[pd.DataFrame]:
+        """For each named variable, the bad `rate` and its interval, `low` to `high`, in the bins that have rows.
+
+        Each table is indexed by the bin's position. The rows are those of training, or else of `data`.
+        """
+        binnings, tables = [self[name] for name in names], []
+        counts: Iterable[Any] = [(each.count, each.events) for each in binnings]
+        if data is not None:
+            counts = self._target.rows(binnings, data).sum(partial(count_bins, binnings))
+        for count, events in counts:
+            (filled,) = count.nonzero()
+            low, high = wilson_limits(events[filled], count[filled])
+            tables.append(pd.DataFrame({"rate": events[filled] / count[filled], "low": low, "high": high}, filled))
+        return tables
 
     def _training_rows(self, data: Data = None) -> BinningRows:
         """The rows that the bins were counted on, or those of `data` in their place."""

@@ -88,9 +88,10 @@ def step_effect(fit: Fit, term: CodedTerm) -> StepEffect | None:
 
     None if its coefficients have no such reading: for a spline, contrasts other than treatment, or an aliased column.
     """
+    model = fit._model
     (expression,) = term.term.factors
-    factor, columns = fit._model.design.factors[expression], fit._model.coefficient_columns
-    rows = fit._shown_coefficients[np.isin(columns, term.columns) & ~fit._model.thin_columns[columns]]
+    factor, columns = model.design.factors[expression], model.coefficient_columns
+    rows = fit._shown_coefficients[np.isin(columns, term.columns) & ~model.thin_columns[columns]]
     against_reference = isinstance(factor.contrast, Treatment) and len(term.columns) < len(factor.levels)
     if rows["estimate"].isna().any() or factor.width or (factor.levels and not against_reference):
         return None
@@ -99,7 +100,7 @@ def step_effect(fit: Fit, term: CodedTerm) -> StepEffect | None:
     elif unit := log_unit(fit, expression):
         step = np.log(1.1) / unit
     else:
-        step = natural_step(fit._model, term.columns[0])
+        step = natural_step(model, term.columns[0])
     row = int((rows["estimate"] / rows["std_error"]).abs().fillna(0).idxmax())
     change = rows.loc[row, ESTIMATE_AND_INTERVAL].to_numpy(dtype=float) * step
     return StepEffect(row, step, change, rows["std_error"][row] * step)
@@ -119,21 +120,22 @@ class EffectPath(NamedTuple):
 
 def effect_path(fit: Fit, name: str) -> EffectPath | None:
     """None if the input has rare levels, has no prediction somewhere, or changes nothing."""
-    if any(name in factor.expression.columns for factor in fit._model.rare_levels):
+    model = fit._model
+    if any(name in factor.expression.columns for factor in model.rare_levels):
         return None
     table, outcome = fit.effect(name), None
     if fit.family.kind == "classes":
         outcome, table = max(table.groupby("outcome", sort=False), key=lambda group: np.ptp(group[1]["estimate"]))
     if table["estimate"].isna().any() or np.ptp(table["estimate"]) == 0:
         return None
-    continuous = len(table) == GRID_POINTS and not fit._model.design.is_categorical(name)
+    continuous = len(table) == GRID_POINTS and not model.design.is_categorical(name)
     if continuous:
         # The ends of a curve rest on few rows, so only the middle 90% of the input is kept.
-        ends = np.quantile(np.asarray(fit._model.on_sample().frame.sample.values[name]), [0.05, 0.95])
-        middle = table["value"].between(*fit._model.design.variables[name].restore(ends))
+        ends = np.quantile(np.asarray(model.on_sample().frame.sample.values[name]), [0.05, 0.95])
+        middle = table["value"].between(*model.design.variables[name].restore(ends))
         table = table[middle] if middle.sum() > 2 else table
     values, predictions = list(table["value"]), table["estimate"].to_numpy()
-    if (unit := log_unit(fit, fit._model.design.formula.response)) and predictions.max() * unit < 700:
+    if (unit := log_unit(fit, model.design.formula.response)) and predictions.max() * unit < 700:
         return EffectPath(values, np.exp(predictions * unit), continuous, unlogged=True)
     return EffectPath(values, predictions, continuous, outcome)
 

@@ -19,7 +19,7 @@ SMALL: Size = (2.6, 2.1)
 HALF: Size = (3.9, 3.0)
 WIDE: Size = (5.2, 3.5)
 FROM_A_SAMPLE = ("fit", "effects", "residuals")
-"""The charts of a fit that are drawn from `on_sample()`, which is all the rows if they are in memory."""
+"""The charts of a fit that are drawn from `on_sample`, which is all the rows if they are in memory."""
 DEFAULT_CHARTS: dict[Kind, str] = {"number": "fit", "binary": "roc", "classes": "effects"}
 """Of a fit that has its rows, by its kind of response."""
 RATIOS = "ratios"
@@ -105,7 +105,8 @@ def chart_of(result: object, kind: str | None = None, **options: Any) -> Chart:
         raise ModelkitError(f"The {quoted(kind)} plot has no option {unknown[0]}=. It has {offered}.")
     if kind not in FROM_A_SAMPLE or not isinstance(result, Fit):
         return makers[kind](result, **options)
-    chart = makers[kind](sampled := on_sample(result), **options)
+    sampled = on_sample(result)
+    chart = makers[kind](sampled, **options)
     return replace(chart, caption=chart.caption + sample_note(len(sampled._model.y), result._model.any_frame.counts[0]))
 
 

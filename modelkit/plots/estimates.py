@@ -52,16 +52,14 @@ def _by_outcome(
     height = forest_size(table["column"].nunique(), table["label"])[1]
     if "outcome" not in table:
         return Chart(caption, [Panel(title, partial(draw, table))], (WIDE[0], height))
-    short = dict(zip(fit._model.response.levels, distinct_labels(fit._model.response.levels, 14), strict=True))
+    classes = fit._model.response
+    short = dict(zip(classes.levels, distinct_labels(classes.levels, 14), strict=True))
     panels = [
-        Panel(
-            f"{short[outcome]} against {short[fit._model.response.levels[fit._model.response.reference]]}",
-            partial(draw, rows),
-        )
-        for outcome in fit._model.response.compared[:MOST_OUTCOMES]
+        Panel(f"{short[outcome]} against {short[classes.levels[classes.reference]]}", partial(draw, rows))
+        for outcome in classes.compared[:MOST_OUTCOMES]
         if len(rows := table[table["outcome"] == outcome])
     ]
-    if len(fit._model.response.compared) > MOST_OUTCOMES:
+    if len(classes.compared) > MOST_OUTCOMES:
         caption += f" Shown are the first {MOST_OUTCOMES} outcomes."
     return Chart(caption, panels, (HALF[0], height))
 

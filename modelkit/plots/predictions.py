@@ -29,10 +29,11 @@ def has_one_numeric_input(fit: Fit) -> bool:
 
 def shown_classes(fit: Fit) -> tuple[list[int], str]:
     """The codes of as many classes as there are colours, and a sentence on any that are left out."""
-    codes = sorted(np.argsort(-fit._model.counts, kind="stable")[: len(PALETTE)].tolist())
-    if len(codes) == len(fit._model.counts):
+    model = fit._model
+    codes = sorted(np.argsort(-model.counts, kind="stable")[: len(PALETTE)].tolist())
+    if len(codes) == len(model.counts):
         return codes, ""
-    return codes, f" Shown are the {len(codes)} commonest of {len(fit._model.counts)} classes."
+    return codes, f" Shown are the {len(codes)} commonest of {len(model.counts)} classes."
 
 
 def _label_response(ax: Axes, fit: Fit, most: int) -> None:
@@ -46,23 +47,24 @@ def _label_response(ax: Axes, fit: Fit, most: int) -> None:
 @draws(Fit, "fit")
 def fitted_line(fit: Fit) -> Chart:
     """The data with the fitted line; with several inputs, the response against the fitted value."""
+    model = fit._model
     if not has_one_numeric_input(fit):
         return chart_of(validate(fit), "calibration")
-    (name,) = fit._model.design.formula.inputs
-    variable, x = fit._model.design.variables[name], np.asarray(fit._model.frame.sample.values[name], dtype=float)
+    (name,) = model.design.formula.inputs
+    variable, x = model.design.variables[name], np.asarray(model.frame.sample.values[name], dtype=float)
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
     grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
     # With weights, the prediction band depends on the new row's weight.
-    kinds = ["confidence", "prediction"] if fit.family.least_squares and fit._model.weights is None else ["confidence"]
+    kinds = ["confidence", "prediction"] if fit.family.least_squares and model.weights is None else ["confidence"]
     bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
 
     def draw(ax: Axes) -> None:
-        rows, mean = marks.shown_rows(x, fit._model.y), bands["confidence"]
+        rows, mean = marks.shown_rows(x, model.y), bands["confidence"]
         ax.plot(along, mean["estimate"], color=BLUE, label="Fit", zorder=3)
         marks.confidence_band(ax, along, mean["lower"], mean["upper"], label="95% confidence")
         if "prediction" in bands:
             marks.prediction_band(ax, along, bands["prediction"][["lower", "upper"]])
-        marks.points(ax, marks.axis_values(variable, x[rows]), fit._model.y[rows], color=INK)
+        marks.points(ax, marks.axis_values(variable, x[rows]), model.y[rows], color=INK)
         ax.set_xlabel(marks.axis_name(variable))
         _label_response(ax, fit, 40)
         marks.few_ticks(ax, 7)
@@ -78,10 +80,9 @@ def fitted_line(fit: Fit) -> Chart:
 @draws(Fit, "effects")
 def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     """A panel for each input, or for those named in `x`, all on one scale."""
-    names = (
-        inputs_by_importance(fit._model) if x is None else [input_named(fit._model, name) for name in np.atleast_1d(x)]
-    )
-    tables = effects(fit._model, names[:MOST_EFFECTS] if x is None else names, 0.95)
+    model = fit._model
+    names = inputs_by_importance(model) if x is None else [input_named(model, name) for name in np.atleast_1d(x)]
+    tables = effects(model, names[:MOST_EFFECTS] if x is None else names, 0.95)
     rare = _rare_values(fit, tables) if x is None else {}
     tables |= {name: tables[name][~rows] for name, rows in rare.items()}
     tables = {name: table for name, table in tables.items() if table.dropna()["value"].nunique() > 1}
@@ -90,7 +91,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     many_classes, subject, left_out = fit.family.kind == "classes", "The prediction", ""
     if many_classes:
         subject, (codes, left_out) = f"The probability of each class of {fit.response}", shown_classes(fit)
-        classes = [fit._model.response.levels[code] for code in codes]
+        classes = [model.response.levels[code] for code in codes]
         tables = {name: table[table["outcome"].isin(classes)] for name, table in tables.items()}
     every = pd.concat(tables.values(), ignore_index=True)
     limits = marks.shared_range(every["estimate"], every["lower"], every["upper"])
@@ -109,7 +110,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     if rare:
         caption += " Levels with only a few rows are left out."
     for name, table in tables.items():
-        if fit._model.design.is_categorical(name):
+        if model.design.is_categorical(name):
             first = table.drop_duplicates("value").reset_index(drop=True)
             caption += marks.level_labels_and_key(name, first["value"][_shown_levels(first)])[1]
     return Chart(caption + left_out, panels, SMALL if len(panels) > 2 and not many_classes else HALF)

@@ -25,9 +25,9 @@ _RUNS = "Runs in row order mean that neighbouring rows are related."
 
 
 def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
-    return (
-        (source._fit, source.influence) if isinstance(source, Diagnostics) else (source, influence_table(source._model))
-    )
+    if isinstance(source, Diagnostics):
+        return source._fit, source.influence
+    return source, influence_table(source._model)
 
 
 def _chosen(panels: dict[str, CaptionedPanel], panel: str | None, rows: int) -> Chart:
@@ -52,14 +52,13 @@ def _binary_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart
 
 def _class_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     """A panel for each class."""
-    chances, names = (
-        fit._model.from_linear(fit._model.linear_predictor),
-        [str(level) for level in fit._model.response.levels],
-    )
+    model = fit._model
+    probabilities = model.from_linear(model.linear_predictor)
+    names = [str(level) for level in model.response.levels]
     require_choice("panel", panel, [None, *names])
     codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")
     titles = distinct_labels(names, 24)
-    panels = [Panel(titles[k], partial(_binned, binned_residuals(fit._model, chances[:, k], k), True)) for k in codes]
+    panels = [Panel(titles[k], partial(_binned, binned_residuals(model, probabilities[:, k], k), True)) for k in codes]
     return Chart(_BAND + left_out, panels, SMALL if len(panels) > 2 else HALF)
 
 
@@ -130,10 +129,8 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
 def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     fit, table = _fit_and_table(source)
     by = source._row_names if isinstance(source, Diagnostics) else "position"
-    table, shown = (
-        table.set_axis(name_rows(fit._model, by)),
-        "index" if by == "index" else "position in the data, from 0",
-    )
+    table = table.set_axis(name_rows(fit._model, by))
+    shown = "index" if by == "index" else "position in the data, from 0"
     cooks = table["cooks_distance"].fillna(0).to_numpy()
     worst = np.argsort(-cooks, kind="stable")[:3]
     panels = {

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from modelkit.binning.bins import Bins
 from modelkit.binning.options import variable_named
-from modelkit.binning.rows import count_bins
 from modelkit.binning.table import Binning
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
 from modelkit.data.frames import Data
-from modelkit.metrics.calibration import wilson_limits
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size, draws
 from modelkit.plots.labels import distinct_labels
@@ -59,14 +58,12 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     if not names:
         raise ModelkitError("Every variable is an identifier or has many levels that say nothing, so none is drawn.")
     binnings = [bins[name] for name in names]
-    holdout_counts = (
-        [None] * len(names)
-        if holdout is None
-        else bins._target.rows(binnings, holdout).sum(partial(count_bins, binnings))
-    )
+    samples = [bins._bad_rates(names)]
+    if holdout is not None:
+        samples.append(bins._bad_rates(names, holdout))
     panels = [
-        Panel(f"{title}, IV {each.iv:.3f}", partial(_bad_rates, each, counts, bins._target.heading))
-        for title, each, counts in zip(panel_titles(names), binnings, holdout_counts, strict=True)
+        Panel(f"{title}, IV {each.iv:.3f}", partial(_bad_rates, each, rates, bins._target.heading))
+        for title, each, *rates in zip(panel_titles(names), binnings, *samples, strict=True)
     ]
     caption = (
         "The bad rate of each bin, with its 95% confidence interval; the dashed line is that of all rows. Grey bars "
@@ -79,31 +76,24 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     return Chart(caption + cut, panels, size)
 
 
-def _bad_rates(binning: Binning, holdout_counts: Array | None, heading: str, ax: Axes) -> None:
-    shown = np.flatnonzero(binning.count + (0 if holdout_counts is None else holdout_counts[0]))
-    places, count = np.arange(len(shown)), binning.count[shown]
-    samples = [(binning.count, binning.events, BLUE)] + (
-        [] if holdout_counts is None else [(holdout_counts[0], holdout_counts[1], VERMILION)]
-    )
-    for side, (rows, events, color) in enumerate(samples):
-        filled = rows[shown] > 0
-        rows, events, at = (
-            rows[shown][filled],
-            events[shown][filled],
-            places[filled] + (side - (len(samples) - 1) / 2) * 0.32,
-        )
-        ax.hlines(at, *wilson_limits(events, rows), color=color, linewidth=1.1)
-        label = None if holdout_counts is None else ("Training", "Holdout")[side]
-        ax.plot(events / rows, at, "oD"[side], color=color, markersize=4 - 0.8 * side, clip_on=False, label=label)
-        joined = (shown[filled] < len(binning.ordinary)) & (binning.kind != "category") & (side == 0)
-        ax.plot((events / rows)[joined], at[joined], color=color, linewidth=0.7, alpha=0.6)
+def _bad_rates(binning: Binning, samples: Sequence[pd.DataFrame], heading: str, ax: Axes) -> None:
+    """`samples` has the rates of the training rows, and then of any holdout."""
+    shown = np.unique(np.concatenate([rates.index for rates in samples]))
+    for side, (rates, color) in enumerate(zip(samples, (BLUE, VERMILION), strict=False)):
+        at = np.searchsorted(shown, rates.index) + (side - (len(samples) - 1) / 2) * 0.32
+        ax.hlines(at, rates["low"], rates["high"], color=color, linewidth=1.1)
+        label = ("Training", "Holdout")[side] if len(samples) > 1 else None
+        ax.plot(rates["rate"], at, "oD"[side], color=color, markersize=4 - 0.8 * side, clip_on=False, label=label)
+        if side == 0 and binning.kind != "category":
+            ordered = rates.index < len(binning.ordinary)
+            ax.plot(rates["rate"][ordered], at[ordered], color=color, linewidth=0.7, alpha=0.6)
     marks.guide(ax, x=binning.totals.events / binning.totals.n, label="All rows")
     ax.set_xlim(0, min(ax.get_xlim()[1], 1))
     ax.set_xlabel("Bad rate", x=0.36)
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax, 5)
     marks.label_rows(ax, [binning.bins[i].label for i in shown], 26)
-    _counts(ax, count, heading)
+    _counts(ax, binning.count[shown], heading)
 
 
 def _counts(ax: Axes, count: Array, heading: str) -> None:

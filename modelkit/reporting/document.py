@@ -25,7 +25,7 @@ from modelkit.evaluation.findings import (
 from modelkit.evaluation.monitor import Monitoring
 from modelkit.reporting.section import Piece, Section, section_of
 from modelkit.reporting.sections import card_checks
-from modelkit.reporting.sections.card_chapters import card_chapters, limits_of, reasons_chapter
+from modelkit.reporting.sections.card_chapters import card_chapters, limitations_of, reasons_chapter
 from modelkit.scorecards.card import Scorecard
 
 Kind = TypeVar("Kind")
@@ -108,7 +108,7 @@ class Document:
         if shifts:
             yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, watches)))
         notes = [*card.notes, *(note for checked in self._of(CardValidation) for note in checked.notes)]
-        closing: list[Piece] = [Bullets("Limits", limits_of(card)), Bullets("Notes", notes), self._fingerprints()]
+        closing: list[Piece] = [Bullets("Limits", limitations_of(card)), Bullets("Notes", notes), self._fingerprints()]
         yield Section("Limits and fingerprints", "", closing, [_tally_of(findings)])
 
     def _findings(self) -> pd.DataFrame:

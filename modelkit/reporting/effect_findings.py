@@ -109,17 +109,18 @@ def _linear_quantity(fit: Fit, row: int | None = None) -> str:
 
 def _step(fit: Fit, term: CodedTerm, effect: StepEffect) -> tuple[str, dict[str, Any]]:
     """A key of `_STEPS`, and its values."""
+    model = fit._model
     (expression,) = term.term.factors
-    factor = fit._model.design.factors[expression]
+    factor = model.design.factors[expression]
     if factor.levels:
         return "level", {
             "input": expression.columns[0] if expression.categorizes else term.name,
-            "level": member_labels(term)[fit._model.coefficient_columns[effect.row] - term.columns.start],
+            "level": member_labels(term)[model.coefficient_columns[effect.row] - term.columns.start],
             "reference": factor.levels[factor.contrast.position(factor.levels)],
         }
     if log_unit(fit, expression):
         return "log", {"input": expression.columns[0]}
-    variable = fit._model.design.variables.get(term.name)
+    variable = model.design.variables.get(term.name)
     kind = variable.kind if variable and variable.kind in ("date", "duration") else "number"
     return kind, {"input": term.name, "step": effect.step}
 
@@ -142,15 +143,16 @@ def _result(fit: Fit, effect: StepEffect) -> tuple[str, dict[str, Any]]:
 
 
 def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note:
+    model = fit._model
     if fit.family.kind == "number":
-        quantity = f"the median {fit._model.design.formula.response.columns[0]}" if path.unlogged else fit.response
+        quantity = f"the median {model.design.formula.response.columns[0]}" if path.unlogged else fit.response
         style = fmt.matching([np.ptp(path.predictions) * 10])
     else:
-        outcome = f"{fit.response} = {path.outcome}" if fit.family.kind == "classes" else fit._model.response
+        outcome = f"{fit.response} = {path.outcome}" if fit.family.kind == "classes" else model.response
         quantity, style = f"the probability of {outcome}", fmt.percents
     heights = _in_style(path.predictions.tolist(), style)
     places = [_place(value, path.continuous) for value in path.values]
-    values = {"quantity": quantity, "input": name, "p_value": p_value, "count": len(fit._model.design.formula.inputs)}
+    values = {"quantity": quantity, "input": name, "p_value": p_value, "count": len(model.design.formula.inputs)}
     low, high = int(path.predictions.argmin()), int(path.predictions.argmax())
     if not path.continuous:
         values |= {"lowest": heights[low], "lowest_at": places[low]}

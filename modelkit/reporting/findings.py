@@ -91,12 +91,11 @@ SIGNIFICANT_AND_UNCLEAR = Template(
 
 def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     """How well the model does, what its clearest terms say, and which have no clear effect. `tests` is its `anova`."""
+    model = fit._model
     warnings = overfitting_findings(fit)
-    if len(fit._model.basis.aliased):
-        warnings.append(
-            ALIASED(columns=[fit._model.design.column_names[column] for column in fit._model.basis.aliased])
-        )
-    if is_exact(fit):
+    if len(model.basis.aliased):
+        warnings.append(ALIASED(columns=[model.design.column_names[column] for column in model.basis.aliased]))
+    if model.exact:
         return [EXACT(response=fit.response, rows=fit.n), *warnings]
     if not fit.df_model:
         return [NO_INPUTS(response=fit.response), *warnings, *_term_findings(fit, tests)]
@@ -105,11 +104,6 @@ def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
         return [NO_BETTER_THAN_CHANCE(rows=fit.n, response=fit.response, p_value=overall.p_value), *warnings]
     overview = _explained(fit, overall) if fit.family.least_squares else _overview(fit, overall.p_value)
     return [overview, *warnings, *_term_findings(fit, tests)]
-
-
-def is_exact(fit: Fit) -> bool:
-    """Whether the model leaves no residuals to draw or test."""
-    return fit.family.least_squares and fit._model.exact
 
 
 def overfitting_findings(fit: Fit) -> list[Note]:
@@ -124,23 +118,25 @@ def overfitting_findings(fit: Fit) -> list[Note]:
 
 
 def _overview(fit: Fit, p_value: float) -> Note:
+    model = fit._model
     values = {"rows": fit.n, "response": fit.response}
     if fit.family.kind == "binary":
-        values |= {"event": str(fit._model.response), "share": fit._model.events / fit.n}
+        values |= {"event": str(model.response), "share": model.events / fit.n}
     elif fit.family.kind == "classes":
-        values["shares"] = list(zip(fit._model.response.levels, fit._model.counts / fit.n, strict=True))
+        values["shares"] = list(zip(model.response.levels, model.counts / fit.n, strict=True))
     tested, untested = OVERVIEWS[fit.family.kind]
     return untested(**values) if np.isnan(p_value) else tested(**values, p_value=p_value)
 
 
 def _explained(fit: Fit, overall: pd.Series) -> Note:
-    total = "centred" if fit._model.basis.spans_constant else "uncentred"
+    model = fit._model
+    total = "centred" if model.basis.spans_constant else "uncentred"
     values = {"response": fit.response, "rows": fit.n, "r_squared": overall.r_squared, "sigma": overall.sigma}
-    if fit._model.weights:
+    if model.weights:
         return EXPLAINS[total, "weighted"](**values)
     if (share := relative_change(fit, overall.sigma)) is None:
         return EXPLAINS[total, "plain"](**values)
-    values["column"] = fit._model.design.formula.response.columns[0]
+    values["column"] = model.design.formula.response.columns[0]
     if share > MOST_PERCENT:
         return EXPLAINS[total, "factor"](**values, factor=1 + share)
     return EXPLAINS[total, "percent"](**values, percent=100 * share)
@@ -148,7 +144,8 @@ def _explained(fit: Fit, overall: pd.Series) -> Note:
 
 def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     """The clearest effects, one for each set of inputs, and then the names of the other terms."""
-    uses = Counter(name for term in fit._model.design.terms for name in term.term.columns)
+    model = fit._model
+    uses = Counter(name for term in model.design.terms for name in term.term.columns)
     effects: dict[tuple[str, ...], Note] = {}
     significant, unclear = [], []
     for row in term_evidence(fit, tests).itertuples():
@@ -156,7 +153,7 @@ def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
         alone = all(uses[name] == 1 for name in inputs)
         if row.p_value >= ALPHA:
             # An input may still matter through its square or an interaction.
-            if alone or (len(inputs) > 1 and not fit._model.design.containing[row.coded.term]):
+            if alone or (len(inputs) > 1 and not model.design.containing[row.coded.term]):
                 unclear.append(row.term)
         elif inputs in effects:
             continue
@@ -171,4 +168,4 @@ def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
         findings.append(ALSO_SIGNIFICANT(significant=significant))
     elif unclear:
         findings.append(NO_CLEAR_EVIDENCE(unclear=unclear))
-    return [*findings, *rare_note(fit._model.rare_levels, brief=True)]
+    return [*findings, *rare_note(model.rare_levels, brief=True)]

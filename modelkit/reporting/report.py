@@ -17,10 +17,11 @@ import modelkit.reporting.sections
 from modelkit.core.errors import ModelkitError
 from modelkit.core.files import require_suffix, write_atomically
 from modelkit.core.markup import templates
-from modelkit.core.result import Result, summary_of
+from modelkit.core.notes import Note
+from modelkit.core.result import Result
 from modelkit.core.summary import Bullets
 from modelkit.data.frames import as_frame, is_arrow_table
-from modelkit.data.missing_codes import codes_notes_among
+from modelkit.data.missing_codes import MISSING_CODES
 from modelkit.models.fit import Fit
 from modelkit.plots.figure import Figure
 from modelkit.reporting.document import Document, card_tags, with_documents
@@ -97,8 +98,7 @@ def report(
             section = section_of(item, items)
             pieces = _without_repeated_notes(printed(item).pieces if brief else section.pieces, item, items)
             # A missing-value code can make every other finding wrong, so it comes first.
-            told = [finding for each in sections for finding in each.findings]
-            codes = codes_notes_among(item.notes, but=told)
+            codes = _new_missing_codes(item, sections)
             section = replace(section, title=section.title + tag, pieces=pieces, findings=[*codes, *section.findings])
             sections.append(page.add_section(section))
         else:
@@ -124,18 +124,32 @@ def _software() -> str:
     return ", ".join([f"modelkit {modelkit.__version__}", *libraries, f"Python {platform.python_version()}"])
 
 
-def _without_repeated_notes(pieces: Sequence[Piece], item: Result, items: Sequence[Any]) -> list[Piece]:
-    """A search leaves the notes of its chosen model to that model's own section, if there is one."""
-    if not isinstance(item, Selection) or not any(other is item.best for other in items):
+def _new_missing_codes(result: Result, earlier: Sequence[Section]) -> list[Note]:
+    """The result's note on missing-value codes, unless an earlier section has reported the same codes."""
+
+    def codes(note: Note) -> list[tuple[str, float]]:
+        return list(zip(note.values["columns"], note.values["codes"], strict=True))
+
+    reported = [codes(note) for section in earlier for note in MISSING_CODES.among(section.findings)]
+    return [note for note in MISSING_CODES.among(result.notes) if codes(note) not in reported]
+
+
+def _without_repeated_notes(pieces: Sequence[Piece], result: Result, items: Sequence[Any]) -> list[Piece]:
+    """A search leaves the notes of its chosen model to that model's section, if there is one."""
+    if not isinstance(result, Selection) or not any(other is result.best for other in items):
         return list(pieces)
-    told = summary_of(item.best).notes
-    pieces = [
-        replace(each, sentences=[one for one in each.sentences if one not in told])
-        if isinstance(each, Bullets)
-        else each
-        for each in pieces
-    ]
-    return [each for each in pieces if not isinstance(each, Bullets) or each.sentences]
+    repeated = [(note.code, note.values) for note in result.best.notes]
+
+    def is_repeated(note: str) -> bool:
+        return isinstance(note, Note) and (note.code, note.values) in repeated
+
+    kept: list[Piece] = []
+    for piece in pieces:
+        if not isinstance(piece, Bullets):
+            kept.append(piece)
+        elif notes := [note for note in piece.sentences if not is_repeated(note)]:
+            kept.append(replace(piece, sentences=notes))
+    return kept
 
 
 def _default_title(items: Sequence[Any], sections: list[Section]) -> str:

@@ -38,8 +38,13 @@ class Characteristic:
 
     @cached_property
     def losses(self) -> Array:
-        """The points that each bin loses, rounded so that equal losses tie in any arithreachedic."""
+        """The points that each bin loses, rounded so that equal losses tie in any arithmetic."""
         return np.round(self.baseline - self.table, 6)
+
+    @property
+    def share_losing(self) -> float:
+        """The share of the training rows that lose points."""
+        return float(np.average(self.losses > 0, weights=self.binning.count))
 
     @property
     def span(self) -> tuple[float, float]:

@@ -102,14 +102,12 @@ def baseline_name(card: Scorecard) -> str:
 
 def reasons_chapter(card: Scorecard) -> list[Piece]:
     table = sorted(card._characteristics, key=lambda each: -np.nanmax(each.losses))
-    losing = [each.losses > 0 for each in table]
-    texts = [dict.fromkeys(np.array(each.reasons)[lost]) for each, lost in zip(table, losing, strict=True)]
-    shares = [np.average(lost, weights=each.binning.count) for each, lost in zip(table, losing, strict=True)]
+    texts = [dict.fromkeys(np.array(each.reasons)[each.losses > 0]) for each in table]
     columns = [
         Column("Variable", [each.name for each in table]),
         Column("Baseline", [each.baseline for each in table], fmt.decimals(1)),
         Column("Largest loss", [np.nanmax(each.losses) for each in table], fmt.decimals(1)),
-        Column("Training rows that lose", shares, fmt.percents),
+        Column("Training rows that lose", [each.share_losing for each in table], fmt.percents),
     ]
     if any(text != each.name for each in table for text in each.reasons):
         columns.insert(1, Column("Wording", ["; ".join(wordings) for wordings in texts]))
@@ -121,12 +119,12 @@ def reasons_chapter(card: Scorecard) -> list[Piece]:
     ]
 
 
-def limits_of(card: Scorecard) -> list[str]:
+def limitations_of(card: Scorecard) -> list[str]:
     limitations = [
         "The outcomes of the rejects are assumed, not observed."
         if card._inferred
         else "The card knows only rows with an outcome, so it has not seen applicants who were declined.",
-        "A probability is that of a bad as the training data defines it, over the same time and in like conditions.",
+        "A probability is that of a bad as the training data defines it, over the same time and in similar conditions.",
         "Points add up, so the card has no interactions. A number beyond the training range falls in the end bin.",
         f"A level, or a missing value, that training never had gets {UNSEEN_RULES[card._options.unseen]}.",
     ]

@@ -13,7 +13,6 @@ from modelkit.diagnostics.profile import Profile
 from modelkit.diagnostics.suggest import Suggestions
 from modelkit.plots.charts import chart_of
 from modelkit.plots.inputs import drawable_inputs
-from modelkit.reporting.findings import is_exact
 from modelkit.reporting.section import Piece, Section, printed, section_of
 
 LEAST_STRENGTH = 0.05
@@ -55,7 +54,7 @@ def profile_section(profile: Profile, others: Sequence[object]) -> Section:
 @section_of.register
 def diagnostics_section(diagnostics: Diagnostics, others: Sequence[object]) -> Section:
     pieces: list[Piece] = []
-    if not is_exact(diagnostics._fit):
+    if not diagnostics._fit._model.exact:
         pieces += [chart_of(diagnostics, "residuals"), chart_of(diagnostics, "influence")]
     if len(vif := diagnostics.vif.dropna()) > 1:
         pieces.append(_vif_table(vif))

@@ -17,10 +17,11 @@ from modelkit.models.effect_sizes import marginal_effects_per_step
 from modelkit.models.effects import step_label
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 from modelkit.models.summaries import anova_table
 from modelkit.plots.charts import Chart, chart_of, estimates_kind
 from modelkit.plots.predictions import has_one_numeric_input
-from modelkit.reporting.findings import fit_findings, is_exact
+from modelkit.reporting.findings import fit_findings
 from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of
 
 MOST_REFITTED_CELLS = 3e7
@@ -33,31 +34,28 @@ UNCHECKED = (
 
 @section_of.register
 def fit_section(fit: Fit, others: Sequence[object]) -> Section:
-    if fit._model.training is None:
-        method = [("Formula", fit._model.design.formula.expanded), ("Source", "A saved model, without rows")]
+    model = fit._model
+    if model.training is None:
+        method = [("Formula", model.design.formula.expanded), ("Source", "A saved model, without rows")]
         return printed(fit, *_charts(fit, [None]), method=method)
-    affordable = (
-        fit._model.holds_rows and len(fit._model.y) * len(fit._model.working) * len(fit.terms) <= MOST_REFITTED_CELLS
-    )
+    affordable = model.holds_rows and len(model.y) * len(model.working) * len(fit.terms) <= MOST_REFITTED_CELLS
     tests, test_name = _term_tests(fit, affordable)
     pieces: list[Piece] = []
-    if any(
-        len(term.columns) * fit._model.kernel.per_column > 1 or len(term.term.factors) > 1
-        for term in fit._model.design.terms
-    ):
+    per_column = model.kernel.per_column
+    if any(len(term.columns) * per_column > 1 or len(term.term.factors) > 1 for term in model.design.terms):
         footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
         pieces.append(anova_table("Tests of whole terms", tests, footnote))
     if fit.family.kind == "binary" and affordable and fit.df_model:
         pieces.append(_marginal_effects(fit))
     pieces += _charts(fit, _chart_kinds(fit))
-    if not fit._model.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
-        pieces += [UNCHECKED] if is_exact(fit) else [chart_of(fit, "residuals"), UNCHECKED]
+    if not model.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
+        pieces += [UNCHECKED] if model.exact else [chart_of(fit, "residuals"), UNCHECKED]
     findings = fit_findings(fit, tests)
     for check in _checks(fit, others):
         subsection = section_of(check, others)
         pieces += [Subheading(subsection.title), *subsection.pieces]
         findings += subsection.findings
-    return printed(fit, *pieces, findings=findings, method=_method(fit))
+    return printed(fit, *pieces, findings=findings, method=_method(model))
 
 
 def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
@@ -112,31 +110,28 @@ def _marginal_effects(fit: Fit) -> Table:
     return Table("Average marginal effects, in percentage points", columns, footnote)
 
 
-def _estimator(fit: Fit) -> str:
-    family = fit.family
+def _estimator(model: FittedModel) -> str:
+    family = model.family
     if family.least_squares:
         return "Least squares"
     if family.kind == "binary":
-        likelihood = (
-            "Firth’s penalized likelihood" if "firth" in family.options and fit._model.firth else "Maximum likelihood"
-        )
-        return f"{likelihood}, for the event {fit._model.response}"
+        likelihood = "Firth’s penalized likelihood" if model.firth else "Maximum likelihood"
+        return f"{likelihood}, for the event {model.response}"
     if family.ratio is not ODDS_RATIO:
         return "Maximum likelihood"
     if family.ordered:
-        return f"Maximum likelihood, for proportional odds over {fit._model.response.spelled_order()}"
-    return f"Maximum likelihood, for the odds of {fit._model.odds_of()}"
+        return f"Maximum likelihood, for proportional odds over {model.response.spelled_order()}"
+    return f"Maximum likelihood, for the odds of {model.odds_of()}"
 
 
-def _method(fit: Fit) -> list[tuple[str, str]]:
-    problem, covariance = fit._model.any_frame, fit._model.covariance
-    used, given = problem.counts
+def _method(model: FittedModel) -> list[tuple[str, str]]:
+    covariance, (used, given) = model.covariance, model.any_frame.counts
     errors = {"classical": "Classical", "cluster": f"Clustered by {covariance.cluster}"}
     method = [
-        ("Formula", fit._model.design.formula.expanded),
-        ("Estimator", _estimator(fit)),
+        ("Formula", model.design.formula.expanded),
+        ("Estimator", _estimator(model)),
         ("Standard errors", errors.get(covariance.kind, f"Robust ({covariance.kind})")),
         ("Rows used", f"{used:,} of {given:,}"),
-        ("Rows dropped", " ".join(problem.sample.notes) or "None"),
+        ("Rows dropped", " ".join(model.any_frame.sample.notes) or "None"),
     ]
-    return method + ([("Weights", fit._model.weights)] if fit._model.weights else [])
+    return [*method, ("Weights", model.weights)] if model.weights else method

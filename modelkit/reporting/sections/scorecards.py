@@ -42,23 +42,23 @@ def _binning_method(bins: Bins) -> list[tuple[str, str]]:
         values = dict.fromkeys(getattr(each.options, option) for each in bins._candidates.values())
         return listing((value if isinstance(value, str) else f"{value:g}" for value in values), last="or")
 
-    limits = ", ".join(
+    constraints = ", ".join(
         f"{name}={settings(name)}" for name in ("trend", "max_bins", "min_share", "min_events", "objective")
     )
     return [
         ("Rows used", ". ".join([fmt.short(bins._totals.n), " ".join(bins._row_notes)]).removesuffix(". ")),
-        ("Binning", f"{limits}, smoothing={bins.smoothing:g}; {counted(len(bins._edits), 'manual edit')}."),
+        ("Binning", f"{constraints}, smoothing={bins.smoothing:g}; {counted(len(bins._edits), 'manual edit')}."),
     ]
 
 
 def _selection_method(card: Scorecard) -> str:
-    recipe = card._options
-    settings = [f"min_iv={recipe.min_iv:g}"]
+    options = card._options
+    settings = [f"min_iv={options.min_iv:g}"]
     if card.method == "woe":
-        settings.append(f"criterion={recipe.criterion}")
-    if recipe.max_terms is not None:
-        settings.append(f"max_terms={recipe.max_terms}")
-    forced = counted(len(recipe.keep), "variable") if recipe.keep else "no variable"
+        settings.append(f"criterion={options.criterion}")
+    if options.max_terms is not None:
+        settings.append(f"max_terms={options.max_terms}")
+    forced = counted(len(options.keep), "variable") if options.keep else "no variable"
     return f"{', '.join(settings)}; {forced} forced in by keep=."
 
 

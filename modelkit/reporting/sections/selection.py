@@ -46,11 +46,9 @@ def _charts(selection: Selection) -> list[Chart]:
 
 
 def _finding(selection: Selection) -> Note:
-    search = (
-        f"A search of all subsets by {CRITERIA[selection.criterion]}"
-        if selection.method == "subsets"
-        else selection._search.options.title
-    )
+    search = selection._search.options.title
+    if selection.method == "subsets":
+        search = f"A search of all subsets by {CRITERIA[selection.criterion]}"
     left_out = [name for name in selection.candidates if name not in selection.terms]
     values = {"search": search, "candidates": len(selection.candidates), "response": selection.best.response}
     if not selection.terms:
@@ -63,21 +61,16 @@ def _finding(selection: Selection) -> Note:
 
 
 def _method(selection: Selection) -> list[tuple[str, str]]:
-    options, (used, given) = selection._search.options, selection._search.frame.counts
-    title = METHODS[selection.method]
+    options, frame = selection._search.options, selection._search.frame
+    title, (used, given) = METHODS[selection.method], frame.counts
     method = [
-        ("Candidates", selection._search.frame.design.formula.expanded),
+        ("Candidates", frame.design.formula.expanded),
         ("Search", f"{title}, by branch and bound" if selection.method == "subsets" else title),
-        (
-            "Criterion",
-            f"P-values: {selection._search.options.thresholds}"
-            if selection.criterion == "p"
-            else CRITERIA[selection.criterion],
-        ),
+        ("Criterion", f"P-values: {options.thresholds}" if options.criterion == "p" else CRITERIA[options.criterion]),
         ("Kept terms", ", ".join(selection.kept)),
         ("Most terms", "" if options.max_terms is None else fmt.short(options.max_terms)),
         ("Time limit", "" if options.time_limit is None else f"{options.time_limit:g} s"),
-        ("Weights", selection._search.frame.weights or ""),
+        ("Weights", frame.weights or ""),
         ("Rows used", f"{used:,} of {given:,}, the same for every model"),
     ]
     return [(label, value) for label, value in method if value]
