@@ -262,15 +262,13 @@ def _failure(model: Model, points: Points, outcome: SearchResult, undefined: Arr
             return FitError(f"On these rows the curve does not depend on {undetermined[0]} at any values. {advice}")
         return FitError(f"On these rows the curve cannot tell {listing(undetermined)} apart at any values. {advice}")
     undetermined = list(compress(names, best.unidentified | _flat_parameters(model, points, best.estimates)))
-    cause = (
-        f"these rows do not determine {listing(undetermined)}"
-        if undetermined
-        else "the sum of squares has no clear minimum"
-    )
+    cause = "There the sum of squares has no clear minimum."
+    if undetermined:
+        cause = f"There these rows do not determine {listing(undetermined)}."
     closest = listing(f"{name} = {fmt.short(value)}" for name, value in zip(names, best.estimates, strict=True))
     return FitError(
         f"The fit did not converge, from start= or from other starts. The curve came closest to the data at "
-        f"{closest}, where {cause}. The rows may show too little of the curve's shape. Set "
+        f"{closest}. {cause} The rows may show too little of the curve's shape. Set "
         "bounds= on a parameter that runs away, or that you square to keep it positive, or type its value into the "
         "formula. If the curve is far off, give better values in start=, or raise max_evaluations=."
     )

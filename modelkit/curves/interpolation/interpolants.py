@@ -195,8 +195,8 @@ class Line(Interpolant):
             )
         if self.method == "linear" and not self._extrapolate:  # Padding the ends allows for rounding at no cost.
             padded = np.r_[x[0] - self._slack[0], x, x[-1] + self._slack[0]]
-            return LINES["linear"][1](padded, np.pad(self.values, 1, mode="edge"), False)
-        return LINES[self.method][1](x.copy(), self.values.copy(), self._extrapolate)
+            return LINES["linear"][1](padded, np.pad(self.values, 1, mode="edge"), extrapolate=False)
+        return LINES[self.method][1](x.copy(), self.values.copy(), extrapolate=self._extrapolate)
 
     def _evaluate(self, values: Mapping[str, Any]) -> Array:
         at = values[self._inputs[0]]

@@ -1,6 +1,7 @@
 """Interpolation along one input. Each method takes rising x, and is NaN beyond it unless told to extrapolate."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -34,18 +35,6 @@ def _quadratic(x: Array, y: Array, extrapolate: bool) -> Evaluate:
     return interpolate.PPoly.from_spline(spline, extrapolate=extrapolate)
 
 
-def _spline(x: Array, y: Array, extrapolate: bool) -> Evaluate:
-    return interpolate.CubicSpline(x, y, extrapolate=extrapolate)
-
-
-def _pchip(x: Array, y: Array, extrapolate: bool) -> Evaluate:
-    return interpolate.PchipInterpolator(x, y, extrapolate=extrapolate)
-
-
-def _makima(x: Array, y: Array, extrapolate: bool) -> Evaluate:
-    return interpolate.Akima1DInterpolator(x, y, method="makima", extrapolate=extrapolate)
-
-
 def lagrange_series(x: Array, y: Array) -> tuple[Window, Array]:
     """The polynomial through all the points, as a Chebyshev series."""
     window = Window.around(x)
@@ -72,12 +61,13 @@ def _lagrange(x: Array, y: Array, extrapolate: bool) -> Evaluate:
     return lambda at: np.concatenate(list(in_order(evaluate, np.array_split(at, len(at) // 2**15 + 1))))
 
 
-LINES: dict[str, tuple[str, Callable[[Array, Array, bool], Evaluate]]] = {
+LINES: dict[str, tuple[str, Callable[..., Evaluate]]] = {
     "nearest": ("The value of the nearest point", _nearest),
     "linear": ("Straight lines between neighbouring points", _linear),
     "quadratic": ("A quadratic spline", _quadratic),
-    "spline": ("A cubic spline with not-a-knot ends", _spline),
-    "pchip": ("Cubic pieces that never overshoot the points", _pchip),
-    "makima": ("Modified Akima cubic pieces", _makima),
+    "spline": ("A cubic spline with not-a-knot ends", interpolate.CubicSpline),
+    "pchip": ("Cubic pieces that never overshoot the points", interpolate.PchipInterpolator),
+    "makima": ("Modified Akima cubic pieces", partial(interpolate.Akima1DInterpolator, method="makima")),
     "lagrange": ("One polynomial through all the points", _lagrange),
 }
+"""For each method, its description and a function of `(x, y, extrapolate=)` that builds it."""
