@@ -9,27 +9,27 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from modelkit.core.errors import warn
-from modelkit.core.notes import Template
+from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Table
-from modelkit.core.wording import listing
 from modelkit.evaluation import fingerprints
 from modelkit.evaluation.card_checks import card_findings
 from modelkit.evaluation.card_validation import CardValidation
 from modelkit.evaluation.cutoffs import Cutoffs
-from modelkit.evaluation.findings import (
-    SEVERITIES,
-    Finding,
-    findings_table,
-)
+from modelkit.evaluation.findings import SEVERITIES, Finding, findings_table
 from modelkit.evaluation.monitor import Monitoring
 from modelkit.reporting.section import Piece, Section, section_of
 from modelkit.reporting.sections import card_checks
 from modelkit.reporting.sections.card_chapters import card_chapters, limitations_of, reasons_chapter
 from modelkit.scorecards.card import Scorecard
 
-Kind = TypeVar("Kind")
+Check = TypeVar("Check")
+
 NO_VALIDATION = Template("no_validation", "This document has no validation of the card.")
+NO_OPEN_FINDINGS = Template("finding_none_open", "There are no open findings.")
+_EACH_SEVERITY = {"severities": "{} of {} severity"}
+OPEN_FINDINGS = Template("finding_open", "Open findings: {severities:and}.", each=_EACH_SEVERITY)
+OPEN_FINDINGS_AND_WORST = Template("finding_open_and_worst", OPEN_FINDINGS.text + " {worst}", each=_EACH_SEVERITY)
 
 
 def with_documents(items: Sequence[Any]) -> list[Any]:
@@ -57,10 +57,12 @@ def _at_one_cutoff(checks: list[Result]) -> list[Result]:
 
 
 def _fingerprint(item: object) -> str:
-    """That of the card which an item is, or is about; "" for any other item."""
-    own = item._adapter.model if isinstance(item, CardValidation | Monitoring | Cutoffs) else item
-    own = own.card if isinstance(own, Document) else own
-    return fingerprints.card_fingerprint(own) if isinstance(own, Scorecard) else ""
+    """The fingerprint of the card that an item is, or is about; "" for any other item."""
+    if isinstance(item, CardValidation | Monitoring | Cutoffs):
+        item = item._adapter.model
+    elif isinstance(item, Document):
+        item = item.card
+    return fingerprints.card_fingerprint(item) if isinstance(item, Scorecard) else ""
 
 
 def _concerns(item: object, card: Scorecard) -> bool:
@@ -68,13 +70,14 @@ def _concerns(item: object, card: Scorecard) -> bool:
 
 
 def card_tags(items: Sequence[Any]) -> list[str]:
-    """What follows each item's titles, where a check could be taken for that of another card."""
-    prints = list(map(_fingerprint, items))
-    cards = {own for own, item in zip(prints, items, strict=True) if isinstance(item, Scorecard | Document)}
-    checked = {own for own, item in zip(prints, items, strict=True) if own and not isinstance(item, Scorecard)}
+    """A suffix for each item's titles, which names its card if a check could be taken for that of another card."""
+    pairs = [(_fingerprint(item), item) for item in items]
+    cards = {card for card, item in pairs if isinstance(item, Scorecard | Document)}
+    checked = {card for card, item in pairs if card and not isinstance(item, Scorecard)}
     if cards and checked - cards:
         warn("A validation, cut-off or monitoring in this report was worked out for a card that is not in it.")
-    return [f" (card {own[:8]})" * bool(own and checked and len(cards | checked) > 1) for own in prints]
+    ambiguous = checked and len(cards | checked) > 1
+    return [f" (card {card[:8]})" if card and ambiguous else "" for card, _ in pairs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,38 +89,39 @@ class Document:
     def title(self) -> str:
         return f"Model document: a scorecard for {self.card.bins._target.outcomes}"
 
-    def _of(self, kind: type[Kind]) -> list[Kind]:
+    def _of(self, kind: type[Check]) -> list[Check]:
         return [each for each in self.checks if isinstance(each, kind)]
 
     def sections(self) -> Iterator[Section]:
         """A chapter that has no input is left out."""
-        card, own, findings = self.card, section_of(self.card, ()), self._findings()
-        yield Section("Open findings", "", [card_checks.open_findings(findings)], [*own.findings])
+        card, validations, monitorings = self.card, self._of(CardValidation), self._of(Monitoring)
+        card_section, findings = section_of(card, ()), self._findings()
+        yield Section("Open findings", "", [card_checks.open_findings(findings)], card_section.findings)
         for title, pieces in card_chapters(card).items():
-            yield Section(title, "", pieces, (), own.method if title == "The model" else ())
-        for checked in self._of(CardValidation):
-            headlines = card_checks.validation_headlines(checked)
-            for i, (title, pieces) in enumerate(card_checks.validation_parts(checked).items()):
+            yield Section(title, "", pieces, (), card_section.method if title == "The model" else ())
+        for validation in validations:
+            headlines = card_checks.validation_headlines(validation)
+            for i, (title, pieces) in enumerate(card_checks.validation_parts(validation).items()):
                 yield Section(title, "", pieces, () if i else headlines)
-        for found in self._of(Cutoffs):
-            yield replace(section_of(found, ()), formula="")
+        for cutoffs in self._of(Cutoffs):
+            yield replace(section_of(cutoffs, ()), formula="")
         yield Section("Reasons", "", reasons_chapter(card))
-        validations, watches = self._of(CardValidation), self._of(Monitoring)
-        shifts: list[Piece] = [own._stability_table(name) for own in validations for name in own._new_samples]
-        shifts += [piece for watched in watches for piece in card_checks.monitoring_pieces(watched)]
+        shifts: list[Piece] = [each._stability_table(name) for each in validations for name in each._new_samples]
+        shifts += [piece for each in monitorings for piece in card_checks.monitoring_pieces(each)]
         if shifts:
-            yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, watches)))
-        notes = [*card.notes, *(note for checked in self._of(CardValidation) for note in checked.notes)]
+            yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, monitorings)))
+        notes = [*card.notes, *(note for each in validations for note in each.notes)]
         closing: list[Piece] = [Bullets("Limits", limitations_of(card)), Bullets("Notes", notes), self._fingerprints()]
-        yield Section("Limits and fingerprints", "", closing, [_tally_of(findings)])
+        yield Section("Limits and fingerprints", "", closing, [_count_by_severity(findings)])
 
     def _findings(self) -> pd.DataFrame:
-        found = list(card_findings(self.card))
-        found += [each for checked in self._of(CardValidation) for each in checked._findings()]
-        found += [each.about("Rows monitored") for watched in self._of(Monitoring) for each in watched._findings()]
-        if not self._of(CardValidation) and not any(each._has_outcomes for each in self._of(Monitoring)):
-            found.append(Finding("high", "Discrimination", NO_VALIDATION()))
-        return findings_table(found)
+        validations, monitorings = self._of(CardValidation), self._of(Monitoring)
+        findings = list(card_findings(self.card))
+        findings += [finding for each in validations for finding in each._findings()]
+        findings += [finding.about("Rows monitored") for each in monitorings for finding in each._findings()]
+        if not validations and not any(each._has_outcomes for each in monitorings):
+            findings.append(Finding("high", "Discrimination", NO_VALIDATION()))
+        return findings_table(findings)
 
     def _fingerprints(self) -> Table:
         card = self.card
@@ -126,21 +130,22 @@ class Document:
             ("Training data", "Counts in every candidate's finest bins", card.bins._fingerprint),
         ]
         if card.bins.rows is not None and card.bins.rows.batches.in_memory:
-            rows.append(
-                ("Training data", "Every value of every row", fingerprints.rows_fingerprint(card.bins.rows.whole()))
-            )
-        tallies = [(name, own._samples[name].overall) for own in self._of(CardValidation) for name in own._new_samples]
-        tallies += [("Rows monitored", watched._sample.overall) for watched in self._of(Monitoring)]
-        rows += [(name, "Counts by score and by bin", fingerprints.counts_fingerprint(own)) for name, own in tallies]
+            every_value = fingerprints.rows_fingerprint(card.bins.rows.whole())
+            rows.append(("Training data", "Every value of every row", every_value))
+        samples = [(name, each._samples[name]) for each in self._of(CardValidation) for name in each._new_samples]
+        samples += [("Rows monitored", each._sample) for each in self._of(Monitoring)]
+        for name, sample in samples:
+            rows.append((name, "Counts by score and by bin", fingerprints.counts_fingerprint(sample.overall)))
         columns = map(Column, ("Of", "Taken from", "Fingerprint"), zip(*rows, strict=True))
         footnote = "The start of a SHA-256 digest. The order of the rows does not change it."
         return Table("Fingerprints", list(columns), footnote)
 
 
-def _tally_of(findings: pd.DataFrame) -> str:
+def _count_by_severity(findings: pd.DataFrame) -> Note:
     if findings.empty:
-        return "There are no open findings."
+        return NO_OPEN_FINDINGS()
     counts = findings["severity"].value_counts()
-    kinds = listing(f"{counts[name]} of {name} severity" for name in SEVERITIES if name in counts)
-    gravest = findings["finding"][findings["severity"] == "high"][:1]
-    return " ".join([f"Open findings: {kinds}.", *gravest])
+    severities = [(counts[name], name) for name in SEVERITIES if name in counts]
+    if "high" in counts:
+        return OPEN_FINDINGS_AND_WORST(severities=severities, worst=findings["finding"].iloc[0])
+    return OPEN_FINDINGS(severities=severities)

@@ -7,11 +7,13 @@ import sys
 
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 import typer
 
 import modelkit as mk
 from modelkit.cli import app, output
 from modelkit.cli.help_pages import SECTIONS
+from modelkit.models.families.registry import FAMILIES
 
 COMMANDS = typer.main.get_command(app.app).commands
 
@@ -74,6 +76,16 @@ def test_an_error_is_one_line(run, line, code, message):
     status, printed, errors = run(line)
     assert (status, printed, errors.count("\n")) == (code, "", 1)
     assert message in errors
+
+
+def test_a_new_family_is_fitted_reported_and_scored(run, tmp_path, monkeypatch):
+    monkeypatch.setitem(FAMILIES, "probit", "tests.models.probit")
+    rows = pd.DataFrame({"x": range(12), "y": [0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1]})
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    assert run("fit a.csv y~x --model probit --save m.json --report r.html")[0] == 0
+    assert "odds" not in (tmp_path / "r.html").read_text().lower()
+    scored = pd.read_csv(io.StringIO(run("score m.json a.csv")[1]))
+    assert list(scored["prediction"]) == pytest.approx(smf.probit("y ~ x", rows).fit(disp=False).predict(), rel=1e-6)
 
 
 def test_a_fault_of_our_own_is_one_line_too(run, monkeypatch):

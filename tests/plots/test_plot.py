@@ -8,6 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import modelkit as mk
+from modelkit.models.families.registry import FAMILIES
 from modelkit.plots.labels import distinct_labels
 
 
@@ -55,6 +56,28 @@ def test_an_effect_holds_the_other_inputs_typical(linear, housing):
     typical = {"LSTAT": housing["LSTAT"].quantile(0.5, interpolation="lower"), "RAD": 24}
     np.testing.assert_allclose(effect["estimate"], linear.predict({"RM": effect["value"], **typical}))
     np.testing.assert_allclose(mk.plot(linear, "effects", x="RM").axes[0].lines[0].get_ydata(), effect["estimate"])
+
+
+def test_a_family_without_odds_ratios_is_drawn_on_its_own_scale(housing, monkeypatch, tmp_path):
+    monkeypatch.setitem(FAMILIES, "probit", "tests.models.probit")
+    fit = mk.fit("I(MEDV > 25) ~ RM + TAX", housing, model="probit")
+    (ax,) = mk.plot(mk.load(mk.save(fit, tmp_path / "fit.json"))).axes
+    assert ax.get_xlabel() == "Probits per SD of the input"
+    expected = (fit.coefficients * housing[["RM", "TAX"]].std()).dropna()
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), expected)
+
+
+def test_a_holdouts_bad_rates_stand_beside_those_of_training():
+    train = pd.DataFrame({"g": list("ab") * 200, "bad": [0, 1, 0, 0, 1, 1, 0, 1] * 50})
+    holdout = pd.DataFrame({"g": ["b"] * 5 + ["new"] * 2, "bad": [1, 1, 0, 0, 0, 1, 0]})
+    (ax,) = mk.plot(mk.woe_bins("bad ~ g", train), holdout=holdout).axes
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    rates = {
+        line.get_label(): {names[round(y)]: x for x, y in line.get_xydata()}
+        for line in ax.lines
+        if line.get_label() in ("Training", "Holdout")
+    }
+    assert rates == {"Training": {"a": 0.25, "b": 0.75}, "Holdout": {"b": 0.4, "Unseen": 0.5}}
 
 
 def test_the_users_settings_neither_change_nor_leak_in(linear):

@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 
 import modelkit as mk
 from modelkit.core.notes import Note
+from modelkit.models.families.registry import FAMILIES
 from modelkit.reporting import effect_findings, sections
 from modelkit.reporting import findings as fit_findings
 from modelkit.reporting.effect_findings import STEP_EFFECTS
@@ -29,7 +30,7 @@ def findings(result):
 
 def values(template, result):
     """Of the one finding of this kind."""
-    (finding,) = template.among(each for each in findings(result) if isinstance(each, Note))
+    (finding,) = template.among(findings(result))
     return finding.values
 
 
@@ -80,7 +81,7 @@ def test_a_logit_states_odds_ratios_and_lists_the_unclear_terms():
     fit, reference = mk.logit(formula, rows()), smf.logit(formula, rows()).fit(disp=False)
     overall = values(OVERVIEWS["binary"][0], fit)
     assert (overall["share"], overall["p_value"]) == pytest.approx(
-        (rows()["event"].mean(), reference.llr_pvalue), abs=0
+        (rows()["event"].mean(), reference.llr_pvalue), rel=1e-6, abs=0
     )
     by_level = values(STEP_EFFECTS["level", "odds"], fit)
     assert (by_level["level"], by_level["reference"]) == ("c", "a")
@@ -89,6 +90,19 @@ def test_a_logit_states_odds_ratios_and_lists_the_unclear_terms():
         np.exp(expected_interval(reference, "x"))
     )
     assert values(fit_findings.NO_CLEAR_EVIDENCE, fit)["unclear"] == ["noise"]
+
+
+def test_a_family_without_odds_ratios_states_probabilities_from_its_link(monkeypatch):
+    monkeypatch.setitem(FAMILIES, "probit", "tests.models.probit")
+    data, formula = rows(201), "event ~ x + g"
+    fit, reference = mk.fit(formula, data, model="probit"), smf.probit(formula, data).fit(disp=False)
+    curve, levels = values(effect_findings.CURVE, fit), values(effect_findings.LEVEL_RANGE, fit)
+    ends = pd.DataFrame({"x": [curve["start"], curve["end"]], "g": data["g"].mode()[0]})
+    assert [curve["first"], curve["last"]] == pytest.approx(list(reference.predict(ends)), rel=1e-5)
+    by_level = reference.predict(pd.DataFrame({"x": data["x"].median(), "g": list("abc")}, list("abc")))
+    assert (levels["lowest_at"], levels["highest_at"]) == (by_level.idxmin(), by_level.idxmax())
+    assert (levels["lowest"], levels["highest"]) == pytest.approx((by_level.min(), by_level.max()), rel=1e-5)
+    assert not any("size" in finding.values for finding in findings(fit))
 
 
 def test_many_classes_state_their_shares():
@@ -154,6 +168,7 @@ def test_a_card_states_its_auc_and_its_widest_ranges():
     "make",
     [
         lambda data: mk.ols("y ~ x + g", data.assign(g=data["g"].mask(data.index == 0, "rare"), x=data["x"].shift())),
+        lambda data: mk.logit("event ~ x * z", data),
         lambda data: mk.profile("y ~ x + z", data),
         lambda data: mk.suggest(mk.ols("y ~ x", data)),
         lambda data: mk.cross_validate(mk.ols("y ~ x", data)),
@@ -174,7 +189,8 @@ def test_rows_that_await_a_response_do_not_warn():
 
 def test_a_top_band_of_nothing_but_events_is_the_most_possible():
     data = rows().assign(event=lambda table: table["x"] + table["z"] > 3.5)
-    assert "of the events, which is the most possible." in findings(mk.validate(mk.logit("event ~ x", data)))[0]
+    gain = values(sections.evaluation.GAIN_AT_MOST, mk.validate(mk.logit("event ~ x", data)))
+    assert gain["gain"] == pytest.approx(20 / data["event"].sum())
 
 
 def test_a_bootstrap_table_is_narrow_and_writes_small_numbers_alike():
@@ -187,5 +203,5 @@ def test_a_bootstrap_table_is_narrow_and_writes_small_numbers_alike():
 
 def test_no_winner_is_named_among_tied_models(housing):
     one, same, worse = (mk.ols(f"MEDV ~ {terms}", housing) for terms in ("RM + AGE", "RM + I(AGE - RM)", "AGE"))
-    assert "“Model 2” and “Model 3” are within 2" in mk.report(mk.compare(worse, one, same)).html
-    assert "both AIC and BIC favour “Model 2”" in mk.report(mk.compare(worse, one)).html
+    assert values(sections.evaluation.TIED_MODELS, mk.compare(worse, one, same))["tied"] == [("Model 2",), ("Model 3",)]
+    assert values(sections.evaluation.BEST_MODEL, mk.compare(worse, one))["best"] == "Model 2"

@@ -6,6 +6,7 @@ import pytest
 
 import modelkit as mk
 from modelkit.evaluation import fingerprints
+from modelkit.reporting.document import NO_VALIDATION
 from tests.evaluation.cards.books import FORMULA, book, built
 
 CARD = ["Open findings", "The data", "Candidates", "Bins", "The model", "Scaling and points"]
@@ -40,7 +41,7 @@ def test_chapters_without_input_are_left_out():
     assert chapters(mk.report(card, mk.validate(card, book()))) == [*CARD, *CHECKS, *END]
     unchecked = mk.report(card, mk.cutoffs(card))
     assert chapters(unchecked) == [*CARD, "Cut-offs", "Reasons", END[-1]]
-    assert "no validation" in unchecked.html
+    assert NO_VALIDATION() in unchecked.html
 
 
 def test_the_validation_of_another_card_is_not_taken_for_this_one():

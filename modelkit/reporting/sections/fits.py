@@ -63,7 +63,7 @@ def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
     shown = [type(other) for other in others if getattr(other, "_fit", None) is fit]
     if fit.family.kind != "number" and BinaryValidation not in shown and ClassValidation not in shown:
         yield validate(fit)
-    if fit._model.holds_rows and not any(isinstance(other, Diagnostics) and other._fit is fit for other in others):
+    if fit._model.holds_rows and Diagnostics not in shown:
         yield diagnose(fit)
 
 
