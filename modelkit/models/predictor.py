@@ -1,4 +1,4 @@
-"""The linear predictor on new rows. Each row's answer is in the row's own position."""
+"""The linear predictor on new rows. Answers keep the rows' positions, whatever their index."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

@@ -15,7 +15,7 @@ TOLERANCE = 1e-8
 
 
 class NewtonState(NamedTuple):
-    """A log-likelihood at `at`, with its gradient and information (the negative Hessian)."""
+    """A log-likelihood at the coefficients `at`, with its gradient and information (the negative Hessian)."""
 
     at: Array
     value: float
@@ -29,7 +29,7 @@ class Likelihood(NamedTuple):
     evaluate: Callable[[Array], NewtonState]
     metric: Array
     evaluate_many: Callable[[Array], tuple[Array, Array]] | None = None
-    """The values and gradients, without the information, at a point in each column."""
+    """The values and gradients, without the information, at the coefficients in each column."""
 
 
 class NoConvergence(ArithmeticError):
@@ -70,11 +70,13 @@ def maximize(
             step = _step(state, fixed) if nonnegative is None else _bounded_step(state, nonnegative)
             if watch is not None:
                 watch.follow(state, step)
-            moved, reach = (float(blas.dnrm2(likelihood.metric @ vector)) for vector in (step, state.at))
-            if moved <= tolerance * max(reach, 1) and (watch is None or watch.confirms(state, step)):
+            moved, size = (float(blas.dnrm2(likelihood.metric @ vector)) for vector in (step, state.at))
+            if moved <= tolerance * max(size, 1) and (watch is None or watch.confirms(state, step)):
+                if not np.isfinite(state.value):
+                    break
                 return state._replace(at=state.at + step, value=state.value + state.gradient @ step / 2)
             # A step from a flat region can be absurdly long.
-            state = _line_search(likelihood, state, step * min(1, 5 * max(reach, 1) / moved))
+            state = _line_search(likelihood, state, step * min(1, 5 * max(size, 1) / moved))
     if watch is not None:
         watch.explain(state)
     raise NoConvergence
@@ -95,16 +97,16 @@ def _step(state: NewtonState, fixed: Array | None) -> Array:
 
 
 def _bounded_step(state: NewtonState, nonnegative: Array) -> Array:
-    """The top of the quadratic model within the bounds, by block principal pivoting (Júdice and Pires)."""
+    """The maximum of the quadratic model within the bounds, by block principal pivoting (Júdice and Pires)."""
     pull = state.gradient + state.information @ state.at
     free, fewest, tries = ~nonnegative | (state.at > 0) | (state.gradient > 0), len(pull) + 1, 0
     slack = 1e-12 * np.abs(pull).max()
     for _ in range(MAX_ITERATIONS + 10 * len(pull)):
-        top = np.zeros(len(pull))
-        top[free] = _step(NewtonState(top, 0.0, pull[free], state.information[np.ix_(free, free)]), None)
-        wrong = np.flatnonzero(nonnegative & np.where(free, top < 0, pull - state.information @ top > slack))
+        best = np.zeros(len(pull))
+        best[free] = _step(NewtonState(best, 0.0, pull[free], state.information[np.ix_(free, free)]), None)
+        wrong = np.flatnonzero(nonnegative & np.where(free, best < 0, pull - state.information @ best > slack))
         if not len(wrong):
-            return top - state.at
+            return best - state.at
         # Exchanging all at once is quick but can cycle; exchanging only the last cannot.
         fewest, tries = min(fewest, len(wrong)), 0 if len(wrong) < fewest else tries + 1
         free[wrong if tries <= 3 else wrong[-1]] ^= True
@@ -171,26 +173,26 @@ def maxima_near(likelihood: Likelihood, best: Array, covariance: Array, constrai
     return maxima
 
 
-def profile_limit(likelihood: Likelihood, best: NewtonState, covariance: Array, contrast: Array, reach: float) -> float:
-    """Where the profile of `contrast @ coefficients` has fallen by reach**2 / 2, on the side of `reach`'s sign."""
+def profile_limit(likelihood: Likelihood, best: NewtonState, covariance: Array, contrast: Array, z: float) -> float:
+    """Where the profile likelihood of `contrast @ coefficients` has fallen by z**2 / 2, on the side of z's sign."""
     estimate = float(contrast @ best.at)
     direction = covariance @ contrast
     error = float(np.sqrt(contrast @ direction))
-    near, distance, inside, outside = best, abs(reach) * error, 0.0, np.inf
+    near, distance, inside, outside = best, abs(z) * error, 0.0, np.inf
     for _ in range(MAX_ITERATIONS):
-        target = estimate + np.copysign(distance, reach)
+        target = estimate + np.copysign(distance, z)
         try:
             state = maximize_subject_to(likelihood, near.at, covariance, contrast[None], target, None)
         except NoConvergence:
             distance = (inside + distance) / 2
             continue
         near, root = state, np.sqrt(max(2 * (best.value - state.value), 0))
-        inside, outside = (distance, outside) if root < abs(reach) else (inside, distance)
+        inside, outside = (distance, outside) if root < abs(z) else (inside, distance)
         # The root of the deviance is nearly linear in the distance, so Newton's method needs few refits.
         slope = abs(state.gradient @ direction) / error**2
-        move = (abs(reach) - root) * root / slope if slope * root > 0 else distance
+        move = (abs(z) - root) * root / slope if slope * root > 0 else distance
         if abs(move) < 1e-5 * error:
-            return float(target + np.sign(reach) * move)
+            return float(target + np.sign(z) * move)
         distance = min(distance + move, 2 * distance)
         if not inside < distance < outside:
             distance = (inside + outside) / 2

@@ -99,9 +99,9 @@ def test_two_classes_give_the_binary_logit(family, options):
     fit, binary = (make("y ~ x1 * h + g", data, **options) for make in (getattr(mk, family), mk.logit))
     same = {"rtol": 1e-7, "atol": 1e-9}
     limits = "wald" if fit._model.covariance.robust else "profile"
-    own, table = (each.tidy(limits=limits).loc[:, "estimate":"odds_ratio_high"] for each in (fit, binary))
-    assert_allclose(own[1:], table[1:], rtol=1e-5)
-    assert_allclose(own.iloc[0, :2], table.iloc[0, :2] * [-1 if family == "ordinal" else 1, 1], **same)
+    ours, table = (each.tidy(limits=limits).loc[:, "estimate":"odds_ratio_high"] for each in (fit, binary))
+    assert_allclose(ours[1:], table[1:], rtol=1e-5)
+    assert_allclose(ours.iloc[0, :2], table.iloc[0, :2] * [-1 if family == "ordinal" else 1, 1], **same)
     assert_allclose(fit.glance().drop(columns="n_classes"), binary.glance().drop(columns="events"), **same)
     assert_allclose(fit.anova().iloc[:, 1:], binary.anova().iloc[:, 1:], rtol=1e-6)
     bands = fit.predict(data, interval="confidence").xs(1, axis=1, level=1)
@@ -172,10 +172,10 @@ def test_many_rows_and_a_sparse_factor(family):
 @both
 def test_standardized_estimates_and_aliases(family):
     table = fitted(family, "x1 + I(2 * x1)").tidy()
-    own = table[table["term"] == "x1"]
-    assert_allclose(own["std_estimate"], own["estimate"] * DATA["x1"].std())
+    ours = table[table["term"] == "x1"]
+    assert_allclose(ours["std_estimate"], ours["estimate"] * DATA["x1"].std())
     assert_allclose(table.dropna(subset="estimate")["estimate"], fitted(family, "x1").tidy()["estimate"])
-    assert table["estimate"].isna().sum() == len(own)
+    assert table["estimate"].isna().sum() == len(ours)
 
 
 @both
@@ -196,7 +196,7 @@ def test_the_order_is_never_alphabetical():
     declared = DATA.assign(grade=pd.Categorical(DATA["grade"], ["awful", *GRADES], ordered=True))
     fit = mk.fit("grade ~ x1", declared)
     assert (type(fit), fit.classes) == (mk.OrdinalFit, GRADES)
-    assert "No row used has grade = 'awful'" in fit.notes[1]
+    assert (fit.notes[1].code, fit.notes[1].values["classes"]) == ("absent_classes", ["awful"])
     backwards = mk.ordinal("grade ~ x1", declared, order=GRADES[::-1])
     assert backwards.coefficients["x1"] == pytest.approx(-fit.coefficients["x1"])
     assert mk.ordinal("f ~ x1", DATA.assign(f=pd.Categorical(DATA["f"], [4, 0, 1, 2, 3]))).classes == [0, 1, 2, 3, 4]
@@ -252,14 +252,14 @@ def test_a_level_in_one_middle_class_does_not_separate_ordered_classes():
 @both
 @given(seed=st.integers(0, 10_000))
 def test_separation_is_found_exactly_when_one_linear_program_finds_it(family, seed):
-    rng, own = np.random.default_rng(seed), np.eye(3)
+    rng, unit = np.random.default_rng(seed), np.eye(3)
     x = np.column_stack([np.ones(16), rng.normal(size=16).round(1), np.arange(16) % 4 == 0])
     y = np.append([0, 1, 2], np.digitize(3 * x[3:, 1] + rng.logistic(size=13), [-1, 1]))
     rows = list(zip(x, y, strict=True))
     if family == "multinomial":
-        lines = [np.kron(row, (own[k] - own[j])[1:]) for row, k in rows for j in range(3)]
+        lines = [np.kron(row, (unit[k] - unit[j])[1:]) for row, k in rows for j in range(3)]
     else:
-        lines = [(2 * (j < k) - 1) * np.append(own[j, :2], row[1:]) for row, k in rows for j in {k - 1, k} & {0, 1}]
+        lines = [(2 * (j < k) - 1) * np.append(unit[j, :2], row[1:]) for row, k in rows for j in {k - 1, k} & {0, 1}]
     separated = linprog(-np.sum(lines, axis=0), -np.array(lines), np.zeros(len(lines)), bounds=(-1, 1)).fun < -1e-7
     with pytest.raises(mk.FitError, match="separate") if separated else nullcontext():
         getattr(mk, family)("y ~ a + b", {"y": y, "a": x[:, 1], "b": x[:, 2]})

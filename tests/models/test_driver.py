@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 import modelkit as mk
 from modelkit.models.driver import estimate
 from modelkit.models.families.registry import family_named
-from modelkit.models.fit import fit_frame
+from modelkit.models.fit import fit_formula, fit_frame
 from modelkit.models.frame import model_frame
-from modelkit.models.glm import GlmRows
+from modelkit.models.glm import GlmRows, binomial_family
 from modelkit.models.inference import chi_square_tests, covariance_table
 from modelkit.solvers.kernel import GlmKernel, Ridge
 from modelkit.solvers.logistic import Firth
@@ -110,6 +110,16 @@ def test_the_general_kernel_fits_other_distributions(response, distribution):
     assert_allclose(basis.to_raw(best.at), expected.params, rtol=1e-7)
     covariance = basis.to_raw(basis.to_raw(np.linalg.inv(best.information)).T)
     assert_allclose(covariance, np.linalg.inv(-expected.model.hessian(expected.params, 1, observed=True)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ z - 1"])
+def test_a_link_that_is_not_symmetric(formula):
+    distribution = sm.families.Binomial(sm.families.links.CLogLog())
+    fit = fit_formula(binomial_family("cloglog", "Cloglog", distribution, scale="log-hazard"), formula, DATA)
+    expected = smf.glm(formula, DATA, family=distribution).fit(tol=1e-13, tol_criterion="params")
+    assert_allclose(fit.tidy()[["estimate", "std_error"]].T, [expected.params, expected.bse], rtol=1e-6)
+    null = DATA["y"].mean() if "Intercept" in expected.params else 1 - np.exp(-1)
+    assert fit.glance()["null_deviance"].item() == pytest.approx(distribution.deviance(DATA["y"], null))
 
 
 def test_ols_and_logit_do_not_import_statsmodels():

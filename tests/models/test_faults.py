@@ -59,7 +59,7 @@ def test_separation_is_named_and_firth_is_offered():
 def test_the_later_of_two_aliased_terms_has_no_estimate(data):
     fit = mk.ols("y ~ x + z + k", data.assign(z=2 * data["x"]))
     assert np.isnan(fit.coefficients["z"])
-    assert any(note.startswith("z is aliased") and "combination of x" in note for note in fit.notes)
+    assert [note.values for note in fit.notes if note.code == "aliased"] == [{"column": "z", "sources": ["x"]}]
     pd.testing.assert_frame_equal(fit.tidy().drop(2).reset_index(drop=True), mk.ols("y ~ x + k", data).tidy())
 
 
@@ -127,7 +127,7 @@ def test_every_dtype_with_a_gap_gives_the_plain_fit(data, column, dtype):
     formula = "y ~ x + k + flag + g + C(k > 4)"
     fit, plain = mk.ols(formula, gapped), mk.ols(formula, data[1:])
     same_fit(fit, plain)
-    assert fit.notes == (f"1 of 40 rows was left out for missing values: {column} in 1.",)
+    assert [note.values for note in fit.notes] == [{"count": 1, "rows": 40, "missing": [(column, 1)]}]
     np.testing.assert_allclose(plain.predict(gapped), [np.nan, *plain.predict()])
 
 
@@ -140,7 +140,7 @@ def test_dates_count_in_days(data, zone):
     dated = data.assign(k=pd.Timestamp("2024-03-01", tz=zone) + pd.to_timedelta(data["k"], unit="D"))
     fit = mk.ols("y ~ k", dated)
     assert fit.coefficients["k"] == pytest.approx(mk.ols("y ~ k", data).coefficients["k"])
-    assert "days since 1970" in fit.notes[0]
+    assert (fit.notes[0].code, fit.notes[0].values) == ("date_in_days", {"column": "k"})
     with pytest.raises(mk.DataError, match="'k' held dates"):
         fit.predict(data)
 
@@ -322,13 +322,15 @@ def test_a_step_has_no_marginal_effect(data, term):
 def test_robust_errors_of_a_level_in_one_row_or_cluster_are_disowned(data, options):
     assert not mk.ols("y ~ x + flag", data, **options).covariance.unsupported
     data.loc[0, "g"] = "alone"
-    assert "level of g lies in a single" in mk.ols("y ~ x + g + flag", data, **options).notes[-1]
+    note = mk.ols("y ~ x + g + flag", data, **options).notes[-1]
+    assert note.code == ("level_in_one_cluster" if "cluster" in options else "level_in_one_row")
+    assert note.values == {"terms": ["g"]}
 
 
 def test_doubtful_levels_get_a_note(data):
     notes = mk.ols("y ~ g", data.assign(g=data["g"].replace({"b": "a ", "c": "NA"}))).notes
-    assert "'NA' is taken as a level" in notes[0]
-    assert "'a' and 'a '" in notes[1]
+    levels = {note.code: list(note.values["levels"]) for note in notes}
+    assert levels == {"missing_as_level": ["NA"], "similar_levels": ["a", "a "]}
 
 
 def test_a_date_can_be_compared_with_a_day(data):

@@ -220,7 +220,8 @@ def test_bootstrapped():
 
 def test_plotted():
     fit = probit("y ~ x")
-    grid, curve = mk.plot(fit, "fit").axes[0].lines[-1].get_data()
+    (line,) = (line for line in mk.plot(fit, "fit").axes[0].lines if line.get_linestyle() == "-")
+    grid, curve = line.get_data()
     assert_allclose(curve, glm("y ~ x").predict(pd.DataFrame({"x": grid})), rtol=1e-6)
     with pytest.raises(mk.ModelkitError):
         mk.plot(fit, "odds_ratios")

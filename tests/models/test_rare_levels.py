@@ -105,6 +105,13 @@ def test_leverage_of_one_does_not_hide_a_large_cooks_distance():
     assert (sorted(both["rows"]), both["other_rows"]) == ([1, 2], [0, 3])
 
 
+def test_the_note_lists_the_rarest_levels_first():
+    levels = ["a"] * 100 + ["b"] * 3 + ["c"] * 2
+    (note,) = mk.ols("y ~ g", {"y": range(105), "g": levels}).notes
+    assert note.code == "rare_levels"
+    assert note.values == {"factors": ["g"], "levels": [("g", "c", 2), ("g", "b", 3)], "column": "g"}
+
+
 def test_profile_flags_rare_levels_but_not_a_small_experiment():
     assert {note.code: note.values for note in mk.profile("y ~ g + h", rows()).notes}["inputs_with_rare_levels"] == {
         "inputs": ["g"]
@@ -121,21 +128,23 @@ def test_a_suggestion_does_not_owe_its_gain_to_a_few_rows():
 
 
 def test_the_gain_without_such_rows_is_that_of_refitting():
-    data = rows()[4:].reset_index(drop=True).assign(w=lambda own: 1 + own.index % 3, z=lambda own: own["x"] ** 2)
+    data = (
+        rows()[4:].reset_index(drop=True).assign(w=lambda table: 1 + table.index % 3, z=lambda table: table["x"] ** 2)
+    )
     data.loc[0, ["z", "y"]] = 40, 9
 
-    def gain(own):
-        return mk.ols("y ~ x + g", own, weights="w").rss - mk.ols("y ~ x + g + z", own, weights="w").rss
+    def gain(table):
+        return mk.ols("y ~ x + g", table, weights="w").rss - mk.ols("y ~ x + g + z", table, weights="w").rss
 
     tests, z = ScoreTests(mk.ols("y ~ x + g", data, weights="w")._model), data["z"].to_numpy()
     assert tests.share_left(lambda at: z[at][None, None]) == pytest.approx(gain(data[1:]) / gain(data))
 
 
 def test_long_levels_get_a_key():
-    data = rows().assign(h=lambda own: "One_Story_with_Finished_Attic_" + own["h"])
+    data = rows().assign(h=lambda table: "One_Story_with_Finished_Attic_" + table["h"])
     assert "(2) One_Story_with_Finished_Attic_south." in chart_of(mk.ols("y ~ x + h", data), "effects").caption
 
 
 def test_a_real_curve_is_suggested_although_one_row_lies_far_out():
-    data = rows().assign(x=lambda own: np.exp(own["x"]).where(own.index != 9, 1000))[4:]
+    data = rows().assign(x=lambda table: np.exp(table["x"]).where(table.index != 9, 1000))[4:]
     assert mk.suggest(mk.ols("y ~ x", data.assign(y=data["y"] + np.log(data["x"])))).terms[0] == "log(x)"

@@ -16,8 +16,8 @@ N = 150
 COUNTS = pd.DataFrame({"x": rng.normal(size=N), "z": rng.exponential(size=N), "g": rng.choice(list("abc"), N)}).assign(
     firm=rng.integers(0, 40, N),
     n=rng.integers(1, 9, N),
-    grade=lambda own: np.digitize(own["x"] + rng.logistic(size=N), [-1, 1]),
-    bad=lambda own: (own["grade"] == 2) * 1,
+    grade=lambda table: np.digitize(table["x"] + rng.logistic(size=N), [-1, 1]),
+    bad=lambda table: (table["grade"] == 2) * 1,
 )
 ROWS = COUNTS.loc[COUNTS.index.repeat(COUNTS["n"])].reset_index(drop=True).drop(columns="n")
 ERRORS = [{"cov": "HC0"}, {"cov": "HC1"}, {"cluster": "firm"}]
@@ -63,7 +63,7 @@ def test_the_other_tools_take_frequencies_as_repeated_rows(errors, tmp_path):
     same(mk.suggest(fit).tidy(), mk.suggest(expected).tidy())
     same(fit.marginal_effects(), expected.marginal_effects())
     same(mk.compare(smaller[0], fit).glance(), mk.compare(smaller[1], expected).glance())
-    same(*(mk.diagnose(own).proportional_odds for own in fits(mk.ordinal, "grade ~ x + g")))
+    same(*(mk.diagnose(fit).proportional_odds for fit in fits(mk.ordinal, "grade ~ x + g")))
     loaded = mk.load(mk.save(fit, tmp_path / "fit.json"), data=COUNTS)
     assert (loaded.weight_kind, str(loaded)) == ("frequency", str(fit))
     same(mk.suggest(loaded).tidy(), mk.suggest(expected).tidy())
@@ -126,7 +126,7 @@ def test_options_that_clash(options, message):
 
 @pytest.mark.parametrize("errors", ERRORS)
 def test_the_weights_of_ols_are_precisions_under_any_errors(errors):
-    plain, robust = (mk.ols("z ~ scale(x)", COUNTS, weights="n", **own) for own in ({}, errors))
+    plain, robust = (mk.ols("z ~ scale(x)", COUNTS, weights="n", **options) for options in ({}, errors))
     assert (robust.n, robust.weight_kind) == (N, "precision")
     assert_allclose(robust.coefficients, plain.coefficients)
     same(*(mk.validate(fit, COUNTS[:90]).tidy() for fit in (robust, plain)))
@@ -134,7 +134,7 @@ def test_the_weights_of_ols_are_precisions_under_any_errors(errors):
 
 def test_an_older_file_with_weights_and_robust_errors_has_sampling_weights():
     """0.2.0 saved and printed `logit("high ~ Infl + Cont", homes, weights="Freq", cov="HC1")`."""
-    homes = mk.datasets.load("copenhagen").assign(high=lambda own: own["Sat"] == "High")
+    homes = mk.datasets.load("copenhagen").assign(high=lambda table: table["Sat"] == "High")
     old = mk.load(REFERENCE / "sampling_weights_0.2.0.json", data=homes)
     new = mk.logit("high ~ Infl + Cont", homes, sampling_weights="Freq")
     assert old.weight_kind == "sampling"

@@ -50,17 +50,17 @@ def assert_at_maximum(fit, data):
 
 def small_table(seed, family):
     """A table that is often on the edge of separation, and the lines of its linear program."""
-    rng, own = np.random.default_rng(seed), np.eye(2 if family == "logit" else 3)
+    rng, unit = np.random.default_rng(seed), np.eye(2 if family == "logit" else 3)
     n, width = rng.integers(20, 100), rng.integers(1, 5)
     x, g = rng.integers(-2, 3, (n, width)), rng.choice(4, n, p=[0.1, 0.5, 0.3, 0.1])
     signal = x @ rng.integers(-2, 3, width) * rng.choice([0.1, 0.5, 100]) + rng.logistic(size=n)
     y = np.digitize(signal, [0] if family == "logit" else [-1, 1])
-    assume(len(set(y)) == len(own))
+    assume(len(set(y)) == len(unit))
     rows = list(zip(np.column_stack([np.ones(n), x, g[:, None] == np.unique(g)[1:]]), y, strict=True))
     if family == "ordinal":
-        lines = [(2 * (j < k) - 1) * np.append(own[j, :2], row[1:]) for row, k in rows for j in {k - 1, k} & {0, 1}]
+        lines = [(2 * (j < k) - 1) * np.append(unit[j, :2], row[1:]) for row, k in rows for j in {k - 1, k} & {0, 1}]
     else:
-        lines = [np.kron(row, (own[k] - other)[1:]) for row, k in rows for other in own]
+        lines = [np.kron(row, (unit[k] - other)[1:]) for row, k in rows for other in unit]
     data = pd.DataFrame(x * 10.0 ** rng.integers(-3, 4, width)).add_prefix("x")
     return data.assign(g=np.array(list("abcd"))[g], y=y), np.array(lines)
 
@@ -125,7 +125,7 @@ def test_firth_fits_many_levels_with_one_outcome(work):
 @pytest.mark.parametrize(("term", "levels"), [("g", 2000), ("C(g)", 60), ("lump(g, 12)", 300)])
 @pytest.mark.parametrize("weights", [None, "n"])
 def test_the_advice_to_lump_works(family, term, levels, weights):
-    data = with_levels(20 * levels, levels, -2.8).assign(n=lambda own: own.index % 3 + 1)
+    data = with_levels(20 * levels, levels, -2.8).assign(n=lambda table: table.index % 3 + 1)
     with pytest.raises(mk.FitError, match="smallest levels with lump") as error:
         getattr(mk, family)(f"y ~ {term}", data, weights=weights)
     advised = re.search(r"with (lump\(g, \d+\))", str(error.value))[1]
@@ -164,7 +164,7 @@ def test_a_wild_value_in_a_wide_model_neither_is_nor_hides_separation():
     data = with_levels(20_000, 200, -0.65)
     row = data.index[data["y"] == 1][0]
     data.loc[row, "x0"] = 1e9
-    np.testing.assert_allclose(*(mk.logit("y ~ .", own).coefficients for own in (data, data.drop(row))), atol=1e-6)
+    np.testing.assert_allclose(*(mk.logit("y ~ .", table).coefficients for table in (data, data.drop(row))), atol=1e-6)
     with pytest.raises(mk.FitError, match=r"^leak separates"):
         mk.logit("y ~ .", data.assign(leak=data["y"] * (data["x1"] > 2)))
 
