@@ -36,7 +36,7 @@ class Partitions:
         self.options, self._tables = options, dict[int, tuple[Array, Array]]()
 
     def best(self, trend: str) -> list[int] | None:
-        """The best partition with this trend, and of equally good ones that with the fewest bins."""
+        """The best partition with this trend, and of equally good ones the one with the fewest bins."""
         from modelkit.binning.kernel import best_partitions  # numba is slow to load
 
         direction, turns = TRENDS[trend]

@@ -5,7 +5,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -96,9 +96,6 @@ class BinRules:
         listed = [IsOneOf(bin, tuple(values[bin]), tuple(float32s[bin])) for bin in sorted({*values, *float32s})]
         return cls(variable, (IsMissing(missing_bin, missing_codes, tuple(missing_float32s)), *listed, *last))
 
-    def __iter__(self) -> Iterator[Rule]:
-        return iter(self.rules)
-
     @cached_property
     def categorical(self) -> bool:
         return isinstance(self.rules[-1], IsOther)
@@ -119,7 +116,7 @@ class BinRules:
             return list(self.by_equality)
         return [value for value in self.by_equality if rule.lower <= value <= rule.upper]
 
-    # The same rules as look-up tables.
+    # The same rules as look-up tables, for Python and Excel.
 
     @cached_property
     def _equalities(self) -> list[IsMissing | IsOneOf]:

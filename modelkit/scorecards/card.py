@@ -181,13 +181,13 @@ class Scorecard(Result, HasInputs):
         )
 
     def _score_in_sql(self, source: Any, reasons: int = 0, only: str | None = None) -> Any:
-        from modelkit.sql import Writer, card_columns, scored_in
+        from modelkit.sql import Writer, card_columns, scored_in  # sqlglot is slow to load
 
         def added(writer: Writer) -> dict[str, Any]:
             columns = card_columns(self._table, writer, reasons=reason_count(reasons))
             return columns if only is None else {"prediction": columns[only]}
 
-        return scored_in(source, [each.binning.variable for each in self._characteristics], added)
+        return scored_in(source, self._input_variables(), added)
 
     def score_one(self, applicant: Mapping[str, Any], *, reasons: int = 0) -> dict[str, Any]:
         """`score` for one dict, as a dict. A missing value is None or NaN; a missing key is an error.

@@ -35,14 +35,14 @@ def check(binning, values, dtype):
     """Every reading of the rules must give the same bins, which are returned."""
     rules, padded = binning.rules, binning.variable.spellings.padded
     trimmed = [v.strip(PADDING) if isinstance(v, str) and v not in padded else v for v in values]
-    first = [next(rule for rule in rules if matches(rules, rule, value)) for value in trimmed]
+    first = [next(rule for rule in rules.rules if matches(rules, rule, value)) for value in trimmed]
     expected = [rule.bin for rule in first]
     column = read_values([binning], pd.DataFrame({"x": pd.Series(values, dtype=dtype)}))["x"]
     assert rules.locate(column).tolist() == expected
     for given_value, value, winner in zip(values, trimmed, first, strict=True):
         assert rules.locate_one(given_value) in ((winner.bin, None) if binning.categorical else (winner.bin,))
         # As PMML reads them: each rule by itself, less its exceptions.
-        matching = [rule for rule in rules if matches(rules, rule, value)]
+        matching = [rule for rule in rules.rules if matches(rules, rule, value)]
         alone = [r for r in matching if isinstance(r, IsMissing | IsOneOf) or value not in rules.exceptions(r)]
         assert alone == [winner]
     return expected
