@@ -18,7 +18,7 @@ from modelkit.models import inference
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame
 from modelkit.models.responses import Outcomes, binary_outcomes
-from modelkit.models.summaries import Line, Shown, coefficient_lines, coefficient_table, test_facts
+from modelkit.models.summaries import Shown, TableLine, coefficient_lines, coefficient_table, test_facts
 
 MOST_PROFILED_CELLS = 1e6
 
@@ -122,7 +122,7 @@ class LikelihoodFit(Fit):
         ]
         return Facts(facts)
 
-    def _coefficient_table(self, lines: list[Line], caption: str = "Coefficients", meaning: str = "") -> Table:
+    def _coefficient_table(self, lines: list[TableLine], caption: str = "Coefficients", meaning: str = "") -> Table:
         model, ratio, tidy = self._model, self.family.ratio, self._shown_coefficients.copy()
         wald = "statistic" in tidy
         shown: list[Shown] = [("z", "statistic", fmt.decimals(2))] if wald else []

@@ -15,29 +15,29 @@ Shown = tuple[str, str, fmt.Style | None]
 """A column of the coefficient table: its label, its name in `tidy()` and its style."""
 
 
-class Line(NamedTuple):
+class TableLine(NamedTuple):
     """A line of a coefficient table. Headings and reference levels have no design `column`."""
 
     label: str
     role: Role
     column: int | None
 
-    def moved(self, by: int) -> "Line":
+    def moved(self, by: int) -> "TableLine":
         """The line for a table in which `by` other coefficients come first."""
         return self if self.column is None else self._replace(column=self.column + by)
 
 
-def coefficient_lines(design: Design) -> list[Line]:
+def coefficient_lines(design: Design) -> list[TableLine]:
     """A line for each coefficient, with levels under their factor and its reference level shown."""
     lines = []
     for term in design.coded_terms:
         if all(not suffix for pieces in term.labelled_pieces() for _, suffix in pieces):
-            lines += [Line(term.name, "plain", column) for column in term.columns]
+            lines += [TableLine(term.name, "plain", column) for column in term.columns]
             continue
-        lines.append(Line(term.name, "group", None))
-        lines += [Line(level, "member", None) for level in _reference(term)]
+        lines.append(TableLine(term.name, "group", None))
+        lines += [TableLine(level, "member", None) for level in _reference(term)]
         lines += [
-            Line(label, "member", column) for label, column in zip(member_labels(term), term.columns, strict=True)
+            TableLine(label, "member", column) for label, column in zip(member_labels(term), term.columns, strict=True)
         ]
     return lines
 
@@ -68,7 +68,7 @@ def _reference(term: CodedTerm) -> list[str]:
     return [str(factor.levels[level]) for level in np.flatnonzero(coding.column_of_level < 0)]
 
 
-def on_lines(lines: Sequence[Line], values: Sequence[Any], *, marked: bool = False) -> list[Any]:
+def on_lines(lines: Sequence[TableLine], values: Sequence[Any], *, marked: bool = False) -> list[Any]:
     """One value per design column, placed on a table's lines. If `marked`, an empty cell gives its reason."""
     placed: list[Any] = []
     for line in lines:
@@ -80,7 +80,7 @@ def on_lines(lines: Sequence[Line], values: Sequence[Any], *, marked: bool = Fal
 
 
 def coefficient_table(
-    lines: list[Line], tidy: pd.DataFrame, shown: list[Shown], footnote: str, caption: str = "Coefficients"
+    lines: list[TableLine], tidy: pd.DataFrame, shown: list[Shown], footnote: str, caption: str = "Coefficients"
 ) -> Table:
     """Columns without a style of their own are in the units of the estimates."""
     shared = fmt.matching(tidy["estimate"], tidy["std_error"])

@@ -18,7 +18,7 @@ from modelkit.models.fit import fit_formula
 from modelkit.models.frame import ModelFrame
 from modelkit.models.likelihood_fit import ClassFit
 from modelkit.models.responses import MOST_ORDERED, Classes, class_levels, declared_order, matching_level
-from modelkit.models.summaries import Line, coefficient_lines
+from modelkit.models.summaries import TableLine, coefficient_lines
 from modelkit.solvers.many_classes import ProportionalOdds
 
 
@@ -92,10 +92,10 @@ class OrdinalFit(ClassFit):
         return pd.DataFrame({**columns, "kind": np.where(thresholds, "threshold", "coefficient")})
 
     def _summary(self) -> Summary:
-        thresholds = [Line(name, "member", row) for row, name in enumerate(self.thresholds.index)]
+        thresholds = [TableLine(name, "member", row) for row, name in enumerate(self.thresholds.index)]
         slopes = [line.moved(len(thresholds) - 1) for line in coefficient_lines(self._model.design)[1:]]
         meaning = f"logit P({self.response} ≤ k) = threshold − x·b, so an odds ratio is that of a higher class."
-        lines = [*slopes, Line("Thresholds", "group", None), *thresholds]
+        lines = [*slopes, TableLine("Thresholds", "group", None), *thresholds]
         return self._summary_with([self._coefficient_table(lines, meaning=meaning)])
 
 
