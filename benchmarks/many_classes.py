@@ -39,7 +39,7 @@ def compare(family, shape):
 
     def by_modelkit():
         fit = getattr(mk, family)("y ~ .", data)
-        return fit.tidy(), fit.log_likelihood
+        return fit.tidy(), fit._model.log_likelihood
 
     own, (_, value) = timed(by_modelkit, budget=BUDGET)
     peer, (_, peer_value) = timed(lambda: by_statsmodels(family, x, y), budget=BUDGET)

@@ -134,7 +134,7 @@ def best_by_bic() -> None:
     ]:
         seconds, found = search(data, method="subsets", criterion="bic", by_size=False)
         peer = in_r(data, "lmSelect(y ~ ., d, penalty = 'BIC')", "deviance(r)", "lmSubsets")
-        compare(label, seconds, [found.best.rss], peer, 4)
+        compare(label, seconds, [found.best._model.rss], peer, 4)
 
 
 def logit_subsets() -> None:

@@ -46,8 +46,10 @@ def test_every_row_equals_the_f_test_of_its_pasted_formula(seed, weights, right)
     for row in found.tidy().itertuples():
         for formula in {row.formula, f"{fit.formula} + {row.term}"}:
             larger = mk.ols(formula, data, weights=weights)
-            assert row.df == fit.df_resid - larger.df_resid
-            assert row.statistic == pytest.approx((fit.rss - larger.rss) / row.df / larger.sigma**2, abs=1e-8)
+            assert row.df == fit._model.df_resid - larger._model.df_resid
+            assert row.statistic == pytest.approx(
+                (fit._model.rss - larger._model.rss) / row.df / larger.sigma**2, abs=1e-8
+            )
             assert row.aic_change == pytest.approx((larger.glance() - fit.glance())["aic"].item(), abs=1e-8)
         assert row.p_adjusted == pytest.approx(min(row.p_value * n_tried, 1))
     assert found.tidy()["p_value"].is_monotonic_increasing

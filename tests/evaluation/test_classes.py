@@ -97,8 +97,8 @@ def test_bootstrap_errors_are_near_the_models(family):
     assert table["term"].tolist() == fit._model.coefficient_names
     assert_allclose(table["std_error"], fit.tidy()["std_error"], rtol=0.3)
     table = mk.bootstrap(found := selected(family, "x1 + C(f)", criterion="bic"), n=5).tidy().set_index("term")
-    assert_allclose(table.loc[found.best.coefficient_names, "estimate"], found.best.coefficients)
-    assert not table["estimate"].drop(found.best.coefficient_names).any()
+    assert_allclose(table.loc[found.best._model.coefficient_names, "estimate"], found.best.coefficients)
+    assert not table["estimate"].drop(found.best._model.coefficient_names).any()
 
 
 def test_comparison():

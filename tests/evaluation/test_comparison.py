@@ -56,6 +56,6 @@ def test_fits_that_share_many_columns_nest_by_their_columns(weights):
     )
     row = mk.compare(small, large).tidy().iloc[1]
     assert row["df"] == 2
-    assert row["statistic"] == pytest.approx((small.rss - large.rss) / 2 / large.sigma**2, rel=1e-9)
+    assert row["statistic"] == pytest.approx((small._model.rss - large._model.rss) / 2 / large.sigma**2, rel=1e-9)
     assert "the same model" in mk.compare(large, same).notes[0]
     assert "Neither" in mk.compare(small, close).notes[0]

@@ -101,7 +101,7 @@ def check(text):
     again = mk.ols(fit._model.design.formula.expanded, DATA)
     assert again.design.formula.terms == fit._model.design.formula.terms
     assert again.design.column_names == fit._model.design.column_names
-    assert len(fit.tidy()) == len(fit.estimates)
+    assert len(fit.tidy()) == len(fit._model.estimates)
     return True
 
 

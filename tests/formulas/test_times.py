@@ -71,7 +71,7 @@ def test_times_as_the_classes_of_a_response(kind, family, response, tmp_path):
     fit, expected = (family(f"{left} ~ bad + center(x)", data) for left in (response, "g"))
     assert fit.classes == mk.select(fit.formula, data, model=family.__name__).best.classes == shown
     assert not any("counted in days" in note for note in fit.notes)
-    loaded = mk.load(mk.save(fit, tmp_path / "m.json")).with_rows(data)
+    loaded = mk.load(mk.save(fit, tmp_path / "m.json"), data=data)
     for judge in (lambda model: mk.validate(model, data[:99]), lambda model: mk.cross_validate(model, folds=2)):
         assert judge(loaded).glance()["log_loss"].item() == pytest.approx(judge(expected).glance()["log_loss"].item())
 

@@ -77,7 +77,7 @@ def test_linear_diagnostics(r):
         agree(checked.influence[name][:6], values, 1e-8)
     agree(checked.influence["dffits"][:6], r["dffits"], 1e-8)
     agree(checked.dfbetas.iloc[1], r["dfbetas"], 1e-8)
-    if r["vif"] and checked._fit.basis.intercept:
+    if r["vif"] and checked._fit._model.basis.intercept:
         agree(checked.vif["vif"], r["vif"], 1e-8)
     if r["checks"]:
         agree(checked.glance()["durbin_watson"], [r["durbin_watson"]], 1e-8)

@@ -165,7 +165,7 @@ def test_many_rows_and_a_sparse_factor(family):
     data["y"] = np.digitize(data["x"] + rng.logistic(size=n), [-1, 0, 1.5])
     fit = getattr(mk, family)("y ~ x + C(g)", data)
     model, params = fit.statsmodels.model, np.asarray(fit.statsmodels.params).ravel(order="F")
-    assert model.loglike(params) == pytest.approx(fit.log_likelihood, rel=1e-12)
+    assert model.loglike(params) == pytest.approx(fit._model.log_likelihood, rel=1e-12)
     assert np.abs(model.score(params)).max() < 1e-3
 
 

@@ -200,7 +200,7 @@ NAMES = [
 @pytest.mark.parametrize("name", NAMES)
 def test_any_column_name_works_and_prints_as_typed(data, name):
     renamed, expected = data[["y", "x", "k"]].rename(columns={"x": name}), mk.ols("y ~ x + C(k)", data)
-    for formula in ("y ~ . - k + C(k)", mk.ols("y ~ . - k + C(k)", renamed).design.formula.expanded):
+    for formula in ("y ~ . - k + C(k)", mk.ols("y ~ . - k + C(k)", renamed)._model.design.formula.expanded):
         fit = mk.ols(formula, renamed)
         assert fit.coefficients.index.is_unique
         assert fit.coefficients[name] == pytest.approx(expected.coefficients["x"])
@@ -320,7 +320,7 @@ def test_a_step_has_no_marginal_effect(data, term):
 
 @pytest.mark.parametrize("options", [{"cov": "HC1"}, {"cluster": "k"}])
 def test_robust_errors_of_a_level_in_one_row_or_cluster_are_disowned(data, options):
-    assert not mk.ols("y ~ x + flag", data, **options).covariance.unsupported
+    assert not mk.ols("y ~ x + flag", data, **options)._model.covariance.unsupported
     data.loc[0, "g"] = "alone"
     note = mk.ols("y ~ x + g + flag", data, **options).notes[-1]
     assert note.code == ("level_in_one_cluster" if "cluster" in options else "level_in_one_row")

@@ -140,5 +140,5 @@ def test_nist_certified_values(reference_data, name):
     fit = mk.ols(certified["formula"], pd.read_csv(reference_data / certified["file"]))
     digits = max(7, BEST_PEER_DIGITS[name] - 0.5)
     np.testing.assert_allclose(fit.coefficients, certified["estimate"], rtol=10**-digits)
-    np.testing.assert_allclose(fit.tidy()["std_error"], certified["std_error"], rtol=1e-6, atol=1e-9 * fit.exact)
+    np.testing.assert_allclose(fit.tidy()["std_error"], certified["std_error"], rtol=1e-6, atol=1e-9 * fit._model.exact)
     assert fit.r_squared == pytest.approx(certified["r_squared"], rel=1e-9)

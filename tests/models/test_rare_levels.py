@@ -134,7 +134,9 @@ def test_the_gain_without_such_rows_is_that_of_refitting():
     data.loc[0, ["z", "y"]] = 40, 9
 
     def gain(table):
-        return mk.ols("y ~ x + g", table, weights="w").rss - mk.ols("y ~ x + g + z", table, weights="w").rss
+        return (
+            mk.ols("y ~ x + g", table, weights="w")._model.rss - mk.ols("y ~ x + g + z", table, weights="w")._model.rss
+        )
 
     tests, z = ScoreTests(mk.ols("y ~ x + g", data, weights="w")._model), data["z"].to_numpy()
     assert tests.share_left(lambda at: z[at][None, None]) == pytest.approx(gain(data[1:]) / gain(data))

@@ -77,8 +77,8 @@ def test_robust_errors_change_no_resample_of_frequencies():
 
 def test_a_level_in_one_row_of_many_cases_has_a_robust_error():
     counts = COUNTS.assign(g=["lone", *COUNTS["g"][1:]], grade=[1, *COUNTS["grade"][1:]], n=30)
-    assert not mk.ordinal("grade ~ g", counts, frequencies="n", cov="HC1").covariance.unsupported
-    assert mk.ordinal("grade ~ g", counts, sampling_weights="n").covariance.unsupported == ("g",)
+    assert not mk.ordinal("grade ~ g", counts, frequencies="n", cov="HC1")._model.covariance.unsupported
+    assert mk.ordinal("grade ~ g", counts, sampling_weights="n")._model.covariance.unsupported == ("g",)
 
 
 @pytest.mark.parametrize("keyword", ["frequencies", "sampling_weights"])

@@ -48,7 +48,7 @@ def test_sparse_indicators_give_what_dense_ones_do(family, response, options, ri
 @pytest.mark.parametrize(("family", "response"), [(mk.logit, "bad"), (mk.multinomial, "grade"), (mk.ordinal, "grade")])
 def test_likelihood_ratios_found_together_equal_refits(family, response):
     def value(*dropped):
-        return family(f"{response} ~ x + z * g + noise + a" + "".join(dropped), DATA, weights="w").log_likelihood
+        return family(f"{response} ~ x + z * g + noise + a" + "".join(dropped), DATA, weights="w")._model.log_likelihood
 
     tests = family(f"{response} ~ x + z * g + noise + a", DATA, weights="w").anova().set_index("term")["statistic"]
     expected = [value() - value(f"- {term}") for term in ("x", "noise", "a", "z:g")] + [value("-z:g") - value("-z:g-z")]

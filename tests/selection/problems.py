@@ -52,8 +52,8 @@ def fit_terms(formula, terms, data, **options):
         fit = mk.fit(f"y ~ {' + '.join(terms) or '1'}{' - 1' * formula.endswith('- 1')}", data, **options)
     except mk.ModelkitError:
         return None
-    deviance = fit.rss if isinstance(fit, mk.LinearFit) else -2 * fit.log_likelihood
-    rank, misfit = fit._model.basis.rank, -2 * fit.log_likelihood
+    deviance = fit._model.rss if isinstance(fit, mk.LinearFit) else -2 * fit._model.log_likelihood
+    rank, misfit = fit._model.basis.rank, -2 * fit._model.log_likelihood
     return {"deviance": deviance, "aic": misfit + 2 * rank, "bic": misfit + np.log(fit.n) * rank, "rank": rank}
 
 

@@ -187,7 +187,7 @@ def test_a_saved_choice_finds_its_rows_in_the_table_that_it_was_chosen_on(model,
     path = mk.save(best, tmp_path / "best.json")
     assert "gaps" not in best.terms
     for table in (data, data.dropna().drop(columns="gaps")):
-        assert mk.load(path, data=table).problem.sample.labels.equals(data.index[20:])
+        assert mk.load(path, data=table)._model.frame.sample.labels.equals(data.index[20:])
     with pytest.raises(mk.DataError, match=r"a value in .*gaps"):
         mk.load(path, data=data.drop(columns="gaps"))
 

@@ -159,7 +159,7 @@ def test_more_candidates_than_rows(binary):
     data["y"] = y > 0 if binary else y
     found = mk.select("y ~ .", data)
     assert set(found.tidy()["term"][1:3]) == {"x5", "x70"}
-    assert found.best.df_resid >= 1
+    assert found.best._model.df_resid >= 1
     assert mk.select("y ~ .", data, max_terms=2).terms == ["x5", "x70"]
     with pytest.raises(mk.FitError, match="101 coefficients, which is too many for 60 usable rows"):
         mk.select("y ~ .", data, method="backward")

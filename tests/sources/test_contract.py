@@ -26,7 +26,7 @@ def test_ols(data, frame):
     same_fit(found, expected)
     same(found.anova(), expected.anova())
     assert "select[T.Office]" in found.coefficients
-    assert repr(found.design.variables) == repr(expected.design.variables)
+    assert repr(found._model.design.variables) == repr(expected._model.design.variables)
 
 
 def test_logit(data, frame):

@@ -253,8 +253,8 @@ def test_charts_draw_a_seeded_sample_and_say_so(many, duck):
     for kind in ("fit", "effects", "residuals"):
         assert "seeded random sample: 300 of 40,000" in chart_of(fit, kind).caption
     assert "seeded random sample: 5,000 of 40,000" in chart_of(mk.validate(fit)).caption
-    again = mk.ols("loss ~ noise", duck.read_parquet(f"{files}/*.parquet")).on_sample()
-    assert again.y.tolist() == fit.on_sample().y.tolist() == frame["loss"][again.problem.sample.labels].tolist()
+    again = mk.ols("loss ~ noise", duck.read_parquet(f"{files}/*.parquet"))._model.on_sample()
+    assert again.y.tolist() == fit._model.on_sample().y.tolist() == frame["loss"][again.frame.sample.labels].tolist()
 
 
 def test_reports_count_all_the_rows(files, frame, tmp_path):

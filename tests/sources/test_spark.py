@@ -103,7 +103,7 @@ def test_work_is_shipped_to_separate_executors(files, tmp_path):
         found = mk.ols("loss ~ traced(age) + select", spark.read.parquet(str(files)), functions={"traced": traced})
         stop_spark(spark)
         expected = mk.ols("loss ~ age + select", pd.read_parquet(files))
-        print(os.getpid(), abs(found.estimates / expected.estimates - 1).max())
+        print(os.getpid(), abs(found._model.estimates / expected._model.estimates - 1).max())
     """
     line = [sys.executable, "-c", textwrap.dedent(script), files, tmp_path]
     done = subprocess.run(line, capture_output=True, text=True, timeout=300, check=False)
