@@ -124,13 +124,14 @@ def _write(file: BinaryIO, suffix: str, scored_parts: Scored) -> None:
 def _predictions(model: Any, inputs: "pd.DataFrame", reasons: int | None, unseen: str | None) -> "pd.DataFrame":
     from modelkit.models.fit import Fit
 
-    if unseen is not None and not isinstance(model, Fit):
+    family = model.family if isinstance(model, Fit) else None
+    if unseen is not None and family is None:
         raise mk.ModelkitError("--unseen is for a regression. A scorecard follows the rule that it was built with.")
     if isinstance(model, mk.Scorecard):
         return model.score(inputs, **given(reasons=reasons))
     if reasons is not None or not hasattr(model, "predict"):
         wanted = "a scorecard or a fit" if reasons is None else "a scorecard for --reasons"
         raise mk.ModelkitError(f"score needs {wanted}, but the saved model is a {type(model).__name__}.")
-    if isinstance(model, Fit) and model.family.kind == "classes":
+    if family and family.kind == "classes":
         return model.classified(inputs, **given(unseen=unseen))
     return model.predict(inputs, **given(unseen=unseen)).to_frame("prediction")

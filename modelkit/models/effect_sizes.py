@@ -11,6 +11,7 @@ from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Expression
 from modelkit.models.effects import GRID_POINTS, natural_step, step_for
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import BinaryFit
 
 ESTIMATE_AND_INTERVAL = ["estimate", "conf_low", "conf_high"]
 MOST_LOG_CHANGE = 20
@@ -155,8 +156,8 @@ def ratios_per_step(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
     return ratios.assign(step=steps)
 
 
-def marginal_effects_per_step(fit: Any) -> pd.DataFrame:
-    """A binary fit's average marginal effects, each for a round `step` in its input."""
+def marginal_effects_per_step(fit: BinaryFit) -> pd.DataFrame:
+    """The average marginal effects, each for a round `step` in its input."""
     table, values = fit.marginal_effects().dropna(), fit._model.frame.sample.values
     steps = [step_for(values[name]) if name in values else 1 for name in table["term"]]
     return table[[*ESTIMATE_AND_INTERVAL, "std_error"]].mul(steps, axis=0).assign(term=table["term"], step=steps)

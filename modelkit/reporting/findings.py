@@ -1,6 +1,7 @@
 """A regression's key findings: how well it does, and what to beware of."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -119,7 +120,7 @@ def overfitting_findings(fit: Fit) -> list[Note]:
 
 def _overview(fit: Fit, p_value: float) -> Note:
     model = fit._model
-    values = {"rows": fit.n, "response": fit.response}
+    values: dict[str, Any] = {"rows": fit.n, "response": fit.response}
     if fit.family.kind == "binary":
         values |= {"event": str(model.response), "share": model.events / fit.n}
     elif fit.family.kind == "classes":

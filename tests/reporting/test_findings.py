@@ -77,11 +77,11 @@ def test_logs_are_stated_in_percent(formula):
 
 
 def test_a_logit_states_odds_ratios_and_lists_the_unclear_terms():
-    formula = "event ~ x + g + noise"
-    fit, reference = mk.logit(formula, rows()), smf.logit(formula, rows()).fit(disp=False)
+    data, formula = rows(300), "event ~ x + g + noise"
+    fit, reference = mk.logit(formula, data), smf.logit(formula, data).fit(disp=False)
     overall = values(OVERVIEWS["binary"][0], fit)
     assert (overall["share"], overall["p_value"]) == pytest.approx(
-        (rows()["event"].mean(), reference.llr_pvalue), rel=1e-6, abs=0
+        (data["event"].mean(), reference.llr_pvalue), rel=1e-6, abs=0
     )
     by_level = values(STEP_EFFECTS["level", "odds"], fit)
     assert (by_level["level"], by_level["reference"]) == ("c", "a")

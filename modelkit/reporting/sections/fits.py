@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import cast
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from modelkit.models.effect_sizes import marginal_effects_per_step
 from modelkit.models.effects import step_label
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
+from modelkit.models.likelihood_fit import BinaryFit, LikelihoodFit
 from modelkit.models.model import FittedModel
 from modelkit.models.summaries import anova_table
 from modelkit.plots.charts import Chart, chart_of, estimates_kind
@@ -46,7 +48,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
         footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
         pieces.append(anova_table("Tests of whole terms", tests, footnote))
     if fit.family.kind == "binary" and affordable and fit.df_model:
-        pieces.append(_marginal_effects(fit))
+        pieces.append(_marginal_effects(cast(BinaryFit, fit)))
     pieces += _charts(fit, _chart_kinds(fit))
     if not model.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
         pieces += [UNCHECKED] if model.exact else [chart_of(fit, "residuals"), UNCHECKED]
@@ -70,6 +72,7 @@ def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
 def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
     if fit.family.least_squares:
         return fit.anova(), "Wald's F test, under the robust errors," if fit._model.covariance.robust else "F test"
+    fit = cast(LikelihoodFit, fit)
     if affordable and not fit._model.covariance.robust:
         with suppress(FitError):
             return fit.anova(test="lr"), "Likelihood-ratio test"
@@ -92,7 +95,7 @@ def _chart_kinds(fit: Fit) -> list[str]:
     return [*kinds, "fit"] if fit.family.kind == "number" else kinds
 
 
-def _marginal_effects(fit: Fit) -> Table:
+def _marginal_effects(fit: BinaryFit) -> Table:
     table = marginal_effects_per_step(fit)
     points = table[["estimate", "std_error", "conf_low", "conf_high"]] * 100
     labels = table["term"].str.replace(r"\[T\.(.*)\]$", r": \1", regex=True) + list(map(step_label, table["step"]))
