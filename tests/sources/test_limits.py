@@ -230,6 +230,9 @@ def test_bad_rows(columns, rows, message, duck):
 
 def test_an_identifier_is_not_gathered(duck):
     with pytest.raises(mk.DataError, match="'x' has more than 100,000 levels"):
+        mk.woe_bins("y ~ x", duck.sql("SELECT i % 2 AS y, 'id' || i AS x FROM range(300000) t(i)"))
+    # A single batch is in memory already, so it is screened as a DataFrame is.
+    with pytest.raises(mk.DataError, match="looks like an identifier: 150,000 levels"):
         mk.woe_bins("y ~ x", duck.sql("SELECT i % 2 AS y, 'id' || i AS x FROM range(150000) t(i)"))
 
 
