@@ -118,7 +118,7 @@ class PointsTable:
         lookups = []
         for each, ranks in zip(self.characteristics, self.reason_ranks, strict=True):
             filled = np.flatnonzero(each.binning.count).tolist()
-            entries = {bin: (each.points[bin], int(ranks[bin])) for bin in filled}
+            entries: dict[Any, tuple[float, int]] = {bin: (each.points[bin], int(ranks[bin])) for bin in filled}
             lookups.append((each.name, each.binning.rules.locate_one, entries))
         return lookups
 
