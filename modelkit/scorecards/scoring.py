@@ -113,7 +113,7 @@ class PointsTable:
         return pd.DataFrame(columns, index=index, copy=False)
 
     @cached_property
-    def _row_lookups(self) -> list[tuple[str, Callable[[Any], int | None], dict[Any, tuple[float, int]]]]:
+    def _row_lookups(self) -> Sequence[tuple[str, Callable[[Any], int | None], dict[Any, tuple[float, int]]]]:
         """For each variable: its name, what finds a value's bin, and the points and rank of each bin that has rows."""
         lookups = []
         for each, ranks in zip(self.characteristics, self.reason_ranks, strict=True):
