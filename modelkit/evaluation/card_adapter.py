@@ -130,7 +130,7 @@ class CardAdapter(BaselineAdapter):
         elif len(overall.known.rows) and self._looks_oversampled(rate := overall.known.rate):
             warn(note := LOOKS_OVERSAMPLED(rate=rate))
             notes.append(note)
-        # Weights in the training rows make every table of the card's checks one of weighted rows.
+        # These counts are shown beside the training rows', under one heading.
         return sample._replace(notes=tuple(notes), is_training=is_training, weighted=self.weights is not None)
 
     def _looks_oversampled(self, rate: float) -> bool:

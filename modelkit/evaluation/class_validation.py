@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ NEVER_CALLED = Template(
 )
 
 
-def validate_classes(fit: ClassFit, data: Data, bands: int) -> "ClassValidation":
+def validate_classes(fit: Any, data: Data, bands: int) -> "ClassValidation":
     model = fit._model
     data = None if data is None else as_frame(data)
     (linear, y, weights), notes, _, _ = sum_predictions(model, data, lambda rows, labels, whole: rows, add)

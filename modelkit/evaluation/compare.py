@@ -11,19 +11,32 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Summary, Table
-from modelkit.core.wording import counted, listing, quoted, with_article
+from modelkit.core.wording import counted, quoted
 from modelkit.data.columns import Coded
 from modelkit.data.rows import Block
-from modelkit.models.families.multinomial import MultinomialFit
-from modelkit.models.families.ols import LinearFit
-from modelkit.models.families.ordinal import OrdinalFit
 from modelkit.models.fit import Fit
-from modelkit.models.likelihood_fit import ClassFit
+from modelkit.models.inference import test_directions
+from modelkit.models.model import FittedModel
 
 MANY_COLUMNS = 200
+
+DIFFERENT_ORDERS = Template(
+    "different_class_orders", "{first} and {second} put the classes in different orders, so there is no test."
+)
+NOT_NESTED = Template(
+    "not_nested", "Neither of {first} and {second} contains the other, so there is no test; compare AIC or BIC."
+)
+SAME_MODEL = Template("same_model", "{first} and {second} are the same model, written in two ways.")
+DIFFERENT_REFERENCES = Template(
+    "different_references", "The reference classes differ ({classes:and}), so the estimates do not compare."
+)
+R_SQUARED_LEFT_OUT = Template(
+    "r_squared_left_out", "R² is left out, because it is measured from zero for a model without an intercept."
+)
 
 
 def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
@@ -44,142 +57,143 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
     labels = [str(name) for name in names] if isinstance(names, Iterable) and not isinstance(names, str) else []
     if len(labels) != len(fits) or len(set(labels)) != len(fits):
         raise ModelkitError(f"names= needs a list of {len(fits)} different names, one for each fit.")
-    for label, fit in zip(labels[1:], fits[1:], strict=True):
-        _require_same_rows(fits[0], fit, labels[0], label)
+    models = [fit._model for fit in fits]
+    for label, model in zip(labels[1:], models[1:], strict=True):
+        _require_comparable(models[0], model, labels[0], label)
     tests: list[dict[str, Any]] = [{}]
     notes = []
-    for (before, earlier), (after, later) in pairwise(zip(labels, fits, strict=True)):
-        smaller, larger = sorted((earlier, later), key=lambda fit: fit._model.basis.rank)
-        extra = _directions_beyond(larger, smaller) if _same_family(larger, smaller) else None
-        tests.append({} if extra is None or not len(extra) else larger.test_directions(extra))
-        if isinstance(earlier, OrdinalFit) and isinstance(later, OrdinalFit) and not _same_family(earlier, later):
-            notes.append(f"{before} and {after} put the classes in different orders, so there is no test.")
-        elif extra is None:
-            notes.append(
-                f"Neither of {before} and {after} contains the other, so there is no test; compare AIC or BIC."
-            )
-        elif not len(extra):
-            notes.append(f"{before} and {after} are the same model, written in two ways.")
-    if len(references := {str(fit.reference) for fit in fits if isinstance(fit, MultinomialFit)}) > 1:
-        notes.append(f"The reference classes differ ({listing(sorted(references))}), so the estimates do not compare.")
-    if len({fit._model.basis.spans_constant for fit in fits}) > 1:
-        notes.append("R² is left out, because it is measured from zero for a model without an intercept.")
+    for (first, second), pair in zip(pairwise(labels), pairwise(models), strict=True):
+        test, why_not = _nested_test(*sorted(pair, key=lambda model: model.basis.rank))
+        tests.append(test)
+        if why_not is not None:
+            notes.append(why_not(first=first, second=second))
+    unordered = [model.response for model in models if model.family.kind == "classes" and not model.family.ordered]
+    if len(references := {str(response.levels[response.reference]) for response in unordered}) > 1:
+        notes.append(DIFFERENT_REFERENCES(classes=sorted(references)))
+    if len({model.basis.spans_constant for model in models}) > 1:
+        notes.append(R_SQUARED_LEFT_OUT())
     return Comparison(tuple(labels), fits, tuple(tests), tuple(notes))
 
 
-def _same_family(first: Fit, other: Fit) -> bool:
-    """Ordinal fits nest only if they put the classes in one order, or its reverse."""
-    if isinstance(first, OrdinalFit) and isinstance(other, OrdinalFit):
-        return first.classes in (other.classes, other.classes[::-1])
-    return type(first) is type(other)
-
-
-def _kind(fit: Fit) -> str:
-    order = f", {fit._model.response.spelled_order()}" if isinstance(fit, OrdinalFit) else ""
-    return f" ({fit.family.title.lower()}{order})"
-
-
-def _same_response(first: Fit, other: Fit) -> bool:
-    if isinstance(first, ClassFit) and isinstance(other, ClassFit):
-        return np.array_equal(
-            first.y, Coded(other.y.astype(np.intp), other.outcomes.levels).positions_in(first.classes)
-        )
-    return np.allclose(first.y, other.y, rtol=1e-12, atol=0)
-
-
-def _require_same_rows(first: Fit, other: Fit, first_name: str, name: str) -> None:
-    if type(first) is not type(other) and not (isinstance(first, ClassFit) and isinstance(other, ClassFit)):
+def _require_comparable(first: FittedModel, other: FittedModel, first_name: str, name: str) -> None:
+    """Raise unless the two likelihoods are of the same observations."""
+    both, family = f"{first_name} and {name}", first.family
+    # Models of classes all give probabilities. Those of numbers may give densities, which compare only in one family.
+    if family.kind != other.family.kind or (family.kind == "number" and family is not other.family):
         raise ModelkitError(
-            f"{first_name} is {with_article(first.title.lower())} and {name} is {with_article(other.title.lower())}, "
+            f"{both} are of different kinds ({family.title.lower()} and {other.family.title.lower()}), "
             "so their likelihoods cannot be compared."
         )
-    one, two = first.problem.sample, other.problem.sample
+    one, two = first.frame.sample, other.frame.sample
     if not one.labels.equals(two.labels):
-        sizes = f" ({len(one):,} and {len(two):,})" if len(one) != len(two) else ", or on rows in another order"
-        raise DataError(
-            f"{first_name} and {name} were fitted on different rows{sizes}, so they cannot be compared. "
-            + " ".join(["Fit both to one table, without the rows that either lacks.", *one.notes, *two.notes])
-        )
+        rows = f"different rows ({len(one):,} and {len(two):,})"
+        if len(one) == len(two):
+            rows = "different rows, or on rows in another order"
+        advice = ["Fit both to one table, without the rows that either lacks.", *one.notes, *two.notes]
+        raise DataError(f"{both} were fitted on {rows}, so they cannot be compared. {' '.join(advice)}")
     if not _same_response(first, other):
-        differ = (
-            "have different values or events of"
-            if first.response == other.response
-            else f"model {quoted(first.response)} and"
-        )
-        raise DataError(f"{first_name} and {name} {differ} {quoted(other.response)}, so they cannot be compared.")
+        response, other_response = quoted(first.response.name), quoted(other.response.name)
+        if response == other_response:
+            raise DataError(f"{both} have different values or events of {response}, so they cannot be compared.")
+        raise DataError(f"{both} model {response} and {other_response}, so they cannot be compared.")
     if not np.all((1 if one.weights is None else one.weights) == (1 if two.weights is None else two.weights)):
-        raise DataError(f"{first_name} and {name} weight the rows differently, so they cannot be compared.")
+        raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
 
 
-def _directions_beyond(larger: Fit, smaller: Fit) -> Array | None:
+def _same_response(first: FittedModel, other: FittedModel) -> bool:
+    y = other.y
+    if first.family.kind == "classes":
+        y = Coded(y.astype(np.intp), other.response.levels).positions_in(first.response.levels)
+    return np.allclose(first.y, y, rtol=1e-12, atol=0)
+
+
+def _nested_test(smaller: FittedModel, larger: FittedModel) -> tuple[dict[str, Any], Template | None]:
+    """The test of what `larger` adds, or else the reason why there is none."""
+    if smaller.family is not larger.family:
+        return {}, NOT_NESTED
+    if larger.family.ordered and smaller.response.levels not in (levels := larger.response.levels, levels[::-1]):
+        return {}, DIFFERENT_ORDERS
+    if (added := _added_directions(smaller, larger)) is None:
+        return {}, NOT_NESTED
+    return (test_directions(larger, added), None) if len(added) else ({}, SAME_MODEL)
+
+
+def _added_directions(smaller: FittedModel, larger: FittedModel) -> Array | None:
     """What `larger` adds to `smaller`, or None if it does not contain it. Columns decide, not names."""
     rank, extra = smaller.basis.rank, larger.basis.rank - smaller.basis.rank
-    least = 1 - 1e-10 - 1e-14 * max(_rounding(larger), _rounding(smaller))
+    least_cosine = 1 - 1e-10 - 1e-14 * max(_error_growth(larger), _error_growth(smaller))
     if rank <= max(MANY_COLUMNS, 2 * extra):
         directions, cosines, _ = np.linalg.svd(_projected(np.eye(rank), smaller, larger))
-        return directions[:, rank:].T if cosines.min() > least else None
-    # The two share most of their columns. What a few random vectors lose on the way there and back is all that differs.
+        return directions[:, rank:].T if cosines.min() > least_cosine else None
+    # Wide models that share most columns: projecting a few random vectors there and back finds all that differs.
     rng = np.random.default_rng(0)
-    stray = _lost(rng.normal(size=(rank, 4)), smaller, larger)
-    if np.linalg.svd(_projected(stray, smaller, larger), compute_uv=False).min() <= least:
+    outside = _parts_outside(rng.normal(size=(rank, 4)), smaller, larger)
+    if np.linalg.svd(_projected(outside, smaller, larger), compute_uv=False).min() <= least_cosine:
         return None
-    return _lost(rng.normal(size=(rank + extra, extra + 4)), larger, smaller)[:, :extra].T
+    return _parts_outside(rng.normal(size=(rank + extra, extra + 4)), larger, smaller)[:, :extra].T
 
 
-def _lost(vectors: Array, own: Fit, other: Fit) -> Array:
-    """Orthonormal vectors that span the parts of `vectors` outside the `other` fit's columns, the largest first."""
-    rest = vectors - _projected(_projected(vectors, own, other), other, own)
+def _parts_outside(vectors: Array, model: FittedModel, other: FittedModel) -> Array:
+    """Orthonormal vectors that span the parts of a model's `vectors` outside the other's columns, the largest first."""
+    rest = vectors - _projected(_projected(vectors, model, other), other, model)
     return np.linalg.svd(rest, full_matrices=False).U
 
 
-def _projected(vectors: Array, source: Fit, target: Fit) -> Array:
-    """Vectors in one fit's orthonormal coordinates, projected on the columns of another and put in its coordinates."""
+def _projected(vectors: Array, source: FittedModel, target: FittedModel) -> Array:
+    """Vectors in one model's orthonormal coordinates, projected on the columns of another, in its coordinates."""
     basis = source.basis
     coefficients = basis.to_shifted(basis.from_orthonormal @ vectors)
 
     def cross(block: Block) -> Array:
-        own = source.problem.matrix.take(block.at, basis.shift).mapped(coefficients)
-        return block.x.summed_with(block.weighted(own).T)
+        values = source.frame.matrix.take(block.at, basis.shift).mapped(coefficients)
+        return block.x.summed_with(block.weighted(values).T)
 
     return target.basis.from_orthonormal.T @ target.rows.sum(cross, dense=True)
 
 
-def _rounding(fit: Fit) -> float:
+def _error_growth(model: FittedModel) -> float:
     """By how much rounding error grows on the way to orthonormal columns."""
-    return fit._model.basis.inflation if fit._model.basis.well_conditioned else fit._model.basis.inflation**0.5
+    return model.basis.inflation if model.basis.well_conditioned else model.basis.inflation**0.5
+
+
+def _family_label(model: FittedModel) -> str:
+    title = model.family.title.lower()
+    return f"{title}, {model.response.spelled_order()}" if model.family.ordered else title
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
     """The result of `compare`."""
 
-    names: tuple[str, ...]
-    fits: tuple[Fit, ...]
-    tests: tuple[dict[str, Any], ...]
-    notes: tuple[str, ...]
+    _names: tuple[str, ...]
+    _fits: tuple[Fit, ...]
+    _tests: tuple[dict[str, Any], ...]
+    notes: tuple[Note, ...]
 
     def tidy(self) -> pd.DataFrame:
         """One row per model. `df`, `statistic` and `p_value` test it against the model before."""
-        table = pd.concat([fit.glance().drop(columns=["statistic", "p_value"]) for fit in self.fits], ignore_index=True)
-        if len({fit._model.basis.spans_constant for fit in self.fits}) > 1:
+        table = pd.concat(
+            [fit.glance().drop(columns=["statistic", "p_value"]) for fit in self._fits], ignore_index=True
+        )
+        if R_SQUARED_LEFT_OUT.among(self.notes):
             table[table.filter(like="r_squared").columns] = np.nan
-        table.insert(0, "model", self.names)
-        table.insert(1, "formula", [fit.formula for fit in self.fits])
-        return table.join(pd.DataFrame(self.tests, columns=["df", "statistic", "p_value"], dtype=float))
+        table.insert(0, "model", self._names)
+        table.insert(1, "formula", [fit.formula for fit in self._fits])
+        return table.join(pd.DataFrame(self._tests, columns=["df", "statistic", "p_value"], dtype=float))
 
     def glance(self) -> pd.DataFrame:
         """One row: the number of rows and of models, and the best model by AIC and by BIC."""
         table = self.tidy().set_index("model")
         best = {"best_aic": table["aic"].idxmin(), "best_bic": table["bic"].idxmin()}
-        return pd.DataFrame([{"n": self.fits[0].n, "n_models": len(table), **best}])
+        return pd.DataFrame([{"n": self._fits[0].n, "n_models": len(table), **best}])
 
     def coefficients(self) -> pd.DataFrame:
         """The `tidy()` of every fit, one below the other, with a `model` column."""
-        tables = {name: fit.tidy() for name, fit in zip(self.names, self.fits, strict=True)}
+        tables = {name: fit.tidy() for name, fit in zip(self._names, self._fits, strict=True)}
         return pd.concat(tables, names=["model", None]).reset_index(0).reset_index(drop=True)
 
     def _summary(self) -> Summary:
-        table, linear = self.tidy(), isinstance(self.fits[0], LinearFit)
+        table, linear = self.tidy(), self._fits[0].family.least_squares
         quality = (
             [
                 Column("R²", table["r_squared"], fmt.decimals(4)),
@@ -201,17 +215,18 @@ class Comparison(Result):
             columns.append(Column("F" if linear else "Chi-square", table["statistic"], fmt.decimals(2)))
             columns.append(Column("p", table["p_value"], fmt.p_values))
             footnote += " Each test is against the model above; a small p favours the larger of the two."
-        kinds = [_kind(fit) for fit in self.fits]
-        described = zip(self.names, kinds if len(set(kinds)) > 1 else [""] * len(kinds), self.fits, strict=True)
-        formulas = Bullets("", [f"{name}{kind}: {fit.formula}" for name, kind, fit in described])
-        fit_table = Table(f"Fit to the same {counted(self.fits[0].n, self.fits[0].unit)}", columns, footnote)
+        labels, families = list(self._names), [_family_label(fit._model) for fit in self._fits]
+        if len(set(families)) > 1:
+            labels = [f"{name} ({family})" for name, family in zip(labels, families, strict=True)]
+        formulas = Bullets("", [f"{label}: {fit.formula}" for label, fit in zip(labels, self._fits, strict=True)])
+        fit_table = Table(f"Fit to the same {counted(self._fits[0].n, self._fits[0]._model.unit)}", columns, footnote)
         return Summary("Comparison of models", "", [formulas, fit_table, self._estimates_table()], self.notes)
 
     def _estimates_table(self) -> Table:
-        every = self.coefficients().assign(term=[name for fit in self.fits for name in fit._model.coefficient_names])
+        every = self.coefficients().assign(term=[name for fit in self._fits for name in fit._model.coefficient_names])
         terms, shared = every["term"].unique(), fmt.matching(every["estimate"], every["std_error"])
         columns = [Column("Term", terms)]
         for name, rows in every.groupby("model", sort=False):
-            own = rows.drop_duplicates("term").set_index("term").reindex(terms)
-            columns += [Column(str(name), own["estimate"], shared), Column("SE", own["std_error"], shared)]
+            by_term = rows.drop_duplicates("term").set_index("term").reindex(terms)
+            columns += [Column(str(name), by_term["estimate"], shared), Column("SE", by_term["std_error"], shared)]
         return Table("Estimates, each beside its standard error", columns)

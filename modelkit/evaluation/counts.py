@@ -257,7 +257,7 @@ def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None = No
     cells, weights, owners = (
         None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)
     )
-    totals = [sum(parts) for parts in zip(*block_totals, strict=True)]
+    totals = [np.sum(parts, axis=0) for parts in zip(*block_totals, strict=True)]
     assert cells is not None
 
     def counts_of(chosen: Array | slice, group: slice) -> Counts:

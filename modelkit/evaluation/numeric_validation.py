@@ -58,7 +58,7 @@ def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
         return _Errors(len(rows.y), ErrorMoments.of(rows), *kept)
 
     def plus(left: _Errors, right: _Errors) -> _Errors:
-        cells = on_grid(Predictions(*map(np.concatenate, zip(left.cells, right.cells, strict=True))))
+        cells = on_grid(Predictions(*np.hstack([np.array(left.cells), np.array(right.cells)])))
         points = sampled(pd.concat([left.points, right.points]))
         return _Errors(left.n + right.n, left.moments.pooled_with(right.moments), cells, points)
 

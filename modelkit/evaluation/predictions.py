@@ -93,8 +93,6 @@ def linear_predictions(model: FittedModel, frame: pd.DataFrame) -> Array:
 def fitted_predictions(model: FittedModel, batch: ModelFrame) -> Predictions:
     """The linear predictor and the response of a batch of the fitted rows."""
     linear = model.predictor.on_matrix(batch.matrix)
-    if batch.offsets is not None:
-        linear += batch.offsets
     return Predictions(linear, model.response.encode(batch.response), batch.sample.weights)
 
 

@@ -75,7 +75,7 @@ def inclusion(result: Bootstrap | CrossValidation) -> Chart:
 
 @draws(Bootstrap, "overview")
 def overview(resampled: Bootstrap) -> Chart:
-    return inclusion(resampled) if resampled.selects else estimates(resampled)
+    return inclusion(resampled) if resampled._selects else estimates(resampled)
 
 
 draws(Bootstrap, "inclusion")(inclusion)
@@ -86,7 +86,7 @@ draws(CrossValidation, "inclusion")(inclusion)
 def estimates(resampled: Bootstrap) -> Chart:
     table, values = resampled.tidy(), resampled.draws()
     if values.empty:
-        raise ModelkitError(f"The bootstrap of a {resampled.noun} has no estimates to draw.")
+        raise ModelkitError(f"The bootstrap of a {resampled._noun} has no estimates to draw.")
     table = table[table["std_error"] > 0]
     table = table[~table["term"].isin(["Intercept", "(Intercept)"]) | (len(table) == 1)]
     strength = (table["estimate"] / table["std_error"]).abs()
@@ -106,7 +106,7 @@ def estimates(resampled: Bootstrap) -> Chart:
         "Each coefficient over the resamples, with its estimate on all the rows (solid) and its 95% confidence "
         "interval (dashed)."
     )
-    if resampled.selects:
+    if resampled._selects:
         caption += " A spike at zero holds the resamples that left the term out."
     if len(table) > MOST_PANELS:
         caption += f" Shown are the {MOST_PANELS} most stable of {len(table):,}."

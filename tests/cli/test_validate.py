@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
-from tests.evaluation.cards.books import book
+from tests.evaluation.loans import book
 
 CODES = {"a": "1.0", "b": "2.50"}
 
@@ -42,3 +42,17 @@ def test_monitor_needs_no_outcomes(command, saved, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(run.stdout)), mk.monitor(*saved, by="day").tidy())
     failed = command("monitor", "card.json", "new.csv", "--every", "week")
     assert (failed.returncode, "--by" in failed.stderr) == (1, True)
+
+
+def test_a_logit_is_validated_by_group_and_monitored_against_its_training_file(command, saved, tmp_path):
+    train, rows = book(seed=0).replace({"job": CODES}), saved[1]
+    mk.save(fit := mk.logit("bad ~ age + job", train), tmp_path / "fit.json")
+    train.to_csv(tmp_path / "train.csv", index=False)
+    run = command("validate", "fit.json", "new.csv", "--by", "region")
+    assert run.stdout.strip() == str(mk.validate(fit, rows, by="region"))
+    failed = command("monitor", "fit.json", "new.csv")
+    assert (failed.returncode, "--training" in failed.stderr) == (1, True)
+    run = command("monitor", "fit.json", "new.csv", "--training", "train.csv", "--by", "day", "--format", "csv")
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(run.stdout)), mk.monitor(fit, rows, by="day").tidy())
+    failed = command("monitor", "fit.json", "new.csv", "--training", "train.csv", "--report", "train.csv")
+    assert (failed.returncode, "would be lost" in failed.stderr) == (1, True)

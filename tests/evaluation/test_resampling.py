@@ -158,7 +158,7 @@ def test_a_rare_level_in_a_held_out_fold_is_counted(right, level):
     for model in mk.ols(f"y ~ {right}", data), mk.select(f"y ~ {right}", data):
         checked = mk.cross_validate(model)
         assert checked.predictions().isna().tolist() == [row == 7 for row in range(200)]
-        assert (checked.n, checked.unscored) == (199, 1)
+        assert checked.glance().loc[0, ["n", "unscored"]].tolist() == [199, 1]
         assert "1 of 200 rows could not be scored" in checked.notes[0]
         residuals = (data.y - model.predict()).drop(7)
         assert checked.glance()["apparent_mae"].item() == pytest.approx(residuals.abs().mean())
@@ -167,7 +167,7 @@ def test_a_rare_level_in_a_held_out_fold_is_counted(right, level):
 def test_robust_errors_do_not_stop_a_refit():
     data = sample()
     data.loc[[7, 8], "g"] = "rare"
-    assert mk.cross_validate(mk.ols("y ~ g", data, cov="HC3"), folds=200).unscored == 0
+    assert mk.cross_validate(mk.ols("y ~ g", data, cov="HC3"), folds=200).glance()["unscored"].item() == 0
 
 
 def test_a_refit_that_separates_is_reported_and_the_rest_go_on():
@@ -176,10 +176,10 @@ def test_a_refit_that_separates_is_reported_and_the_rest_go_on():
     data.loc[0, "z"] = 1
     fit = mk.logit("z ~ a + g", data)
     with pytest.warns(mk.ModelkitWarning, match="1 of 10 folds.*g separates"):
-        assert mk.cross_validate(fit).unscored == 20
+        assert mk.cross_validate(fit).glance()["unscored"].item() == 20
     with pytest.warns(mk.ModelkitWarning, match="of 60 resamples.*g separates"):
         resampled = mk.bootstrap(fit, n=60)
-    assert resampled.failed == sum(0 not in draw.at for draw in resamples_of(fit, 60))
+    assert resampled.glance()["failed"].item() == sum(0 not in draw.at for draw in resamples_of(fit, 60))
     with pytest.raises(mk.FitError, match=r"2 of 2 folds.*degree of freedom"):
         mk.cross_validate(mk.ols("y ~ a + b + c", data[:8]), folds=2)
 
@@ -293,7 +293,7 @@ def test_the_bars_are_the_inclusion_rates():
         (lambda fit: mk.cross_validate(fit, folds=1), "folds= must be"),
         (lambda fit: mk.cross_validate(fit, folds=201), "more than the 200 rows"),
         (lambda fit: mk.cross_validate(fit, seed=None), "seed= must be"),
-        (lambda fit: mk.cross_validate("y ~ a"), "got a str"),
+        (lambda fit: mk.cross_validate("y ~ a"), "not the type str"),
         (lambda fit: mk.bootstrap(fit, n=1), "n= must be"),
         (lambda fit: mk.plot(mk.cross_validate(fit), kind="inclusion"), "resample a selection"),
         (lambda fit: mk.cross_validate(mk.ols("y ~ C(firm)", sample(), cluster="firm")), "No held-out row"),

@@ -206,7 +206,7 @@ def test_cross_validated():
     for _, fold in held_out.groupby("fold"):
         expected = glm(data=DATA.drop(fold.index)).predict(DATA.loc[fold.index])
         assert_allclose(fold["prediction"], expected, rtol=1e-4)
-    estimate = checked.tidy().set_index("measure")["estimate"]["log_loss"]
+    estimate = checked.tidy().set_index("measure")["cross_validated"]["log_loss"]
     assert estimate == pytest.approx(log_loss(DATA["y"][held_out.index], held_out["prediction"]), rel=1e-3)
     assert_not_about_a_logit(checked)
 

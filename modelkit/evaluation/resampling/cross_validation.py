@@ -11,14 +11,16 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_count
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.threads import holding_workers
-from modelkit.core.wording import agreeing, counted, listing
+from modelkit.core.wording import counted, listing
 from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.observations import Draw
-from modelkit.evaluation.resampling.procedure import Attempts, Procedure, procedure_with
+from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
+from modelkit.evaluation.resampling.refits import Refits
 from modelkit.metrics.losses import Predictions
 
 MEASURE_LABELS = {
@@ -32,6 +34,21 @@ MEASURE_LABELS = {
 }
 SMALLEST_FOLD = 5
 """On folds smaller than this, a measure says too little for its spread to be a standard error."""
+
+FAILED_FOLDS = Template(
+    "failed_folds",
+    "The model could not be fitted in {count:,} of {total:,} folds, so the rows held out there are not scored, and the "
+    "figures may flatter it. In the first: {error}",
+)
+_UNSCORED = (
+    "{count:short} of {total:short} {unit}s could not be scored when held out, for a level, value or combination that "
+    "the other folds lack."
+)
+UNSCORED_WHEN_HELD_OUT = Template(
+    "unscored_when_held_out",
+    _UNSCORED + " They are left out of the apparent figures too.",
+    one=_UNSCORED + " It is left out of the apparent figures too.",
+)
 
 
 def cross_validate(model: Any, *, folds: int = 10, seed: int = 0, data: Data = None) -> "CrossValidation":
@@ -50,45 +67,44 @@ def cross_validate(model: Any, *, folds: int = 10, seed: int = 0, data: Data = N
     """
     require_count("folds", folds, least=2)
     require_count("seed", seed, least=0)
-    procedure = procedure_with(model, data)
+    procedure = procedure_of(model, data)
     rows = procedure.observations
     if folds > rows.n_units:
         raise DataError(f"folds={folds} is more than the {counted(rows.n_units, rows.unit)} to deal. Use fewer folds.")
-    attempts, done, unscorable = Attempts("fold"), [], 0.0
+    refits, done, unscorable = Refits("fold", FAILED_FOLDS), [], 0.0
     with holding_workers():
         for number, (training, held) in enumerate(rows.folds(folds, seed), 1):
-            if (refitted := attempts.run(procedure.refit, training)) is not None:
+            if (refitted := refits.run(procedure.refit, training)) is not None:
                 done.append(fold := _scored(procedure, number, refitted, held))
                 unscorable += rows.count(held) - rows.count(fold.draw)
-    notes = attempts.conclude("the rows held out there are not scored, and the figures may flatter it")
+    notes = refits.notes()
     total = rows.count(rows.rows_at(np.arange(len(rows.y))))
     if unscorable:
-        notes.append(
-            f"{fmt.short(unscorable)} of {counted(total, rows.counted_in)} could not be scored when held out, for a "
-            "level, value or combination that the other folds lack. "
-            f"{agreeing(unscorable, 'It is', 'They are')} left out of the apparent figures too."
-        )
+        notes.append(UNSCORED_WHEN_HELD_OUT(count=unscorable, total=total, unit=rows.counted_in))
     if not (done := [fold for fold in done if len(fold.draw.at)]):
-        raise DataError(f"No held-out row could be scored. {notes[-1].partition('. ')[0]}. Leave out such inputs.")
-    return _gathered(procedure, done, folds, seed, total, (*procedure.notes, *rows.notes(), *notes))
+        raise DataError(
+            "No held-out row could be scored: each has a level, value or combination that the other folds lack. "
+            "Leave out such inputs."
+        )
+    return _result(procedure, done, folds, seed, total, (*procedure.notes, *rows.notes(), *notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Result):
     """The result of `cross_validate`."""
 
-    noun: str
-    formula: str
+    _noun: str
+    _formula: str
     n_folds: int
-    seed: int
-    n: float
-    unit: str
-    unscored: float
+    _seed: int
+    _n: float
+    _unit: str
+    _unscored: float
     _figures: list[dict[str, Any]]
     _folds: dict[str, Any]
     _inclusion: dict[str, Any]
     _held: "_HeldOut"
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def tidy(self) -> pd.DataFrame:
         """One row per measure: its `apparent` value on the fitted rows, and its `cross_validated` one."""
@@ -97,7 +113,7 @@ class CrossValidation(Result):
     def glance(self) -> pd.DataFrame:
         """One row, with each cross-validated measure under its name, and then as `apparent_rmse` and so on."""
         figures = self.tidy().set_index("measure")
-        sizes = {"n": self.n, "folds": self.n_folds, "unscored": self.unscored}
+        sizes = {"n": self._n, "folds": self.n_folds, "unscored": self._unscored}
         return pd.DataFrame([{**sizes, **figures["cross_validated"], **figures["apparent"].add_prefix("apparent_")}])
 
     def by_fold(self) -> pd.DataFrame:
@@ -119,34 +135,35 @@ class CrossValidation(Result):
 
     def _summary(self) -> Summary:
         table = self.tidy()
-        facts = [(f"{self.unit.title()}s scored", fmt.short(self.n)), ("Folds", str(self.n_folds))]
+        facts = [(f"{self._unit.title()}s scored", fmt.short(self._n)), ("Folds", str(self.n_folds))]
         columns = [
             Column("Measure", table["measure"].map(MEASURE_LABELS)),
-            Column("Apparent", table["apparent"], _each_own, mixed_units=True),
-            Column("Cross-validated", table["cross_validated"], _each_own, mixed_units=True),
+            Column("Apparent", table["apparent"], _separately, mixed_units=True),
+            Column("Cross-validated", table["cross_validated"], _separately, mixed_units=True),
         ]
         footnote = (
-            f"Apparent: on the rows that built the model. Cross-validated: on rows held out of the whole {self.noun}."
+            f"Apparent: on the rows that built the model. Cross-validated: on rows held out of the whole {self._noun}."
         )
         if table["std_error"].notna().any():
             errors = [fmt.number(error, 2) for error in table["std_error"]]
-            columns.append(Column("Std. error", errors, _each_own, mixed_units=True))
+            columns.append(Column("Std. error", errors, _separately, mixed_units=True))
             footnote += " The standard error is a rough one, from the spread of the folds."
-        parts: list[Part] = [Facts([*facts, ("Seed", str(self.seed))]), Table("Accuracy", columns, footnote)]
+        parts: list[Part] = [Facts([*facts, ("Seed", str(self._seed))]), Table("Accuracy", columns, footnote)]
         if self._inclusion["term"]:
             parts.append(self._agreement())
-        return Summary(f"Cross-validation of the {self.noun}", self.formula, parts, self.notes)
+        return Summary(f"Cross-validation of the {self._noun}", self._formula, parts, self.notes)
 
     def _agreement(self) -> str:
         sizes, rates = self.by_fold()["terms"].map(len), self.inclusion()
         if not sizes.any():
             return "No fold chose any term."
-        span = f"{sizes.min()} to " * bool(np.ptp(sizes)) + counted(sizes.max(), "term")
+        span = f"{sizes.min()} to {counted(sizes.max(), 'term')}" if np.ptp(sizes) else counted(sizes.max(), "term")
         always = listing(rates["term"][rates["inclusion"] == 1], most=12)
         return f"The folds chose {span}. " + (f"Every fold chose {always}." if always else "No term was in them all.")
 
 
-def _each_own(values: Any) -> list[str]:
+def _separately(values: Any) -> list[str]:
+    """Each number with the decimals that suit it."""
     return [fmt.number(value) for value in values]
 
 
@@ -166,8 +183,8 @@ def _scored(procedure: Procedure, number: int, model: Any, held: Draw) -> _Fold:
     return _Fold(number, held, scores, tuple(procedure.chosen(model)))
 
 
-def _gathered(
-    procedure: Procedure, done: list[_Fold], folds: int, seed: int, total: float, notes: tuple[str, ...]
+def _result(
+    procedure: Procedure, done: list[_Fold], folds: int, seed: int, total: float, notes: tuple[Note, ...]
 ) -> CrossValidation:
     rows = procedure.observations
     each = [Predictions(fold.scores, rows.y[fold.draw.at], fold.draw.weights) for fold in done]
@@ -215,15 +232,16 @@ def _gathered(
 
 def _hold_half_an_outcome(rows: Predictions, chosen: Array) -> bool:
     """Whether the chosen rows hold at least half of the events, or half of the others."""
-    return any(rows.mean(chosen & own) >= rows.mean(~chosen & own) for own in (rows.y == 1, rows.y == 0))
+    return any(rows.mean(chosen & side) >= rows.mean(~chosen & side) for side in (rows.y == 1, rows.y == 0))
 
 
 def _estimate(name: str, value: float, pooled: Predictions, folds: Array, by_fold: dict[str, Any]) -> dict[str, float]:
-    """`folds` has the fold of each pooled row."""
+    """A measure and its standard error. `value` is that of the `pooled` rows, and `folds` has the fold of each."""
     known, sizes = ~np.isnan(by_fold[name]), by_fold["n"]
     values = by_fold[name][known]
     count, error = len(values), np.nan
-    # With nearly as many folds as rows, the few that have both outcomes would give an AUC of 0 or 1.
+    # AUC is averaged over the folds, since the scores of different folds' models do not compare. But with nearly as
+    # many folds as rows, the few that have both outcomes would each give 0 or 1.
     if name == "auc" and count and _hold_half_an_outcome(pooled, np.isin(folds, np.compress(known, by_fold["fold"]))):
         value = values @ sizes[known] / sizes[known].sum()
     if count > 1 and sizes.sum() >= SMALLEST_FOLD * len(sizes):

@@ -10,12 +10,17 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
-from modelkit.core.wording import counted, quoted
+from modelkit.core.notes import Note, Template
+from modelkit.core.wording import quoted
 from modelkit.data.columns import as_coded, clean
 from modelkit.data.splitting import shuffled
 
 MOST_CASES = 10**9 - 1
 """The most that numpy can deal without replacement."""
+
+BY_CLUSTER = Template("resampled_by_cluster", "Rows with the same {column} stay together ({count:count(cluster)}).")
+BY_CASE = Template("resampled_by_case", "Each row counts as {weights} separate cases, which are resampled one by one.")
+BY_WEIGHTED_ROW = Template("resampled_by_weighted_row", "Each row is resampled whole, with its weight in {weights}.")
 
 
 class Draw(NamedTuple):
@@ -32,8 +37,8 @@ class Observations:
     frame: pd.DataFrame
     y: Array
     """The response as numbers: its value, or the code of its class."""
-    classes: bool
-    """Whether `y` holds classes, whose shares every fold then keeps."""
+    stratified: bool
+    """Whether `y` holds classes, whose shares every fold keeps."""
     weight_column: str | None = None
     frequencies: bool = False
     """Whether a weight of 3 stands for three independent cases."""
@@ -57,7 +62,7 @@ class Observations:
         return self.weights.astype(np.int64)
 
     @cached_property
-    def _owners(self) -> Array:
+    def _units(self) -> Array:
         """Each row's cluster, or else its own position."""
         if self.cluster_column is None:
             return np.arange(len(self.y))
@@ -65,7 +70,7 @@ class Observations:
 
     @cached_property
     def n_units(self) -> int:
-        return int(self._owners.max() + 1 if self._cases is None else self._cases.sum())
+        return int(self._units.max() + 1 if self._cases is None else self._cases.sum())
 
     @property
     def unit(self) -> str:
@@ -76,14 +81,12 @@ class Observations:
         """What `count` counts."""
         return "case" if self.frequencies and self.weight_column is not None else "row"
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if self.cluster_column is not None:
-            return [f"Rows with the same {self.cluster_column} stay together ({counted(self.n_units, 'cluster')})."]
-        if self._cases is not None:
-            return [f"Each row counts as {self.weight_column} separate cases, which are resampled one by one."]
-        return (
-            [] if self.weights is None else [f"Each row is resampled whole, with its weight in {self.weight_column}."]
-        )
+            return [BY_CLUSTER(column=self.cluster_column, count=self.n_units)]
+        if self.weights is None:
+            return []
+        return [(BY_WEIGHTED_ROW if self._cases is None else BY_CASE)(weights=self.weight_column)]
 
     def count(self, draw: Draw) -> float:
         """The size of a draw: its cases under frequency weights, and otherwise its rows."""
@@ -105,20 +108,20 @@ class Observations:
             return
         fold = np.empty(self.n_units, dtype=np.intp)
         fold[shuffled(self.n_units, self._strata(), seed)] = np.arange(self.n_units) % count
-        fold = fold[self._owners]
+        fold = fold[self._units]
         for k in range(count):
             yield self.rows_at((fold != k).nonzero()[0]), self.rows_at((fold == k).nonzero()[0])
 
     def _strata(self) -> Array | None:
         """Each unit's class. A cluster's is its mean code rounded up: with two classes, whether it has an event."""
-        if not self.classes:
+        if not self.stratified:
             return None
-        return np.ceil(np.bincount(self._owners, self.y) / np.bincount(self._owners))
+        return np.ceil(np.bincount(self._units, self.y) / np.bincount(self._units))
 
     def _dealt_cases(self, cases: Array, count: int, seed: int) -> Iterator[Array]:
         # An even split of each row would make every fold a copy of the whole, and the error look too good.
         rng, left = np.random.default_rng(seed), cases.copy()
-        strata = [self.y == value for value in np.unique(self.y)] if self.classes else [np.ones(len(cases), bool)]
+        strata = [self.y == value for value in np.unique(self.y)] if self.stratified else [np.ones(len(cases), bool)]
         ends = np.cumsum([0, *(cases[stratum].sum() for stratum in strata)])
         for k in range(count):
             held = np.zeros_like(cases)
@@ -134,7 +137,7 @@ class Observations:
             if self._cases is not None:
                 yield _of_cases(rng.multinomial(units, self._cases / units))
             else:
-                times = np.bincount(rng.integers(units, size=units), minlength=units)[self._owners]
+                times = np.bincount(rng.integers(units, size=units), minlength=units)[self._units]
                 yield self.rows_at(np.repeat(np.arange(len(times)), times))
 
 

@@ -1,24 +1,67 @@
-"""What resampling needs to know about a way of building a model."""
+"""How each kind of model is built again on other rows, and how its predictions are measured."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import singledispatch
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, log_expit
 
+from modelkit.binning.build import rebinned
 from modelkit.core.arrays import Array
-from modelkit.core.errors import FitError, ModelkitError, as_notes, warn
-from modelkit.core.wording import counted, with_article
+from modelkit.core.errors import ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.observations import Draw, Observations
-from modelkit.metrics.losses import Predictions, binary_losses
+from modelkit.evaluation.resampling.reweighting import Reweighting
+from modelkit.metrics.losses import ErrorMoments, Predictions, binary_losses, class_measures
 from modelkit.metrics.scores import ScoreCounts, auc_with_error
+from modelkit.models.family import Family, Kind
+from modelkit.models.fit import Fit, fit_again, with_rows
+from modelkit.models.frame import ModelFrame, model_frame
+from modelkit.models.model import FittedModel
+from modelkit.models.summaries import column_labels
+from modelkit.scorecards.build import build_card
+from modelkit.scorecards.card import Scorecard
+from modelkit.selection.notes import OPTIMISTIC
+from modelkit.selection.result import Selection
+from modelkit.solvers.basis import Basis
 
-Outcome = TypeVar("Outcome")
+ALREADY_CHOSEN = Template(
+    "terms_already_chosen",
+    "These terms were chosen on all the rows and stay fixed here, so the figures are still optimistic. "
+    "Resample the selection itself, not its best fit.",
+)
+ADDED_INTERACTIONS = Template(
+    "resample_adds_interaction",
+    "Where a resample adds an interaction ({terms:or.3}), the intercept and the terms within it are estimated without "
+    "it, so that they mean what they do in the chosen model.",
+)
+EDITS_REPEATED = Template(
+    "edits_repeated", "The manual edits were repeated as logged, and whoever made them saw all the rows."
+)
+UNCORRECTED = Template(
+    "uncorrected_probabilities", "Probabilities here are the sample's, before the correction for oversampling."
+)
+
+
+def procedure_of(result: object, data: Data = None) -> "Procedure":
+    """The procedure behind a result. `data` gives a loaded fit its rows again."""
+    if isinstance(result, Fit):
+        return FitProcedure(with_rows(result, data))
+    kind = type(result).__name__
+    if data is not None:
+        raise ModelkitError(f"data= gives a loaded fit its rows again, and does not apply to the type {kind}.")
+    if isinstance(result, Selection):
+        return SelectionProcedure(result)
+    if isinstance(result, Scorecard):
+        return CardProcedure(result)
+    raise ModelkitError(
+        f"Only a model can be resampled, such as the result of ols, logit or select, not the type {kind}."
+    )
 
 
 class Procedure(ABC):
@@ -34,13 +77,13 @@ class Procedure(ABC):
     """The terms that it chooses among, if it chooses."""
     classes: Sequence[Any] = ()
     """The names of the columns of its predictions, if it has one for each class."""
-    notes: Sequence[str] = ()
-    estimate_notes: Sequence[str] = ()
+    notes: list[Note]
+    estimate_notes: Sequence[Note] = ()
     """What to know about the values of `estimate`."""
 
     @abstractmethod
     def refit(self, draw: Draw) -> Any:
-        """The model built afresh, with every choice made again. `observations.table(draw)` is the data."""
+        """The model built afresh, with every choice made again."""
 
     @abstractmethod
     def score(self, model: Any, draw: Draw) -> Array:
@@ -48,11 +91,11 @@ class Procedure(ABC):
 
     @abstractmethod
     def measures(self, rows: Predictions) -> dict[str, float]:
-        """The measures of some predictions of `score`, the main one first. NaN where the rows leave one undefined."""
+        """The measures of some predictions, the main one first. NaN where the rows leave one undefined."""
 
+    @abstractmethod
     def as_response(self, scores: Array) -> Array:
-        """Scores as the predictions that the user knows, such as probabilities."""
-        return scores
+        """The values of `score` as the predictions that the user knows, such as probabilities."""
 
     def chosen(self, model: Any) -> Sequence[str]:
         """Which `candidates` a model uses."""
@@ -60,10 +103,10 @@ class Procedure(ABC):
 
     def inclusion(self, choices: Sequence[Sequence[str]]) -> dict[str, Any]:
         """The columns of a table of the share of refits that chose each candidate, highest first."""
-        counts, own = Counter(term for terms in choices for term in terms), set(self.chosen(self.model))
+        counts, chosen = Counter(term for terms in choices for term in terms), set(self.chosen(self.model))
         names = sorted(self.candidates, key=lambda name: -counts[name])
         rates = [counts[name] / len(choices) for name in names]
-        return {"term": names, "chosen": [name in own for name in names], "inclusion": rates}
+        return {"term": names, "chosen": [name in chosen for name in names], "inclusion": rates}
 
     def coefficients(self) -> pd.DataFrame:
         """What `estimate` estimates: the `term`, its `label`, `candidate`, `estimate` and `model_std_error`."""
@@ -74,63 +117,223 @@ class Procedure(ABC):
         return self.chosen(self.refit(draw)), ()
 
 
-def binary_measures(rows: Predictions, log_likelihoods: Array) -> dict[str, float]:
+def _numeric_measures(family: Family, rows: Predictions) -> dict[str, float]:
+    measures = ErrorMoments.of(Predictions(family.link.inverse(rows.values), rows.y, rows.weights)).measures()
+    del measures["bias"]
+    return measures
+
+
+def _binary_measures(rows: Predictions, log_likelihoods: Array) -> dict[str, float]:
     """For predictions that rise with the probability of the event."""
     brier, log_loss = map(rows.mean, binary_losses(log_likelihoods))
     auc = auc_with_error(ScoreCounts.of(*rows))[0] if rows.varied else np.nan
     return {"auc": auc, "log_loss": log_loss, "brier": brier}
 
 
-@singledispatch
-def procedure_of(result: object) -> Procedure:
-    """The procedure behind a result. Each kind of result registers its own."""
-    raise ModelkitError(
-        "Only a model can be resampled, such as the result of ols, logit or select, "
-        f"but got {with_article(type(result).__name__)}."
-    )
+_MEASURES: dict[Kind, Callable[[Family, Predictions], dict[str, float]]] = {
+    "number": _numeric_measures,
+    "binary": lambda family, rows: _binary_measures(rows, family.log_likelihoods(rows.values, rows.y)),
+    "classes": lambda family, rows: class_measures(rows),
+}
 
 
-def procedure_with(result: Any, data: Data) -> Procedure:
-    """`procedure_of` a result that may have been loaded, and so need its rows again."""
-    if data is None:
-        return procedure_of(result)
-    if not hasattr(result, "with_rows"):
-        raise ModelkitError(
-            f"data= gives a loaded model its rows again, and does not apply to a {type(result).__name__}."
+class FitProcedure(Procedure):
+    """One formula, fitted. A row's score is its linear predictor, or the log-probability of each class."""
+
+    noun = "fit"
+    model: Fit
+
+    def __init__(self, fit: Fit) -> None:
+        self.model, self.formula, self._fitted = fit, fit.formula, fit._model
+        self._frame = frame = self._fitted.frame
+        if fit.family.kind == "classes":
+            self.classes = self._fitted.response.levels
+        self.observations = Observations(
+            frame.sample.used_rows(),
+            self._fitted.y,
+            stratified=fit.family.kind != "number",
+            weight_column=frame.weights,
+            frequencies=frame.frequencies,
+            cluster_column=frame.cluster,
         )
-    return procedure_of(result.with_rows(data))
+        self.notes = list(frame.sample.notes)
+        if OPTIMISTIC.among(fit.notes):
+            self.notes.insert(0, ALREADY_CHOSEN())
+        self._aliased = {frame.design.column_names[column] for column in self._fitted.basis.aliased}
+
+    @cached_property
+    def _reweighting(self) -> Reweighting:
+        return Reweighting(self._fitted, self.observations.weights)
+
+    def _reweighted(self, draw: Draw) -> Array | None:
+        return self._reweighting.solve(draw) if Reweighting.suits(self._fitted) else None
+
+    def refit(self, draw: Draw) -> Fit | Array:
+        """A new fit, or just its working coefficients."""
+        design = self._frame.design
+        # Means and knots must not have seen the held-out rows.
+        if not design.evaluator.learned and (working := self._reweighted(draw)) is not None:
+            return working
+        frame = model_frame(
+            design.formula.expanded,
+            self.observations.table(draw),
+            weights=self._frame.weights,
+            frequencies=self._frame.frequencies,
+            functions=design.evaluator.functions,
+        )
+        return fit_again(self.model, frame.with_classes() if design.has_time_classes else frame)
+
+    def score(self, model: Fit | Array, draw: Draw) -> Array:
+        if not isinstance(model, Fit):
+            return self._reweighting.linear_predictor(model, draw.at)
+        if model is self.model:
+            linear = self._fitted.linear_predictor[draw.at]
+        else:
+            linear = model._model.predictor.on_frame(self.observations.table(draw), strict=False).values
+        return model._model.log_probabilities(linear) if self.classes else linear
+
+    def measures(self, rows: Predictions) -> dict[str, float]:
+        family = self._fitted.family
+        return _MEASURES[family.kind](family, rows)
+
+    def as_response(self, scores: Array) -> Array:
+        return np.exp(scores) if self.classes else self._fitted.from_linear(scores)
+
+    def coefficients(self) -> pd.DataFrame:
+        design, table = self._frame.design, self.model.tidy()
+        names, columns = self._all_coefficients
+        terms = np.array([term.name for term in design.coded_terms for _ in term.columns], dtype=object)
+        errors = table["std_error"].set_axis(self._fitted.coefficient_names)
+        return pd.DataFrame(
+            {
+                "term": names,
+                "label": self._fitted.response.name_coefficients(column_labels(design)),
+                "candidate": terms[columns].tolist(),
+                "estimate": self._among_all(self._fitted, table["estimate"].to_numpy()),
+                "model_std_error": errors.reindex(names).to_numpy(),
+            }
+        )
+
+    @cached_property
+    def _all_coefficients(self) -> tuple[list[str], Array]:
+        """The name and the design column of each coefficient of the whole formula."""
+        names = list(self._frame.design.column_names)
+        return self._fitted.response.name_coefficients(names), self._fitted.kernel.table_columns(len(names))
+
+    def estimate(self, draw: Draw) -> tuple[Sequence[str], Array]:
+        if (working := self._reweighted(draw)) is None:
+            return (), self._estimates(self._frame, draw)
+        return (), np.where(self._fitted.estimated, self._fitted.to_raw(working), np.nan)
+
+    def _estimates(self, frame: ModelFrame, draw: Draw) -> Array:
+        """Levels, means and knots stay as on all the rows, so that a coefficient means the same in every draw."""
+        totals = np.bincount(draw.at, draw.weights).astype(float)
+        at = np.flatnonzero(totals)
+        model = fit_again(self.model, frame.at(at, totals[at]))._model
+        estimates, basis = model.estimates.copy(), model.basis
+        if len(basis.aliased):
+            # A column that is aliased only in this draw changes the meaning of the columns that it depends on.
+            new = np.array([model.design.column_names[column] not in self._aliased for column in basis.aliased])
+            estimates[_columns_in_aliases(basis, new)[model.coefficient_columns] | ~model.estimated] = np.nan
+        return self._among_all(model, estimates)
+
+    def _among_all(self, model: FittedModel, estimates: Array) -> Array:
+        """A model's estimates among the coefficients of the whole formula: zero for a term that it lacks."""
+        design = self._frame.design
+        if model.design is design:
+            return estimates
+        by_name, present = dict(zip(model.coefficient_names, estimates, strict=True)), model.design.containing
+        absent = [np.nan if term.term in present else 0.0 for term in design.coded_terms for _ in term.columns]
+        names, columns = self._all_coefficients
+        return np.array([by_name.get(name, absent[column]) for name, column in zip(names, columns, strict=True)])
 
 
-@dataclass
-class Attempts:
-    """Refits, of which some may fail or warn without stopping the rest. `noun` is "fold" or "resample"."""
+def _columns_in_aliases(basis: Basis, aliases: Array) -> Array:
+    """The columns that take part in some of a basis's aliases."""
+    involved: Array = np.asarray((np.abs(basis.alias_loadings[:, aliases]) > 1e-7).any(axis=1))
+    if basis.intercept:
+        combinations = basis.aliases()[:, aliases]
+        constant = combinations[0] - basis.shift @ combinations
+        involved[0] = (np.abs(constant) > 1e-7 * (1 + np.abs(basis.shift) @ np.abs(combinations))).any()
+    return involved
 
-    noun: str
-    made: int = 0
-    failures: list[str] = field(default_factory=list)
-    cautions: Counter[str] = field(default_factory=Counter)
 
-    def run(self, work: Callable[[Draw], Outcome], draw: Draw) -> Outcome | None:
-        self.made += 1
-        with as_notes() as caught:
-            try:
-                outcome = work(draw)
-            except ModelkitError as error:
-                self.failures.append(str(error))
-                return None
-        self.cautions.update(dict.fromkeys(caught, 1))
-        return outcome
+class SelectionProcedure(FitProcedure):
+    """A search among terms, and then a fit of those chosen."""
 
-    def conclude(self, consequence: str) -> list[str]:
-        """Notes on what went wrong. A failure is a warning too, and an error if it struck most refits."""
-        notes = [
-            f"In {counted(count, self.noun)}, the refit warned: {text}" for text, count in self.cautions.most_common(2)
-        ]
-        if not self.failures:
-            return notes
-        failed = f"The model could not be fitted in {len(self.failures):,} of {counted(self.made, self.noun)}"
-        if 2 * len(self.failures) > self.made:
-            raise FitError(f"{failed}, which leaves too few to judge it by. In the first: {self.failures[0]}")
-        note = f"{failed}, so {consequence}. In the first: {self.failures[0]}"
-        warn(note)
-        return [note, *notes]
+    noun = "selection"
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection.best)
+        self._selection, self._frame = selection, selection._search.frame
+        self.formula, self.candidates = selection.formula, selection.candidates
+        self.notes = list(self._frame.sample.notes)
+        chosen = self._fitted.design.containing
+        others = [term for term in self._frame.design.terms if len(term.term.factors) > 1 and term.term not in chosen]
+        self._other_interactions = {term.term for term in others}
+        if others:
+            self.estimate_notes = [ADDED_INTERACTIONS(terms=[term.name for term in others])]
+
+    def refit(self, draw: Draw) -> Fit:
+        best = self._selection.refit(self.observations.table(draw)).best
+        if self.classes:
+            self._fitted.response.require_rows(best._model.response.levels)
+        return best
+
+    def chosen(self, model: Fit) -> Sequence[str]:
+        return model.terms
+
+    def estimate(self, draw: Draw) -> tuple[Sequence[str], Array]:
+        best = self.refit(draw)
+        terms, coded = best._model.design.formula.terms, self._frame.design.coded_terms
+        estimates = self._estimates(self._frame.with_terms(terms), draw)
+        # Beside a:b, the coefficient of a is its effect where b is 0, which does not compare with its effect overall.
+        interactions = self._other_interactions.intersection(terms)
+        for order in range(1, max((len(term.factors) for term in interactions), default=1)):
+            added = {term for term in interactions if len(term.factors) > order}
+            within = {margin for term in added for margin in term.margins() if len(margin.factors) == order}
+            affected = [term for term in coded if term.term in within or (order == 1 and not term.term.factors)]
+            at = np.isin(self._all_coefficients[1], [column for term in affected for column in term.columns])
+            if at.any():
+                simpler = self._frame.with_terms(term for term in terms if term not in added)
+                estimates[at] = self._estimates(simpler, draw)[at]
+        return best.terms, estimates
+
+
+class CardProcedure(Procedure):
+    """Bins are found again in every draw, and manual edits are made as logged. It scores a row by its log-odds."""
+
+    noun = "scorecard"
+
+    def __init__(self, card: Scorecard) -> None:
+        if card._inferred:
+            raise ModelkitError(
+                "This card's rejects have inferred outcomes, which cannot judge it. Resample the card of the accepts."
+            )
+        self.model, self.formula, self.candidates = card, card.formula, card.bins.variables
+        self._rows = rows = card.bins._training_rows().whole()
+        self.observations = Observations(
+            rows.frame, rows.y, stratified=True, weight_column=card.bins._target.weights, frequencies=True
+        )
+        self.notes = []
+        if card.bins._edits:
+            self.notes.append(EDITS_REPEATED())
+        if card._options.correction:
+            self.notes.append(UNCORRECTED())
+
+    def refit(self, draw: Draw) -> Scorecard:
+        card = self.model
+        return build_card(card.formula, rebinned(card.bins, self._rows.at(*draw)), card._options)
+
+    def score(self, model: Scorecard, draw: Draw) -> Array:
+        scores = model._table.score_values({name: self._rows.values[name][draw.at] for name in model.variables}).score
+        return np.asarray(model.scaling.log_odds(scores) - model._options.correction)
+
+    def measures(self, rows: Predictions) -> dict[str, float]:
+        return _binary_measures(rows, log_expit(rows.values * (2 * rows.y - 1)))
+
+    def as_response(self, scores: Array) -> Array:
+        return expit(scores)
+
+    def chosen(self, model: Scorecard) -> Sequence[str]:
+        return model.variables

@@ -8,38 +8,36 @@ from scipy.linalg import lapack
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
-from modelkit.models.families.logit import LogisticFit
-from modelkit.models.fit import Fit
-from modelkit.models.likelihood_fit import ClassFit
+from modelkit.models.model import FittedModel
 
 MOST_STEPS = 10
 MOST_INFLATION = 1e4
 """A draw that inflates a column's variance more than this may alias a column or separate the outcomes."""
 TOLERANCE = 1e-4
-"""The last step, in standard errors of a logit. What remains after it is of the order of its square."""
+"""The size of the last step, in standard errors. The error that remains after it is far smaller."""
 FEW_PRODUCTS = 1e6
 """Up to so many rows times columns squared, summing over all rows is quicker than picking out some."""
 
 
 class Reweighting:
-    """The short way to refit a design that does not change. `weights` are those of the rows before any draw."""
+    """The quick way to refit a design that does not change. `weights` are those of the rows before any draw."""
 
-    def __init__(self, fit: Fit, weights: Array | None) -> None:
-        self.fit, self.rows, self.binary = fit, fit._model.rows.for_many_passes(room=8), isinstance(fit, LogisticFit)
+    def __init__(self, model: FittedModel, weights: Array | None) -> None:
+        self.model, self.rows = model, model.rows.for_many_passes(room=8)
         # On a few hundred rows, handing out the blocks would take as long as the sums.
-        self._only = self.rows.stored[0] if len(self.rows.stored) == 1 else None
-        self.weights = np.ones(len(fit._model.y)) if weights is None else weights
-        self.gradient, self.information = self._totals(fit._model.working, self.weights)
+        self._only_block = self.rows.stored[0] if len(self.rows.stored) == 1 else None
+        self.weights = np.ones(len(model.y)) if weights is None else weights
+        self.gradient, self.information = self._totals(model.working, self.weights)
         self._least_pivots = lapack.dpotrf(self.information)[0].diagonal() / MOST_INFLATION**0.5
-        self._least_step = TOLERANCE**2 * self.weights.sum() / max(fit.n, len(fit._model.y))
+        self._least_step = TOLERANCE**2 * self.weights.sum() / max(model.n, len(model.y))
 
     @staticmethod
-    def suits(fit: Fit) -> bool:
-        return not (getattr(fit, "firth", False) or isinstance(fit, ClassFit))
+    def suits(model: FittedModel) -> bool:
+        return model.penalty is None and model.family.kind != "classes"
 
     def solve(self, draw: Draw) -> Array | None:
-        """The working coefficients, or None if the draw needs the full care of a new fit."""
-        at, weights = self.fit._model.working, np.bincount(draw.at, draw.weights, len(self.weights))
+        """The working coefficients, or None if the draw needs a new fit, with its checks."""
+        at, weights = self.model.working, np.bincount(draw.at, draw.weights, len(self.weights))
         if len(draw.at) <= len(at):
             return None
         gradient, information = self._first_sums(weights)
@@ -48,33 +46,33 @@ class Reweighting:
             if failed or not (root.diagonal() > self._least_pivots).all():
                 return None
             at = at + step
-            if not self.binary or step @ self.information @ step < self._least_step:
+            if self.model.family.least_squares or step @ self.information @ step < self._least_step:
                 return at
             gradient, information = self._totals(at, weights)
         return None
 
     def _first_sums(self, weights: Array) -> tuple[Array, Array]:
         """For a fold, the sums over all rows less those over the few that it holds out."""
-        at = self.fit._model.working
-        if len(weights) * len(at) ** 2 > FEW_PRODUCTS and (lost := self.weights - weights).min() >= 0:
-            held = np.flatnonzero(lost)
+        at = self.model.working
+        if len(weights) * len(at) ** 2 > FEW_PRODUCTS and (removed := self.weights - weights).min() >= 0:
+            held = np.flatnonzero(removed)
             if 0 < 4 * len(held) <= len(weights):
-                gradient, information = self.rows.at(held).sum(partial(self._sums, at, lost))
+                gradient, information = self.rows.at(held).sum(partial(self._sums, at, removed))
                 return self.gradient - gradient, self.information - information
         return self._totals(at, weights)
 
     def _totals(self, at: Array, weights: Array) -> tuple[Array, Array]:
-        if self._only is not None:
-            return self._sums(at, weights, self._only)
+        if self._only_block is not None:
+            return self._sums(at, weights, self._only_block)
         rows = self.rows if self.rows.stored or weights.all() else self.rows.at(np.flatnonzero(weights))
         return rows.sum(partial(self._sums, at, weights))
 
     def _sums(self, at: Array, weights: Array, block: Block) -> tuple[Array, Array]:
-        residuals, variances = self.fit._model.residual_parts(block.x.times(at), block.y)
-        own = weights[block.at]
-        return block.x.summed_with(residuals * own), block.x.gram(variances * own)
+        scores, information = self.model.family.scores(block.x.times(at), block.y)
+        weights = weights[block.at]
+        return block.x.summed_with(scores * weights), block.x.gram(information * weights)
 
     def linear_predictor(self, working: Array, at: Array) -> Array:
-        if self._only is not None:
-            return self._only.x.times(working)[at]
+        if self._only_block is not None:
+            return self._only_block.x.times(working)[at]
         return self.rows.at(at).collect(lambda block: block.x.times(working))

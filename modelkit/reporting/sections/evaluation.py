@@ -131,6 +131,7 @@ def comparison_section(comparison: Comparison, others: Sequence[object]) -> Sect
     else:
         finding = BEST_MODELS(count=len(table), by_aic=row.best_aic, by_bic=row.best_bic)
     method = [
-        (name, fit._model.design.formula.expanded) for name, fit in zip(comparison.names, comparison.fits, strict=True)
+        (name, fit._model.design.formula.expanded)
+        for name, fit in zip(comparison._names, comparison._fits, strict=True)
     ]
     return printed(comparison, findings=[finding], method=[*method, ("Rows used", fmt.short(row.n))])

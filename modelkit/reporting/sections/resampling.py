@@ -43,23 +43,23 @@ ERROR_RATIO = Template(
 def cross_validation_section(result: CrossValidation, others: Sequence[object]) -> Section:
     row = result.tidy().iloc[0]
     figures = {"cross_validated": row.cross_validated, "apparent": row.apparent}
-    finding = CROSS_VALIDATED(procedure=result.noun, measure=MEASURE_LABELS[row.measure], **figures)
-    method = [("Repeated", result.formula), ("Folds", f"{result.n_folds}, with seed {result.seed}")]
+    finding = CROSS_VALIDATED(procedure=result._noun, measure=MEASURE_LABELS[row.measure], **figures)
+    method = [("Repeated", result._formula), ("Folds", f"{result.n_folds}, with seed {result._seed}")]
     return printed(result, chart_of(result), findings=[finding], method=method)
 
 
 @section_of.register
 def bootstrap_section(resampled: Bootstrap, others: Sequence[object]) -> Section:
     resamples = resampled.glance()["resamples"].item()
-    if resampled.selects:
+    if resampled._selects:
         finding, charts = _stability(resampled, resamples), [chart_of(resampled, "inclusion")]
     else:
         finding, charts = _error_ratios(resampled, resamples), []
     if (resampled.draws().std() > 0).any():
         charts.append(chart_of(resampled, "estimates"))
     method = [
-        ("Repeated", resampled.formula),
-        ("Drawn", f"{counted(resamples, 'resample')} of {resampled.unit}s, with seed {resampled.seed}"),
+        ("Repeated", resampled._formula),
+        ("Drawn", f"{counted(resamples, 'resample')} of {resampled._unit}s, with seed {resampled._seed}"),
     ]
     return printed(resampled, *charts, findings=[finding], method=method)
 

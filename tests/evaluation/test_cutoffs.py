@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
-from tests.evaluation.cards.books import book, built, repeated
+from tests.evaluation.loans import book, built, repeated
 
 
 def by_hand(approved, rows):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import modelkit as mk
 from modelkit.metrics.stability import psi_limit, psi_parts
-from tests.evaluation.cards.books import book, built
+from tests.evaluation.loans import book, built
 
 
 def psi(old, new):

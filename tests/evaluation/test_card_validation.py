@@ -10,11 +10,11 @@ from scipy import stats
 import modelkit as mk
 from modelkit.data.sample import INCOMPLETE_ROWS, ZERO_WEIGHT_ROWS
 from modelkit.metrics.calibration import binomial_p, higher_rate_p, jeffreys_p
-from tests.evaluation.cards.books import book, built, repeated
+from tests.evaluation.loans import book, built, repeated
 from tests.support import as_printed
 from tests.support_bins import from_counts
 
-REFERENCE = Path(__file__).parents[2] / "reference"
+REFERENCE = Path(__file__).parents[1] / "reference"
 SCALINGS = [mk.Scaling(), mk.Scaling(decimals=1), mk.Scaling(decimals=None), mk.Scaling(points=-50, pdo=8)]
 
 
