@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from modelkit.core.errors import DataError, FormulaError
-from modelkit.core.wording import quoted, with_article
+from modelkit.core.wording import quoted
 from modelkit.data.frames import ColumnNames
 from modelkit.formulas.expressions import Expression
 from modelkit.formulas.interpreting import UnknownColumn, read_expression
@@ -70,8 +70,8 @@ def require_text(text: object) -> None:
     """Catch swapped arguments before the data is looked at."""
     if not isinstance(text, str):
         advice = "Give its .formula, and then the data." if hasattr(type(text), "formula") else "The data comes second."
-        given = with_article(type(text).__name__)
-        raise FormulaError(f'The first argument must be a formula such as "y ~ x", but is {given}. {advice}')
+        given = type(text).__name__
+        raise FormulaError(f'The first argument must be a formula such as "y ~ x", but its type is {given}. {advice}')
 
 
 def parse(
