@@ -92,13 +92,13 @@ class RowSource(ABC):
     def preview(self, names: Sequence[str]) -> pd.DataFrame:
         """What is known of these columns without a pass: a table in memory itself, or else their types and no rows."""
 
-    @abstractmethod
     def whole(self, what: str = "This") -> pd.DataFrame:
         """The table in memory, or else an error that opens with `what`."""
+        return self.read(self.columns).whole(what)
 
-    @abstractmethod
     def score(self, in_python: Callable[[pd.DataFrame], Any], in_sql: Callable[[Any], Any]) -> Any:
         """Calculate where the rows are: `in_python` on a table in memory, or else `in_sql` on this source."""
+        return in_python(self.whole())
 
 
 class FrameSource(RowSource):
@@ -112,9 +112,3 @@ class FrameSource(RowSource):
 
     def preview(self, names: Sequence[str]) -> pd.DataFrame:
         return self.frame
-
-    def whole(self, what: str = "This") -> pd.DataFrame:
-        return self.frame
-
-    def score(self, in_python: Callable[[pd.DataFrame], Any], in_sql: Callable[[Any], Any]) -> Any:
-        return in_python(self.frame)

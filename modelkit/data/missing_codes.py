@@ -122,16 +122,6 @@ def sample_codes_note(sample: Sample, names: Iterable[str]) -> list[Note]:
     return codes_note(sample_codes(sample, names), sampled=not sample.frames.in_memory)
 
 
-def codes_notes_among(notes: Iterable[str], *, but: Iterable[str] = ()) -> list[str]:
-    """The notes that `codes_note` wrote, less any whose codes are those of a sentence in `but`."""
-
-    def codes(note: str) -> str:
-        return re.sub(r" \(\d.*?\)|\. If they mean missing.*", "", note)
-
-    told = set(map(codes, but))
-    return [note for note in notes if note.startswith("Likely missing-value codes") and codes(note) not in told]
-
-
 def likely_codes(values: Array, low: float, high: float) -> list[float]:
     """The codes among finite numbers that run from `low` to `high`."""
     ends = [(end, sign) for end, sign in ((low, -1), (high, 1)) if end * sign > 0 and _looks_like_code(end)]

@@ -111,12 +111,6 @@ class WoeTable(RowSource):
         no_codes = np.zeros((len(self.binnings), 0), np.uint8)
         return self._framer(names)(BinCodes(no_codes, np.zeros(0, np.int8), np.zeros(0), pd.RangeIndex(0)))
 
-    def whole(self, what: str = "This") -> pd.DataFrame:
-        return self.read(self.columns).whole(what)
-
-    def score(self, in_python: Callable[[pd.DataFrame], Any], in_sql: Callable[[Any], Any]) -> Any:
-        return in_python(self.whole())
-
     def logit(self, names: Sequence[str], firth: bool) -> LogisticFit:
         """The ordinary fit on some of the columns."""
         formula = f"{as_code(self.outcomes.name)} ~ {' + '.join(map(as_code, names)) or '1'}"

@@ -12,7 +12,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing
 from modelkit.data.frames import ColumnNames, refuse_replacing
 from modelkit.data.levels import are_numbers
-from modelkit.data.sources.source import Source
+from modelkit.data.sources.engine import EngineSource
 from modelkit.data.variables import Variable
 from modelkit.sql.nodes import Sql
 from modelkit.sql.writer import ALIAS, INPUTS, Writer, aliased
@@ -46,7 +46,7 @@ class _EngineWriter(Writer):
         return [[each.sql(self.dialect, unsupported_level=ErrorLevel.RAISE) for each in select] for select in lists]
 
 
-def scored_in(source: Source, inputs: Iterable[Variable], added: Callable[[Writer], dict[str, Sql]]) -> Any:
+def scored_in(source: EngineSource, inputs: Iterable[Variable], added: Callable[[Writer], dict[str, Sql]]) -> Any:
     """The engine's own lazy table, with all its columns and then the `added` ones."""
     columns = ColumnNames(source.columns)
     variables = {columns.find(each.name, user="The model"): each for each in inputs}
@@ -69,7 +69,7 @@ def scored_in(source: Source, inputs: Iterable[Variable], added: Callable[[Write
     return scored
 
 
-def _require_readable(source: Source, variables: Mapping[str, Variable], types: Iterable[pa.DataType]) -> None:
+def _require_readable(source: EngineSource, variables: Mapping[str, Variable], types: Iterable[pa.DataType]) -> None:
     """Check text that must hold numbers now. In a lazy table, a bad value would fail later, or score wrongly."""
     to_check = {}
     for (name, variable), stored in zip(variables.items(), types, strict=True):

@@ -112,7 +112,7 @@ def frame(table):
 def data(request, files, monkeypatch):
     """The table in each engine. The sample is made small, so that no result can be right by way of it."""
     monkeypatch.setattr("modelkit.data.sources.first_pass.SAMPLE_ROWS", 200)
-    monkeypatch.setattr("modelkit.data.sources.source.MAX_BATCH_ROWS", 700)
+    monkeypatch.setattr("modelkit.data.sources.engine.MAX_BATCH_ROWS", 700)
     monkeypatch.setattr("modelkit.data.sources.stream.CACHED_BYTES", 0)
     match request.param:
         case "pandas":

@@ -30,6 +30,11 @@ def test_batches_map_and_sum(data, frame):
     assert older.map(lambda ages: None).sum(len) is None
 
 
+@pytest.mark.parametrize("names", [[], ["age", "noise"]])
+def test_a_preview_has_the_columns_asked_for(data, names):
+    assert all(dtype.kind in "if" for dtype in row_source(data).preview(names)[names].dtypes)
+
+
 def test_a_dataframe_is_one_batch_and_is_not_copied(frame):
     source = row_source(frame)
     assert source.whole() is source.preview(["age"]) is source.read(["age"]).whole() is frame

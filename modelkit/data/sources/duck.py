@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from modelkit.core.errors import require_extra
-from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
+from modelkit.data.sources.engine import EngineSource, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import LocalScan, Stream
 
 
-class DuckSource(Source):
+class DuckSource(EngineSource):
     title = "the DuckDB relation"
 
     def __init__(self, relation: Any) -> None:

@@ -16,7 +16,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
 from modelkit.data.frames import index_ranges, parquet_columns, range_column
 from modelkit.data.sources.duck import DuckSource
-from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
+from modelkit.data.sources.engine import EngineSource, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import LocalScan, Stream
 
 
@@ -57,7 +57,7 @@ def _list_files(pattern: str) -> tuple[list[str], str]:
     return sorted(files), str(root)
 
 
-class ParquetSource(Source):
+class ParquetSource(EngineSource):
     def __init__(self, pattern: str) -> None:
         self.title, (paths, root) = pattern, _list_files(pattern)
         self.files = []

@@ -18,7 +18,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.progress import Progress
-from modelkit.data.sources.source import Source, as_batch, batch_rows, reading
+from modelkit.data.sources.engine import EngineSource, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import Combine, Scan, Step, Stream, Subtotal, sum_subtotals
 
 MAX_SUBTOTALS = 32
@@ -35,7 +35,7 @@ def _root_cause(error: Exception) -> str:
     return f"{cause}. Install modelkit on every executor" if "No module named" in cause else cause
 
 
-class SparkSource(Source):
+class SparkSource(EngineSource):
     title = "the Spark DataFrame"
 
     def __init__(self, table: Any) -> None:

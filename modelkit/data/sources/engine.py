@@ -1,5 +1,6 @@
 """What the sources of all engines share, and how their Arrow batches become DataFrames."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
@@ -13,13 +14,12 @@ from modelkit.core.wording import quoted
 from modelkit.data.batches import RowSource, needs_memory
 from modelkit.data.columns import PLACE_IN_SOURCE
 from modelkit.data.frames import with_sorted_levels
-from modelkit.data.sources.stream import Stream
 
 BATCH_CELLS = 2**23
 MAX_BATCH_ROWS = 2**18
 
 
-class Source(RowSource):
+class EngineSource(RowSource):
     """A table that stays in its engine, and is read in batches."""
 
     title: str
@@ -31,25 +31,17 @@ class Source(RowSource):
         return in_sql(self)
 
     def preview(self, names: Sequence[str]) -> pd.DataFrame:
+        if not names:  # A query must select something.
+            return pd.DataFrame()
         return as_batch(self.schema(names).empty_table().rename_columns(list(names)), 0)
 
+    @abstractmethod
     def schema(self, names: Sequence[str]) -> pa.Schema:
-        raise NotImplementedError
+        """The Arrow types of some columns."""
 
+    @abstractmethod
     def with_sql(self, steps: Callable[[str], list[list[str]]]) -> Any:
         """The engine's lazy table after some projections. `steps(dialect)` gives their SELECT lists, on a table `t`."""
-        raise NotImplementedError
-
-
-class Derived(Source):
-    """Columns that are calculated from the batches of a stream, and only those that a pass asks for."""
-
-    def __init__(self, stream: Stream, columns: Sequence[str], frame_of: Callable[..., pd.DataFrame]) -> None:
-        self.stream, self.columns, self.frame_of, self.title = stream, list(columns), frame_of, stream.scan.title
-
-    def read(self, names: Sequence[str]) -> Stream:
-        frame_of = self.frame_of
-        return self.stream.map(lambda batch: frame_of(batch, names))
 
 
 def batch_rows(width: int) -> int:
