@@ -1,5 +1,6 @@
 """Validation of predicted numbers."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,8 +32,9 @@ class _Errors(NamedTuple):
     moments: ErrorMoments
     cells: Predictions
     """For the bands: the rows, or their means and total weight in each cell of a grid."""
-    points: pd.DataFrame
-    """For the chart: the `predicted` and `observed` values of the rows, or of a seeded sample."""
+    points: Predictions
+    labels: pd.Index
+    """For the chart: the rows, or a seeded sample of them."""
 
 
 def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
@@ -48,19 +50,19 @@ def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
         predicted, observed = (np.bincount(cells, weights * values)[filled] / totals[filled] for values in rows[:2])
         return Predictions(predicted, observed, totals[filled])
 
-    def sampled(points: pd.DataFrame) -> pd.DataFrame:
-        return points.take(seeded_choice(points.index, MOST_POINTS)).sort_index()
+    def bounded(errors: _Errors) -> _Errors:
+        at = seeded_choice(errors.labels, MOST_POINTS)
+        points = Predictions(errors.points.values[at], errors.points.y[at], None)
+        return errors._replace(cells=on_grid(errors.cells), points=points, labels=errors.labels[at])
 
     def of_batch(rows: Predictions, labels: pd.Index, whole: bool) -> _Errors:
         rows = rows._replace(values=inverse_link(rows.values))
-        points = pd.DataFrame({"predicted": rows.values, "observed": rows.y}, index=labels, copy=False)
-        kept = (rows, points) if whole else (on_grid(rows), sampled(points))
-        return _Errors(len(rows.y), ErrorMoments.of(rows), *kept)
+        errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, labels)
+        return errors if whole else bounded(errors)
 
     def plus(left: _Errors, right: _Errors) -> _Errors:
-        cells = on_grid(Predictions(*np.hstack([np.array(left.cells), np.array(right.cells)])))
-        points = sampled(pd.concat([left.points, right.points]))
-        return _Errors(left.n + right.n, left.moments.pooled_with(right.moments), cells, points)
+        rows = _stacked(left.cells, right.cells), _stacked(left.points, right.points), left.labels.append(right.labels)
+        return bounded(_Errors(left.n + right.n, left.moments.pooled_with(right.moments), *rows))
 
     errors, notes, weighted, in_memory = sum_predictions(model, data, of_batch, plus)
     if training := data is None or _has_fitted_squares(model, errors.moments):
@@ -70,11 +72,19 @@ def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
     return NumericValidation(fit, errors, bands, weighted, training, tuple(notes))
 
 
+def _stacked(first: Predictions, second: Predictions) -> Predictions:
+    weights = None if first.weights is None or second.weights is None else np.append(first.weights, second.weights)
+    return Predictions(np.append(first.values, second.values), np.append(first.y, second.y), weights)
+
+
 def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
     """Whether some rows have the weight and the sums of squares of the fitted rows, and so are taken to be those."""
-    sums = moments.weight * np.array([1, moments.variance, moments.squared_error])
-    fitted = [model.basis.total_weight, model.centred_squares, model.rss]
-    return bool(np.allclose(sums, fitted, rtol=1e-9, atol=np.array([0, 0, 1e-12 * model.centred_squares])))
+    weight, total = moments.weight, model.centred_squares
+    return (
+        math.isclose(weight, model.basis.total_weight)
+        and math.isclose(weight * moments.variance, total)
+        and math.isclose(weight * moments.squared_error, model.rss, abs_tol=1e-12 * total)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

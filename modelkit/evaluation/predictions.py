@@ -1,5 +1,6 @@
 """A fit's predictions for rows whose response is known, with notes on the rows that it cannot score."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -98,9 +99,7 @@ def fitted_predictions(model: FittedModel, batch: ModelFrame) -> Predictions:
 
 def has_fitted_likelihood(model: FittedModel, weight: float, total_log_loss: float) -> bool:
     """Whether some rows have the weight and the log-likelihood of the fitted rows, and so are taken to be those."""
-    return bool(
-        np.allclose([weight, -total_log_loss], [model.basis.total_weight, model.log_likelihood], rtol=1e-9, atol=0)
-    )
+    return math.isclose(weight, model.basis.total_weight) and math.isclose(-total_log_loss, model.log_likelihood)
 
 
 class SummedPredictions(NamedTuple):

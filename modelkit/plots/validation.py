@@ -154,7 +154,7 @@ def segments(validation: BinaryValidation) -> Chart:
 
 @draws(NumericValidation, "calibration")
 def observed_against_predicted(validation: NumericValidation) -> Chart:
-    predicted, observed = (column.to_numpy() for _, column in validation._errors.points.items())
+    predicted, observed, _ = validation._errors.points
     name = plain(validation._fit.response, 26)
 
     def draw(ax: Axes) -> None:
