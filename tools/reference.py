@@ -33,7 +33,7 @@ RESULTS = {
     "diagnostics.suggest.Suggestions": "tidy glance terms formula",
     "evaluation.compare.Comparison": "tidy glance coefficients",
     "evaluation.numeric_validation.NumericValidation": "tidy glance",
-    "evaluation.binary_validation.BinaryValidation": "tidy glance roc classification",
+    "evaluation.binary_validation.BinaryValidation": "tidy glance roc classification segments findings",
     "evaluation.class_validation.ClassValidation": "tidy glance confusion calibration",
     "selection.result.Selection": "tidy glance best terms stop finished fit_of predict augment refit",
     "evaluation.resampling.cross_validation.CrossValidation": "tidy glance by_fold predictions held_out inclusion",

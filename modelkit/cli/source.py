@@ -68,7 +68,7 @@ def applies_model(command: Callable[..., None]) -> Callable[..., None]:
 
     def run(model: Path, file: str | None = None, **options: Any) -> None:
         file = options["data"] if optional else file
-        _require_safe_outputs(options, model, file, options.get("training"))
+        _require_safe_outputs(options, model, file)
         loaded, reading = mk.load(model), _reading(options)
         if file is None and reading:
             raise mk.ModelkitError(f"{next(iter(reading))}= has no meaning without --data.")

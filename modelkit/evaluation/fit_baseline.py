@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from modelkit.binning.table import Bin
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
@@ -73,7 +74,7 @@ class InputRule(NamedTuple):
 
     def binned(self) -> BinnedInput:
         if self.levels:
-            labels = [*map(str, self.levels), "Unseen"]
+            labels = [*(Bin(levels=(level,)).label for level in self.levels), "Unseen"]
         elif self.variable.kind in TIMES:
             labels = _range_labels(list(pd.Index(self.variable.restore(self.edges)).astype(str)))
         else:
@@ -120,8 +121,7 @@ class FitBaselineAdapter(FitAdapter, BaselineAdapter):
         ]
         if counts.known.events.any() and counts.known.others.any():
             self.training_auc = auc_with_error(counts.known)[0]
-        # A selection was fitted only to the rows that are complete in all its candidates, so it need not match.
-        differs = training is not None and not model.complete_in and not self.matches_fit(counts)
+        differs = training is not None and not self.matches_fit(counts)
         applies = {OTHER_BASELINE: differs, SAMPLING_WEIGHTS: sampling}
         self.baseline_notes = [template() for template, holds in applies.items() if holds]
 

@@ -235,7 +235,7 @@ class Monitoring(Result):
             change = Column("Points", worst["points"], fmt.decimals(1))
             footnote = "Points: what the variable's shift adds to the mean score."
         else:
-            change = Column("Change", worst["change"], fmt.rough, mixed_units=True)
+            change = Column("Change", [fmt.number(value, 3) for value in worst["change"]], fmt.rough, mixed_units=True)
             footnote = "Change: in the mean of a number, in its own units."
         columns = [
             Column("Variable", worst["variable"]),

@@ -21,6 +21,7 @@ from modelkit.plots.style import BLUE, GUIDE, INK, MUTED, VERMILION
 
 MOST_LABELS = 12
 MOST_SHARES = 4
+MOST_BINS = 30
 
 
 def _name_periods(ax: Axes, periods: Sequence[Any]) -> None:
@@ -80,6 +81,7 @@ def score(monitoring: Monitoring) -> Chart:
     """The score's PSI and its mean, by period."""
     table, periods, words = monitoring.periods(), list(monitoring._periods), monitoring._adapter.words
     changes, name = table[words.change_name], words.score_name
+    riskier = changes > 0 if monitoring._adapter.high_is_risky else changes < 0
 
     def index(ax: Axes) -> None:
         ax.plot(table["psi"], "o-", color=BLUE, markersize=4, label="PSI")
@@ -90,7 +92,7 @@ def score(monitoring: Monitoring) -> Chart:
         _name_periods(ax, periods)
 
     def mean(ax: Axes) -> None:
-        ax.bar(table.index, changes, 0.7, color=np.where(changes < 0, VERMILION, BLUE).tolist())
+        ax.bar(table.index, changes, 0.7, color=np.where(riskier, VERMILION, BLUE).tolist())
         marks.guide(ax, y=0)
         ax.set(ylabel="Change from training")
         _name_periods(ax, periods)
@@ -143,10 +145,12 @@ def shares(monitoring: Monitoring, x: Names = None, period: Any = None) -> Chart
         marks.label_rows(ax, list(bins["bin"]), 26)
 
     panels = [
-        Panel(f"{title}, PSI {bins['psi'].sum():.3f}", partial(draw, bins))
+        Panel(f"{title}, PSI {bins['psi'].sum():.3f}", partial(draw, bins.nlargest(MOST_BINS, "psi").sort_index()))
         for title, bins in zip(panel_titles(names), tables, strict=True)
     ]
     caption = "The share of rows in each bin, over a grey bar for that in training."
     if monitoring._by is not None:
         caption += f" Shown are the rows where {monitoring._by} is {period}."
-    return Chart(caption, panels, rows_size(max(map(len, tables))))
+    if (longest := max(map(len, tables))) > MOST_BINS:
+        caption += f" A panel has at most the {MOST_BINS} bins that moved most."
+    return Chart(caption, panels, rows_size(min(longest, MOST_BINS)))

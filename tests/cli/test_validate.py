@@ -54,5 +54,3 @@ def test_a_logit_is_validated_by_group_and_monitored_against_its_training_file(c
     assert (failed.returncode, "--training" in failed.stderr) == (1, True)
     run = command("monitor", "fit.json", "new.csv", "--training", "train.csv", "--by", "day", "--format", "csv")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(run.stdout)), mk.monitor(fit, rows, by="day").tidy())
-    failed = command("monitor", "fit.json", "new.csv", "--training", "train.csv", "--report", "train.csv")
-    assert (failed.returncode, "would be lost" in failed.stderr) == (1, True)
