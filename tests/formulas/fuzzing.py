@@ -99,8 +99,8 @@ def check(text):
     np.testing.assert_allclose(fit.predict(used[7:8]), predicted[7:8], atol=tolerance)
     assert fit.predict(used[:0]).empty
     again = mk.ols(fit._model.design.formula.expanded, DATA)
-    assert again.design.formula.terms == fit._model.design.formula.terms
-    assert again.design.column_names == fit._model.design.column_names
+    assert again._model.design.formula.terms == fit._model.design.formula.terms
+    assert again._model.design.column_names == fit._model.design.column_names
     assert len(fit.tidy()) == len(fit._model.estimates)
     return True
 

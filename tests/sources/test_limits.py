@@ -92,7 +92,7 @@ def test_ols_that_needs_more_passes(formula, many):
     found, expected = (mk.ols(formula, own) for own in many)
     np.testing.assert_allclose(found.coefficients, expected.coefficients, rtol=1e-8, atol=1e-12)
     assert found.r_squared == pytest.approx(expected.r_squared, rel=1e-10)
-    assert found.centred_squares == pytest.approx(expected.centred_squares, rel=1e-10)
+    assert found._model.centred_squares == pytest.approx(expected._model.centred_squares, rel=1e-10)
 
 
 def test_joint_cards_edited_bins_and_twins(files, frame, duck):
