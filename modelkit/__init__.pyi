@@ -26,6 +26,7 @@ from .evaluation.resampling.cross_validation import cross_validate as cross_vali
 from .evaluation.validate import validate as validate
 from .exports.export import export as export
 from .io import read as read
+from .models.choice import fit as fit
 from .models.families.logit import LogisticFit as LogisticFit
 from .models.families.logit import logit as logit
 from .models.families.multinomial import MultinomialFit as MultinomialFit
@@ -34,7 +35,6 @@ from .models.families.ols import LinearFit as LinearFit
 from .models.families.ols import ols as ols
 from .models.families.ordinal import OrdinalFit as OrdinalFit
 from .models.families.ordinal import ordinal as ordinal
-from .models.families.registry import fit as fit
 from .models.fit import Fit as Fit
 from .persistence import load as load
 from .persistence import save as save

@@ -8,11 +8,11 @@ from modelkit.cli.app import command
 from modelkit.cli.options import Format, Formula, Keep, MaxTerms, ReportPath, SavePath, flag, given, option
 from modelkit.cli.output import save_model, save_report, say, show
 from modelkit.cli.source import InputFile, reads_file
+from modelkit.models.families.registry import FAMILIES
 
-# These choices only feed the help and completion, which must not wait for the families to be imported.
 Model = Annotated[
     str | None,
-    option("FAMILY", "Such as {}. By default, what suits the response.", choices="ols logit multinomial ordinal"),
+    option("FAMILY", "Such as {}. By default, what suits the response.", choices=" ".join(FAMILIES)),
 ]
 Event = Annotated[str | None, option("VALUE", "The value of the response whose probability is modelled.")]
 Reference = Annotated[str | None, option("CLASS", "For a multinomial logit, the class to compare the others with.")]

@@ -27,7 +27,7 @@ from modelkit.data.variables import Variable
 from modelkit.formulas.evaluation import Functions, checked_functions
 from modelkit.formulas.parsing import parse, require_text
 from modelkit.metrics.calibration import wilson_limits
-from modelkit.models.families.registry import response_alone
+from modelkit.models.choice import response_alone
 from modelkit.models.rare_levels import are_rare
 from modelkit.models.responses import binary_response, constant_response, numeric_response
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -95,30 +95,6 @@ class Fit(Result, HasInputs):
 
     _model: FittedModel
     notes: tuple[Note, ...]
-
-    if not TYPE_CHECKING:
-        # Temporary, until every caller goes through `_model`.
-        def __getattr__(self, name):
-            if name.startswith("_"):
-                raise AttributeError(name)
-            from modelkit.models.inference import test_directions
-
-            model = self._model
-            old = {
-                "posed": lambda: type("Posed", (), {"problem": model.any_frame}),
-                "streamed": lambda: model.training is not None and not model.holds_rows,
-                "with_rows": lambda: lambda data: with_rows(self, data),
-                "on_sample": lambda: lambda: on_sample(self),
-                "fit_again": lambda: lambda frame: fit_again(self, frame),
-                "test_directions": lambda: lambda tested: test_directions(model, tested),
-                "title": lambda: model.family.title,
-                "encode_response": lambda: model.response.encode,
-                "name_coefficients": lambda: model.response.name_coefficients,
-                "columns_behind": lambda: model.kernel.table_columns,
-                "shown_coefficients": lambda: self._shown_coefficients,
-            }
-            renamed = {"problem": "frame", "outcomes": "response", "logits": "kernel", "class_counts": "counts"}
-            return old[name]() if name in old else getattr(model, renamed.get(name, name))
 
     @property
     def family(self) -> Family:

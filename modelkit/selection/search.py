@@ -10,7 +10,8 @@ from modelkit.data.frames import Data
 from modelkit.data.sources import row_source
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
-from modelkit.models.families.registry import family_named, model_for, require_options
+from modelkit.models.choice import model_for, require_options
+from modelkit.models.families.registry import family_named
 from modelkit.models.frame import model_frame
 from modelkit.selection.options import SearchOptions, as_names
 from modelkit.selection.result import Selection, selection_of

@@ -185,4 +185,4 @@ class FormulaSelector(SelectorMixin, FormulaEstimator):
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
-        return np.isin(self._names(), self.selection_.best.design.formula.inputs)
+        return np.isin(self._names(), self.selection_.best._model.design.formula.inputs)
