@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from modelkit.core.threads import holding_workers
 from modelkit.diagnostics.collinearity import vif_table
 from modelkit.models.families.logit import LogisticFit
 from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut
-from modelkit.scorecards.coded import CodedRows, WoeTable
+from modelkit.scorecards.coded import BinColumns, CodedRows, WoeTable
 from modelkit.scorecards.penalized import Coding, PenalizedLogit
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.logistic import LogisticScorer
@@ -75,7 +75,8 @@ class CardFit(NamedTuple):
 def fit_woe(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> CardFit:
     """Choose the variables, and fit the logit on their WOE. A right sign is negative."""
     forced, left_out = _separating(binnings, options)
-    woe = {each.name: each.woe for each in binnings if each.name not in {name for name, *_ in left_out}}
+    excluded = {each.variable for each in left_out}
+    woe = {each.name: each.woe for each in binnings if each.name not in excluded}
     rows = CodedRows(bins, [each for each in binnings if each.name in woe])
     table = WoeTable(bins, rows)
     if len(binnings) > MANY_VARIABLES:
@@ -133,13 +134,14 @@ class _WoeSearch:
         if not names:
             return ()
         rows, options = self.rows.with_columns({name: self.woe[name][None] for name in names}), self.options
+        columns = cast(BinColumns, rows.columns)
         candidates = Candidates(
             tuple(names),
             columns=tuple(range(at + 1, at + 2) for at in range(len(names))),
             parents=(Model(),) * len(names),
             kept=Model(at for at, name in enumerate(names) if name in options.keep),
             intercept=True,
-            matrix_of=lambda model: rows.columns.only([names[at] for at in sorted(model)]),  # type: ignore[attr-defined]
+            matrix_of=lambda model: columns.only([names[at] for at in sorted(model)]),
         )
         basis, _ = find_basis(rows, intercept=True)
         scorer = LogisticScorer(candidates, rows, basis, LOGISTIC, self.rows.counts, approximate=True)
@@ -149,9 +151,8 @@ class _WoeSearch:
                 z = _z_statistics(self._fit(candidates.names_of(model)))
             elif terms := candidates.droppable(model):
                 signs = np.sign(scorer.coefficients(model)[candidates.firsts[terms]])
-                z = dict(
-                    zip(candidates.names_of(terms), signs * scorer.tests(model, terms).statistic ** 0.5, strict=True)
-                )
+                statistics = signs * np.sqrt(scorer.tests(model, terms).statistic)
+                z = dict(zip(candidates.names_of(terms), statistics, strict=True))
             else:
                 return None
             name = self._most_wrong(z)

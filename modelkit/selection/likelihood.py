@@ -18,7 +18,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
 from modelkit.selection.candidates import Candidates, Model
-from modelkit.selection.scorer import Moves, NoEstimate, Score, TermTests, Tighten
+from modelkit.selection.scorer import MAX_COST, Moves, NoEstimate, Score, TermTests
 from modelkit.selection.spans import Directions, Space, Span
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Kernel
@@ -33,7 +33,7 @@ SLACK = 1e-9
 MAX_CACHED = 4_000_000
 """How many numbers are cached for fitted models, and as many again for their starting values."""
 UNGROUPED_COLUMNS, GROUP_COLUMNS = 100, 32
-"""With more columns than the first, candidates are taken in groups, so that a step does not cost their square."""
+"""With more columns than the first, candidates go in groups of about the second, so a step's cost is not quadratic."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class NewtonSteps(NamedTuple):
     covariance: Array
 
     def corrections(self, moves: Array, gradients: Array) -> Array:
-        """For some of the moves, the Newton step within the neighbour that answers a gradient, one to a column."""
+        """For each of some moves and its column of `gradients`, Newton's step within that move's model."""
         spread = np.zeros_like(self.steps)
         spread[:, moves] = gradients
         extra = self.paths.combined(np.einsum("ij,ij->j", self.paths.vectors, spread[:, self.paths.owners]))
@@ -122,20 +122,21 @@ class LikelihoodScorer:
     def reaches(self, steps: NewtonSteps) -> Array:
         """For each step, a bound on how much it changes the logarithm of any row's curvature.
 
-        In general none is known, so the bounds on the deviance are empty and every neighbour is fitted.
+        In general none is known, so the bounds on the deviance rule nothing out, and every neighbour is fitted.
         """
         return np.full(len(steps.statistic), 1e100)
 
-    def least_deviances(self, model: Model, steps: NewtonSteps, tighten: Tighten) -> Array:
+    def least_deviances(self, model: Model, steps: NewtonSteps, thorough: bool, max_cost: float) -> Array:
         """Proven lower bounds on the deviances of a model's neighbours."""
         return self._within_reach(self.score(model).deviance, steps, self.reaches(steps))
 
     @staticmethod
     def _within_reach(deviance: float, steps: NewtonSteps, reach: Array) -> Array:
+        """The bounds that the top of this file describes."""
         if not steps.dropping:
             return np.where(reach <= 1, deviance - steps.statistic * (1 + reach), 0)
-        part = 1 / (1 + 1.5 * reach)
-        return deviance + steps.statistic * part * (2 - part * (1 + part * reach))
+        fraction = 1 / (1 + 1.5 * reach)
+        return deviance + steps.statistic * fraction * (2 - fraction * (1 + fraction * reach))
 
     def log_likelihood(self, deviance: Array) -> Array:
         return -deviance / 2
@@ -143,14 +144,15 @@ class LikelihoodScorer:
     def score(self, model: Model) -> Score:
         return self._estimate(model)[0]
 
-    def moves(self, model: Model, terms: Sequence[int], *, tighten: Tighten = "best") -> Moves:
+    def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False, max_cost: float = MAX_COST) -> Moves:
         parts = []
         for group in self._groups(model, terms):
             if self.grouped and group == (self.candidates.dominant,) and not len(self.space.basis.aliased):
                 parts.append(self._dominant_move(model))
             else:
                 steps = self.steps(model, group)
-                parts.append((steps.paths.df, self.least_deviances(model, steps, tighten) * (1 - SLACK)))
+                least = self.least_deviances(model, steps, thorough, max_cost)
+                parts.append((steps.paths.df, least * (1 - SLACK)))
         return Moves(*map(np.concatenate, zip(*parts, strict=True)))
 
     def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
@@ -208,7 +210,7 @@ class LikelihoodScorer:
             return Score(-2 * self.region(self.candidates.everything).likelihood.evaluate(origin).value, 0), origin
         rows = self._rows_of(span.model)
         likelihood = self.kernel.likelihood(rows, basis)
-        # On few rows thousands of candidates may complete a separation, too many for a linear program each.
+        # With few rows, thousands of candidates may separate the outcomes: too many to run a linear program for each.
         hasty = guess is not None and self.grouped and 20 * basis.rank > len(rows)
         watch = SeparationWatch(rows, basis, likelihood, self.kernel, hasty=hasty)
         if guess is None:
@@ -227,9 +229,8 @@ class LikelihoodScorer:
                 return self._maximum(span, None)
             raise NoEstimate(span.model, separated=False) from None
         self._last_states.append((span.model, best))
-        return Score(-2 * best.value, len(best.at)), self.kernel.lift(span.axes) @ (
-            self.kernel.lift(basis.to_orthonormal) @ best.at
-        )
+        orthonormal = self.kernel.lift(basis.to_orthonormal) @ best.at
+        return Score(-2 * best.value, len(best.at)), self.kernel.lift(span.axes) @ orthonormal
 
     def _rows_of(self, model: Model) -> Rows:
         return replace(self.rows, columns=self.candidates.matrix_of(model), stored=())
@@ -253,10 +254,11 @@ class LikelihoodScorer:
         return NewtonState(at, value, gradient @ to_working, to_working.T @ information @ to_working)
 
     def _steps(self, model: Model, terms: tuple[int, ...]) -> NewtonSteps:
+        """The steps for terms that all leave or all enter. Where each one ends is cached as a start for its fit."""
         span, around = self.span(model), model.union(terms)
         vectors, df = span.moved(list(terms))
         reusable = around == model and model in dict(self._last_states)
-        # Otherwise one pass over all the columns serves both the entries and the removals.
+        # With few columns, one pass over all of them serves both the entries and the removals.
         if not ((self.grouped or reusable) and span.basis.rank + df.sum()):
             around = self.candidates.everything
         region, (at, _, gradient, information) = self.region(around), self.state(model, around)
@@ -268,18 +270,18 @@ class LikelihoodScorer:
         # The paths are the ways that the parameters move for each term, with all the others adjusting.
         if dropping := terms[0] in model:
             paths = covariance @ directions
-            pull, curved = -at @ directions, directions
+            slopes, curved = -at @ directions, directions
         else:
             paths = directions - covariance @ (information @ directions)
-            pull, curved = gradient @ paths, information @ paths
+            slopes, curved = gradient @ paths, information @ paths
         # Each term's paths are made orthonormal under the information.
         firsts, curvature = np.cumsum(df) - df, np.einsum("ij,ij->j", paths, curved)
         for start, count in zip(firsts[df > 1], df[df > 1], strict=True):
             run = slice(start, start + count)
             curvature[run], rotation = np.linalg.eigh(paths[:, run].T @ curved[:, run])
-            paths[:, run], pull[run] = paths[:, run] @ rotation, pull[run] @ rotation
+            paths[:, run], slopes[run] = paths[:, run] @ rotation, slopes[run] @ rotation
         scale = 1 / np.sqrt(np.where(curvature > 0, curvature, np.inf))
-        unit, amounts = Directions(paths * scale, df), pull * scale
+        unit, amounts = Directions(paths * scale, df), slopes * scale
         steps = unit.combined(amounts)
         starts = self.kernel.lift(region.span.axes) @ (at[:, None] + steps)
         self._remember(self._starts, {model ^ {term}: start for term, start in zip(terms, starts.T, strict=True)})

@@ -10,7 +10,7 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
 from modelkit.models.normal_theory import normal_log_likelihood
 from modelkit.selection.candidates import Candidates, Model
-from modelkit.selection.scorer import Moves, Score, TermTests, Tighten
+from modelkit.selection.scorer import MAX_COST, Moves, Score, TermTests
 from modelkit.selection.spans import Space, orthonormal
 from modelkit.solvers.basis import Basis, Projection
 from modelkit.solvers.least_squares import least_squares
@@ -63,7 +63,7 @@ class LinearScorer:
             residual = upper[rank : rank + 1, rank]
         return Score(max(self.full.deviance + float(residual @ residual), self.floor), rank)
 
-    def moves(self, model: Model, terms: Sequence[int], *, tighten: Tighten = "best") -> Moves:
+    def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False, max_cost: float = MAX_COST) -> Moves:
         return self._moves(model, tuple(terms))
 
     @cached_property

@@ -15,7 +15,6 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.likelihood import SLACK, LikelihoodScorer, NewtonSteps
-from modelkit.selection.scorer import Tighten
 from modelkit.solvers.basis import MAX_INFLATION
 from modelkit.solvers.logistic import logistic_parts
 from modelkit.solvers.triangular import invert_definite
@@ -48,19 +47,17 @@ class LogisticScorer(LikelihoodScorer):
             return self._longest_row * np.linalg.norm(steps.steps, axis=0)
         return steps.region.largest_predictor(steps.steps)
 
-    def least_deviances(self, model: Model, steps: NewtonSteps, tighten: Tighten) -> Array:
+    def least_deviances(self, model: Model, steps: NewtonSteps, thorough: bool, max_cost: float) -> Array:
         deviance, reach, lengths = self.score(model).deviance, self.reaches(steps), np.linalg.norm(steps.steps, axis=0)
         least = self._within_reach(deviance, steps, reach)
-        if tighten == "none":
-            return least
         # The entropy takes two passes, so it is found only where the simple bound is loose and the move may be made.
         if steps.dropping:
-            contenders = least < deviance + 10 * steps.paths.df
+            contenders = least < deviance + max_cost * steps.paths.df
         elif self.grouped:
             contenders = reach > 0.5
         else:
             contenders = deviance - least >= np.sort(steps.statistic)[-2:][0]
-        moves = np.flatnonzero((reach > 0.05) & ((tighten == "all") | contenders))
+        moves = np.flatnonzero((reach > 0.05) & (thorough | contenders))
         if len(moves):
             fractions = np.minimum(0.5 * np.sqrt(self.n) / lengths[moves], 1) if steps.dropping else 1
             least[moves] = np.fmax(least[moves], self._entropies(steps, moves, steps.steps[:, moves] * fractions))
@@ -75,29 +72,29 @@ class LogisticScorer(LikelihoodScorer):
         count, known = len(moves), to_working @ np.column_stack([steps.start, ahead])
 
         def stepped(block: Block, mapped: Array) -> tuple[Array, Array]:
-            """The chance that each step gives to the outcome that was not seen, and its slope in u."""
+            """For each step, q of the outcome that was not observed, clipped; and its slope in u."""
             _, residuals, variances = logistic_parts(mapped[0], block.y)
-            missed, slopes, chances = np.abs(residuals) + 1e-300, variances * (1 - 2 * block.y), mapped[1 : count + 1]
-            chances *= slopes
-            chances += missed
-            np.maximum(chances, (1 - MAX_SHARE) * missed, out=chances)
-            return np.minimum(chances, missed + MAX_SHARE * (1 - missed), out=chances), slopes
+            p, slopes, q = np.abs(residuals) + 1e-300, variances * (1 - 2 * block.y), mapped[1 : count + 1]
+            q *= slopes
+            q += p
+            np.maximum(q, (1 - MAX_SHARE) * p, out=q)
+            return np.minimum(q, p + MAX_SHARE * (1 - p), out=q), slopes
 
         def gradients(block: Block) -> Array:
-            chances, _ = stepped(block, block.x.mapped(known))
-            chances *= block.weighted(2 * block.y - 1)
-            return block.x.summed_with(chances.T)
+            q, _ = stepped(block, block.x.mapped(known))
+            q *= block.weighted(2 * block.y - 1)
+            return block.x.summed_with(q.T)
 
         def entropy(block: Block) -> Array:
             mapped = block.x.mapped(corrected)
-            (chances, slopes), other = stepped(block, mapped), mapped[count + 1 :]
+            (q, slopes), other = stepped(block, mapped), mapped[count + 1 :]
             other *= slopes
-            chances += other
+            q += other
             weights = block.weighted(np.full(len(slopes), -2.0))
             with np.errstate(invalid="ignore", divide="ignore"):
-                total = np.multiply(np.log(chances, out=other), chances, out=other) @ weights
-                np.subtract(1, chances, out=chances)
-                return total + np.multiply(np.log(chances, out=other), chances, out=other) @ weights
+                total = np.multiply(np.log(q, out=other), q, out=other) @ weights
+                np.subtract(1, q, out=q)
+                return total + np.multiply(np.log(q, out=other), q, out=other) @ weights
 
         back = steps.corrections(moves, to_working.T @ working.sum(gradients, dense=True))
         corrected = np.hstack([known, to_working @ back])
@@ -163,8 +160,8 @@ class DevianceBounder:
             shift = step @ x
             if (reach := np.abs(shift).max()) <= 1:
                 powers = spread * (1 - 2 * (self.y - residuals)) / 3, spread * (2 * variances - 2 / 3)
-                peak = -2 * (values @ self.weights) - gradient @ step
-                deviance = (peak + _higher_orders(shift, *powers)) * (1 - SLACK)
+                quadratic = -2 * (values @ self.weights) - gradient @ step
+                deviance = (quadratic + _higher_orders(shift, *powers)) * (1 - SLACK)
                 if not (terms and promising(deviance)):
                     return DevianceBounds(deviance, *np.empty((3, 0)))
                 if reach <= NEAR:
@@ -181,7 +178,7 @@ class DevianceBounder:
         fractions = np.minimum((1 - reach) / (np.maximum(moved.max(axis=1), -moved.min(axis=1)) + 1e-300), 1)
         moved *= -fractions[:, None]
         moved += shift
-        least = (peak + costs * fractions * (2 - fractions) + _higher_orders(moved, *powers)) * (1 - SLACK)
+        least = (quadratic + costs * fractions * (2 - fractions) + _higher_orders(moved, *powers)) * (1 - SLACK)
         guesses = np.zeros((len(terms), len(guess)))
         guesses[:, columns] = at - removals
         return DevianceBounds(deviance, costs, np.maximum(least, deviance), guesses)

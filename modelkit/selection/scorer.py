@@ -1,7 +1,7 @@
 """All that a search knows of a model family."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, f_p, log_chi_square_p, log_f_p
@@ -10,8 +10,8 @@ from modelkit.core.wording import counted, listing
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.spans import Space
 
-Tighten = Literal["none", "best", "all"]
-"""Which of the bounds on some moves are worth more passes over the rows, to make them tight."""
+MAX_COST = 10.0
+"""A removal that adds more to the deviance for each df is seldom the best move, or even the next best."""
 
 
 class Score(NamedTuple):
@@ -68,8 +68,11 @@ class ModelScorer(Protocol):
     def score(self, model: Model) -> Score:
         """Fit a model. Raises `NoEstimate`."""
 
-    def moves(self, model: Model, terms: Sequence[int], *, tighten: Tighten = "best") -> Moves:
-        """Bounds on the models one move away."""
+    def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False, max_cost: float = MAX_COST) -> Moves:
+        """Bounds on the models one move away.
+
+        Unless `thorough`, tight ones are needed only for the best two entries, and for removals within `max_cost`.
+        """
 
     def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
         """The test of each term's entry or removal."""

@@ -14,7 +14,7 @@ from modelkit.selection import notes
 from modelkit.selection.candidates import Model
 from modelkit.selection.criteria import TIE, Criterion
 from modelkit.selection.options import SearchOptions
-from modelkit.selection.scorer import ModelScorer, NoEstimate, Score, score_kept
+from modelkit.selection.scorer import MAX_COST, ModelScorer, NoEstimate, Score, score_kept
 
 
 class Move(NamedTuple):
@@ -78,6 +78,10 @@ class StepwiseSearch:
         """The best move from the final model, which was not worth making."""
         self.cycled = self.finished = False
         self._wrong_sign, self._runners_up = wrong_sign, runners_up
+        self._max_cost = MAX_COST
+        if self.criterion is not None and not runners_up:
+            # Only a removal that costs less than the penalty on a parameter can matter.
+            self._max_cost = float(self.criterion.loss(1.0, 2) - self.criterion.loss(1.0, 1))
         self._leaving: list[int] = []
         self._entering: list[int] = []
 
@@ -201,10 +205,8 @@ class StepwiseSearch:
 
     def _bounds(self, terms: list[int]) -> tuple[Array, Array, Array, Array]:
         """For terms that all leave or all enter: each one, its least deviance, its parameters, and if it may move."""
-        leaving = terms[0] in self.model
-        # The simple bound on a removal is usually enough to tell the best move, though not the next best.
-        df, least = self.scorer.moves(self.model, terms, tighten="none" if leaving and not self._runners_up else "best")
-        parameters = self._score().parameters + (-df if leaving else df)
+        df, least = self.scorer.moves(self.model, terms, max_cost=self._max_cost)
+        parameters = self._score().parameters + (-df if terms[0] in self.model else df)
         return np.array(terms), least, parameters, self._may_move(terms, df)
 
     def _precedence(self, term: int) -> int:

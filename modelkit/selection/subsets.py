@@ -208,7 +208,7 @@ class Brancher:
         if isinstance(score, NoEstimate) or score.parameters >= self.scorer.n or not room or not terms:
             return []
         if room == 1:
-            df, least = self.scorer.moves(fixed, terms, tighten="all")
+            df, least = self.scorer.moves(fixed, terms, thorough=True)
             counts = score.parameters + df
             limits = np.maximum(self.incumbents.by_size[len(fixed) + 1], self.incumbents.by_parameters[counts])
             for at in sorted(np.flatnonzero(least * (1 - 1e-12) <= limits), key=least.__getitem__):
@@ -240,7 +240,7 @@ class Brancher:
             parts = self._shrink_by_bounds(branch._replace(guess=self.scorer.guess_for_bounds(top)))
             if parts is not None:
                 return parts
-        costs, least = self.scorer.tests(top, terms).statistic, self.scorer.moves(top, terms, tighten="all").least
+        costs, least = self.scorer.tests(top, terms).statistic, self.scorer.moves(top, terms, thorough=True).least
         return self._children(branch, score.parameters, np.nan_to_num(costs), least * (1 - 1e-12), [None] * len(terms))
 
     def _shrink_by_bounds(self, branch: Branch) -> list[Part] | None:

@@ -21,9 +21,9 @@ def scorer_of(family, formula, data, **options):
     return scorer_for(family_named(family), frame, candidates_of(frame, ()), {})
 
 
-def bounds_and_deviances(scorer, model, tighten):
+def bounds_and_deviances(scorer, model, thorough):
     for terms in filter(None, (scorer.candidates.addable(model), scorer.candidates.droppable(model))):
-        least = scorer.moves(model, terms, tighten=tighten).least
+        least = scorer.moves(model, terms, thorough=thorough).least
         yield least, np.array([scorer.score(model ^ {term}).deviance for term in terms])
 
 
@@ -32,14 +32,14 @@ def bounds_and_deviances(scorer, model, tighten):
     st.integers(0, 10**6),
     st.sampled_from([200, 3000]),
     st.sets(st.integers(0, 6)),
-    st.sampled_from(["none", "best", "all"]),
+    st.booleans(),
     st.booleans(),
 )
-def test_no_logit_fits_better_than_its_bound(seed, n, model, tighten, skewed):
+def test_no_logit_fits_better_than_its_bound(seed, n, model, thorough, skewed):
     data = random_data(seed, "logit", n)
     data["a"] = data.a**3 if skewed else data.a
     scorer = scorer_of("logit", FORMULAS["factors"], data, weights="w")
-    for least, deviances in bounds_and_deviances(scorer, frozenset(model), tighten):
+    for least, deviances in bounds_and_deviances(scorer, frozenset(model), thorough):
         assert (least <= deviances).all()
 
 
@@ -50,7 +50,7 @@ def test_no_model_of_classes_fits_better_than_its_bound(seed, n, model, ordinal,
     data["a"] = data.a**3 if skewed else data.a
     scorer = scorer_of("ordinal" if ordinal else "multinomial", FORMULAS["factors"], data, weights="w")
     try:
-        sides = list(bounds_and_deviances(scorer, frozenset(model), "best"))
+        sides = list(bounds_and_deviances(scorer, frozenset(model), thorough=False))
     except NoEstimate:
         reject()  # Hypothesis draws another case, and fails if too few have an estimate.
     assert sides
@@ -62,7 +62,7 @@ def test_no_model_of_classes_fits_better_than_its_bound(seed, n, model, ordinal,
 def test_the_bounds_for_classes_are_close_where_effects_are_small(family):
     data = correlated(20_000, 6, signal=0.05).assign(y=lambda d: pd.qcut(d.y, 3, labels=False))
     scorer, model = scorer_of(family, "y ~ .", data), frozenset(range(3))
-    for least, deviances in bounds_and_deviances(scorer, model, "best"):
+    for least, deviances in bounds_and_deviances(scorer, model, thorough=False):
         assert (least <= deviances).all()
         assert (deviances - least <= 0.5 * np.abs(deviances - scorer.score(model).deviance) + 1e-3).all()
 
@@ -118,7 +118,7 @@ def test_a_long_walk_of_sweeps_stays_with_fresh_factors():
 def test_the_bounds_are_close_enough_to_spare_refits():
     scorer = scorer_of("logit", "y ~ .", correlated(5000, 12, signal=0.7, binary=True))
     model = frozenset(range(6))
-    for least, deviances in bounds_and_deviances(scorer, model, "all"):
+    for least, deviances in bounds_and_deviances(scorer, model, thorough=True):
         assert (deviances - least <= 0.05 * np.abs(deviances - scorer.score(model).deviance) + 1e-4).all()
 
 
