@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -73,8 +73,8 @@ class CodedRows:
         if batches.in_memory:
             return batches.whole()
         parts = batches.sum(partial(_sample_of, self.n_rows // SAMPLE_ROWS + 1))
-        codes, y, w = zip(*parts, strict=True)
-        y = np.concatenate(y)
+        codes, outcomes, w = zip(*parts, strict=True)
+        y = np.concatenate(outcomes)
         columns = BinColumns(tables, {name: np.concatenate([part[name] for part in codes]) for name in tables}, len(y))
         sample = Rows(columns, y, np.concatenate(w) if self.weighted else None)
         return sample.over(batches, n_rows=self.n_rows, n_random=len(y))
@@ -90,7 +90,7 @@ def _sample_of(stride: int, batch: Rows) -> list[tuple[dict[str, Array], Array, 
     picks = np.arange(0, len(batch), stride)
     if batch.w is not None:
         picks = np.union1d(picks, batch.w.argmin())
-    codes = {name: column[picks] for name, column in batch.columns.values.items()}
+    codes = {name: column[picks] for name, column in cast(BinColumns, batch.columns).values.items()}
     return [(codes, batch.y[picks], None if batch.w is None else batch.w[picks])]
 
 

@@ -11,7 +11,7 @@ from modelkit.core.errors import FitError
 from modelkit.core.notes import Template
 from modelkit.scorecards.card import CardOptions, LeftOut
 from modelkit.scorecards.coded import CodedRows
-from modelkit.scorecards.penalized import Coding, PenalizedLogit
+from modelkit.scorecards.penalized import BinCoding, PenalizedLogit
 from modelkit.scorecards.woe_logit import CardFit, fit_woe
 from modelkit.solvers.triangular import invert_definite
 
@@ -34,7 +34,7 @@ NO_EFFECT = Template(
 )
 
 
-def coding_of(binning: Binning) -> Coding:
+def coding_of(binning: Binning) -> BinCoding:
     """A parameter for each step between bins of values, and one for each bin of missing values or a special code."""
     filled = np.flatnonzero(binning.count)
     ordinary, special = filled[filled < len(binning.ordinary)], filled[filled >= len(binning.ordinary)]
@@ -49,7 +49,7 @@ def coding_of(binning: Binning) -> Coding:
     weight = CATEGORY_PENALTY if binning.kind == "category" else STEP_PENALTY
     penalty = np.repeat([weight * len(steps), SPECIAL_BIN_PENALTY], [len(steps), len(special)])
     bounded = np.repeat([True, False], [len(steps), len(special)])
-    return Coding(np.vstack([steps, np.eye(len(binning.bins))[special]]), penalty, bounded)
+    return BinCoding(np.vstack([steps, np.eye(len(binning.bins))[special]]), penalty, bounded)
 
 
 def fit_joint(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> CardFit:
@@ -88,7 +88,7 @@ def fit_joint(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> 
     return CardFit(0.0, {}, left_out, [])
 
 
-def _adapted(model: PenalizedLogit) -> tuple[dict[str, Coding], float, dict[str, Array]]:
+def _adapted(model: PenalizedLogit) -> tuple[dict[str, BinCoding], float, dict[str, Array]]:
     """Each variable's penalty, scaled to the evidence for its effect; and an intercept and parameters to start from.
 
     This is MacKay's empirical Bayes update, on the quadratic model of the likelihood at the fit without bounds. One

@@ -18,7 +18,7 @@ WARM_START_ROWS = 100_000
 """With more rows, a fit to a few of them comes first."""
 
 
-class Coding(NamedTuple):
+class BinCoding(NamedTuple):
     """A variable's effect in each bin is `parameters @ columns`. A `bounded` parameter may not be negative."""
 
     columns: Array
@@ -29,7 +29,7 @@ class Coding(NamedTuple):
 class PenalizedLogit:
     """The penalized likelihood of some variables. Its parameters are the intercept, and then each variable's."""
 
-    def __init__(self, rows: CodedRows, codings: Mapping[str, Coding]) -> None:
+    def __init__(self, rows: CodedRows, codings: Mapping[str, BinCoding]) -> None:
         self.codings, in_order = codings, codings.values()
         self.rows = rows.with_columns({name: coding.columns for name, coding in codings.items()}).for_many_passes()
         self.penalty = np.concatenate([[0], *(coding.penalty for coding in in_order)])

@@ -17,7 +17,7 @@ from modelkit.diagnostics.collinearity import vif_table
 from modelkit.models.families.logit import LogisticFit
 from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut
 from modelkit.scorecards.coded import BinColumns, CodedRows, WoeTable
-from modelkit.scorecards.penalized import Coding, PenalizedLogit
+from modelkit.scorecards.penalized import BinCoding, PenalizedLogit
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.logistic import LogisticScorer
 from modelkit.selection.notes import OPTIMISTIC
@@ -179,7 +179,7 @@ def _z_statistics(fit: LogisticFit) -> dict[str, float]:
 
 def _held_at_zero(rows: CodedRows, woe: dict[str, Array], exempt: Sequence[str]) -> list[str]:
     """The variables that get no weight in a logit whose signs must be right. A slight ridge keeps it finite."""
-    codings = {name: Coding(-woe[name][None], np.array([0.01]), np.array([name not in exempt])) for name in woe}
+    codings = {name: BinCoding(-woe[name][None], np.array([0.01]), np.array([name not in exempt])) for name in woe}
     slopes = PenalizedLogit(rows, codings).maximum(bounded=True, tolerance=0.01).at[1:]
     return [name for name, slope in zip(woe, slopes, strict=True) if slope <= 0 and name not in exempt]
 

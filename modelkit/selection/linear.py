@@ -137,9 +137,8 @@ class Sweep:
         firsts = candidates.firsts[terms]
         squares = self._squares[firsts]
         independent = squares > (0 if dropping else self._floor_squares[firsts])
-        changes = ((effects if dropping else residual) @ self.vectors)[firsts] ** 2 / np.where(
-            independent, squares, np.inf
-        )
+        products = ((effects if dropping else residual) @ self.vectors)[firsts]
+        changes = products**2 / np.where(independent, squares, np.inf)
         df, after = independent.astype(np.intp), self.extra_rss + changes if dropping else self.extra_rss - changes
         # Subtracting sums of squares would lose a nearly exact fit; subtracting vectors does not.
         for at in np.flatnonzero((candidates.widths[terms] != 1) | (after < 0.01 * self.extra_rss)):

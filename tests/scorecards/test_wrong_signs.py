@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
+from modelkit.selection.likelihood import LikelihoodScorer
 
 
 def correlated(seed, n=4000):
@@ -61,3 +62,18 @@ def test_of_two_copies_that_separate_only_one_stays():
     data = correlated(0).assign(bankrupt=lambda d: (d.y == 1) & (d.index % 20 == 0), copy=lambda d: d.bankrupt)
     card = mk.scorecard("y ~ . - w", data, max_terms=4)
     assert card.variables == ["x0", "x1", "x2", "bankrupt"]
+
+
+def test_a_wrong_sign_costs_about_one_more_fit(monkeypatch):
+    fitted, fit = [], LikelihoodScorer._maximum
+    monkeypatch.setattr(LikelihoodScorer, "_maximum", lambda *given: fitted.append(given) or fit(*given))
+    left_out = mk.scorecard("y ~ . - w", correlated(0, n=30_000)).left_out()
+    assert (left_out["cause"] == "wrong sign").sum() == 6
+    assert 7 <= len(fitted) <= 9
+
+
+def test_a_card_whose_only_variable_separates_a_few_rows_is_refused():
+    data = pd.DataFrame({"x": [1] * 3 + [0] * 197, "y": [1] * 100 + [0] * 100})
+    bins = mk.woe_bins("y ~ x", data, min_share=0, min_events=0).cut("x", [0.5])
+    with pytest.raises(mk.FitError, match="a few rows of one outcome"):
+        mk.scorecard("y ~ x", data, bins=bins)
