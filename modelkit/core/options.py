@@ -33,7 +33,7 @@ def require_type(function: str, value: object, kinds: type | tuple[type, ...], w
     """Raise unless `value`, an argument of `function`, is one of `kinds`."""
     if isinstance(value, kinds):
         return
-    title = getattr(type(value), "title", None)
+    title = getattr(getattr(value, "family", type(value)), "title", None)  # A fit is named by its family.
     given = title.lower() if isinstance(title, str) else type(value).__name__
     sentences = [f"{function} takes {wanted}, but got {with_article(given)}."]
     if isinstance(getattr(value, "best", None), kinds):

@@ -75,10 +75,10 @@ def test_unseen_levels_are_all_named_or_left_unscored():
     pd.testing.assert_series_equal(found.dropna(), fit.predict(NEW.loc[[0, 2]]))
     with pytest.raises(mk.DataError, match="undefined"):
         fit.predict(NEW.assign(x=-9.0), unseen="missing")
-    assert mk.validate(fit, NEW.assign(y=range(5))).notes[:2] == (
-        "1 of 5 rows was left out for a missing value: g in 1.",
-        "2 of 5 rows were left out for a level, value or combination that the model cannot score: g in 1 and h in 1.",
-    )
+    assert [(note.code, note.values) for note in mk.validate(fit, NEW.assign(y=range(5))).notes[:2]] == [
+        ("incomplete_rows", {"count": 1, "rows": 5, "missing": [("g", 1)]}),
+        ("unscorable_rows", {"count": 2, "rows": 5, "factors": [("g", 1), ("h", 1)]}),
+    ]
     classes = mk.multinomial("lump(g, 5) ~ h", rows()).augment(NEW, unseen="missing")
     assert classes["prediction"].isna().tolist() == [False, True, False, False, False]
 
