@@ -154,6 +154,9 @@ def _written(value: float) -> str:
 
 
 def _is_usual(value: float) -> bool:
+    """Whether a number is one of the usual codes, such as 99, -99.9 or 98."""
+    if abs(value) < 6:  # No code is this small, and writing a number out is slow.
+        return False
     return bool(_NINES.fullmatch(text := _written(value)) or _NEAR_NINES.fullmatch(text))
 
 

@@ -177,16 +177,16 @@ class ModelFrame:
         except OverflowInColumn as error:
             name = [*self.design.column_names, self.design.formula.response.name][error.args[0]]
             raise DataError(f"{quoted(name)} is too large to calculate with, at 1e150 or so. Rescale it.") from None
-        if (faint := basis.lengths < TINY).any():
+        if (tiny := basis.lengths < TINY).any():
             some = self.matrix.take(slice(None, None, self.matrix.length // 1000 + 1), basis.shift).columns()
-            if (faint := faint & some.any(axis=1) & (np.abs(some).max(axis=1) < TINY)).any():
-                raise too_small(self.design.column_names[faint.argmax()])
+            if (tiny := tiny & some.any(axis=1) & (np.abs(some).max(axis=1) < TINY)).any():
+                raise too_small(self.design.column_names[tiny.argmax()])
         if not basis.rank:
             raise FitError("Every column of the model is zero. Add a term, or keep the intercept.")
         return basis, projection
 
     def require_room(self) -> None:
-        """Refuse far more columns than rows before their cross-products, whose size the rows do not bound."""
+        """Refuse far more columns than rows now, before their cross-products can exhaust the memory."""
         if self.matrix.width > max(2 * self.counts[0], FEW_COLUMNS):
             self.require_spare_rows(self.counts[0], self.matrix.width)
 

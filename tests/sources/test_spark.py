@@ -75,7 +75,7 @@ def test_failures_on_executors(spark):
     rows = spark.range(1000, numPartitions=2)
     with pytest.raises(mk.DataError, match=r"^Could not read the Spark DataFrame: .*disk gone.*No result"):
         mk.ols("y ~ x", rows.selectExpr("id % 7 AS y", "if(id < 900, id, raise_error('disk gone')) AS x"))
-    with pytest.raises(mk.DataError, match=r"^log\(x\) is infinite or undefined in 1 row"):
+    with pytest.raises(mk.DataError, match=r"^log\(x\) is infinite or undefined in at least 1 row"):
         mk.ols("y ~ log(x)", rows.selectExpr("id % 7 AS y", "id AS x"))
     with pytest.raises(mk.DataError, match="every row in memory"):
         mk.split(rows)
