@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,12 @@ from modelkit.evaluation.counts import (
     Counts,
     RowValues,
     Vocabulary,
-    count_rows,
 )
-from modelkit.evaluation.samples import OWN_ROWS, BatchCounts, as_sample, count_sample, grouped, training_column
+from modelkit.evaluation.samples import (
+    OWN_ROWS,
+    count_sample,
+    count_training,
+)
 from modelkit.evaluation.stability import BaselineAdapter, ScoreBands, band_edges, mean_of
 from modelkit.metrics.losses import binary_losses
 from modelkit.metrics.scores import auc_with_error
@@ -71,7 +75,7 @@ class CardAdapter(BaselineAdapter):
         self.model, self.oversampled, self._n_bands = card.without_rows(), oversampled, n_bands
         self._target, self._correction = card.bins._target, card._options.correction
         self.outcomes, self.weights, self.input_names = self._target.outcomes, self._target.weights, card.variables
-        self.formula, self.binnings = card.formula, card._table.binnings
+        self.formula, self.response, self.binnings = card.formula, self._target.response, card._table.binnings
         self.negligible_change, self.score_style = card.scaling.pdo / 4, decimals(1)
         self.few_scores = card.scaling.decimals is not None
         self.inputs = [
@@ -89,11 +93,8 @@ class CardAdapter(BaselineAdapter):
         digits = 9 if card.scaling.decimals is None else card.scaling.decimals
         self._ticks_per_point = 10.0 ** min(digits, int(np.log10(self.no_score / largest)))
 
-    def response_columns(self, columns: ColumnNames) -> Sequence[str]:
-        return self._target.response.matched(columns).columns
-
     def observed(self, frame: pd.DataFrame) -> Array:
-        present = [frame[name].notna().to_numpy() for name in self.response_columns(ColumnNames(frame.columns))]
+        present = [frame[name].notna().to_numpy() for name in self.response.matched(ColumnNames(frame.columns)).columns]
         return self._target.observed(frame) if np.logical_and.reduce(present).any() else np.full(len(frame), np.nan)
 
     def read(self, frame: pd.DataFrame) -> dict[str, Values]:
@@ -175,12 +176,12 @@ class CardAdapter(BaselineAdapter):
 
     @property
     def baseline_notes(self) -> list[Note]:  # type: ignore[override]
-        applies = {
-            WEIGHTS_AS_ROWS: self.weights is not None,
-            BASELINE_REWEIGHTED: self._correction,
-            BASELINE_HAS_REJECTS: self.model._inferred,
-        }
-        return [template() for template, holds in applies.items() if holds]
+        notes = [] if self.weights is None else [WEIGHTS_AS_ROWS()]
+        if self._correction:
+            notes.append(BASELINE_REWEIGHTED())
+        if self.model._inferred:
+            notes.append(BASELINE_HAS_REJECTS())
+        return notes
 
     def means(self, counts: Counts) -> Array:
         """The mean score, and the mean points of each variable."""
@@ -200,7 +201,7 @@ def count_card_sample(card: Scorecard, adapter: Any, data: Data, by: str | None 
         return kept
     if by is None and (card.bins.rows is None or not card.bins.rows.batches.in_memory):
         return kept._replace(notes=(OWN_ROWS(), COARSE_SCORES()))
-    rows = card.bins._training_rows().whole("by= without data")
-    groups, order = grouped(training_column(rows.frame, by))
-    overall, by_group = count_rows(adapter, RowValues(rows.values, rows.y, rows.w), groups)
-    return as_sample(adapter, BatchCounts(DroppedRows(), overall, by_group, order), [], is_training=True)
+    batches = card.bins._training_rows().batches
+    return count_training(
+        adapter, batches, lambda rows: RowValues(rows.values, rows.y, rows.w), attrgetter("frame"), by
+    )

@@ -14,13 +14,15 @@ from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
 from modelkit.data.batches import add
 from modelkit.data.columns import Coded, Values
-from modelkit.data.frames import ColumnNames
 from modelkit.data.sample import DroppedRows
+from modelkit.formulas.expressions import Expression
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.responses import Outcomes
 
 NON_EVENT, EVENT, UNKNOWN = range(3)
 BLOCK_ROWS = 2**16
+OVERALL = "\0overall"
+"""The key of all the rows among the counts of their groups. No group has such a name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +159,7 @@ class ModelAdapter(ABC):
     """A `Scorecard` or a `FittedModel`."""
     formula: str
     words: Vocabulary
+    response: Expression
     outcomes: Outcomes
     weights: str | None
     input_names: Sequence[str]
@@ -173,10 +176,6 @@ class ModelAdapter(ABC):
     grid: Callable[[Array], Array] | None = None
     """For scores that may all differ: the cell in which each is counted when the rows come in batches."""
     inputs: Sequence[BinnedInput] = ()
-
-    @abstractmethod
-    def response_columns(self, columns: ColumnNames) -> Sequence[str]:
-        """The columns that the outcome is read from. It is an error if the data lacks one."""
 
     @abstractmethod
     def observed(self, frame: pd.DataFrame) -> Array:
@@ -245,8 +244,8 @@ class RowValues(NamedTuple):
         return RowValues(values, self.y[rows], None if self.weights is None else self.weights[rows])
 
 
-def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None = None) -> tuple[Counts, dict[Any, Counts]]:
-    """The counts of all the rows, and of each group that has some."""
+def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None = None) -> dict[Any, Counts]:
+    """The counts of all the rows, as `OVERALL`, and of each group that has some."""
     n_groups = 1 if groups is None else len(groups.levels)
 
     def of_block(start: int) -> tuple[_Cells, _GroupTotals]:
@@ -265,11 +264,11 @@ def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None = No
         *by_bin, missing, unseen, sums, n_rows, n_scored = (total[group].sum(axis=0) for total in totals)
         return Counts(scores, by_score, tuple(by_bin), missing, unseen, sums, int(n_rows), int(n_scored))
 
-    overall = counts_of(slice(None), slice(None))
-    if groups is None or owners is None:
-        return overall, {}
-    members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
-    return overall, {groups.levels[i]: counts_of(at, slice(i, i + 1)) for i, at in enumerate(members) if len(at)}
+    counts = {OVERALL: counts_of(slice(None), slice(None))}
+    if groups is not None and owners is not None:
+        members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+        counts |= {groups.levels[i]: counts_of(at, slice(i, i + 1)) for i, at in enumerate(members) if len(at)}
+    return counts
 
 
 _Cells = tuple[Array, Array | None, Array | None]

@@ -19,7 +19,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
 from modelkit.evaluation.card_adapter import USUAL_APPROVAL, CardAdapter, count_card_sample
-from modelkit.evaluation.counts import EVENT, Counts, ModelAdapter
+from modelkit.evaluation.counts import EVENT, OVERALL, Counts, ModelAdapter
 from modelkit.evaluation.fit_adapter import FitAdapter, count_fit_sample, require_risk_model
 from modelkit.evaluation.samples import count_frame, labelled, read_batches
 from modelkit.models.fit import Fit
@@ -179,10 +179,9 @@ def _swap_sets(
         theirs.require_score("against_cutoff", other_cutoff)
     decisions = pd.Series(card._table.score_values(ours.read(frame)).score.round(9) >= cutoff)
     _, weights = read_batches(frame, (), ours.weights)
-    total = count_frame(theirs, frame, ours.observed(frame), weights, decisions, validating=True)
+    total = count_frame(theirs, frame, ours.observed(frame), weights, decisions)
     notes = UNSEEN_VALUES.among(theirs.row_notes(total.dropped, total.irregular, weights, validating=True))
-    overall, by_decision = total.overall, total.groups
-    assert overall is not None
+    overall, by_decision = total.counts[OVERALL], total.counts
     if other_cutoff is None:
         wanted = by_decision[True].by_score.sum(axis=0) @ portfolio if True in by_decision else 0
         approved = np.append(0, np.cumsum((overall.by_score @ portfolio)[::-1]))

@@ -15,7 +15,7 @@ from modelkit.core.notes import Note
 from modelkit.core.options import require_choice, require_share, require_type
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Values
-from modelkit.data.frames import ColumnNames, Data
+from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.counts import (
     BlockScores,
@@ -24,7 +24,6 @@ from modelkit.evaluation.counts import (
     ModelAdapter,
     RowValues,
     Vocabulary,
-    count_rows,
 )
 from modelkit.evaluation.predictions import (
     UnscoredRows,
@@ -37,12 +36,8 @@ from modelkit.evaluation.samples import (
     GRID_STEPS,
     ON_GRID,
     OWN_ROWS,
-    BatchCounts,
-    as_sample,
     count_sample,
-    grouped,
-    sum_counts,
-    training_column,
+    count_training,
 )
 from modelkit.metrics.losses import binary_losses
 from modelkit.metrics.scores import TIE
@@ -68,11 +63,9 @@ class FitAdapter(ModelAdapter):
 
     def __init__(self, model: FittedModel, cutoff: float = 0.5) -> None:
         self.model, self.outcomes, self.weights = model.without_rows(), model.response, model.weights
-        self.formula, self.input_names = model.design.formula.text, model.design.formula.inputs
+        formula = model.design.formula
+        self.formula, self.response, self.input_names = formula.text, formula.response, formula.inputs
         self.grid = partial(grid_cells, cutoff if 0 < cutoff < 1 else 0.5, np.zeros(0))
-
-    def response_columns(self, columns: ColumnNames) -> Sequence[str]:
-        return [columns.find(name, user="The model") for name in self.model.design.formula.response.columns]
 
     def observed(self, frame: pd.DataFrame) -> Array:
         return self.model.observed(frame)
@@ -140,17 +133,12 @@ def count_fit_sample(model: FittedModel, adapter: ModelAdapter, data: Data, by: 
     """The counts of `data`, or else of the fitted rows."""
     if data is not None:
         return count_sample(adapter, data, by=by)
-    bare, batches = adapter.model, model.any_frame.batches
 
-    def count(batch: ModelFrame) -> BatchCounts:
-        linear, y, weights = fitted_predictions(bare, batch)
-        groups, order = grouped(None if by is None else training_column(batch.sample.used_rows(), by))
-        return BatchCounts(DroppedRows(), *count_rows(adapter, RowValues({LINEAR: linear}, y, weights), groups), order)
+    def rows_of(batch: ModelFrame) -> RowValues:
+        linear, y, weights = fitted_predictions(adapter.model, batch)
+        return RowValues({LINEAR: linear}, y, weights)
 
-    total = sum_counts(adapter, batches, count)
-    return as_sample(
-        adapter, total, [], weighted=model.weights is not None, in_memory=batches.in_memory, is_training=True
-    )
+    return count_training(adapter, model.any_frame.batches, rows_of, lambda batch: batch.sample.used_rows(), by)
 
 
 def require_risk_model(function: str, model: object, oversampled: object) -> None:

@@ -20,7 +20,7 @@ from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.levels import are_numbers
 from modelkit.data.sources.first_pass import SAMPLE_ROWS, seeded_choice
 from modelkit.data.variables import TIMES, Variable
-from modelkit.evaluation.counts import BinnedInput, BlockScores, Counts, RowValues
+from modelkit.evaluation.counts import OVERALL, BinnedInput, BlockScores, Counts, RowValues
 from modelkit.evaluation.fit_adapter import FitAdapter, grid_cells
 from modelkit.evaluation.predictions import linear_predictions
 from modelkit.evaluation.samples import (
@@ -109,10 +109,9 @@ class FitBaselineAdapter(FitAdapter, BaselineAdapter):
         self._make_bins(frames, weights, n_bands)
 
         def count(frame: pd.DataFrame) -> BatchCounts:
-            return count_frame(self, frame, self.observed(frame), weights, validating=True)
+            return count_frame(self, frame, self.observed(frame), weights)
 
-        counts = sum_counts(self, frames, count).overall
-        assert counts is not None
+        counts = sum_counts(self, frames, count).counts[OVERALL]
         sampling = weights is not None and model.weight_kind == "sampling"
         self.training = counts = counts.with_mean_weight_one() if sampling else counts
         self.inputs = [
@@ -121,9 +120,9 @@ class FitBaselineAdapter(FitAdapter, BaselineAdapter):
         ]
         if counts.known.events.any() and counts.known.others.any():
             self.training_auc = auc_with_error(counts.known)[0]
-        differs = training is not None and not self.matches_fit(counts)
-        applies = {OTHER_BASELINE: differs, SAMPLING_WEIGHTS: sampling}
-        self.baseline_notes = [template() for template, holds in applies.items() if holds]
+        self.baseline_notes = [SAMPLING_WEIGHTS()] if sampling else []
+        if training is not None and not self.matches_fit(counts):
+            self.baseline_notes.append(OTHER_BASELINE())
 
     def _make_bins(self, frames: Batches[pd.DataFrame], weights_name: str | None, n_bands: int) -> None:
         """Cut the probability and each number into bands of equal weight, on a seeded sample of the rows."""

@@ -42,13 +42,6 @@ class GroupOrder:
     examples: pd.Series
     every: str | None
 
-    @classmethod
-    def of(cls, series: pd.Series, groups: Coded, every: str | None) -> "GroupOrder":
-        rows = np.full(len(groups.levels), -1)
-        rows[groups.codes] = np.arange(len(groups))
-        keys = tuple(key for key, row in zip(groups.levels, rows, strict=True) if row >= 0)
-        return cls(keys, series.take(rows[rows >= 0]), every)
-
     def __add__(self, other: "GroupOrder") -> "GroupOrder":
         new = [i for i, key in enumerate(other.keys) if key not in self.keys]
         if not new:
@@ -62,6 +55,17 @@ class GroupOrder:
         """What each group is called."""
         missing = MISSING[1] if MISSING[0] in self.keys else MISSING[0]
         return {key: missing if key is None else key for key in self.keys}
+
+
+def grouped(series: pd.Series | None, every: str | None = None) -> tuple[Coded | None, GroupOrder | None]:
+    """Each row's group and the order of the groups, if there is a column to group by."""
+    if series is None:
+        return None, None
+    groups = groups_of(series, every)
+    rows = np.full(len(groups.levels), -1)
+    rows[groups.codes] = np.arange(len(groups))
+    keys = tuple(key for key, row in zip(groups.levels, rows, strict=True) if row >= 0)
+    return groups, GroupOrder(keys, series.take(rows[rows >= 0]), every)
 
 
 def _holds_dates(series: pd.Series) -> bool:

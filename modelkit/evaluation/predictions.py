@@ -14,7 +14,7 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
-from modelkit.evaluation.samples import NO_WEIGHTS, read_batches, usable_rows
+from modelkit.evaluation.samples import NO_WEIGHTS, add_optional, read_batches, usable_rows
 from modelkit.metrics.losses import Predictions
 from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
@@ -142,8 +142,7 @@ def sum_predictions(
         return dropped, unscored, work(rows, frame.index[at], whole)
 
     def plus(left: Any, right: Any) -> tuple[DroppedRows, UnscoredRows, Any]:
-        total = right[2] if left[2] is None else left[2] if right[2] is None else combine(left[2], right[2])
-        return left[0] + right[0], left[1] + right[1], total
+        return left[0] + right[0], left[1] + right[1], add_optional(left[2], right[2], combine)
 
     dropped, unscored, total = batches.sum(of_batch, combine=plus) or (DroppedRows(), None, None)
     notes = left_out_notes(model, dropped, unscored, weights_name)

@@ -1,8 +1,8 @@
 """From the user's data to its counts, in one pass over a table or any other row source."""
 
+import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,13 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
-from modelkit.data.batches import Batches
-from modelkit.data.columns import Coded, clean
+from modelkit.data.batches import Batch, Batches
+from modelkit.data.columns import clean
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.sample import DroppedRows, check_weights
 from modelkit.data.sources import row_source
-from modelkit.evaluation.counts import CountedSample, Counts, ModelAdapter, RowValues, count_rows
-from modelkit.evaluation.groups import GroupOrder, groups_of
+from modelkit.evaluation.counts import OVERALL, CountedSample, Counts, ModelAdapter, RowValues, count_rows
+from modelkit.evaluation.groups import GroupOrder, grouped
 
 MOST_SCORES = 100_000
 GRID_STEPS = 1024
@@ -62,54 +62,18 @@ def usable_rows(
     return used, weights, DroppedRows(len(frame), n_missing, len(frame) - n_complete, n_complete - n_used)
 
 
-@dataclass(frozen=True, eq=False)
-class BatchCounts:
-    """The counts of some batches. Without a usable row, only `dropped` is known."""
+def add_optional(left: Any, right: Any, combine: Callable[[Any, Any], Any] = operator.add) -> Any:
+    """The sum of two values, of which None stands for a batch that had nothing to add."""
+    return right if left is None else left if right is None else combine(left, right)
+
+
+class BatchCounts(NamedTuple):
+    """The counts of some batches, as `count_rows` gives them. There are none if no row is usable."""
 
     dropped: DroppedRows
-    overall: Counts | None = None
-    groups: Mapping[Any, Counts] = field(default_factory=dict)
+    counts: Mapping[Any, Counts]
     order: GroupOrder | None = None
     irregular: Any = None
-
-    def plus(self, other: "BatchCounts", bounded: Callable[[Counts], Counts]) -> "BatchCounts":
-        def add_counts(left: Counts | None, right: Counts | None) -> Any:
-            return bounded(left + right) if left and right else left or right
-
-        def add(left: Any, right: Any) -> Any:
-            return right if left is None else left if right is None else left + right
-
-        return BatchCounts(
-            self.dropped + other.dropped,
-            add_counts(self.overall, other.overall),
-            {key: add_counts(self.groups.get(key), other.groups.get(key)) for key in {*self.groups, *other.groups}},
-            add(self.order, other.order),
-            add(self.irregular, other.irregular),
-        )
-
-
-def sum_counts(adapter: ModelAdapter, batches: Batches[Any], count: Callable[[Any], BatchCounts]) -> BatchCounts:
-    """Add up the counts of all batches. Unless the rows are in memory, the number of scores is kept bounded."""
-    grid = None if batches.in_memory else adapter.grid
-
-    def bounded(counts: Counts) -> Counts:
-        if grid is not None:
-            return counts.on_grid(grid)
-        if len(counts.scores) > MOST_SCORES:
-            raise DataError(
-                f"The card gives more than {MOST_SCORES:,} different scores, the limit for data that is read in "
-                "batches. Round its points, with mk.Scaling(decimals=...)."
-            )
-        return counts
-
-    def of_batch(batch: Any) -> BatchCounts:
-        total = count(batch)
-        if grid is None or total.overall is None:
-            return total
-        groups = {key: bounded(counts) for key, counts in total.groups.items()}
-        return BatchCounts(total.dropped, bounded(total.overall), groups, total.order, total.irregular)
-
-    return batches.sum(of_batch, combine=lambda left, right: left.plus(right, bounded)) or BatchCounts(DroppedRows())
 
 
 def count_frame(
@@ -117,58 +81,81 @@ def count_frame(
     frame: pd.DataFrame,
     y: Array,
     weights_name: str | None,
-    groups: pd.Series | None = None,
+    by: pd.Series | None = None,
     every: str | None = None,
     *,
-    validating: bool,
+    validating: bool = True,
 ) -> BatchCounts:
     """Count one batch. When `validating`, a row needs an outcome."""
     used, weights, dropped = usable_rows(frame, y if validating else None, adapter.outcomes.name, weights_name)
     if not used.any():
-        return BatchCounts(dropped)
-    rows = RowValues(adapter.read(frame), y, weights)
-    coded, order = grouped(groups, every)
+        return BatchCounts(dropped, {})
+    rows, (groups, order) = RowValues(adapter.read(frame), y, weights), grouped(by, every)
     if not used.all():
-        rows, coded = rows.at(used), None if coded is None else coded[used]
-    overall, by_group = count_rows(adapter, rows, coded)
-    return BatchCounts(dropped, overall, by_group, order, adapter.irregular_rows(frame, used, rows, overall))
+        rows, groups = rows.at(used), None if groups is None else groups[used]
+    counts = count_rows(adapter, rows, groups)
+    return BatchCounts(dropped, counts, order, adapter.irregular_rows(frame, used, rows, counts[OVERALL]))
 
 
-def grouped(series: pd.Series | None, every: str | None = None) -> tuple[Coded | None, GroupOrder | None]:
-    if series is None:
-        return None, None
-    groups = groups_of(series, every)
-    return groups, GroupOrder.of(series, groups, every)
+def sum_counts(adapter: ModelAdapter, batches: Batches[Any], count: Callable[[Any], BatchCounts]) -> BatchCounts:
+    """Add up the counts of all batches. Unless the rows are in memory, the number of scores is kept bounded."""
+    grid = None if batches.in_memory else adapter.grid
+
+    def of_batch(batch: Any) -> BatchCounts:
+        total = count(batch)
+        if grid is None:
+            return total
+        return total._replace(counts={key: counts.on_grid(grid) for key, counts in total.counts.items()})
+
+    def add_counts(left: Counts, right: Counts) -> Counts:
+        counts = left + right
+        if grid is None and len(counts.scores) > MOST_SCORES:
+            raise DataError(
+                f"The card gives more than {MOST_SCORES:,} different scores, the limit for data that is read in "
+                "batches. Round its points, with mk.Scaling(decimals=...)."
+            )
+        return counts if grid is None else counts.on_grid(grid)
+
+    def plus(left: BatchCounts, right: BatchCounts) -> BatchCounts:
+        keys = {*left.counts, *right.counts}
+        counts = {key: add_optional(left.counts.get(key), right.counts.get(key), add_counts) for key in keys}
+        order, irregular = add_optional(left.order, right.order), add_optional(left.irregular, right.irregular)
+        return BatchCounts(left.dropped + right.dropped, counts, order, irregular)
+
+    return batches.sum(of_batch, combine=plus) or BatchCounts(DroppedRows(), {})
 
 
-def training_column(frame: pd.DataFrame, by: str | None) -> pd.Series | None:
-    """The column `by` of the rows that a model holds, which are only those that it was built from."""
-    if by is None:
-        return None
-    columns = ColumnNames(frame.columns)
-    if isinstance(by, str) and not columns.matches(by):
-        raise DataError(f"The model's own rows have no column {quoted(by)}. To use by=, pass the data.")
-    return frame[columns.find(by, user="by=")]
-
-
-def as_sample(
-    adapter: ModelAdapter,
-    total: BatchCounts,
-    notes: list[Note],
-    *,
-    weighted: bool = False,
-    in_memory: bool = True,
-    is_training: bool = False,
-) -> CountedSample:
-    """The counts of all batches, with their groups named and in order."""
-    assert total.overall is not None
-    names = {} if total.order is None else total.order.names()
-    groups = {name: total.groups[key] for key, name in names.items() if key in total.groups}
+def _as_sample(adapter: ModelAdapter, total: BatchCounts, notes: list[Note], in_memory: bool) -> CountedSample:
+    """With the groups named and in order."""
+    names, dropped = {} if total.order is None else total.order.names(), total.dropped
+    groups = {name: total.counts[key] for key, name in names.items() if key in total.counts}
     if adapter.grid is not None and not in_memory:
         notes = [*notes, ON_GRID(steps=GRID_STEPS, unit="a unit of log-odds")]
-    dropped = total.dropped
     left_out = (dropped.incomplete + dropped.zero_weight) / max(dropped.rows, 1)
-    return adapter.concluded(CountedSample(total.overall, groups, tuple(notes), weighted, left_out, is_training))
+    return CountedSample(total.counts[OVERALL], groups, tuple(notes), adapter.weights is not None, left_out)
+
+
+def count_training(
+    adapter: ModelAdapter,
+    batches: Batches[Batch],
+    rows_of: Callable[[Batch], RowValues],
+    table_of: Callable[[Batch], pd.DataFrame],
+    by: str | None,
+) -> CountedSample:
+    """Count the rows that a model holds. Their table has only the columns that it was built from."""
+
+    def column_of(table: pd.DataFrame, by: str) -> pd.Series:
+        columns = ColumnNames(table.columns)
+        if isinstance(by, str) and not columns.matches(by):
+            raise DataError(f"The model's own rows have no column {quoted(by)}. To use by=, pass the data.")
+        return table[columns.find(by, user="by=")]
+
+    def count(batch: Batch) -> BatchCounts:
+        groups, order = grouped(None if by is None else column_of(table_of(batch), by))
+        return BatchCounts(DroppedRows(), count_rows(adapter, rows_of(batch), groups), order)
+
+    sample = _as_sample(adapter, sum_counts(adapter, batches, count), [], batches.in_memory)
+    return adapter.concluded(sample._replace(is_training=True))
 
 
 def count_sample(
@@ -178,7 +165,7 @@ def count_sample(
     source = row_source(data)
     columns = ColumnNames(source.columns)
     try:
-        response = adapter.response_columns(columns)
+        response = adapter.response.matched(columns).columns
     except (DataError, FormulaError):
         if validating:
             raise
@@ -195,9 +182,10 @@ def count_sample(
     notes = adapter.row_notes(total.dropped, total.irregular, weights, validating=validating)
     if adapter.weights is not None and weights is None:
         notes.insert(0, NO_WEIGHTS(weights=adapter.weights))
-    if validating and total.overall is not None:
-        _require_both_outcomes(adapter, total.overall)
-    return as_sample(adapter, total, notes, weighted=weights is not None, in_memory=batches.in_memory)
+    if validating:
+        _require_both_outcomes(adapter, total.counts[OVERALL])
+    sample = _as_sample(adapter, total, notes, batches.in_memory)
+    return adapter.concluded(sample._replace(weighted=weights is not None))
 
 
 def _require_both_outcomes(adapter: ModelAdapter, counts: Counts) -> None:

@@ -27,7 +27,7 @@ class BaselineAdapter(ModelAdapter):
 
     training: Counts
     bands: ScoreBands
-    baseline_notes: Sequence[Note]
+    baseline_notes: list[Note]
     """What to know when comparing other rows with the training rows."""
     negligible_change = 0.0
     """For a model whose inputs give points: a change in their mean that hardly moves the score."""

@@ -6,7 +6,7 @@ from scipy.special import chdtri, xlogy
 from modelkit.core.arrays import Array
 
 MODERATE, LARGE = 0.10, 0.25
-"""The customary limits of PSI."""
+"""The customary thresholds of PSI."""
 SHIFTED = ("moderate", "large")
 
 
@@ -26,16 +26,16 @@ def psi_parts(expected: Array, actual: Array) -> Array:
 def psi_limit(expected: Array, actual: Array, tests: int = 1) -> float:
     """The PSI that samples of these sizes from one population exceed, in any of so many `tests`, one time in twenty.
 
-    Nearly empty bins inflate the PSI above the deviance, which keeps nearer to chi-square. The limit rises with it.
+    The deviance follows chi-square better than the PSI, which nearly empty bins inflate. The limit allows for that.
     """
     if not (df := np.count_nonzero(expected + actual) - 1):
         return 0.0
-    seen = np.array([expected, actual])[:, expected + actual > 0]
-    deviance = 2 * xlogy(seen, seen * seen.sum() / np.outer(seen.sum(axis=1), seen.sum(axis=0))).sum()
+    counts = np.array([expected, actual])[:, expected + actual > 0]
+    deviance = 2 * xlogy(counts, counts * counts.sum() / np.outer(counts.sum(axis=1), counts.sum(axis=0))).sum()
     inflated = psi_parts(expected, actual).sum() / deviance if deviance > 1e-6 else 0.0
     return float(chdtri(df, 0.05 / tests) * max(1 / expected.sum() + 1 / actual.sum(), inflated))
 
 
 def shift_word(psi: float, limit: float) -> str:
-    """A shift is "moderate" or "large" only if it passes both the customary limit and that of chance."""
+    """A shift is "moderate" or "large" only if it passes both the customary threshold and the limit of chance."""
     return "small" if psi < MODERATE else "chance" if psi <= limit else "moderate" if psi < LARGE else "large"
