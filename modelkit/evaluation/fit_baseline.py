@@ -162,14 +162,18 @@ class FitBaselineAdapter(FitAdapter, BaselineAdapter):
     def score(self, values: Mapping[str, Values], y: Array) -> BlockScores:
         ticks, _, losses = super().score(values, y)
         columns = [values[rule.variable.name] for rule in self._rules]
-        numbers = [np.where(np.isnan(column), 0, column) for column in columns if not isinstance(column, Coded)]
+        # Summing from the lowest training value keeps the digits of a small change in a large number.
+        numbers = [
+            np.asarray(values[rule.variable.name]) - rule.variable.low for rule in self._rules if not rule.levels
+        ]
+        numbers = [np.where(np.isnan(column), 0, column) for column in numbers]
         return BlockScores(ticks, list(map(InputRule.locate, self._rules, columns)), [*losses, *numbers])
 
     def irregular_rows(self, frame: pd.DataFrame, used: Array, rows: RowValues, counts: Counts) -> None:
         """Rows without a prediction are monitored like any others."""
 
     def means(self, counts: Counts) -> Array:
-        """The mean probability, and the mean of each input; NaN for a category."""
+        """The mean probability, and the mean of each input above its lowest training value; NaN for a category."""
         means, sums = [mean_of(counts.scores, counts.by_score.sum(axis=1))], iter(counts.sums[2:])
         for rule, table in zip(self._rules, counts.by_bin, strict=True):
             total, present = np.nan if rule.levels else next(sums), table[:-1].sum()

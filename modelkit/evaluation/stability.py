@@ -36,7 +36,7 @@ class BaselineAdapter(ModelAdapter):
 
     @abstractmethod
     def means(self, counts: Counts) -> Array:
-        """The mean of the score, and then a mean for each input."""
+        """The mean of the score, and then a mean for each input, whose change is reported."""
 
 
 def band_edges(scores: Array, weights: Array, n_bands: int) -> Array:

@@ -9,6 +9,7 @@ from scipy import stats
 
 import modelkit as mk
 from modelkit.data.sample import INCOMPLETE_ROWS, ZERO_WEIGHT_ROWS
+from modelkit.evaluation import card_checks, findings
 from modelkit.metrics.calibration import binomial_p, higher_rate_p, jeffreys_p
 from tests.evaluation.loans import book, built, repeated
 from tests.support import as_printed
@@ -16,6 +17,11 @@ from tests.support_bins import from_counts
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 SCALINGS = [mk.Scaling(), mk.Scaling(decimals=1), mk.Scaling(decimals=None), mk.Scaling(points=-50, pdo=8)]
+
+
+def found_by(template, checked):
+    """The values of a validation's findings of one kind."""
+    return [note.values for note in template.among(checked.findings()["finding"])]
 
 
 def test_auc_limits_and_ks_are_those_of_r():
@@ -72,14 +78,14 @@ def test_samples_stand_side_by_side_and_glance_is_the_first():
     error = (row.auc_high - row.auc) / stats.norm.ppf(0.975)
     assert row.auc_drop_p == pytest.approx(stats.norm.sf((table["auc"]["Development"] - row.auc) / error))
     worst = checked.findings().iloc[0]
-    assert (worst.severity, worst.area, "Out of time" in worst.finding) == ("high", "Calibration", True)
+    assert (worst.severity, worst.area, worst.finding.values["sample"]) == ("high", "Calibration", "Out of time")
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(checked)).samples(), checked.samples())
 
 
 def test_the_training_rows_are_not_called_a_holdout():
     for checked in (mk.validate(built(), book(seed=0)), mk.validate(built())):
         assert checked.samples()["sample"].tolist() == ["Development"]
-        assert "only on the rows that it was built on" in checked.findings()["finding"][0]
+        assert checked.findings()["finding"][0].code == findings.NO_NEW_SAMPLE.code
         np.testing.assert_allclose(checked.variables()["iv"], checked.variables()["training_iv"])
 
 
@@ -94,7 +100,8 @@ def test_bins_that_change_places_are_found():
     checked = mk.validate(built(), rows.assign(job=rows["job"].replace({"b": "c", "c": "b"})))
     assert checked.variables().set_index("variable")["reversals"].to_dict() == {"age": 0, "debt": 0, "job": 3}
     assert checked.reversals().loc[0, ["variable", "bin", "other_bin"]].tolist() == ["job", "c", "b"]
-    assert checked.findings()["finding"].str.contains("job change places in risk: “c” was safer than “b”").any()
+    (values,) = found_by(card_checks.REVERSED_BINS, checked)
+    assert [values[name] for name in ("variable", "bin", "other_bin", "count")] == ["job", "c", "b", 3]
 
 
 def test_a_variable_that_lost_its_power_is_found_however_well_it_refits():
@@ -103,7 +110,7 @@ def test_a_variable_that_lost_its_power_is_found_however_well_it_refits():
     table, woe = checked.variables().set_index("variable"), card.bins.transform(rows).groupby(rows["bad"]).mean()
     np.testing.assert_allclose(table["achieved_iv"], (woe.loc[0] - woe.loc[1])[table.index])
     assert table["achieved_iv"]["job"] < 0 < 0.1 < table["iv"]["job"]
-    assert checked.findings()["finding"].str.extract(r"(\w+) has lost power")[0].dropna().tolist() == ["job"]
+    assert [values["variable"] for values in found_by(card_checks.POWER_LOST, checked)] == ["job"]
 
 
 def test_findings_seldom_fire_on_noise():
@@ -111,17 +118,16 @@ def test_findings_seldom_fire_on_noise():
     samples = [
         train.sample(400, replace=True, random_state=i).assign(g=random.integers(25, size=400)) for i in range(20)
     ]
-    texts = [" ".join(mk.validate(card, rows, by="g").findings()["finding"]) for rows in samples]
-    for words in ("four fifths", "change places", "lost power", "has shifted"):
-        assert sum(words in text for text in texts) <= 3, words
+    tables = [mk.validate(card, rows, by="g").findings() for rows in samples]
+    for template in (card_checks.LOW_APPROVAL, card_checks.REVERSED_BINS, card_checks.POWER_LOST, findings.SHIFT):
+        assert sum(bool(template.among(table["finding"])) for table in tables) <= 3, template.code
 
 
 def test_a_real_gap_in_approvals_is_found_with_its_counts():
     rows = book().assign(group=lambda own: np.where(own["job"] == "b", "B", "rest"))
     checked = mk.validate(built(), rows, by="group")
-    (text,) = checked.findings()["finding"].loc[lambda own: own.str.contains("four fifths")]
-    row = checked.segments().iloc[0]
-    assert f"B (ratio {row.approval_ratio:.3f}, {row.n:,.0f} rows)" in text
+    (values,), row = found_by(card_checks.LOW_APPROVAL, checked), checked.segments().iloc[0]
+    assert values["segments"] == [("B", row.approval_ratio, row.n, "row")]
 
 
 @pytest.mark.parametrize("counts", [(95, 100, 3, 7), (240, 300, 20, 40), (30, 60, 100, 400), (2000, 2500, 1500, 2000)])
@@ -137,7 +143,7 @@ def test_forced_variables_are_disclosed(method):
     card = mk.scorecard("bad ~ age + debt + job", book(), keep="job", max_terms=2, method=method)
     assert "keep= gives 1 to job" in card.left_out()["reason"].item()
     assert any(note.startswith("keep= forces job (IV") for note in card.notes)
-    assert mk.validate(card, book(seed=2)).findings()["finding"].str.contains("keep= forces in job").any()
+    assert found_by(card_checks.FORCED_IN, mk.validate(card, book(seed=2))) == [{"variables": ("job",)}]
 
 
 def test_four_equal_scores():
@@ -246,6 +252,6 @@ def test_a_small_bin_without_bads_is_no_reversal():
 def test_many_rows_without_an_outcome_are_a_finding():
     train, test = mk.split(mk.datasets.load("german_credit"))
     card, unknown = mk.scorecard("BAD ~ CHECKING + DURATION", train), np.arange(len(test)) % 4 == 0
-    findings = mk.validate(card, test.assign(BAD=test["BAD"].mask(unknown))).findings()["finding"]
-    assert findings.str.contains("25.0% of the rows lack an outcome").any()
-    assert not mk.validate(card, test).findings()["finding"].str.contains("lack an outcome").any()
+    checked = mk.validate(card, test.assign(BAD=test["BAD"].mask(unknown)))
+    assert found_by(findings.MANY_WITHOUT_OUTCOME, checked) == [{"share": 0.25, "sample": "Holdout"}]
+    assert not found_by(findings.MANY_WITHOUT_OUTCOME, mk.validate(card, test))

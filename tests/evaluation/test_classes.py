@@ -197,4 +197,4 @@ def test_a_comparison_names_families_and_orders_that_differ():
     text = str(mk.compare(fit, mk.multinomial("grade ~ x1", DATA)))
     assert "Model 1 (ordinal" in text
     assert "Model 2 (multinomial" in text
-    assert "different orders" in mk.compare(fit, shuffled).notes[0]
+    assert mk.compare(fit, shuffled).notes[0].code == "different_class_orders"

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
+from modelkit.models.families.registry import FAMILIES
 
 
 def test_order_does_not_matter_and_robust_errors_give_walds_test(housing):
@@ -19,7 +20,7 @@ def test_models_that_do_not_nest_get_no_test(housing):
         compared = mk.compare(mk.ols("MEDV ~ RM", housing), other, names=["rooms", "other"])
         assert compared.tidy()["p_value"].isna().all()
         assert compared.glance()["best_aic"][0] == "rooms"
-        assert "no test" in compared.notes[0]
+        assert compared.notes[0].code == "not_nested"
 
 
 def test_centred_and_uncentred_r_squared_are_not_set_side_by_side(housing):
@@ -57,5 +58,15 @@ def test_fits_that_share_many_columns_nest_by_their_columns(weights):
     row = mk.compare(small, large).tidy().iloc[1]
     assert row["df"] == 2
     assert row["statistic"] == pytest.approx((small._model.rss - large._model.rss) / 2 / large.sigma**2, rel=1e-9)
-    assert "the same model" in mk.compare(large, same).notes[0]
-    assert "Neither" in mk.compare(small, close).notes[0]
+    assert mk.compare(large, same).notes[0].code == "same_model"
+    assert mk.compare(small, close).notes[0].code == "not_nested"
+
+
+def test_two_links_are_compared_by_aic_without_a_test(housing, monkeypatch):
+    monkeypatch.setitem(FAMILIES, "probit", "tests.models.probit")
+    rows = housing.assign(dear=housing["MEDV"] > 25)
+    fits = mk.logit("dear ~ RM", rows), mk.fit("dear ~ RM + LSTAT", rows, model="probit")
+    compared = mk.compare(*fits)
+    assert compared.tidy()["aic"].tolist() == [fit.glance()["aic"].item() for fit in fits]
+    assert compared.tidy()["p_value"].isna().all()
+    assert "Model 2 (probit regression)" in str(compared)

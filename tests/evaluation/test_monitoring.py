@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import modelkit as mk
+from modelkit.evaluation.findings import POINTS_SHIFT_IN_PERIODS
+from modelkit.evaluation.monitor import NO_OUTCOMES
 from modelkit.metrics.stability import psi_limit, psi_parts
 from tests.evaluation.loans import book, built
 
@@ -44,7 +46,7 @@ def test_psi_is_large_if_half_the_rows_are_missing_or_a_new_level(name, value, u
     assert table["n"].eq(3000).all()
     assert table["unseen"]["score"] == table["unseen"][name] == (0 if name == "debt" else 1500)
     assert table["psi"].drop(["score", name]).max() < 0.02
-    assert f"shift in {name}" in str(watched)
+    assert name in [shift[0] for note in watched.findings()["finding"] for shift in note.values.get("shifts", ())]
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 3, None])
@@ -71,7 +73,8 @@ def test_many_small_periods_seldom_shift_by_chance_but_a_real_shift_is_found():
     )
     assert sum(len(mk.monitor(card, rows, by="part").findings()) > 0 for rows in books) <= 3
     rows = books[0].assign(job=books[0]["job"].mask(books[0]["part"] == 3, "b"))
-    assert mk.monitor(card, rows, by="part").findings()["finding"].str.contains("job.*part is 3").any()
+    notes = POINTS_SHIFT_IN_PERIODS.among(mk.monitor(card, rows, by="part").findings()["finding"])
+    assert ("job", (3,)) in [(note.values["shifts"][0][0], note.values["periods"]) for note in notes]
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 5000)), max_size=8))
@@ -94,7 +97,7 @@ def test_outcomes_are_used_where_they_are_known():
     )
     assert table.loc["2024-02", ["n", "n_outcomes"]].tolist() == [len(february), february["bad"].count()]
     assert table.loc["2024-03", same].isna().all()
-    assert "only stability" in mk.monitor(card, rows.assign(bad=None)).notes[0]
+    assert NO_OUTCOMES.among(mk.monitor(card, rows.assign(bad=None)).notes)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +167,7 @@ def test_missing_values_are_counted_in_a_merged_bin():
 def test_a_shift_that_barely_moves_the_score_ranks_lower():
     rows = book().drop(columns="bad")
     rows.loc[rows["region"] == "west", ["age", "job"]] = 18, "a"
-    found = mk.monitor(built(), rows, by="region").findings().set_index("finding")["severity"]
-    assert found.filter(like="shift in age").tolist() == ["high"]
-    assert found.filter(like="shift in job").tolist() == ["medium"]
-    assert found.index.str.endswith("where region is west.").all()
+    table = mk.monitor(built(), rows, by="region").findings()
+    severities = {shift[0]: row.severity for row in table.itertuples() for shift in row.finding.values["shifts"]}
+    assert (severities["age"], severities["job"]) == ("high", "medium")
+    assert {note.values["periods"] for note in table["finding"]} == {("west",)}

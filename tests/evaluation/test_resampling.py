@@ -159,7 +159,7 @@ def test_a_rare_level_in_a_held_out_fold_is_counted(right, level):
         checked = mk.cross_validate(model)
         assert checked.predictions().isna().tolist() == [row == 7 for row in range(200)]
         assert checked.glance().loc[0, ["n", "unscored"]].tolist() == [199, 1]
-        assert "1 of 200 rows could not be scored" in checked.notes[0]
+        assert checked.notes[0].values == {"count": 1, "total": 200, "unit": "row"}
         residuals = (data.y - model.predict()).drop(7)
         assert checked.glance()["apparent_mae"].item() == pytest.approx(residuals.abs().mean())
 
@@ -200,7 +200,7 @@ def test_selection_from_noise_is_exposed():
     found = mk.select("x0 ~ .", noise)
     honest, flattered = mk.cross_validate(found), mk.cross_validate(found.best)
     assert honest.glance()["r_squared"].item() < 0 < flattered.glance()["r_squared"].item()
-    assert "selection itself" in flattered.notes[0]
+    assert flattered.notes[0].code == "terms_already_chosen"
     assert not honest.notes
 
 
@@ -241,7 +241,7 @@ def test_a_draw_without_the_reference_level_gives_no_contrast_against_another():
     for name in ("Intercept", "g[T.p]", "g[T.r]"):
         assert missing[name].tolist() == absent
     assert (missing["a"].any(), missing["twice"].all()) == (False, True)
-    assert f"g[T.p] ({sum(absent)})" in resampled.notes[0]
+    assert ("g[T.p]", sum(absent)) in resampled.notes[0].values["coefficients"]
 
 
 def test_incomplete_rows_and_repeated_labels_keep_their_places():
@@ -312,7 +312,7 @@ def test_the_spread_of_a_main_effect_does_not_depend_on_the_origin_of_an_unchose
     near, far = (mk.bootstrap(found, n=30) for found in (near, far))
     assert near.draws()["a:g[T.q]"].any()
     pd.testing.assert_frame_equal(near.draws().iloc[:, 1:], far.draws().iloc[:, 1:], atol=1e-7)
-    assert "adds an interaction" in near.notes[-1]
+    assert near.notes[-1].code == "resample_adds_interaction"
 
 
 def test_frequencies_are_counted_as_cases():

@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 import modelkit as mk
+from modelkit.data.sample import INCOMPLETE_ROWS
+from modelkit.evaluation.predictions import INESTIMABLE_ROWS, UNSCORABLE_ROWS
+from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.metrics.scores import ScoreCounts, auc_with_error, ks
 
 
@@ -68,7 +71,10 @@ def test_rows_that_cannot_be_scored_are_counted(parts):
     test.loc[0, "RM"], test.loc[1, "MEDV"], test.loc[2, "RAD"] = np.nan, np.nan, 99
     checked = mk.validate(fit, test)
     pd.testing.assert_frame_equal(checked.glance(), mk.validate(fit, test[3:]).glance())
-    assert [note[:8] for note in checked.notes] == ["2 of 152", "1 of 152"]
+    assert [(note.code, note.values) for note in checked.notes] == [
+        (INCOMPLETE_ROWS.code, {"count": 2, "rows": 152, "missing": [("RM", 1), ("MEDV", 1)]}),
+        (UNSCORABLE_ROWS.code, {"count": 1, "rows": 152, "factors": [("C(RAD)", 1)]}),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -91,4 +97,19 @@ def test_the_same_rows_with_other_weights_are_new_data(keyword):
     assert mk.validate(fit, counts).notes == mk.validate(fit).notes
     unrelated = mk.validate(fit, counts.assign(n=10))
     assert unrelated.glance()["auc"].item() == pytest.approx(0.5)
-    assert not any("fitted to" in note for note in unrelated.notes)
+    assert not OWN_ROWS.among(unrelated.notes)
+
+
+def test_rows_that_need_an_aliased_coefficient_are_counted(housing):
+    fit = mk.ols("MEDV ~ RM + twice", housing.assign(twice=2 * housing["RM"]))
+    rows = housing.assign(twice=2 * housing["RM"] + (housing.index < 5))
+    (note,) = mk.validate(fit, rows).notes
+    assert (note.code, note.values["count"], note.values["columns"]) == (INESTIMABLE_ROWS.code, 5, ["twice"])
+
+
+@pytest.mark.parametrize("formula", ["MEDV ~ RM", "I(2 * RM) ~ RM"])
+def test_a_loaded_fit_knows_its_rows_in_any_order(parts, formula, tmp_path):
+    mk.save(mk.ols(formula, parts[0]), tmp_path / "fit.json")
+    loaded = mk.load(tmp_path / "fit.json")
+    assert OWN_ROWS.among(mk.validate(loaded, parts[0][::-1]).notes)
+    assert not mk.validate(loaded, parts[0].assign(RM=1.1 * parts[0]["RM"])).notes

@@ -124,3 +124,11 @@ def test_validation_of_fits(data, frame):
     found, expected = (mk.validate(cost, own) for own in (data, frame))
     same(found.glance(), expected.glance())
     np.testing.assert_allclose(found.tidy()["predicted"], expected.tidy()["predicted"], atol=0.005)
+
+
+def test_monitoring_of_a_fit(data, frame):
+    buy = mk.logit(f"BAD ~ {INPUTS}", frame)
+    found, expected = mk.monitor(buy, data, by="opened", training=data), mk.monitor(buy, frame, by="opened")
+    same(found.tidy(), expected.tidy())
+    exact = ["period", "n_outcomes", "brier", "log_loss", "predicted"]
+    same(found.periods()[exact], expected.periods()[exact])
