@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -192,7 +191,7 @@ class CardAdapter(BaselineAdapter):
         return np.array([score, *points])
 
 
-def count_card_sample(card: Scorecard, adapter: Any, data: Data, by: str | None = None) -> CountedSample:
+def count_card_sample(card: Scorecard, adapter: CardAdapter, data: Data, by: str | None = None) -> CountedSample:
     """The counts of `data`, or else of the card's training rows."""
     if data is not None:
         return count_sample(adapter, data, by=by)

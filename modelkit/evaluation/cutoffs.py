@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -107,7 +107,7 @@ def cutoffs(
     if against is not None and all(value is None for value in objective):
         objective = objective._replace(approval_rate=USUAL_APPROVAL)
     if isinstance(model, Scorecard):
-        sample = count_card_sample(model, adapter, data)
+        sample = count_card_sample(model, cast(CardAdapter, adapter), data)
     elif against is not None:
         raise ModelkitError("against= is for scorecards, not for a logit.")
     else:
@@ -121,7 +121,9 @@ def cutoffs(
     result = Cutoffs(adapter, table, objective, _chosen_row(adapter, table, objective), None, sample.heading, notes)
     if against is None:
         return result
-    swaps, other_notes = _swap_sets(adapter.model, result.cutoff, against, against_cutoff, data, counts.portfolio)
+    swaps, other_notes = _swap_sets(
+        result._adapter.model, result.cutoff, against, against_cutoff, data, counts.portfolio
+    )
     return replace(result, _swaps=swaps, notes=(*notes, *other_notes))
 
 
