@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import modelkit as mk
+from modelkit.models.families.registry import FAMILIES
 from modelkit.sklearn import FormulaSelector, ScorecardClassifier, WOETransformer
 
 INAPPLICABLE = {
@@ -74,6 +75,13 @@ def test_the_selector_keeps_the_chosen_columns(housing):
     found = mk.select("MEDV ~ .", housing, criterion="bic")
     assert set(pipeline[0].get_feature_names_out()) == set(found.terms)
     np.testing.assert_allclose(pipeline.predict(X), found.predict(X))
+
+
+def test_the_selector_takes_the_greater_label_as_the_event_of_any_binary_family(credit, monkeypatch):
+    monkeypatch.setitem(FAMILIES, "probit", "tests.models.probit")
+    labels = credit["BAD"].map({0: "no", 1: "yes"})
+    best = FormulaSelector(model="probit").fit(credit[["DURATION"]], labels).selection_.best
+    np.testing.assert_allclose(best.predict(credit), mk.fit("BAD ~ DURATION", credit, model="probit").predict(credit))
 
 
 @pytest.mark.parametrize(

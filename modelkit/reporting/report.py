@@ -130,9 +130,8 @@ def _new_missing_codes(result: Result, earlier: Sequence[Section]) -> list[Note]
     def codes(note: Note) -> list[tuple[str, float]]:
         return list(zip(note.values["columns"], note.values["codes"], strict=True))
 
-    coded = [note for note in result.notes if isinstance(note, Note)]
     reported = [codes(note) for section in earlier for note in MISSING_CODES.among(section.findings)]
-    return [note for note in MISSING_CODES.among(coded) if codes(note) not in reported]
+    return [note for note in MISSING_CODES.among(result.notes) if codes(note) not in reported]
 
 
 def _without_repeated_notes(pieces: Sequence[Piece], result: Result, items: Sequence[Any]) -> list[Piece]:
