@@ -20,6 +20,8 @@ from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.responses import Outcomes
 
 NON_EVENT, EVENT, UNKNOWN = range(3)
+Grid = Callable[[Array], Array]
+"""From scores to the cells in which they are counted: small integers in the same order, with one more for NaN."""
 BLOCK_ROWS = 2**16
 OVERALL = "\0overall"
 """The key of all the rows among the counts of their groups. No group has such a name."""
@@ -60,7 +62,7 @@ class Counts:
             self.n_scored + other.n_scored,
         )
 
-    def on_grid(self, cell_of: Callable[[Array], Array]) -> "Counts":
+    def on_grid(self, cell_of: Grid) -> "Counts":
         """With the scores in each cell of a grid merged into their mean."""
         cells, weights = cell_of(self.scores), self.by_score.sum(axis=1)
         starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
@@ -173,8 +175,8 @@ class ModelAdapter(ABC):
     """Scores that are no more ticks apart than this count as one."""
     few_scores = False
     """Whether scores often repeat. Ticks must then lie within ±2**50."""
-    grid: Callable[[Array], Array] | None = None
-    """For scores that may all differ: the cell in which each is counted when the rows come in batches."""
+    grid: Grid | None = None
+    """For scores that may all differ. It is used when the rows come in batches."""
     inputs: Sequence[BinnedInput] = ()
 
     @abstractmethod
@@ -244,7 +246,7 @@ class RowValues(NamedTuple):
         return RowValues(values, self.y[rows], None if self.weights is None else self.weights[rows])
 
 
-def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None = None) -> dict[Any, Counts]:
+def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None, grid: Grid | None) -> dict[Any, Counts]:
     """The counts of all the rows, as `OVERALL`, and of each group that has some."""
     n_groups = 1 if groups is None else len(groups.levels)
 
@@ -260,7 +262,8 @@ def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None = No
     assert cells is not None
 
     def counts_of(chosen: Array | slice, group: slice) -> Counts:
-        scores, by_score = _by_score(adapter, cells[chosen], None if weights is None else weights[chosen])
+        selected = adapter, cells[chosen], None if weights is None else weights[chosen]
+        scores, by_score = _by_score(*selected) if grid is None else _on_grid(*selected, grid)
         *by_bin, missing, unseen, sums, n_rows, n_scored = (total[group].sum(axis=0) for total in totals)
         return Counts(scores, by_score, tuple(by_bin), missing, unseen, sums, int(n_rows), int(n_scored))
 
@@ -329,4 +332,20 @@ def _by_score(adapter: ModelAdapter, cells: Array, weights: Array | None) -> tup
     places, ticks = np.cumsum(is_first) - 1, ticks[is_first]
     places += (cells & 3) * len(ticks)
     by_score = np.bincount(places, weights, 3 * len(ticks)).reshape(3, -1).T.astype(float, copy=False)
-    return np.where(ticks == adapter.no_score, np.nan, adapter.scores_at(ticks)), by_score
+    return _scores_at(adapter, ticks), by_score
+
+
+def _on_grid(adapter: ModelAdapter, cells: Array, weights: Array | None, grid: Grid) -> tuple[Array, Array]:
+    """What `Counts.on_grid` would make of `_by_score`, without sorting."""
+    scores = _scores_at(adapter, cells >> 2)
+    places = grid(scores)
+    places -= places.min()
+    size = places.max() + 1
+    by_score = np.bincount((cells & 3) * size + places, weights, 3 * size).reshape(3, -1)
+    sums, totals = np.bincount(places, scores if weights is None else scores * weights), by_score.sum(axis=0)
+    filled = np.flatnonzero(totals)
+    return sums[filled] / totals[filled], by_score[:, filled].T.astype(float)
+
+
+def _scores_at(adapter: ModelAdapter, ticks: Array) -> Array:
+    return np.where(ticks == adapter.no_score, np.nan, adapter.scores_at(ticks))

@@ -125,8 +125,11 @@ class FitAdapter(ModelAdapter):
 
 def grid_cells(cutoff: float, edges: Array, probabilities: Array) -> Array:
     """Even steps of log-odds, one of which starts at `cutoff`. No cell straddles any of the `edges`."""
-    steps = np.floor((logit(probabilities) - logit(cutoff * (1 - TIE))) * GRID_STEPS)
-    return steps.clip(-64 * GRID_STEPS, 64 * GRID_STEPS) + np.searchsorted(edges, probabilities, side="right")
+    with np.errstate(divide="ignore"):
+        log_odds = np.log(probabilities / (1 - probabilities)) - logit(cutoff * (1 - TIE))
+    # fmin puts NaN in a cell above all the others.
+    cells = np.floor(np.fmin(log_odds.clip(-64, 64), 65) * GRID_STEPS).astype(np.intp)
+    return cells + np.searchsorted(edges, probabilities, side="right") if len(edges) else cells
 
 
 def count_fit_sample(model: FittedModel, adapter: ModelAdapter, data: Data, by: str | None = None) -> CountedSample:

@@ -20,7 +20,7 @@ from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.levels import are_numbers
 from modelkit.data.sources.first_pass import SAMPLE_ROWS, seeded_choice
 from modelkit.data.variables import TIMES, Variable
-from modelkit.evaluation.counts import OVERALL, BinnedInput, BlockScores, Counts, RowValues
+from modelkit.evaluation.counts import OVERALL, BinnedInput, BlockScores, Counts, Grid, RowValues
 from modelkit.evaluation.fit_adapter import FitAdapter, grid_cells
 from modelkit.evaluation.predictions import linear_predictions
 from modelkit.evaluation.samples import (
@@ -108,8 +108,8 @@ class FitBaselineAdapter(FitAdapter, BaselineAdapter):
         frames, weights = _training_batches(model, training)
         self._make_bins(frames, weights, n_bands)
 
-        def count(frame: pd.DataFrame) -> BatchCounts:
-            return count_frame(self, frame, self.observed(frame), weights)
+        def count(frame: pd.DataFrame, grid: Grid | None) -> BatchCounts:
+            return count_frame(self, frame, self.observed(frame), weights, grid=grid)
 
         counts = sum_counts(self, frames, count).counts[OVERALL]
         sampling = weights is not None and model.weight_kind == "sampling"

@@ -16,7 +16,7 @@ from modelkit.data.columns import clean
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.sample import DroppedRows, check_weights
 from modelkit.data.sources import row_source
-from modelkit.evaluation.counts import OVERALL, CountedSample, Counts, ModelAdapter, RowValues, count_rows
+from modelkit.evaluation.counts import OVERALL, CountedSample, Counts, Grid, ModelAdapter, RowValues, count_rows
 from modelkit.evaluation.groups import GroupOrder, grouped
 
 MOST_SCORES = 100_000
@@ -84,6 +84,7 @@ def count_frame(
     by: pd.Series | None = None,
     every: str | None = None,
     *,
+    grid: Grid | None = None,
     validating: bool = True,
 ) -> BatchCounts:
     """Count one batch. When `validating`, a row needs an outcome."""
@@ -93,19 +94,15 @@ def count_frame(
     rows, (groups, order) = RowValues(adapter.read(frame), y, weights), grouped(by, every)
     if not used.all():
         rows, groups = rows.at(used), None if groups is None else groups[used]
-    counts = count_rows(adapter, rows, groups)
+    counts = count_rows(adapter, rows, groups, grid)
     return BatchCounts(dropped, counts, order, adapter.irregular_rows(frame, used, rows, counts[OVERALL]))
 
 
-def sum_counts(adapter: ModelAdapter, batches: Batches[Any], count: Callable[[Any], BatchCounts]) -> BatchCounts:
+def sum_counts(
+    adapter: ModelAdapter, batches: Batches[Any], count: Callable[[Any, Grid | None], BatchCounts]
+) -> BatchCounts:
     """Add up the counts of all batches. Unless the rows are in memory, the number of scores is kept bounded."""
     grid = None if batches.in_memory else adapter.grid
-
-    def of_batch(batch: Any) -> BatchCounts:
-        total = count(batch)
-        if grid is None:
-            return total
-        return total._replace(counts={key: counts.on_grid(grid) for key, counts in total.counts.items()})
 
     def add_counts(left: Counts, right: Counts) -> Counts:
         counts = left + right
@@ -122,7 +119,7 @@ def sum_counts(adapter: ModelAdapter, batches: Batches[Any], count: Callable[[An
         order, irregular = add_optional(left.order, right.order), add_optional(left.irregular, right.irregular)
         return BatchCounts(left.dropped + right.dropped, counts, order, irregular)
 
-    return batches.sum(of_batch, combine=plus) or BatchCounts(DroppedRows(), {})
+    return batches.sum(lambda batch: count(batch, grid), combine=plus) or BatchCounts(DroppedRows(), {})
 
 
 def _as_sample(adapter: ModelAdapter, total: BatchCounts, notes: list[Note], in_memory: bool) -> CountedSample:
@@ -150,9 +147,9 @@ def count_training(
             raise DataError(f"The model's own rows have no column {quoted(by)}. To use by=, pass the data.")
         return table[columns.find(by, user="by=")]
 
-    def count(batch: Batch) -> BatchCounts:
+    def count(batch: Batch, grid: Grid | None) -> BatchCounts:
         groups, order = grouped(None if by is None else column_of(table_of(batch), by))
-        return BatchCounts(DroppedRows(), count_rows(adapter, rows_of(batch), groups), order)
+        return BatchCounts(DroppedRows(), count_rows(adapter, rows_of(batch), groups, grid), order)
 
     sample = _as_sample(adapter, sum_counts(adapter, batches, count), [], batches.in_memory)
     return adapter.concluded(sample._replace(is_training=True))
@@ -174,9 +171,10 @@ def count_sample(
     names = [*response, *adapter.input_names]
     batches, weights = read_batches(source, names if by is None else [*names, by], adapter.weights)
 
-    def count(frame: pd.DataFrame) -> BatchCounts:
+    def count(frame: pd.DataFrame, grid: Grid | None) -> BatchCounts:
         y = adapter.observed(frame) if response else np.full(len(frame), np.nan)
-        return count_frame(adapter, frame, y, weights, None if by is None else frame[by], every, validating=validating)
+        groups = None if by is None else frame[by]
+        return count_frame(adapter, frame, y, weights, groups, every, grid=grid, validating=validating)
 
     total = sum_counts(adapter, batches, count)
     notes = adapter.row_notes(total.dropped, total.irregular, weights, validating=validating)
