@@ -12,7 +12,7 @@ from modelkit.models.families.registry import FAMILIES
 
 Model = Annotated[
     str | None,
-    option("FAMILY", "Such as {}. By default, what suits the response.", choices=" ".join(FAMILIES)),
+    option("FAMILY", "{}. By default, what suits the response.", choices=" ".join(FAMILIES)),
 ]
 Event = Annotated[str | None, option("VALUE", "The value of the response whose probability is modelled.")]
 Reference = Annotated[str | None, option("CLASS", "For a multinomial logit, the class to compare the others with.")]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Self
 
+from modelkit.core.notes import Note
 from modelkit.core.summary import Summary
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 class Result(ABC):
     """A frozen outcome that gives its tables, and shows itself in a terminal or a notebook."""
 
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     """Sentences on what the user should know."""
 
     @abstractmethod
