@@ -21,7 +21,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.digests import digest_of_parts
 from modelkit.core.errors import DataError, ModelkitError, warn
 from modelkit.core.notes import Note, Template
-from modelkit.core.result import Result
+from modelkit.core.result import Printable, Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
@@ -53,6 +53,31 @@ EMPTY_END_BIN = Template(
     "{variable} has no training rows in {bin}, so values there count as average, and safer than those in "
     '{neighbour}. Drop that edge, or build the card with unseen="worst".',
 )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VariableBins(Printable):
+    """One variable's bins, as `bins[name]` gives them."""
+
+    _binning: Binning
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        """Where one range of a number ends and the next begins. Categories have none."""
+        return self._binning.edges
+
+    @property
+    def iv(self) -> float:
+        """The information value."""
+        return self._binning.iv
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per bin."""
+        return self._binning.tidy()
+
+    def _summary(self) -> Summary:
+        footnote = "" if self._binning.categorical else LOWER_EDGE_INCLUDED
+        return Summary(f"Bins of {self._binning.name}", "", [bins_table("", "Count", [self._binning], footnote)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,8 +164,11 @@ class Bins(Result, HasInputs):
     def _input_variables(self) -> list[Variable]:
         return [each.variable for each in self._binnings]
 
-    def __getitem__(self, name: str) -> Binning:
+    def __getitem__(self, name: str) -> VariableBins:
         """One variable's bins."""
+        return VariableBins(self._binning(name))
+
+    def _binning(self, name: str) -> Binning:
         candidate = self._candidates[variable_named(name, self._candidates, "The call")]
         if candidate.binning is None:
             reason = NOT_SAVED if candidate.saved_screening else candidate.column_flag and candidate.column_flag.reason
@@ -228,7 +256,7 @@ class Bins(Result, HasInputs):
         Returns:
             The edited bins. These stay as they are.
         """
-        return self._edited(Edit(self[name].name, "cut", checked_edges(edges), str(why)), data)
+        return self._edited(Edit(self._binning(name).name, "cut", checked_edges(edges), str(why)), data)
 
     def group(self, name: str, groups: Sequence[Sequence[Any]], *, why: str = "", data: Data = None) -> "Bins":
         """New bins, in which each list of levels is one bin. The other levels stay together as they were.
@@ -242,7 +270,8 @@ class Bins(Result, HasInputs):
         Returns:
             The edited bins. These stay as they are.
         """
-        return self._edited(Edit(self[name].name, "group", checked_groups(self[name], groups), str(why)), data)
+        binning = self._binning(name)
+        return self._edited(Edit(binning.name, "group", checked_groups(binning, groups), str(why)), data)
 
     def merge(self, name: str, value: Any, *, into: Any, why: str = "", data: Data = None) -> "Bins":
         """New bins, with missing values (None) or a special code moved to the bin that holds the value `into`.
@@ -257,12 +286,13 @@ class Bins(Result, HasInputs):
         Returns:
             The edited bins. These stay as they are.
         """
-        return self._edited(Edit(self[name].name, "merge", checked_merge(self[name], value, into), str(why)), data)
+        binning = self._binning(name)
+        return self._edited(Edit(binning.name, "merge", checked_merge(binning, value, into), str(why)), data)
 
     def _edited(self, edit: Edit, data: Data) -> "Bins":
         merges = [earlier for earlier in self._edits if earlier.action == "merge" and edit.action != "merge"]
         (binning,) = recounted(
-            [replayed(self[edit.variable], [*merges, edit])], self._training_rows(data), self.smoothing
+            [replayed(self._binning(edit.variable), [*merges, edit])], self._training_rows(data), self.smoothing
         )
         if not np.allclose(binning.totals, self._totals, rtol=1e-9):
             raise DataError(
@@ -280,7 +310,7 @@ class Bins(Result, HasInputs):
 
         Each table is indexed by the bin's position. The rows are those of training, or else of `data`.
         """
-        binnings, tables = [self[name] for name in names], []
+        binnings, tables = [self._binning(name) for name in names], []
         counts: Iterable[Any] = [(each.count, each.events) for each in binnings]
         if data is not None:
             counts = self._target.rows(binnings, data).sum(partial(count_bins, binnings))

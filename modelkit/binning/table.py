@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import inf, nan
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ import pandas as pd
 from modelkit.binning.woe import Totals, gini, information, weight_of_evidence
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
-from modelkit.core.summary import Column, Summary, Table
+from modelkit.core.summary import Column, Table
 from modelkit.core.threads import in_order
 from modelkit.data.bin_rules import BinRules
 from modelkit.data.columns import Values
@@ -71,7 +72,7 @@ def _level_label(level: Any) -> str:
     return '"' + level.replace('"', '""') + '"' if unclear else level
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class Binning:
     """Bins of values come first, in order; then special codes, missing values and, for categories, unseen levels.
 
@@ -213,55 +214,35 @@ class Binning:
         }
         return pd.DataFrame(columns)
 
-    def _summary(self) -> Summary:
-        """A variable by itself does not know whether its counts are of rows or of weights."""
-        if not self.count.any():
-            return Summary(f"Bins of {self.name}", "", ["; ".join(each.label for each in self.bins)])
-        footnote = "" if self.categorical else LOWER_EDGE_INCLUDED
-        return Summary(f"Bins of {self.name}", "", [bins_table("", "Count", [self], footnote)])
-
-    # Printing loads rich, which scoring does not need.
-    def __repr__(self) -> str:
-        from modelkit.core.terminal import as_text
-
-        return as_text(self._summary())
-
-    def _repr_html_(self) -> str:
-        from modelkit.core.markup import as_notebook_html
-
-        return as_notebook_html(self._summary())
-
 
 def bins_table(
     caption: str, heading: str, binnings: Sequence[Binning], footnote: str, last: Column | None = None
 ) -> Table:
     """Each variable's bins under its name. The `last` column has a value for each bin; by default it is the IV."""
-    tables = [each.tidy() for each in binnings]
-    roles: list[Any] = []
-    for table in tables:
-        roles += ["group", *["member"] * len(table)]
-
-    def spread(by_bin: Iterable[Any], by_variable: Iterable[Any] = ()) -> list[Any]:
-        members, groups = iter(by_bin), iter(by_variable)
-        return [next(members) if role == "member" else next(groups, None) for role in roles]
+    rows: list[Any] = []
+    for each in binnings:
+        rows += [{"bin": each.name, "iv": each.iv}, *each.tidy().to_dict("records")]
 
     def column(name: str) -> list[Any]:
-        return [value for table in tables for value in table[name]]
+        return [row.get(name) for row in rows]
 
-    counts = fmt.decimals(1) if any(value % 1 for value in column("count") + column("events")) else fmt.counts
-    columns = [
-        Column("Bin", spread(column("bin"), [each.name for each in binnings])),
-        Column(heading, spread(column("count")), counts),
-        Column("Share", spread(column("share")), fmt.percents),
-        Column("Bads", spread(column("events")), counts),
-        Column("Bad rate", spread(column("event_rate")), fmt.percents),
-        Column("WOE", spread(column("woe")), fmt.decimals(3)),
-    ]
+    fractional = any((each.count % 1).any() or (each.events % 1).any() for each in binnings)
+    counts = fmt.decimals(1) if fractional else fmt.counts
     if last is None:
-        columns.append(Column("IV", spread(column("iv"), [each.iv for each in binnings]), fmt.decimals(3)))
+        last = Column("IV", column("iv"), fmt.decimals(3))
     else:
-        columns.append(replace(last, values=spread(last.values)))
-    return Table(caption, columns, footnote, roles)
+        by_bin = iter(last.values)
+        last = replace(last, values=[next(by_bin) if "role" in row else None for row in rows])
+    columns = [
+        Column("Bin", column("bin")),
+        Column(heading, column("count"), counts),
+        Column("Share", column("share"), fmt.percents),
+        Column("Bads", column("events"), counts),
+        Column("Bad rate", column("event_rate"), fmt.percents),
+        Column("WOE", column("woe"), fmt.decimals(3)),
+        last,
+    ]
+    return Table(caption, columns, footnote, ["member" if "role" in row else "group" for row in rows])
 
 
 def spans(length: int) -> list[slice]:
@@ -271,5 +252,4 @@ def spans(length: int) -> list[slice]:
 
 def ranges(edges: Iterable[float]) -> list[Bin]:
     """The bins that some rising edges make."""
-    bounds = [-inf, *edges, inf]
-    return [Bin(lower=bounds[i], upper=bounds[i + 1]) for i in range(len(bounds) - 1)]
+    return [Bin(lower=lower, upper=upper) for lower, upper in pairwise([-inf, *edges, inf])]

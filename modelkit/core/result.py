@@ -10,7 +10,25 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Result(ABC):
+class Printable(ABC):
+    """Something that shows itself in a terminal or a notebook."""
+
+    @abstractmethod
+    def _summary(self) -> Summary:
+        """What printing shows."""
+
+    def __repr__(self) -> str:
+        from modelkit.core.terminal import as_text
+
+        return as_text(self._summary())
+
+    def _repr_html_(self) -> str:
+        from modelkit.core.markup import as_notebook_html
+
+        return as_notebook_html(self._summary())
+
+
+class Result(Printable):
     """A frozen outcome that gives its tables, and shows itself in a terminal or a notebook."""
 
     notes: tuple[Note, ...]
@@ -24,23 +42,9 @@ class Result(ABC):
     def glance(self) -> "pd.DataFrame":
         """One row for the whole result."""
 
-    @abstractmethod
-    def _summary(self) -> Summary:
-        """What printing shows."""
-
     def summary(self) -> Self:
         """The result itself, which prints as its summary; for those used to R or statsmodels."""
         return self
-
-    def __repr__(self) -> str:
-        from modelkit.core.terminal import as_text
-
-        return as_text(self._summary())
-
-    def _repr_html_(self) -> str:
-        from modelkit.core.markup import as_notebook_html
-
-        return as_notebook_html(self._summary())
 
 
 def summary_of(result: Result) -> Summary:

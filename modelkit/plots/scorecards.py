@@ -57,7 +57,7 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
     names, cut = chosen_names(x, _by_iv(bins._shown if x is None else bins._binnings))
     if not names:
         raise ModelkitError("Every variable is an identifier or has many levels that say nothing, so none is drawn.")
-    binnings = [bins[name] for name in names]
+    binnings = [bins._binning(name) for name in names]
     samples = [bins._bad_rates(names)]
     if holdout is not None:
         samples.append(bins._bad_rates(names, holdout))

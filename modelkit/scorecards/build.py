@@ -116,7 +116,7 @@ def scorecard(
     else:
         bins, left_out, notes = _adopted(bins, formula, data, event, weights)
     named = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    kept = tuple(dict.fromkeys(bins[variable_named(name, bins._candidates, "keep=")].name for name in named))
+    kept = tuple(dict.fromkeys(bins._binning(variable_named(name, bins._candidates, "keep=")).name for name in named))
     if max_terms is not None:
         require_count("max_terms", max_terms, least=max(len(kept), 1))
     options = CardOptions(
@@ -138,7 +138,8 @@ def build_card(
     scaling = options.scaling
     share = (scaling.offset - scaling.factor * (fitted.intercept + options.correction)) / len(fitted.effects)
     table = [
-        _characteristic(bins[name], share - scaling.factor * effect, options) for name, effect in fitted.effects.items()
+        _characteristic(bins._binning(name), share - scaling.factor * effect, options)
+        for name, effect in fitted.effects.items()
     ]
     scores = score_distribution(table, bins._training_rows(), scaling)
     return Scorecard(
@@ -164,19 +165,19 @@ def _screened(bins: Bins, options: CardOptions) -> tuple[list[Binning], list[Lef
     for name, candidate in bins._candidates.items():
         flag = candidate.flag
         if name in options.keep:
-            if flag and np.ptp(bins[name].woe[bins[name].count > 0]) < 1e-9:
+            if flag and np.ptp(bins._binning(name).woe[bins._binning(name).count > 0]) < 1e-9:
                 raise DataError(f"keep= names {quoted(name)}, which can earn no points. {flag.reason}")
-            usable.append(bins[name])
+            usable.append(bins._binning(name))
         elif flag and flag.excludes:
             left_out.append(LeftOut(name, flag.word, flag.reason))
         elif candidate.binning is None:
             left_out.append(LeftOut(name, "no bins", NOT_SAVED))
-        elif bins[name].iv < options.min_iv:
+        elif bins._binning(name).iv < options.min_iv:
             left_out.append(LeftOut(name, "low IV", LOW_IV(min_iv=options.min_iv)))
         elif name in chance:
             left_out.append(LeftOut(name, "chance", CHANCE()))
         else:
-            usable.append(bins[name])
+            usable.append(bins._binning(name))
     return usable, left_out
 
 
@@ -220,7 +221,7 @@ def _adopted(
         raise DataError(f"bins= has bins for none of the formula's variables. {suggestion(names[0], bins.variables)}")
     adopted = counted_on(adopted, target.rows(adopted._binnings, source))
     same = all(
-        np.allclose(each.count, bins[each.name].count) and np.allclose(each.woe, bins[each.name].woe)
+        np.allclose(each.count, bins._binning(each.name).count) and np.allclose(each.woe, bins._binning(each.name).woe)
         for each in adopted._binnings
     )
     left_out = [LeftOut(name, "no bins", NOT_BINNED()) for name in names if name not in candidates]

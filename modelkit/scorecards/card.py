@@ -373,7 +373,7 @@ def override_notes(card: Scorecard) -> list[Note]:
     """Where the builder overruled the choice of variables."""
     notes = []
     if card._options.keep:
-        notes.append(KEPT_VARIABLES(variables=[(name, card.bins[name].iv) for name in card._options.keep]))
+        notes.append(KEPT_VARIABLES(variables=[(name, card.bins._binning(name).iv) for name in card._options.keep]))
     if any(each.cause == "max_terms" for each in card._omissions):
         notes.append(LIMITED_VARIABLES(max_terms=card._options.max_terms))
     return notes

@@ -204,7 +204,7 @@ def _wording(old: Scorecard, new: Scorecard) -> dict[str, dict[str, str]]:
     """The old texts, for the bins that still exist; the commonest one for the others."""
     wording = {}
     for each in (each for each in old._characteristics if each.name in new.variables):
-        labels = {one.label for one in new.bins[each.name].bins}
+        labels = {one.label for one in new.bins._binning(each.name).bins}
         texts = {one.label: text for one, text in zip(each.binning.bins, each.reasons, strict=True)}
         surviving = {label: text for label, text in texts.items() if label in labels}
         wording[each.name] = {".": max(each.reasons, key=each.reasons.count), **surviving}

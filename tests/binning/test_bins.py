@@ -81,7 +81,7 @@ def test_a_leak_is_found_where_bads_are_rarer_than_a_bin():
 
 def test_options_by_variable():
     found = mk.woe_bins("y ~ .", DATA, max_bins={"AGE": 2, ".": 3}, trend={"debt": "falling"})
-    assert [len(found[name].ordinary) for name in ("age", "income", "debt")] == [2, 3, 1]
+    assert [len(found._binning(name).ordinary) for name in ("age", "income", "debt")] == [2, 3, 1]
 
 
 def test_numbers_in_c_are_categories():
@@ -129,7 +129,7 @@ def test_a_merge_moves_the_whole_bin_and_outlives_a_cut(bins):
 def test_a_group_can_split_a_bin():
     data = from_counts(("a", 90, 10), ("b", 89, 11), ("c", 50, 50))
     edited = mk.woe_bins("y ~ x", data, max_bins=2).group("x", [["b"]])
-    assert [each.levels for each in edited["x"].ordinary] == [("a",), ("b",), ("c",)]
+    assert [each.levels for each in edited._binning("x").ordinary] == [("a",), ("b",), ("c",)]
 
 
 def test_bins_without_rows_ask_for_the_same_data(bins):
@@ -145,7 +145,7 @@ def test_later_changes_to_the_data_do_not_reach_the_bins():
     data = DATA.copy()
     found = mk.woe_bins("y ~ debt", data)
     data.loc[:, "debt"] = 0.0
-    assert found.cut("debt", [0])["debt"].count[0] == (DATA["debt"] < 0).sum()
+    assert found.cut("debt", [0])._binning("debt").count[0] == (DATA["debt"] < 0).sum()
 
 
 def test_rows_without_an_outcome_are_left_out_with_a_note():
@@ -158,7 +158,7 @@ def test_a_pure_bin_has_a_finite_woe_and_a_note():
     data = from_counts((1, 50, 0), (2, 40, 10), (3, 30, 20))
     for smoothing in (0, 20):
         found = mk.woe_bins("y ~ x", data, smoothing=smoothing).cut("x", [1.5, 2.5])
-        assert len(found["x"].ordinary) == 3
+        assert len(found._binning("x").ordinary) == 3
         assert np.isfinite(found.tidy()[["woe", "iv"]]).all(axis=None)
         assert any("no bads or no goods" in note and "< 1.5" in note for note in found.notes)
 
@@ -166,7 +166,7 @@ def test_a_pure_bin_has_a_finite_woe_and_a_note():
 def test_manual_cuts_may_break_the_trend():
     data = from_counts(*[(x, 100 - b, b) for x, b in enumerate([10, 30, 15, 40])])
     found = mk.woe_bins("y ~ x", data, trend="rising").cut("x", [0.5, 1.5, 2.5])
-    assert found["x"].events[:4].tolist() == [10, 30, 15, 40]
+    assert found._binning("x").events[:4].tolist() == [10, 30, 15, 40]
     assert any("not monotone" in note for note in found.notes)
     with pytest.raises(mk.DataError, match="cannot be cut into 4 bins"):
         mk.woe_bins("y ~ x", data, trend="rising", min_bins=4)
@@ -225,7 +225,7 @@ def test_a_bin_without_rare_events_does_not_look_very_safe():
     bins = mk.woe_bins("y ~ x", from_counts((1, 200, 0), (2, 9750, 50)))
     assert bins.smoothing == 100
     # One bad was to be expected, and smoothing adds half a one to none.
-    assert bins["x"].woe[0] == pytest.approx(np.log((200 + 99.5) / 0.5 / 199))
+    assert bins._binning("x").woe[0] == pytest.approx(np.log((200 + 99.5) / 0.5 / 199))
     assert mk.woe_bins("y ~ x", from_counts((1, 200, 10), (2, 200, 50))).smoothing == 5
 
 
@@ -239,8 +239,9 @@ def test_one_variable_prints_as_a_table():
     binning = mk.woe_bins("y ~ size", sized())["size"]
     lines = str(binning).splitlines()
     assert lines[0] == "Bins of size"
-    assert any(line.split()[:2] == ["small", f"{binning.count[0]:.0f}"] for line in lines)
+    assert any(line.split()[:2] == ["small", f"{binning.tidy()['count'][0]:.0f}"] for line in lines)
     assert "<table" in binning._repr_html_()
+    assert [name for name in dir(binning) if name[0] != "_"] == ["edges", "iv", "tidy"]
 
 
 def test_merging_levels_points_to_group():

@@ -83,22 +83,26 @@ def test_small_blocks_give_the_same_bins(monkeypatch):
 
 def test_rare_levels_are_pooled_whatever_their_rates():
     data = from_counts(("a", 450, 50), ("b", 300, 200), ("safe", 12, 0), ("risky", 0, 12))
-    places = mk.woe_bins("y ~ x", data, min_share=0)["x"].rules.listed
+    places = mk.woe_bins("y ~ x", data, min_share=0)._binning("x").rules.listed
     assert places["safe"] == places["risky"]
 
 
 def test_a_small_share_is_not_rare_if_it_has_many_rows():
     data = from_counts(("a", 450, 50), ("b", 300, 200), ("safe", 12, 1), ("risky", 1, 12)).assign(w=100)
-    places = mk.woe_bins("y ~ x", data, weights="w")["x"].rules.listed
+    places = mk.woe_bins("y ~ x", data, weights="w")._binning("x").rules.listed
     assert places["safe"] != places["risky"]
 
 
 def test_an_ordered_categorical_keeps_its_order():
     data = from_counts(("low", 50, 50), ("mid", 90, 10), ("high", 52, 48))
     ordered = data.assign(x=pd.Categorical(data["x"], ["none", "low", "mid", "high"], ordered=True))
-    assert [each.levels for each in mk.woe_bins("y ~ x", ordered)["x"].ordinary] == [("low",), ("mid",), ("high",)]
-    assert mk.woe_bins("y ~ x", ordered, trend="falling")["x"].ordinary[1].levels == ("mid", "high")
-    assert mk.woe_bins("y ~ x", data, max_bins=2)["x"].ordinary[1].levels == ("high", "low")
+    assert [each.levels for each in mk.woe_bins("y ~ x", ordered)._binning("x").ordinary] == [
+        ("low",),
+        ("mid",),
+        ("high",),
+    ]
+    assert mk.woe_bins("y ~ x", ordered, trend="falling")._binning("x").ordinary[1].levels == ("mid", "high")
+    assert mk.woe_bins("y ~ x", data, max_bins=2)._binning("x").ordinary[1].levels == ("high", "low")
 
 
 @pytest.mark.parametrize("name", [*COLUMNS, "tenths"])
@@ -108,6 +112,6 @@ def test_the_iv_objective_finds_a_step_between_the_candidates(name):
     data = pd.DataFrame({"x": x, "y": np.random.default_rng(0).random(len(x)) < 0.1 + 0.6 * (x >= step)})
     rough, fine = (mk.woe_bins("y ~ x", data, max_bins=2, objective=own)["x"] for own in ("likelihood", "iv"))
     assert fine.iv > rough.iv
-    assert fine.count[0] == (x < fine.edges[0]).sum() == pytest.approx((x < step).sum(), abs=0.002 * len(x))
+    assert fine.tidy()["count"][0] == (x < fine.edges[0]).sum() == pytest.approx((x < step).sum(), abs=0.002 * len(x))
     if name in ("normal", "whole", "tenths"):
         assert fine.edges[0] == round(fine.edges[0], {"normal": 3, "whole": -2, "tenths": 1}[name])

@@ -82,7 +82,7 @@ def test_automatic_trend_turns_only_when_the_data_is_clear(bads, shape):
 
 def test_many_rows_alone_do_not_buy_a_turn():
     data = from_counts(*[(x, 100 - b, b) for x, b in enumerate([12, 10, 30, 50, 70])]).assign(w=10_000)
-    assert mk.woe_bins("y ~ x", data, weights="w")["x"].shape == "rising"
+    assert mk.woe_bins("y ~ x", data, weights="w")._binning("x").shape == "rising"
 
 
 def test_equal_rates_are_not_split():
@@ -93,7 +93,7 @@ def test_equal_rates_are_not_split():
 def test_categories_get_the_best_of_all_groupings():
     cells = dict(zip("abcdef", [(50, 5), (30, 30), (70, 11), (20, 31), (44, 20), (60, 22)], strict=True))
     data = from_counts(*[(level, *counts) for level, counts in cells.items()])
-    found = mk.woe_bins("y ~ x", data, max_bins=3, smoothing=0)["x"]
+    found = mk.woe_bins("y ~ x", data, max_bins=3, smoothing=0)._binning("x")
 
     def likelihood(groups):
         return merit([np.sum([cells[k] for k in group], axis=0) for group in groups if group], 0, "likelihood", 0, 0)

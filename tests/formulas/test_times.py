@@ -117,7 +117,7 @@ def test_a_card_takes_times_as_categories(kind, tmp_path):
     data, shown, _ = kind
     data = data.assign(t=data["t"].mask(data.index < 60), g=data["g"].mask(data.index < 60))
     card, expected = mk.scorecard("bad ~ C(t)", data), mk.scorecard("bad ~ C(g)", data).score(data)
-    assert set(card.bins["t"].rules.listed) == set(shown)
+    assert set(card.bins._binning("t").rules.listed) == set(shown)
     loaded = mk.load(mk.save(card, tmp_path / "card.json"))
     pd.testing.assert_frame_equal(loaded.score(data), expected)
     assert [loaded.score(data[k : k + 1])["score"].item() for k in (0, 99)] == expected["score"][[0, 99]].tolist()
@@ -125,7 +125,7 @@ def test_a_card_takes_times_as_categories(kind, tmp_path):
     if data["t"].dtype.kind != "m":
         data.to_parquet(tmp_path / "rows.parquet")
         streamed = mk.scorecard("bad ~ C(t)", tmp_path / "rows.parquet")
-        assert set(streamed.bins["t"].rules.listed) == set(shown)
+        assert set(streamed.bins._binning("t").rules.listed) == set(shown)
         pd.testing.assert_frame_equal(streamed.score(data), expected)
     for name, options in {"card.sql": {"dialect": "duckdb"}, "card.pmml": {}, "card.xlsx": {}}.items():
         with pytest.raises(mk.ModelkitError, match="Convert the column to text"):

@@ -81,7 +81,7 @@ def _check_answers(model, data, folder):
     if hasattr(model, "characteristics"):
         table, points = model.tidy(), model.points(data)
         for name, bins in table[table["lower"] < table["upper"]].groupby("variable"):
-            if name in data and not model.bins[name].rules.listed:
+            if name in data and not model.bins._binning(name).rules.listed:
                 known = data[name].dropna()
                 rows = pd.IntervalIndex.from_arrays(bins["lower"], bins["upper"], closed="left").get_indexer(known)
                 np.testing.assert_array_equal(points[name][known.index], bins["points"].iloc[rows])

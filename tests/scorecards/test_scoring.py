@@ -180,8 +180,8 @@ def test_training_figures_equal_those_of_the_scores():
 
 def test_equal_scores_rank_nobody():
     card = mk.scorecard("y ~ x", from_counts((1, 90, 10), (2, 60, 40)))
-    flat = [Characteristic(card.bins["x"], (5.0,) * 3, 5.0, ("x",) * 3)]
-    rows = card.bins._target.rows([card.bins["x"]], {"x": [1, 2, 1, 2], "y": [0, 0, 1, 1]})
+    flat = [Characteristic(card.bins._binning("x"), (5.0,) * 3, 5.0, ("x",) * 3)]
+    rows = card.bins._target.rows([card.bins._binning("x")], {"x": [1, 2, 1, 2], "y": [0, 0, 1, 1]})
     tied = replace(card, _distribution=score_distribution(flat, rows, card.scaling))
     assert tied.glance()[["auc", "ks"]].iloc[0].tolist() == [0.5, 0]
     assert tied._distribution.band_starts(4).tolist() == [0]
