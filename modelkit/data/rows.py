@@ -7,7 +7,7 @@ That keeps memory flat, blocks in cache and all cores busy.
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -43,6 +43,15 @@ class Columns(Protocol):
         """A shift that brings each column near zero."""
 
 
+class BatchColumns(Columns, Protocol):
+    """Columns that can be laid over another batch of rows."""
+
+    @property
+    def values(self) -> Mapping[Any, Array]: ...
+
+    def on(self, values: Mapping[Any, Array], length: int) -> "BatchColumns": ...
+
+
 class Block(NamedTuple):
     """Some rows: their design columns, response, weights and offset, and where they stand in their batch."""
 
@@ -66,25 +75,25 @@ class _AllRows(NamedTuple):
 class Rows:
     """The rows of a fit. Blocks hold the columns less `shift`; then only the `kept` ones, times `transform`.
 
-    `len` and `sum` are always of all the rows. Where those are read in batches (see `over`), `columns`, `y`, `w` and
-    `offset` hold only a sample and the extremes, which serve for typical values and warm starts.
+    The rows are reached through `sum` and `collect`. Where they are read in batches (see `over`), `columns` and the
+    `excerpt_` arrays hold only a sample and the extremes, which serve for ranges, typical values and warm starts.
     """
 
     columns: Columns
-    y: Array
-    w: Array | None = None
+    excerpt_y: Array
+    excerpt_w: Array | None = None
     shift: Array | None = None
     kept: Array | None = None
     transform: Array | None = None
     picks: Array | None = None
     stored: tuple[Block, ...] = ()
-    offset: Array | None = field(default=None, kw_only=True)
+    excerpt_offset: Array | None = field(default=None, kw_only=True)
     _all: _AllRows | None = field(default=None, kw_only=True)
 
     def over(self, batches: "Batches[Rows]", *, n_rows: int, n_random: int = 0) -> "Rows":
         """The `n_rows` rows of `batches`, with these as their sample. Only the first `n_random` were drawn at random.
 
-        The columns must have `values`, and `on(values, length)`, which gives the same columns on another batch.
+        The columns must be `BatchColumns`.
         """
         if batches.in_memory:
             return batches.whole()
@@ -115,11 +124,11 @@ class Rows:
         if not self._all:
             return reduce(combine, self._each(work, dense))
         # Spark pickles `of_batch`, so it takes the layout of the columns and none of their values.
-        layout: Any = self.columns
-        layout, shift, kept, transform = layout.on({}, 0), self.shift, self.kept, self.transform
+        layout = cast(BatchColumns, self.columns).on({}, 0)
+        shift, kept, transform = self.shift, self.kept, self.transform
 
-        def of_batch(batch: Any) -> Total:
-            columns = layout.on(batch.columns.values, len(batch))
+        def of_batch(batch: Rows) -> Total:
+            columns = layout.on(cast(BatchColumns, batch.columns).values, len(batch))
             rows = replace(batch, columns=columns, shift=shift, kept=kept, transform=transform)
             return rows.sum(work, combine=combine, dense=dense)
 
@@ -175,11 +184,15 @@ class Rows:
             x = Narrowed(x.dense, x, self.columns.width, self.kept)
         if self.transform is not None:
             x = Matrix(x.mapped(self.transform))
-        w, offset = (None if values is None else values[index] for values in (self.w, self.offset))
-        return Block(x, self.y[index], w, index, offset)
+        w, offset = (None if values is None else values[index] for values in (self.excerpt_w, self.excerpt_offset))
+        return Block(x, self.excerpt_y[index], w, index, offset)
 
 
-def _bytes_of(batch: Any) -> int:
-    values = batch.columns.values
-    arrays = (*(values.values() if isinstance(values, Mapping) else values), batch.y, batch.w, batch.offset)
+def _bytes_of(batch: Rows) -> int:
+    arrays = (
+        *cast(BatchColumns, batch.columns).values.values(),
+        batch.excerpt_y,
+        batch.excerpt_w,
+        batch.excerpt_offset,
+    )
     return sum(array.nbytes for array in arrays if array is not None)

@@ -188,7 +188,7 @@ def _training_batches(model: FittedModel, training: Data) -> tuple[Batches[pd.Da
         raise DataError(
             "Monitoring compares new rows with the training rows, and a loaded fit has none. Pass them as training=."
         )
-    return model.any_frame.sample.frames, model.weights
+    return model.any_frame.excerpt.sample.frames, model.weights
 
 
 def _levels_of(model: FittedModel, variable: Variable) -> tuple[Any, ...]:

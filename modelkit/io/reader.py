@@ -56,7 +56,7 @@ def read(
         encoding: The encoding of the text, such as "cp949".
         separator: The character between values; " " stands for any run of spaces.
         header: The line that holds the column names, or 0 if none does.
-        names: RawColumn names to use in place of the file's.
+        names: Column names to use in place of the file's.
         skip: Lines to leave out. 0 keeps rows that look like totals.
         fill: Whether a line with too few values ends in missing ones.
         decimal: The decimal mark, "." or ",".

@@ -115,7 +115,7 @@ def weight_options(
 
 def with_scaled_weights(family: Family, frame: ModelFrame) -> ModelFrame:
     """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
-    sampling = frame.sample.weights is not None and not (frame.frequencies or family.estimates_dispersion)
+    sampling = frame.excerpt.sample.weights is not None and not (frame.frequencies or family.estimates_dispersion)
     return frame.with_mean_weight_one() if sampling else frame
 
 

@@ -14,7 +14,7 @@ from modelkit.models.covariance import Covariance, robust_covariance, with_scale
 from modelkit.models.family import Family
 from modelkit.models.frame import TINY, ModelFrame, too_small
 from modelkit.models.inference import beyond_constant, test_directions
-from modelkit.models.model import FittedModel, Training, whole_number
+from modelkit.models.model import FittedModel, whole_number
 from modelkit.models.normal_theory import normal_log_likelihood
 from modelkit.models.responses import Classes, Outcomes, constant_response
 from modelkit.models.separation import require_mixed_levels, separation_error
@@ -38,11 +38,10 @@ def estimate(
     """
     frame, kernel = with_scaled_weights(family, frame), family.kernel(response)
     _require_supported(family, frame, cov, penalty)
-    y = response.encode(frame.response)
     if family.kind == "classes":
-        require_few_parameters(response, kernel, frame.matrix.width)
+        require_few_parameters(response, kernel, frame.width)
     frame.require_room()
-    rows = frame.rows(y, response.encode)
+    rows = frame.rows(response.encode)
     if family.least_squares:
         solution = _least_squares(frame, rows, response.name)
     else:
@@ -54,7 +53,7 @@ def estimate(
         weights=frame.weights,
         frequencies=frame.frequencies,
         penalty=penalty,
-        training=Training(frame, y),
+        training=frame,
         **solution,
     )
     if cov != "classical":
@@ -78,13 +77,13 @@ def _require_supported(family: Family, frame: ModelFrame, cov: str, penalty: Pen
 
 def _least_squares(frame: ModelFrame, rows: Rows, name: str) -> dict[str, Any]:
     """The fields of a `FittedModel` that least squares gives."""
-    if rows.offset is not None:
-        rows = replace(rows.whole(), y=rows.y - rows.offset, offset=None)
+    if (offsets := frame.offsets) is not None:
+        rows = replace(rows, excerpt_y=rows.excerpt_y - offsets, excerpt_offset=None)
     (basis, projection), n = frame.basis_for(rows), frame.counts[0]
     frame.require_spare_rows(n, basis.rank)
-    if np.ptp(rows.y) <= 1e-15 * abs(rows.y[0]):
-        raise constant_response(name, rows.y[0])
-    if np.ptp(rows.y) < TINY:
+    if np.ptp(rows.excerpt_y) <= 1e-15 * abs(rows.excerpt_y[0]):
+        raise constant_response(name, rows.excerpt_y[0])
+    if np.ptp(rows.excerpt_y) < TINY:
         raise too_small(name)
     solution = least_squares(rows, basis, projection)
     centred, unscaled = centred_squares(rows, basis, projection), times_transpose(basis.from_orthonormal)
@@ -112,7 +111,7 @@ def _maximum_likelihood(
     offers_firth = "firth" in family.options and penalty is None
     try:
         if penalty is None:
-            require_mixed_levels(frame, rows.y, kernel)
+            require_mixed_levels(frame, rows.excerpt_y, kernel)
         best, unscaled = _finite_maximum(kernel, rows, basis, counts, penalty)
     except Separation as separation:
         raise separation_error(separation, family, frame, rows, basis, response, robust=cov != "classical") from None

@@ -13,6 +13,7 @@ from modelkit.core.options import require_share
 from modelkit.core.wording import quoted, suggestion
 from modelkit.data.columns import Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
+from modelkit.data.sample import Sample
 from modelkit.models.inference import tidy_columns
 from modelkit.models.model import FittedModel
 
@@ -27,8 +28,7 @@ def input_named(model: FittedModel, name: str) -> str:
     return matches[0]
 
 
-def _typical(model: FittedModel, name: str) -> Values:
-    sample = model.any_frame.sample
+def _typical(model: FittedModel, sample: Sample, name: str) -> Values:
     some = slice(None, None, len(sample) // TYPICAL_FROM_ROWS + 1)
     values, weights = sample.values[name][some], None if sample.weights is None else sample.weights[some]
     if isinstance(values, Coded) or model.design.is_categorical(name):
@@ -39,7 +39,7 @@ def _typical(model: FittedModel, name: str) -> Values:
 
 def _grid(model: FittedModel, name: str) -> tuple[Values, Array]:
     """The values that an input takes, for the model and for the user."""
-    values, variable = model.any_frame.sample.values[name], model.design.variables[name]
+    values, variable = model.any_frame.excerpt.sample.values[name], model.design.variables[name]
     if isinstance(values, Coded):
         grid = Coded(np.arange(len(values.levels)), values.levels)
         return grid, grid.decoded()
@@ -95,7 +95,8 @@ def natural_step(model: FittedModel, column: int) -> float:
 def effects(model: FittedModel, names: Iterable[str], level: float) -> dict[str, pd.DataFrame]:
     """`Fit.effect` for each of some inputs."""
     require_share("level", level, example=0.95)
-    typical = {name: _typical(model, name) for name in model.design.formula.inputs}
+    sample = model.any_frame.on_sample().sample
+    typical = {name: _typical(model, sample, name) for name in model.design.formula.inputs}
     return {name: _effect(model, name, typical, level) for name in names}
 
 

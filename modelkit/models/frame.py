@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FitError, FormulaError
+from modelkit.core.notes import Note
 from modelkit.core.wording import counted, quoted
 from modelkit.data.batches import Batches, RowSource, add
 from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.rows import Rows
-from modelkit.data.sample import Sample, complete_cases
+from modelkit.data.sample import Sample, complete_cases, take_sample
 from modelkit.data.sources import row_source
 from modelkit.data.sources.first_pass import first_pass
 from modelkit.data.variables import TIMES
@@ -34,22 +35,29 @@ FEW_COLUMNS = 2000
 TINY = 1e-140
 """The squares of smaller numbers lose digits, or vanish."""
 
-Encode = Callable[[Values], Array]
+
+class Excerpt(NamedTuple):
+    """The rows of a model frame that are at hand: all of a table in memory, but only a few of those read in batches.
+
+    The few are a random sample, and then a row for every level and every extreme. So an excerpt shows the types, levels
+    and range of each column exactly. It is not to be counted or averaged.
+    """
+
+    sample: Sample
+    matrix: DesignMatrix
+    response: Values
 
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
     """A design, its columns and its response, on rows that no longer change.
 
-    Where the rows are read in batches, `sample`, `matrix` and `response` hold only a random sample and a row for every
-    level and extreme. So reach the rows through `rows` or `sum`; through `whole`, if all are needed at once; or through
-    `on_sample`, for a chart.
+    Every member but `excerpt` and `on_sample` is about all the rows. Those with a value for each row, such as `sample`,
+    `matrix` and `response`, refuse rows that are read in batches, which are reached through `rows` or `sum`.
     """
 
     design: Design
-    sample: Sample
-    matrix: DesignMatrix
-    response: Values
+    excerpt: Excerpt
     weights: str | None
     cluster: str | None
     _: KW_ONLY
@@ -62,9 +70,16 @@ class ModelFrame:
     """The bases that took a pass over batches, which frames with fewer terms reuse."""
 
     @property
-    def counts(self) -> tuple[int, int]:
-        """The rows used, and the rows given."""
-        return self.sample.n_used, self.sample.dropped.rows
+    def sample(self) -> Sample:
+        return self.whole().excerpt.sample
+
+    @property
+    def matrix(self) -> DesignMatrix:
+        return self.whole().excerpt.matrix
+
+    @property
+    def response(self) -> Values:
+        return self.whole().excerpt.response
 
     @property
     def repeats(self) -> Array | None:
@@ -73,56 +88,83 @@ class ModelFrame:
 
     @property
     def offsets(self) -> Array | None:
-        return None if self.offset is None else np.asarray(self.sample.values[self.offset], dtype=float)
+        return None if self.offset is None else self._offsets_in(self.sample)
+
+    def _offsets_in(self, sample: Sample) -> Array | None:
+        return None if self.offset is None else np.asarray(sample.values[self.offset], dtype=float)
+
+    @property
+    def width(self) -> int:
+        return self.excerpt.matrix.width
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """On the rows that were left out."""
+        return self.excerpt.sample.notes
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The rows used, and the rows given."""
+        return self.excerpt.sample.n_used, self.excerpt.sample.dropped.rows
 
     @property
     def cases(self) -> float:
         """The rows used, each as often as its frequency says."""
-        return self.sample.total_weight if self.frequencies else self.sample.n_used
+        return self.excerpt.sample.total_weight if self.frequencies else self.counts[0]
 
     @property
     def log_weights(self) -> float:
-        return self.sample.log_weights
-
-    @property
-    def batches(self) -> "Batches[ModelFrame]":
-        """The frame of each batch of rows."""
-        options = {"weights": self.weights, "offset": self.offset, "frequencies": self.frequencies}
-        return self.sample.frames.map(partial(_of_batch, self.design, self._weight_unit, options), known=self)
+        return self.excerpt.sample.log_weights
 
     @property
     def in_memory(self) -> bool:
         """Whether `whole` succeeds. It is for choosing the cheaper of two methods, or leaving out an optional extra."""
-        return self.sample.frames.in_memory
+        return self.excerpt.sample.frames.in_memory
+
+    def whole(self, what: str = "This") -> "ModelFrame":
+        """This frame if it holds all its rows, or else an error that opens with `what`."""
+        self.excerpt.sample.frames.whole(what)
+        return self
+
+    @property
+    def batches(self) -> "Batches[ModelFrame]":
+        """The frame of each batch of rows."""
+        # Spark pickles `of_batch`, so it must not hold `self`.
+        design, unit = self.design, self._weight_unit
+        weights, offset, frequencies = self.weights, self.offset, self.frequencies
+
+        def of_batch(table: pd.DataFrame) -> ModelFrame | None:
+            sample, _ = complete_cases(table, table.columns, weights=weights, described=False)
+            if sample is None:
+                return None
+            excerpt = _encoded(design, sample.with_weights_over(unit))
+            return ModelFrame(design, excerpt, weights, None, offset=offset, frequencies=frequencies)
+
+        return self.excerpt.sample.frames.map(of_batch, known=self)
 
     def sum(self, work: Callable[["ModelFrame"], Any], *, combine: Callable[[Any, Any], Any] = add) -> Any:
         """Add up `work` over the batches."""
         return self.batches.sum(work, combine=combine)
 
-    def whole(self, what: str = "This") -> "ModelFrame":
-        """This frame if it holds all its rows, or else an error that opens with `what`."""
-        return self.batches.whole(what)
-
     def on_sample(self) -> "ModelFrame":
-        """The rows that charts may draw: all of those in memory, or else a seeded sample."""
+        """The rows for charts and typical values: all of those in memory, or else a seeded random sample."""
         if self.in_memory:
             return self
-        rows, weights = np.arange(self.sample.n_random), self.sample.weights
+        rows, weights = np.arange(self.excerpt.sample.n_random), self.excerpt.sample.weights
         return self._at(rows, None if weights is None else weights[rows])
 
-    def rows(self, y: Array, encode: Encode | None = None) -> Rows:
-        """The rows for a solver, where `y` is `encode(response)`. Without `encode`, they must all be in memory."""
-        in_sample = Rows(self.matrix, y, self.sample.weights, offset=self.offsets)
-        if encode is None:
-            self.whole("This model")
-            return in_sample
-        batches = self.batches.map(lambda batch: batch.rows(encode(batch.response)), known=in_sample)
-        return in_sample.over(batches, n_rows=self.sample.n_used, n_random=self.sample.n_random)
+    def rows(self, encode: Callable[[Values], Array]) -> Rows:
+        """The rows for a solver. `encode` turns the response into numbers."""
+        sample, matrix, response = self.excerpt
+        at_hand = Rows(matrix, encode(response), sample.weights, excerpt_offset=self._offsets_in(sample))
+        batches = self.batches.map(lambda batch: batch.rows(encode), known=at_hand)
+        return at_hand.over(batches, n_rows=sample.n_used, n_random=sample.n_random)
 
     def with_mean_weight_one(self) -> "ModelFrame":
-        unit = self.sample.total_weight / self.sample.n_used
-        sample = self.sample.with_weights_over(unit)
-        return replace(self, sample=sample, _weight_unit=self._weight_unit * unit, _bases=[])
+        sample = self.excerpt.sample
+        unit = sample.total_weight / sample.n_used
+        excerpt = self.excerpt._replace(sample=sample.with_weights_over(unit))
+        return replace(self, excerpt=excerpt, _weight_unit=self._weight_unit * unit, _bases=[])
 
     def with_classes(self) -> "ModelFrame":
         """The frame for a logit, in which a response of dates or durations is a set of classes, not of days."""
@@ -130,21 +172,21 @@ class ModelFrame:
         if not isinstance(node, Name) or (variable := self.design.variables[node.column]).kind not in TIMES:
             return self
         design = replace(self.design, evaluator=replace(evaluator, times={**evaluator.times, node.column: variable}))
-        return replace(self, design=design, response=frozen_response(design, self.sample))
+        response = frozen_response(design, self.excerpt.sample)
+        return replace(self, design=design, excerpt=self.excerpt._replace(response=response))
 
     def with_terms(self, terms: Iterable[Term]) -> "ModelFrame":
         """The frame for some of the terms, on the same rows."""
-        design = self.design.with_terms(terms)
-        return replace(
-            self, design=design, matrix=DesignMatrix(design.coded_terms, self.matrix.values, len(self.sample))
-        )
+        design, (sample, matrix, response) = self.design.with_terms(terms), self.excerpt
+        matrix = DesignMatrix(design.coded_terms, matrix.values, len(sample))
+        return replace(self, design=design, excerpt=Excerpt(sample, matrix, response))
 
     def with_formula(self, text: str) -> "ModelFrame":
         """The frame for other terms in the same columns, with the same response and rows."""
-        sample, functions = self.whole().sample, self.design.evaluator.functions
+        sample, functions = self.sample, self.design.evaluator.functions
         parsed = parse(text, ColumnNames(sample.values), functions=functions)
         design, matrix = learn_design(parsed, sample, functions, frequencies=self.repeats)
-        frame = replace(self, design=design, matrix=matrix)
+        frame = replace(self, design=design, excerpt=Excerpt(sample, matrix, self.response))
         return frame.with_classes() if self.design.has_time_classes else frame
 
     def at(self, rows: Array, weights: Array | None) -> "ModelFrame":
@@ -152,9 +194,9 @@ class ModelFrame:
         return self.whole()._at(rows, weights)
 
     def _at(self, rows: Array, weights: Array | None) -> "ModelFrame":
-        encoded = {factor: self.matrix.values[factor][rows] for factor in self.design.factors.values()}
-        matrix = DesignMatrix(self.design.coded_terms, encoded, len(rows))
-        return replace(self, sample=self.sample.at(rows, weights), matrix=matrix, response=self.response[rows])
+        sample, matrix, response = self.excerpt
+        encoded = {factor: matrix.values[factor][rows] for factor in self.design.factors.values()}
+        return replace(self, excerpt=Excerpt(sample.at(rows, weights), matrix.on(encoded, len(rows)), response[rows]))
 
     def basis_for(self, rows: Rows) -> tuple[Basis, Projection]:
         """`find_basis`, with its failures put in the user's terms. Batches are not read again for fewer terms."""
@@ -170,7 +212,7 @@ class ModelFrame:
         return self._bases[-1][1:]
 
     def _find_basis(self, rows: Rows) -> tuple[Basis, Projection]:
-        if not self.matrix.width:
+        if not self.width:
             raise FitError("The model has no column to fit. Add a term, or keep the intercept.")
         try:
             basis, projection = find_basis(rows, intercept=self.design.formula.intercept)
@@ -178,7 +220,7 @@ class ModelFrame:
             name = [*self.design.column_names, self.design.formula.response.name][error.args[0]]
             raise DataError(f"{quoted(name)} is too large to calculate with, at 1e150 or so. Rescale it.") from None
         if (tiny := basis.lengths < TINY).any():
-            some = self.matrix.take(slice(None, None, self.matrix.length // 1000 + 1), basis.shift).columns()
+            some = rows.columns.take(slice(None, None, rows.columns.length // 1000 + 1), basis.shift).columns()
             if (tiny := tiny & some.any(axis=1) & (np.abs(some).max(axis=1) < TINY)).any():
                 raise too_small(self.design.column_names[tiny.argmax()])
         if not basis.rank:
@@ -187,8 +229,8 @@ class ModelFrame:
 
     def require_room(self) -> None:
         """Refuse far more columns than rows now, before their cross-products can exhaust the memory."""
-        if self.matrix.width > max(2 * self.counts[0], FEW_COLUMNS):
-            self.require_spare_rows(self.counts[0], self.matrix.width)
+        if self.width > max(2 * self.counts[0], FEW_COLUMNS):
+            self.require_spare_rows(self.counts[0], self.width)
 
     def require_spare_rows(self, n: float, rank: int) -> None:
         if n > rank:
@@ -197,11 +239,11 @@ class ModelFrame:
         have = (
             counted(rows, "usable row") if n == rows else f"weights in {quoted(self.weights)} that count as {n:g} rows"
         )
-        coefficients = counted(max(self.matrix.width, rank), "coefficient")
+        coefficients = counted(max(self.width, rank), "coefficient")
         raise FitError(
             f"The model for {formula.response.name} has {coefficients} but only {have}, "
             f"which leaves no residual degree of freedom to judge it by. Use fewer terms or more rows. "
-            f"{' '.join(self.sample.notes)}".rstrip()
+            f"{' '.join(self.notes)}".rstrip()
         )
 
 
@@ -209,34 +251,48 @@ def too_small(name: str) -> DataError:
     return DataError(f"{quoted(name)} is too small to calculate with, at 1e-140 or less. Rescale it.")
 
 
-def model_frame(
-    formula: str | Design,
+def model_frame(formula: str, data: Data, *, frequencies: bool = False, **options: Any) -> ModelFrame:
+    """Join a formula to the complete rows of any row source. The `options` are those of `formula_rows`."""
+    return formula_rows(formula, data, **options).learn(frequencies=frequencies)
+
+
+class FormulaRows(NamedTuple):
+    """A formula and its complete rows. What the weights mean, which may depend on the response, is still open."""
+
+    formula: Formula
+    sample: Sample
+    functions: Functions
+    weights: str | None
+    cluster: str | None
+    offset: str | None
+
+    def learn(self, *, frequencies: bool) -> ModelFrame:
+        """The model frame, with levels, means and knots learned from these rows."""
+        formula, sample = self.formula, self.sample
+        sample.dropped.warn_if_most(formula.response.columns)
+        repeats = sample.weights if frequencies else None
+        design, matrix = learn_design(formula, sample, self.functions, frequencies=repeats)
+        excerpt = Excerpt(sample, matrix, learn_response(design.evaluator, formula.response, sample, repeats))
+        return ModelFrame(design, excerpt, self.weights, self.cluster, offset=self.offset, frequencies=frequencies)
+
+
+def formula_rows(
+    formula: str,
     data: Data,
     *,
     weights: str | None = None,
     cluster: str | None = None,
     offset: str | None = None,
     functions: Functions | None = None,
-    frequencies: bool = False,
     keyword: str = "weights=",
-    complete_in: Iterable[str] = (),
-) -> ModelFrame:
-    """Join a new formula, or the design of a fitted model, to the complete rows of any row source.
-
-    `keyword` is the option by which the user named the weights. For a fitted design, rows must also have a value in
-    those columns of `complete_in` that the data has.
-    """
+) -> FormulaRows:
+    """Parse a formula, and make the first pass over the rows. `keyword` is the option that named the weights."""
     functions = checked_functions(functions)
-    if not isinstance(formula, Design):
-        require_text(formula)
+    require_text(formula)
     source = row_source(data)
     if cluster is not None:
         source.whole("cluster=")
     columns = ColumnNames(source.columns)
-    if isinstance(formula, Design):
-        others = [name for name in (weights, cluster, offset) if name is not None]
-        sample = _sample_for_design(formula, source, [*others, *filter(columns.matches, complete_in)], weights)
-        return _under_design(formula, sample, weights=weights, cluster=cluster, offset=offset, frequencies=frequencies)
     weights, cluster, offset = (
         None if name is None else columns.find(name, user=option)
         for name, option in ((weights, keyword), (cluster, "cluster="), (offset, "offset="))
@@ -245,11 +301,7 @@ def model_frame(
     sample = sample_for(parsed, source, weights=weights, others=(cluster, offset), functions=functions)
     if offset is not None and sample.variables[offset].kind != "number":
         raise DataError(f"The offset in {quoted(offset)} must be numbers.")
-    sample.dropped.warn_if_most(parsed.response.columns)
-    repeats = sample.weights if frequencies else None
-    design, matrix = learn_design(parsed, sample, functions, frequencies=repeats)
-    response = learn_response(design.evaluator, parsed.response, sample, repeats)
-    return ModelFrame(design, sample, matrix, response, weights, cluster, offset=offset, frequencies=frequencies)
+    return FormulaRows(parsed, sample, functions, weights, cluster, offset)
 
 
 def sample_for(
@@ -266,36 +318,35 @@ def sample_for(
     return first_pass(source.read(names), names, weights, partial(_calculated, formula, functions or {}), random=random)
 
 
-def _sample_for_design(design: Design, source: RowSource, others: list[str], weights: str | None) -> Sample:
-    """The complete rows of new data, under the model's names and with its codes for missing values."""
-    columns = ColumnNames(source.columns)
-    spelled = {name: columns.find(name, user="The model") for name in (*design.formula.columns, *others)}
+def frame_of_design(
+    design: Design,
+    table: pd.DataFrame,
+    *,
+    weights: str | None = None,
+    cluster: str | None = None,
+    frequencies: bool = False,
+    complete_in: Iterable[str] = (),
+) -> ModelFrame:
+    """Join a fitted design to the complete rows of a table, under the model's names and codes for missing values.
 
-    def conformed(frame: pd.DataFrame) -> pd.DataFrame:
-        series = {name: frame[column] for name, column in spelled.items()}
-        series |= {name: variable.recoded(series[name]) for name, variable in design.variables.items()}
-        return pd.DataFrame(series, copy=False)
-
-    frames = source.read(list(dict.fromkeys(spelled.values()))).map(conformed)
-    sample = first_pass(frames, list(spelled), weights, lambda values: (), random=True)
+    Rows must also have a value in those columns of `complete_in` that the table has.
+    """
+    columns = ColumnNames(table.columns)
+    names = (*design.formula.columns, weights, cluster, *filter(columns.matches, complete_in))
+    series = {name: table[columns.find(name, user="The model")] for name in names if name is not None}
+    series |= {name: variable.recoded(series[name]) for name, variable in design.variables.items()}
+    sample = take_sample(pd.DataFrame(series, copy=False), series, weights=weights)
     for name, variable in design.variables.items():
         if sample.variables[name].categorical and not variable.categorical:
             raise variable.changed(sample.frame[name])
-    return sample
+    return ModelFrame(design, _encoded(design, sample), weights, cluster, frequencies=frequencies)
 
 
-def _under_design(design: Design, sample: Sample, **options: Any) -> ModelFrame:
-    """The frame of a fitted design, on rows whose numbers are known to be finite."""
+def _encoded(design: Design, sample: Sample) -> Excerpt:
+    """Rows under a fitted design. Their numbers are known to be finite."""
     response = frozen_response(design, sample)
     matrix, _ = design.encode(sample.values, sample.labels, finite=True)
-    return ModelFrame(design, sample, matrix, response, **options)
-
-
-def _of_batch(design: Design, weight_unit: float, options: dict[str, Any], frame: pd.DataFrame) -> ModelFrame | None:
-    sample, _ = complete_cases(frame, frame.columns, weights=options["weights"], described=False)
-    if sample is None:
-        return None
-    return _under_design(design, sample.with_weights_over(weight_unit), cluster=None, **options)
+    return Excerpt(sample, matrix, response)
 
 
 def _calculated(formula: Formula, functions: Functions, values: Mapping[str, Values]) -> Iterator[tuple[str, Values]]:

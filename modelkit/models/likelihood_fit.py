@@ -146,7 +146,7 @@ class LikelihoodFit(Fit):
 
 def read_outcomes(frame: ModelFrame, event: Any = None) -> Outcomes:
     """The response of a `BinaryFit`."""
-    return binary_outcomes(frame.design.formula.response.name, frame.response, event)
+    return binary_outcomes(frame.design.formula.response.name, frame.excerpt.response, event)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design
 from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.family import Family
-from modelkit.models.frame import ModelFrame, model_frame
+from modelkit.models.frame import ModelFrame, frame_of_design
 from modelkit.models.normal_theory import is_exact
 from modelkit.models.predictor import Linear, Predictor, observed_response
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
@@ -25,11 +25,6 @@ from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Penalty
 from modelkit.solvers.logistic import Firth
 from modelkit.solvers.many_classes import complements
-
-
-class Training(NamedTuple):
-    frame: ModelFrame
-    y: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -66,7 +61,7 @@ class FittedModel:
     """A penalized fit's test of the whole model. It takes a refit, so it is kept for when the rows are gone."""
     complete_in: tuple[str, ...] = ()
     """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
-    training: Training | None = None
+    training: ModelFrame | None = None
     """The fitted rows, which a loaded model lacks."""
 
     @cached_property
@@ -215,29 +210,32 @@ class FittedModel:
     @property
     def any_frame(self) -> ModelFrame:
         """The fitted rows, in memory or in batches, for code that only sums over them or samples them."""
-        return self._require_rows().frame
+        if self.training is None:
+            raise DataError(
+                "This needs the rows that the model was fitted to, and a loaded model has none. "
+                "Pass them as data=, to this call if it takes that, or else to mk.load."
+            )
+        return self.training
 
     @property
     def frame(self) -> ModelFrame:
         """The fitted rows, which must be in memory."""
         return self.any_frame.whole()
 
-    @property
+    @cached_property
     def y(self) -> Array:
         """The response of the fitted rows as numbers. They must be in memory."""
-        self.any_frame.whole()
-        return self._require_rows().y
+        return self.response.encode(self.frame.response)
 
     @property
     def holds_rows(self) -> bool:
         """Whether `frame` and `y` are to be had."""
-        return self.training is not None and self.training.frame.in_memory
+        return self.training is not None and self.training.in_memory
 
     @property
     def rows(self) -> Rows:
         """The fitted rows, in working coordinates."""
-        frame, y = self._require_rows()
-        return self.basis.working_rows(frame.rows(y, self.response.encode))
+        return self.basis.working_rows(self.any_frame.rows(self.response.encode))
 
     @cached_property
     def linear_predictor(self) -> Array:
@@ -251,7 +249,7 @@ class FittedModel:
     @cached_property
     def rare_levels(self) -> Rare:
         """The levels with only a few rows. A loaded model cannot tell."""
-        return {} if self.training is None else rare_levels(self.training.frame)
+        return {} if self.training is None else rare_levels(self.training)
 
     @cached_property
     def thin_columns(self) -> Array:
@@ -265,11 +263,11 @@ class FittedModel:
         """For charts: the same estimates with rows in memory, which are a seeded sample if they came in batches."""
         if self.training is None or self.holds_rows:
             return self
-        return self._holding(self.any_frame.on_sample())
+        return replace(self, training=self.any_frame.on_sample())
 
     def with_rows(self, data: Data) -> "FittedModel":
         """The same estimates with the rows of `data`, which must be those that they were fitted to."""
-        frame = model_frame(
+        frame = frame_of_design(
             self.design,
             as_frame(data),
             weights=self.weights,
@@ -277,7 +275,7 @@ class FittedModel:
             frequencies=self.frequencies,
             complete_in=self.complete_in,
         )
-        model = self._holding(with_scaled_weights(self.family, frame))
+        model = replace(self, training=with_scaled_weights(self.family, frame))
         if model._rows_reproduce_fit():
             return model
         message = (
@@ -288,9 +286,6 @@ class FittedModel:
             message += f" Its rows were also those with a value in {listing(self.complete_in)}."
         raise DataError(message)
 
-    def _holding(self, frame: ModelFrame) -> "FittedModel":
-        return replace(self, training=Training(frame, self.response.encode(frame.response)))
-
     def _rows_reproduce_fit(self) -> bool:
         weights, total = self.frame.sample.weights, self.basis.total_weight
         if not np.isclose(len(self.y) if weights is None else weights.sum(), total, rtol=1e-9):
@@ -300,14 +295,6 @@ class FittedModel:
             return bool(np.isclose(rss, self.rss, rtol=1e-6, atol=1e-12 * self.tss))
         mean = np.average(self.row_log_likelihoods(self.linear_predictor, self.y), weights=weights)
         return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
-
-    def _require_rows(self) -> Training:
-        if self.training is None:
-            raise DataError(
-                "This needs the rows that the model was fitted to, and a loaded model has none. "
-                "Pass them as data=, to this call if it takes that, or else to mk.load."
-            )
-        return self.training
 
 
 def whole_number(total: Any) -> int | float:

@@ -49,7 +49,7 @@ FIRTH = Template(
 
 def fit_notes(model: FittedModel) -> tuple[Note, ...]:
     frame = model.any_frame
-    notes = [*model.response.notes(), *frame.sample.notes, *missing_code_notes(frame), *model.design.notes()]
+    notes = [*model.response.notes(), *frame.notes, *missing_code_notes(frame), *model.design.notes()]
     # Counting the levels of batches would take another pass over them, which is left to a report.
     if model.holds_rows:
         notes += rare_note(model.rare_levels)
@@ -64,7 +64,9 @@ def fit_notes(model: FittedModel) -> tuple[Note, ...]:
 def missing_code_notes(frame: ModelFrame) -> list[Note]:
     """A code in a number that the formula uses as a category is a level of its own, and does no harm."""
     formula = frame.design.formula
-    return sample_codes_note(frame.sample, [name for name in formula.columns if name not in formula.categorized])
+    return sample_codes_note(
+        frame.excerpt.sample, [name for name in formula.columns if name not in formula.categorized]
+    )
 
 
 def _alias_notes(model: FittedModel) -> Iterator[Note]:
@@ -78,7 +80,7 @@ def _alias_notes(model: FittedModel) -> Iterator[Note]:
 
 
 def _weight_notes(model: FittedModel) -> Iterator[Note]:
-    if (weights := model.any_frame.sample.weights) is None or model.weights is None:
+    if (weights := model.any_frame.excerpt.sample.weights) is None or model.weights is None:
         return
     if model.weight_kind == "frequency":
         template = FRACTIONAL_FREQUENCIES if (weights % 1).any() else FREQUENCY_WEIGHTS

@@ -109,7 +109,7 @@ def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
 
 def overfitting_findings(fit: Fit) -> list[Note]:
     """Why a fit may look better than it is: dropped rows, few rows, and a search."""
-    findings = list(fit._model.any_frame.sample.notes)
+    findings = list(fit._model.any_frame.notes)
     # For a binary response or classes, the diagnostics count the events instead.
     if fit.family.kind == "number" and fit.df_model > 1 and fit.n < ROWS_PER_COEFFICIENT * fit.df_model:
         findings.append(TOO_FEW_ROWS(rows=fit.n, coefficients=len(fit._model.working)))

@@ -88,10 +88,10 @@ def _solver_rows(variables: Sequence[str], tables: Mapping[str, Array], batch: B
 def _sample_of(stride: int, batch: Rows) -> list[tuple[dict[str, Array], Array, Array | None]]:
     """Some rows for a warm start, and the lightest, whose weight the check for separation needs."""
     picks = np.arange(0, len(batch), stride)
-    if batch.w is not None:
-        picks = np.union1d(picks, batch.w.argmin())
+    if (w := batch.excerpt_w) is not None:
+        picks = np.union1d(picks, w.argmin())
     codes = {name: column[picks] for name, column in cast(BinColumns, batch.columns).values.items()}
-    return [(codes, batch.y[picks], None if batch.w is None else batch.w[picks])]
+    return [(codes, batch.excerpt_y[picks], None if w is None else w[picks])]
 
 
 class WoeTable(RowSource):

@@ -92,7 +92,7 @@ def candidates_of(frame: ModelFrame, keep: Sequence[str]) -> Candidates:
 
     def matrix_of(model: Model) -> DesignMatrix:
         terms = [*coded[:intercept], *(design.terms[term] for term in sorted(model))]
-        return DesignMatrix(terms, frame.matrix.values, frame.matrix.length)
+        return DesignMatrix(terms, frame.excerpt.matrix.values, frame.excerpt.matrix.length)
 
     names, columns = tuple(term.name for term in design.terms), tuple(term.columns for term in design.terms)
     return Candidates(names, columns, parents, named.union(*(parents[term] for term in named)), intercept, matrix_of)
@@ -111,7 +111,7 @@ def _named(frame: ModelFrame, name: str) -> list[int]:
         return [names.index(name)]
     try:
         text = f"{design.formula.response.code} ~ {name}"
-        asked = parse(text, ColumnNames(frame.sample.frame.columns), functions=design.evaluator.functions).terms
+        asked = parse(text, ColumnNames(frame.excerpt.sample.frame.columns), functions=design.evaluator.functions).terms
     except FormulaError:
         asked = ()
     if not asked or not set(asked) <= set(terms):
@@ -138,5 +138,7 @@ def self_contained(frame: ModelFrame) -> ModelFrame:
         recoded = code_terms(with_parents, {factor: design.factors[factor] for factor in term.term.factors})[-1]
         start = coded[-1].columns.stop if coded else 0
         coded.append(replace(recoded, name=term.name, columns=range(start, start + len(recoded.columns))))
-    matrix = DesignMatrix(coded, frame.matrix.values, frame.matrix.length)
-    return replace(frame, design=replace(design, coded_terms=tuple(coded)), matrix=matrix)
+    matrix = DesignMatrix(coded, frame.excerpt.matrix.values, frame.excerpt.matrix.length)
+    return replace(
+        frame, design=replace(design, coded_terms=tuple(coded)), excerpt=frame.excerpt._replace(matrix=matrix)
+    )

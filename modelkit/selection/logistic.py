@@ -138,7 +138,7 @@ class DevianceBounder:
         firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
         table = np.ascontiguousarray(table[:, firsts])
         self.x, self.y = table[:-1], table[-1]
-        self.weights = np.add.reduceat(np.ones(len(order)) if rows.w is None else rows.w[order], firsts)
+        self.weights = np.add.reduceat(np.ones(len(order)) if rows.excerpt_w is None else rows.excerpt_w[order], firsts)
 
     def bounds(
         self, model: Model, guess: Array, terms: Sequence[int], promising: Callable[[float], bool]

@@ -81,7 +81,7 @@ def scorer_for(
     kernel = family.kernel(response)
     if family.kind == "classes":
         require_few_parameters(response, kernel, candidates.width)
-    rows = frame.rows(response.encode(frame.response), response.encode)
+    rows = frame.rows(response.encode)
     basis, projection = frame.basis_for(rows)
     if family.least_squares:
         if projection.squares <= (1e-15 * projection.origin) ** 2 * basis.total_weight:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 from modelkit.core.errors import ModelkitError
 from modelkit.data.frames import Data
-from modelkit.data.sources import row_source
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
 from modelkit.models.choice import model_for, require_options
 from modelkit.models.families.registry import family_named
-from modelkit.models.frame import model_frame
+from modelkit.models.frame import formula_rows
 from modelkit.selection.options import SearchOptions, as_names
 from modelkit.selection.result import Selection, selection_of
 from modelkit.selection.run import Search
@@ -78,16 +76,11 @@ def select(
         )
     given = {"event": event, "reference": reference, "order": copy(order)}
     response_options = {name: value for name, value in given.items() if value is not None}
-    source, frame = row_source(data), None
-    if not len(table := source.preview([])):
-        # The rows are not at hand, so the sample from the model frame's first pass has to settle the family.
-        frame = model_frame(formula, source, weights=weights, functions=functions)
-        formula, table = frame.design.formula.expanded, frame.sample.frame
-    family = family_named(model_for(formula, table, model, functions, response_options))
+    rows = formula_rows(formula, data, weights=weights, functions=functions)
+    family = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
     require_options(family.name, response_options)
     if not family.streams:
-        source.whole(family.title)
-    frequencies = not family.estimates_dispersion
-    frame = frame or model_frame(formula, source, weights=weights, functions=functions, frequencies=frequencies)
-    search = Search(replace(frame, frequencies=frequencies), family, response_options, as_names(keep), options)
+        rows.sample.frames.whole(family.title)
+    frame = rows.learn(frequencies=not family.estimates_dispersion)
+    search = Search(frame, family, response_options, as_names(keep), options)
     return selection_of(search, progress=progress)

@@ -159,7 +159,7 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
     shift = rows.columns.typical() if intercept else np.zeros(width)
     if (vast := np.abs(shift) > 1e150).any():
         raise OverflowInColumn(int(vast.argmax()))
-    origin = float(np.median(rows.y[:: len(rows.y) // 100 + 1])) if intercept else 0.0
+    origin = float(np.median(rows.excerpt_y[:: len(rows.excerpt_y) // 100 + 1])) if intercept else 0.0
     rows = replace(rows, shift=shift, stored=())
 
     def moments(block: Block) -> tuple[Array, ...]:

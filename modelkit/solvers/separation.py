@@ -63,13 +63,13 @@ class SeparationWatch:
         self, rows: Rows, basis: Basis, likelihood: Likelihood, kernel: Kernel, *, hasty: bool = False
     ) -> None:
         self.rows, self.basis, self.likelihood, self.kernel = basis.shifted_rows(rows), basis, likelihood, kernel
-        self.hasty, self.lightest = hasty, 1.0 if rows.w is None else float(rows.w.min())
+        self.hasty, self.lightest = hasty, 1.0 if rows.excerpt_w is None else float(rows.excerpt_w.min())
         self.tried_program = self.ruled_out = False
 
     def follow(self, state: NewtonState, step: Array) -> None:
         # A likelihood this high gives each row's class a probability over one half, which only an offset can do
         # without separation.
-        classified = self.rows.offset is None and state.value > np.log(0.5) * self.lightest
+        classified = self.rows.excerpt_offset is None and state.value > np.log(0.5) * self.lightest
         gain = state.gradient @ step
         if self.hasty and classified:
             raise Separation(self.basis.kept)

@@ -103,7 +103,7 @@ def test_a_ridge_is_on_the_users_coefficients():
 )
 def test_the_general_kernel_fits_other_distributions(response, distribution):
     frame, by_row = model_frame(f"{response} ~ x + z", DATA, offset="shift"), GlmRows(distribution)
-    kernel, rows = GlmKernel(by_row.expected, distribution.link, by_row.observed), frame.rows(frame.response * 1.0)
+    kernel, rows = GlmKernel(by_row.expected, distribution.link, by_row.observed), frame.rows(lambda y: y * 1.0)
     basis, _ = frame.basis_for(rows)
     likelihood = kernel.likelihood(rows, basis)
     best, expected = maximize(likelihood, likelihood.evaluate(np.zeros(3))), glm(f"{response} ~ x + z", distribution)

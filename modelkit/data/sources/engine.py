@@ -31,8 +31,6 @@ class EngineSource(RowSource):
         return in_sql(self)
 
     def preview(self, names: Sequence[str]) -> pd.DataFrame:
-        if not names:  # A query must select something.
-            return pd.DataFrame()
         return as_batch(self.schema(names).empty_table().rename_columns(list(names)), 0)
 
     @abstractmethod

@@ -128,7 +128,7 @@ def _release(table: Any) -> None:
 
 
 def _frames(names: list[str], arrow: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pd.DataFrame]]:
-    """Spark's batches, sum_subtotals into longer ones. Rows are numbered as by `monotonically_increasing_id`."""
+    """Spark's batches, joined into longer ones. Rows are numbered as by `monotonically_increasing_id`."""
     context, remaining = TaskContext.get(), iter(arrow)
     start = context.partitionId() << 33 if context else 0
     while True:

@@ -135,6 +135,6 @@ def _method(model: FittedModel) -> list[tuple[str, str]]:
         ("Estimator", _estimator(model)),
         ("Standard errors", errors.get(covariance.kind, f"Robust ({covariance.kind})")),
         ("Rows used", f"{used:,} of {given:,}"),
-        ("Rows dropped", " ".join(model.any_frame.sample.notes) or "None"),
+        ("Rows dropped", " ".join(model.any_frame.notes) or "None"),
     ]
     return [*method, ("Weights", model.weights)] if model.weights else method
