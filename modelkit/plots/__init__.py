@@ -4,10 +4,9 @@
 from modelkit.plots import (  # noqa: F401
     card_validation,
     curves,
-    estimates,
+    fits,
     inputs,
     monitoring,
-    predictions,
     resampling,
     residuals,
     scorecards,

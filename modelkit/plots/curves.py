@@ -72,8 +72,7 @@ def _trace(ax: Axes, curve: CurveFit | Line, x: Array | None = None, **style: An
 def _finish_axes(ax: Axes, curve: CurveFit | Line, drawn: Sequence[Array], ticks: int = 7) -> None:
     """Add the points and labels. A curve that strays far from the data is cut off, so that the data stay readable."""
     x, y = _data(curve)
-    rows = marks.shown_rows(x, y)
-    marks.points(ax, _on_axis(curve, x[rows]), y[rows], color=INK)
+    marks.points(ax, x, y, along=_input(curve), color=INK)
     ax.lines[-1].set_zorder(4 if len(x) <= 300 else 1.8)
     reach = _response_range(curve, drawn[0])
     every, height = np.concatenate([reach, *drawn]), np.ptp(reach) or 1
@@ -92,21 +91,19 @@ def fitted_curve(fit: CurveFit, at: Any = None) -> Chart:
         return Chart(caption + marks.sampling_note(len(points.y)), [Panel("", partial(_against_fitted, fit))])
     fine = _grid_covering(fit, np.zeros(0) if at is None else np.asarray(conformed(_input(fit), at)))
     x = fine[::3]
+    # With weights, the prediction band depends on the new row's weight.
+    for_new_row = fit._weights is None
 
     def draw(ax: Axes) -> None:
         y = _trace(ax, fit, fine, color=BLUE, label="Fit", zorder=3)
-        mean = fit.predict(_input(fit).restore(x), interval="confidence")[["lower", "upper"]].to_numpy()
-        marks.confidence_band(ax, _on_axis(fit, x), *mean.T, label="95% confidence")
-        widest = mean
-        if fit._weights is None:  # With weights, the band depends on the new row's weight.
-            widest = fit.predict(_input(fit).restore(x), interval="prediction")[["lower", "upper"]].to_numpy()
-            marks.prediction_band(ax, _on_axis(fit, x), widest)
-        _finish_axes(ax, fit, [y, widest.ravel()])
+        predict = partial(fit.predict, _input(fit).restore(x))
+        edges = marks.fit_bands(ax, _on_axis(fit, x), predict, for_new_row=for_new_row)
+        _finish_axes(ax, fit, [y, edges.ravel()])
         marks.legend_above(ax)
 
-    caption = f"{fit._title}: {fit.response} against {fit._inputs[0]}. The shaded band is for the curve."
-    if fit._weights is None:
-        caption += " The dashed band is for a single new row."
+    caption = f"{fit._title}: {fit.response} against {fit._inputs[0]}. The shaded band is the 95% confidence interval."
+    if for_new_row:
+        caption += " The dashed lines are the 95% prediction interval, for a single new row."
     caption += (
         " A saved curve holds no rows to draw." if fit._points is None else marks.sampling_note(len(fit._points.y))
     )
@@ -115,9 +112,7 @@ def fitted_curve(fit: CurveFit, at: Any = None) -> Chart:
 
 def _against_fitted(fit: CurveFit, ax: Axes) -> None:
     y = fit._fitted_points.y
-    fitted = y - fit.residuals.to_numpy()
-    rows = marks.shown_rows(fitted, y)
-    marks.points(ax, fitted[rows], y[rows])
+    marks.points(ax, y - fit.residuals.to_numpy(), y)
     marks.guide(ax)
     ax.set(xlabel="Fitted", ylabel=plain(fit.response))
 
@@ -125,14 +120,13 @@ def _against_fitted(fit: CurveFit, ax: Axes) -> None:
 def residual_panel(fit: CurveFit, color: str = BLUE) -> Panel:
     def draw(ax: Axes) -> None:
         points, residuals = fit._fitted_points, fit.residuals.to_numpy()
-        x = points.column() if has_axis(fit) else points.y - residuals
-        rows = marks.shown_rows(x, residuals)
-        along = _on_axis(fit, x[rows]) if has_axis(fit) else x[rows]
+        along = _input(fit) if has_axis(fit) else None
+        x = points.column() if along else points.y - residuals
         if len(x) <= 60:
-            ax.vlines(along, 0, residuals, color=color, linewidth=0.8, alpha=0.6)
-        marks.points(ax, along, residuals[rows], color=color)
+            ax.vlines(_on_axis(fit, x) if along else x, 0, residuals, color=color, linewidth=0.8, alpha=0.6)
+        marks.points(ax, x, residuals, along=along, color=color)
         marks.guide(ax, y=0)
-        ax.set(xlabel=marks.axis_name(_input(fit)) if has_axis(fit) else "Fitted", ylabel="Residual")
+        ax.set(xlabel=marks.axis_name(along) if along else "Fitted", ylabel="Residual")
         marks.few_ticks(ax, 5)
 
     return Panel("", draw)
@@ -178,8 +172,8 @@ def overlay_panel(compared: CurveComparison, ids: Mapping[str, str | None], *, l
     def draw(ax: Axes) -> None:
         drawn, style, x = [], line_styles(compared), _grid_covering(compared.best, compared._at)
         for name, svg_id in ids.items():
-            curve = compared[name]
-            drawn.append(_trace(ax, curve, x, color=style[name][0], dashes=style[name][1], label=name, gid=svg_id))
+            color, dashes = style[name]
+            drawn.append(_trace(ax, compared[name], x, color=color, dashes=dashes, label=name, gid=svg_id))
         y, best = compared.best._fitted_points.y, compared.best
         near = [np.clip(d, y.min() - np.ptp(y) / 4, y.max() + np.ptp(y) / 4) for d in drawn]
         _finish_axes(ax, best, [*near, best._evaluate({best._inputs[0]: compared._at})])

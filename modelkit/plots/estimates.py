@@ -14,7 +14,7 @@ from modelkit.models.effect_sizes import outcome_name, ratios_per_step, standard
 from modelkit.models.effects import step_label
 from modelkit.models.fit import Fit
 from modelkit.models.summaries import column_labels
-from modelkit.plots.charts import HALF, RATIOS, WIDE, Chart, Panel, Size, draws
+from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size
 from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.marks import few_ticks, guide, label_ticks
 from modelkit.plots.style import BLUE, GUIDE
@@ -89,7 +89,6 @@ def forest_size(rows: int, labels: Iterable[str] = ()) -> Size:
     return WIDE[0], 0.95 + rows * (0.31 if any("\n" in label for label in _on_two_lines(labels)) else 0.21)
 
 
-@draws(Fit, "coefficients")
 def coefficients(fit: Fit) -> Chart:
     table, left_out = _slopes(fit)
     scale = fit.family.scale
@@ -105,7 +104,6 @@ def coefficients(fit: Fit) -> Chart:
     return _by_outcome(fit, table, "Standardized coefficients", caption + left_out, draw)
 
 
-@draws(Fit, RATIOS)
 def ratios(fit: Fit) -> Chart:
     assert fit.family.ratio is not None
     name = fit.family.ratio.name.capitalize()

@@ -48,7 +48,7 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
     measure = f"Mean {profile.response}" if profile._outcome is None else f"The rate of {profile._outcome}"
     caption = (
         f"{measure}, with 95% confidence intervals, in each level or tenth of each input, strongest first. The dashed "
-        "line is that of all rows, and grey bars show the input's distribution."
+        "line is the overall value, and grey bars show the input's distribution."
     )
     if any(len(usable[name].missing) for name in names):
         caption += " An orange line marks the rows where the input is missing."

@@ -1,6 +1,6 @@
 """Marks that several charts share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter
 from rich.cells import cell_len
 
@@ -58,12 +59,14 @@ def axis_name(variable: Variable, most: int = 40) -> str:
     return f"{name}, in days" if variable.kind == "duration" else name
 
 
-def points(ax: Axes, x: Array, y: Array, *, color: str = BLUE, label: str | None = None) -> None:
-    """A scatter whose points get smaller and fainter as their number grows."""
+def points(ax: Axes, x: Array, y: Array, *, along: Variable | None = None, color: str = BLUE) -> None:
+    """A scatter of the `shown_rows`, which get smaller and fainter as their number grows. `along` is x's variable."""
+    rows = shown_rows(x, y)
+    x, y = x[rows] if along is None else axis_values(along, x[rows]), y[rows]
     count = len(x)
     size, alpha = (4.5, 0.85) if count <= 100 else (3.2, 0.5) if count <= 1500 else (2, 0.25)
     many = count > MOST_VECTOR_POINTS
-    ax.plot(x, y, "o", color=color, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=many, label=label)
+    ax.plot(x, y, "o", color=color, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=many)
     if count > 1500:
         # An outlier that faint would be missed, so outliers are drawn again.
         low, high = np.quantile(y[np.isfinite(y)], [0.01, 0.99]) if np.isfinite(y).any() else (0, 0)
@@ -102,9 +105,14 @@ def confidence_band(ax: Axes, x: Any, low: Any, high: Any, *, color: str = BLUE,
     ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0, label=label)
 
 
-def prediction_band(ax: Axes, x: Any, edges: Any) -> None:
-    """Dashed lines along the two columns of `edges`."""
-    ax.plot(x, edges, "--", color=BLUE, linewidth=0.9)[0].set_label("95% prediction")
+def fit_bands(ax: Axes, x: Any, predict: Callable[..., pd.DataFrame], *, for_new_row: bool) -> Array:
+    """Shade a fit's confidence band, and dash its prediction band. Gives the edges of the outer one."""
+    edges = predict(interval="confidence")[["lower", "upper"]].to_numpy()
+    confidence_band(ax, x, *edges.T, label="95% confidence")
+    if for_new_row:
+        edges = predict(interval="prediction")[["lower", "upper"]].to_numpy()
+        ax.plot(x, edges, "--", color=BLUE, linewidth=0.9)[0].set_label("95% prediction")
+    return edges
 
 
 def legend_above(ax: Axes) -> None:
@@ -155,8 +163,6 @@ def few_ticks(ax: Axes, count: int = 4) -> None:
     if ax.xaxis.get_converter() is None:
         ax.locator_params(axis="x", nbins=count)
     else:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
         locator = AutoDateLocator(ax.xaxis.get_units(), minticks=2, maxticks=count + 1)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, locator.tz))
 

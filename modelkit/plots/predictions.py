@@ -15,7 +15,7 @@ from modelkit.formulas.expressions import Name
 from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance
 from modelkit.models.fit import Fit
 from modelkit.plots import marks
-from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of, draws
+from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of
 from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE
 
@@ -44,7 +44,6 @@ def _label_response(ax: Axes, fit: Fit, most: int) -> None:
         marks.as_percent(ax.yaxis)
 
 
-@draws(Fit, "fit")
 def fitted_line(fit: Fit) -> Chart:
     """The data with the fitted line; with several inputs, the response against the fitted value."""
     model = fit._model
@@ -55,29 +54,23 @@ def fitted_line(fit: Fit) -> Chart:
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
     grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
     # With weights, the prediction band depends on the new row's weight.
-    kinds = ["confidence", "prediction"] if fit.family.least_squares and model.weights is None else ["confidence"]
-    bands = {kind: fit.predict(grid, interval=kind) for kind in kinds}
+    for_new_row = fit.family.least_squares and model.weights is None
 
     def draw(ax: Axes) -> None:
-        rows, mean = marks.shown_rows(x, model.y), bands["confidence"]
-        ax.plot(along, mean["estimate"], color=BLUE, label="Fit", zorder=3)
-        marks.confidence_band(ax, along, mean["lower"], mean["upper"], label="95% confidence")
-        if "prediction" in bands:
-            marks.prediction_band(ax, along, bands["prediction"][["lower", "upper"]])
-        marks.points(ax, marks.axis_values(variable, x[rows]), model.y[rows], color=INK)
+        ax.plot(along, fit.predict(grid), color=BLUE, label="Fit", zorder=3)
+        marks.fit_bands(ax, along, partial(fit.predict, grid), for_new_row=for_new_row)
+        marks.points(ax, x, model.y, along=variable, color=INK)
         ax.set_xlabel(marks.axis_name(variable))
         _label_response(ax, fit, 40)
         marks.few_ticks(ax, 7)
         marks.legend_above(ax)
 
-    caption = f"The fit of {fit.response} to {name}. The shaded band is for the mean."
-    if "prediction" in bands:
-        caption += " The dashed band is for a single new row."
+    caption = f"The fit of {fit.response} to {name}. The shaded band is the 95% confidence interval."
+    if for_new_row:
+        caption += " The dashed lines are the 95% prediction interval, for a single new row."
     return Chart(caption + marks.sampling_note(len(x)), [Panel("", draw)], WIDE)
 
 
-@draws(Fit, "fit", response="classes")
-@draws(Fit, "effects")
 def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     """A panel for each input, or for those named in `x`, all on one scale."""
     model = fit._model
@@ -88,9 +81,9 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
     tables = {name: table for name, table in tables.items() if table.dropna()["value"].nunique() > 1}
     if not tables:
         raise ModelkitError(f"No input can vary on its own in this model: it has {quoted_listing(names) or 'none'}.")
-    many_classes, subject, left_out = fit.family.kind == "classes", "The prediction", ""
+    many_classes, left_out = fit.family.kind == "classes", ""
     if many_classes:
-        subject, (codes, left_out) = f"The probability of each class of {fit.response}", shown_classes(fit)
+        codes, left_out = shown_classes(fit)
         classes = [model.response.levels[code] for code in codes]
         tables = {name: table[table["outcome"].isin(classes)] for name, table in tables.items()}
     every = pd.concat(tables.values(), ignore_index=True)
@@ -99,6 +92,11 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
         Panel(title, partial(_draw_effect, fit, name, tables[name], limits))
         for title, name in zip(distinct_labels(tables, 24), tables, strict=True)
     ]
+    subject = {
+        "number": f"Predicted {fit.response}",
+        "binary": f"The probability of {model.response}",
+        "classes": f"The probability of each class of {fit.response}",
+    }[fit.family.kind]
     caption = (
         f"{subject}, with 95% confidence intervals, as {'each input' if len(panels) > 1 else names[0]} varies and any "
         "others stay at their median or commonest level."

@@ -22,15 +22,8 @@ MOST_PANELS = 12
 
 
 def _bars(ax: Axes, labels: Iterable[str], shares: pd.Series, strong: pd.Series) -> None:
-    rows = np.arange(len(shares))
-    ax.barh(
-        rows,
-        shares,
-        height=0.68,
-        color=np.where(strong, BLUE, FAINT),
-        edgecolor=np.where(strong, BLUE, GUIDE),
-        linewidth=0.6,
-    )
+    fills, edges = np.where(strong, BLUE, FAINT), np.where(strong, BLUE, GUIDE)
+    ax.barh(np.arange(len(shares)), shares, height=0.68, color=fills, edgecolor=edges, linewidth=0.6)
     marks.label_rows(ax, list(labels))
     marks.as_percent(ax.xaxis)
     marks.few_ticks(ax, 6)
@@ -57,6 +50,13 @@ def folds(result: CrossValidation) -> Chart:
     return Chart(caption, [Panel(MEASURE_LABELS[name], partial(draw, name)) for name in shown], SMALL)
 
 
+@draws(Bootstrap, "overview")
+def overview(resampled: Bootstrap) -> Chart:
+    return inclusion(resampled) if resampled._selects else estimates(resampled)
+
+
+@draws(Bootstrap, "inclusion")
+@draws(CrossValidation, "inclusion")
 def inclusion(result: Bootstrap | CrossValidation) -> Chart:
     table, unit = result.inclusion(), "resamples" if isinstance(result, Bootstrap) else "folds"
     if table.empty:
@@ -71,15 +71,6 @@ def inclusion(result: Bootstrap | CrossValidation) -> Chart:
     if len(table) > MOST_ROWS:
         caption += f" Shown are {MOST_ROWS} of {len(table):,} candidates."
     return Chart(caption, [Panel("Inclusion rates", draw)], forest_size(len(shown)))
-
-
-@draws(Bootstrap, "overview")
-def overview(resampled: Bootstrap) -> Chart:
-    return inclusion(resampled) if resampled._selects else estimates(resampled)
-
-
-draws(Bootstrap, "inclusion")(inclusion)
-draws(CrossValidation, "inclusion")(inclusion)
 
 
 @draws(Bootstrap, "estimates")

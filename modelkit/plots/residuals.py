@@ -1,5 +1,6 @@
 """Charts of residuals and influence."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -19,9 +20,10 @@ from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import shown_classes
 from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION
 
-CaptionedPanel = tuple[Panel, str]
+Panels = dict[str, tuple[str, Callable[[Axes], None], str]]
+"""For each choice of `panel=`: its title, what draws it, and its caption."""
 _BAND = "About 95% of the mean residuals, in groups of similar rows, should lie within the grey band."
-_RUNS = "Runs in row order mean that neighbouring rows are related."
+_RUNS = "A pattern in row order means that neighbouring rows are related."
 
 
 def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
@@ -30,14 +32,14 @@ def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
     return source, influence_table(source._model)
 
 
-def _chosen(panels: dict[str, CaptionedPanel], panel: str | None, rows: int) -> Chart:
+def _chosen(panels: Panels, panel: str | None, rows: int) -> Chart:
+    """All the `panels`, or the one that is named."""
     require_choice("panel", panel, [None, *panels])
-    shown = list(panels.values()) if panel is None else [panels[panel]]
-    return Chart(" ".join(sentence for _, sentence in shown) + marks.sampling_note(rows), [each for each, _ in shown])
+    titles, painters, captions = zip(*(panels.values() if panel is None else [panels[panel]]), strict=True)
+    return Chart(" ".join(captions) + marks.sampling_note(rows), list(map(Panel, titles, painters)))
 
 
 @draws(Diagnostics, "residuals")
-@draws(Fit, "residuals")
 def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     fit, table = _fit_and_table(source)
     return _RESIDUAL_CHARTS[fit.family.kind](fit, table, panel)
@@ -46,8 +48,7 @@ def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
 def _binary_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     by_fitted = partial(_binned, binned_residuals(fit._model, table["fitted"].to_numpy()), True)
     by_order = partial(_binned, binned_residuals(fit._model, np.arange(1.0, len(table) + 1)), False)
-    panels = {"fitted": (Panel("Linearity", by_fitted), _BAND), "order": (Panel("Row order", by_order), _RUNS)}
-    return _chosen(panels, panel, 0)
+    return _chosen({"fitted": ("Linearity", by_fitted, _BAND), "order": ("Row order", by_order, _RUNS)}, panel, 0)
 
 
 def _class_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
@@ -66,26 +67,14 @@ def _numeric_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Char
     fitted, studentized = table["fitted"].to_numpy(), table["studentized"].to_numpy()
     numbers = np.arange(1.0, len(table) + 1)
     x_label, spread = f"Fitted {plain(fit.response, 30)}", np.sqrt(np.abs(table["standardized"].to_numpy()))
-    panels = {
-        "fitted": (
-            Panel("Linearity", partial(_scatter, fitted, table["residual"].to_numpy(), x_label, "Residual")),
-            "In a sound model the residuals show no trend against the fitted values.",
-        ),
-        "spread": (
-            Panel(
-                "Equal variance",
-                partial(_scatter, fitted, spread, x_label, "√|standardized residual|", zero=False),
-            ),
-            "Their size stays level if the variance is equal.",
-        ),
-        "normal": (
-            Panel("Normality", partial(_quantiles, studentized)),
-            "Normal residuals follow the dashed diagonal.",
-        ),
-        "order": (
-            Panel("Row order", partial(_scatter, numbers, studentized, "Row number", "Studentized residual")),
-            _RUNS,
-        ),
+    by_fitted = partial(_scatter, fitted, table["residual"].to_numpy(), x_label, "Residual")
+    sizes = partial(_scatter, fitted, spread, x_label, "√|standardized residual|", zero=False)
+    by_order = partial(_scatter, numbers, studentized, "Row number", "Studentized residual")
+    panels: Panels = {
+        "fitted": ("Linearity", by_fitted, "In a sound model, the orange trend of the residuals stays near zero."),
+        "spread": ("Equal variance", sizes, "If the variance is equal, the size of the residuals stays level."),
+        "normal": ("Normality", partial(_quantiles, studentized), "Normal residuals follow the dashed diagonal."),
+        "order": ("Row order", by_order, _RUNS),
     }
     return _chosen(panels, panel, len(table))
 
@@ -94,8 +83,7 @@ _RESIDUAL_CHARTS = {"number": _numeric_residuals, "binary": _binary_residuals, "
 
 
 def _scatter(x: Array, y: Array, x_label: str, y_label: str, ax: Axes, zero: bool = True) -> None:
-    rows = marks.shown_rows(x, y)
-    marks.points(ax, x[rows], y[rows])
+    marks.points(ax, x, y)
     ax.plot(*trend(x, y), color=VERMILION)
     if zero:
         marks.guide(ax, y=0)
@@ -125,24 +113,21 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
 
 
 @draws(Diagnostics, "influence")
-@draws(Fit, "influence")
 def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     fit, table = _fit_and_table(source)
     by = source._row_names if isinstance(source, Diagnostics) else "position"
     table = table.set_axis(name_rows(fit._model, by))
-    shown = "index" if by == "index" else "position in the data, from 0"
+    shown = "index" if by == "index" else "position in the data, counted from 0"
     cooks = table["cooks_distance"].fillna(0).to_numpy()
     worst = np.argsort(-cooks, kind="stable")[:3]
-    panels = {
-        "leverage": (
-            Panel("Leverage", partial(_leverage, table, worst)),
-            "A row influences the fit when it has both unusual inputs (leverage) and a large residual.",
-        ),
-        "cooks": (
-            Panel("Cook's distance", partial(_cooks, table.index, cooks, worst)),
-            f"Cook's distance combines the two, and over {HIGH_COOKS} calls for a look. "
-            f"The largest show their {shown}.",
-        ),
+    on_leverage = "A row influences the fit when it has both unusual inputs (leverage) and a large residual."
+    on_cooks = (
+        f"Cook's distance measures a row's influence, and one above {HIGH_COOKS} deserves a look. The most "
+        f"influential rows are labelled with their {shown}."
+    )
+    panels: Panels = {
+        "leverage": ("Leverage", partial(_leverage, table, worst), on_leverage),
+        "cooks": ("Cook's distance", partial(_cooks, table.index, cooks, worst), on_cooks),
     }
     return _chosen(panels, panel, len(table))
 
@@ -177,8 +162,7 @@ def _label_points(ax: Axes, labels: pd.Index, x: Array, y: Array, rows: Array) -
 def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
     signed = "studentized" in table
     x, y = table["leverage"].to_numpy(), table["studentized" if signed else "deviance_residual"].to_numpy()
-    rows = marks.shown_rows(x, y)
-    marks.points(ax, x[rows], y[rows])
+    marks.points(ax, x, y)
     if signed:
         marks.guide(ax, y=0)
     _label_points(ax, table.index, x, y, worst[np.isfinite(y[worst])])

@@ -66,7 +66,7 @@ def bad_rates(bins: Bins, x: Names = None, holdout: Data = None) -> Chart:
         for title, each, *rates in zip(panel_titles(names), binnings, *samples, strict=True)
     ]
     caption = (
-        "The bad rate of each bin, with its 95% confidence interval; the dashed line is that of all rows. Grey bars "
+        "The bad rate of each bin, with its 95% confidence interval; the dashed line is the overall rate. Grey bars "
         f"count the {bins._target.unit}s."
     )
     if holdout is not None:
@@ -119,23 +119,16 @@ def iv_ranking(bins: Bins) -> Chart:
 
     def draw(ax: Axes) -> None:
         places = np.arange(len(shown))
-        ax.barh(
-            places,
-            shown["iv"].clip(upper=reach),
-            0.7,
-            color=[VERMILION if flag else BLUE for flag in shown["flag"]],
-            alpha=0.55,
-        )
+        colors = [VERMILION if flag else BLUE for flag in shown["flag"]]
+        ax.barh(places, shown["iv"].clip(upper=reach), 0.7, color=colors, alpha=0.55)
         ax.plot(shown["cv_iv"].clip(upper=reach), places, "o", color=INK, markersize=3.5, label="On held-out rows")
         for place, (iv, cv_iv, flag) in enumerate(shown[["iv", "cv_iv", "flag"]].itertuples(index=False)):
             _label_bar(ax, f"{iv:.3f}  {flag}", min(max(iv, cv_iv), reach), place)
-        ax.set(
-            xlabel="Information value",
-            xlim=(min(shown["cv_iv"].min() - 0.02 * reach, 0) if shown["cv_iv"].min() < 0 else 0, reach * 1.3),
-        )
+        lowest = shown["cv_iv"].min()
+        ax.set(xlabel="Information value", xlim=(lowest - 0.02 * reach if lowest < 0 else 0, reach * 1.3))
         marks.label_rows(ax, list(shown["variable"]), LONGEST_NAME)
 
-    caption = "Bars are each variable's information value, and dots what is left of it on held-out rows."
+    caption = "Bars show each variable's information value, and dots show it on held-out rows."
     if shown["cv_iv"].isna().any():
         caption += " Edited variables have no dot."
     if not shown["flag"].isin(["", "no split"]).all():

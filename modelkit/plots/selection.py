@@ -20,6 +20,7 @@ from modelkit.selection.result import PathSelection, Selection, SubsetSelection,
 
 MOST_NAMED = 45
 """Steps, terms or subsets that one axis can name."""
+_HOLLOW: dict[str, Any] = {"color": GUIDE, "fillstyle": "none", "zorder": 1.8}
 
 
 def _measure(selection: Selection, criterion: str | None) -> tuple[str, str]:
@@ -51,9 +52,7 @@ def path(selection: PathSelection, criterion: str | None = None) -> Chart:
     def draw(ax: Axes) -> None:
         ax.plot(log[column], log["step"], "o-", color=BLUE, markersize=4 if named else 2, label="Step taken")
         if has_runners_up:
-            ax.plot(
-                log["runner_up_value"], log["step"], "o", color=GUIDE, fillstyle="none", label="Runner-up", zorder=1.8
-            )
+            ax.plot(log["runner_up_value"], log["step"], "o", label="Runner-up", **_HOLLOW)
         _mark_chosen(ax, log[column].iloc[-1], len(log) - 1)
         if named:
             marks.label_ticks(ax.yaxis, log["step"], distinct_labels(move_labels(selection), 24))
@@ -122,16 +121,8 @@ def grid(selection: SubsetSelection) -> Chart:
 def _by_size(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
     leading = table["rank"] == 1
     ax.plot(table[x][leading], table[y][leading], "o-", color=BLUE, markersize=4)
-    ax.plot(
-        table[x][~leading],
-        table[y][~leading],
-        "o",
-        color=GUIDE,
-        fillstyle="none",
-        markersize=4,
-        zorder=1.8,
-        label=None if leading.all() else "Others",
-    )
+    label = None if leading.all() else "Others"
+    ax.plot(table[x][~leading], table[y][~leading], "o", markersize=4, label=label, **_HOLLOW)
     _mark_chosen(ax, table[x][table["chosen"]], table[y][table["chosen"]])
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
@@ -175,5 +166,5 @@ def mallows(selection: Selection) -> Chart:
 
     caption = "Mallows' Cp: a model on or below the dashed line shows no sign of lacking a term."
     if cut:
-        caption += " Models that are far worse lie above the top."
+        caption += " The worst models are off the top of the chart."
     return Chart(caption, [Panel("Cp against size", draw)])

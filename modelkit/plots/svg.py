@@ -18,6 +18,8 @@ from modelkit.plots.style import styled
 
 RASTER_DPI = 170
 _NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+_COORDINATES = re.compile(r' [dxy]="[^"]*"')
+_SPARE_DECIMALS = re.compile(r"(?<=\.\d\d)\d+")
 
 
 class _Renderer(RendererSVG):
@@ -91,14 +93,16 @@ def figure_svg(figure: Figure, prefix: str) -> str:
 
 
 def _for_page(svg: str, prefix: str) -> str:
-    """Make an SVG file fit to embed: prefix its ids, drop its global styles, and round coordinates to two decimals."""
+    """Make an SVG file fit to embed: prefix its ids, drop its global styles, and cut coordinates to two decimals."""
 
     def tidied(tag: re.Match[str]) -> str:
-        text = re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}-", " ".join(tag[0].split()))
-        return re.sub(r' [dxy]="[^"]*"', lambda place: re.sub(r"(\.\d\d)\d+", r"\1", place[0]), text)
+        text = " ".join(tag[0].split())
+        for start in (' id="', 'href="#', "url(#"):
+            text = text.replace(start, f"{start}{prefix}-")
+        return _COORDINATES.sub(lambda place: _SPARE_DECIMALS.sub("", place[0]), text)
 
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
-    svg = re.sub(r"\n +<", "\n<", re.sub(r"<[^>]+>", tidied, svg))
+    svg = re.sub(r"\n +<", "\n<", re.sub(r"<[^/>][^>]*>", tidied, svg))
     # To save space, a run of markers with one style becomes a group with that style.
     return re.sub(
         r'<use [^>]*( style="[^"]*")/>\n(?:<use [^>]*\1/>\n)+',

@@ -1,6 +1,5 @@
 """Charts of a fit's predictions against outcomes, with the panels that a card's validation shares."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,10 +12,8 @@ from modelkit.core.errors import ModelkitError
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import MOST_PRINTED_CLASSES, ClassValidation
 from modelkit.evaluation.numeric_validation import NumericValidation
-from modelkit.evaluation.validate import validate
-from modelkit.models.fit import Fit
 from modelkit.plots import marks
-from modelkit.plots.charts import HALF, SMALL, Chart, Panel, chart_of, draws, sample_note
+from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws, sample_note
 from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import shown_classes
 from modelkit.plots.scorecards import rows_size
@@ -158,8 +155,7 @@ def observed_against_predicted(validation: NumericValidation) -> Chart:
     name = plain(validation._fit.response, 26)
 
     def draw(ax: Axes) -> None:
-        rows = marks.shown_rows(predicted, observed)
-        marks.points(ax, predicted[rows], observed[rows])
+        marks.points(ax, predicted, observed)
         marks.guide(ax)
         marks.few_ticks(ax, 6)
         ax.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
@@ -212,13 +208,3 @@ def class_calibration(validation: ClassValidation) -> Chart:
         "probabilities lie on the diagonal."
     )
     return Chart(caption + left_out, panels, SMALL if len(panels) > 2 else HALF)
-
-
-def _on_fitted_rows(kind: str) -> Callable[[Fit], Chart]:
-    return lambda fit: chart_of(validate(fit), kind)
-
-
-draws(Fit, "calibration")(_on_fitted_rows("calibration"))
-draws(Fit, "confusion", response="classes")(_on_fitted_rows("confusion"))
-for _kind in ("roc", "lift", "gains"):
-    draws(Fit, _kind, response="binary")(_on_fitted_rows(_kind))

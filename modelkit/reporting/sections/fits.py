@@ -21,7 +21,8 @@ from modelkit.models.fit import Fit
 from modelkit.models.likelihood_fit import BinaryFit, LikelihoodFit
 from modelkit.models.model import FittedModel
 from modelkit.models.summaries import anova_table
-from modelkit.plots.charts import Chart, chart_of, estimates_kind
+from modelkit.plots.charts import Chart, chart_of
+from modelkit.plots.fits import estimates_kind
 from modelkit.plots.predictions import has_one_numeric_input
 from modelkit.reporting.findings import fit_findings
 from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of
