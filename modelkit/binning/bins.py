@@ -30,8 +30,8 @@ from modelkit.metrics.calibration import wilson_limits
 
 MOST_PRINTED = 6
 MOST_SCREENED = 100
-NOT_SAVED = "Its bins were not saved. To use it, make them again from the data."
 
+NOT_SAVED = Template("bins_not_saved", "Its bins were not saved. To use it, make them again from the data.")
 BAD_OUTCOME = Template("bad_outcome", "The bad outcome is {outcome}. A positive WOE means less risk than average.")
 FREQUENCIES = Template("bin_frequencies", "Each row counts {weights} times.")
 NOT_MONOTONE = Template("edited_not_monotone", "The bad rate of {variable} is not monotone over its edited bins.")
@@ -47,7 +47,6 @@ PURE_BINS_UNSMOOTHED = Template(
     "{bins:and}.",
     each={"bins": "{} ({})"},
 )
-FLAGGED = Template("flagged_variable", "{variable}: {reason}")
 EMPTY_END_BIN = Template(
     "empty_end_bin",
     "{variable} has no training rows in {bin}, so values there count as average, and safer than those in "
@@ -158,7 +157,7 @@ class Bins(Result, HasInputs):
             notes.append(PURE_BINS(bins=pure) if self.smoothing else PURE_BINS_UNSMOOTHED(bins=pure))
         for name in flagged:
             if flag := self._candidates[name].flag:
-                notes.append(FLAGGED(variable=name, flag=flag.word, reason=flag.reason))
+                notes.append(flag.note(name))
         return tuple(notes)
 
     def _input_variables(self) -> list[Variable]:
@@ -171,8 +170,8 @@ class Bins(Result, HasInputs):
     def _binning(self, name: str) -> Binning:
         candidate = self._candidates[variable_named(name, self._candidates, "The call")]
         if candidate.binning is None:
-            reason = NOT_SAVED if candidate.saved_screening else candidate.column_flag and candidate.column_flag.reason
-            raise DataError(f"{quoted(name)} has no bins. {reason}")
+            flag = None if candidate.saved_screening else candidate.column_flag
+            raise DataError(f"{quoted(name)} has no bins. {flag.reason if flag else NOT_SAVED()}")
         return candidate.binning
 
     def tidy(self) -> pd.DataFrame:
@@ -215,7 +214,7 @@ class Bins(Result, HasInputs):
         for name, each in self._candidates.items():
             row: dict[str, Any] = {"variable": name, "flag": "", "reason": "", "kind": "", "trend": ""}
             if flag := each.flag:
-                row |= {"flag": flag.word, "reason": flag.reason}
+                row |= {"flag": flag.word, "reason": str(flag.reason)}
             if screening := each.screening:
                 row |= screening._asdict()
             rows.append(row)

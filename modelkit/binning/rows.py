@@ -1,7 +1,7 @@
 """The rows that bins are counted on. Unlike a regression's, they keep their missing values."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
 from modelkit.data.batches import Batches, OneBatch, add
-from modelkit.data.columns import Cleaned, Coded, Values, as_coded
+from modelkit.data.columns import Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
 from modelkit.data.variables import TIMES, Variable
 
@@ -35,7 +35,7 @@ class RawBatch:
     """Rows in memory."""
 
     frame: pd.DataFrame
-    """A private snapshot of the user's table. A batch of a larger source keeps only an index."""
+    """A private snapshot of the user's columns."""
     values: Mapping[str, Values]
     y: Array
     w: Array | None
@@ -69,7 +69,8 @@ class BinCodes:
     index: pd.Index
 
     @classmethod
-    def of(cls, binnings: Sequence[Binning], batch: RawBatch) -> "BinCodes":
+    def of(cls, binnings: Sequence[Binning], batch: RawBatch, *, labelled: bool) -> "BinCodes":
+        """Unless `labelled`, the rows are numbered on from the first, which takes no room on scratch disk."""
         most_bins = max((len(each.bins) for each in binnings), default=0)
         codes = np.empty((len(binnings), len(batch)), dtype=np.min_scalar_type(most_bins))
 
@@ -78,7 +79,8 @@ class BinCodes:
                 row[span] = each.rules.locate(batch.values[each.name][span])
 
         list(in_order(fill, spans(len(batch))))
-        return cls(codes, batch.y.astype(np.int8), batch.w, batch.frame.index)
+        index = batch.frame.index if labelled else pd.RangeIndex(len(batch)) + int(batch.frame.index[0])
+        return cls(codes, batch.y.astype(np.int8), batch.w, index)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -112,37 +114,42 @@ class BinningRows:
         """All the rows if they are in memory, or else an error that opens with `what`."""
         return self.batches.whole(what)
 
+    def with_values(self, variables: Sequence[Variable]) -> "BinningRows":
+        """These rows, with the `values` of some variables read from each batch's `frame`."""
+        return replace(self, batches=self.batches.map(partial(_with_values, variables)))
+
     def coded(self, binnings: Sequence[Binning]) -> Batches[BinCodes]:
         """One pass, after which later ones read only the codes."""
-        return self.batches.map(partial(BinCodes.of, binnings)).stored()
+        return self.batches.map(partial(BinCodes.of, binnings, labelled=self.batches.in_memory)).stored()
 
 
-def raw_values(column: Cleaned, *, categorical: bool) -> Values:
-    """A column as `BinRules.locate` takes it."""
-    values = column.values
-    if isinstance(values, Coded):
-        return values
-    if categorical:
-        coded = as_coded(values)
-        return coded if column.missing is None else Coded(np.where(column.missing, -1, coded.codes), coded.levels)
-    if column.missing is not None and not np.isnan(values[column.missing.argmax()]):
-        return np.where(column.missing, np.nan, values)
-    return np.ascontiguousarray(values, dtype=float)
+def _with_values(variables: Sequence[Variable], batch: RawBatch) -> RawBatch:
+    return replace(batch, values=_read_columns(variables, batch.frame))
 
 
 def read_values(binnings: Iterable[Binning], frame: pd.DataFrame) -> dict[str, Values]:
     """The columns of new data that some bins need, each of the kind that it was in training."""
-    return read_columns([each.variable for each in binnings], frame)
+    return _read_columns([each.variable for each in binnings], frame)
 
 
-def read_columns(variables: Iterable[Variable], frame: pd.DataFrame) -> dict[str, Values]:
+def _read_columns(variables: Iterable[Variable], frame: pd.DataFrame) -> dict[str, Values]:
     columns = ColumnNames(frame.columns)
-    return {each.name: read_column(each, frame[columns.find(each.name, user="The model")]) for each in variables}
+    return {each.name: _read_column(each, frame[columns.find(each.name, user="The model")]) for each in variables}
 
 
-def read_column(variable: Variable, series: pd.Series) -> Values:
-    values = raw_values(variable.conform(series), categorical=variable.categorical)
-    return variable.as_levels(np.asarray(values)) if variable.kind in TIMES else values
+def _read_column(variable: Variable, series: pd.Series) -> Values:
+    """A column as `BinRules.locate` takes it: floats with NaN, or coded levels."""
+    column = variable.conform(series)
+    values, missing = column.values, column.missing
+    if isinstance(values, Coded):
+        return values
+    if variable.categorical:
+        coded = as_coded(values)
+        return coded if missing is None else Coded(np.where(missing, -1, coded.codes), coded.levels)
+    if missing is not None and not np.isnan(values[missing.argmax()]):
+        values = np.where(missing, np.nan, values)
+    values = np.ascontiguousarray(values, dtype=float)
+    return variable.as_levels(values) if variable.kind in TIMES else values
 
 
 def tally(groups: Array, size: int, block: RawBlock) -> Array:

@@ -13,7 +13,7 @@ from modelkit.binning.search import best_bins
 from modelkit.binning.table import Binning
 from modelkit.binning.woe import Totals, information, is_pure, likelihood_gain
 from modelkit.core.distributions import chi_square_p
-from modelkit.core.wording import counted, listing
+from modelkit.core.notes import Note, Template
 from modelkit.data.identifiers import levels_identify, numbers_identify
 from modelkit.formulas.factors import numbers_as_text
 
@@ -27,17 +27,49 @@ FOLDS = 5
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?|\d\d?[/.]\d\d?[/.]\d{4}|[A-Z][a-z]{2}-\d{4}")
 
 
-@dataclass(frozen=True)
-class Flag:
-    """A word and a sentence on one variable. A scorecard leaves out those whose flag `excludes`."""
+IS_DATE = Template(
+    "flag_date", "It is a date or a duration. Turn it into a number, such as months before the application."
+)
+NUMBERS_AS_TEXT = Template(
+    "flag_text", "It holds numbers as text. Convert it with pandas.to_numeric, or put it in C() if they are codes."
+)
+UNIQUE_NUMBERS = Template("flag_unique_numbers", "It looks like an identifier: whole numbers that never repeat.")
+NEARLY_UNIQUE_NUMBERS = Template(
+    "flag_nearly_unique_numbers", "It looks like an identifier: whole numbers that seldom repeat."
+)
+UNIQUE_LEVELS = Template("flag_unique_levels", "It looks like an identifier: {levels:,} levels in {rows:,} rows.")
+RARE_LEVELS = Template(
+    "flag_rare_levels", "All its {levels:,} levels are too rare for their bad rates to mean anything."
+)
+ALWAYS_MISSING = Template("flag_always_missing", "It is always missing.")
+CONSTANT = Template("flag_constant", "It is the same in every row.")
+LEAK = Template("flag_leak", "Alone it predicts almost perfectly (Gini {gini:.3f}), so it probably leaks the outcome.")
+NOISE = Template("flag_noise", "The bad rates of its {levels:,} levels differ no more than chance would make them.")
+NO_SPLIT = Template("flag_no_split", "No bins within the limits differ in their bad rate.")
+ALL_BAD = Template("flag_all_bad", "All {rows:count(row)} in {bins:and} are bad: check that this is known in time.")
+ALL_BAD_UNNAMED = Template(
+    "flag_all_bad_unnamed", "All {rows:count(row)} in {bins} of its bins are bad: check that this is known in time."
+)
+VERY_HIGH_IV = Template("flag_high_iv", "Its IV of {iv:.2f} is very high: check that it is known in time.")
+
+
+class Flag(NamedTuple):
+    """What speaks against a variable: the word in the screening table, and the reason."""
 
     word: str
-    reason: str
-    excludes: bool = True
+    reason: Note
+
+    @property
+    def excludes(self) -> bool:
+        """Whether a scorecard leaves the variable out."""
+        return self.word not in ("all bad", "high IV")
+
+    def note(self, variable: str) -> Note:
+        """The reason under the variable's name, for where no table names it."""
+        return Note(f"{variable}: {self.reason}", self.reason.code, {"variable": variable, **self.reason.values})
 
 
-DATE = Flag("date", "It is a date or a duration. Turn it into a number, such as months before the application.")
-TEXT = Flag("text", "It holds numbers as text. Convert it with pandas.to_numeric, or put it in C() if they are codes.")
+DATE = Flag("date", IS_DATE())
 
 
 def flag_of_values(name: str, histogram: NumberHistogram | LevelHistogram, *, declared: bool) -> Flag | None:
@@ -45,11 +77,9 @@ def flag_of_values(name: str, histogram: NumberHistogram | LevelHistogram, *, de
     if isinstance(histogram, NumberHistogram):
         if not (histogram.whole and histogram.rows):
             return None
-        if numbers_identify(
-            name, histogram.distinct, histogram.rows, float(histogram.high[-1]) - float(histogram.low[0])
-        ):
-            how_often = "seldom" if histogram.repeats else "never"
-            return Flag("identifier", f"It looks like an identifier: whole numbers that {how_often} repeat.")
+        spread = float(histogram.high[-1]) - float(histogram.low[0])
+        if numbers_identify(name, histogram.distinct, histogram.rows, spread):
+            return Flag("identifier", NEARLY_UNIQUE_NUMBERS() if histogram.repeats else UNIQUE_NUMBERS())
         return None
     levels = tuple(histogram.levels[i] for i in np.flatnonzero(histogram.weight))
     if levels and not declared and all(_DATE.fullmatch(str(level)) for level in levels):
@@ -57,8 +87,8 @@ def flag_of_values(name: str, histogram: NumberHistogram | LevelHistogram, *, de
     # A name is only a hint, which C() overrules.
     identifies = levels_identify("" if declared else name, histogram.weight, histogram.rows)
     if identifies and (declared or numbers_as_text(levels[:1000]) is None):
-        return Flag("identifier", f"It looks like an identifier: {len(levels):,} levels in {histogram.rows:,} rows.")
-    return None if declared or numbers_as_text(levels) is None else TEXT
+        return Flag("identifier", UNIQUE_LEVELS(levels=len(levels), rows=histogram.rows))
+    return None if declared or numbers_as_text(levels) is None else Flag("text", NUMBERS_AS_TEXT())
 
 
 def flag_of_prebins(prebins: Binning, options: BinOptions) -> Flag | None:
@@ -66,23 +96,20 @@ def flag_of_prebins(prebins: Binning, options: BinOptions) -> Flag | None:
     filled = [each for each in prebins.bins if each.count]
     if len(filled) == 1:
         if (levels := len(filled[0].levels)) > 1:
-            return Flag("rare levels", f"All its {levels:,} levels are too rare for their bad rates to mean anything.")
-        return Flag("constant", "It is always missing." if filled[0].missing else "It is the same in every row.")
+            return Flag("rare levels", RARE_LEVELS(levels=levels))
+        return Flag("constant", ALWAYS_MISSING() if filled[0].missing else CONSTANT())
     if prebins.gini >= LEAK_GINI:
         # The usual limits could hide a leak, and many small pre-bins could feign one.
         loose = replace(
             options, trend="free", max_bins=3, min_bins=1, min_share=0, min_events=0, objective="likelihood"
         )
         if (gini := best_bins(prebins, loose, 0).gini) >= LEAK_GINI:
-            return Flag(
-                "leak", f"Alone it predicts almost perfectly (Gini {gini:.3f}), so it probably leaks the outcome."
-            )
+            return Flag("leak", LEAK(gini=float(gini)))
     count, events = prebins.count[: len(prebins.ordinary)], prebins.events[: len(prebins.ordinary)]
     if prebins.kind == "category" and len(count) > MANY_LEVELS and not is_pure(count.sum(), events.sum()):
         deviance = 2 * likelihood_gain(count, events, Totals(count.sum(), events.sum())).sum()
         if chi_square_p(deviance, len(count) - 1) > 0.001:
-            levels = len(prebins.levels)
-            return Flag("noise", f"The bad rates of its {levels:,} levels differ no more than chance would make them.")
+            return Flag("noise", NOISE(levels=len(prebins.levels)))
     return None
 
 
@@ -119,15 +146,13 @@ def _chance_deviance(prebins: Binning, binning: Binning) -> float:
 def flag_of_bins(binning: Binning, *, redacted: bool = False) -> Flag | None:
     """What the final bins say against a variable. If `redacted`, no bin is named."""
     if np.ptp(binning.woe[binning.count > 0]) < 1e-9:
-        return Flag("no split", "No bins within the limits differ in their bad rate.")
+        return Flag("no split", NO_SPLIT())
     pure = is_pure(binning.count, binning.events) & (binning.events >= 10)
     if labels := [binning.bins[i].label for i in np.flatnonzero(pure)]:
-        rows = counted(binning.count[pure].sum(), "row")
-        where = f"{len(labels)} of its bins" if redacted else listing(labels)
-        return Flag("all bad", f"All {rows} in {where} are bad: check that this is known in time.", False)
-    if binning.iv > HIGH_IV:
-        return Flag("high IV", f"Its IV of {binning.iv:.2f} is very high: check that it is known in time.", False)
-    return None
+        rows = float(binning.count[pure].sum())
+        reason = ALL_BAD_UNNAMED(rows=rows, bins=len(labels)) if redacted else ALL_BAD(rows=rows, bins=labels)
+        return Flag("all bad", reason)
+    return Flag("high IV", VERY_HIGH_IV(iv=binning.iv)) if binning.iv > HIGH_IV else None
 
 
 def cross_validated_iv(prebins: Binning, options: BinOptions, smoothing: float) -> float:

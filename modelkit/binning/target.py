@@ -1,21 +1,23 @@
 """Reading a formula for binning: the outcome, the weights and the kind of each variable."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 
-from modelkit.binning.rows import BinningRows, RawBatch, raw_values, read_column, read_columns
+from modelkit.binning.rows import BinningRows, RawBatch
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
 from modelkit.data.batches import FrameSource, RowSource
-from modelkit.data.columns import Coded, Values, clean
+from modelkit.data.columns import Values, as_coded, clean
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.levels import are_numbers
 from modelkit.data.read_options import ReadOptions
@@ -27,7 +29,7 @@ from modelkit.formulas.expressions import Expression
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.tokens import as_code
 from modelkit.models.frame import sample_for
-from modelkit.models.responses import Outcomes, binary_response, learn_response, response_values
+from modelkit.models.responses import Outcomes, binary_outcomes, learn_response, response_values
 
 FEWEST_WEIGHTED = 100
 TOTAL_WEIGHT = Template(
@@ -47,25 +49,36 @@ class Target:
         """The rows of any data that have an outcome. Without the column of weights, each counts once."""
         source = row_source(data)
         columns = ColumnNames(source.columns)
-        weighted = self.weights is not None and columns.matches(self.weights)
-        weights = columns.find(self.weights, user="The model") if self.weights and weighted else None
-        parsed = self._parsed(columns)
-        sample, response = _read_response(parsed, source, weights)
+        weights = (
+            columns.find(self.weights, user="The model") if self.weights and columns.matches(self.weights) else None
+        )
+        response = self.response.matched(columns)
+        sample, evaluator, _ = _learn_response(response, source, weights)
         inputs = [columns.find(each.name, user="The model") for each in binnings]
-        frame = _preview(source, sample, [*sample.frame.columns, *inputs])
-        y, variables = self.outcomes.encode(response), [each.variable for each in binnings]
-        preview = RawBatch(frame, read_columns(variables, frame), y, sample.weights)
-        return _rows(source, sample, preview, _BatchReader(parsed.response, self.outcomes, weights, variables))
+        rows = replace(self, response=response, weights=weights)._with_outcome(source, inputs, sample, evaluator)
+        return rows.with_values([each.variable for each in binnings])
 
     def observed(self, frame: pd.DataFrame) -> Array:
         """1.0 for a bad, 0.0 for a good and NaN where the outcome is missing."""
-        sample, response = _read_response(self._parsed(ColumnNames(frame.columns)), FrameSource(frame), None)
+        sample, _, values = _learn_response(self.response.matched(ColumnNames(frame.columns)), FrameSource(frame), None)
         y = np.full(len(frame), np.nan)
-        y[sample.used] = self.outcomes.encode(response)
+        y[sample.used] = self.outcomes.encode(values)
         return y
 
-    def _parsed(self, columns: ColumnNames) -> Formula:
-        return Formula(f"{self.response.code} ~ 1", self.response.matched(columns), (), intercept=True)
+    def _with_outcome(
+        self, source: RowSource, inputs: Iterable[str], sample: Sample, evaluator: Evaluator
+    ) -> BinningRows:
+        """The rows that have an outcome. Their `inputs` are still to be read."""
+        names = list(dict.fromkeys([*self.response.columns, *inputs, *sample.frame.columns]))
+        batches = source.read(names).map(partial(self._batch_of, names, evaluator))
+        return BinningRows(batches, sample.n_used, self.weights is not None, sample.notes)
+
+    def _batch_of(self, names: list[str], evaluator: Evaluator, frame: pd.DataFrame) -> RawBatch | None:
+        sample, _ = complete_cases(frame, self.response.columns, weights=self.weights, described=False)
+        if sample is None:
+            return None
+        values = response_values(self.response, evaluator.apply(self.response, sample.values), sample.labels)
+        return RawBatch(frame[names].iloc[sample.used], {}, self.outcomes.encode(values), sample.weights)
 
     @property
     def unit(self) -> str:
@@ -112,82 +125,49 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
     weights = None if weights is None else columns.find(weights, user="weights=")
     parsed = parse(formula, columns, reserved=(weights,))
     as_category = variables_of(parsed)
-    sample, response = _read_response(parsed, source, weights)
-    outcomes, y = binary_response(parsed.response.name, response, event)
-    frame = _preview(source, sample, [*parsed.columns, *sample.frame.columns])
-    inputs, values, variables = {}, {}, []
-    for name, declared in as_category.items():
-        inputs[name], column = _read_input(name, frame[name], declared)
-        if column is not None:
-            values[name] = column
-            variables.append(
-                inputs[name].times or Variable(name, "category" if isinstance(column, Coded) else "number")
-            )
-    preview = RawBatch(frame, values, y, sample.weights)
-    rows = _rows(source, sample, preview, _BatchReader(parsed.response, outcomes, weights, variables))
-    return BinningFrame(parsed.text, Target(parsed.response, outcomes, weights), inputs, rows)
+    sample, evaluator, values = _learn_response(parsed.response, source, weights)
+    target = Target(parsed.response, binary_outcomes(parsed.response.name, values, event), weights)
+    rows = target._with_outcome(source, as_category, sample, evaluator)
+    # In memory, a column of objects has the type of its values in the rows that are used.
+    typed = rows.whole().frame if rows.batches.in_memory else source.preview(list(as_category))
+    inputs = {name: _described(name, typed[name], declared) for name, declared in as_category.items()}
+    variables = [
+        each.times or Variable(name, "number" if each.kind == "number" else "category")
+        for name, each in inputs.items()
+        if each.kind != "date"
+    ]
+    return BinningFrame(parsed.text, target, inputs, rows.with_values(variables))
 
 
-def _read_input(name: str, series: pd.Series, declared: bool) -> tuple[InputColumn, Values | None]:
-    column, times, reading = clean(series), None, None
+def _described(name: str, series: pd.Series, declared: bool) -> InputColumn:
+    # Text is slow to code, and none of it is needed here.
+    column = clean(series[:0].astype("str") if infer_dtype(series) == "string" else series)
+    times = reading = None
     if column.kind in TIMES:
         if not declared:
-            return InputColumn("date"), None
+            return InputColumn("date")
         # Without rows, only the column's type tells the zone.
         zone = column.zone or getattr(pa.array(series[:0]).type, "tz", None)
         times = Variable(name, column.kind, low=0, high=0, zone=zone)
-        column = column._replace(values=read_column(times, series))
-    categorical, ordered = declared or column.kind != "number", getattr(series.dtype, "ordered", False)
-    values = raw_values(column, categorical=categorical)
+    ordered = getattr(series.dtype, "ordered", False)
+    kind = "ordered" if ordered else "category" if declared or column.kind != "number" else "number"
     if series.attrs:
-        reading = ReadOptions.of(series, numeric=not isinstance(values, Coded) or are_numbers(values.levels))
-    kind = "ordered" if ordered else "category" if categorical else "number"
+        numeric = kind == "number" or (times is None and are_numbers(as_coded(column.values).levels))
+        reading = ReadOptions.of(series, numeric=numeric)
     float32 = getattr(series.dtype, "numpy_dtype", series.dtype) == np.float32
-    return InputColumn(kind, declared or ordered, reading, times, float32), values
+    return InputColumn(kind, declared or ordered, reading, times, float32)
 
 
-def _read_response(parsed: Formula, source: RowSource, weights: str | None) -> tuple[Sample, Values]:
-    """A pass over the response and the weights alone."""
-    sample = sample_for(replace(parsed, terms=()), source, weights=weights, random=False)
+def _learn_response(response: Expression, source: RowSource, weights: str | None) -> tuple[Sample, Evaluator, Values]:
+    """A pass over the response and the weights alone. The values are those of the sample."""
+    formula = Formula(f"{response.code} ~ 1", response, (), intercept=True)
+    sample, evaluator = sample_for(formula, source, weights=weights, random=False), Evaluator({})
     if sample.total_weight < min(sample.n_used / 2, FEWEST_WEIGHTED):
         raise DataError(
             f"Weights count as frequencies, and those in {quoted(weights)} make {sample.n_used:,} rows count as "
             f"{sample.total_weight:.3g}: too few to tell any bins apart. Scale them to a mean of 1."
         )
-    return sample, learn_response(Evaluator({}), parsed.response, sample, sample.weights)
-
-
-def _preview(source: RowSource, sample: Sample, names: Sequence[str]) -> pd.DataFrame:
-    """Some columns, in whatever usable rows the source can give without a pass."""
-    names = list(dict.fromkeys(names))
-    frame = source.preview(names)[names]
-    return frame.iloc[sample.used] if len(frame) else frame
-
-
-@dataclass(frozen=True)
-class _BatchReader:
-    response: Expression
-    outcomes: Outcomes
-    weights: str | None
-    variables: Sequence[Variable]
-
-    def __call__(self, frame: pd.DataFrame) -> RawBatch | None:
-        sample, _ = complete_cases(frame, self.response.columns, weights=self.weights, described=False)
-        if sample is None:
-            return None
-        response = response_values(self.response, Evaluator({}).apply(self.response, sample.values), sample.labels)
-        values = read_columns(self.variables, frame.iloc[sample.used])
-        # Once errors have named their rows, consecutive labels will do, and they take no room on scratch disk.
-        labels = pd.DataFrame(index=frame.index[: len(sample)])
-        return RawBatch(labels, values, self.outcomes.encode(response), sample.weights)
-
-
-def _rows(source: RowSource, sample: Sample, preview: RawBatch, reader: _BatchReader) -> BinningRows:
-    """The `preview` of a table in memory is all its rows, so they are not read twice."""
-    columns = ColumnNames(source.columns)
-    inputs = [columns.find(each.name, user="The model") for each in reader.variables]
-    batches = source.read(list(dict.fromkeys([*sample.frame.columns, *inputs]))).map(reader, known=preview)
-    return BinningRows(batches, sample.n_used, sample.weights is not None, sample.notes)
+    return sample, evaluator, learn_response(evaluator, response, sample, sample.weights)
 
 
 def variables_of(parsed: Formula) -> dict[str, bool]:

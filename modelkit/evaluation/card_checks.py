@@ -26,7 +26,6 @@ SIZEABLE = 0.02
 """The share of the rows that a group needs to be the standard for approval rates."""
 FOUR_FIFTHS = 0.8
 
-FLAGGED = Template("card_flagged_variable", "{variable}: {reason}")
 WRONG_SIGN = Template("card_wrong_sign", "In {variables:and}, riskier bins earn more points.")
 COLLINEAR = Template("card_high_vif", "The VIF of {variables:and} is above {limit}, so the points are unstable.")
 NOT_SIGNIFICANT = Template(
@@ -61,9 +60,7 @@ def card_findings(card: Scorecard) -> Iterator[Finding]:
     """On how the card was built."""
     for name in card.variables:
         if flag := card.bins._candidates[name].flag:
-            yield Finding(
-                "high" if flag.word == "leak" else "medium", "Data", FLAGGED(variable=name, reason=flag.reason)
-            )
+            yield Finding("high" if flag.word == "leak" else "medium", "Data", flag.note(name))
     terms = card._terms[1:]
     if names := [each.term for each in terms if each.estimate > 0]:
         yield Finding("high", "Model", WRONG_SIGN(variables=names))

@@ -263,12 +263,12 @@ def _is_identifier(prebins: Json) -> bool:
 
 def _flag(candidate: Json, *, may_be_identifier: bool) -> Json | None:
     """These versions missed some identifiers, and quoted values in one reason. Neither may be saved again."""
-    flag = candidate["unfit"] and _picked(candidate["unfit"], "reason excludes", name="word")
-    if flag and flag["name"] in ("text", "identifier"):
-        return flag | {"reason": NUMBERS_AS_TEXT} if flag["name"] == "text" else flag
-    if may_be_identifier and candidate["cells"] and _is_identifier(candidate["cells"]):
-        return {"name": "identifier", "reason": "It looks like an identifier.", "excludes": True}
-    return flag
+    flag = candidate["unfit"]
+    if flag and flag["word"] in ("text", "identifier"):
+        flag = flag | {"reason": NUMBERS_AS_TEXT} if flag["word"] == "text" else flag
+    elif may_be_identifier and candidate["cells"] and _is_identifier(candidate["cells"]):
+        flag = {"word": "identifier", "reason": "It looks like an identifier."}
+    return flag and {"name": flag["word"], "reason": _notes([flag["reason"]])[0]}
 
 
 def _bins(old: Json, reading: Json, used: Collection[str] = ()) -> Json:

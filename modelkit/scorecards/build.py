@@ -171,7 +171,7 @@ def _screened(bins: Bins, options: CardOptions) -> tuple[list[Binning], list[Lef
         elif flag and flag.excludes:
             left_out.append(LeftOut(name, flag.word, flag.reason))
         elif candidate.binning is None:
-            left_out.append(LeftOut(name, "no bins", NOT_SAVED))
+            left_out.append(LeftOut(name, "no bins", NOT_SAVED()))
         elif bins._binning(name).iv < options.min_iv:
             left_out.append(LeftOut(name, "low IV", LOW_IV(min_iv=options.min_iv)))
         elif name in chance:

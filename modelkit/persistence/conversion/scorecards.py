@@ -88,7 +88,7 @@ def _save_candidate(name: str, candidate: Candidate) -> schema.SavedCandidate:
             candidates=options.candidates,
             objective=options.objective,
         ),
-        flag=None if flag is None else schema.SavedFlag(name=flag.word, reason=flag.reason, excludes=flag.excludes),
+        flag=None if flag is None else schema.SavedFlag(name=flag.word, reason=save_notes([flag.reason])[0]),
         screening=None if figures is None else schema.SavedScreening(**figures._asdict()),
         prebins=None if candidate.prebins is None else _save_binning(candidate.prebins),
     )
@@ -101,7 +101,7 @@ def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning |
         options=BinOptions(**options),
         prebins=None if saved.prebins is None else _load_binning(saved.prebins),
         binning=None if binning is None else _load_binning(binning),
-        column_flag=None if flag is None else Flag(flag.name, flag.reason, flag.excludes),
+        column_flag=None if flag is None else Flag(flag.name, *load_notes([flag.reason])),
         saved_screening=None if saved.screening is None else _load_row(ScreeningRow, saved.screening),
     )
 

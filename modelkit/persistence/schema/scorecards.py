@@ -98,11 +98,10 @@ class SavedBinOptions(SavedPart, kw_only=True):
 
 
 class SavedFlag(SavedPart, kw_only=True):
-    """What speaks against a variable. A scorecard leaves it out if the flag `excludes`."""
+    """What speaks against a variable. `name` is its word in the screening table."""
 
     name: str
-    reason: str
-    excludes: bool
+    reason: SavedNote
 
 
 class SavedScreening(SavedPart, kw_only=True):
