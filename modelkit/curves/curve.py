@@ -167,16 +167,11 @@ def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     quality = Quality.of(points, fitted, degree + 1)
     if not np.isfinite(quality.rss):
         raise FitError(f"{subject}, fitted to these rows, is infinite at one of them. Choose another form.")
-    with np.errstate(all="ignore"):
-        names, estimates, slopes = _parameters(form, points.inputs[0], window, solution.series)
-        root = slopes @ solution.root * np.sqrt(solution.rss / quality.df_resid)
-    notes = [*shared_notes(points, fitted, quality), *_notes(points, form, linearized, estimates)]
-    estimates.flags.writeable = solution.series.flags.writeable = False
+    parameters = parameter_fields(name, points.inputs[0], window, solution, quality)
+    notes = [*shared_notes(points, fitted, quality), *_notes(points, form, linearized, parameters["_estimates"])]
     return Curve(
         **shared_fields(points, notes, quality),
-        _parameters=names,
-        _estimates=estimates,
-        _covariance_root=root,
+        **parameters,
         _form=name,
         _linearized=linearized,
         _window=window,
@@ -204,6 +199,15 @@ def _solved(problem: SeriesProblem, points: Points, subject: str) -> Solution:
             f"{subject} has no least-squares fit to these rows: the search did not converge. Choose another form, "
             "or use linearize=True."
         ) from None
+
+
+def parameter_fields(form: str, x: str, window: Window, solution: Solution, quality: Quality) -> dict[str, Any]:
+    """The fields of a `Curve` that follow from its series, and so are not saved."""
+    with np.errstate(all="ignore"):
+        names, estimates, slopes = _parameters(FORMS[form], x, window, solution.series)
+        root = slopes @ solution.root * np.sqrt(solution.rss / quality.df_resid)
+    estimates.flags.writeable = solution.series.flags.writeable = False
+    return {"_parameters": names, "_estimates": estimates, "_covariance_root": root}
 
 
 def _parameters(form: Form, x: str, window: Window, series: Array) -> tuple[tuple[str, ...], Array, Array]:

@@ -138,8 +138,8 @@ class Model:
                 if isinstance(node, Call) and isinstance(learned := self.evaluator.learned.get(node), Rescaling):
                     end = min(last, [*marks, (",", 1)].index((",", 1)))
                     inner = text[rest[1].start : rest[end - 1].end]
-                    shifted = Window(learned.origin, 1).shifted(inner if end == 2 else f"({inner})")
-                    whole = shifted if learned.unit == 1 else f"({shifted}/{literal(learned.unit, 17)})"
+                    shifted = Window(learned.center, 1).shifted(inner if end == 2 else f"({inner})")
+                    whole = shifted if learned.scale == 1 else f"({shifted}/{literal(learned.scale, 17)})"
                     return self._spelled_out(f"{text[: token.start]}{whole}{text[rest[last].end :]}", names)
         return text
 

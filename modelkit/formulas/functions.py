@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
@@ -17,7 +17,6 @@ from modelkit.data.columns import Coded, as_coded, plain_level
 from modelkit.data.float32 import float32_near
 from modelkit.formulas.contrasts import CONTRASTS, Treatment
 from modelkit.formulas.elementwise import ELEMENTWISE, SPELLINGS, all_arguments
-from modelkit.formulas.tokens import MAX_LENGTH
 from modelkit.formulas.transforms import LEARNED, require_flags
 
 
@@ -243,12 +242,6 @@ RELATIONS = {
     **{"==": operator.eq, "!=": operator.ne},
 }
 CONDITIONS = (*RELATIONS, "in", "not in", "&", "|", "!")
-OPERANDS: dict[str, Container[int]] = {
-    **dict.fromkeys([*ARITHMETIC, *CONDITIONS], (2,)),
-    **dict.fromkeys(["negative", "!"], (1,)),
-    **dict.fromkeys(["&", "|"], range(2, MAX_LENGTH)),
-}
-"""How many operands each operator can have."""
 CHOICES = ("where", "np.where", "ifelse")
 
 CATEGORIZING: dict[str, Callable[..., Any]] = {

@@ -33,11 +33,11 @@ def require_flags(**flags: Any) -> None:
 
 @dataclass(frozen=True)
 class Rescaling:
-    origin: float
-    unit: float
+    center: float
+    scale: float
 
     def __call__(self, x: Array) -> Array:
-        return (x - self.origin) / self.unit
+        return (x - self.center) / self.scale
 
 
 def center(x: Array, *, frequencies: Array | None) -> Rescaling:
@@ -66,15 +66,15 @@ def scale(x: Array, *, frequencies: Array | None) -> Rescaling:
 class Polynomials:
     """Polynomials by the recurrence p[k+1] = ((x - shift[k]) p[k] - back[k] p[k-1]) / norm[k].
 
-    `steps` holds each (shift, back, norm), and `first` is the constant p[0].
+    `recurrence` holds each (shift, back, norm), and `constant` is p[0].
     """
 
-    steps: tuple[tuple[float, float, float], ...]
-    first: float = 1.0
+    recurrence: tuple[tuple[float, float, float], ...]
+    constant: float = 1.0
 
     def __call__(self, x: Array) -> Array:
-        columns = [np.zeros_like(x), np.full_like(x, self.first)]
-        for shift, back, norm in self.steps:
+        columns = [np.zeros_like(x), np.full_like(x, self.constant)]
+        for shift, back, norm in self.recurrence:
             columns.append(((x - shift) * columns[-1] - back * columns[-2]) / norm)
         return np.array(columns[2:]).T
 
@@ -105,13 +105,13 @@ class Splines:
 
     knots: Array
     degree: int
-    combinations: Array
+    coefficients: Array
     natural: bool = False
 
     def __call__(self, x: Array) -> Array:
         from scipy.interpolate import BSpline
 
-        curves = BSpline(self.knots, self.combinations, self.degree)
+        curves = BSpline(self.knots, self.coefficients, self.degree)
         if not self.natural:
             return curves(x)
         inside = np.clip(x, self.knots[0], self.knots[-1])
@@ -177,7 +177,7 @@ def bs(
     require_flags(include_intercept=include_intercept)
     inner = _inner_knots(df, knots, degree + bool(include_intercept))
     all_knots = _knots(x, frequencies, degree, inner, (lower_bound, upper_bound))
-    return Splines(all_knots, degree, np.eye(len(all_knots) - degree - 1)[:, 0 if include_intercept else 1 :])
+    return Splines(all_knots, int(degree), np.eye(len(all_knots) - degree - 1)[:, 0 if include_intercept else 1 :])
 
 
 def ns(x: Array, df: int | None = None, knots: Any = None, *, frequencies: Array | None) -> Splines:

@@ -24,7 +24,7 @@ from modelkit.models.driver import estimate
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.inference import covariance_table, tidy_columns
-from modelkit.models.model import FittedModel
+from modelkit.models.model import FittedModel, ProfileTests
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import Response
 from modelkit.solvers.kernel import Penalty
@@ -163,6 +163,11 @@ class Fit(Result, HasInputs):
             `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`.
         """
         return pd.DataFrame(tidy_columns(self._model, level))
+
+    @cached_property
+    def _profile(self) -> ProfileTests | None:
+        """What is shown in place of Wald's p-values and intervals, if anything."""
+        return None
 
     @cached_property
     def _shown_coefficients(self) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from modelkit.data.frames import Data, with_columns
 from modelkit.models import inference
 from modelkit.models.fit import Fit
 from modelkit.models.frame import ModelFrame
+from modelkit.models.model import ProfileTests
 from modelkit.models.responses import Outcomes, binary_outcomes
 from modelkit.models.summaries import Shown, TableLine, coefficient_lines, coefficient_table, test_facts
 
@@ -45,6 +46,9 @@ class LikelihoodFit(Fit):
         columns = inference.tidy_columns(self._model, level)
         if limits == "profile":
             columns["conf_low"], columns["conf_high"] = inference.profile_intervals(self._model, level)
+        return self._with_ratios(columns)
+
+    def _with_ratios(self, columns: dict[str, Any]) -> dict[str, Any]:
         if ratio := self.family.ratio:
             with np.errstate(over="ignore"):
                 ratios = np.exp([columns["estimate"], columns["conf_low"], columns["conf_high"]])
@@ -52,13 +56,19 @@ class LikelihoodFit(Fit):
         return columns
 
     @cached_property
-    def _shown_coefficients(self) -> pd.DataFrame:
+    def _profile(self) -> ProfileTests | None:
         """Firth's estimate is for few events, where Wald's method misleads, so it shows the profile likelihood's."""
         model = self._model
         if not model.firth or not model.holds_rows or len(model.y) * model.basis.rank**2 > MOST_PROFILED_CELLS:
+            return model.saved_profile
+        return ProfileTests(inference.coefficient_p_values(model), *inference.profile_intervals(model, 0.95))
+
+    @cached_property
+    def _shown_coefficients(self) -> pd.DataFrame:
+        if self._profile is None:
             return self.tidy()
-        p_values = inference.coefficient_p_values(model)
-        return self.tidy(limits="profile").drop(columns="statistic").assign(p_value=p_values)
+        columns = inference.tidy_columns(self._model, 0.95) | self._profile._asdict()
+        return pd.DataFrame(self._with_ratios(columns)).drop(columns="statistic")
 
     def glance(self) -> pd.DataFrame:
         """One row, with the deviances, McFadden's pseudo-R² and two others, and the test of the whole model."""

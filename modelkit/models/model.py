@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,14 @@ from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Penalty
 from modelkit.solvers.logistic import Firth
 from modelkit.solvers.many_classes import complements
+
+
+class ProfileTests(NamedTuple):
+    """The p-values and 95% confidence intervals from the profile likelihood, for each row of `tidy()`."""
+
+    p_value: Array
+    conf_low: Array
+    conf_high: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,6 +67,8 @@ class FittedModel:
     penalty: Penalty | None = None
     penalized_ratio: float = np.nan
     """A penalized fit's test of the whole model. It takes a refit, so it is kept for when the rows are gone."""
+    saved_profile: ProfileTests | None = None
+    """From the file of a Firth fit, since they cannot be calculated without the rows."""
     complete_in: tuple[str, ...] = ()
     """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
     training: ModelFrame | None = None

@@ -1,4 +1,4 @@
-"""Older files as files of the present format: a pure function from each version's content to the next one's.
+"""Older files as files of the present format: a pure function from the old content to the new.
 
 The keys and the sentences here are those that 0.1.0 and 0.2.0 wrote, so they must never be renamed.
 """
@@ -7,15 +7,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from modelkit.data.frames import ColumnNames
 from modelkit.data.identifiers import levels_identify, numbers_identify
-from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
+from modelkit.formulas.expressions import Expression
 from modelkit.formulas.functions import CONSTANTS
-from modelkit.formulas.interpreting import interpret
 from modelkit.formulas.tokens import Token, tokenize
-from modelkit.persistence.schema.values import read_array, require, write_value
+from modelkit.persistence.conversion.formulas import learning_calls, read_saved, save_expression, save_tree
+from modelkit.persistence.schema.values import read_array, require
 from modelkit.solvers.triangular import invert_upper
 
 Json = dict[str, Any]
@@ -26,25 +27,12 @@ NOTE_CODES = {
 }
 """How the notes began that programs act on."""
 NUMBERS_AS_TEXT = "It holds numbers as text. Convert it, or put it in C() if they are categories."
-LEARNING = ("center", "standardize", "scale", "poly", "bs", "ns", "rcs", "cr", "cc", "te", "lump")
 MAX_INFLATION = 1e6
 """Past this variance inflation, the covariance was that of orthonormal columns."""
 
 
 def migrated(content: Json) -> Json:
-    for version, step in {1: _from_version_1, 2: _from_version_2}.items():
-        if content["version"] == version:
-            content = step(content)
-    return content
-
-
-def _from_version_1(content: Json) -> Json:
-    """Version 2 only added optional keys and packed arrays."""
-    return content | {"version": 2}
-
-
-def _from_version_2(content: Json) -> Json:
-    """Version 2 had one `model`, whose keys were the fields of 0.2.0's classes."""
+    """Version 2 had one `model`, whose keys were the fields of 0.2.0's classes. Version 1 only lacked some of them."""
     kind, old = content["kind"], content["model"]
     # These versions read 85% as 85, and did not record whether a column had been written that way.
     reading = {"percent": "unknown", **content.get("reading", {})}
@@ -71,7 +59,7 @@ def _notes(texts: Iterable[str]) -> list[Json]:
 
 def _variable(old: Json, reading: Json) -> Json:
     extent = {"levels": old["levels"]} if old["levels"] else {"range": [old["low"], old["high"]]}
-    return _picked(old, "name", type="kind", time_zone="zone") | extent | {"reading": reading}
+    return _picked(old, "name kind", time_zone="zone") | extent | {"reading": reading}
 
 
 def _split(tokens: list[Token], separator: str) -> Iterator[list[Token]]:
@@ -86,51 +74,10 @@ def _split(tokens: list[Token], separator: str) -> Iterator[list[Token]]:
     return (list(run) for between, run in groupby(tokens, separates) if not between)
 
 
-def _tree(node: Node, functions: Collection[str]) -> Json:
-    if isinstance(node, Name):
-        return {"node": "column", "name": node.column}
-    if isinstance(node, Constant):
-        return {"node": "constant", "value": write_value(node.value)}
-    if node.function not in functions:
-        node = _without_none(node)
-    arguments = [_tree(argument, functions) for argument in node.arguments]
-    # Of an option that was given twice, the last counted.
-    options = [[name, _tree(option, functions)] for name, option in dict(node.options).items()]
-    return {"node": "call", "function": node.function, "arguments": arguments, "options": options}
-
-
-def _without_none(call: Call) -> Call:
-    """Formulas could have None as a value. Nothing was equal to it, and as a choice it was the level "None"."""
-    none, arguments = Constant(None), call.arguments
-    if call.function in ("where", "np.where", "ifelse"):
-        return Call(
-            call.function, tuple(Constant("None") if each == none else each for each in arguments), call.options
-        )
-    if call.function in ("==", "!=") and none in arguments:
-        other = arguments[arguments[0] == none]
-        return Call("!=" if call.function == "==" else "==", (other, other))
-    match call:
-        case Call("in" | "not in", (other, Constant(tuple(choices)))) if None in choices:
-            if remaining := tuple(choice for choice in choices if choice is not None):
-                return Call(call.function, (other, Constant(remaining)))
-            return Call("!=" if call.function == "in" else "==", (other, other))
-    return call
-
-
-def _expression(expression: Expression, functions: Collection[str]) -> Json:
-    return {"text": expression.code, "label": expression.name, "tree": _tree(expression.node, functions)}
-
-
 def _calls(old: Json, expressions: Iterable[Expression]) -> Json:
-    """The transforms were listed in the order in which the formula first called them."""
-    functions, calls = old["functions"], dict.fromkeys(calls_in(each.node for each in expressions))
-    learning = [call for call in calls if call.function in LEARNING and call.function not in functions]
-    transforms = [
-        {"call": _tree(call, functions), **_transform(learned)}
-        for call, learned in zip(learning, old["transforms"], strict=True)
-    ]
-    distinct = {repr(each["call"]): each for each in transforms}
-    return {"functions": functions, "transforms": list(distinct.values())}
+    calls = zip(learning_calls(expressions, old["functions"]), old["transforms"], strict=True)
+    transforms = [{"call": msgspec.to_builtins(save_tree(call)), **_transform(learned)} for call, learned in calls]
+    return {"functions": old["functions"], "transforms": transforms}
 
 
 def _transform(old: Json) -> Json:
@@ -162,20 +109,20 @@ def _design(old: Json, reading: Json, intercept: bool) -> Json:
     columns, functions = ColumnNames([each["name"] for each in old["variables"]]), old["calls"]["functions"]
     left, right = _split(tokenize(old["expanded"]), "~")
     written = [term for term in _split(next(_split(right, "-")), "+") if term[0].text != "1"]
-    response = interpret(left, columns, functions)
-    terms = [[interpret(factor, columns, functions) for factor in _split(term, ":")] for term in written]
+    response = read_saved(left, columns, functions)
+    terms = [[read_saved(factor, columns, functions) for factor in _split(term, ":")] for term in written]
     factors, first_spelling = {}, dict[Expression, str]()
     for expression in (each for term in terms for each in term):
         factor = old["factors"][first_spelling.setdefault(expression, expression.code)]
         factors[expression.code] = {
-            "expression": _expression(expression, functions),
+            "expression": msgspec.to_builtins(save_expression(expression)),
             "contrast": _contrast(factor),
             **_picked(factor, "levels width"),
         }
     return {
         "formula": old["formula"],
         "variables": [_variable(each, reading) for each in old["variables"]],
-        "response": _expression(response, functions),
+        "response": msgspec.to_builtins(save_expression(response)),
         "intercept": intercept,
         "terms": [[each.code for each in term] for term in terms],
         "factors": list(factors.values()),
@@ -237,14 +184,15 @@ def _binning(old: Json, reading: Json) -> Json:
         | {"range": None if each["lower"] == "NaN" else [each["lower"], each["upper"]]}
         for each in old["bins"]
     ]
-    return _picked(old, "name trend", type="kind") | {"reading": reading, "bins": bins}
+    return _picked(old, "name kind trend") | {"reading": reading, "bins": bins}
 
 
 def _response(code: str) -> Json:
     """Bins did not list the columns of their response, so any name but a constant's may be one."""
     tokens = tokenize(code)
     names = {each.column for each in tokens if each.is_name and (len(tokens) == 1 or each.text not in CONSTANTS)}
-    return _expression(interpret(tokens, ColumnNames(names), ()), ())
+    response = read_saved(tokens, ColumnNames(names), ())
+    return {"response": msgspec.to_builtins(save_expression(response)), "response_columns": response.columns}
 
 
 def _is_identifier(prebins: Json) -> bool:
@@ -285,7 +233,7 @@ def _bins(old: Json, reading: Json, used: Collection[str] = ()) -> Json:
     ]
     training = {
         **_picked(old, "formula smoothing edits"),
-        "response": _response(old["target"]["code"]),
+        **_response(old["target"]["code"]),
         "weights": old["target"]["weights"],
         **old["totals"],
         "classes": _classes(old["target"]["outcomes"]),
@@ -309,7 +257,7 @@ def _scorecard(old: Json, reading: Json) -> Json:
         **_picked(old, "formula", reject_inference="inferred"),
         "left_out": [row | {"reason": NUMBERS_AS_TEXT} if row["cause"] == "text" else row for row in old["omissions"]],
         "options": options | _picked(old, "baseline cutoff"),
-        "distribution": _picked(old["distribution"], "scores events good_points bad_points", counts="rows"),
+        "distribution": _picked(old["distribution"], "scores rows events good_points bad_points"),
         "bins": bins["model"]["variables"],
         "binning": bins["training"],
         "notes": _notes(old["model_notes"]),
@@ -329,26 +277,21 @@ def _curve_training(old: Json) -> Json:
 
 
 def _curve(old: Json, reading: Json) -> Json:
-    model = {
-        **_relation(old, reading),
-        **_picked(old, "form estimates", parameters="names"),
-        **_picked(old["window"], center="centre", half_width="half"),
-        "series": old["solution"]["series"],
-    }
-    inference = _picked(old, "linearized", covariance_root="root")
-    inference |= _picked(old["solution"], series_root="root", series_rss="rss")
+    model = _relation(old, reading) | _picked(old["window"], center="centre", half_width="half")
+    model |= {"form": old["form"], "series": old["solution"]["series"]}
+    inference = _picked(old, "linearized") | _picked(old["solution"], series_root="root", series_rss="rss")
     return {"kind": "curve", "model": model, "inference": inference, "training": _curve_training(old)}
 
 
 def _nls(old: Json, reading: Json) -> Json:
     stored, functions = old["model"], old["model"]["calls"]["functions"]
     names = ColumnNames([*stored["columns"], *stored["parameters"]])
-    left, right = (interpret(side, names, functions) for side in _split(tokenize(stored["formula"]), "~"))
+    left, right = (read_saved(side, names, functions) for side in _split(tokenize(stored["formula"]), "~"))
     model = {
         **_relation(old, reading),
         **_picked(old, "estimates digits", parameters="names"),
-        "left": _expression(left, functions),
-        "right": _expression(right, functions),
+        "left": msgspec.to_builtins(save_tree(left.node)),
+        "right": msgspec.to_builtins(save_tree(right.node)),
         **_calls(stored["calls"], [left, right]),
     }
     inference = {"covariance_root": old["root"]}

@@ -216,13 +216,13 @@ class FactorWriter:
             raise Unwritable(f"of the splines only bs, ns and rcs can be, not {call.function}")
         x = self.number(call.arguments[0])
         if isinstance(learned, Rescaling):
-            return [calculate.call("/", [calculate.call("-", [x, learned.origin]), learned.unit])]
-        if (len(learned.steps) if isinstance(learned, Polynomials) else learned.degree) > MAX_DEGREE:
+            return [calculate.call("/", [calculate.call("-", [x, learned.center]), learned.scale])]
+        if (len(learned.recurrence) if isinstance(learned, Polynomials) else learned.degree) > MAX_DEGREE:
             raise Unwritable(f"its degree is above {MAX_DEGREE}")
         if isinstance(learned, Splines):
             return self._splines(learned, x)
-        origin, powers = learned.steps[0][0], [Polynomial([0.0]), Polynomial([learned.first])]
-        for shift, back, norm in learned.steps:
+        origin, powers = learned.recurrence[0][0], [Polynomial([0.0]), Polynomial([learned.constant])]
+        for shift, back, norm in learned.recurrence:
             powers.append((Polynomial([origin - shift, 1]) * powers[-1] - back * powers[-2]) / norm)
         return [calculate.polynomial(x, origin, list(each.coef)) for each in powers[2:]]
 
@@ -230,7 +230,7 @@ class FactorWriter:
         """Between two knots, each column is its Taylor polynomial about the first."""
         from scipy.interpolate import BSpline
 
-        curves, knots = BSpline(splines.knots, splines.combinations, splines.degree), np.unique(splines.knots)
+        curves, knots = BSpline(splines.knots, splines.coefficients, splines.degree), np.unique(splines.knots)
 
         def piece(knot: float, degree: int) -> list[Sql]:
             taylor = np.array([curves(knot, nu=k) / math.factorial(k) for k in range(degree + 1)])

@@ -33,8 +33,9 @@ def test_a_file_with_a_fresh_checksum_and_no_fault_is_accepted(tmp_path, name):
     ("old", "new", "message"),
     [
         ('"name": "Sum"', '"name": "dmatrix"', "invalid enum value 'dmatrix'"),
-        ('"function": "log"', "\"function\": \"__import__('os').mkdir('ran')\"", "no function"),
-        ('"function": "log"', '"function": "np.load"', "no function 'np.load'"),
+        ('"function": "log"', "\"function\": \"__import__('os').mkdir('ran')\"", "calculates something else"),
+        ('"text": "log(y)"', "\"text\": \"__import__('os').mkdir('ran')\"", "cannot be read|not this"),
+        ("log(y)", "np.load(y)", "no function 'np.load'"),
         ('"family": "ols"', '"family": "os:system"', "no family"),
         ('"kind": "regression"', '"kind": "os:system"', "invalid value 'os:system'"),
     ],
@@ -42,7 +43,7 @@ def test_a_file_with_a_fresh_checksum_and_no_fault_is_accepted(tmp_path, name):
 def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new, message):
     monkeypatch.chdir(tmp_path)
     content = json.loads((CURRENT / "ols.json").read_text("utf-8").replace(old, new))
-    with pytest.raises(mk.DataError, match=f"not a valid saved model.*{message}"):
+    with pytest.raises(mk.DataError, match=f"not a valid saved model.*({message})"):
         mk.load(forged(content, tmp_path / "m.json"))
     assert not (tmp_path / "ran").exists()
 
@@ -62,18 +63,31 @@ def test_a_forged_file_runs_nothing(tmp_path, monkeypatch, old, new, message):
         ("logit", "model.design.factors.1.levels", lambda old: [old[1], *old[1:]], "levels are not distinct"),
         ("logit", "model.design.transforms.0.scale", lambda old: 0, r"transforms\[0\]\.scale, expected `float` > 0"),
         ("logit", "model.design.transforms", lambda old: [], "transforms are not those that its formula calls"),
-        ("logit", "model.design.factors.1.expression.tree.name", lambda old: "h", "g uses other columns"),
-        ("logit", "model.design.factors.1.expression.tree", lambda old: nested(old, 201), "over 200 operations"),
-        ("nls", "model.right.tree.arguments", lambda old: [*old, old[0]], r"\* has the wrong operands"),
-        ("nls", "model.parameters", lambda old: ["a", "c"], "uses other columns"),
-        ("ordinal", "model.classes.levels", lambda old: old[:-1], "shape"),
+        (
+            "logit",
+            "model.design.factors.1.expression.tree.name",
+            lambda old: "h",
+            "tree of g calculates something else",
+        ),
+        ("logit", "model.design.response.text", lambda old: "log(h)", "uses 'h'"),
+        ("ols", "model.design.response.text", lambda old: "exp(y)", "calculates something else"),
+        ("ols", "model.design.transforms", lambda old: old[::-1], "has another's transform"),
+        ("ols", "model.design.response.text", lambda old: " + ".join(["y"] * 202), "over 200 operations"),
+        ("logit", "model.design.factors.1.expression.tree", lambda old: nested(old, 201), "something else"),
+        ("nls", "model.right.arguments", lambda old: [*old, old[0]], "other than its formula"),
+        ("nls", "model.formula", lambda old: old.replace("exp", "sin"), "other than its formula"),
+        ("nls", "model.response", lambda old: "x1", "another response"),
+        ("nls", "model.parameters", lambda old: ["a", "c"], "uses 'b'"),
+        ("ordinal", "model.classes.levels", lambda old: old[:-1], "a class has no count"),
+        ("ordinal", "model.coefficients", lambda old: old[:-1], "coefficients has the shape"),
+        ("ordinal", "model.centered_coefficients.0", lambda old: old[::-1], "thresholds are not in order"),
         ("scorecard", "model.characteristics.0.binning.bins.1.range.0", lambda old: 0.2, "ranges are not in order"),
         ("scorecard", "model.characteristics.0.points", lambda old: old[:-1], "each bin needs its points"),
         ("scorecard", "model.characteristics.0.points.0", lambda old: None, "a bin with rows has no points"),
         ("scorecard", "model.scaling.decimals", lambda old: 0, "too many decimals"),
         ("scorecard", "model.characteristics", lambda old: [*old, old[0]], "variables are not distinct"),
         ("bins", "training", lambda old: {**old, "more": 1}, "unknown field `more`"),
-        ("curve", "model.series", lambda old: old[:-1], "series has the shape"),
+        ("curve", "model.series", lambda old: old[:-1], "series_root has the shape"),
         ("line", "model.points", lambda old: old[::-1], "not distinct and in order"),
     ],
 )
@@ -83,6 +97,17 @@ def test_parts_that_contradict_each_other_are_refused(tmp_path, name, place, cha
     holder = reduce(getitem, steps, content)
     holder[last] = change(holder[last])
     with pytest.raises(mk.DataError, match=message):
+        mk.load(forged(content, tmp_path / "m.json"))
+
+
+def test_a_constant_that_another_processor_rounded_differently_is_accepted(tmp_path):
+    fit = mk.ols("y ~ I(x1 * 2**0.3)", ROWS)
+    content = json.loads(mk.save(fit, tmp_path / "m.json").read_bytes())
+    constant = content["model"]["design"]["factors"][0]["expression"]["tree"]["arguments"][0]["arguments"][1]
+    constant["value"] = np.nextafter(constant["value"], 2)
+    assert str(mk.load(forged(content, tmp_path / "m.json"))) == str(fit)
+    constant["value"] += 1e-9
+    with pytest.raises(mk.DataError, match="calculates something else"):
         mk.load(forged(content, tmp_path / "m.json"))
 
 

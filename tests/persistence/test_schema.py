@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import modelkit as mk
 from modelkit.core.notes import Note
-from modelkit.persistence.conversion.formulas import load_notes, save_notes
+from modelkit.persistence.conversion.records import load_notes, save_notes
 from modelkit.persistence.envelope import read_envelope
 from modelkit.persistence.migration import migrated
 from tests.persistence.saved_models import CURRENT, MAKERS, STORE, training_rows
@@ -107,3 +107,9 @@ def test_any_expression_comes_back_as_it_was(formula, tmp_path):
     loaded = mk.load(mk.save(fit, tmp_path / "m.json"))
     pd.testing.assert_frame_equal(loaded.tidy(), fit.tidy(), rtol=1e-12)
     pd.testing.assert_series_equal(loaded.predict(DATA), fit.predict(DATA), check_exact=True)
+
+
+def test_columns_with_no_name_or_the_name_of_a_constant_come_back(tmp_path):
+    data = pd.DataFrame({"y": DATA["y"], "": DATA["x1"], "pi": DATA["x2"], "None": DATA["x3"]})
+    for model in mk.ols("y ~ . + I(pi * `None`)", data), mk.woe_bins("I(pi > 1) ~ .", data):
+        assert str(mk.load(mk.save(model, tmp_path / "m.json"))) == str(model)

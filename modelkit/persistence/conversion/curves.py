@@ -2,34 +2,37 @@
 
 from dataclasses import replace
 from math import isfinite
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from modelkit.core.result import summary_of
-from modelkit.curves.curve import Curve
+from modelkit.curves.curve import Curve, parameter_fields
 from modelkit.curves.equations import Window
-from modelkit.curves.fit import Quality
-from modelkit.curves.interpolation.interpolants import Line, Surface
+from modelkit.curves.fit import CurveFit, Quality
+from modelkit.curves.interpolation.interpolants import Interpolant, Line, Surface
 from modelkit.curves.model import Model
 from modelkit.curves.nonlinear import NonlinearFit
+from modelkit.curves.relation import Relation
 from modelkit.curves.series import Solution
+from modelkit.data.frames import ColumnNames
 from modelkit.formulas.evaluation import Evaluator, Functions
+from modelkit.formulas.tokens import tokenize
 from modelkit.persistence.conversion.formulas import (
-    load_expression,
+    is_tree_of,
     load_functions,
-    load_notes,
     load_transforms,
-    load_variable,
-    save_expression,
+    read_saved,
     save_functions,
-    save_notes,
     save_transforms,
-    save_variable,
+    save_tree,
 )
+from modelkit.persistence.conversion.records import load_notes, load_variable, save_notes, save_variable
 from modelkit.persistence.schema import curves as schema
 from modelkit.persistence.schema.values import require
 
+R = TypeVar("R", bound=Relation)
 
-def _save_relation(relation: Any) -> dict[str, Any]:
+
+def _save_relation(relation: Relation) -> dict[str, Any]:
     return {
         "formula": relation.formula,
         "response": relation.response,
@@ -48,7 +51,7 @@ def _load_relation(saved: schema.CurveFile | schema.NonlinearFile | schema.Inter
     }
 
 
-def _save_fit(fit: Any) -> dict[str, Any]:
+def _save_fit(fit: CurveFit) -> dict[str, Any]:
     """The parts of the file that curves and nonlinear regressions share."""
     quality = fit.quality
     training = schema.CurveTraining(
@@ -65,53 +68,35 @@ def _save_fit(fit: Any) -> dict[str, Any]:
 
 def _load_fit(saved: schema.CurveFile | schema.NonlinearFile) -> dict[str, Any]:
     training = saved.training
-    return _load_relation(saved) | {
-        "_parameters": saved.model.parameters,
-        "_estimates": saved.model.estimates,
-        "_covariance_root": saved.inference.covariance_root,
-        "quality": Quality(
-            training.n, training.free_parameters, training.rss, training.tss, float(training.log_likelihood)
-        ),
-        "_weights": training.weights,
-        "_points": None,
-    }
+    quality = Quality(training.n, training.free_parameters, training.rss, training.tss, float(training.log_likelihood))
+    return _load_relation(saved) | {"quality": quality, "_weights": training.weights, "_points": None}
 
 
-def _tried(result: Any) -> Any:
+def _tried(result: R) -> R:
     """An equation or a mesh that cannot be made should fail on loading, and not on some later call."""
     summary_of(result)
     return result
 
 
-def save_curve(curve: Any) -> schema.CurveFile:
+def save_curve(curve: Curve) -> schema.CurveFile:
     solution = curve._solution
     model = schema.CurveModel(
         **_save_relation(curve),
-        form=curve._form,
+        form=cast(Any, curve._form),
         center=curve._window.centre,
         half_width=curve._window.half,
         series=solution.series,
-        parameters=curve._parameters,
-        estimates=curve._estimates,
     )
-    inference = schema.CurveInference(
-        covariance_root=curve._covariance_root,
-        series_root=solution.root,
-        series_rss=solution.rss,
-        linearized=bool(curve._linearized),
-    )
+    inference = schema.CurveInference(series_root=solution.root, series_rss=solution.rss, linearized=curve._linearized)
     return schema.CurveFile(model=model, inference=inference, **_save_fit(curve))
 
 
 def load_curve(saved: schema.CurveFile, _: Functions) -> Curve:
-    model, inference = saved.model, saved.inference
-    curve = Curve(
-        **_load_fit(saved),
-        _form=model.form,
-        _linearized=inference.linearized,
-        _window=Window(model.center, model.half_width),
-        _solution=Solution(model.series, inference.series_root, inference.series_rss),
-    )
+    model, inference, fields = saved.model, saved.inference, _load_fit(saved)
+    window = Window(model.center, model.half_width)
+    solution = Solution(model.series, inference.series_root, inference.series_rss)
+    fields |= parameter_fields(model.form, model.inputs[0], window, solution, fields["quality"])
+    curve = Curve(**fields, _form=model.form, _linearized=inference.linearized, _window=window, _solution=solution)
     return _tried(curve)
 
 
@@ -119,38 +104,47 @@ def save_nls(fit: NonlinearFit) -> schema.NonlinearFile:
     left, right, evaluator = fit._model.left, fit._model.right, fit._model.evaluator
     model = schema.NonlinearModel(
         **_save_relation(fit),
-        left=save_expression(left),
-        right=save_expression(right),
+        left=save_tree(left.node),
+        right=save_tree(right.node),
         parameters=fit._parameters,
         estimates=fit._estimates,
         transforms=save_transforms([left, right], evaluator),
         functions=save_functions([left, right], evaluator),
         digits=fit._digits,
     )
-    return schema.NonlinearFile(
-        model=model, inference=schema.NonlinearInference(covariance_root=fit._covariance_root), **_save_fit(fit)
-    )
+    inference = schema.NonlinearInference(covariance_root=fit._covariance_root)
+    return schema.NonlinearFile(model=model, inference=inference, **_save_fit(fit))
 
 
 def load_nls(saved: schema.NonlinearFile, offered: Functions) -> NonlinearFit:
+    """The equation is printed from the formula, so that is also what is calculated."""
     model, functions = saved.model, load_functions(saved.model.functions, offered)
-    names = {*model.inputs, *model.parameters}
-    left = load_expression(model.left, [each.name for each in model.variables], functions)
-    right = load_expression(model.right, names, functions)
-    require(set(right.columns) == names, "its curve does not use all its inputs and parameters")
+    names, tokens = ColumnNames([*(each.name for each in model.variables), *model.parameters]), tokenize(model.formula)
+    tilde = [token.text for token in tokens].index("~")
+    left, right = read_saved(tokens[:tilde], names, functions), read_saved(tokens[tilde + 1 :], names, functions)
+    agree = is_tree_of(model.left, left.node) and is_tree_of(model.right, right.node)
+    require(agree, "its trees calculate something other than its formula")
+    require(left.name == model.response and set(left.columns).isdisjoint(model.parameters), "it has another response")
+    require(set(right.columns) == {*model.inputs, *model.parameters}, "its curve has other inputs or parameters")
     evaluator = Evaluator(functions, load_transforms(model.transforms, [left, right], functions))
-    formula = Model(model.formula, left, replace(right, columns=model.inputs), model.parameters, evaluator)
-    return _tried(NonlinearFit(**_load_fit(saved), _model=formula, _digits=model.digits))
+    fit = NonlinearFit(
+        **_load_fit(saved),
+        _parameters=model.parameters,
+        _estimates=model.estimates,
+        _covariance_root=saved.inference.covariance_root,
+        _model=Model(model.formula, left, replace(right, columns=model.inputs), model.parameters, evaluator),
+        _digits=model.digits,
+    )
+    return _tried(fit)
 
 
-def save_interpolant(interpolant: Any) -> schema.InterpolantFile:
-    surface = len(interpolant._inputs) == 2
+def save_interpolant(interpolant: Interpolant) -> schema.InterpolantFile:
     model = schema.InterpolantModel(
         **_save_relation(interpolant),
         method=interpolant.method,
         extrapolate=bool(interpolant._extrapolate),
-        rescale=surface and bool(interpolant._rescale),
-        break_ties=surface and interpolant._break_ties,
+        rescale=isinstance(interpolant, Surface) and bool(interpolant._rescale),
+        break_ties=isinstance(interpolant, Surface) and interpolant._break_ties,
         points=interpolant._locations,
         values=interpolant.values,
         tolerance=interpolant._slack,

@@ -1,125 +1,117 @@
-"""Notes, input columns, expressions and designs, which several kinds of model share."""
+"""Expressions, what their transforms learned, and designs."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from math import isclose
 from typing import Any
 
 import numpy as np
-from msgspec.structs import asdict
 
 from modelkit.core.errors import FormulaError, ModelkitError
-from modelkit.core.notes import MESSAGE, Note
 from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import Coded
-from modelkit.data.read_options import ReadOptions
+from modelkit.data.frames import ColumnNames
 from modelkit.data.variables import Variable
 from modelkit.formulas import transforms
 from modelkit.formulas.coding import code_terms
 from modelkit.formulas.contrasts import PatsyContrast, Treatment
 from modelkit.formulas.design import Design
 from modelkit.formulas.evaluation import Evaluator, Functions
-from modelkit.formulas.expressions import MAX_DEPTH, Call, Constant, Expression, Name, Node, calls_in, names_in
+from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
 from modelkit.formulas.factors import Factor
-from modelkit.formulas.functions import FUNCTIONS, OPERANDS
+from modelkit.formulas.functions import CHOICES
+from modelkit.formulas.interpreting import interpret
 from modelkit.formulas.parsing import Formula
 from modelkit.formulas.terms import MAX_ORDER, MAX_TERMS, Term
+from modelkit.formulas.tokens import Token, tokenize
+from modelkit.persistence.conversion.records import load_record, load_variable, save_record, save_variable
 from modelkit.persistence.schema import formulas as schema
-from modelkit.persistence.schema.values import SavedNote, read_value, read_values, require, write_value, write_values
+from modelkit.persistence.schema.values import read_value, read_values, require, write_value, write_values
 
-LEARNED_BY = {
-    schema.SavedRescaling: ("center", "standardize", "scale"),
-    schema.SavedPolynomials: ("poly",),
-    schema.SavedSplines: ("bs", "ns", "rcs"),
-    schema.SavedCubicSplines: ("cr", "cc"),
-    schema.SavedTensorProduct: ("te",),
-    schema.SavedLumping: ("lump",),
+TRANSFORMS: dict[str, tuple[type, type[schema.SavedTransform]]] = {
+    **dict.fromkeys(["center", "standardize", "scale"], (transforms.Rescaling, schema.SavedRescaling)),
+    "poly": (transforms.Polynomials, schema.SavedPolynomials),
+    **dict.fromkeys(["bs", "ns", "rcs"], (transforms.Splines, schema.SavedSplines)),
+    **dict.fromkeys(["cr", "cc"], (transforms.CubicSplines, schema.SavedCubicSplines)),
+    "te": (transforms.TensorProduct, schema.SavedTensorProduct),
+    "lump": (transforms.Lumping, schema.SavedLumping),
 }
+"""For each function that learns from the rows, the class of what it learns, and how that is saved."""
 
 
 class MissingFunctions(ModelkitError):
     """The file is sound, but needs the user's own functions."""
 
 
-def save_notes(notes: Iterable[str]) -> tuple[SavedNote, ...]:
-    coded = (note if isinstance(note, Note) else MESSAGE(text=note) for note in notes)
-    return tuple(
-        SavedNote(code=note.code, values={k: write_value(note.values[k]) for k in sorted(note.values)}, text=str(note))
-        for note in coded
-    )
-
-
-def load_notes(saved: Iterable[SavedNote]) -> tuple[Note, ...]:
-    return tuple(Note(note.text, note.code, {k: read_value(v) for k, v in note.values.items()}) for note in saved)
-
-
-def save_reading(options: ReadOptions | None) -> schema.SavedReading | None:
-    return None if options is None else schema.SavedReading(**options._asdict())
-
-
-def load_reading(saved: schema.SavedReading | None) -> ReadOptions | None:
-    return None if saved is None else ReadOptions(**asdict(saved))
-
-
-def save_variable(variable: Variable) -> schema.SavedVariable:
-    return schema.SavedVariable(
-        name=variable.name,
-        type=variable.kind,
-        levels=write_values(variable.levels),
-        range=None if variable.categorical else (variable.low, variable.high),
-        time_zone=variable.zone,
-        reading=save_reading(variable.reading),
-    )
-
-
-def load_variable(saved: schema.SavedVariable) -> Variable:
-    low, high = saved.range or (np.nan, np.nan)
-    levels, reading = read_values(saved.levels), load_reading(saved.reading)
-    return Variable(saved.name, saved.type, levels, low, high, saved.time_zone, reading)
-
-
-def save_expression(expression: Expression) -> schema.SavedExpression:
-    label = None if expression.name == expression.code else expression.name
-    return schema.SavedExpression(text=expression.code, label=label, tree=_save_node(expression.node))
-
-
-def load_expression(saved: schema.SavedExpression, names: Collection[str] | None, functions: Functions) -> Expression:
-    """The tree may use only `names`, if they are known, the listed operations and the user's `functions`."""
-    node = _load_node(saved.tree, functions)
-    columns = tuple(dict.fromkeys(names_in(node)))
-    require(columns, f"{saved.text} uses no column")
-    require(
-        names is None or all(name in names for name in columns), f"{saved.text} uses other columns than the model has"
-    )
-    return Expression(node, saved.text if saved.label is None else saved.label, saved.text, columns)
-
-
-def _save_node(node: Node) -> Any:
+def save_tree(node: Node) -> schema.SavedNode:
     if isinstance(node, Name):
         return schema.ColumnNode(name=node.column)
     if isinstance(node, Constant):
         return schema.ConstantNode(value=write_value(node.value))
-    options = tuple((name, _save_node(option)) for name, option in node.options)
-    return schema.CallNode(function=node.function, arguments=tuple(map(_save_node, node.arguments)), options=options)
+    options = tuple((name, save_tree(option)) for name, option in node.options)
+    return schema.CallNode(function=node.function, arguments=tuple(map(save_tree, node.arguments)), options=options)
 
 
-def _load_node(saved: schema.SavedNode, functions: Functions, depth: int = 0) -> Any:
-    require(depth <= MAX_DEPTH, f"an expression has over {MAX_DEPTH} operations in a row")
-    if isinstance(saved, schema.ColumnNode):
-        return Name(saved.name)
-    if isinstance(saved, schema.ConstantNode):
-        return Constant(read_value(saved.value))
-    function = saved.function
-    require(function in FUNCTIONS or function in functions, f"a formula has no function {quoted(function)}")
-    if function in OPERANDS:  # numpy would take one more operand for the array to write into.
-        require(len(saved.arguments) in OPERANDS[function] and not saved.options, f"{function} has the wrong operands")
-    arguments = [_load_node(argument, functions, depth + 1) for argument in saved.arguments]
-    options = [(name, _load_node(option, functions, depth + 1)) for name, option in saved.options]
-    return Call(function, tuple(arguments), tuple(options))
+def is_tree_of(saved: schema.SavedNode, node: Node) -> bool:
+    match saved, node:
+        case schema.ColumnNode(), Name():
+            return saved.name == node.column
+        case schema.ConstantNode(), Constant():
+            return _same_constant(read_value(saved.value), node.value)
+        case schema.CallNode(), Call() if (saved.function, len(saved.arguments)) == (
+            node.function,
+            len(node.arguments),
+        ):
+            options, node_options = dict(saved.options), dict(node.options)
+            parts = [*saved.arguments, *options.values()], [*node.arguments, *node_options.values()]
+            return list(options) == list(node_options) and all(map(is_tree_of, *parts))
+    return False
 
 
-def _learning_calls(expressions: Iterable[Expression], functions: Functions) -> list[Call]:
-    calls = dict.fromkeys(calls_in(expression.node for expression in expressions))
-    return [call for call in calls if call.function in transforms.LEARNED and call.function not in functions]
+def _same_constant(saved: Any, value: Any) -> bool:
+    """The parser works out constants such as 2**0.3, whose last digit may depend on the processor."""
+    if isinstance(saved, tuple) and isinstance(value, tuple):
+        return len(saved) == len(value) and all(map(_same_constant, saved, value))
+    if {type(saved), type(value)} in ({float}, {float, int}):
+        return isclose(saved, value, rel_tol=1e-12)
+    return bool(saved == value)
+
+
+def read_saved(tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str]) -> Expression:
+    """What a saved text calculates. It may be one that an earlier version accepted, and this one would refuse."""
+    expression = interpret(tokens, columns, functions)
+    if any(token.text == "None" for token in tokens):
+        return replace(expression, node=_without_none(expression.node, functions))
+    return expression
+
+
+def _without_none(node: Node, functions: Collection[str]) -> Node:
+    """In 0.1.0, None could be a value. Nothing was equal to it, and as a choice it was the level "None"."""
+    if not isinstance(node, Call):
+        return node
+    none, arguments = Constant(None), tuple(_without_none(each, functions) for each in node.arguments)
+    match node.function, arguments:
+        case function, _ if function in CHOICES and function not in functions:
+            arguments = tuple(Constant("None") if each == none else each for each in arguments)
+        case "==" | "!=", (other, Constant(None)) | (Constant(None), other):
+            return Call("!=" if node.function == "==" else "==", (other, other))
+        case "in" | "not in", (other, Constant(tuple(choices))) if None in choices:
+            if not (remaining := tuple(choice for choice in choices if choice is not None)):
+                return Call("!=" if node.function == "in" else "==", (other, other))
+            arguments = other, Constant(remaining)
+    return Call(node.function, arguments, tuple((name, _without_none(each, functions)) for name, each in node.options))
+
+
+def save_expression(expression: Expression) -> schema.SavedExpression:
+    return schema.SavedExpression(text=expression.code, tree=save_tree(expression.node))
+
+
+def load_expression(saved: schema.SavedExpression, columns: ColumnNames, functions: Collection[str]) -> Expression:
+    """Read the text, so that what is printed is what is calculated. Other programs use the tree, which must agree."""
+    expression = read_saved(tokenize(saved.text), columns, functions)
+    require(is_tree_of(saved.tree, expression.node), f"the tree of {saved.text} calculates something else")
+    return expression
 
 
 def save_functions(expressions: Iterable[Expression], evaluator: Evaluator) -> tuple[str, ...]:
@@ -137,66 +129,45 @@ def load_functions(names: Sequence[str], offered: Functions) -> Functions:
     return {name: offered[name] for name in names}
 
 
+def learning_calls(expressions: Iterable[Expression], functions: Collection[str]) -> list[Call]:
+    """The distinct calls that learn from the rows, in the order in which a file lists their transforms."""
+    calls = dict.fromkeys(calls_in(expression.node for expression in expressions))
+    return [call for call in calls if call.function in transforms.LEARNED and call.function not in functions]
+
+
 def save_transforms(expressions: Iterable[Expression], evaluator: Evaluator) -> tuple[schema.SavedTransform, ...]:
-    calls = _learning_calls(expressions, evaluator.functions)
-    return tuple(_save_transform(_save_node(call), evaluator.learned[call]) for call in calls)
+    return tuple(
+        save_record(TRANSFORMS[call.function][1], evaluator.learned[call], call=save_tree(call))
+        for call in learning_calls(expressions, evaluator.functions)
+    )
 
 
 def load_transforms(
     saved: Sequence[schema.SavedTransform], expressions: Iterable[Expression], functions: Functions
 ) -> dict[Call, Any]:
     """A call without its transform would learn afresh from new rows, so each must have one."""
-    learned = {_load_node(each.call, functions): _load_transform(each) for each in saved}
-    matched = all(each.call.function in LEARNED_BY[type(each)] for each in saved)
-    complete = len(saved) == len(learned) and learned.keys() == set(_learning_calls(expressions, functions))
-    require(matched and complete, "its transforms are not those that its formula calls")
+    calls, learned = learning_calls(expressions, functions), dict[Call, Any]()
+    require(len(saved) == len(calls), "its transforms are not those that its formula calls")
+    for each, call in zip(saved, calls, strict=True):
+        kind, saved_kind = TRANSFORMS[call.function]
+        require(type(each) is saved_kind and is_tree_of(each.call, call), f"{call.function}() has another's transform")
+        learned[call] = load_record(kind, each)
     return learned
-
-
-def _save_transform(call: schema.CallNode, transform: Any) -> schema.SavedTransform:
-    match transform:
-        case transforms.Rescaling(center, scale):
-            return schema.SavedRescaling(call=call, center=center, scale=scale)
-        case transforms.Polynomials(recurrence, constant):
-            return schema.SavedPolynomials(call=call, constant=constant, recurrence=recurrence)
-        case transforms.Splines(knots, degree, matrix, natural):
-            return schema.SavedSplines(call=call, knots=knots, degree=int(degree), coefficients=matrix, natural=natural)
-        case transforms.CubicSplines(knots, cyclic, constraints):
-            return schema.SavedCubicSplines(call=call, knots=knots, cyclic=cyclic, constraints=constraints)
-        case transforms.TensorProduct(constraints):
-            return schema.SavedTensorProduct(call=call, constraints=constraints)
-    return schema.SavedLumping(call=call, kept=write_values(transform.kept), merged=write_values(transform.merged))
-
-
-def _load_transform(saved: schema.SavedTransform) -> Any:
-    match saved:
-        case schema.SavedRescaling():
-            return transforms.Rescaling(saved.center, saved.scale)
-        case schema.SavedPolynomials():
-            return transforms.Polynomials(saved.recurrence, saved.constant)
-        case schema.SavedSplines():
-            return transforms.Splines(saved.knots, saved.degree, saved.coefficients, saved.natural)
-        case schema.SavedCubicSplines():
-            return transforms.CubicSplines(saved.knots, saved.cyclic, saved.constraints)
-        case schema.SavedTensorProduct():
-            return transforms.TensorProduct(saved.constraints)
-    return transforms.Lumping(read_values(saved.kept), read_values(saved.merged))
 
 
 def _save_contrast(contrast: Any) -> schema.SavedContrast | None:
     if isinstance(contrast, Treatment):
-        return schema.TreatmentContrast(reference=write_value(contrast.reference))
+        return save_record(schema.TreatmentContrast, contrast)
     if isinstance(contrast, PatsyContrast):
-        arguments, options = write_values(contrast.arguments), write_values(contrast.options)
-        return schema.NamedContrast(name=contrast.name, arguments=arguments, options=options)
+        return save_record(schema.NamedContrast, contrast)
     return None if contrast is None else schema.MatrixContrast(rows=write_values(contrast))
 
 
 def _load_contrast(saved: schema.SavedContrast | None) -> Any:
     if isinstance(saved, schema.TreatmentContrast):
-        return Treatment(read_value(saved.reference))
+        return load_record(Treatment, saved)
     if isinstance(saved, schema.NamedContrast):
-        return PatsyContrast(saved.name, read_values(saved.arguments), read_values(saved.options))
+        return load_record(PatsyContrast, saved)
     return None if saved is None else read_values(saved.rows)
 
 
@@ -227,15 +198,15 @@ def load_design(saved: schema.SavedDesign, offered: Functions) -> Design:
     require(all(0 < len(set(term)) == len(term) <= MAX_ORDER for term in saved.terms), "a term is not possible")
     functions = load_functions(saved.functions, offered)
     variables = {each.name: load_variable(each) for each in saved.variables}
-    by_text, factors = {}, dict[Expression, Factor]()
+    columns, by_text, factors = ColumnNames(variables), {}, dict[Expression, Factor]()
     for each in saved.factors:
-        expression = by_text[each.expression.text] = load_expression(each.expression, variables, functions)
+        expression = by_text[each.expression.text] = load_expression(each.expression, columns, functions)
         factor = Factor(expression, read_values(each.levels), _load_contrast(each.contrast), each.width)
         factors.setdefault(expression, factor)
-    response = load_expression(saved.response, variables, functions)
+    response = load_expression(saved.response, columns, functions)
     terms = tuple(Term(tuple(by_text[text] for text in term)) for term in saved.terms)
     formula = Formula(saved.formula, response, terms, saved.intercept)
-    learned = load_transforms(saved.transforms, [response, *factors], functions)
+    learned = load_transforms(saved.transforms, [response, *formula.factors], functions)
     evaluator = Evaluator(functions, learned, {name: variables[name] for name in saved.time_levels})
     for factor in factors.values():
         _require_expected_columns(factor, variables, evaluator)

@@ -1,6 +1,6 @@
 """Regressions. Only the family's name is saved, and the registry gives the rest."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,12 +8,27 @@ from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance
 from modelkit.models.families.registry import FAMILIES, family_named
 from modelkit.models.fit import Fit
-from modelkit.models.model import FittedModel
+from modelkit.models.model import FittedModel, ProfileTests
 from modelkit.models.responses import Classes, Numbers, Outcomes, Response
-from modelkit.persistence.conversion.formulas import load_design, load_notes, save_design, save_notes
+from modelkit.persistence.conversion.formulas import load_design, save_design
+from modelkit.persistence.conversion.records import (
+    load_notes,
+    load_outcomes,
+    load_record,
+    save_notes,
+    save_outcomes,
+    save_record,
+)
 from modelkit.persistence.envelope import require_room
 from modelkit.persistence.schema import regressions as schema
-from modelkit.persistence.schema.values import PACKED_BYTES, plainest, read_values, require, write_values
+from modelkit.persistence.schema.values import (
+    PACKED_BYTES,
+    SavedClasses,
+    is_rising,
+    plainest,
+    require,
+    require_shapes,
+)
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.logistic import Firth
 
@@ -25,7 +40,7 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
         family=fitted.family.name,
         link=fitted.family.link.name,
         design=save_design(fitted.design),
-        classes=_save_classes(fitted),
+        classes=_save_classes(fitted.response),
         coefficients=fitted.estimates,
         aliased=tuple(fitted.basis.aliased.tolist()),
         centers=fitted.basis.shift,
@@ -40,31 +55,15 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
     )
 
 
-def _save_classes(fitted: FittedModel) -> schema.SavedClasses | None:
-    if fitted.family.kind == "number":
-        return None
-    classes = fitted.response
-    if fitted.family.kind == "binary":
-        return save_outcomes(classes)
-    levels, absent = write_values(classes.levels), write_values(classes.absent)
-    return schema.SavedClasses(name=classes.name, levels=levels, reference=classes.reference, absent=absent)
-
-
-def save_outcomes(outcomes: Outcomes) -> schema.SavedClasses:
-    return schema.SavedClasses(name=outcomes.name, levels=write_values([outcomes.other, outcomes.event]), reference=0)
-
-
-def load_outcomes(saved: schema.SavedClasses) -> Outcomes:
-    require((len(saved.levels), saved.reference) == (2, 0), "a binary response has the non-event, and then the event")
-    other, event = read_values(saved.levels)
-    return Outcomes(saved.name, event, other)
+def _save_classes(response: Response) -> SavedClasses | None:
+    if isinstance(response, Outcomes):
+        return save_outcomes(response)
+    return save_record(SavedClasses, response) if isinstance(response, Classes) else None
 
 
 def _save_inference(fit: Fit) -> schema.RegressionInference:
-    fitted: Any = fit._model
-    basis, covariance, profile = fitted.basis, fitted.covariance, None
-    if fitted.firth and "statistic" not in (table := fit._shown_coefficients):
-        profile = schema.SavedProfile(**{name: table[name].to_numpy() for name in ("p_value", "conf_low", "conf_high")})
+    fitted, profile = fit._model, fit._profile
+    basis, covariance = fitted.basis, fitted.covariance
     return schema.RegressionInference(
         basis=schema.SavedBasis(
             columns="centered" if basis.well_conditioned else "orthonormal",
@@ -73,13 +72,13 @@ def _save_inference(fit: Fit) -> schema.RegressionInference:
             total_weight=basis.total_weight,
         ),
         coefficients=fitted.working,
-        covariance_type=covariance.kind,
+        covariance_type=cast(Any, covariance.kind),
         covariance=covariance.matrix,
-        inverse_information=covariance.unscaled,
+        inverse_information=None if np.array_equal(covariance.unscaled, covariance.matrix) else covariance.unscaled,
         cluster_column=covariance.cluster,
         clusters=covariance.n_clusters or None,
         unreliable_terms=covariance.unsupported,
-        profile=profile,
+        profile=profile and save_record(schema.SavedProfile, profile),
     )
 
 
@@ -106,7 +105,8 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     family, design = family_named(model.family), load_design(model.design, functions)
     require(model.link == family.link.name, f"the link of {family.name} is {family.link.name}")
     require(len(design.column_names) == model.centers.size, "its design and its coefficients differ in number")
-    response = bool(model.classes), model.ordered, model.centered_coefficients.ndim == 2, bool(training.sums_of_squares)
+    ordered = model.classes is not None and model.classes.reference is None
+    response = bool(model.classes), ordered, model.centered_coefficients.ndim == 2, bool(training.sums_of_squares)
     expected = family.kind != "number", family.ordered, family.kind == "classes", family.least_squares
     require(response == expected, f"its response is not of the kind that {family.name} fits")
     require(not training.firth or "firth" in family.options, f"{family.name} has no Firth penalty")
@@ -122,7 +122,7 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     covariance = Covariance(
         kind=inference.covariance_type,
         matrix=inference.covariance,
-        unscaled=inference.inverse_information,
+        unscaled=inference.covariance if inference.inverse_information is None else inference.inverse_information,
         cluster=inference.cluster_column,
         n_clusters=inference.clusters or 0,
         unsupported=inference.unreliable_terms,
@@ -147,12 +147,11 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
         tss=squares.total if squares else np.nan,
         penalty=Firth() if training.firth else None,
         penalized_ratio=float(training.firth.likelihood_ratio) if training.firth else np.nan,
+        saved_profile=inference.profile and load_record(ProfileTests, inference.profile),
         complete_in=training.complete_columns,
     )
-    fit = family.result(fitted, load_notes(training.notes))
-    if inference.profile:
-        _load_profile(fit, inference.profile)
-    return fit
+    _require_one_fit(saved, fitted)
+    return family.result(fitted, load_notes(training.notes))
 
 
 def _load_response(saved: schema.RegressionFile, kind: str, name: str) -> Response:
@@ -161,11 +160,29 @@ def _load_response(saved: schema.RegressionFile, kind: str, name: str) -> Respon
     if kind == "binary":
         return load_outcomes(classes)
     require(all(saved.training.class_counts), "a class has no rows")
-    return Classes(classes.name, read_values(classes.levels), classes.reference, read_values(classes.absent))
+    return load_record(Classes, classes)
 
 
-def _load_profile(fit: Fit, profile: schema.SavedProfile) -> None:
-    """Fill in the fit's cached table, which it cannot work out without its rows."""
-    low, high = profile.conf_low, profile.conf_high
-    table = fit.tidy().drop(columns="statistic").assign(p_value=profile.p_value, conf_low=low, conf_high=high)
-    vars(fit)["_shown_coefficients"] = table.assign(odds_ratio_low=np.exp(low), odds_ratio_high=np.exp(high))
+def _require_one_fit(saved: schema.RegressionFile, fitted: FittedModel) -> None:
+    """Predictions, tables and tests each have their own coefficients, which must agree.
+
+    They cannot be saved just once: converting them between these coordinates would lose digits.
+    """
+    kernel, basis, width = fitted.kernel, fitted.basis, len(fitted.basis.shift)
+    shape = (width, kernel.count) if fitted.family.kind == "classes" else (width,)
+    require_shapes(saved.model, centered_coefficients=shape, coefficients=kernel.table_columns(width).shape)
+    require_shapes(saved.inference, coefficients=kernel.owners(basis.rank).shape)
+    centered = fitted.shifted.reshape(width, kernel.count)
+    require(not fitted.family.ordered or is_rising(-centered[0]), "its thresholds are not in order")
+
+    raw, sizes = centered.copy(), np.abs(centered)
+    raw[0] -= basis.shift @ raw
+    sizes[0] += np.abs(basis.shift) @ sizes
+    agree = np.abs(kernel.tabulate(raw) - fitted.estimates) <= 1e-9 * np.abs(kernel.tabulate(sizes))
+    require(agree.all(), "its coefficients and centered_coefficients differ")
+
+    # Least-squares estimates that should all be zero are nothing but rounding error.
+    rounding = 1e-6 * np.sqrt(fitted.tss) if fitted.family.least_squares else 0
+    tolerance = 1e-3 * (np.abs(basis.root) @ np.abs(centered)).max(initial=0) + rounding
+    agree = np.abs(basis.root @ centered - basis.to_orthonormal @ kernel.as_matrix(fitted.working)) <= tolerance
+    require(agree.all(), "the coefficients of its model and of its inference differ")

@@ -1,9 +1,7 @@
 """Sets of bins, and scorecards. Both are redacted first, so that no value of an unused column is saved."""
 
 from math import isnan, nan
-from typing import Any
-
-from msgspec.structs import asdict
+from typing import Any, cast
 
 from modelkit.binning.bins import Bins
 from modelkit.binning.edits import Edit
@@ -12,46 +10,40 @@ from modelkit.binning.screening import Candidate, Flag, ScreeningRow
 from modelkit.binning.table import Bin, Binning
 from modelkit.binning.target import Target
 from modelkit.binning.woe import Totals
+from modelkit.data.frames import ColumnNames
+from modelkit.data.read_options import ReadOptions
 from modelkit.formulas.evaluation import Functions
-from modelkit.persistence.conversion.formulas import (
-    load_expression,
+from modelkit.persistence.conversion.formulas import load_expression, save_expression
+from modelkit.persistence.conversion.records import (
+    load_note,
     load_notes,
-    load_reading,
+    load_outcomes,
+    load_record,
     load_variable,
-    save_expression,
+    save_note,
     save_notes,
-    save_reading,
+    save_outcomes,
+    save_record,
     save_variable,
 )
-from modelkit.persistence.conversion.regressions import load_outcomes, save_outcomes
 from modelkit.persistence.schema import scorecards as schema
-from modelkit.persistence.schema.values import Number, SavedPart, read_values, write_values
+from modelkit.persistence.schema.formulas import SavedReading
+from modelkit.persistence.schema.values import read_values, write_values
 from modelkit.scorecards.card import CardOptions, Change, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.scaling import Scaling
 
 
 def _save_binning(binning: Binning) -> schema.SavedBinning:
-    kind: Any = binning.kind
-    return schema.SavedBinning(
-        name=binning.name,
-        type=kind,
-        trend=binning.trend,
-        reading=save_reading(binning.reading),
-        times=None if binning.times is None else save_variable(binning.times),
-        bins=tuple(map(_save_bin, binning.bins)),
-    )
+    reading = binning.reading and save_record(SavedReading, binning.reading)
+    times, bins = binning.times and save_variable(binning.times), tuple(map(_save_bin, binning.bins))
+    return save_record(schema.SavedBinning, binning, reading=reading, times=times, bins=bins)
 
 
 def _load_binning(saved: schema.SavedBinning) -> Binning:
-    return Binning(
-        name=saved.name,
-        kind=saved.type,
-        trend=saved.trend,
-        reading=load_reading(saved.reading),
-        times=None if saved.times is None else load_variable(saved.times),
-        bins=tuple(map(_load_bin, saved.bins)),
-    )
+    reading = saved.reading and load_record(ReadOptions, saved.reading)
+    times, bins = saved.times and load_variable(saved.times), tuple(map(_load_bin, saved.bins))
+    return load_record(Binning, saved, reading=reading, times=times, bins=bins)
 
 
 def _save_bin(each: Bin) -> schema.SavedBin:
@@ -74,60 +66,38 @@ def _load_bin(saved: schema.SavedBin) -> Bin:
 
 
 def _save_candidate(name: str, candidate: Candidate) -> schema.SavedCandidate:
-    options: Any = candidate.options
-    flag, figures = candidate.column_flag, candidate.saved_screening
+    flag = candidate.column_flag
     return schema.SavedCandidate(
         name=name,
-        options=schema.SavedBinOptions(
-            special=write_values(options.special),
-            trend=options.trend,
-            max_bins=options.max_bins,
-            min_bins=options.min_bins,
-            min_share=options.min_share,
-            min_events=options.min_events,
-            candidates=options.candidates,
-            objective=options.objective,
-        ),
-        flag=None if flag is None else schema.SavedFlag(name=flag.word, reason=save_notes([flag.reason])[0]),
-        screening=None if figures is None else schema.SavedScreening(**figures._asdict()),
-        prebins=None if candidate.prebins is None else _save_binning(candidate.prebins),
+        options=save_record(schema.SavedBinOptions, candidate.options),
+        flag=flag and schema.SavedFlag(name=flag.word, reason=save_note(flag.reason)),
+        screening=candidate.saved_screening and save_record(schema.SavedScreening, candidate.saved_screening),
+        prebins=candidate.prebins and _save_binning(candidate.prebins),
     )
 
 
 def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning | None) -> Candidate:
-    flag, options = saved.flag, asdict(saved.options)
-    options["special"] = read_values(saved.options.special)
     return Candidate(
-        options=BinOptions(**options),
-        prebins=None if saved.prebins is None else _load_binning(saved.prebins),
-        binning=None if binning is None else _load_binning(binning),
-        column_flag=None if flag is None else Flag(flag.name, *load_notes([flag.reason])),
-        saved_screening=None if saved.screening is None else _load_row(ScreeningRow, saved.screening),
+        options=load_record(BinOptions, saved.options),
+        prebins=saved.prebins and _load_binning(saved.prebins),
+        binning=binning and _load_binning(binning),
+        column_flag=saved.flag and Flag(saved.flag.name, load_note(saved.flag.reason)),
+        saved_screening=saved.screening and load_record(ScreeningRow, saved.screening),
     )
-
-
-def _load_row(kind: Any, saved: SavedPart) -> Any:
-    """A row of one of the manual's tables, whose columns are its keys in the file too."""
-    types = type(saved).__annotations__
-    return kind(**{name: float(v) if types[name] == Number else v for name, v in asdict(saved).items()})
-
-
-def _save_edit(edit: Any) -> schema.SavedEdit:
-    values, redacted = write_values(edit.values), edit.is_redacted
-    return schema.SavedEdit(variable=edit.variable, action=edit.action, values=values, why=edit.why, redacted=redacted)
 
 
 def _save_bins_training(bins: Bins) -> schema.BinsTraining:
     return schema.BinsTraining(
         formula=bins.formula,
         response=save_expression(bins._target.response),
+        response_columns=bins._target.response.columns,
         classes=save_outcomes(bins._target.outcomes),
         weights=bins._target.weights,
         n=bins._totals.n,
         events=bins._totals.events,
         smoothing=bins.smoothing,
         candidates=tuple(_save_candidate(name, each) for name, each in bins._candidates.items()),
-        edits=tuple(map(_save_edit, bins._edits)),
+        edits=tuple(save_record(schema.SavedEdit, edit) for edit in bins._edits),
         fingerprint=bins._saved_fingerprint,
         notes=save_notes(bins._row_notes),
     )
@@ -135,13 +105,14 @@ def _save_bins_training(bins: Bins) -> schema.BinsTraining:
 
 def _load_bins(binnings: tuple[schema.SavedBinning, ...], saved: schema.BinsTraining) -> Bins:
     by_name = {each.name: each for each in binnings}
+    response = load_expression(saved.response, ColumnNames(saved.response_columns), ())
     return Bins(
         formula=saved.formula,
-        _target=Target(load_expression(saved.response, None, {}), load_outcomes(saved.classes), saved.weights),
+        _target=Target(response, load_outcomes(saved.classes), saved.weights),
         _totals=Totals(saved.n, saved.events),
         smoothing=saved.smoothing,
         _candidates={each.name: _load_candidate(each, by_name.get(each.name)) for each in saved.candidates},
-        _edits=tuple(Edit(e.variable, e.action, read_values(e.values), e.why, e.redacted) for e in saved.edits),
+        _edits=tuple(load_record(Edit, edit) for edit in saved.edits),
         _row_notes=load_notes(saved.notes),
         _saved_fingerprint=saved.fingerprint,
     )
@@ -157,32 +128,23 @@ def load_bins(saved: schema.BinsFile, _: Functions) -> Bins:
     return _load_bins(saved.model.variables, saved.training)
 
 
-def _save_characteristic(each: Characteristic) -> schema.SavedCharacteristic:
-    return schema.SavedCharacteristic(
-        binning=_save_binning(each.binning),
-        points=tuple(None if isnan(points) else points for points in each.points),
-        reasons=each.reasons,
-        baseline=each.baseline,
-    )
+def _save_characteristic(characteristic: Characteristic) -> schema.SavedCharacteristic:
+    binning = _save_binning(characteristic.binning)
+    points = tuple(None if isnan(each) else each for each in characteristic.points)
+    return save_record(schema.SavedCharacteristic, characteristic, binning=binning, points=points)
 
 
 def _load_characteristic(saved: schema.SavedCharacteristic) -> Characteristic:
-    return Characteristic(
-        binning=_load_binning(saved.binning),
-        points=tuple(nan if points is None else points for points in saved.points),
-        reasons=saved.reasons,
-        baseline=saved.baseline,
-    )
+    points = tuple(nan if each is None else each for each in saved.points)
+    return load_record(Characteristic, saved, binning=_load_binning(saved.binning), points=points)
 
 
-def save_scorecard(card: Any) -> schema.ScorecardFile:
+def save_scorecard(card: Scorecard) -> schema.ScorecardFile:
     card = card.redacted()
-    options, scaling, scores = card._options, card.scaling, card._distribution
+    options: Any = card._options  # Its choices are typed as any text, and the schema's as literals.
     model = schema.ScorecardModel(
         characteristics=tuple(map(_save_characteristic, card._characteristics)),
-        scaling=schema.SavedScaling(
-            points=scaling.points, odds=scaling.odds, pdo=scaling.pdo, decimals=scaling.decimals
-        ),
+        scaling=save_record(schema.SavedScaling, card.scaling),
         unseen=options.unseen,
     )
     training = schema.ScorecardTraining(
@@ -194,36 +156,30 @@ def save_scorecard(card: Any) -> schema.ScorecardFile:
             min_iv=options.min_iv,
             criterion=options.criterion,
             log_odds_correction=options.correction,
-            baseline=card._baseline,
+            baseline=cast(Any, card._baseline),
             cutoff=card._cutoff,
         ),
-        distribution=schema.SavedDistribution(
-            scores=scores.scores,
-            counts=scores.rows,
-            events=scores.events,
-            good_points=scores.good_points,
-            bad_points=scores.bad_points,
-        ),
+        distribution=save_record(schema.SavedDistribution, card._distribution),
         bins=tuple(map(_save_binning, card.bins._binnings)),
         binning=_save_bins_training(card.bins),
-        left_out=tuple(schema.SavedLeftOut(**row._asdict()) for row in card._omissions),
-        reject_inference=tuple(schema.SavedRejectChange(**row._asdict()) for row in card._inferred),
+        left_out=tuple(save_record(schema.SavedLeftOut, row) for row in card._omissions),
+        reject_inference=tuple(save_record(schema.SavedRejectChange, row) for row in card._inferred),
         notes=save_notes(card._model_notes),
     )
-    inference = schema.ScorecardInference(
-        coefficients=tuple(schema.SavedCoefficient(**row._asdict()) for row in card._terms)
+    coefficients = tuple(save_record(schema.SavedCoefficient, row) for row in card._terms)
+    return schema.ScorecardFile(
+        model=model, inference=schema.ScorecardInference(coefficients=coefficients), training=training
     )
-    return schema.ScorecardFile(model=model, inference=inference, training=training)
 
 
 def load_scorecard(saved: schema.ScorecardFile, _: Functions) -> Scorecard:
-    model, training, options, scores = saved.model, saved.training, saved.training.options, saved.training.distribution
+    model, training, options = saved.model, saved.training, saved.training.options
     return Scorecard(
         formula=training.formula,
         _characteristics=tuple(map(_load_characteristic, model.characteristics)),
         _options=CardOptions(
             method=options.method,
-            scaling=Scaling(**asdict(model.scaling)),
+            scaling=load_record(Scaling, model.scaling),
             unseen=model.unseen,
             keep=options.keep,
             max_terms=options.max_terms,
@@ -231,12 +187,12 @@ def load_scorecard(saved: schema.ScorecardFile, _: Functions) -> Scorecard:
             criterion=options.criterion,
             correction=options.log_odds_correction,
         ),
-        _distribution=Distribution(scores.scores, scores.counts, scores.events, scores.good_points, scores.bad_points),
+        _distribution=load_record(Distribution, training.distribution),
         bins=_load_bins(training.bins, training.binning),
-        _terms=tuple(_load_row(Coefficient, row) for row in saved.inference.coefficients),
-        _omissions=tuple(_load_row(LeftOut, row) for row in training.left_out),
+        _terms=tuple(load_record(Coefficient, row) for row in saved.inference.coefficients),
+        _omissions=tuple(load_record(LeftOut, row) for row in training.left_out),
         _model_notes=load_notes(training.notes),
         _baseline=options.baseline,
         _cutoff=options.cutoff,
-        _inferred=tuple(_load_row(Change, row) for row in training.reject_inference),
+        _inferred=tuple(load_record(Change, row) for row in training.reject_inference),
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from modelkit.persistence.schema.formulas import SavedExpression, SavedTransform, SavedVariable
+from modelkit.persistence.schema.formulas import SavedNode, SavedTransform, SavedVariable
 from modelkit.persistence.schema.values import (
     Amount,
     Count,
@@ -41,34 +41,24 @@ class SavedRelation(SavedPart, kw_only=True):
 
 
 class CurveModel(SavedRelation, kw_only=True):
-    """A Chebyshev series in (x - `center`) / `half_width`, once the form has transformed x and y to make it straight.
-
-    `parameters` and `estimates` give the same curve as textbooks write it.
-    """
+    """A Chebyshev series in (x - `center`) / `half_width`, once the `form` has transformed x and y."""
 
     form: Literal["polynomial", "exponential", "exponential10", "logarithmic", "logarithmic10", "reciprocal", "power"]
     center: float
     half_width: Positive
     series: SavedArray
-    parameters: tuple[str, ...]
-    estimates: SavedArray
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        count = len(self.parameters)
+        count = max(self.series.size, 1)
         require_shapes(self, series=(count,))
-        require_shapes(self, estimates=(count,), finite=False)
         require(len(self.inputs) == 1 and self.range_of(self.inputs[0]), "it needs one input")
         require(count == 2 or self.form == "polynomial", "its form takes two parameters")
 
 
 class CurveInference(SavedPart, kw_only=True):
-    """`covariance_root` times its transpose is the covariance of the estimates.
+    """`series_root` times its transpose is the inverse information of the series, on the scale of `series_rss`."""
 
-    Likewise `series_root` gives the inverse information of the series, on the scale of `series_rss`.
-    """
-
-    covariance_root: SavedArray
     series_root: SavedArray
     series_rss: Amount
     linearized: bool = False
@@ -95,16 +85,18 @@ class CurveFile(SavedFile, kw_only=True, tag="curve"):
     training: CurveTraining
 
     def __post_init__(self) -> None:
-        count = len(self.model.parameters)
+        count = self.model.series.size
         require_shapes(self.inference, series_root=(count, count))
-        require_shapes(self.inference, covariance_root=(count, count), finite=False)
 
 
 class NonlinearModel(SavedRelation, kw_only=True):
-    """`left` is the response, and `right` the curve. `functions` names the user's own. An equation needs `digits`."""
+    """`left` and `right` are the two sides of the formula, for a program that has no parser.
 
-    left: SavedExpression
-    right: SavedExpression
+    `functions` names the user's own. The printed equation has `digits` significant digits.
+    """
+
+    left: SavedNode
+    right: SavedNode
     parameters: tuple[str, ...]
     estimates: SavedArray
     transforms: tuple[SavedTransform, ...] = ()

@@ -11,6 +11,7 @@ from modelkit.persistence.schema.values import (
     SavedArray,
     SavedPart,
     Value,
+    Values,
     is_rising,
     require,
     require_distinct,
@@ -33,14 +34,14 @@ class SavedVariable(SavedPart, kw_only=True):
     """A column of the data, with its training levels or range. Dates count in days from 1970, and durations in days."""
 
     name: str
-    type: Literal["number", "date", "duration", "boolean", "category"]
-    levels: tuple[Value, ...] = ()
+    kind: Literal["number", "date", "duration", "boolean", "category"]
+    levels: Values = ()
     range: tuple[float, float] | None = None
     time_zone: str | None = None
     reading: SavedReading | None = None
 
     def __post_init__(self) -> None:
-        if self.type in ("boolean", "category"):
+        if self.kind in ("boolean", "category"):
             require(self.levels and not self.range, "it needs levels, and no range")
             require_levels(self.levels)
         else:
@@ -69,10 +70,9 @@ SavedNode = ColumnNode | ConstantNode | CallNode
 
 
 class SavedExpression(SavedPart, kw_only=True):
-    """`tree` is what is calculated. `text` is how a formula writes it, and `label`, if it differs, how a table does."""
+    """`text` is how a formula writes it. `tree` is the same calculation, for a program that has no parser."""
 
     text: str
-    label: str | None = None
     tree: SavedNode
 
 
@@ -131,10 +131,11 @@ class SavedTensorProduct(LearnedTransform, kw_only=True, tag="tensor_product"):
 class SavedLumping(LearnedTransform, kw_only=True, tag="lumping"):
     """The levels that stay, and those that become "Other"."""
 
-    kept: Annotated[tuple[Value, ...], Meta(min_length=1)]
-    merged: tuple[Value, ...] = ()
+    kept: Values
+    merged: Values = ()
 
     def __post_init__(self) -> None:
+        require(self.kept, "it keeps no level")
         require_levels((*self.kept, *self.merged))
 
 
@@ -150,17 +151,17 @@ class TreatmentContrast(SavedPart, kw_only=True, tag_field="type", tag="treatmen
 
 
 class NamedContrast(SavedPart, kw_only=True, tag_field="type", tag="named"):
-    """One of patsy's contrasts, with the arguments that the formula gave it."""
+    """One of patsy's contrasts, with the arguments that the formula gave it. Each option is a name and a value."""
 
     name: Literal["Sum", "Helmert", "Poly", "Diff"]
-    arguments: tuple[Value, ...] = ()
-    options: tuple[tuple[str, Value], ...] = ()
+    arguments: Values = ()
+    options: Values = ()
 
 
 class MatrixContrast(SavedPart, kw_only=True, tag_field="type", tag="matrix"):
     """A row for each level."""
 
-    rows: tuple[Value, ...]
+    rows: Values
 
 
 SavedContrast = TreatmentContrast | NamedContrast | MatrixContrast
@@ -170,7 +171,7 @@ class SavedFactor(SavedPart, kw_only=True):
     """Categorical if it has `levels`. A numeric one has a `width` if it gives several columns, as a spline does."""
 
     expression: SavedExpression
-    levels: tuple[Value, ...] = ()
+    levels: Values = ()
     contrast: SavedContrast | None = None
     width: Annotated[int, Meta(ge=1, le=10_000)] | None = None
 
@@ -183,7 +184,7 @@ class SavedDesign(SavedPart, kw_only=True):
     """How rows become design columns: the intercept, and then each term, which lists the `text` of its factors.
 
     A term has the columns that patsy would give it, in the same order. `functions` names the user's own.
-    `time_levels` names the dates and durations that are levels, and not days.
+    `time_levels` names the dates and durations that are levels, and not days. `formula` is only a caption.
     """
 
     formula: str
@@ -201,5 +202,5 @@ class SavedDesign(SavedPart, kw_only=True):
         require_distinct(texts := [factor.expression.text for factor in self.factors], "factors")
         require_distinct([frozenset(term) for term in self.terms], "terms")
         require({text for term in self.terms for text in term} == set(texts), "its terms and its factors differ")
-        times = {variable.name for variable in self.variables if variable.type in ("date", "duration")}
+        times = {variable.name for variable in self.variables if variable.kind in ("date", "duration")}
         require(times.issuperset(self.time_levels), "time_levels names a column that holds no times")

@@ -8,17 +8,17 @@ import numpy as np
 from msgspec import Meta
 
 from modelkit.persistence.schema.formulas import SavedExpression, SavedReading, SavedVariable
-from modelkit.persistence.schema.regressions import SavedClasses
 from modelkit.persistence.schema.values import (
     Amount,
     Count,
     Number,
     Positive,
     SavedArray,
+    SavedClasses,
     SavedFile,
     SavedNote,
     SavedPart,
-    Value,
+    Values,
     is_rising,
     read_values,
     require,
@@ -41,8 +41,8 @@ class SavedBin(SavedPart, kw_only=True):
 
     role: Literal["special", "missing", "unseen"] | None = None
     range: tuple[Number, Number] | None = None
-    levels: tuple[Value, ...] = ()
-    special: tuple[Value, ...] = ()
+    levels: Values = ()
+    special: Values = ()
     missing: bool = False
     count: Weight
     events: Weight
@@ -56,7 +56,7 @@ class SavedBinning(SavedPart, kw_only=True):
     """
 
     name: str
-    type: Literal["number", "ordered", "category"]
+    kind: Literal["number", "ordered", "category"]
     trend: str
     reading: SavedReading | None = None
     times: SavedVariable | None = None
@@ -71,10 +71,9 @@ class SavedBinning(SavedPart, kw_only=True):
         require_levels(codes := [value for each in bins for value in (*each.levels, *each.special)])
         unseen = [place for place, each in enumerate(bins) if each.role == "unseen"]
         ranges = [(float(each.range[0]), float(each.range[1])) for each in bins if each.range]
-        if self.type != "number":
-            require(
-                unseen == [len(bins) - 1] and not ranges, "categories need a last bin for unseen levels, and no range"
-            )
+        if self.kind != "number":
+            require(unseen == [len(bins) - 1], "categories need a last bin for unseen levels")
+            require(not ranges, "categories have no ranges")
             return
         numbers = all(type(code) in (int, float) and abs(code) <= 1.8e308 for code in read_values(codes))
         require(numbers and not unseen and not any(each.levels for each in bins), "it has levels among its numbers")
@@ -87,7 +86,7 @@ class SavedBinning(SavedPart, kw_only=True):
 class SavedBinOptions(SavedPart, kw_only=True):
     """The options of woe_bins, as they applied to one variable."""
 
-    special: tuple[Value, ...] = ()
+    special: Values = ()
     trend: str
     max_bins: Count
     min_bins: Count
@@ -134,14 +133,14 @@ class SavedEdit(SavedPart, kw_only=True):
 
     variable: str
     action: Literal["cut", "group", "merge"]
-    values: tuple[Value, ...] = ()
+    values: Values = ()
     why: str
-    redacted: bool = False
+    is_redacted: bool = False
 
     def __post_init__(self) -> None:
         values = read_values(self.values)
         if self.action == "merge":
-            require(self.redacted or len(values) == 2, "a merge needs two values")
+            require(self.is_redacted or len(values) == 2, "a merge needs two values")
         else:
             kinds = (tuple,) if self.action == "group" else (int, float)
             require(all(type(value) in kinds for value in values), f"these are not the values of a {self.action}")
@@ -152,6 +151,7 @@ class BinsTraining(SavedPart, kw_only=True):
 
     formula: str
     response: SavedExpression
+    response_columns: tuple[str, ...]
     classes: SavedClasses
     weights: str | None = None
     n: Positive
@@ -260,17 +260,16 @@ class SavedDistribution(SavedPart, kw_only=True):
     """The rows and bads at each score; and for each variable and score, the sum of its points over goods and bads."""
 
     scores: SavedArray
-    counts: SavedArray
+    rows: SavedArray
     events: SavedArray
     good_points: SavedArray
     bad_points: SavedArray
 
     def __post_init__(self) -> None:
         length = (max(self.scores.size, 1),)
-        require_shapes(self, scores=length, counts=length, events=length)
+        require_shapes(self, scores=length, rows=length, events=length)
         require(is_rising(self.scores), "its scores are not in order")
-        counts, events = self.counts, self.events
-        possible = (counts > 0) & (counts < 1e300) & (events >= 0) & (events <= counts * ROUNDING)
+        possible = (self.rows > 0) & (self.rows < 1e300) & (self.events >= 0) & (self.events <= self.rows * ROUNDING)
         require(possible.all(), "its counts are not possible")
 
 

@@ -26,6 +26,7 @@ Count = Annotated[int, Meta(ge=0, lt=EXACT_BELOW)]
 SavedArray = np.ndarray
 Value = Annotated[Any, Meta(description='Any JSON scalar, {"number": "<exact digits>"}, or a list of values.')]
 """A level, a constant or an option, as `write_value` gives it."""
+Values = tuple[Value, ...]
 
 
 class SavedPart(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -38,6 +39,23 @@ class SavedNote(SavedPart, kw_only=True):
     code: str
     values: dict[str, Value]
     text: str
+
+
+class SavedClasses(SavedPart, kw_only=True):
+    """The values of a categorical response. A binary one has the non-event, and then the event.
+
+    `reference` is the position of the class that the others are compared with; ordered classes have none. `absent`
+    classes were given a place in the order, but had no rows.
+    """
+
+    name: str
+    levels: Values
+    reference: Count | None = None
+    absent: Values = ()
+
+    def __post_init__(self) -> None:
+        require_levels(self.levels)
+        require(len(self.levels) > max(1, self.reference or 0), "it lacks classes")
 
 
 class SavedFile(SavedPart, kw_only=True, tag_field="kind"):
@@ -57,9 +75,9 @@ def require(holds: Any, fault: str) -> None:
 
 def require_shapes(part: SavedPart, *, finite: bool = True, **shapes: tuple[int, ...]) -> None:
     for name, shape in shapes.items():
-        values = getattr(part, name)
-        require(values.shape == shape, f"{name} has the shape {values.shape}, where {shape} is needed")
-        require(not finite or np.isfinite(values).all(), f"{name} is not finite")
+        if (values := getattr(part, name)) is not None:
+            require(values.shape == shape, f"{name} has the shape {values.shape}, where {shape} is needed")
+            require(not finite or np.isfinite(values).all(), f"{name} is not finite")
 
 
 def require_distinct(names: Sequence[Any], what: str) -> None:
@@ -109,7 +127,7 @@ def write_value(value: Any) -> Value:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, tuple | list):
-        return write_values(value)
+        return list(map(write_value, value))
     if isinstance(value, float):
         if not math.isfinite(value):
             return {"number": plainest(value)}
@@ -119,7 +137,7 @@ def write_value(value: Any) -> Value:
     return None if value is None else str(value)
 
 
-def write_values(values: Sequence[Any]) -> tuple[Value, ...]:
+def write_values(values: Sequence[Any]) -> Values:
     return tuple(map(write_value, values))
 
 

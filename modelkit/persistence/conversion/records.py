@@ -1,0 +1,98 @@
+"""Flat records, notes, input columns and outcomes, which several kinds of model share."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from modelkit.core.notes import Note
+from modelkit.data.read_options import ReadOptions
+from modelkit.data.variables import Variable
+from modelkit.models.responses import Outcomes
+from modelkit.persistence.schema.formulas import SavedReading, SavedVariable
+from modelkit.persistence.schema.values import (
+    Number,
+    SavedClasses,
+    SavedNote,
+    SavedPart,
+    Value,
+    Values,
+    read_value,
+    read_values,
+    require,
+    write_value,
+    write_values,
+)
+
+T = TypeVar("T")
+
+
+def save_note(note: Note) -> SavedNote:
+    values = {name: write_value(note.values[name]) for name in sorted(note.values)}
+    return SavedNote(code=note.code, values=values, text=str(note))
+
+
+def load_note(saved: SavedNote) -> Note:
+    return Note(saved.text, saved.code, {name: read_value(value) for name, value in saved.values.items()})
+
+
+def save_notes(notes: Iterable[Note]) -> tuple[SavedNote, ...]:
+    return tuple(map(save_note, notes))
+
+
+def load_notes(saved: Iterable[SavedNote]) -> tuple[Note, ...]:
+    return tuple(map(load_note, saved))
+
+
+_WRITERS = {Value: write_value, Values: write_values, SavedNote: save_note}
+_READERS = {Value: read_value, Values: read_values, SavedNote: load_note, Number: float}
+
+
+def save_record(kind: type[T], record: Any, **given: Any) -> T:
+    """A dataclass or named tuple as the part of the schema whose fields have the same names.
+
+    `given` are the fields that need more than copying. A field that the schema lacks is an error.
+    """
+    return kind(**_copied(record, type(record), kind, _WRITERS) | given)
+
+
+def load_record(kind: type[T], saved: SavedPart, **given: Any) -> T:
+    """The reverse of `save_record`."""
+    return kind(**_copied(saved, kind, type(saved), _READERS) | given)
+
+
+def _copied(source: Any, record_class: Any, saved_class: Any, by_type: dict[Any, Any]) -> dict[str, Any]:
+    names = record_class._fields if issubclass(record_class, tuple) else [each.name for each in fields(record_class)]
+    values = {}
+    for name in names:
+        value, convert = getattr(source, name), by_type.get(saved_class.__annotations__[name])
+        values[name] = convert(value) if convert else value
+    return values
+
+
+def save_variable(variable: Variable) -> SavedVariable:
+    return SavedVariable(
+        name=variable.name,
+        kind=variable.kind,
+        levels=write_values(variable.levels),
+        range=None if variable.categorical else (variable.low, variable.high),
+        time_zone=variable.zone,
+        reading=variable.reading and save_record(SavedReading, variable.reading),
+    )
+
+
+def load_variable(saved: SavedVariable) -> Variable:
+    low, high = saved.range or (np.nan, np.nan)
+    reading = saved.reading and load_record(ReadOptions, saved.reading)
+    return Variable(saved.name, saved.kind, read_values(saved.levels), low, high, saved.time_zone, reading)
+
+
+def save_outcomes(outcomes: Outcomes) -> SavedClasses:
+    return SavedClasses(name=outcomes.name, levels=write_values([outcomes.other, outcomes.event]), reference=0)
+
+
+def load_outcomes(saved: SavedClasses) -> Outcomes:
+    require((len(saved.levels), saved.reference) == (2, 0), "a binary response has the non-event, and then the event")
+    other, event = read_values(saved.levels)
+    return Outcomes(saved.name, event, other)
