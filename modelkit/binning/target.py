@@ -29,7 +29,7 @@ from modelkit.formulas.expressions import Expression
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.tokens import as_code
 from modelkit.models.frame import sample_for
-from modelkit.models.responses import Outcomes, binary_outcomes, learn_response, response_values
+from modelkit.models.responses import Outcomes, learn_response, response_values
 
 FEWEST_WEIGHTED = 100
 TOTAL_WEIGHT = Template(
@@ -126,7 +126,7 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
     parsed = parse(formula, columns, reserved=(weights,))
     as_category = variables_of(parsed)
     sample, evaluator, values = _learn_response(parsed.response, source, weights)
-    target = Target(parsed.response, binary_outcomes(parsed.response.name, values, event), weights)
+    target = Target(parsed.response, Outcomes.of(parsed.response.name, values, event), weights)
     rows = target._with_outcome(source, as_category, sample, evaluator)
     # In memory, a column of objects has the type of its values in the rows that are used.
     typed = rows.whole().frame if rows.batches.in_memory else source.preview(list(as_category))

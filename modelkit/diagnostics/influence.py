@@ -9,7 +9,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.data.rows import Block
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.model import FittedModel
-from modelkit.models.predictor import predictor_covariances
+from modelkit.solvers.many_classes import predictor_covariances
 
 FULL_LEVERAGE = 1 - 1e-9
 
@@ -45,8 +45,8 @@ def influence_table(model: FittedModel) -> pd.DataFrame:
     family, linear = model.family, model.linear_predictor
     if family.kind == "classes":
         return _class_influence(model)
-    (residuals, variances), precision = family.residuals(linear, model.y), row_precision(model)
-    information = variances if family.canonical else family.scores(linear, model.y)[1]
+    (residuals, variances), precision = family.glm.residuals(linear, model.y), row_precision(model)
+    information = variances if family.glm.canonical else family.glm.row_scores(linear, model.y)[1]
     leverage = model.rows.collect(lambda block: block.x.quadratic(model.covariance.unscaled))
     leverage = np.minimum(leverage * information * precision, 1)
     remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
@@ -58,7 +58,9 @@ def influence_table(model: FittedModel) -> pd.DataFrame:
             shrinkage = np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan)
             studentized = deleted = standardized / np.sqrt(shrinkage)
         else:
-            studentized = np.sign(residuals) * np.sqrt(family.deviances(linear, model.y) + leverage * standardized**2)
+            studentized = np.sign(residuals) * np.sqrt(
+                family.glm.deviances(linear, model.y) + leverage * standardized**2
+            )
             deleted = standardized
         columns = {
             "fitted": np.array(family.link.inverse(linear)),  # The identity link gives the fit's own array.
@@ -78,7 +80,7 @@ def _deletions(model: FittedModel, block: Block) -> tuple[Array, Array, Array]:
     With scores r and information W, d = (I - W V)⁻¹ r and the leverage is 1 - det(I - W V). One Newton step without
     the row moves its predictors by -V d.
     """
-    logits, linear = model.kernel, block.x.mapped(model.kernel.as_matrix(model.working))
+    logits, linear = model.response.class_kernel(), block.x.mapped(model.kernel.as_matrix(model.working))
     covariance = predictor_covariances(block, logits.as_pairs(model.covariance.unscaled)).T
     remainder = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ covariance
     leverage = np.clip(1 - np.linalg.det(remainder), 0, 1)
@@ -97,7 +99,7 @@ def _class_influence(model: FittedModel) -> pd.DataFrame:
 
     (leverage, cooks), values = (
         model.rows.collect(measures),
-        model.row_log_likelihoods(model.linear_predictor, model.y),
+        model.kernel.log_likelihoods(model.linear_predictor, model.y),
     )
     columns = {
         "fitted": np.exp(values),
@@ -145,7 +147,7 @@ def binned_residuals(model: FittedModel, by: Array, code: int | None = None) -> 
     weights, bands = model.frame.sample.weights, min(round(model.n**0.5), 40)
     residuals, variances = (
         ScoreCounts.of(by, values if code is None else values[:, code], weights)
-        for values in model.residual_parts(model.linear_predictor, model.y)
+        for values in model.kernel.residuals(model.linear_predictor, model.y)
     )
     starts = residuals.band_starts(bands)
     groups, spread = residuals.banded(starts), np.sqrt(variances.banded(starts)["events"])

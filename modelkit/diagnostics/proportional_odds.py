@@ -45,7 +45,7 @@ class _ScoreTest:
     """The gradient and expected information, at the fit, of the model with coefficients for each threshold."""
 
     def __init__(self, model: FittedModel) -> None:
-        logits, self.covariance = model.kernel, model.covariance
+        logits, self.covariance = model.response.class_kernel(), model.covariance
         free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(model.working), logits.count
         self.basis = model.basis
         self.fitted = free.fold(logits.as_matrix(logits.lift(model.basis.from_orthonormal)))

@@ -33,7 +33,7 @@ class ScoreTests:
     """Score tests against one fit. The rows' scores and information are calculated once, for all of them."""
 
     def __init__(self, model: FittedModel) -> None:
-        scores, information = model.family.scores(model.linear_predictor, model.y)
+        scores, information = model.family.glm.row_scores(model.linear_predictor, model.y)
         weights = model.frame.sample.weights
         self.model, self.rows = model, model.rows.for_many_passes()
         self.weights = np.ones(len(scores)) if weights is None else weights
@@ -51,7 +51,7 @@ class ScoreTests:
         model = self.model
         if model.family.least_squares:
             return model.rss
-        return float(self.weights @ model.family.deviances(model.linear_predictor, model.y))
+        return float(self.weights @ model.family.glm.deviances(model.linear_predictor, model.y))
 
     def _directions(self, extra: ExtraColumns) -> tuple[Array, Array, Array, Array]:
         """Regress each candidate on the model's columns, and make what is left of it orthonormal.

@@ -68,7 +68,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
         if why_not is not None:
             notes.append(why_not(first=first, second=second))
     unordered = [model.response for model in models if model.family.kind == "classes" and not model.family.ordered]
-    if len(references := {str(response.levels[response.reference]) for response in unordered}) > 1:
+    if len(references := {str(response.reference_level) for response in unordered}) > 1:
         notes.append(DIFFERENT_REFERENCES(classes=sorted(references)))
     if len({model.basis.spans_constant for model in models}) > 1:
         notes.append(R_SQUARED_LEFT_OUT())
@@ -79,7 +79,7 @@ def _require_comparable(first: FittedModel, other: FittedModel, first_name: str,
     """Raise unless the two likelihoods are of the same observations."""
     both, family = f"{first_name} and {name}", first.family
     # Models of classes all give probabilities. Those of numbers may give densities, which compare only in one family.
-    if family.kind != other.family.kind or (family.kind == "number" and family is not other.family):
+    if family.kind != other.family.kind or (family.kind == "number" and family != other.family):
         raise ModelkitError(
             f"{both} are of different kinds ({family.title.lower()} and {other.family.title.lower()}), "
             "so their likelihoods cannot be compared."
@@ -109,7 +109,7 @@ def _same_response(first: FittedModel, other: FittedModel) -> bool:
 
 def _nested_test(smaller: FittedModel, larger: FittedModel) -> tuple[dict[str, Any], Template | None]:
     """The test of what `larger` adds, or else the reason why there is none."""
-    if smaller.family is not larger.family:
+    if smaller.family != larger.family:
         return {}, NOT_NESTED
     if larger.family.ordered and smaller.response.levels not in (levels := larger.response.levels, levels[::-1]):
         return {}, DIFFERENT_ORDERS

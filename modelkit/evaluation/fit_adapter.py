@@ -62,7 +62,7 @@ class FitAdapter(ModelAdapter):
     tie_ticks = int(TIE * 2**52)
 
     def __init__(self, model: FittedModel, cutoff: float = 0.5) -> None:
-        self.model, self.outcomes, self.weights = model.without_rows(), model.response, model.weights
+        self.model, self.outcomes, self.weights = model.without_rows(), model.outcomes, model.weights
         formula = model.design.formula
         self.formula, self.response, self.input_names = formula.text, formula.response, formula.inputs
         self.grid = partial(grid_cells, cutoff if 0 < cutoff < 1 else 0.5, np.zeros(0))
@@ -77,11 +77,11 @@ class FitAdapter(ModelAdapter):
         family, linear = self.model.family, np.asarray(values[LINEAR])
         scored = np.isfinite(linear)
         if (known := scored & ~np.isnan(y)).all():
-            probabilities, log_likelihoods = family.link.inverse(linear), family.log_likelihoods(linear, y)
+            probabilities, log_likelihoods = family.link.inverse(linear), family.glm.log_likelihoods(linear, y)
         else:
             probabilities, log_likelihoods = np.full(len(y), NO_PROBABILITY), np.zeros(len(y))
             probabilities[scored] = family.link.inverse(linear[scored])
-            log_likelihoods[known] = family.log_likelihoods(linear[known], y[known])
+            log_likelihoods[known] = family.glm.log_likelihoods(linear[known], y[known])
         return BlockScores(probabilities.view(np.int64) - TICK_OFFSET, (), binary_losses(log_likelihoods))
 
     def scores_at(self, ticks: Array) -> Array:

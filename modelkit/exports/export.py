@@ -54,7 +54,7 @@ def export(
         raise ModelkitError(f"Only a scorecard can be exported as {suffix}. Export a regression as .sql.")
     if isinstance(model, Scorecard):
         model._table.require_portable()
-    elif model.family.link.sql is None:
+    elif model.family.sql is None:
         raise ModelkitError(
             f"export takes a fit whose prediction can be written in SQL, but got one of the {model.family.name} "
             "family. To keep the model, use mk.save."

@@ -1,11 +1,10 @@
 """`mk.fit`: choosing the family that suits a response."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import ColumnNames, Data, as_frame
@@ -34,15 +33,9 @@ def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -
     Returns:
         The fit of that family.
     """
-    model = model_for(formula, data, model, options.get("functions"), options)
-    require_options(model, options)
-    return fit_formula(family_named(model), formula, data, **options)
-
-
-def require_options(model: str, names: Iterable[str]) -> None:
-    """Raise unless the family has options of these names."""
-    if unknown := [name for name in names if name not in family_named(model).options]:
-        raise ModelkitError(f"The response is fitted by {model}, which has no option {unknown[0]}=.")
+    family = family_named(model_for(formula, data, model, options.get("functions"), options))
+    family.require_options(options)
+    return fit_formula(family, formula, data, **options)
 
 
 def model_for(

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from modelkit.models.frame import TINY, ModelFrame, too_small
 from modelkit.models.inference import beyond_constant, test_directions
 from modelkit.models.model import FittedModel, whole_number
 from modelkit.models.normal_theory import normal_log_likelihood
-from modelkit.models.responses import Classes, Outcomes, constant_response
+from modelkit.models.responses import Response, constant_response
 from modelkit.models.separation import require_mixed_levels, separation_error
 from modelkit.solvers.basis import Basis, Projection
 from modelkit.solvers.kernel import Kernel, Penalty
@@ -30,81 +29,88 @@ MOST_PARAMETERS = 5000
 
 
 def estimate(
-    family: Family, frame: ModelFrame, response: Any, *, cov: str = "classical", penalty: Penalty | None = None
+    family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> FittedModel:
     """Fit a family to a model frame, with the frame's offset if it has one.
 
     `response` is what the family's `read_response` gave, and `cov` is the kind of covariance.
     """
-    frame, kernel = with_scaled_weights(family, frame), family.kernel(response)
-    _require_supported(family, frame, cov, penalty)
-    if family.kind == "classes":
-        require_few_parameters(response, kernel, frame.width)
+    frame = with_scaled_weights(family, frame)
+    require_supported(family, frame, response, cov=cov, penalty=penalty)
     frame.require_room()
     rows = frame.rows(response.encode)
     if family.least_squares:
-        solution = _least_squares(frame, rows, response.name)
+        model = _least_squares(family, frame, rows, response)
     else:
-        solution = _maximum_likelihood(family, frame, rows, response, cov, penalty)
-    model = FittedModel(
-        family=family,
-        design=frame.design,
-        response=response,
-        weights=frame.weights,
-        frequencies=frame.frequencies,
-        penalty=penalty,
-        training=frame,
-        **solution,
-    )
+        model = _maximum_likelihood(family, frame, rows, response, cov, penalty)
     if cov != "classical":
-        scores, bread = partial(kernel.scores, model.working), model.covariance.unscaled
-        working = model.basis.working_rows(rows)
-        robust = robust_covariance(cov, frame, working, scores, bread, by_parameter=family.kind == "classes")
+        kernel, working, bread = model.kernel, model.basis.working_rows(rows), model.covariance.unscaled
+        scores = partial(kernel.scores, model.working)
+        robust = robust_covariance(cov, frame, working, scores, bread, by_parameter=kernel.scores_by_parameter)
         model = replace(model, covariance=robust)
     if penalty is not None:
         model = replace(model, penalized_ratio=test_directions(model, beyond_constant(model.basis))["statistic"])
     return model
 
 
-def _require_supported(family: Family, frame: ModelFrame, cov: str, penalty: Penalty | None) -> None:
-    if family.kind == "classes" and cov in ("HC2", "HC3"):
-        raise ModelkitError(f'{cov} errors are defined for ols and logit only. Use cov="HC1".')
-    if family.kind == "classes" and frame.offset is not None:
-        raise ModelkitError(f"The {family.name} family takes no offset.")
+def require_supported(
+    family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
+) -> None:
+    """Refuse by name what no solver can fit."""
+    if not (family.least_squares or response.levels):
+        raise ModelkitError(
+            f"The {family.name} family cannot be fitted: maximum likelihood takes a response with classes, not numbers."
+        )
     if penalty is not None and (family.least_squares or family.kind == "classes" or cov != "classical"):
         raise ModelkitError("A penalty needs a likelihood with one linear predictor, and classical standard errors.")
+    if family.kind != "classes":
+        return
+    if cov in ("HC2", "HC3"):
+        raise ModelkitError(f'{cov} errors are defined for ols and logit only. Use cov="HC1".')
+    if frame.offset is not None:
+        raise ModelkitError(f"The {family.name} family takes no offset.")
+    if (count := len(response.class_kernel().owners(width := frame.width))) > MOST_PARAMETERS:
+        raise FitError(
+            f"With {counted(width, 'column')} and {len(response.levels)} classes of {response.name}, the model has "
+            f"{count:,} coefficients, and the limit is {MOST_PARAMETERS:,}. Merge classes or levels, or drop terms."
+        )
 
 
-def _least_squares(frame: ModelFrame, rows: Rows, name: str) -> dict[str, Any]:
-    """The fields of a `FittedModel` that least squares gives."""
+def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Response) -> FittedModel:
     if (offsets := frame.offsets) is not None:
         rows = replace(rows, excerpt_y=rows.excerpt_y - offsets, excerpt_offset=None)
     (basis, projection), n = frame.basis_for(rows), frame.counts[0]
     frame.require_spare_rows(n, basis.rank)
-    if np.ptp(rows.excerpt_y) <= 1e-15 * abs(rows.excerpt_y[0]):
-        raise constant_response(name, rows.excerpt_y[0])
-    if np.ptp(rows.excerpt_y) < TINY:
-        raise too_small(name)
+    if (span := np.ptp(rows.excerpt_y)) <= 1e-15 * abs(rows.excerpt_y[0]):
+        raise constant_response(response.name, rows.excerpt_y[0])
+    if span < TINY:
+        raise too_small(response.name)
     solution = least_squares(rows, basis, projection)
     centred, unscaled = centred_squares(rows, basis, projection), times_transpose(basis.from_orthonormal)
-    return {
-        "basis": basis,
-        "working": solution.working,
-        "shifted": solution.shifted,
-        "estimates": solution.raw,
-        "covariance": Covariance("classical", unscaled * (solution.rss / (n - basis.rank)), unscaled),
-        "n": n,
-        "log_likelihood": float(normal_log_likelihood(solution.rss, n, frame.log_weights)),
-        "rss": solution.rss,
-        "centred_squares": centred,
-        "tss": centred if basis.spans_constant else projection.squares,
-    }
+    return FittedModel(
+        family=family,
+        design=frame.design,
+        response=response,
+        weights=frame.weights,
+        frequencies=frame.frequencies,
+        training=frame,
+        basis=basis,
+        working=solution.working,
+        shifted=solution.shifted,
+        estimates=solution.raw,
+        covariance=Covariance("classical", unscaled * (solution.rss / (n - basis.rank)), unscaled),
+        n=n,
+        log_likelihood=float(normal_log_likelihood(solution.rss, n, frame.log_weights)),
+        rss=solution.rss,
+        centred_squares=centred,
+        tss=centred if basis.spans_constant else projection.squares,
+    )
 
 
 def _maximum_likelihood(
-    family: Family, frame: ModelFrame, rows: Rows, response: Outcomes | Classes, cov: str, penalty: Penalty | None
-) -> dict[str, Any]:
-    """The fields of a `FittedModel` that Newton's method gives."""
+    family: Family, frame: ModelFrame, rows: Rows, response: Response, cov: str, penalty: Penalty | None
+) -> FittedModel:
+    """For a response with classes, two or many."""
     kernel, (basis, projection) = family.kernel(response), frame.basis_for(rows)
     n, counts = whole_number(basis.total_weight), count_classes(response, rows, basis, projection)
     frame.require_spare_rows(n, len(kernel.owners(basis.rank)))
@@ -124,16 +130,23 @@ def _maximum_likelihood(
     matrix = unscaled
     if penalty is not None:
         matrix = invert_definite(penalty.in_basis(basis).information(basis.working_rows(rows), best))
-    return {
-        "basis": basis,
-        "working": best.at,
-        "shifted": basis.to_shifted(kernel.as_matrix(best.at) if family.kind == "classes" else best.at),
-        "estimates": kernel.to_raw(basis, best.at),
-        "covariance": Covariance("classical", matrix, unscaled),
-        "n": n,
-        "log_likelihood": float(best.value),
-        "counts": counts,
-    }
+    return FittedModel(
+        family=family,
+        design=frame.design,
+        response=response,
+        weights=frame.weights,
+        frequencies=frame.frequencies,
+        training=frame,
+        basis=basis,
+        working=best.at,
+        shifted=basis.to_shifted(kernel.by_column(best.at)),
+        estimates=kernel.to_raw(basis, best.at),
+        covariance=Covariance("classical", matrix, unscaled),
+        n=n,
+        log_likelihood=float(best.value),
+        counts=counts,
+        penalty=penalty,
+    )
 
 
 def _finite_maximum(
@@ -160,7 +173,7 @@ def _finite_maximum(
     return best, covariance
 
 
-def count_classes(response: Outcomes | Classes, rows: Rows, basis: Basis, projection: Projection) -> Array:
+def count_classes(response: Response, rows: Rows, basis: Basis, projection: Projection) -> Array:
     """The weight of each class, every one of which must have rows."""
     if len(response.levels) == 2:
         # The pass that found the basis has already summed the codes 0 and 1.
@@ -170,11 +183,3 @@ def count_classes(response: Outcomes | Classes, rows: Rows, basis: Basis, projec
         counts = rows.sum(lambda block: np.bincount(block.y.astype(np.intp), block.w, len(response.levels)))
     response.require_rows([level for level, count in zip(response.levels, counts, strict=True) if count])
     return counts.astype(float)
-
-
-def require_few_parameters(response: Outcomes | Classes, kernel: Kernel, width: int) -> None:
-    if (count := len(kernel.owners(width))) > MOST_PARAMETERS:
-        raise FitError(
-            f"With {counted(width, 'column')} and {len(response.levels)} classes of {response.name}, the model has "
-            f"{count:,} coefficients, and the limit is {MOST_PARAMETERS:,}. Merge classes or levels, or drop terms."
-        )

@@ -18,11 +18,6 @@ MOST_LOG_CHANGE = 20
 """A change in a logged response beyond this is too large to state as a percentage."""
 
 
-def outcome_name(fit: Fit, row: int | None = None) -> str:
-    """What the coefficients, or the one in a `row` of `tidy()`, are about: a response, or an event such as "y = 1"."""
-    return fit.response if fit.family.kind == "number" else fit._model.odds_of(row)
-
-
 def term_evidence(fit: Fit, tests: pd.DataFrame) -> pd.DataFrame:
     """The rows of an `anova` table that test an effect, the strongest first, with two more columns.
 

@@ -106,7 +106,7 @@ def _effect(model: FittedModel, name: str, typical: dict[str, Values], level: fl
     values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
     linear = model.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
     lower, upper = model.confidence_interval(linear, level)
-    parts = {"estimate": model.from_linear(linear.values), "lower": lower, "upper": upper}
+    parts = {"estimate": model.kernel.means(linear.values), "lower": lower, "upper": upper}
     if linear.values.ndim == 1:
         return pd.DataFrame({"value": shown, **parts})
     classes = pd.Index(list(model.response.levels))

@@ -233,7 +233,7 @@ class Fit(Result, HasInputs):
 
         def in_python(table: pd.DataFrame) -> Any:
             linear = model.predictor.on_frame(table, strict=data is not None, errors=bool(interval), unseen=unseen)
-            estimates = model.from_linear(linear.values)
+            estimates = model.kernel.means(linear.values)
             if interval is None:
                 return self._label_predictions(estimates, table.index)
             if interval == "prediction":
@@ -251,7 +251,7 @@ class Fit(Result, HasInputs):
         """The engine's own table, with a `prediction` column."""
         from modelkit.sql import fit_columns, scored_in
 
-        if self.family.link.sql is None:
+        if self.family.sql is None:
             raise needs_memory()
         return scored_in(source, self._input_variables(), lambda writer: fit_columns(self._model, writer))
 

@@ -1,71 +1,94 @@
 """Families that statsmodels defines. Its family and link objects do the arithmetic, on modelkit's blocks of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.models.family import LIKELIHOOD_OPTIONS, Family, Link
-from modelkit.models.likelihood_fit import BinaryFit, read_outcomes
-
-EPSILON = float(np.finfo(float).eps)
+from modelkit.core.errors import ModelkitError
+from modelkit.models.family import Family
+from modelkit.models.likelihood_fit import BinaryFit
+from modelkit.models.responses import Outcomes
+from modelkit.solvers.kernel import GlmKernel, Link
 
 
 @dataclass(frozen=True)
-class GlmRows:
-    """The likelihood of each row under one of statsmodels' GLM families."""
+class StatsmodelsKernel(GlmKernel):
+    """The likelihood of one of statsmodels' GLM families."""
 
     distribution: Any
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-    """The mean is kept between these, where its variance and log-likelihood are finite."""
+    observed: bool = True
+    """Whether to give the observed information where that is positive. Newton's method converges better with it."""
 
-    def mean(self, linear: Array) -> Array:
-        return np.clip(self.distribution.link.inverse(linear), *self.bounds)
+    canonical = False
+
+    @classmethod
+    def of(cls, distribution: Any) -> Self:
+        link = distribution.link
+        name = type(link).__name__.lower()
+        return cls(Link(name, link, link.inverse, link.inverse_deriv, link.inverse_deriv2), distribution)
+
+    def expected(self) -> Self:
+        return replace(self, observed=False) if self.observed else self
+
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
+        mean, slope = self.means(linear), self.link.derivative(linear)
+        variance = self.distribution.variance(mean)
+        information = slope**2 / variance
+        if self.observed:
+            bend = self.link.second_derivative(linear) - information * self.distribution.variance.deriv(mean)
+            observed = information - (y - mean) * bend / variance
+            information = np.where(observed > 0, observed, information)
+        return self.distribution.loglike_obs(y, mean), (y - mean) * slope / variance, information
 
     def deviances(self, linear: Array, y: Array) -> Array:
-        return self.distribution.resid_dev(y, self.mean(linear)) ** 2
+        return self.distribution.resid_dev(y, self.means(linear)) ** 2
 
-    def expected(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
-        """The log-likelihood, the score and the expected information."""
-        return self._expected(linear, y, self.mean(linear))
+    def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        mean = self.means(linear)
+        return y - mean, self.distribution.variance(mean)
 
-    def observed(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
-        """The same with the observed information, in the rows where that is positive."""
-        mean, variance = self.mean(linear), self.distribution.variance
-        values, scores, expected = self._expected(linear, y, mean)
-        bend = self.distribution.link.inverse_deriv2(linear) / variance(mean)
-        observed = expected - (y - mean) * (bend - expected * variance.deriv(mean) / variance(mean))
-        # A row whose mean is held at a bound far from its response has lost its pull on the estimates. No step may
-        # go there, or the solver could stop at a false maximum.
-        lost = ((mean == self.bounds[0]) | (mean == self.bounds[1])) & (np.abs(y - mean) > 2 * EPSILON)
-        return np.where(lost, -np.inf, values), scores, np.where(observed > 0, observed, expected)
 
-    def _expected(self, linear: Array, y: Array, mean: Array) -> tuple[Array, Array, Array]:
-        slope = self.distribution.link.inverse_deriv(linear)
-        factor = slope / self.distribution.variance(mean)
-        return self.distribution.loglike_obs(y, mean), (y - mean) * factor, slope * factor
+class BinaryKernel(StatsmodelsKernel):
+    """A binary response, whose inverse link is a distribution function.
+
+    statsmodels works from the probability, which rounds to 1 in the upper tail. A row that is misclassified there would
+    lose its pull on the estimates, so this works from the logarithms of both tails.
+    """
+
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
+        latent = _latent_distribution(self.distribution.link)
+        with np.errstate(all="ignore"):
+            event, other, density = latent.logcdf(linear), latent.logsf(linear), latent.logpdf(linear)
+            values = np.where(y == 1, event, other)
+            scores = (2 * y - 1) * np.exp(density - values)
+            information = np.nan_to_num(np.exp(2 * density - event - other))
+            if self.observed:
+                observed = scores * (scores - self.link.second_derivative(linear) / self.link.derivative(linear))
+                information = np.where(observed > 0, observed, information)
+        return values, scores, information
+
+    def deviances(self, linear: Array, y: Array) -> Array:
+        return -2 * self.log_likelihoods(linear, y)
+
+
+def _latent_distribution(link: Any) -> Any:
+    """The scipy distribution whose distribution function is the inverse of a link."""
+    from scipy import stats
+    from statsmodels.genmod.families import links
+
+    if isinstance(link, links.CDFLink):
+        return link.dbn
+    if latent := {links.CLogLog: stats.gumbel_l, links.LogLog: stats.gumbel_r}.get(type(link)):
+        return latent
+    raise ModelkitError(f"A binary family cannot be made from the link {type(link).__name__}.")
 
 
 def binomial_family(
     name: str, title: str, distribution: Any, *, scale: str, sql: Callable[[Any, Any], Any] | None = None
 ) -> Family:
-    """A family for a two-valued response, from statsmodels' `Binomial` with any link. See `Family` for the rest."""
-    rows, link = GlmRows(distribution, (EPSILON, 1 - EPSILON)), distribution.link
-    return Family(
-        name=name,
-        title=title,
-        kind="binary",
-        link=Link(type(link).__name__.lower(), link, link.inverse, link.inverse_deriv, link.inverse_deriv2, sql),
-        variance=distribution.variance,
-        derivatives=rows.expected,
-        observed_derivatives=rows.observed,
-        deviances=rows.deviances,
-        canonical=False,
-        scale=scale,
-        options=(*LIKELIHOOD_OPTIONS, "event"),
-        read_response=read_outcomes,
-        result=BinaryFit,
-        distribution=distribution,
-    )
+    """A family for a two-valued response, from statsmodels' `Binomial` with a link such as the probit."""
+    glm = BinaryKernel.of(distribution)
+    return Family(name=name, title=title, response_type=Outcomes, glm=glm, scale=scale, sql=sql, result=BinaryFit)

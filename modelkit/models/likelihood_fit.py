@@ -16,9 +16,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data, with_columns
 from modelkit.models import inference
 from modelkit.models.fit import Fit
-from modelkit.models.frame import ModelFrame
 from modelkit.models.model import ProfileTests
-from modelkit.models.responses import Outcomes, binary_outcomes
 from modelkit.models.summaries import Shown, TableLine, coefficient_lines, coefficient_table, test_facts
 
 MOST_PROFILED_CELLS = 1e6
@@ -78,7 +76,7 @@ class LikelihoodFit(Fit):
             null = float(xlogy(counts, counts / n).sum())
         else:
             zeros = np.zeros((len(counts), *model.shifted.shape[1:]))
-            null = float(counts @ model.row_log_likelihoods(zeros, np.arange(len(counts), dtype=float)))
+            null = float(counts @ model.kernel.log_likelihoods(zeros, np.arange(len(counts), dtype=float)))
         cox_snell = -np.expm1(2 * (null - value) / n)
         statistic = self._model_statistic(null)
         columns = {
@@ -154,11 +152,6 @@ class LikelihoodFit(Fit):
         return coefficient_table(lines, tidy, shown, f"{meaning} {footnote}".lstrip(), caption)
 
 
-def read_outcomes(frame: ModelFrame, event: Any = None) -> Outcomes:
-    """The response of a `BinaryFit`."""
-    return binary_outcomes(frame.design.formula.response.name, frame.excerpt.response, event)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class BinaryFit(LikelihoodFit):
     """A fit to a two-valued response. Its predictions are probabilities of the event."""
@@ -166,7 +159,7 @@ class BinaryFit(LikelihoodFit):
     @property
     def event(self) -> Any:
         """The value of the response whose probability is modelled."""
-        return self._model.response.event
+        return self._model.outcomes.event
 
     def marginal_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The average change in probability per unit of each input, or from a category's reference level.

@@ -143,9 +143,8 @@ class _VariedInput:
             part = self._at(self.values[np.full(length, np.argmax(coded.codes == code))])
             if part is None:
                 return None
-            family, linear = self.model.family, rest + part.linear
-            mean = family.link.inverse(linear)
-            density = self.weights * (family.variance(mean) if family.canonical else family.link.derivative(linear))
+            link, linear = self.model.family.link, rest + part.linear
+            mean, density = link.inverse(linear), self.weights * link.derivative(linear)
             direct = part.summed_with(density) - actual.summed_with(density)
             return _Effect("", np.sum(self.weights * mean), density, self.columns, direct)
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
@@ -19,12 +18,12 @@ from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
 from modelkit.models.normal_theory import is_exact
-from modelkit.models.predictor import Linear, Predictor, observed_response
+from modelkit.models.predictor import Linear, Predictor, spread_over
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
+from modelkit.models.responses import Outcomes, Response, frozen_response
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import Penalty
+from modelkit.solvers.kernel import Kernel, Penalty
 from modelkit.solvers.logistic import Firth
-from modelkit.solvers.many_classes import complements
 
 
 class ProfileTests(NamedTuple):
@@ -41,8 +40,7 @@ class FittedModel:
 
     family: Family
     design: Design
-    response: Any
-    """The `Response` that suits the family's kind: `Numbers`, `Outcomes` or `Classes`."""
+    response: Response
     weights: str | None
     """The name of the column of weights."""
     frequencies: bool = False
@@ -75,8 +73,7 @@ class FittedModel:
     """The fitted rows, which a loaded model lacks."""
 
     @cached_property
-    def kernel(self) -> Any:
-        """The family's `Kernel`, which is a `ClassKernel` if there are many classes."""
+    def kernel(self) -> Kernel:
         return self.family.kernel(self.response)
 
     @property
@@ -121,6 +118,12 @@ class FittedModel:
         return is_exact(self.rss, self.tss)
 
     @property
+    def outcomes(self) -> Outcomes:
+        """The response, which must be binary."""
+        assert isinstance(self.response, Outcomes)
+        return self.response
+
+    @property
     def events(self) -> int | float:
         return whole_number(self.counts[1])
 
@@ -149,9 +152,9 @@ class FittedModel:
         """Working parameters, along the first axis, as the rows of `tidy()`."""
         return self.kernel.to_raw(self.basis, working)
 
-    def odds_of(self, row: int | None = None) -> str:
-        """The outcome whose odds or probability a row of `tidy()`, or the model as a whole, is about."""
-        return self.response.outcome(None if row is None else row // len(self.shifted))
+    def subject(self, row: int | None = None) -> str:
+        """The response, or the outcome of it, that a row of `tidy()` or the model as a whole is about."""
+        return self.response.subject(None if row is None else row // len(self.shifted))
 
     @cached_property
     def orthonormal(self) -> Array:
@@ -166,54 +169,22 @@ class FittedModel:
     # Predictions. With many classes, `linear` has a column for each linear predictor.
 
     @property
-    def _many_classes(self) -> bool:
-        return self.family.kind == "classes"
-
-    @property
     def predictor(self) -> Predictor:
-        covariance = self.kernel.as_pairs(self.covariance.matrix) if self._many_classes else self.covariance.matrix
-        return Predictor(self.design, self.basis, self.shifted, covariance)
-
-    def from_linear(self, linear: Array) -> Array:
-        """Predictions on the scale of the response."""
-        return np.exp(self.log_probabilities(linear)) if self._many_classes else self.family.link.inverse(linear)
+        return Predictor(self.design, self.basis, self.shifted, self.covariance.matrix, self.kernel)
 
     def log_probabilities(self, linear: Array) -> Array:
         """A column for each of many classes."""
-        with np.errstate(invalid="ignore"):
-            return self.kernel.log_probabilities(linear.T).T
-
-    def row_log_likelihoods(self, linear: Array, y: Array) -> Array:
-        if self._many_classes:
-            return self.log_probabilities(linear)[np.arange(len(y)), y.astype(np.intp)]
-        return self.family.log_likelihoods(linear, y)
-
-    def residual_parts(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's residual, and its variance at a weight and a dispersion of 1."""
-        if not self._many_classes:
-            return self.family.residuals(linear, y)
-        p = self.from_linear(linear)
-        return (y[:, None] == np.arange(len(self.counts))) - p, p * (1 - p)
+        return self.response.class_kernel().log_means(linear)
 
     def confidence_interval(self, linear: Linear, level: float) -> tuple[Array, Array]:
         """The lower and upper ends, on the scale of the response."""
-        critical = critical_value(level, self.df_inference)
-        if not self._many_classes:
-            margin = critical * np.sqrt(linear.variances)
-            ends = self.from_linear(linear.values - margin), self.from_linear(linear.values + margin)
-            return np.minimum(*ends), np.maximum(*ends)
-        # The delta method is applied to the log-odds of each class against the rest, to stay between 0 and 1.
-        p = self.from_linear(linear.values).T
-        others = complements(p)
-        with np.errstate(all="ignore"):
-            slopes = self.kernel.jacobian(linear.values.T) / np.maximum(p * others, 1e-300)[:, None]
-            variances = np.einsum("cjn,njk,ckn->cn", slopes, linear.variances, slopes, optimize=True)
-            log_odds, margin = np.log(p / others), critical * np.sqrt(np.maximum(variances, 0))
-        return expit(log_odds - margin).T, expit(log_odds + margin).T
+        return self.kernel.intervals(linear.values, linear.variances, critical_value(level, self.df_inference))
 
     def observed(self, table: pd.DataFrame) -> Array:
         """The response of new rows as numbers, NaN where it is missing."""
-        return observed_response(self.design, table, self.response.encode)
+        rows = self.design.read(table, self.design.formula.response.columns)
+        values = self.response.encode(frozen_response(self.design, rows)) if len(rows.positions) else np.zeros(0)
+        return spread_over(values, rows.positions, len(table))
 
     # The fitted rows
 
@@ -303,7 +274,7 @@ class FittedModel:
         if self.family.least_squares:
             rss = total * np.average((self.y - self.linear_predictor) ** 2, weights=weights)
             return bool(np.isclose(rss, self.rss, rtol=1e-6, atol=1e-12 * self.tss))
-        mean = np.average(self.row_log_likelihoods(self.linear_predictor, self.y), weights=weights)
+        mean = np.average(self.kernel.log_likelihoods(self.linear_predictor, self.y), weights=weights)
         return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
 
 

@@ -1,8 +1,7 @@
 """The linear predictor on new rows. Answers keep the rows' positions, whatever their index."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,8 @@ from modelkit.data.columns import Values, naming_rows
 from modelkit.data.rows import Block, Rows
 from modelkit.formulas.design import Design
 from modelkit.formulas.design_matrix import DesignMatrix
-from modelkit.models.responses import frozen_response
 from modelkit.solvers.basis import Basis
+from modelkit.solvers.kernel import Kernel
 
 
 class Linear(NamedTuple):
@@ -28,8 +27,6 @@ class Linear(NamedTuple):
     values: Array
     variances: Array
     extrapolation: Array
-    unscorable: Array
-    """Rows that are complete, but have an unseen level, an undefined term or an inestimable combination."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +38,11 @@ class Predictor:
     shifted: Array
     """A column of coefficients for each linear predictor, if there are several."""
     covariance: Array
-    """Of the working coefficients; with several predictors, by column and predictor on each side."""
+    """Of the working parameters."""
+    kernel: Kernel
 
     def on_matrix(self, matrix: DesignMatrix) -> Array:
         return self.basis.shifted_rows(_without_response(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
-
-    def variances(self, matrix: DesignMatrix) -> Array:
-        rows = self.basis.working_rows(_without_response(matrix))
-        if self.shifted.ndim > 1:
-            return rows.collect(lambda block: predictor_covariances(block, self.covariance)).T
-        return np.maximum(rows.collect(lambda block: block.x.quadratic(self.covariance)), 0)
 
     def on_values(
         self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool, errors: bool, unseen: str | None = None
@@ -64,11 +56,11 @@ class Predictor:
                 f"The prediction is NaN in {naming_rows(labels, inestimable)}: it would need a coefficient that the "
                 f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
             )
-        unscorable = unusable | inestimable
-        linear = np.where(unscorable, np.nan, self.on_matrix(matrix).T).T
+        linear = np.where(unusable | inestimable, np.nan, self.on_matrix(matrix).T).T
         if not errors:
-            return Linear(linear, np.zeros(0), np.zeros(0, dtype=bool), unscorable)
-        return Linear(linear, self.variances(matrix), self.design.outside_range(values, len(labels)), unscorable)
+            return Linear(linear, np.zeros(0), np.zeros(0, dtype=bool))
+        variances = self.kernel.linear_variances(self.basis.working_rows(_without_response(matrix)), self.covariance)
+        return Linear(linear, variances, self.design.outside_range(values, len(labels)))
 
     def on_frame(
         self, frame: pd.DataFrame, *, strict: bool = True, errors: bool = False, unseen: str | None = None
@@ -78,7 +70,7 @@ class Predictor:
         linear = self.on_values(rows.values, rows.labels, strict=strict, errors=errors, unseen=unseen)
         if len(rows.positions) == len(frame):
             return linear
-        return Linear(*(_spread(values, rows.positions, len(frame)) for values in linear))
+        return Linear(*(spread_over(values, rows.positions, len(frame)) for values in linear))
 
     def _inestimable(self, matrix: DesignMatrix) -> Array:
         """Rows that break a relation between columns that held in all the fitted rows."""
@@ -95,28 +87,12 @@ class Predictor:
         return self.basis.shifted_rows(_without_response(matrix)).collect(broken, dense=True)
 
 
-def predictor_covariances(block: Block, covariance: Array) -> Array:
-    """The covariance matrix of each row's linear predictors."""
-    count = covariance.shape[1]
-    pairs = np.empty((count, count, len(block.y)))
-    for j, k in combinations_with_replacement(range(count), 2):
-        pairs[j, k] = pairs[k, j] = block.x.quadratic(covariance[:, j, :, k])
-    return pairs
-
-
 def _without_response(matrix: DesignMatrix) -> Rows:
     return Rows(matrix, np.broadcast_to(0.0, matrix.length))
 
 
-def _spread(values: Array, positions: Array, length: int) -> Array:
+def spread_over(values: Array, positions: Array, length: int) -> Array:
+    """The values at their positions among `length` rows, with NaN or False in the rest."""
     spread = np.full((length, *values.shape[1:]), False if values.dtype == bool else np.nan)
     spread[positions[: len(values)]] = values
     return spread
-
-
-def observed_response(design: Design, frame: pd.DataFrame, encode: Callable[[Values], Array]) -> Array:
-    """The response of new rows, by way of a family's `encode`; NaN where it is missing."""
-    rows = design.read(frame, design.formula.response.columns)
-    if not len(rows.positions):
-        return np.full(len(frame), np.nan)
-    return _spread(encode(frozen_response(design, rows)), rows.positions, len(frame))

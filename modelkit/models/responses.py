@@ -3,15 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, FormulaError
+from modelkit.core.errors import DataError, FormulaError, ModelkitError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import counted, quoted, quoted_listing
 from modelkit.data.columns import Coded, Values, as_coded, naming_rows, plain_level
@@ -21,23 +20,15 @@ from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.expressions import Expression, Name
 from modelkit.formulas.factors import require_clear_comparisons, undefined
 from modelkit.formulas.functions import Categorized, as_floats
+from modelkit.solvers.many_classes import ClassKernel
+
+Kind = Literal["number", "binary", "classes"]
 
 MOST_UNORDERED = 50
-MOST_ORDERED = 200
 
 EVENT = Template("event", "The event is {response} = {event}: the model gives its probability, against {other}.")
 EVENT_CONDITION = Template(
     "event_condition", "The event is {response}: the model gives its probability, against False."
-)
-REFERENCE_CLASS = Template(
-    "reference_class",
-    "The reference class is {response} = {reference}: each other class has its own log-odds against it.",
-)
-CLASS_ORDER = Template("class_order", "The order is {order}: a positive estimate moves {response} towards {highest}.")
-ABSENT_CLASSES = Template(
-    "absent_classes",
-    "No row used has {response} = {classes!q:or}, so the model lacks those classes.",
-    one="No row used has {response} = {classes!q:or}, so the model lacks that class.",
 )
 
 
@@ -93,11 +84,52 @@ def constant_response(name: str, value: Any) -> DataError:
 class Response(ABC):
     """What a family knows of its response: how to turn it into numbers, and how it names the coefficients."""
 
-    name: str
+    kind: ClassVar[Kind]
+    ordered: ClassVar[bool] = False
+    option: ClassVar[str] = ""
+    """The keyword, if any, with which users say how to read it."""
 
+    name: str
+    levels: tuple[Any, ...] = ()
+    """The classes, of which a numeric response has none. A class's code is its place here."""
+    reference: int | None = None
+    """The code of the class that the others are compared with, if there is one."""
+    absent: tuple[Any, ...] = ()
+    """Classes that were given a place in an order, but have no rows."""
+
+    @classmethod
     @abstractmethod
+    def read(cls, design: Design, sample: Sample, values: Values, choice: Any) -> Self:
+        """Learn it from its `values` in the fitted rows. `choice` is the value of `option`, or None."""
+
+    @property
+    def reference_level(self) -> Any:
+        return None if self.reference is None else self.levels[self.reference]
+
+    @property
+    def compared(self) -> list[Any]:
+        """All classes but the reference."""
+        return [level for code, level in enumerate(self.levels) if code != self.reference]
+
     def encode(self, values: Values) -> Array:
-        """The response of any rows as the numbers that are fitted."""
+        """The response of any rows as the numbers that are fitted: for classes, their codes as floats."""
+        coded = as_coded(values)
+        positions = coded.positions_in(self.levels)
+        if (positions < 0).any():
+            raise DataError(
+                f"The response {quoted(self.name)} was {quoted_listing(self.levels, last='or')} when the model was "
+                f"fitted, but now has {quoted_listing(dict.fromkeys(coded[positions < 0].decoded()), most=4)}."
+            )
+        return positions.astype(float)
+
+    def require_rows(self, present: Sequence[Any]) -> None:
+        """Raise unless every class is among those `present` in some of the rows."""
+        if lacking := [level for level in self.levels if level not in present]:
+            raise DataError(f"No row has {self.name} = {quoted_listing(lacking, last='or')}. Merge rare classes.")
+
+    def class_kernel(self) -> ClassKernel:
+        """The likelihood of a model of many classes."""
+        raise ModelkitError(f"This needs a model of many classes, and that of {self.name} is not one.")
 
     def options(self) -> dict[str, Any]:
         """The keywords with which a refit reads its response in the same way."""
@@ -105,6 +137,14 @@ class Response(ABC):
 
     def notes(self) -> list[Note]:
         return []
+
+    def subject(self, predictor: int | None = None) -> str:
+        """What one linear predictor, or each of them, is about: "y", "y = 1" or "a higher y"."""
+        return self.name
+
+    def spelled_order(self) -> str:
+        shown = self.levels if len(self.levels) <= 12 else (*self.levels[:3], "…", self.levels[-1])
+        return " < ".join(map(str, shown))
 
     def name_coefficients(self, by_column: list[str]) -> list[str]:
         """A name for each coefficient, from one for each design column."""
@@ -114,35 +154,65 @@ class Response(ABC):
         return pd.Index(self.name_coefficients(by_column))
 
 
-@dataclass(frozen=True)
 class Numbers(Response):
     """A numeric response."""
+
+    kind = "number"
+
+    @classmethod
+    def read(cls, design: Design, sample: Sample, values: Values, choice: None) -> Self:
+        return cls(design.formula.response.name)
 
     def encode(self, values: Values) -> Array:
         return numeric_response(self.name, values)
 
 
-@dataclass(frozen=True)
 class Outcomes(Response):
-    """The two values of a binary response. The model gives the probability of `event`."""
+    """A binary response. Its `levels` are the non-event, and then the event, whose probability the model gives."""
 
-    event: Any
-    other: Any
+    kind = "binary"
+    option = "event"
+
+    @classmethod
+    def read(cls, design: Design, sample: Sample, values: Values, choice: Any) -> Self:
+        return cls.of(design.formula.response.name, values, choice)
+
+    @classmethod
+    def of(cls, name: str, values: Values, event: Any) -> Self:
+        """Settle which value is the event. Only 0/1 and booleans settle it by themselves."""
+        levels = _levels(name, values)
+        if len(levels) > 2:
+            raise DataError(
+                f"This model needs a response with two values, but {quoted(name)} has {counted(len(levels), 'value')}: "
+                f"{quoted_listing(levels)}. Use multinomial or ordinal, or put a condition on the left, as in "
+                f"I({name} == {quoted(levels[-1])})."
+            )
+        if event is None and set(levels) != {0, 1}:
+            raise DataError(
+                f"The response {quoted(name)} has the values {quoted_listing(levels)}. "
+                f"Say which one to model, as in event={quoted(levels[1])}."
+            )
+        event = level_named(name, levels, 1 if event is None else event, "event")
+        return cls(name, (levels[1 - levels.index(event)], event), reference=0)
 
     def __str__(self) -> str:
         return self.name if self.event is True and not self.name.isidentifier() else f"{self.name} = {self.event}"
 
     @property
-    def levels(self) -> tuple[Any, ...]:
-        return self.other, self.event
+    def event(self) -> Any:
+        return self.levels[1]
+
+    @property
+    def other(self) -> Any:
+        return self.levels[0]
 
     def encode(self, values: Values) -> Array:
-        """1.0 for the event, and 0.0 for the other value."""
+        # Two comparisons are much quicker than finding the distinct numbers.
         if isinstance(values, np.ndarray) and all(isinstance(level, Real) for level in self.levels):
             events = values == self.event
             if (events | (values == self.other)).all():
                 return events.astype(float)
-        return _codes(self.name, values, self.levels, (self.event, self.other))
+        return super().encode(values)
 
     def require_rows(self, present: Sequence[Any]) -> None:
         if len(present) == 1:
@@ -156,77 +226,8 @@ class Outcomes(Response):
             return [EVENT_CONDITION(response=self.name)]
         return [EVENT(response=self.name, event=str(self.event), other=str(self.other))]
 
-    def outcome(self, predictor: int | None = None) -> str:
+    def subject(self, predictor: int | None = None) -> str:
         return str(self)
-
-
-@dataclass(frozen=True)
-class Classes(Response):
-    """The values of a response with many classes. A class's code is its place in `levels`."""
-
-    levels: tuple[Any, ...]
-    reference: int | None
-    """The code of the class that the others are compared with; None if the classes are ordered."""
-    absent: tuple[Any, ...] = ()
-    """Classes that were given a place in the order, but have no rows."""
-
-    @property
-    def compared(self) -> list[Any]:
-        """All classes but the reference."""
-        return [level for code, level in enumerate(self.levels) if code != self.reference]
-
-    def encode(self, values: Values) -> Array:
-        """Each row's code, as a float."""
-        return _codes(self.name, values, self.levels, self.levels)
-
-    def require_rows(self, present: Sequence[Any]) -> None:
-        """Raise unless every class is among those `present` in some of the rows."""
-        if lacking := [level for level in self.levels if level not in present]:
-            raise DataError(f"No row has {self.name} = {quoted_listing(lacking, last='or')}. Merge rare classes.")
-
-    def options(self) -> dict[str, Any]:
-        return {"order": list(self.levels)} if self.reference is None else {"reference": self.levels[self.reference]}
-
-    def notes(self) -> list[Note]:
-        if self.reference is not None:
-            return [REFERENCE_CLASS(response=self.name, reference=str(self.levels[self.reference]))]
-        notes = [CLASS_ORDER(response=self.name, order=self.spelled_order(), highest=str(self.levels[-1]))]
-        if self.absent:
-            absent = [level if isinstance(level, str | Real) else str(level) for level in self.absent]
-            notes.append(ABSENT_CLASSES(response=self.name, classes=absent))
-        return notes
-
-    def name_coefficients(self, by_column: list[str]) -> list[str]:
-        if self.reference is None:
-            return [*(f"{low}|{high}" for low, high in pairwise(self.levels)), *by_column[1:]]
-        return [f"{outcome}: {name}" for outcome in self.compared for name in by_column]
-
-    def index_coefficients(self, by_column: list[str]) -> pd.Index:
-        if self.reference is None:
-            return super().index_coefficients(by_column)
-        return pd.MultiIndex.from_product([self.compared, by_column], names=["outcome", "term"])
-
-    def outcome(self, predictor: int | None = None) -> str:
-        """What one linear predictor, or each of them, is the log-odds of."""
-        if self.reference is None:
-            return f"a higher {self.name}"
-        outcome = "each class" if predictor is None else f"{self.name} = {self.compared[predictor]}"
-        return f"{outcome} against {self.levels[self.reference]}"
-
-    def spelled_order(self) -> str:
-        shown = self.levels if len(self.levels) <= 12 else (*self.levels[:3], "…", self.levels[-1])
-        return " < ".join(map(str, shown))
-
-
-def _codes(name: str, values: Values, levels: tuple[Any, ...], shown: tuple[Any, ...]) -> Array:
-    coded = as_coded(values)
-    positions = coded.positions_in(levels)
-    if (positions < 0).any():
-        raise DataError(
-            f"The response {quoted(name)} was {quoted_listing(shown, last='or')} when the model was "
-            f"fitted, but now has {quoted_listing(dict.fromkeys(coded[positions < 0].decoded()), most=4)}."
-        )
-    return positions.astype(float)
 
 
 def _levels(name: str, values: Values) -> tuple[Any, ...]:
@@ -236,27 +237,9 @@ def _levels(name: str, values: Values) -> tuple[Any, ...]:
     return levels
 
 
-def binary_outcomes(name: str, values: Values, event: Any) -> Outcomes:
-    """Settle which value is the event. Only 0/1 and booleans settle it by themselves."""
-    levels = _levels(name, values)
-    if len(levels) > 2:
-        raise DataError(
-            f"This model needs a response with two values, but {quoted(name)} has {counted(len(levels), 'value')}: "
-            f"{quoted_listing(levels)}. Use multinomial or ordinal, or put a condition on the left, as in "
-            f"I({name} == {quoted(levels[-1])})."
-        )
-    if event is None and set(levels) != {0, 1}:
-        raise DataError(
-            f"The response {quoted(name)} has the values {quoted_listing(levels)}. "
-            f"Say which one to model, as in event={quoted(levels[1])}."
-        )
-    chosen = level_named(name, levels, 1 if event is None else event, "event")
-    return Outcomes(name, chosen, levels[1 - levels.index(chosen)])
-
-
 def binary_response(name: str, values: Values, event: Any) -> tuple[Outcomes, Array]:
     """The outcomes, and the response as 0 and 1."""
-    outcomes = binary_outcomes(name, values, event)
+    outcomes = Outcomes.of(name, values, event)
     return outcomes, outcomes.encode(values)
 
 

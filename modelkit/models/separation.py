@@ -14,7 +14,7 @@ from modelkit.formulas.factors import Factor
 from modelkit.formulas.tokens import as_code
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
-from modelkit.models.responses import Classes, Outcomes
+from modelkit.models.responses import Response
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Kernel
 from modelkit.solvers.separation import MOST_UNKNOWNS, Separation, fewest_groups
@@ -35,7 +35,7 @@ def separation_error(
     frame: ModelFrame,
     rows: Rows,
     basis: Basis,
-    response: Outcomes | Classes,
+    response: Response,
     *,
     robust: bool,
 ) -> FitError:
@@ -75,7 +75,7 @@ def _for_outcomes(classes_at: dict[Any, Array]) -> str:
     return f"the outcome is certain in every row where it is {listing(classes_at, last='or')}"
 
 
-def _for_classes(response: Outcomes | Classes, classes_at: dict[Any, Array]) -> str:
+def _for_classes(response: Response, classes_at: dict[Any, Array]) -> str:
     """`classes_at` has the codes of the classes that occur at each separating level."""
     if not classes_at:
         return "some class can be ruled out for certain in some or all rows"

@@ -25,6 +25,7 @@ from modelkit.core.errors import ModelkitError, warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design, as_design_info
+from modelkit.models.glm import StatsmodelsKernel
 from modelkit.models.inference import covariance_table
 from modelkit.models.model import FittedModel
 
@@ -188,7 +189,7 @@ def _linear(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled:
 
 def _generalized(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled: Array) -> tuple[Any, Any]:
     """Logit results for a logit without weights, and otherwise GLM results."""
-    distribution = fitted.family.distribution
+    distribution = fitted.kernel.distribution if isinstance(fitted.kernel, StatsmodelsKernel) else None
     estimates, weights = fitted.estimates[fitted.basis.kept], fitted.frame.sample.weights
     method = "Firth" if fitted.firth else "newton"
     if weights is None and distribution is None:
@@ -197,7 +198,7 @@ def _generalized(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unsc
         return _LogitResults(model, _solution(model, estimates, unscaled, method)), BinaryResultsWrapper
     model = GLM(endog, exog, family=copy(distribution) or Binomial(), freq_weights=copy(weights))
     model.df_model, model.df_resid, model.scaletype, model.scale = fitted.df_model, fitted.df_resid, None, 1.0
-    model.mu = fitted.from_linear(fitted.linear_predictor)
+    model.mu = fitted.kernel.means(fitted.linear_predictor)
     results = _GLMResults(model, estimates, unscaled, 1.0)
     results.method, results.converged, results.fit_history = method, True, {"iteration": 0}
     return results, GLMResultsWrapper
@@ -227,7 +228,7 @@ def _repeated_rows(fitted: FittedModel) -> Array | slice:
 
 
 def _multinomial(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, estimates: Array, covariance: Array) -> Any:
-    classes = [fitted.response.levels[fitted.response.reference], *fitted.response.compared]
+    classes = [fitted.response.reference_level, *fitted.response.compared]
     model = MNLogit(endog.cat.reorder_categories(classes), exog, check_rank=False)
     model.df_model, model.df_resid = float(fitted.df_model), float(fitted.df_resid)
     solution = _solution(model, estimates, covariance)

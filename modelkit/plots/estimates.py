@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
-from modelkit.models.effect_sizes import outcome_name, ratios_per_step, standardized_slopes
+from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes
 from modelkit.models.effects import step_label
 from modelkit.models.fit import Fit
 from modelkit.models.summaries import column_labels
@@ -55,7 +55,7 @@ def _by_outcome(
     classes = fit._model.response
     short = dict(zip(classes.levels, distinct_labels(classes.levels, 14), strict=True))
     panels = [
-        Panel(f"{short[outcome]} against {short[classes.levels[classes.reference]]}", partial(draw, rows))
+        Panel(f"{short[outcome]} against {short[classes.reference_level]}", partial(draw, rows))
         for outcome in classes.compared[:MOST_OUTCOMES]
         if len(rows := table[table["outcome"] == outcome])
     ]
@@ -127,7 +127,7 @@ def ratios(fit: Fit) -> Chart:
         ax.set_xlabel(f"{name} (log scale)")
 
     caption = (
-        f"{name}s for {outcome_name(fit)} with 95% confidence intervals, per unit of a number (or the step in "
+        f"{name}s for {fit._model.subject()} with 95% confidence intervals, per unit of a number (or the step in "
         f"brackets), or against a factor's reference level.{_hollow_note(table, '1')}"
     )
     return _by_outcome(fit, table, f"{name}s", caption + left_out, draw)

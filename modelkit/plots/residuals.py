@@ -54,7 +54,7 @@ def _binary_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart
 def _class_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     """A panel for each class."""
     model = fit._model
-    probabilities = model.from_linear(model.linear_predictor)
+    probabilities = model.kernel.means(model.linear_predictor)
     names = [str(level) for level in model.response.levels]
     require_choice("panel", panel, [None, *names])
     codes, left_out = shown_classes(fit) if panel is None else ([names.index(panel)], "")

@@ -13,7 +13,6 @@ from modelkit.models.effect_sizes import (
     StepEffect,
     effect_path,
     log_unit,
-    outcome_name,
     relative_change,
     step_effect,
 )
@@ -90,7 +89,7 @@ def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) ->
     if others:
         names = [other.name for other in others]
         return INTERACTION(input=first.name, quantity=_linear_quantity(fit), others=names, p_value=p_value)
-    readable = fit.family.scale is None or fit.family.ratio is ODDS_RATIO
+    readable = fit.family.scale is None or fit.family.ratio == ODDS_RATIO
     if alone and readable and (effect := step_effect(fit, term)):
         (step, where), (result, then) = _step(fit, term, effect), _result(fit, effect)
         return STEP_EFFECTS[step, result](**where, **then, count=len(fit.terms))
@@ -104,7 +103,7 @@ def _linear_quantity(fit: Fit, row: int | None = None) -> str:
     family = fit.family
     if family.scale is None:
         return fit.response
-    return f"the {family.ratio.of if family.ratio else family.scale} of {outcome_name(fit, row)}"
+    return f"the {family.ratio.of if family.ratio else family.scale} of {fit._model.subject(row)}"
 
 
 def _step(fit: Fit, term: CodedTerm, effect: StepEffect) -> tuple[str, dict[str, Any]]:
@@ -127,7 +126,7 @@ def _step(fit: Fit, term: CodedTerm, effect: StepEffect) -> tuple[str, dict[str,
 
 def _result(fit: Fit, effect: StepEffect) -> tuple[str, dict[str, Any]]:
     """A key of `_RESULTS`, and its values."""
-    if fit.family.ratio is ODDS_RATIO:
+    if fit.family.ratio == ODDS_RATIO:
         size, low, high = effect.ratio
         return "odds", {"quantity": _linear_quantity(fit, effect.row), "size": size, "low": low, "high": high}
     sign, shares = np.sign(effect.change[0]), relative_change(fit, effect.change)

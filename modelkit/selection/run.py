@@ -9,13 +9,11 @@ from modelkit.core.notes import Note
 from modelkit.core.progress import Progress
 from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
-from modelkit.models.driver import count_classes, require_few_parameters
+from modelkit.models.driver import count_classes, require_supported
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
-from modelkit.models.responses import (
-    constant_response,
-)
+from modelkit.models.responses import constant_response
 from modelkit.selection.candidates import Candidates, Model, candidates_of, self_contained
 from modelkit.selection.likelihood import ClassLogitScorer, LikelihoodScorer
 from modelkit.selection.linear import LinearScorer
@@ -79,18 +77,15 @@ def scorer_for(
     """The quickest scorer that is valid for a family."""
     response = family.read_response(frame, **response_options)
     kernel = family.kernel(response)
-    if family.kind == "classes":
-        require_few_parameters(response, kernel, candidates.width)
+    require_supported(family, frame, response)
     rows = frame.rows(response.encode)
     basis, projection = frame.basis_for(rows)
     if family.least_squares:
         if projection.squares <= (1e-15 * projection.origin) ** 2 * basis.total_weight:
             raise constant_response(response.name, projection.origin)
         return LinearScorer(candidates, rows, basis, projection, frame.log_weights)
-    if family.estimates_dispersion:
-        raise ModelkitError(f"select cannot search the {family.name} family, whose dispersion is estimated.")
     scorer = LikelihoodScorer
-    if family.kind == "binary" and family.canonical:
+    if family.kind == "binary" and family.glm.canonical:
         scorer = LogisticScorer
     elif isinstance(kernel, ClassLogitScorer.KERNELS):
         scorer = ClassLogitScorer

@@ -8,7 +8,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
-from modelkit.models.choice import model_for, require_options
+from modelkit.models.choice import model_for
 from modelkit.models.families.registry import family_named
 from modelkit.models.frame import formula_rows
 from modelkit.selection.options import SearchOptions, as_names
@@ -78,7 +78,7 @@ def select(
     response_options = {name: value for name, value in given.items() if value is not None}
     rows = formula_rows(formula, data, weights=weights, functions=functions)
     family = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
-    require_options(family.name, response_options)
+    family.require_options(response_options)
     if not family.streams:
         rows.sample.frames.whole(family.title)
     frame = rows.learn(frequencies=not family.estimates_dispersion)

@@ -6,8 +6,9 @@ B, in the order of their columns. Arrays with a value for each row keep the rows
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,8 +20,17 @@ from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maxi
 THINNING = 16
 """A warm start is fitted to one row in this many."""
 
-Derivatives = Callable[[Array, Array], tuple[Array, Array, Array]]
-"""From the linear predictor and the response, each row's log-likelihood, score and information."""
+
+class Link(NamedTuple):
+    """How the mean of the response is related to the linear predictor."""
+
+    name: str
+    apply: Callable[[Any], Any]
+    """From the mean to the linear predictor."""
+    inverse: Callable[[Any], Any]
+    derivative: Callable[[Array], Array]
+    """Of the inverse, at the linear predictor."""
+    second_derivative: Callable[[Array], Array]
 
 
 def with_offset(linear: Array, block: Block) -> Array:
@@ -69,6 +79,8 @@ class Kernel(ABC):
     """The number of linear predictors."""
     reference: int
     """The code of the class that has no predictor of its own."""
+    scores_by_parameter: bool
+    """Which of its two forms `scores` takes."""
 
     @abstractmethod
     def state(self, rows: Rows, at: Array) -> NewtonState:
@@ -86,8 +98,35 @@ class Kernel(ABC):
     def null_predictors(self, counts: Array) -> Array:
         """The linear predictors that fit the response best if no input has an effect."""
 
-    def expected(self) -> "Kernel":
-        """The kernel whose information standard errors and tests use, if that is not the one that suits Newton."""
+    # These serve a fitted model, and keep the rows on the first axis. With many classes, `linear` has a column for each
+    # predictor, and a mean is the probability of each class.
+
+    @abstractmethod
+    def by_column(self, parameters: Array) -> Array:
+        """b, or with many classes B."""
+
+    @abstractmethod
+    def linear_variances(self, rows: Rows, covariance: Array) -> Array:
+        """The variance of each row's linear predictor, or the covariance matrix of its several."""
+
+    @abstractmethod
+    def means(self, linear: Array) -> Array:
+        """Predictions on the scale of the response."""
+
+    @abstractmethod
+    def intervals(self, linear: Array, variances: Array, critical: float) -> tuple[Array, Array]:
+        """The lower and upper ends of the means' confidence intervals."""
+
+    @abstractmethod
+    def log_likelihoods(self, linear: Array, y: Array) -> Array:
+        """Of each row, at a weight and a dispersion of 1."""
+
+    @abstractmethod
+    def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        """The response less its mean, and the variance of that at a weight and a dispersion of 1."""
+
+    def expected(self) -> Self:
+        """The same likelihood with the expected information, which standard errors and tests use."""
         return self
 
     def evaluate(self, rows: Rows, penalty: Penalty | None, at: Array) -> NewtonState:
@@ -146,10 +185,6 @@ class Kernel(ABC):
         """B, from parameters along the first axis."""
         return parameters.reshape(-1, self.count, *parameters.shape[1:])
 
-    def as_pairs(self, covariance: Array) -> Array:
-        """The parameters' covariance as that of the entries of B, by column and predictor on each side."""
-        return self.as_matrix(np.moveaxis(self.as_matrix(covariance), -1, 0))
-
     def fold(self, by_entry: Array) -> Array:
         """Derivatives by the entries of B as derivatives by the parameters: the transpose of `as_matrix`."""
         return by_entry.reshape(-1, *by_entry.shape[2:])
@@ -186,40 +221,65 @@ class Kernel(ABC):
 class GlmKernel(Kernel):
     """A generalized linear model: one linear predictor, on which each row's likelihood depends."""
 
-    derivatives: Derivatives
-    link: Callable[[Array], Array]
-    observed: Derivatives | None = None
-    """The same with the observed information, if that differs: Newton's method converges better with it."""
+    link: Link
 
     count = 1
     reference = 0
+    scores_by_parameter = False
+    canonical = True
+    """Whether the link is the canonical one, under which the score is the residual and the information its variance."""
+
+    @abstractmethod
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Each row's log-likelihood, its slope in the linear predictor (the score), and its information."""
+
+    @abstractmethod
+    def deviances(self, linear: Array, y: Array) -> Array:
+        """Each row's part of the deviance."""
+
+    def row_scores(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        """The score and the expected information, from which score tests and leverages are calculated."""
+        return self.expected().derivatives(linear, y)[1:]
 
     def state(self, rows: Rows, at: Array) -> NewtonState:
-        derivatives = self.observed or self.derivatives
-
         def sums(block: Block) -> tuple[float, Array, Array]:
-            values, scores, information = map(
-                block.weighted, derivatives(with_offset(block.x.times(at), block), block.y)
-            )
+            linear = with_offset(block.x.times(at), block)
+            values, scores, information = map(block.weighted, self.derivatives(linear, block.y))
             return values.sum(), block.x.summed_with(scores), block.x.gram(information)
 
         return NewtonState(at, *rows.sum(sums))
 
     def values_and_gradients(self, rows: Rows, at: Array) -> tuple[Array, Array]:
-        derivatives = self.observed or self.derivatives
-
         def sums(block: Block) -> tuple[Array, Array]:
-            values, scores = map(block.weighted, derivatives(with_offset(block.x.mapped(at), block), block.y)[:2])
+            values, scores = map(block.weighted, self.derivatives(with_offset(block.x.mapped(at), block), block.y)[:2])
             return values.sum(axis=1), block.x.summed_with(scores.T)
 
         return rows.sum(sums)
 
     def scores(self, at: Array, block: Block) -> tuple[Array, Array]:
-        _, scores, information = self.derivatives(with_offset(block.x.times(at), block), block.y)
+        scores, information = self.row_scores(with_offset(block.x.times(at), block), block.y)
         return block.weighted(scores), block.weighted(information)
 
     def null_predictors(self, counts: Array) -> Array:
-        return self.link(counts[1:] / counts.sum())
+        return self.link.apply(counts[1:] / counts.sum())
 
-    def expected(self) -> "GlmKernel":
-        return self if self.observed is None else replace(self, observed=None)
+    def by_column(self, parameters: Array) -> Array:
+        return parameters
+
+    def linear_variances(self, rows: Rows, covariance: Array) -> Array:
+        return np.maximum(rows.collect(lambda block: block.x.quadratic(covariance)), 0)
+
+    def means(self, linear: Array) -> Array:
+        return self.link.inverse(linear)
+
+    def intervals(self, linear: Array, variances: Array, critical: float) -> tuple[Array, Array]:
+        margin = critical * np.sqrt(variances)
+        ends = self.means(linear - margin), self.means(linear + margin)
+        return np.minimum(*ends), np.maximum(*ends)
+
+    def log_likelihoods(self, linear: Array, y: Array) -> Array:
+        return self.derivatives(linear, y)[0]
+
+    def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        """Under a canonical link. Unlike y - mean, the score keeps its digits near the ends of the mean's range."""
+        return self.row_scores(linear, y)

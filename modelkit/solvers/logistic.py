@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.solvers.kernel import GlmKernel, Penalty, with_offset
+from modelkit.solvers.kernel import GlmKernel, Link, Penalty, with_offset
 from modelkit.solvers.newton import NewtonState
 from modelkit.solvers.triangular import cholesky, invert_upper, times_transpose
 
@@ -25,7 +25,25 @@ def logistic_parts(log_odds: Array, y: Array) -> tuple[Array, Array, Array]:
     return np.minimum(margin, 0) - np.log1p(small), signs * missed, small * share * share
 
 
-LOGISTIC = GlmKernel(logistic_parts, logit)
+def logistic_density(log_odds: Array) -> Array:
+    """p(1 - p), the slope of the probability in the log-odds."""
+    small = np.exp(-np.abs(log_odds))
+    return small / (1 + small) ** 2
+
+
+def _density_slope(log_odds: Array) -> Array:
+    return logistic_density(log_odds) * (1 - 2 * expit(log_odds))
+
+
+class LogisticKernel(GlmKernel):
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
+        return logistic_parts(linear, y)
+
+    def deviances(self, linear: Array, y: Array) -> Array:
+        return -2 * self.log_likelihoods(linear, y)
+
+
+LOGISTIC = LogisticKernel(Link("logit", logit, expit, logistic_density, _density_slope))
 
 
 class Firth(Penalty):

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations, product
+from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -11,7 +11,7 @@ from scipy.special import expit, log_expit
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.kernel import Kernel
-from modelkit.solvers.logistic import logistic_parts
+from modelkit.solvers.logistic import logistic_density, logistic_parts
 from modelkit.solvers.newton import NewtonState
 
 
@@ -21,6 +21,8 @@ class ClassKernel(Kernel):
 
     count: int
     reference: int = 0
+
+    scores_by_parameter = True
 
     @abstractmethod
     def log_probabilities(self, linear: Array) -> Array:
@@ -65,6 +67,41 @@ class ClassKernel(Kernel):
         slopes = self.slopes(block.x.mapped(self.as_matrix(at)), block.y)
         return self.spread(block.x.columns(), block.weighted(slopes)), np.zeros(0)
 
+    def by_column(self, parameters: Array) -> Array:
+        return self.as_matrix(parameters)
+
+    def as_pairs(self, covariance: Array) -> Array:
+        """The parameters' covariance as that of the entries of B, by column and predictor on each side."""
+        return self.as_matrix(np.moveaxis(self.as_matrix(covariance), -1, 0))
+
+    def linear_variances(self, rows: Rows, covariance: Array) -> Array:
+        return rows.collect(partial(predictor_covariances, covariance=self.as_pairs(covariance))).T
+
+    def log_means(self, linear: Array) -> Array:
+        """`log_probabilities` with the rows on the first axis. A row without a prediction gives NaN."""
+        with np.errstate(invalid="ignore"):
+            return self.log_probabilities(linear.T).T
+
+    def means(self, linear: Array) -> Array:
+        return np.exp(self.log_means(linear))
+
+    def intervals(self, linear: Array, variances: Array, critical: float) -> tuple[Array, Array]:
+        """The delta method is applied to the log-odds of each class against the rest, to stay between 0 and 1."""
+        p = self.means(linear).T
+        others = _complements(p)
+        with np.errstate(all="ignore"):
+            slopes = self.jacobian(linear.T) / np.maximum(p * others, 1e-300)[:, None]
+            by_class = np.einsum("cjn,njk,ckn->cn", slopes, variances, slopes, optimize=True)
+            log_odds, margin = np.log(p / others), critical * np.sqrt(np.maximum(by_class, 0))
+        return expit(log_odds - margin).T, expit(log_odds + margin).T
+
+    def log_likelihoods(self, linear: Array, y: Array) -> Array:
+        return self.log_means(linear)[np.arange(len(y)), y.astype(np.intp)]
+
+    def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        p = self.means(linear)
+        return (y[:, None] == np.arange(self.count + 1)) - p, p * (1 - p)
+
 
 @dataclass(frozen=True)
 class Multinomial(ClassKernel):
@@ -86,24 +123,24 @@ class Multinomial(ClassKernel):
     def jacobian(self, linear: Array) -> Array:
         p, codes = np.exp(self.log_probabilities(linear)), np.arange(self.count + 1)
         slopes = -p[:, None] * p
-        slopes[codes, codes] = p * complements(p)
+        slopes[codes, codes] = p * _complements(p)
         return slopes[:, self._others]
 
     def slopes(self, linear: Array, y: Array) -> Array:
-        return self._residuals(np.exp(self.log_probabilities(linear)), y)
+        return self._slopes_at(np.exp(self.log_probabilities(linear)), y)
 
     def curvatures(self, linear: Array, y: Array) -> Array:
         return self.jacobian(linear)[self._others]
 
-    def _residuals(self, p: Array, y: Array) -> Array:
+    def _slopes_at(self, p: Array, y: Array) -> Array:
         seen = np.arange(self.count + 1)[:, None] == y
-        return np.where(seen, complements(p), -p)[self._others]
+        return np.where(seen, _complements(p), -p)[self._others]
 
     def _sums(self, at: Array, block: Block) -> tuple[float, Array, Array]:
         logs = self.log_probabilities(block.x.mapped(self.as_matrix(at)))
         p, width, classes = np.exp(logs), len(at) // self.count, self.count + 1
         value = block.weighted(logs[block.y.astype(np.intp), np.arange(len(block.y))]).sum()
-        gradient = block.x.summed_with(block.weighted(self._residuals(p, block.y)).T)
+        gradient = block.x.summed_with(block.weighted(self._slopes_at(p, block.y)).T)
         # As a sum over pairs of classes, the information needs no 1 - p, which would cancel in the tails.
         information = np.zeros((self.count, self.count, width, width))
         places = {code: place for place, code in enumerate(self._others.tolist())}
@@ -178,7 +215,7 @@ class ProportionalOdds(ClassKernel):
             return log_expit(ends[:-1]) + log_expit(-ends[1:]) + np.log(-np.expm1(ends[1:] - ends[:-1]))
 
     def jacobian(self, linear: Array) -> Array:
-        return self.gains().sum(axis=1)[:, :, None] * (expit(linear) * expit(-linear))
+        return self.gains().sum(axis=1)[:, :, None] * logistic_density(linear)
 
     def slopes(self, linear: Array, y: Array) -> Array:
         a, b, sides = self._around(linear, y)
@@ -187,7 +224,7 @@ class ProportionalOdds(ClassKernel):
 
     def curvatures(self, linear: Array, y: Array) -> Array:
         a, b, sides = self._around(linear, y)
-        weights = expit(a) * expit(-a), expit(b) * expit(-b), _gap_parts(a - b)[2]
+        weights = logistic_density(a), logistic_density(b), _gap_parts(a - b)[2]
         sides = np.array([*sides, sides.sum(axis=0)])
         return np.einsum("sjn,skn->jkn", sides * np.array(weights)[:, None], sides)
 
@@ -221,7 +258,16 @@ class ProportionalOdds(ClassKernel):
         return value_a.sum() + value_b.sum() + value_gap.sum(), gradient, information
 
 
-def complements(p: Array) -> Array:
+def predictor_covariances(block: Block, covariance: Array) -> Array:
+    """The covariance matrix of each row's linear predictors, from what `as_pairs` gives."""
+    count = covariance.shape[1]
+    pairs = np.empty((count, count, len(block.y)))
+    for j, k in combinations_with_replacement(range(count), 2):
+        pairs[j, k] = pairs[k, j] = block.x.quadratic(covariance[:, j, :, k])
+    return pairs
+
+
+def _complements(p: Array) -> Array:
     """1 - p for each class, as the sum of the others, which stays accurate as p nears 1."""
     return (1 - np.eye(len(p))) @ p
 

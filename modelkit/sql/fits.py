@@ -26,7 +26,7 @@ def fit_columns(model: Any, writer: Writer) -> dict[str, Sql]:
     """The `prediction` of a `FittedModel`. It is NULL where Python gives NaN, or refuses the row."""
     terms = _Terms(model, writer)
     linear = terms.combination(model.shifted)
-    value = model.family.link.sql(writer, linear)
+    value = model.family.sql(writer, linear)
     required = [*terms.required, *terms.estimable()]
     return {"prediction": case([(all_of(required), value)]) if required else writer.double(value)}
 

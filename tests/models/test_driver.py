@@ -1,7 +1,9 @@
 """What the driver and the solvers can do beyond the public functions, and what a fit shows of itself."""
 
+import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,12 +16,14 @@ from sklearn.linear_model import LogisticRegression
 
 import modelkit as mk
 from modelkit.models.driver import estimate
-from modelkit.models.families.registry import family_named
+from modelkit.models.families.registry import FAMILIES, family_named
+from modelkit.models.family import Family
 from modelkit.models.fit import fit_formula, fit_frame
 from modelkit.models.frame import model_frame
-from modelkit.models.glm import GlmRows, binomial_family
+from modelkit.models.glm import StatsmodelsKernel, binomial_family
 from modelkit.models.inference import chi_square_tests, covariance_table
-from modelkit.solvers.kernel import GlmKernel, Ridge
+from modelkit.models.responses import Numbers
+from modelkit.solvers.kernel import Ridge
 from modelkit.solvers.logistic import Firth
 from modelkit.solvers.newton import maximize
 from tests.models.probit import FAMILY as PROBIT
@@ -53,14 +57,18 @@ def glm(formula, distribution):
 
 @pytest.mark.parametrize(
     ("family", "response", "distribution"),
-    [(LOGIT, "y", sm.families.Binomial()), (PROBIT, "y", PROBIT.distribution), (OLS, "amount", sm.families.Gaussian())],
+    [
+        (LOGIT, "y", sm.families.Binomial()),
+        (PROBIT, "y", PROBIT.glm.distribution),
+        (OLS, "amount", sm.families.Gaussian()),
+    ],
 )
 def test_an_offset_reaches_the_linear_predictor(family, response, distribution):
     formula = f"{response} ~ x + z"
     model, expected = estimated(family, formula, offset="shift"), glm(formula, distribution)
     assert_allclose(model.estimates, expected.params, rtol=1e-7)
     assert_allclose(covariance_table(model), expected.cov_params(), rtol=1e-6)
-    assert_allclose(model.from_linear(model.linear_predictor), expected.fittedvalues, rtol=1e-6)
+    assert_allclose(model.kernel.means(model.linear_predictor), expected.fittedvalues, rtol=1e-6)
     assert model.log_likelihood == pytest.approx(expected.llf)
     scores, bread = expected.model.score_obs(expected.params, scale=expected.scale), expected.cov_params().to_numpy()
     robust = estimated(family, formula, offset="shift", cov="HC0")
@@ -102,8 +110,8 @@ def test_a_ridge_is_on_the_users_coefficients():
     [("claims", sm.families.Poisson()), ("amount", sm.families.Gamma(sm.families.links.Log()))],
 )
 def test_the_general_kernel_fits_other_distributions(response, distribution):
-    frame, by_row = model_frame(f"{response} ~ x + z", DATA, offset="shift"), GlmRows(distribution)
-    kernel, rows = GlmKernel(by_row.expected, distribution.link, by_row.observed), frame.rows(lambda y: y * 1.0)
+    frame = model_frame(f"{response} ~ x + z", DATA, offset="shift")
+    kernel, rows = StatsmodelsKernel.of(distribution), frame.rows(lambda y: y * 1.0)
     basis, _ = frame.basis_for(rows)
     likelihood = kernel.likelihood(rows, basis)
     best, expected = maximize(likelihood, likelihood.evaluate(np.zeros(3))), glm(f"{response} ~ x + z", distribution)
@@ -112,13 +120,40 @@ def test_the_general_kernel_fits_other_distributions(response, distribution):
     assert_allclose(covariance, np.linalg.inv(-expected.model.hessian(expected.params, 1, observed=True)), rtol=1e-6)
 
 
+@pytest.mark.parametrize("estimates_dispersion", [False, True])
+@pytest.mark.parametrize("function", [mk.fit, mk.select])
+def test_a_likelihood_for_numbers_is_refused_by_name(monkeypatch, function, estimates_dispersion):
+    family = Family(
+        name="poisson",
+        title="Poisson regression",
+        response_type=Numbers,
+        glm=StatsmodelsKernel.of(sm.families.Poisson()),
+        estimates_dispersion=estimates_dispersion,
+        scale="log",
+        result=mk.Fit,
+    )
+    monkeypatch.setitem(sys.modules, "poisson_family", SimpleNamespace(FAMILY=family))
+    monkeypatch.setitem(FAMILIES, "poisson", "poisson_family")
+    with pytest.raises(mk.ModelkitError, match="poisson family cannot be fitted"):
+        function("claims ~ x + z", DATA, model="poisson")
+
+
+@pytest.mark.parametrize(("model", "response"), [("ols", "amount"), ("logit", "y")])
+def test_an_unpickled_fit_is_of_the_same_family(model, response):
+    smaller, fit = (mk.fit(f"{response} ~ {terms}", DATA, model=model) for terms in ("x", "x + z"))
+    copy = pickle.loads(pickle.dumps(fit))
+    pd.testing.assert_frame_equal(mk.compare(smaller, copy).tidy(), mk.compare(smaller, fit).tidy())
+    assert mk.report(copy).html == mk.report(fit).html
+
+
 @pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ z - 1"])
-def test_a_link_that_is_not_symmetric(formula):
-    distribution = sm.families.Binomial(sm.families.links.CLogLog())
-    fit = fit_formula(binomial_family("cloglog", "Cloglog", distribution, scale="log-hazard"), formula, DATA)
+@pytest.mark.parametrize("link", [sm.families.links.CLogLog(), sm.families.links.LogLog()])
+def test_a_link_that_is_not_symmetric(formula, link):
+    distribution = sm.families.Binomial(link)
+    fit = fit_formula(binomial_family("skewed", "Skewed", distribution, scale="log-hazard"), formula, DATA)
     expected = smf.glm(formula, DATA, family=distribution).fit(tol=1e-13, tol_criterion="params")
     assert_allclose(fit.tidy()[["estimate", "std_error"]].T, [expected.params, expected.bse], rtol=1e-6)
-    null = DATA["y"].mean() if "Intercept" in expected.params else 1 - np.exp(-1)
+    null = DATA["y"].mean() if "Intercept" in expected.params else link.inverse(0)
     assert fit.glance()["null_deviance"].item() == pytest.approx(distribution.deviance(DATA["y"], null))
 
 

@@ -13,7 +13,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, special, stats
 
 import modelkit as mk
 from modelkit.models.families.registry import FAMILIES
@@ -135,12 +135,19 @@ def test_separation_is_an_error_that_offers_no_option_that_it_lacks():
         probit(firth=True)
 
 
-def test_a_row_beyond_the_precision_of_the_link_is_not_ignored():
-    """Its probability rounds to 1, where it would cease to pull on the estimates."""
+@pytest.mark.parametrize(("x", "y"), [(15, 0), (-15, 1), (80, 0), (80, 1)])
+def test_a_row_beyond_the_precision_of_the_link_is_not_ignored(x, y):
+    """Its probability rounds to 0 or 1, but it must go on pulling on the estimates if it is misclassified."""
     rows = make_rows(20_000, 3)
-    rows.loc[0, ["x", "y"]] = 15, 0
-    with pytest.raises(mk.FitError, match=r"did not converge\. Look for wild values"):
-        probit(data=rows)
+    rows.loc[0, ["x", "y"]] = x, y
+    signed = np.column_stack([np.ones(len(rows)), rows["x"]]) * (2 * rows[["y"]].to_numpy() - 1)
+
+    def gradient(b):
+        return np.exp(stats.norm.logpdf(signed @ b) - special.log_ndtr(signed @ b)) @ signed
+
+    fit, expected = probit("y ~ x", rows), optimize.fsolve(gradient, [0, 0.5], xtol=1e-12)
+    assert_allclose(fit.coefficients, expected, rtol=1e-7)
+    assert fit.glance()["log_likelihood"].item() == pytest.approx(special.log_ndtr(signed @ expected).sum(), rel=1e-10)
 
 
 def test_printed():

@@ -132,7 +132,7 @@ def _binary_measures(rows: Predictions, log_likelihoods: Array) -> dict[str, flo
 
 _MEASURES: dict[Kind, Callable[[Family, Predictions], dict[str, float]]] = {
     "number": _numeric_measures,
-    "binary": lambda family, rows: _binary_measures(rows, family.log_likelihoods(rows.values, rows.y)),
+    "binary": lambda family, rows: _binary_measures(rows, family.glm.log_likelihoods(rows.values, rows.y)),
     "classes": lambda family, rows: class_measures(rows),
 }
 
@@ -197,7 +197,7 @@ class FitProcedure(Procedure):
         return _MEASURES[family.kind](family, rows)
 
     def as_response(self, scores: Array) -> Array:
-        return np.exp(scores) if self.classes else self._fitted.from_linear(scores)
+        return np.exp(scores) if self.classes else self._fitted.kernel.means(scores)
 
     def coefficients(self) -> pd.DataFrame:
         design, table = self._frame.design, self.model.tidy()

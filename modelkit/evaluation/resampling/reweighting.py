@@ -68,7 +68,7 @@ class Reweighting:
         return rows.sum(partial(self._sums, at, weights))
 
     def _sums(self, at: Array, weights: Array, block: Block) -> tuple[Array, Array]:
-        scores, information = self.model.family.scores(block.x.times(at), block.y)
+        scores, information = self.model.family.glm.row_scores(block.x.times(at), block.y)
         weights = weights[block.at]
         return block.x.summed_with(scores * weights), block.x.gram(information * weights)
 

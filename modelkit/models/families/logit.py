@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from scipy import special
-
-from modelkit.core.arrays import Array
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.family import LIKELIHOOD_OPTIONS, ODDS_RATIO, Family, Link
+from modelkit.models.family import ODDS_RATIO, Family
 from modelkit.models.fit import fit_formula
-from modelkit.models.likelihood_fit import BinaryFit, read_outcomes
-from modelkit.solvers.logistic import logistic_parts
+from modelkit.models.likelihood_fit import BinaryFit
+from modelkit.models.responses import Outcomes
+from modelkit.solvers.logistic import LOGISTIC
 
 
 def logit(
@@ -64,38 +62,17 @@ class LogisticFit(BinaryFit):
     """The result of `logit`. Its predictions are probabilities of the event."""
 
 
-def _density(log_odds: Array) -> Array:
-    return special.expit(log_odds) * special.expit(-log_odds)
-
-
-def _density_slope(log_odds: Array) -> Array:
-    return _density(log_odds) * (1 - 2 * special.expit(log_odds))
-
-
 def _probability_in_sql(writer: Any, log_odds: Any) -> Any:
     return writer.logistic(log_odds)
-
-
-def _variance(p: Array) -> Array:
-    return p * (1 - p)
-
-
-def _deviances(log_odds: Array, y: Array) -> Array:
-    return -2 * logistic_parts(log_odds, y)[0]
 
 
 FAMILY = Family(
     name="logit",
     title="Logistic regression",
-    kind="binary",
-    link=Link("logit", special.logit, special.expit, _density, _density_slope, _probability_in_sql),
-    variance=_variance,
-    derivatives=logistic_parts,
-    deviances=_deviances,
-    canonical=True,
+    response_type=Outcomes,
+    glm=LOGISTIC,
     scale="log-odds",
     ratio=ODDS_RATIO,
-    options=(*LIKELIHOOD_OPTIONS, "event", "firth"),
-    read_response=read_outcomes,
+    sql=_probability_in_sql,
     result=LogisticFit,
 )

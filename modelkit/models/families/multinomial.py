@@ -1,20 +1,28 @@
 """Logistic regression for a response whose classes have no order."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
+from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Summary
+from modelkit.data.columns import Values
 from modelkit.data.frames import Data
+from modelkit.data.sample import Sample
+from modelkit.formulas.design import Design
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.family import CLASS_LINK, LIKELIHOOD_OPTIONS, ODDS_RATIO, Family
+from modelkit.models.family import ODDS_RATIO, Family
 from modelkit.models.fit import fit_formula
-from modelkit.models.frame import ModelFrame
 from modelkit.models.likelihood_fit import ClassFit
-from modelkit.models.responses import MOST_UNORDERED, Classes, class_levels, level_named
+from modelkit.models.responses import MOST_UNORDERED, Response, class_levels, level_named
 from modelkit.models.summaries import coefficient_lines
 from modelkit.solvers.many_classes import Multinomial
+
+REFERENCE_CLASS = Template(
+    "reference_class",
+    "The reference class is {response} = {reference}: each other class has its own log-odds against it.",
+)
 
 
 def multinomial(
@@ -66,7 +74,7 @@ class MultinomialFit(ClassFit):
     @property
     def reference(self) -> Any:
         """The class that the others are compared with."""
-        return self.classes[self._model.response.reference]
+        return self._model.response.reference_level
 
     def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
         """One row per `outcome` and coefficient, with its Wald test and its odds ratio against the reference class.
@@ -86,35 +94,50 @@ class MultinomialFit(ClassFit):
     def _summary(self) -> Summary:
         model, lines = self._model, coefficient_lines(self._model.design)
         *tables, last = (
-            self._coefficient_table([line.moved(first) for line in lines], f"Log-odds of {model.odds_of(first)}")
+            self._coefficient_table([line.moved(first) for line in lines], f"Log-odds of {model.subject(first)}")
             for first in range(0, len(model.estimates), len(model.shifted))
         )
         return self._summary_with([*(replace(table, footnote="") for table in tables), last])
 
 
-def _read_classes(frame: ModelFrame, reference: Any = None) -> Classes:
-    """The reference is the first class, unless another is named."""
-    name = frame.design.formula.response.name
-    levels = class_levels(name, frame.response, "A multinomial logit", MOST_UNORDERED)
-    first = levels[0] if reference is None else level_named(name, levels, reference, "reference")
-    return Classes(name, levels, levels.index(first))
+class UnorderedClasses(Response):
+    """Classes that are each compared with a reference: the first, unless another is named."""
 
+    kind = "classes"
+    option = "reference"
+    reference: int
 
-def _kernel(classes: Any) -> Multinomial:
-    return Multinomial(len(classes.levels) - 1, classes.reference)
+    @classmethod
+    def read(cls, design: Design, sample: Sample, values: Values, choice: Any) -> Self:
+        name = design.formula.response.name
+        levels = class_levels(name, values, "A multinomial logit", MOST_UNORDERED)
+        return cls(name, levels, 0 if choice is None else levels.index(level_named(name, levels, choice, cls.option)))
+
+    def class_kernel(self) -> Multinomial:
+        return Multinomial(len(self.levels) - 1, self.reference)
+
+    def options(self) -> dict[str, Any]:
+        return {"reference": self.reference_level}
+
+    def notes(self) -> list[Note]:
+        return [REFERENCE_CLASS(response=self.name, reference=str(self.reference_level))]
+
+    def subject(self, predictor: int | None = None) -> str:
+        outcome = "each class" if predictor is None else f"{self.name} = {self.compared[predictor]}"
+        return f"{outcome} against {self.reference_level}"
+
+    def name_coefficients(self, by_column: list[str]) -> list[str]:
+        return [f"{outcome}: {name}" for outcome in self.compared for name in by_column]
+
+    def index_coefficients(self, by_column: list[str]) -> pd.Index:
+        return pd.MultiIndex.from_product([self.compared, by_column], names=["outcome", "term"])
 
 
 FAMILY = Family(
     name="multinomial",
     title="Multinomial logistic regression",
-    kind="classes",
-    link=CLASS_LINK,
-    canonical=True,
+    response_type=UnorderedClasses,
     scale="log-odds",
     ratio=ODDS_RATIO,
-    streams=False,
-    options=(*LIKELIHOOD_OPTIONS, "reference"),
-    read_response=_read_classes,
-    class_kernel=_kernel,
     result=MultinomialFit,
 )

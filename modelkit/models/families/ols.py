@@ -12,12 +12,12 @@ from modelkit.core.options import require_choice
 from modelkit.core.summary import Facts, Summary
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.family import COMMON_OPTIONS, Family, Link
+from modelkit.models.family import Family
 from modelkit.models.fit import Fit, fit_formula
-from modelkit.models.frame import ModelFrame
 from modelkit.models.inference import beyond_constant, f_test, glance_columns, hypotheses, test_directions
 from modelkit.models.responses import Numbers
 from modelkit.models.summaries import Shown, anova_table, coefficient_lines, coefficient_table, test_facts
+from modelkit.solvers.kernel import GlmKernel, Link
 
 
 def ols(
@@ -132,32 +132,23 @@ def _unchanged_in_sql(writer: Any, linear: Any) -> Any:
     return linear
 
 
-def _derivatives(linear: Array, y: Array) -> tuple[Array, Array, Array]:
-    residuals = y - linear
-    return -(residuals**2 + np.log(2 * np.pi)) / 2, residuals, np.ones(residuals.shape)
+class NormalKernel(GlmKernel):
+    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
+        residuals = y - linear
+        return -(residuals**2 + np.log(2 * np.pi)) / 2, residuals, np.ones(residuals.shape)
 
-
-def _deviances(linear: Array, y: Array) -> Array:
-    return (y - linear) ** 2
-
-
-def _read_response(frame: ModelFrame) -> Numbers:
-    return Numbers(frame.design.formula.response.name)
+    def deviances(self, linear: Array, y: Array) -> Array:
+        return (y - linear) ** 2
 
 
 FAMILY = Family(
     name="ols",
     title="Linear regression",
-    kind="number",
-    link=Link("identity", _unchanged, _unchanged, np.ones_like, np.zeros_like, _unchanged_in_sql),
-    variance=np.ones_like,
-    derivatives=_derivatives,
-    deviances=_deviances,
-    canonical=True,
+    response_type=Numbers,
+    glm=NormalKernel(Link("identity", _unchanged, _unchanged, np.ones_like, np.zeros_like)),
     least_squares=True,
     estimates_dispersion=True,
     scale=None,
-    options=COMMON_OPTIONS,
-    read_response=_read_response,
+    sql=_unchanged_in_sql,
     result=LinearFit,
 )

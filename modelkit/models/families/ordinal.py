@@ -2,24 +2,37 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.errors import DataError, FormulaError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Summary
 from modelkit.core.wording import quoted, quoted_listing
-from modelkit.data.columns import plain_level
+from modelkit.data.columns import Values, plain_level
 from modelkit.data.frames import Data
+from modelkit.data.sample import Sample
+from modelkit.formulas.design import Design
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.family import CLASS_LINK, LIKELIHOOD_OPTIONS, ODDS_RATIO, Family
+from modelkit.models.family import ODDS_RATIO, Family
 from modelkit.models.fit import fit_formula
-from modelkit.models.frame import ModelFrame
 from modelkit.models.likelihood_fit import ClassFit
-from modelkit.models.responses import MOST_ORDERED, Classes, class_levels, declared_order, matching_level
+from modelkit.models.responses import Response, class_levels, declared_order, matching_level
 from modelkit.models.summaries import TableLine, coefficient_lines
 from modelkit.solvers.many_classes import ProportionalOdds
+
+MOST_ORDERED = 200
+
+CLASS_ORDER = Template("class_order", "The order is {order}: a positive estimate moves {response} towards {highest}.")
+ABSENT_CLASSES = Template(
+    "absent_classes",
+    "No row used has {response} = {classes!q:or}, so the model lacks those classes.",
+    one="No row used has {response} = {classes!q:or}, so the model lacks that class.",
+)
 
 
 def ordinal(
@@ -99,25 +112,61 @@ class OrdinalFit(ClassFit):
         return self._summary_with([self._coefficient_table(lines, meaning=meaning)])
 
 
-def _read_classes(frame: ModelFrame, order: Any = None) -> Classes:
-    """Without `order`, only numbers, booleans and an ordered Categorical have an order of their own."""
-    name = frame.design.formula.response.name
-    levels = class_levels(name, frame.response, "An ordinal logit", MOST_ORDERED)
-    if not frame.design.formula.intercept:
-        raise FormulaError("An ordinal logit has thresholds in place of an intercept, and needs them. Remove the - 1.")
-    if order is None:
-        response = frame.design.formula.response
-        order = declared_order(response, frame.sample.frame)
-        intervals = response.cuts and "cut" not in frame.design.evaluator.functions
-        if order is None and (intervals or frame.design.has_time_classes):
-            order = levels
-    if order is None and any(isinstance(level, str) for level in levels):
+class OrderedClasses(Response):
+    """Classes from the lowest to the highest."""
+
+    kind = "classes"
+    ordered = True
+    option = "order"
+
+    @classmethod
+    def read(cls, design: Design, sample: Sample, values: Values, choice: Any) -> Self:
+        name = design.formula.response.name
+        levels = class_levels(name, values, "An ordinal logit", MOST_ORDERED)
+        if not design.formula.intercept:
+            raise FormulaError(
+                "An ordinal logit has thresholds in place of an intercept, and needs them. Remove the - 1."
+            )
+        present, absent = _in_order(name, levels, _natural_order(design, sample, levels) if choice is None else choice)
+        return cls(name, present, absent=absent)
+
+    def class_kernel(self) -> ProportionalOdds:
+        return ProportionalOdds(len(self.levels) - 1)
+
+    def options(self) -> dict[str, Any]:
+        return {"order": list(self.levels)}
+
+    def notes(self) -> list[Note]:
+        notes = [CLASS_ORDER(response=self.name, order=self.spelled_order(), highest=str(self.levels[-1]))]
+        if self.absent:
+            absent = [level if isinstance(level, str | Real) else str(level) for level in self.absent]
+            notes.append(ABSENT_CLASSES(response=self.name, classes=absent))
+        return notes
+
+    def subject(self, predictor: int | None = None) -> str:
+        return f"a higher {self.name}"
+
+    def name_coefficients(self, by_column: list[str]) -> list[str]:
+        return [*(f"{low}|{high}" for low, high in pairwise(self.levels)), *by_column[1:]]
+
+
+def _natural_order(design: Design, sample: Sample, levels: tuple[Any, ...]) -> Sequence[Any]:
+    """An ordered Categorical, intervals, times, numbers and booleans have an order. Other text has none."""
+    response = design.formula.response
+    if (declared := declared_order(response, sample.frame)) is not None:
+        return declared
+    if design.has_time_classes or (response.cuts and "cut" not in design.evaluator.functions):
+        return levels
+    if any(isinstance(level, str) for level in levels):
         raise DataError(
-            f"The response {quoted(name)} holds text, which has no order of its own: {quoted_listing(levels)}. "
-            "List its values from lowest to highest in order=[...]."
+            f"The response {quoted(response.name)} holds text, which has no order of its own: "
+            f"{quoted_listing(levels)}. List its values from lowest to highest in order=[...]."
         )
-    if order is None:
-        return Classes(name, tuple(sorted(levels)), None)
+    return sorted(levels)
+
+
+def _in_order(name: str, levels: tuple[Any, ...], order: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The levels as `order` lists them, and those of its values that no row has."""
     if isinstance(order, str | Set | Mapping) or not isinstance(order, Iterable):
         raise ModelkitError(f"order= takes a list of the values of {name}, lowest first, but got {quoted(order)}.")
     asked = [plain_level(level) for level in order]
@@ -130,25 +179,14 @@ def _read_classes(frame: ModelFrame, order: Any = None) -> Classes:
     if repeated := [level for level in levels if places.count(level) > 1]:
         raise ModelkitError(f"order= must list each value once, but repeats {quoted_listing(repeated)}.")
     absent = tuple(wanted for wanted, level in zip(asked, places, strict=True) if level is None)
-    return Classes(name, tuple(level for level in places if level is not None), None, absent)
-
-
-def _kernel(classes: Classes) -> ProportionalOdds:
-    return ProportionalOdds(len(classes.levels) - 1)
+    return tuple(level for level in places if level is not None), absent
 
 
 FAMILY = Family(
     name="ordinal",
     title="Ordinal logistic regression",
-    kind="classes",
-    link=CLASS_LINK,
-    ordered=True,
-    canonical=False,
+    response_type=OrderedClasses,
     scale="log-odds",
     ratio=ODDS_RATIO,
-    streams=False,
-    options=(*LIKELIHOOD_OPTIONS, "order"),
-    read_response=_read_classes,
-    class_kernel=_kernel,
     result=OrdinalFit,
 )

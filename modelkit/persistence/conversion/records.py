@@ -88,11 +88,6 @@ def load_variable(saved: SavedVariable) -> Variable:
     return Variable(saved.name, saved.kind, read_values(saved.levels), low, high, saved.time_zone, reading)
 
 
-def save_outcomes(outcomes: Outcomes) -> SavedClasses:
-    return SavedClasses(name=outcomes.name, levels=write_values([outcomes.other, outcomes.event]), reference=0)
-
-
 def load_outcomes(saved: SavedClasses) -> Outcomes:
     require((len(saved.levels), saved.reference) == (2, 0), "a binary response has the non-event, and then the event")
-    other, event = read_values(saved.levels)
-    return Outcomes(saved.name, event, other)
+    return load_record(Outcomes, saved)

@@ -7,16 +7,16 @@ import numpy as np
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance
 from modelkit.models.families.registry import FAMILIES, family_named
+from modelkit.models.family import Family
 from modelkit.models.fit import Fit
 from modelkit.models.model import FittedModel, ProfileTests
-from modelkit.models.responses import Classes, Numbers, Outcomes, Response
+from modelkit.models.responses import Response
 from modelkit.persistence.conversion.formulas import load_design, save_design
 from modelkit.persistence.conversion.records import (
     load_notes,
     load_outcomes,
     load_record,
     save_notes,
-    save_outcomes,
     save_record,
 )
 from modelkit.persistence.envelope import require_room
@@ -40,7 +40,7 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
         family=fitted.family.name,
         link=fitted.family.link.name,
         design=save_design(fitted.design),
-        classes=_save_classes(fitted.response),
+        classes=save_record(SavedClasses, fitted.response) if fitted.response.levels else None,
         coefficients=fitted.estimates,
         aliased=tuple(fitted.basis.aliased.tolist()),
         centers=fitted.basis.shift,
@@ -53,12 +53,6 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
         inference=_save_inference(fit),
         training=_save_training(fit),
     )
-
-
-def _save_classes(response: Response) -> SavedClasses | None:
-    if isinstance(response, Outcomes):
-        return save_outcomes(response)
-    return save_record(SavedClasses, response) if isinstance(response, Classes) else None
 
 
 def _save_inference(fit: Fit) -> schema.RegressionInference:
@@ -131,7 +125,7 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     fitted = FittedModel(
         family=family,
         design=design,
-        response=_load_response(saved, family.kind, design.formula.response.name),
+        response=_load_response(saved, family, design.formula.response.name),
         weights=weights.column if weights else None,
         frequencies=weights.type == "frequency" if weights else not family.estimates_dispersion,
         basis=basis,
@@ -154,13 +148,13 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     return family.result(fitted, load_notes(training.notes))
 
 
-def _load_response(saved: schema.RegressionFile, kind: str, name: str) -> Response:
+def _load_response(saved: schema.RegressionFile, family: Family, name: str) -> Response:
     if (classes := saved.model.classes) is None:
-        return Numbers(name)
-    if kind == "binary":
+        return family.response_type(name)
+    if family.kind == "binary":
         return load_outcomes(classes)
     require(all(saved.training.class_counts), "a class has no rows")
-    return load_record(Classes, classes)
+    return load_record(family.response_type, classes)
 
 
 def _require_one_fit(saved: schema.RegressionFile, fitted: FittedModel) -> None:

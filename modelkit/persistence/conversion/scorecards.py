@@ -22,13 +22,12 @@ from modelkit.persistence.conversion.records import (
     load_variable,
     save_note,
     save_notes,
-    save_outcomes,
     save_record,
     save_variable,
 )
 from modelkit.persistence.schema import scorecards as schema
 from modelkit.persistence.schema.formulas import SavedReading
-from modelkit.persistence.schema.values import read_values, write_values
+from modelkit.persistence.schema.values import SavedClasses, read_values, write_values
 from modelkit.scorecards.card import CardOptions, Change, Coefficient, LeftOut, Scorecard
 from modelkit.scorecards.points import Characteristic, Distribution
 from modelkit.scorecards.scaling import Scaling
@@ -91,7 +90,7 @@ def _save_bins_training(bins: Bins) -> schema.BinsTraining:
         formula=bins.formula,
         response=save_expression(bins._target.response),
         response_columns=bins._target.response.columns,
-        classes=save_outcomes(bins._target.outcomes),
+        classes=save_record(SavedClasses, bins._target.outcomes),
         weights=bins._target.weights,
         n=bins._totals.n,
         events=bins._totals.events,

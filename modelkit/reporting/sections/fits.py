@@ -121,11 +121,11 @@ def _estimator(model: FittedModel) -> str:
     if family.kind == "binary":
         likelihood = "Firth’s penalized likelihood" if model.firth else "Maximum likelihood"
         return f"{likelihood}, for the event {model.response}"
-    if family.ratio is not ODDS_RATIO:
+    if family.ratio != ODDS_RATIO:
         return "Maximum likelihood"
     if family.ordered:
         return f"Maximum likelihood, for proportional odds over {model.response.spelled_order()}"
-    return f"Maximum likelihood, for the odds of {model.odds_of()}"
+    return f"Maximum likelihood, for the odds of {model.subject()}"
 
 
 def _method(model: FittedModel) -> list[tuple[str, str]]:
