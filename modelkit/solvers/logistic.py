@@ -9,6 +9,7 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.kernel import GlmKernel, Link, Penalty, with_offset
 from modelkit.solvers.newton import NewtonState
+from modelkit.solvers.separation import SINGULAR
 from modelkit.solvers.triangular import cholesky, invert_upper, times_transpose
 
 FULL_FIRTH_CURVATURE_CELLS = 8e6
@@ -64,6 +65,9 @@ def _firth(rows: Rows, plain: NewtonState, *, full_curvature: bool) -> NewtonSta
     except np.linalg.LinAlgError:
         return plain._replace(value=-np.inf)
     whitening = invert_upper(root)
+    # Rounding puts a floor under the determinant, so here the penalty would be too small to turn back a wild step.
+    if (np.square(whitening).sum(axis=1) * plain.information.diagonal()).max() > SINGULAR:
+        return plain._replace(value=-np.inf)
     # Whitened rows keep more digits, but would spell out sparse columns.
     sparse = rows.columns.dense_width < rows.columns.width and rows.transform is None and not full_curvature
     inverse = times_transpose(whitening) if sparse else np.zeros(0)
