@@ -7,10 +7,10 @@ from functools import cmp_to_key
 import numpy as np
 
 from modelkit.selection.candidates import Model
-from modelkit.selection.criteria import TIE, Criterion
+from modelkit.selection.criteria import TIE
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.options import SearchOptions
-from modelkit.selection.scorer import Score
+from modelkit.selection.scorer import ModelScorer, Score, score_kept
 from modelkit.solvers.basis import MAX_INFLATION
 
 DOWNDATE_ERROR = 1e-12
@@ -29,21 +29,20 @@ class Incumbents:
     The limits leave a margin, so ties and near ties are all held, and the order in which they came does not matter.
     """
 
-    def __init__(self, criterion: Criterion, options: SearchOptions, smallest: Score) -> None:
-        scorer = self.scorer = criterion.scorer
-        self.criterion, terms = criterion, len(scorer.candidates.names)
+    def __init__(self, scorer: ModelScorer, options: SearchOptions) -> None:
+        self.scorer, terms, smallest = scorer, len(scorer.candidates.names), score_kept(scorer)
         self.max_terms = terms if options.max_terms is None else min(options.max_terms, terms)
         self.per_size, self.overall = (options.n_best, 1) if options.by_size else (0, options.n_best)
         self.by_size = np.where(np.arange(terms + 1) > self.max_terms, CLOSED, np.inf if options.by_size else 0.0)
         counts = np.arange(smallest.parameters + scorer.space.basis.rank * scorer.per_column + 1)
         self.by_parameters = np.where(counts < scorer.n, np.inf, CLOSED)
-        self.scale, self.offset = criterion.as_lines(counts)
+        self.scale, self.offset = scorer.criteria.as_lines(options.criterion, counts)
         self.inflation = min(max(scorer.space.basis.inflation, MAX_INFLATION), MAX_ALLOWED_INFLATION)
         """The largest variance inflation that the margin allows for."""
         self.margin, self.base, self.exact_fit = 3 * TIE, 0.0, -np.inf
         if isinstance(scorer, LinearScorer):
             self.margin = DOWNDATE_ERROR * self.inflation
-            self.base = scorer.full.deviance * (1 - 3 * TIE / self.margin)
+            self.base = scorer.full_rss * (1 - 3 * TIE / self.margin)
             self.exact_fit = 2 * scorer.floor
         self._held: dict[Model, Score] = {}
         self._leaders: list[list[float]] = [[] for _ in range(terms + 2)]

@@ -67,10 +67,8 @@ def _explore(
             left += 1
             continue
         nodes += 1
-        child, dropped = (
-            parent + 1,
-            _eliminate(stack, node, parent, first, stack.free[parent] if nested or not parent else first + 1),
-        )
+        child, last = parent + 1, stack.free[parent] if nested or not parent else first + 1
+        dropped = _eliminate(stack, node, parent, first, last)
         if stack.rss[child] <= _rss_limit(limits, stack.size[child], stack.parameters[child]):
             _write_task(stack, node, parent, 0, out.models[wanted])
             out.scores[wanted, 0], out.scores[wanted, 1] = stack.rss[child], stack.parameters[child]
@@ -94,10 +92,8 @@ def _next_child(stack: Stack, parent: int) -> int:
     """The cheapest child yet unseen that may hold a wanted model, or -1."""
     for j in range(stack.unseen[parent] - 1, -1, -1):
         for d in range(stack.fewest[parent], min(stack.most[parent], stack.free[parent] - j) + 1):
-            if (
-                max(stack.cost[parent, j], stack.share[parent, j] + stack.cheapest[parent, d - 1])
-                <= stack.room[parent, d]
-            ):
+            least_rise = max(stack.cost[parent, j], stack.share[parent, j] + stack.cheapest[parent, d - 1])
+            if least_rise <= stack.room[parent, d]:
                 stack.unseen[parent] = j
                 return j
     return -1
@@ -148,11 +144,8 @@ def _eliminate(stack: Stack, node: NodeScratch, parent: int, first: int, last: i
                 node.diagonal[c] -= value * value
             rss += effect * effect
             dropped += 1
-    stack.rss[parent + 1], stack.size[parent + 1], stack.parameters[parent + 1] = (
-        rss,
-        size,
-        stack.parameters[parent] - dropped,
-    )
+    stack.rss[parent + 1], stack.size[parent + 1] = rss, size
+    stack.parameters[parent + 1] = stack.parameters[parent] - dropped
     return dropped
 
 
@@ -192,11 +185,8 @@ def _rank(
         if width == 1:
             cost[k] = node.b[begin] ** 2 / node.diagonal[begin]
         else:
-            cost[k], extra, widest = (
-                _cost(stack, node, parent, j, dropped),
-                extra + max(width - 1, 0),
-                max(widest, width),
-            )
+            cost[k] = _cost(stack, node, parent, j, dropped)
+            extra, widest = extra + max(width - 1, 0), max(widest, width)
     # A term costs as much as any that contains it, and the sort is stable, so it stays ahead of those.
     for k in range(free if nested else 0):
         for later in range(k + 1, free):

@@ -18,6 +18,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
 from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.criteria import Criteria
 from modelkit.selection.scorer import MAX_COST, Moves, NoEstimate, Score, TermTests
 from modelkit.selection.spans import Directions, Space, Span
 from modelkit.solvers.basis import Basis
@@ -92,7 +93,6 @@ class LikelihoodScorer:
     """
 
     exact = False
-    test_name = "Chi-square"
 
     def __init__(
         self,
@@ -106,6 +106,7 @@ class LikelihoodScorer:
     ) -> None:
         self.candidates, self.rows, self.kernel, self.counts = candidates, rows, kernel, counts
         self.space, self.n, self.per_column = Space(candidates, basis), basis.total_weight, kernel.per_column
+        self.criteria = Criteria(self.n)
         wide = candidates.width > UNGROUPED_COLUMNS
         # Batches are read once for all groups, since reading them costs more than the arithmetic.
         self.grouped = wide and rows.in_memory
@@ -137,9 +138,6 @@ class LikelihoodScorer:
             return np.where(reach <= 1, deviance - steps.statistic * (1 + reach), 0)
         fraction = 1 / (1 + 1.5 * reach)
         return deviance + steps.statistic * fraction * (2 - fraction * (1 + fraction * reach))
-
-    def log_likelihood(self, deviance: Array) -> Array:
-        return -deviance / 2
 
     def score(self, model: Model) -> Score:
         return self._estimate(model)[0]
@@ -216,7 +214,7 @@ class LikelihoodScorer:
         if guess is None:
             start = self.kernel.start(rows, basis, self.counts, likelihood)
         else:
-            start = self.kernel.lift(basis.from_orthonormal) @ self._within(span, guess)
+            start = self.kernel.lift(basis.from_orthonormal) @ (self.kernel.lift(span.axes.T) @ guess)
         try:
             best = maximize(likelihood, likelihood.evaluate(start), tolerance=self._tolerance, watch=watch)
         except Separation as separation:
@@ -235,10 +233,6 @@ class LikelihoodScorer:
     def _rows_of(self, model: Model) -> Rows:
         return replace(self.rows, columns=self.candidates.matrix_of(model), stored=())
 
-    def _within(self, span: Span, parameters: Array) -> Array:
-        """Parameters in the coordinates of the whole space, as those in a span's own."""
-        return self.kernel.lift(span.axes.T) @ parameters
-
     def _region(self, around: Model) -> Region:
         span = self.span(around)
         rows = self.rows if around == self.candidates.everything else self._rows_of(around)
@@ -247,7 +241,7 @@ class LikelihoodScorer:
     def _state(self, model: Model, around: Model) -> NewtonState:
         """The likelihood of a region's columns at a model's estimate, in the region's orthonormal coordinates."""
         region = self.region(around)
-        at = self._within(region.span, self._estimate(model)[1])
+        at = self.kernel.lift(region.span.axes.T) @ self._estimate(model)[1]
         to_working = self.kernel.lift(region.span.basis.from_orthonormal)
         state = dict(self._last_states).get(model) if around == model else None
         _, value, gradient, information = state or region.likelihood.evaluate(to_working @ at)
@@ -256,7 +250,8 @@ class LikelihoodScorer:
     def _steps(self, model: Model, terms: tuple[int, ...]) -> NewtonSteps:
         """The steps for terms that all leave or all enter. Where each one ends is cached as a start for its fit."""
         span, around = self.span(model), model.union(terms)
-        vectors, df = span.moved(list(terms))
+        dropping = terms[0] in model
+        vectors, df = span.lost(list(terms)) if dropping else span.gained(list(terms))
         reusable = around == model and model in dict(self._last_states)
         # With few columns, one pass over all of them serves both the entries and the removals.
         if not ((self.grouped or reusable) and span.basis.rank + df.sum()):
@@ -268,7 +263,7 @@ class LikelihoodScorer:
         directions = self.kernel.lift(np.hstack([np.eye(len(vectors), 1), vectors]))
         directions, df = directions[:, directions.shape[1] - self.per_column * df.sum() :], self.per_column * df
         # The paths are the ways that the parameters move for each term, with all the others adjusting.
-        if dropping := terms[0] in model:
+        if dropping:
             paths = covariance @ directions
             slopes, curved = -at @ directions, directions
         else:

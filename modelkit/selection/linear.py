@@ -8,8 +8,8 @@ from scipy.linalg import blas, lapack
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Rows
-from modelkit.models.normal_theory import normal_log_likelihood
 from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.criteria import Criteria, LeastSquaresCriteria
 from modelkit.selection.scorer import MAX_COST, Moves, Score, TermTests
 from modelkit.selection.spans import Space, orthonormal
 from modelkit.solvers.basis import Basis, Projection
@@ -28,12 +28,10 @@ class LinearScorer:
 
     exact = True
     per_column = 1
-    test_name = "F"
 
     def __init__(
         self, candidates: Candidates, rows: Rows, basis: Basis, projection: Projection, log_weights: float
     ) -> None:
-        self._log_weights = log_weights
         self.candidates, self.n, self.space = candidates, float(len(rows)), Space(candidates, basis)
         self.effects = projection.effects
         rss = projection.squares - float(self.effects @ self.effects)
@@ -42,11 +40,11 @@ class LinearScorer:
         elif rss < 1e-4 * basis.inflation * projection.squares:
             # The subtraction has lost too many digits, so take the residuals from the rows.
             rss = least_squares(rows, basis, projection).rss
-        self.full = Score(rss, basis.rank)
         explained = self.effects[basis.intercept :]
-        self.total = self.full.deviance + float(explained @ explained)
-        """The RSS of the model without terms."""
-        self.floor = EXACT * self.total
+        total = rss + float(explained @ explained)
+        self.full_rss, self.floor = rss, EXACT * total
+        variance = max(rss, self.floor) / (self.n - basis.rank) if basis.rank < self.n else np.nan
+        self.criteria: Criteria = LeastSquaresCriteria(self.n, total, candidates.intercept, variance, log_weights)
         self.span = lru_cache(maxsize=4)(self.space.span)
         self._moves = lru_cache(maxsize=2)(self._neighbours)
 
@@ -61,14 +59,14 @@ class LinearScorer:
         else:
             upper, rank = lapack.dgeqrf(np.column_stack([basis.root[:, columns], self.effects]))[0], len(columns)
             residual = upper[rank : rank + 1, rank]
-        return Score(max(self.full.deviance + float(residual @ residual), self.floor), rank)
+        return Score(max(self.full_rss + float(residual @ residual), self.floor), rank)
 
     def moves(self, model: Model, terms: Sequence[int], *, thorough: bool = False, max_cost: float = MAX_COST) -> Moves:
         return self._moves(model, tuple(terms))
 
     @cached_property
     def _sweep(self) -> "Sweep":
-        return Sweep(self.space, self.effects, self.full.deviance)
+        return Sweep(self.space, self.effects, self.full_rss)
 
     def _neighbours(self, model: Model, terms: tuple[int, ...]) -> Moves:
         self._sweep.move_to(model)
@@ -78,20 +76,17 @@ class LinearScorer:
             df[~usual] = abs(parameters - self._sweep.rank)
         if usual.any():
             df[usual], extra_rss = self._sweep.extra_rss_after(positions[usual])
-            after[usual] = np.maximum(self.full.deviance + extra_rss, self.floor)
+            after[usual] = np.maximum(self.full_rss + extra_rss, self.floor)
         return Moves(df, after)
 
     def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
         df, after = self.moves(model, terms)
         self._sweep.move_to(model)
-        rss, rank = max(self.full.deviance + self._sweep.extra_rss, self.floor), self._sweep.rank
+        rss, rank = max(self.full_rss + self._sweep.extra_rss, self.floor), self._sweep.rank
         df_resid = self.n - rank - df * (terms[0] not in model)
         with np.errstate(divide="ignore", invalid="ignore"):
             f = np.abs(rss - after) / df / (np.minimum(rss, after) / df_resid)
         return TermTests(df, f, df_resid)
-
-    def log_likelihood(self, deviance: Array) -> Array:
-        return normal_log_likelihood(deviance, self.n, self._log_weights)
 
 
 class Sweep:
@@ -130,7 +125,8 @@ class Sweep:
 
     def extra_rss_after(self, terms: Array) -> tuple[Array, Array]:
         """For terms that are all present or all absent, each move's df and what `extra_rss` would then be."""
-        candidates, dropping, (effects, residual) = self.candidates, terms[0] in self.model, self._response
+        candidates, dropping = self.candidates, terms[0] in self.model
+        effects, residual = self.columns[:, -1], self.vectors[:, -1]
         if dropping and self.aliased:
             lost = self._span.lost(terms.tolist())
             return lost.df, self.extra_rss + lost.totals((effects @ lost.vectors) ** 2)
@@ -147,10 +143,6 @@ class Sweep:
             part = effects @ axes if dropping else residual - axes @ (residual @ axes)
             df[at], after[at] = axes.shape[1], self.extra_rss * dropping + part @ part
         return df, after
-
-    @property
-    def _response(self) -> tuple[Array, Array]:
-        return self.columns[:, -1], self.vectors[:, -1]
 
     def _factor(self, model: Model) -> None:
         span = self._span = self.space.span(model)

@@ -8,7 +8,7 @@ import numpy as np
 from modelkit.core.notes import Note, Template
 from modelkit.selection import notes
 from modelkit.selection.candidates import Candidates, Model
-from modelkit.selection.criteria import decimals_of, measures
+from modelkit.selection.criteria import decimals_of
 from modelkit.selection.options import CRITERIA
 from modelkit.selection.scorer import ModelScorer, Score
 from modelkit.selection.stepwise import Obstacle, StepwiseSearch
@@ -20,7 +20,6 @@ class SearchLog(NamedTuple):
 
     model: Model
     table: dict[str, Any]
-    test_name: str
     finished: bool
     stop: Note
     notes: list[Note]
@@ -54,7 +53,7 @@ def path_log(search: StepwiseSearch) -> SearchLog:
             by_template.setdefault(obstacle.template, {})[term] = obstacle
     remarks = [_passed_over(candidates, obstacles) for obstacles in by_template.values()]
     remarks += _noise_warning(search.scorer, search.model)
-    return SearchLog(search.model, table, search.scorer.test_name, search.finished, _path_stop(search), remarks)
+    return SearchLog(search.model, table, search.finished, _path_stop(search), remarks)
 
 
 def _passed_over(candidates: Candidates, obstacles: dict[int, Obstacle]) -> Note:
@@ -109,7 +108,7 @@ def subsets_log(search: SubsetSearch, column_names: Sequence[str]) -> SearchLog:
     if len(basis.aliased) and basis.rank < scorer.n:
         remarks.append(notes.SUBSETS_ALIASED(columns=[column_names[column] for column in basis.aliased]))
     remarks += _noise_warning(scorer, chosen)
-    return SearchLog(chosen, table, scorer.test_name, search.finished, _subsets_stop(search), remarks)
+    return SearchLog(chosen, table, search.finished, _subsets_stop(search), remarks)
 
 
 def _subsets_stop(search: SubsetSearch) -> Note:
@@ -124,13 +123,12 @@ def _subsets_stop(search: SubsetSearch) -> Note:
 def _measures(scorer: ModelScorer, scores: Sequence[Score | None]) -> dict[str, Any]:
     deviance, parameters = np.array([score or (np.nan, np.nan) for score in scores], dtype=float).T
     counts = parameters if np.isnan(parameters).any() else parameters.astype(int)
-    return {**measures(scorer, deviance, parameters), "deviance": deviance, "parameters": counts}
+    measures = {name: measure(deviance, parameters) for name, measure in scorer.criteria.measures().items()}
+    return {**measures, "deviance": deviance, "parameters": counts}
 
 
 def _noise_warning(scorer: ModelScorer, model: Model) -> list[Note]:
     parameters = scorer.score(model).parameters
-    # An outcome holds far less information than a number, so classes are fitted perfectly much sooner.
-    rows_per_parameter = 2 if scorer.exact else 20
-    if scorer.space.basis.rank < scorer.n or rows_per_parameter * parameters <= scorer.n:
+    if scorer.space.basis.rank < scorer.n or scorer.criteria.rows_per_parameter * parameters <= scorer.n:
         return []
     return [notes.FITS_NOISE(coefficients=parameters, rows=scorer.n)]

@@ -39,11 +39,6 @@ TERM_DIVERGES = Template(
     "{terms:and} were passed over: each keeps the fit from converging.",
     one="{terms:and} was passed over: it keeps the fit from converging.",
 )
-TERM_DIVERGES_JOINTLY = Template(
-    "term_diverges_jointly",
-    "{terms:and} were passed over: each keeps the fit from converging together with other terms.",
-    one="{terms:and} was passed over: it keeps the fit from converging together with {others:and}.",
-)
 TERM_LACKS_PARENT = Template(
     "term_lacks_parent",
     "{terms:and} were passed over: each contains a term that has no estimate.",

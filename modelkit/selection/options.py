@@ -60,15 +60,17 @@ class SearchOptions:
     @property
     def advice(self) -> str:
         """How to make the search shorter."""
-        limit = "time_limit=60 for the best found in a minute"
         if self.method == "backward":
-            return f"Try method='stepwise', which starts from few terms, or {limit}."
+            return (
+                "Try method='stepwise', which starts from few terms, or time_limit=60 for the best found in a minute."
+            )
         if self.method != "subsets":
-            return f"Try max_terms= to stop at a small model, or {limit}."
-        ways = ["max_terms= to look at small models only", "keep= for terms that must be in", limit]
-        if self.by_size:
-            ways.insert(1, "by_size=False with criterion='bic' to find only the winner")
-        return f"Try {', '.join(ways)}, or method='stepwise'."
+            return "Try max_terms= to stop at a small model, or time_limit=60 for the best found in a minute."
+        advice = (
+            "Try max_terms= to look at small models only, keep= for terms that must be in, time_limit=60 for the best "
+            "found in a minute, or method='stepwise'."
+        )
+        return f"{advice} To find only the winner, use by_size=False with criterion='bic'." if self.by_size else advice
 
 
 def as_names(terms: Any) -> tuple[str, ...]:

@@ -170,19 +170,18 @@ class PathSelection(Selection):
             f"{SIGNS[row.runner_up_action]} {row.runner_up}" if row.runner_up_action in SIGNS else ""
             for row in log.itertuples()
         ]
+        least_squares = self.best.family.least_squares
         label, style = ("p", fmt.p_values) if by_test else (measure.label, measure.style)
         columns = [
             *moves,
-            Column(self._log.test_name, log["statistic"], fmt.decimals(2)),
+            Column("F" if least_squares else "Chi-square", log["statistic"], fmt.decimals(2)),
             Column("p", log["p_value"], fmt.p_values),
             _fit_column(log),
             measure,
             Column("Runner-up", runners_up),
             Column(f"Its {label}", log["runner_up_value"], style),
         ]
-        tests = "Entry shows the score test, and removal Wald's."
-        if self.best.family.least_squares:
-            tests = "F is the partial F test."
+        tests = "F is the partial F test." if least_squares else "Entry shows the score test, and removal Wald's."
         return self._summary_with(Table("Steps", columns, f"{tests} The runner-up is the next best move."))
 
 

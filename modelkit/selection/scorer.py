@@ -8,6 +8,7 @@ from modelkit.core.distributions import chi_square_p, f_p, log_chi_square_p, log
 from modelkit.core.errors import FitError
 from modelkit.core.wording import counted, listing
 from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.criteria import Criteria
 from modelkit.selection.spans import Space
 
 MAX_COST = 10.0
@@ -58,12 +59,12 @@ class ModelScorer(Protocol):
 
     candidates: Candidates
     space: Space
+    criteria: Criteria
     n: float
     per_column: int
     """How many parameters a term has for each of its columns."""
     exact: bool
     """Whether `moves` gives the deviances themselves, and not just bounds."""
-    test_name: str
 
     def score(self, model: Model) -> Score:
         """Fit a model. Raises `NoEstimate`."""
@@ -77,8 +78,6 @@ class ModelScorer(Protocol):
     def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
         """The test of each term's entry or removal."""
 
-    def log_likelihood(self, deviance: Array) -> Array: ...
-
 
 def score_kept(scorer: ModelScorer) -> Score:
     """The smallest model that a search may choose, which has to have an estimate."""
@@ -88,10 +87,8 @@ def score_kept(scorer: ModelScorer) -> Score:
     except NoEstimate as failure:
         names = listing(candidates.names_of(failure.terms))
         if failure.separated:
-            cause = f"{names}, in keep=, separates the outcomes."
-        else:
-            cause = f"{names}, in keep=, keeps the fit from converging."
-        raise FitError(f"{cause} No model with the kept terms has an estimate, so keep fewer.") from None
+            raise FitError(f"A model with {names}, in keep=, separates the outcomes. Keep fewer terms.") from None
+        raise FitError(f"A model with {names}, in keep=, does not converge. Keep fewer terms.") from None
     if score.parameters >= scorer.n:
         raise FitError(
             f"The smallest model has {counted(score.parameters, 'coefficient')} but only "

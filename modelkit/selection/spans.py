@@ -85,18 +85,12 @@ class Span:
     def lost(self, terms: Sequence[int]) -> Directions:
         """What the model would lose without each of some of its terms."""
         candidates = self.space.candidates
-        if not len(terms):
-            return Directions(self.axes[:, :0], np.zeros(0, dtype=np.intp))
         if len(self.basis.aliased):
             places = (np.searchsorted(self.columns, candidates.columns[term]) for term in terms)
             parts = [self.basis.lost_without(columns) for columns in places]
             return Directions(self.axes @ np.hstack(parts), np.array([part.shape[1] for part in parts]))
         at = np.searchsorted(self.columns, [column for term in terms for column in candidates.columns[term]])
         return _each_orthonormal(self.axes @ self.basis.inverse[at].T, candidates.widths[terms], np.zeros(len(at)))
-
-    def moved(self, terms: Sequence[int]) -> Directions:
-        """`gained` or `lost`, for terms that are all absent or all present."""
-        return self.lost(terms) if len(terms) and terms[0] in self.model else self.gained(terms)
 
 
 def orthonormal(columns: Array, floors: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from modelkit.core.notes import Template
 from modelkit.core.wording import counted
 from modelkit.selection import notes
 from modelkit.selection.candidates import Model
-from modelkit.selection.criteria import TIE, Criterion
+from modelkit.selection.criteria import COLUMNS, TIE, Measure
 from modelkit.selection.options import SearchOptions
 from modelkit.selection.scorer import MAX_COST, ModelScorer, NoEstimate, Score, score_kept
 
@@ -37,7 +37,6 @@ ALIASED = Obstacle(notes.TERM_ALIASED)
 class Step(NamedTuple):
     """A move that was made, and the model after it. A model that has no estimate has no score."""
 
-    action: str
     model: Model
     score: Score | None
     term: int | None = None
@@ -46,6 +45,10 @@ class Step(NamedTuple):
     p_value: float = np.nan
     runner_up: Move | None = None
     obstacle: Obstacle | None = None
+
+    @property
+    def action(self) -> str:
+        return "start" if self.term is None else "add" if self.term in self.model else "drop"
 
 
 class StepwiseSearch:
@@ -68,7 +71,7 @@ class StepwiseSearch:
         runners_up: bool = True,
     ) -> None:
         self.scorer, self.options, self.candidates = scorer, options, scorer.candidates
-        self.criterion = None if options.criterion == "p" else Criterion(scorer, options.criterion)
+        self._loss = None if options.criterion == "p" else scorer.criteria.loss(options.criterion)
         self.max_terms = len(self.candidates.names) if options.max_terms is None else options.max_terms
         self.steps: list[Step] = []
         self.passed_over: dict[int, Obstacle] = {}
@@ -79,9 +82,9 @@ class StepwiseSearch:
         self.cycled = self.finished = False
         self._wrong_sign, self._runners_up = wrong_sign, runners_up
         self._max_cost = MAX_COST
-        if self.criterion is not None and not runners_up:
+        if self._loss is not None and not runners_up:
             # Only a removal that costs less than the penalty on a parameter can matter.
-            self._max_cost = float(self.criterion.loss(1.0, 2) - self.criterion.loss(1.0, 1))
+            self._max_cost = float(self._loss(1.0, 2) - self._loss(1.0, 1))
         self._leaving: list[int] = []
         self._entering: list[int] = []
 
@@ -94,10 +97,10 @@ class StepwiseSearch:
         if self.options.method == "backward":
             self._start_full()
         else:
-            self.steps.append(Step("start", self.candidates.kept, score_kept(self.scorer)))
+            self.steps.append(Step(self.candidates.kept, score_kept(self.scorer)))
         while not self.finished and (len(self.model) > self.max_terms or go_on(len(self.steps) - 1)):
             self._leaving, self._entering = self._movable_terms()
-            moved = self._step_by_test() if self.criterion is None else self._step_by(self.criterion)
+            moved = self._step_by_test() if self._loss is None else self._step_by(self._loss)
             self.finished = not (moved or self._bar_wrong_sign())
         return self
 
@@ -111,7 +114,7 @@ class StepwiseSearch:
             )
         if candidates.kept:
             score_kept(scorer)
-        step = Step("start", candidates.everything, None)
+        step = Step(candidates.everything, None)
         while True:
             try:
                 score = scorer.score(step.model)
@@ -125,13 +128,13 @@ class StepwiseSearch:
                     self.passed_over[term] = _obstacle(term, failure)
                 else:
                     self.passed_over[term] = Obstacle(notes.TERM_LACKS_PARENT, Model({cause}))
-                step = Step("drop", step.model - {term}, None, term, obstacle=self.passed_over[term])
+                step = Step(step.model - {term}, None, term, obstacle=self.passed_over[term])
         self.steps.append(step._replace(score=score))
         span = scorer.space.span(self.model)
         aliased = span.columns[span.basis.aliased].tolist()
         while (redundant := self._last_redundant(aliased)) is not None:
             self.passed_over[redundant] = ALIASED
-            self.steps.append(Step("drop", self.model - {redundant}, score, redundant, df=0, obstacle=ALIASED))
+            self.steps.append(Step(self.model - {redundant}, score, redundant, df=0, obstacle=ALIASED))
 
     def _last_redundant(self, aliased: list[int]) -> int | None:
         """The last term that may leave at no cost. Its columns are removed from the list of `aliased` ones."""
@@ -166,28 +169,29 @@ class StepwiseSearch:
         del self.steps[entered:]
         return True
 
-    def _step_by(self, criterion: Criterion) -> bool:
+    def _step_by(self, loss: Measure) -> bool:
         """Make the move that improves the criterion most, and say whether there was one."""
-        loss, too_large = criterion.loss(*self._score()), len(self.model) > self.max_terms
-        by_loss = self._by_criterion(criterion, np.inf if self._runners_up or too_large else loss)
+        current, too_large = loss(*self._score()), len(self.model) > self.max_terms
+        by_loss = self._by_loss(loss, np.inf if self._runners_up or too_large else current)
         ranked = list(islice(by_loss, 2 if self._runners_up else 1))
-        moves = [Move(term, float(criterion.value(*score))) for term, score in ranked]
+        as_reported = self.scorer.criteria.measures()[COLUMNS[self.options.criterion]]
+        moves = [Move(term, float(as_reported(*score))) for term, score in ranked]
         if ranked:
-            term, score = ranked[0]
-            redundant = term in self.model and score.parameters == self._score().parameters
-            if too_large or redundant or criterion.beats(*score, loss):
+            term, (deviance, parameters) = ranked[0]
+            redundant = term in self.model and parameters == self._score().parameters
+            if too_large or redundant or loss(deviance * (1 + TIE), parameters) < current:
                 return self._make(*moves)
         self.declined = moves[0] if moves else None
         return False
 
-    def _by_criterion(self, criterion: Criterion, max_loss: float) -> Iterator[tuple[int, Score]]:
+    def _by_loss(self, loss: Measure, max_loss: float) -> Iterator[tuple[int, Score]]:
         """The moves from best to worst. A model is fitted only once its bound is the lowest, and within `max_loss`."""
         sides = [self._bounds(terms) for terms in (self._leaving, self._entering) if terms]
         if not sides:
             return
         terms, deviances, parameters, waiting = map(np.concatenate, zip(*sides, strict=True))
         known, with_tie = np.full(len(terms), self.scorer.exact), np.array([[1], [1 + TIE]])
-        losses = criterion.loss(deviances * with_tie, parameters)
+        losses = loss(deviances * with_tie, parameters)
         waiting &= ~(losses[0] > max_loss)
         while waiting.any():
             tied = np.flatnonzero(waiting & (losses[0] <= losses[1][waiting].min()))
@@ -201,7 +205,7 @@ class StepwiseSearch:
                 waiting[at] = False
             else:
                 deviances[at], known[at] = score.deviance, True
-                losses[:, at] = criterion.loss(score.deviance * with_tie[:, 0], parameters[at])
+                losses[:, at] = loss(score.deviance * with_tie[:, 0], parameters[at])
 
     def _bounds(self, terms: list[int]) -> tuple[Array, Array, Array, Array]:
         """For terms that all leave or all enter: each one, its least deviance, its parameters, and if it may move."""
@@ -272,18 +276,19 @@ class StepwiseSearch:
         # An exact scorer has already worked out every move of this side, and remembers them.
         side = (self._leaving if term in model else self._entering) if self.scorer.exact else [term]
         tests, at, after = self.scorer.tests(model, side), side.index(term), model ^ {term}
-        df, action = int(tests.df[at]), "drop" if term in model else "add"
+        df = int(tests.df[at])
         if self.scorer.exact:
             parameters = self._score().parameters + (-df if term in model else df)
             score = Score(float(self.scorer.moves(model, side).least[at]), parameters)
         else:
             score = self.scorer.score(after)
         test = df, tests.statistic[at], tests.p_at(at)
-        self.steps.append(Step(action, after, score, term, *test, runner_up, None if df else ALIASED))
+        self.steps.append(Step(after, score, term, *test, runner_up, None if df else ALIASED))
         return True
 
 
 def _obstacle(term: int, failure: NoEstimate) -> Obstacle:
-    if others := failure.terms - {term}:
-        return Obstacle(notes.TERM_SEPARATES_JOINTLY if failure.separated else notes.TERM_DIVERGES_JOINTLY, others)
-    return Obstacle(notes.TERM_SEPARATES if failure.separated else notes.TERM_DIVERGES)
+    if not failure.separated:
+        return Obstacle(notes.TERM_DIVERGES)
+    others = failure.terms - {term}
+    return Obstacle(notes.TERM_SEPARATES_JOINTLY if others else notes.TERM_SEPARATES, others)

@@ -18,12 +18,11 @@ from modelkit.core.errors import FitError
 from modelkit.core.threads import in_order, thread_count
 from modelkit.core.wording import counted
 from modelkit.selection.candidates import Model
-from modelkit.selection.criteria import Criterion
 from modelkit.selection.incumbents import Incumbents
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.logistic import LogisticScorer
 from modelkit.selection.options import SearchOptions
-from modelkit.selection.scorer import ModelScorer, NoEstimate, Score, score_kept
+from modelkit.selection.scorer import ModelScorer, NoEstimate, Score
 from modelkit.selection.stepwise import StepwiseSearch
 from modelkit.selection.workspace import FREE, GONE, Root, RssLimits, TurnResult
 from modelkit.solvers.triangular import invert_upper
@@ -41,6 +40,8 @@ COMPILED_TERMS = 7
 """With fewer free terms, loading the compiled search takes longer than doing without it."""
 COMPILED_COLUMNS = 300
 """Its memory grows as the cube of the columns."""
+SHAVED = 1 - 1e-12
+"""A deviance is multiplied by this before it serves as a bound, to allow for rounding error."""
 MAX_TURN_WORK = 6e7
 """Nodes times columns squared in a thread's longest turn, which keeps a search quick to interrupt."""
 
@@ -59,6 +60,9 @@ class Branch(NamedTuple):
     def breadth(self) -> int:
         return len(self.free)
 
+    def singly(self) -> list["Part"]:
+        return [self]
+
 
 class CompiledTasks(NamedTuple):
     """Branches of a well-conditioned least-squares model, as tasks for the compiled search."""
@@ -73,6 +77,9 @@ class CompiledTasks(NamedTuple):
     def breadth(self) -> int:
         return int(np.count_nonzero(self.tasks == FREE, axis=1).max())
 
+    def singly(self) -> list["Part"]:
+        return [self._replace(tasks=task[None]) for task in self.tasks]
+
 
 Part = Branch | CompiledTasks
 
@@ -82,11 +89,11 @@ class SubsetSearch:
 
     def __init__(self, scorer: ModelScorer, options: SearchOptions) -> None:
         self.scorer, self.options, self.candidates = scorer, options, scorer.candidates
-        self.incumbents = Incumbents(Criterion(scorer, options.criterion), options, score_kept(scorer))
+        self.incumbents = Incumbents(scorer, options)
         self.brancher = Brancher(self.incumbents)
         self.finished = False
 
-    def run(self, go_on: Callable[[int], bool], expect: Callable[[float], None] = lambda _: None) -> "SubsetSearch":
+    def run(self, go_on: Callable[[int], bool], expect: Callable[[float], None]) -> "SubsetSearch":
         """Search until the end, or until `go_on`, which is told the number of models examined, says no.
 
         `expect` is told each forecast of the seconds that are left.
@@ -116,7 +123,7 @@ class SubsetSearch:
         """Enter the models that greedy searches find, as limits for the search and as its answer if time runs out."""
         stepwise = replace(self.options, method="stepwise", n_best=1, by_size=True)
         forward = replace(stepwise, method="forward", criterion="p", p_enter=1)
-        for options in (stepwise, forward)[: 1 + self.options.by_size]:
+        for options in (stepwise, forward) if self.options.by_size else (stepwise,):
             for step in StepwiseSearch(self.scorer, options).run(go_on).steps:
                 assert step.score is not None
                 self.incumbents.offer(step.model, step.score)
@@ -124,11 +131,7 @@ class SubsetSearch:
     def _forecast(self, parts: list[Part], go_on: Callable[[int], bool]) -> float:
         """The seconds that some parts would take, from a weighted sample of each level of the tree below them."""
         random, seconds = np.random.default_rng(0), 0.0
-        level: list[Part] = []
-        for part in parts:
-            level += (
-                [part._replace(tasks=task[None]) for task in part.tasks] if isinstance(part, CompiledTasks) else [part]
-            )
+        level = [single for part in parts for single in part.singly()]
         weights = np.ones(len(level))
         quick = self.scorer.exact and self.scorer.space.basis.rank <= COMPILED_COLUMNS
         while level:
@@ -179,6 +182,7 @@ class Brancher:
         if not self._promising(part):
             return []
         room = self.incumbents.max_terms - len(part.fixed)
+        # The largest model gives no useful bound if it is far beyond max_terms, or fits every row.
         if not room or (room <= 2 and len(part.free) > 30) or (part.guess is None and self._saturated(part)):
             return self._grow(part, room)
         return self._shrink(part) if (parts := self._shrink_by_bounds(part)) is None else parts
@@ -201,7 +205,7 @@ class Brancher:
         return len(self.candidates.columns_of(branch.fixed | branch.free)) * self.scorer.per_column >= self.scorer.n
 
     def _grow(self, branch: Branch, room: int) -> list[Part]:
-        """Branch on which term is added first. This is for when the largest model gives no useful bound."""
+        """Branch on which term is added first."""
         fixed, free = branch.fixed, branch.free
         score = self.examine(fixed)
         terms = [term for term in sorted(free) if self.candidates.parents[term] <= fixed]
@@ -211,8 +215,8 @@ class Brancher:
             df, least = self.scorer.moves(fixed, terms, thorough=True)
             counts = score.parameters + df
             limits = np.maximum(self.incumbents.by_size[len(fixed) + 1], self.incumbents.by_parameters[counts])
-            for at in sorted(np.flatnonzero(least * (1 - 1e-12) <= limits), key=least.__getitem__):
-                if self._promising(Branch(fixed | {terms[at]}, Model(), least[at] * (1 - 1e-12), counts[at])):
+            for at in sorted(np.flatnonzero(least * SHAVED <= limits), key=least.__getitem__):
+                if self._promising(Branch(fixed | {terms[at]}, Model(), least[at] * SHAVED, counts[at])):
                     self.examine(fixed | {terms[at]})
             return []
         parts: list[Part] = []
@@ -227,7 +231,7 @@ class Brancher:
         score = self.examine(top)
         if isinstance(score, NoEstimate):
             return self._split(branch, max(causes)) if (causes := score.terms & branch.free) else []
-        branch = branch._replace(deviance=score.deviance * (1 - 1e-12))
+        branch = branch._replace(deviance=score.deviance * SHAVED)
         if not branch.free or not self._promising(branch):
             return []
         if isinstance(self.scorer, LinearScorer) and self.candidates.dominant in branch.free:
@@ -241,7 +245,7 @@ class Brancher:
             if parts is not None:
                 return parts
         costs, least = self.scorer.tests(top, terms).statistic, self.scorer.moves(top, terms, thorough=True).least
-        return self._children(branch, score.parameters, np.nan_to_num(costs), least * (1 - 1e-12), [None] * len(terms))
+        return self._children(branch, score.parameters, np.nan_to_num(costs), least * SHAVED, [None] * len(terms))
 
     def _shrink_by_bounds(self, branch: Branch) -> list[Part] | None:
         """`_shrink` for a logit, which fits the largest model only if that may be wanted itself."""
@@ -303,15 +307,8 @@ class Brancher:
             return self._split(branch, terms[owners[np.argmax(inverse.diagonal())]])
         needs = np.array([[other in self.candidates.parents[term] for other in terms] for term in terms])
         coefficients = factor @ (scorer.span(branch.fixed).residuals(scorer.effects) @ axes)
-        root = Root(
-            inverse,
-            coefficients,
-            directions.df,
-            needs,
-            score.deviance,
-            len(branch.fixed) + len(terms),
-            score.parameters,
-        )
+        size = len(branch.fixed) + len(terms)
+        root = Root(inverse, coefficients, directions.df, needs, score.deviance, size, score.parameters)
         return [CompiledTasks(root, branch.fixed, np.array(terms), np.full((1, len(terms)), FREE, np.int8))]
 
     def _run(self, part: CompiledTasks, one_level: bool) -> list[Part]:
@@ -333,7 +330,7 @@ class Brancher:
                 incumbents.offer(part.fixed.union(part.terms[row != GONE].tolist()), Score(rss, int(parameters)))
         tasks = np.concatenate([result.remaining for result in results])
         if one_level:
-            return [part._replace(tasks=task[None]) for task in tasks]
+            return part._replace(tasks=tasks).singly()
         # Small tasks first keeps the list short, and dealing it out in that order shares the large ones fairly.
         tasks = tasks[np.argsort(np.count_nonzero(tasks == FREE, axis=1), kind="stable")]
         budget = min(4 * part.budget, int(MAX_TURN_WORK / (len(part.root.coefficients) + 10) ** 2))
