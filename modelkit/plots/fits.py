@@ -52,8 +52,7 @@ def _from_sample(maker: Maker) -> Maker:
     def make(fit: Fit, **options: Any) -> Chart:
         sampled = on_sample(fit)
         chart = maker(sampled, **options)
-        return replace(
-            chart, caption=chart.caption + sample_note(len(sampled._model.y), fit._model.any_frame.counts[0])
-        )
+        note = sample_note(len(sampled._model.y), fit._model.any_frame.counts[0])
+        return replace(chart, caption=chart.caption + note)
 
     return make

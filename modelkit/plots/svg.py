@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from markupsafe import Markup
 from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
@@ -50,7 +51,7 @@ class FigureCanvas(FigureCanvasSVG):
         filename.write(text.getvalue())
 
 
-def chart_svgs(chart: Chart, prefix: str) -> list[str]:
+def chart_svgs(chart: Chart, prefix: str) -> list[Markup]:
     """An element for each panel, whose ids start with `prefix` and the panel's place."""
     with styled():
         renderer, axes = _Renderer(0, 0, io.StringIO(), metadata=_NO_METADATA), []
@@ -79,7 +80,7 @@ def _render_with_layout(figure: Any) -> str:
     return text.getvalue()
 
 
-def figure_svg(figure: Figure, prefix: str) -> str:
+def figure_svg(figure: Figure, prefix: str) -> Markup:
     """Any Figure as an element whose ids start with `prefix`."""
     with using({"svg.fonttype": "none", "svg.hashsalt": "modelkit", "svg.image_inline": True}):
         engine = figure.get_layout_engine()
@@ -92,7 +93,7 @@ def figure_svg(figure: Figure, prefix: str) -> str:
     return _for_page(svg, prefix)
 
 
-def _for_page(svg: str, prefix: str) -> str:
+def _for_page(svg: str, prefix: str) -> Markup:
     """Make an SVG file fit to embed: prefix its ids, drop its global styles, and cut coordinates to two decimals."""
 
     def tidied(tag: re.Match[str]) -> str:
@@ -104,8 +105,9 @@ def _for_page(svg: str, prefix: str) -> str:
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     svg = re.sub(r"\n +<", "\n<", re.sub(r"<[^/>][^>]*>", tidied, svg))
     # To save space, a run of markers with one style becomes a group with that style.
-    return re.sub(
+    svg = re.sub(
         r'<use [^>]*( style="[^"]*")/>\n(?:<use [^>]*\1/>\n)+',
         lambda run: f"<g{run[1]}>{run[0].replace(run[1], '')}</g>\n",
         svg,
     )
+    return Markup(svg)

@@ -21,15 +21,14 @@ from modelkit.evaluation.monitor import Monitoring
 from modelkit.reporting.section import Piece, Section, section_of
 from modelkit.reporting.sections import card_checks
 from modelkit.reporting.sections.card_chapters import card_chapters, limitations_of, reasons_chapter
+from modelkit.reporting.sections.scorecards import card_headlines, card_method
 from modelkit.scorecards.card import Scorecard
 
 Check = TypeVar("Check")
 
 NO_VALIDATION = Template("no_validation", "This document has no validation of the card.")
 NO_OPEN_FINDINGS = Template("finding_none_open", "There are no open findings.")
-_EACH_SEVERITY = {"severities": "{} of {} severity"}
-OPEN_FINDINGS = Template("finding_open", "Open findings: {severities:and}.", each=_EACH_SEVERITY)
-OPEN_FINDINGS_AND_WORST = Template("finding_open_and_worst", OPEN_FINDINGS.text + " {worst}", each=_EACH_SEVERITY)
+OPEN_FINDINGS = Template("finding_open", "Open findings: {severities:and}.", each={"severities": "{} of {} severity"})
 
 
 def with_documents(items: Sequence[Any]) -> list[Any]:
@@ -95,10 +94,10 @@ class Document:
     def sections(self) -> Iterator[Section]:
         """A chapter that has no input is left out."""
         card, validations, monitorings = self.card, self._of(CardValidation), self._of(Monitoring)
-        card_section, findings = section_of(card, ()), self._findings()
-        yield Section("Open findings", "", [card_checks.open_findings(findings)], card_section.findings)
+        findings = self._findings()
+        yield Section("Open findings", "", [card_checks.open_findings(findings)], card_headlines(card))
         for title, pieces in card_chapters(card).items():
-            yield Section(title, "", pieces, (), card_section.method if title == "The model" else ())
+            yield Section(title, "", pieces, (), card_method(card) if title == "The model" else ())
         for validation in validations:
             headlines = card_checks.validation_headlines(validation)
             for i, (title, pieces) in enumerate(card_checks.validation_parts(validation).items()):
@@ -112,7 +111,7 @@ class Document:
             yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, monitorings)))
         notes = [*card.notes, *(note for each in validations for note in each.notes)]
         closing: list[Piece] = [Bullets("Limits", limitations_of(card)), Bullets("Notes", notes), self._fingerprints()]
-        yield Section("Limits and fingerprints", "", closing, [_count_by_severity(findings)])
+        yield Section("Limits and fingerprints", "", closing, _count_by_severity(findings))
 
     def _findings(self) -> pd.DataFrame:
         validations, monitorings = self._of(CardValidation), self._of(Monitoring)
@@ -141,11 +140,10 @@ class Document:
         return Table("Fingerprints", list(columns), footnote)
 
 
-def _count_by_severity(findings: pd.DataFrame) -> Note:
+def _count_by_severity(findings: pd.DataFrame) -> list[Note]:
+    """How many findings are open, and then the worst, if its severity is high."""
     if findings.empty:
-        return NO_OPEN_FINDINGS()
+        return [NO_OPEN_FINDINGS()]
     counts = findings["severity"].value_counts()
-    severities = [(counts[name], name) for name in SEVERITIES if name in counts]
-    if "high" in counts:
-        return OPEN_FINDINGS_AND_WORST(severities=severities, worst=findings["finding"].iloc[0])
-    return OPEN_FINDINGS(severities=severities)
+    total = OPEN_FINDINGS(severities=[(counts[name], name) for name in SEVERITIES if name in counts])
+    return [total, findings["finding"].iloc[0]] if "high" in counts else [total]

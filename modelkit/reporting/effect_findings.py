@@ -1,69 +1,89 @@
 """The finding that states one term's effect."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
 from modelkit.core.notes import Note, Template
+from modelkit.core.wording import counted
 from modelkit.formulas.coding import CodedTerm
-from modelkit.models.effect_sizes import (
-    EffectPath,
-    StepEffect,
-    effect_path,
-    log_unit,
-    relative_change,
-    step_effect,
-)
+from modelkit.models.effect_sizes import EffectPath, StepEffect, effect_path, log_unit, relative_change, step_effect
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
 from modelkit.models.summaries import member_labels
 
 INTERACTION = Template(
-    "finding_interaction", "The association of {input} with {quantity} depends on {others:and} ({p_value:p})."
+    "finding_interaction", "The association of {input} with {response} depends on {others:and} ({p_value:p})."
 )
-ASSOCIATION = Template("finding_association", "{term} is associated with {quantity} ({p_value:p}).")
-
-_STEPS = {
-    "level": "Where {input} is {level} rather than {reference}",
-    "log": "Where {input} is 10% higher",
-    "number": "Where {input} is higher by {step:short}",
-    "date": "Where {input} is later by {step:count(day)}",
-    "duration": "Where {input} is longer by {step:count(day)}",
-}
-_RESULTS = {
-    "difference": "{quantity} is {direction} by {size} on average (95% confidence interval {low} to {high}).",
-    "percent": "{quantity} is typically {size}% {direction} (95% confidence interval {low}% to {high}%).",
-    "odds": "{quantity} are {size:ratio} times as high (95% confidence interval {low:ratio} to {high:ratio}).",
-}
-STEP_EFFECTS = {
-    (step, result): Template(
-        f"finding_{result}_by_{step}", f"{where} and the other inputs are the same, {then}", one=f"{where}, {then}"
-    )
-    for step, where in _STEPS.items()
-    for result, then in _RESULTS.items()
-}
-"""A template for each kind of step in an input and each way to state its result. `count` is that of the terms."""
-
-
-def _path_template(code: str, course: str) -> Template:
-    """`count` is that of the inputs."""
-    text = f"{{quantity}} {course} ({{p_value:p}})."
-    return Template(code, f"With the other inputs typical, {text}", one=f"The fit of {text}")
-
-
-_CURVE = "goes from {first} to {last} as {input} goes from {start} to {end}"
-CURVE = _path_template("finding_curve", _CURVE)
-CURVE_WITH_PEAK = _path_template("finding_curve_with_peak", _CURVE + ", with a peak of {turn} near {turn_at}")
-CURVE_WITH_LOW = _path_template("finding_curve_with_low", _CURVE + ", with a low of {turn} near {turn_at}")
-LEVEL_RANGE = _path_template(
-    "finding_level_range", "runs from {lowest} where {input} is {lowest_at} to {highest} where {input} is {highest_at}"
+LINK_INTERACTION = Template(
+    "finding_interaction_on_link_scale",
+    "On the {link} scale, the association of {input} with {response} depends on {others:and} ({p_value:p}).",
 )
+ASSOCIATION = Template("finding_association", "{term} is associated with {response} ({p_value:p}).")
+
+# Below, `one` is the wording for a model that has nothing else to hold fixed.
+MEAN_BY_STEP = Template(
+    "finding_mean_by_step",
+    "With the other inputs fixed, an increase of {step} in {input} is associated with a change of {size} in mean "
+    "{response} (95% confidence interval {low} to {high}).",
+    one="An increase of {step} in {input} is associated with a change of {size} in mean {response} (95% confidence "
+    "interval {low} to {high}).",
+)
+MEAN_BY_LEVEL = Template(
+    "finding_mean_by_level",
+    "With the other inputs fixed, mean {response} differs by {size} where {input} is {level} rather than {reference} "
+    "(95% confidence interval {low} to {high}).",
+    one="Mean {response} differs by {size} where {input} is {level} rather than {reference} (95% confidence interval "
+    "{low} to {high}).",
+)
+MEDIAN_BY_STEP = Template(
+    "finding_median_by_step",
+    "With the other inputs fixed, an increase of {step} in {input} is associated with a change of {size}% in median "
+    "{response} (95% confidence interval {low}% to {high}%).",
+    one="An increase of {step} in {input} is associated with a change of {size}% in median {response} (95% confidence "
+    "interval {low}% to {high}%).",
+)
+MEDIAN_BY_LEVEL = Template(
+    "finding_median_by_level",
+    "With the other inputs fixed, median {response} differs by {size}% where {input} is {level} rather than "
+    "{reference} (95% confidence interval {low}% to {high}%).",
+    one="Median {response} differs by {size}% where {input} is {level} rather than {reference} (95% confidence "
+    "interval {low}% to {high}%).",
+)
+ODDS_BY_STEP = Template(
+    "finding_odds_by_step",
+    "With the other inputs fixed, an increase of {step} in {input} is associated with {size:ratio} times the odds of "
+    "{outcome} (95% confidence interval {low:ratio} to {high:ratio}).",
+    one="An increase of {step} in {input} is associated with {size:ratio} times the odds of {outcome} (95% confidence "
+    "interval {low:ratio} to {high:ratio}).",
+)
+ODDS_BY_LEVEL = Template(
+    "finding_odds_by_level",
+    "With the other inputs fixed, the odds of {outcome} are {size:ratio} times as high where {input} is {level} as "
+    "where it is {reference} (95% confidence interval {low:ratio} to {high:ratio}).",
+    one="The odds of {outcome} are {size:ratio} times as high where {input} is {level} as where it is {reference} "
+    "(95% confidence interval {low:ratio} to {high:ratio}).",
+)
+
+# `predicted` is labelled as on a chart's axis: "y", "median y" or "P(y = 1)".
+_CURVE = "As {input} goes from {start} to {end}, the predicted {predicted} goes from {first} to {last} ({p_value:p})."
+_PEAK = _CURVE + " It peaks at {turn}, where {input} is about {turn_at}."
+_LOW = _CURVE + " It falls to {turn}, where {input} is about {turn_at}."
+_RANGE = (
+    "The predicted {predicted} runs from {lowest} where {input} is {lowest_at} to {highest} where {input} is "
+    "{highest_at} ({p_value:p})."
+)
+_TYPICAL = " The other inputs are held at typical values."
+CURVE = Template("finding_curve", _CURVE + _TYPICAL, one=_CURVE)
+CURVE_WITH_PEAK = Template("finding_curve_with_peak", _PEAK + _TYPICAL, one=_PEAK)
+CURVE_WITH_LOW = Template("finding_curve_with_low", _LOW + _TYPICAL, one=_LOW)
+LEVEL_RANGE = Template("finding_level_range", _RANGE + _TYPICAL, one=_RANGE)
 
 
 class Rounded(float):
-    """A number that prints as `text`, so that the numbers of a sentence can share their decimals."""
+    """A number that prints as `text`, with its unit, or with the decimals of the other numbers in its sentence."""
 
     text: str
 
@@ -76,10 +96,6 @@ class Rounded(float):
         return self.text
 
 
-def _in_style(numbers: Sequence[float], style: fmt.Style) -> list[Rounded]:
-    return list(map(Rounded, numbers, style(numbers)))
-
-
 def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) -> Note:
     """By a coefficient where one has a plain meaning, and otherwise by the predictions, which suit any link.
 
@@ -87,71 +103,72 @@ def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) ->
     """
     first, *others = term.term.factors
     if others:
-        names = [other.name for other in others]
-        return INTERACTION(input=first.name, quantity=_linear_quantity(fit), others=names, p_value=p_value)
+        values = {"input": first.name, "others": [other.name for other in others], "response": fit.response}
+        template = INTERACTION if fit.family.scale is None else LINK_INTERACTION
+        return template(**values, link=fit.family.link.name, p_value=p_value)
     readable = fit.family.scale is None or fit.family.ratio == ODDS_RATIO
     if alone and readable and (effect := step_effect(fit, term)):
-        (step, where), (result, then) = _step(fit, term, effect), _result(fit, effect)
-        return STEP_EFFECTS[step, result](**where, **then, count=len(fit.terms))
+        return _coefficient_finding(fit, term, effect)
     if len(first.columns) == 1 and (path := effect_path(fit, first.columns[0])):
         return _path_finding(fit, first.columns[0], path, p_value)
-    return ASSOCIATION(term=term.name, quantity=_linear_quantity(fit), p_value=p_value)
+    return ASSOCIATION(term=term.name, response=fit.response, p_value=p_value)
 
 
-def _linear_quantity(fit: Fit, row: int | None = None) -> str:
-    """The name of what the coefficients, or the one in a `row` of `tidy()`, act on."""
-    family = fit.family
-    if family.scale is None:
-        return fit.response
-    return f"the {family.ratio.of if family.ratio else family.scale} of {fit._model.subject(row)}"
+def _coefficient_finding(fit: Fit, term: CodedTerm, effect: StepEffect) -> Note:
+    values = _what_varies(fit, term, effect)
+    by_level = "level" in values
+    if fit.family.ratio == ODDS_RATIO:
+        template = ODDS_BY_LEVEL if by_level else ODDS_BY_STEP
+        size, low, high = effect.ratio
+        values |= {"outcome": fit._model.subject(effect.row), "size": size, "low": low, "high": high}
+    elif (shares := relative_change(fit, effect.change)) is not None:
+        template = MEDIAN_BY_LEVEL if by_level else MEDIAN_BY_STEP
+        percents = 100 * shares
+        style = fmt.matching(percents[:1] * 100, [np.ptp(percents) * 2.5])
+        values |= {"response": fit._model.design.formula.response.columns[0], **_signed(percents, style)}
+    else:
+        template = MEAN_BY_LEVEL if by_level else MEAN_BY_STEP
+        style = fmt.matching(effect.change[:1] * 10, [effect.std_error * 10])
+        values |= {"response": fit.response, **_signed(effect.change, style)}
+    return template(**values, count=len(fit.terms))
 
 
-def _step(fit: Fit, term: CodedTerm, effect: StepEffect) -> tuple[str, dict[str, Any]]:
-    """A key of `_STEPS`, and its values."""
+def _what_varies(fit: Fit, term: CodedTerm, effect: StepEffect) -> dict[str, Any]:
+    """The `input`, and either its `level` and `reference` or its `step`."""
     model = fit._model
     (expression,) = term.term.factors
     factor = model.design.factors[expression]
     if factor.levels:
-        return "level", {
+        return {
             "input": expression.columns[0] if expression.categorizes else term.name,
             "level": member_labels(term)[model.coefficient_columns[effect.row] - term.columns.start],
             "reference": factor.levels[factor.contrast.position(factor.levels)],
         }
     if log_unit(fit, expression):
-        return "log", {"input": expression.columns[0]}
+        return {"input": expression.columns[0], "step": Rounded(0.1, "10%")}
     variable = model.design.variables.get(term.name)
-    kind = variable.kind if variable and variable.kind in ("date", "duration") else "number"
-    return kind, {"input": term.name, "step": effect.step}
+    in_days = variable and variable.kind in ("date", "duration")
+    text = counted(effect.step, "day") if in_days else fmt.short(effect.step)
+    return {"input": term.name, "step": Rounded(effect.step, text)}
 
 
-def _result(fit: Fit, effect: StepEffect) -> tuple[str, dict[str, Any]]:
-    """A key of `_RESULTS`, and its values."""
-    if fit.family.ratio == ODDS_RATIO:
-        size, low, high = effect.ratio
-        return "odds", {"quantity": _linear_quantity(fit, effect.row), "size": size, "low": low, "high": high}
-    sign, shares = np.sign(effect.change[0]), relative_change(fit, effect.change)
-    if shares is None:
-        result, quantity, sizes = "difference", fit.response, sign * effect.change
-        style = fmt.matching(sizes[:1] * 10, [effect.std_error * 10])
-    else:
-        result, quantity, sizes = "percent", fit._model.design.formula.response.columns[0], sign * 100 * shares
-        style = fmt.matching(sizes[:1] * 100, [np.ptp(sizes) * 2.5])
-    size, low, high = _in_style([sizes[0], *sorted(sizes[1:])], style)
-    direction = "higher" if sign > 0 else "lower"
-    return result, {"quantity": quantity, "direction": direction, "size": size, "low": low, "high": high}
+def _signed(change: Array, style: fmt.Style) -> dict[str, Rounded]:
+    """A change and its confidence interval, with a sign even where they are positive."""
+    texts = [f"+{text}" if number > 0 else text for number, text in zip(change, style(change), strict=True)]
+    return dict(zip(("size", "low", "high"), map(Rounded, change, texts), strict=True))
 
 
 def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note:
     model = fit._model
     if fit.family.kind == "number":
-        quantity = f"the median {model.design.formula.response.columns[0]}" if path.unlogged else fit.response
+        predicted = f"median {model.design.formula.response.columns[0]}" if path.unlogged else fit.response
         style = fmt.matching([np.ptp(path.predictions) * 10])
     else:
         outcome = f"{fit.response} = {path.outcome}" if fit.family.kind == "classes" else model.response
-        quantity, style = f"the probability of {outcome}", fmt.percents
-    heights = _in_style(path.predictions.tolist(), style)
+        predicted, style = f"P({outcome})", fmt.percents
+    heights = list(map(Rounded, path.predictions, style(path.predictions)))
     places = [_place(value, path.continuous) for value in path.values]
-    values = {"quantity": quantity, "input": name, "p_value": p_value, "count": len(model.design.formula.inputs)}
+    values = {"predicted": predicted, "input": name, "p_value": p_value, "count": len(model.design.formula.inputs)}
     low, high = int(path.predictions.argmin()), int(path.predictions.argmax())
     if not path.continuous:
         values |= {"lowest": heights[low], "lowest_at": places[low]}

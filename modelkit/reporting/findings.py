@@ -1,7 +1,6 @@
 """A regression's key findings: how well it does, and what to beware of."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,39 +28,37 @@ NO_BETTER_THAN_CHANCE = Template(
     "of their estimates should be read as an effect.",
 )
 
-_ASSOCIATED = "The terms together are associated with {response} ({p_value:p})."
-_EVENT_SHARE = "{event} in {share:percent} of the {rows:count(row)}."
-_CLASS_SHARES = "Of the {rows:count(row)}, {response} is {shares:and.5}."
-_EACH_CLASS = {"shares": "{} in {:percent}"}
-# For each kind of response: the finding with the test of the whole model, and the one for when that test is undefined.
-OVERVIEWS = {
-    "number": (
-        Template("finding_rows_and_test", "The model was fitted to {rows:count(row)}. " + _ASSOCIATED),
-        Template("finding_rows", "The model was fitted to {rows:count(row)}."),
-    ),
-    "binary": (
-        Template("finding_event_share_and_test", f"{_EVENT_SHARE} {_ASSOCIATED}"),
-        Template("finding_event_share", _EVENT_SHARE),
-    ),
-    "classes": (
-        Template("finding_class_shares_and_test", f"{_CLASS_SHARES} {_ASSOCIATED}", each=_EACH_CLASS),
-        Template("finding_class_shares", _CLASS_SHARES, each=_EACH_CLASS),
-    ),
-}
+ROWS = Template("finding_rows", "The model was fitted to {rows:count(row)}.")
+EVENT_SHARE = Template("finding_event_share", "{event} in {share:percent} of the {rows:count(row)}.")
+CLASS_SHARES = Template(
+    "finding_class_shares",
+    "Of the {rows:count(row)}, {response} is {shares:and.5}.",
+    each={"shares": "{} in {:percent}"},
+)
+ASSOCIATED = Template("finding_terms_associated", "The terms together are associated with {response} ({p_value:p}).")
 
-_TOTALS = {"centred": "variation in {response}", "uncentred": "sum of squares, measured from zero, of {response}"}
-_LEAVES = "across {rows:count(row)}, and leaves a residual standard deviation of {sigma:number.3}"
-EXPLAINS = {
-    (total, form): Template(f"finding_{total}_r_squared_{form}", "The model explains {r_squared:percent.0} of " + rest)
-    for total, name in _TOTALS.items()
-    for form, rest in {
-        "weighted": f"the weighted {name} across {{rows:count(row)}}.",
-        "plain": f"the {name} {_LEAVES}.",
-        "percent": f"the {name} {_LEAVES}, about {{percent:short.2}}% of {{column}}.",
-        "factor": f"the {name} {_LEAVES}, a factor of about {{factor:short.2}} in {{column}}.",
-    }.items()
-}
-"""A template for each total that R² is a share of, and each way to state the error. The last two are for log(y)."""
+R_SQUARED = Template(
+    "finding_r_squared",
+    "The model explains {r_squared:percent.0} of the variation in {response} across {rows:count(row)}.",
+)
+WEIGHTED_R_SQUARED = Template(
+    "finding_weighted_r_squared",
+    "The model explains {r_squared:percent.0} of the weighted variation in {response} across {rows:count(row)}.",
+)
+UNCENTRED_R_SQUARED = Template(
+    "finding_uncentred_r_squared",
+    "The model has an uncentred R² of {r_squared:percent.0} across {rows:count(row)}. With no intercept, that measures "
+    "{response} from zero and not from its mean, so it cannot be compared with the usual R².",
+)
+SIGMA = Template("finding_sigma", "The residual standard deviation is {sigma:number.3}.")
+SIGMA_IN_PERCENT = Template(
+    "finding_sigma_in_percent",
+    "The residual standard deviation is {sigma:number.3}, or about {percent:short.2}% of {column}.",
+)
+SIGMA_AS_FACTOR = Template(
+    "finding_sigma_as_factor",
+    "The residual standard deviation is {sigma:number.3}, or a factor of about {factor:short.2} in {column}.",
+)
 
 TOO_FEW_ROWS = Template(
     "finding_too_few_rows",
@@ -75,18 +72,15 @@ SELECTED_ON_THESE_ROWS = Template(
 )
 ALIASED = Template(
     "finding_aliased",
-    "{columns:and.4} have no estimate, being determined by other columns. The notes say which; their effects cannot "
-    "be separated.",
-    one="{columns:and} has no estimate, being determined by other columns. The notes say which; their effects cannot "
-    "be separated.",
+    "{columns:and.4} have no estimate, because their effects cannot be told apart from those of other columns. The "
+    "notes name those columns.",
+    one="{columns:and} has no estimate, because its effect cannot be told apart from those of other columns. The notes "
+    "name those columns.",
 )
 
 ALSO_SIGNIFICANT = Template("finding_also_significant", "Also significant at 5%: {significant:and}.")
 NO_CLEAR_EVIDENCE = Template(
-    "finding_no_clear_evidence", "Given the other terms, there is no clear evidence for {unclear:or}."
-)
-SIGNIFICANT_AND_UNCLEAR = Template(
-    "finding_significant_and_unclear", f"{ALSO_SIGNIFICANT.text} {NO_CLEAR_EVIDENCE.text}"
+    "finding_no_clear_evidence", "Given the other terms, there is no clear evidence that {unclear:or} matters."
 )
 
 
@@ -104,7 +98,7 @@ def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     if overall.p_value >= ALPHA:
         return [NO_BETTER_THAN_CHANCE(rows=fit.n, response=fit.response, p_value=overall.p_value), *warnings]
     overview = _explained(fit, overall) if fit.family.least_squares else _overview(fit, overall.p_value)
-    return [overview, *warnings, *_term_findings(fit, tests)]
+    return [*overview, *warnings, *_term_findings(fit, tests)]
 
 
 def overfitting_findings(fit: Fit) -> list[Note]:
@@ -118,29 +112,35 @@ def overfitting_findings(fit: Fit) -> list[Note]:
     return findings
 
 
-def _overview(fit: Fit, p_value: float) -> Note:
+def _overview(fit: Fit, p_value: float) -> list[Note]:
     model = fit._model
-    values: dict[str, Any] = {"rows": fit.n, "response": fit.response}
     if fit.family.kind == "binary":
-        values |= {"event": str(model.response), "share": model.events / fit.n}
+        rows = EVENT_SHARE(rows=fit.n, event=str(model.response), share=model.events / fit.n)
     elif fit.family.kind == "classes":
-        values["shares"] = list(zip(model.response.levels, model.counts / fit.n, strict=True))
-    tested, untested = OVERVIEWS[fit.family.kind]
-    return untested(**values) if np.isnan(p_value) else tested(**values, p_value=p_value)
+        shares = list(zip(model.response.levels, model.counts / fit.n, strict=True))
+        rows = CLASS_SHARES(rows=fit.n, response=fit.response, shares=shares)
+    else:
+        rows = ROWS(rows=fit.n)
+    return [rows] if np.isnan(p_value) else [rows, ASSOCIATED(response=fit.response, p_value=p_value)]
 
 
-def _explained(fit: Fit, overall: pd.Series) -> Note:
+def _explained(fit: Fit, overall: pd.Series) -> list[Note]:
     model = fit._model
-    total = "centred" if model.basis.spans_constant else "uncentred"
-    values = {"response": fit.response, "rows": fit.n, "r_squared": overall.r_squared, "sigma": overall.sigma}
-    if model.weights:
-        return EXPLAINS[total, "weighted"](**values)
-    if (share := relative_change(fit, overall.sigma)) is None:
-        return EXPLAINS[total, "plain"](**values)
-    values["column"] = model.design.formula.response.columns[0]
+    template = WEIGHTED_R_SQUARED if model.weights else R_SQUARED
+    if not model.basis.spans_constant:
+        template = UNCENTRED_R_SQUARED
+    r_squared = template(response=fit.response, rows=fit.n, r_squared=overall.r_squared)
+    # With weights, each row has its own standard deviation.
+    return [r_squared] if model.weights else [r_squared, _sigma(fit, overall.sigma)]
+
+
+def _sigma(fit: Fit, sigma: float) -> Note:
+    if (share := relative_change(fit, sigma)) is None:
+        return SIGMA(sigma=sigma)
+    column = fit._model.design.formula.response.columns[0]
     if share > MOST_PERCENT:
-        return EXPLAINS[total, "factor"](**values, factor=1 + share)
-    return EXPLAINS[total, "percent"](**values, percent=100 * share)
+        return SIGMA_AS_FACTOR(sigma=sigma, factor=1 + share, column=column)
+    return SIGMA_IN_PERCENT(sigma=sigma, percent=100 * share, column=column)
 
 
 def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
@@ -163,10 +163,8 @@ def _term_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
         else:
             significant.append(row.term)
     findings = list(effects.values())
-    if significant and unclear:
-        findings.append(SIGNIFICANT_AND_UNCLEAR(significant=significant, unclear=unclear))
-    elif significant:
+    if significant:
         findings.append(ALSO_SIGNIFICANT(significant=significant))
-    elif unclear:
+    if unclear:
         findings.append(NO_CLEAR_EVIDENCE(unclear=unclear))
     return [*findings, *rare_note(model.rare_levels, brief=True)]

@@ -10,48 +10,26 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import escapeHtml
 from markupsafe import Markup, escape
 
-from modelkit.core.markup import with_minus_signs
+from modelkit.core.markup import templates, with_minus_signs
 from modelkit.core.summary import Table
 from modelkit.core.wording import printable
 from modelkit.plots.charts import Chart
 from modelkit.plots.figure import Figure
 from modelkit.plots.svg import chart_svgs, figure_svg
-from modelkit.reporting.frames import MOST_ROWS, cut_note
 from modelkit.reporting.section import Equation, Overlay, Piece, Section, Subheading
+from modelkit.reporting.tables import shortened
 
 MOST_FORMULA_LENGTH = 800
 PIXELS_PER_INCH = 100
 MOST_UNBROKEN_AREA = 48
 """Square inches of panels, beyond which a printed figure may run on to the next page."""
+_PARTS, _BLOCKS = "core/templates/parts.html", "reporting/templates/blocks.html"
 
 
 class Heading(NamedTuple):
     level: int
     text: str
     anchor: str
-
-
-class Prose(NamedTuple):
-    html: Markup
-
-
-class FormulaLine(NamedTuple):
-    text: str
-
-
-class Picture(NamedTuple):
-    """One or more panels, which flow to fit the page. `width` is that of one, in pixels."""
-
-    number: int
-    caption: str
-    panels: list[Markup]
-    width: int
-    tall: bool
-
-
-class Numbered(NamedTuple):
-    part: Any
-    number: int | None
 
 
 @cache
@@ -70,9 +48,13 @@ def markdown() -> MarkdownIt:
     return parser
 
 
+def _macros(template: str) -> Any:
+    return templates().get_template(template).module
+
+
 @dataclass
 class Page:
-    blocks: list[Any] = field(default_factory=list)
+    blocks: list[Markup] = field(default_factory=list)
     contents: list[Heading] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     user_heading: Heading | None = None
@@ -88,8 +70,8 @@ class Page:
         self.contents.append(Heading(level, printable(text), slug if repeat == 1 else f"{slug}--{repeat}"))
         return self.contents[-1]
 
-    def add_heading(self, level: int, text: str) -> None:
-        self.blocks.append(self._listed(level, text))
+    def _add_heading(self, level: int, text: str) -> None:
+        self.blocks.append(Markup('<h{0} id="{2}">{1}</h{0}>').format(*self._listed(level, text)))
 
     def add_markdown(self, text: str) -> None:
         """Add prose. The page's title is its only first-level heading."""
@@ -102,15 +84,15 @@ class Page:
                 words = "".join(child.content for child in tokens[place + 1].children or [])
                 self.user_heading = self._listed(int(token.tag[1]), words)
                 token.attrSet("id", self.user_heading.anchor)
-        self.blocks.append(Prose(Markup(markdown().renderer.render(tokens, markdown().options, {}))))
+        self.blocks.append(Markup(markdown().renderer.render(tokens, markdown().options, {})))
 
     def add_figure(self, figure: Figure, caption: str) -> None:
         number = self._next("figure")
         self._add_picture(number, caption, [figure_svg(figure, f"f{number}")], *figure.get_size_inches())
 
-    def _add_picture(self, number: int, caption: str, panels: list[str], width: float, height: float) -> None:
+    def _add_picture(self, number: int, caption: str, panels: list[Markup], width: float, height: float) -> None:
         tall = len(panels) * width * height > MOST_UNBROKEN_AREA and len(panels) > 2
-        self.blocks.append(Picture(number, caption, list(map(Markup, panels)), round(width * PIXELS_PER_INCH), tall))
+        self.blocks.append(_macros(_BLOCKS).picture(number, caption, panels, round(width * PIXELS_PER_INCH), tall))
 
     def add_section(self, section: Section) -> Section:
         """Add a result's section, and give it back under a title that no earlier one has."""
@@ -120,9 +102,9 @@ class Page:
             section = replace(section, title=f"{self.user_heading.text.rstrip('?.:')}: {title[0].lower()}{title[1:]}")
         if (repeat := self._next(f"section {section.title}")) > 1:
             title, section = f"{title} {repeat}", replace(section, title=f"{section.title} {repeat}")
-        self.add_heading(level, title)
+        self._add_heading(level, title)
         if section.formula:
-            self.blocks.append(FormulaLine(_shortened_formula(section.formula)))
+            self.add(Equation(_shortened_formula(section.formula)))
         for piece in section.pieces:
             self.add(piece, level)
         return section
@@ -130,30 +112,32 @@ class Page:
     def add(self, piece: Piece, level: int = 2) -> None:
         """Add a piece of a section whose heading is at `level`."""
         if isinstance(piece, Subheading):
-            self.add_heading(level + 1, piece.text)
+            self._add_heading(level + 1, piece.text)
         elif isinstance(piece, Chart):
             number = self._next("figure")
             self._add_picture(number, piece.caption, chart_svgs(piece, f"f{number}"), *piece.size)
         elif isinstance(piece, Equation):
-            self.blocks.append(FormulaLine(piece.text))
+            self.blocks.append(_macros(_BLOCKS).formula(piece.text))
         elif isinstance(piece, Overlay):
-            self.blocks.append(Prose(piece.html(self._next("figure"), self._next("table"))))
+            self._add_overlay(piece)
         elif isinstance(piece, Table):
-            self.blocks.append(Numbered(_shortened(piece), self._next("table") if piece.caption else None))
+            self.blocks.append(_macros(_PARTS).show(shortened(piece), self._next("table") if piece.caption else None))
         else:
-            self.blocks.append(Numbered(piece, None))
+            self.blocks.append(_macros(_PARTS).show(piece))
+
+    def _add_overlay(self, overlay: Overlay) -> None:
+        figure, table = self._next("figure"), self._next("table")
+        (chart,) = chart_svgs(overlay.chart, f"f{figure}")
+        details = [
+            layer.detail and chart_svgs(layer.detail, f"f{figure}d{place}")[0]
+            for place, layer in enumerate(overlay.layers)
+        ]
+        template = templates().get_template("reporting/templates/overlay.html")
+        html = template.render(overlay=overlay, chart=chart, details=details, figure=figure, table_number=table)
+        self.blocks.append(Markup(html))
 
 
 def _shortened_formula(formula: str) -> str:
     """A formula of hundreds of terms would push the results off the screen."""
     start, plus, _ = formula[:MOST_FORMULA_LENGTH].rpartition("+")
     return f"{start}+ …" if plus and len(formula) > MOST_FORMULA_LENGTH else formula
-
-
-def _shortened(table: Table) -> Table:
-    length = len(list(table.columns[0].values))
-    if length <= MOST_ROWS:
-        return table
-    columns = [replace(column, values=list(column.values)[:MOST_ROWS]) for column in table.columns]
-    footnote = cut_note(MOST_ROWS, length, "rows") + table.footnote
-    return Table(table.caption, columns, footnote, table.roles[:MOST_ROWS])

@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,15 +20,14 @@ from modelkit.core.files import require_suffix, write_atomically
 from modelkit.core.markup import templates
 from modelkit.core.notes import Note
 from modelkit.core.result import Result
-from modelkit.core.summary import Bullets
 from modelkit.data.frames import as_frame, is_arrow_table
 from modelkit.data.missing_codes import MISSING_CODES
 from modelkit.models.fit import Fit
-from modelkit.plots.figure import Figure
+from modelkit.plots.figure import CaptionedFigure, Figure
 from modelkit.reporting.document import Document, card_tags, with_documents
-from modelkit.reporting.frames import frame_table
 from modelkit.reporting.page import Page, markdown
-from modelkit.reporting.section import Piece, Section, printed, section_of
+from modelkit.reporting.section import Section, printed, section_of
+from modelkit.reporting.tables import frame_table
 from modelkit.selection.result import Selection
 
 _PACKAGES = ("numpy", "scipy", "pandas", "statsmodels", "patsy", "matplotlib")
@@ -95,8 +95,9 @@ def report(
             page.user_heading = None
             sections += [page.add_section(replace(each, title=each.title + tag)) for each in item.sections()]
         elif isinstance(item, Result):
-            section = section_of(item, items)
-            pieces = _without_repeated_notes(printed(item).pieces if brief else section.pieces, item, items)
+            shown = _without_repeated_notes(item, items)
+            section = section_of(shown, items)
+            pieces = printed(shown).pieces if brief else section.pieces
             # A missing-value code can make every other finding wrong, so it comes first.
             codes = _new_missing_codes(item, sections)
             section = replace(section, title=section.title + tag, pieces=pieces, findings=[*codes, *section.findings])
@@ -104,21 +105,19 @@ def report(
         else:
             _add_exhibit(page, item)
     title = title or _default_title(items, sections)
-    html = (
-        templates()
-        .get_template("reporting/templates/report.html")
-        .render(
-            title=title,
-            subtitle=subtitle,
-            page=page,
-            findings=_findings(sections, any(tags)) if findings is None else _user_findings(findings),
-            methods=[section for section in sections if section.method],
-            software=_software(),
-        )
+    template = templates().get_template("reporting/templates/report.html")
+    html = template.render(
+        title=title,
+        subtitle=subtitle,
+        page=page,
+        findings=_findings(sections, any(tags)) if findings is None else _user_findings(findings),
+        methods=[section for section in sections if section.method],
+        software=_software(),
     )
     return Report(title, html)
 
 
+@cache
 def _software() -> str:
     libraries = [f"{name} {version(name)}" for name in _PACKAGES]
     return ", ".join([f"modelkit {modelkit.__version__}", *libraries, f"Python {platform.python_version()}"])
@@ -134,28 +133,17 @@ def _new_missing_codes(result: Result, earlier: Sequence[Section]) -> list[Note]
     return [note for note in MISSING_CODES.among(result.notes) if codes(note) not in reported]
 
 
-def _without_repeated_notes(pieces: Sequence[Piece], result: Result, items: Sequence[Any]) -> list[Piece]:
+def _without_repeated_notes(result: Result, items: Sequence[Any]) -> Result:
     """A search leaves the notes of its chosen model to that model's section, if there is one."""
-    if not isinstance(result, Selection) or not any(other is result.best for other in items):
-        return list(pieces)
-    repeated = [(note.code, note.values) for note in result.best.notes]
-
-    def is_repeated(note: str) -> bool:
-        return isinstance(note, Note) and (note.code, note.values) in repeated
-
-    kept: list[Piece] = []
-    for piece in pieces:
-        if not isinstance(piece, Bullets):
-            kept.append(piece)
-        elif notes := [note for note in piece.sentences if not is_repeated(note)]:
-            kept.append(replace(piece, sentences=notes))
-    return kept
+    if isinstance(result, Selection) and any(other is result.best for other in items):
+        return replace(result, notes=tuple(note for note in result.notes if note not in result.best.notes))
+    return result
 
 
 def _default_title(items: Sequence[Any], sections: list[Section]) -> str:
     if documents := [item for item in items if isinstance(item, Document)]:
         return documents[0].title
-    models = [getattr(item, "best", item) for item in items] if len(sections) > 1 else items
+    models = [item.best if isinstance(item, Selection) and len(sections) > 1 else item for item in items]
     fits = [model for model in models if isinstance(model, Fit)]
     if len({(fit.family.title, fit.response) for fit in fits}) == 1:
         return f"{fits[0].family.title} of {fits[0].response}"
@@ -168,7 +156,7 @@ def _add_exhibit(page: Page, item: Any) -> None:
     if isinstance(item, pd.Series) or is_arrow_table(item):
         page.add(frame_table(item if isinstance(item, pd.Series | pd.DataFrame) else as_frame(item), caption))
     elif isinstance(item, Figure):
-        page.add_figure(item, caption or getattr(item, "caption", ""))
+        page.add_figure(item, caption or (item.caption if isinstance(item, CaptionedFigure) else ""))
     else:
         raise ModelkitError(
             f"A report takes results, Markdown text, DataFrames and Figures, but got a {type(item).__name__}. "
@@ -179,10 +167,8 @@ def _add_exhibit(page: Page, item: Any) -> None:
 def _findings(sections: list[Section], several_cards: bool) -> list[tuple[str, Sequence[str]]]:
     """The findings as one list, or under each section's name if they concern different models."""
     sections = [section for section in sections if section.findings]
-    if (
-        several_cards
-        or len({value for section in sections for label, value in section.method if label == "Formula"}) > 1
-    ):
+    formulas = {value for section in sections for label, value in section.method if label == "Formula"}
+    if several_cards or len(formulas) > 1:
         return [(": ".join(filter(None, [section.title, section.formula])), section.findings) for section in sections]
     return [("", [finding for section in sections for finding in section.findings])] if sections else []
 

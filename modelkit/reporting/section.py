@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 
-from markupsafe import Markup
-
-from modelkit.core.markup import templates
 from modelkit.core.notes import Note
 from modelkit.core.result import Result, summary_of
 from modelkit.core.summary import Facts, Part, Table
-from modelkit.plots.charts import Chart, Panel, Size
-from modelkit.plots.svg import chart_svgs
-
-DETAIL: Size = (3.9, 1.7)
-"""The size of the small chart that goes with each layer of an overlay."""
+from modelkit.plots.charts import Chart
 
 
 @dataclass(frozen=True)
@@ -34,18 +27,15 @@ class Layer:
     """One curve: its checkbox, under the heading `group`, and what ticking it shows."""
 
     name: str
+    svg_id: str
+    """The id of its marks in the overlay's chart."""
     group: str
     color: str
     dashes: tuple[float, ...]
     ticked: bool
     description: Equation | str
     facts: Facts
-    detail: Panel | None
-
-
-def layer_id(place: int) -> str:
-    """The id that the chart must give the marks of a layer."""
-    return f"layer{place}"
+    detail: Chart | None
 
 
 @dataclass(frozen=True)
@@ -58,17 +48,6 @@ class Overlay:
     chart: Chart
     layers: Sequence[Layer]
     values: Table
-
-    def html(self, figure: int, table: int) -> Markup:
-        """The whole control, given the numbers of its figure and its table."""
-        details = [
-            layer.detail and Markup(chart_svgs(Chart("", [layer.detail], DETAIL), f"f{figure}d{place}")[0])
-            for place, layer in enumerate(self.layers)
-        ]
-        chart = Markup(chart_svgs(self.chart, f"f{figure}")[0])
-        template = templates().get_template("reporting/templates/overlay.html")
-        parts = {"chart": chart, "details": details, "figure": figure, "table_number": table, "layer_id": layer_id}
-        return Markup(template.render(overlay=self, **parts))
 
 
 Piece = Part | Chart | Subheading | Equation | Overlay

@@ -10,8 +10,6 @@ from modelkit.core.notes import Note
 from modelkit.models.families.registry import FAMILIES
 from modelkit.reporting import effect_findings, sections
 from modelkit.reporting import findings as fit_findings
-from modelkit.reporting.effect_findings import STEP_EFFECTS
-from modelkit.reporting.findings import EXPLAINS, OVERVIEWS
 from modelkit.reporting.section import section_of
 
 
@@ -45,48 +43,68 @@ def expected_interval(reference, name):
 def test_a_linear_fit_states_its_r_squared_and_its_effects_for_round_steps(housing):
     formula = "MEDV ~ LSTAT + TAX + NOX"
     fit, reference = mk.ols(formula, housing), smf.ols(formula, housing).fit()
-    overall = values(EXPLAINS["centred", "plain"], fit)
+    overall = values(fit_findings.R_SQUARED, fit) | values(fit_findings.SIGMA, fit)
     assert (overall["r_squared"], overall["sigma"], overall["rows"]) == pytest.approx(
         (reference.rsquared, reference.scale**0.5, 506)
     )
-    effects = [finding.values for finding in STEP_EFFECTS["number", "difference"].among(findings(fit))]
-    assert [(each["input"], each["step"], each["direction"]) for each in effects] == [
-        ("LSTAT", 1, "lower"),
-        ("TAX", 100, "lower"),
-        ("NOX", 0.1, "higher"),
-    ]
-    size, low, high = -100 * expected_interval(reference, "TAX")
-    assert interval(effects[1]) == pytest.approx([size, high, low])
+    effects = [finding.values for finding in effect_findings.MEAN_BY_STEP.among(findings(fit))]
+    assert [(each["input"], each["step"]) for each in effects] == [("LSTAT", 1), ("TAX", 100), ("NOX", 0.1)]
+    for each in effects:
+        assert interval(each) == pytest.approx(each["step"] * expected_interval(reference, each["input"]))
 
 
 def test_the_numbers_of_an_effect_share_their_decimals(housing):
     fit = mk.ols("MEDV ~ RM", housing)
-    (finding,) = STEP_EFFECTS["number", "difference"].among(findings(fit))
-    assert all(f" {number:.2f}" in finding for number in interval(finding.values))
+    (finding,) = effect_findings.MEAN_BY_STEP.among(findings(fit))
+    assert all(f" {number:+.2f}" in finding for number in interval(finding.values))
     assert f"{finding.values['size']:.3f}" not in finding
 
 
 @pytest.mark.parametrize("formula", ["log(y) ~ log(x) + z", "log10(y) ~ np.log2(x) + z"])
 def test_logs_are_stated_in_percent(formula):
     fit, reference = mk.ols(formula, rows()), smf.ols("np.log(y) ~ np.log(x) + z", rows()).fit()
-    by_x, by_z = values(STEP_EFFECTS["log", "percent"], fit), values(STEP_EFFECTS["number", "percent"], fit)
-    assert (by_x["quantity"], by_x["direction"], by_z["direction"]) == ("y", "higher", "lower")
+    by_x, by_z = (finding.values for finding in effect_findings.MEDIAN_BY_STEP.among(findings(fit)))
+    assert (by_x["response"], by_x["input"], str(by_x["step"]), by_z["input"]) == ("y", "x", "10%", "z")
     assert interval(by_x) == pytest.approx(100 * (1.1 ** expected_interval(reference, "np.log(x)") - 1))
-    assert by_z["size"] == pytest.approx(100 * (1 - np.exp(reference.params["z"])))
-    assert values(EXPLAINS["centred", "percent"], fit)["percent"] == pytest.approx(100 * np.expm1(reference.scale**0.5))
+    assert interval(by_z) == pytest.approx(100 * np.expm1(expected_interval(reference, "z")))
+    assert values(fit_findings.SIGMA_IN_PERCENT, fit)["percent"] == pytest.approx(100 * np.expm1(reference.scale**0.5))
+
+
+@pytest.mark.parametrize("terms", ["g", "g + x"])
+def test_a_level_is_compared_with_the_reference_and_says_whether_it_is_adjusted(terms):
+    data = rows().assign(positive=lambda table: np.exp(table["latent"] / 10))
+    change = expected_interval(smf.ols(f"latent ~ {terms}", data).fit(), "g[T.c]")
+    for response, template, expected in [
+        ("latent", effect_findings.MEAN_BY_LEVEL, change),
+        ("log(positive)", effect_findings.MEDIAN_BY_LEVEL, 100 * np.expm1(change / 10)),
+    ]:
+        (finding,) = template.among(findings(mk.ols(f"{response} ~ {terms}", data)))
+        assert interval(finding.values) == pytest.approx(expected)
+        assert ("other inputs" in finding) == (terms != "g")
+
+
+def test_a_step_in_a_date_is_stated_in_days():
+    data = rows().assign(day=lambda table: pd.Timestamp("2024-01-01") + pd.to_timedelta(table["x"] * 10, "D"))
+    effect = values(effect_findings.MEAN_BY_STEP, mk.ols("latent ~ day", data))
+    assert (str(effect["step"]), effect["size"]) == ("10 days", pytest.approx(np.polyfit(data.x, data.latent, 1)[0]))
+
+
+def test_without_an_intercept_r_squared_is_called_uncentred():
+    stated = values(fit_findings.UNCENTRED_R_SQUARED, mk.ols("y ~ 0 + x", rows()))
+    assert stated["r_squared"] == pytest.approx(smf.ols("y ~ 0 + x", rows()).fit().rsquared)
 
 
 def test_a_logit_states_odds_ratios_and_lists_the_unclear_terms():
     data, formula = rows(300), "event ~ x + g + noise"
     fit, reference = mk.logit(formula, data), smf.logit(formula, data).fit(disp=False)
-    overall = values(OVERVIEWS["binary"][0], fit)
+    overall = values(fit_findings.EVENT_SHARE, fit) | values(fit_findings.ASSOCIATED, fit)
     assert (overall["share"], overall["p_value"]) == pytest.approx(
         (data["event"].mean(), reference.llr_pvalue), rel=1e-6, abs=0
     )
-    by_level = values(STEP_EFFECTS["level", "odds"], fit)
+    by_level = values(effect_findings.ODDS_BY_LEVEL, fit)
     assert (by_level["level"], by_level["reference"]) == ("c", "a")
     assert interval(by_level) == pytest.approx(np.exp(expected_interval(reference, "g[T.c]")))
-    assert interval(values(STEP_EFFECTS["number", "odds"], fit)) == pytest.approx(
+    assert interval(values(effect_findings.ODDS_BY_STEP, fit)) == pytest.approx(
         np.exp(expected_interval(reference, "x"))
     )
     assert values(fit_findings.NO_CLEAR_EVIDENCE, fit)["unclear"] == ["noise"]
@@ -107,7 +125,7 @@ def test_a_family_without_odds_ratios_states_probabilities_from_its_link(monkeyp
 
 def test_many_classes_state_their_shares():
     data = rows().assign(grade=lambda table: np.array(["low", "mid", "high"])[np.digitize(table["latent"], [2, 4])])
-    shares = values(OVERVIEWS["classes"][0], mk.multinomial("grade ~ x", data))["shares"]
+    shares = values(fit_findings.CLASS_SHARES, mk.multinomial("grade ~ x", data))["shares"]
     assert dict(shares) == pytest.approx(data["grade"].value_counts(normalize=True).to_dict())
 
 

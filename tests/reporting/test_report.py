@@ -112,7 +112,7 @@ def test_the_page_shows_the_findings_and_the_method(housing):
     fit = mk.ols("MEDV ~ LSTAT + TAX + AGE", housing)
     text = words(mk.report(fit))
     for finding in section_of(fit, []).findings:
-        assert finding in html.unescape(text)
+        assert finding in html.unescape(text).replace("−", "-")
     assert f"Rows used 503 of 506 Rows dropped {fit.notes[0]}" in text
     assert f"modelkit {mk.__version__}" in text
 

@@ -8,6 +8,7 @@ from modelkit.core.summary import Column, Table
 from modelkit.core.wording import counted
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Equation, Piece
+from modelkit.reporting.sections.scorecards import WITH_REJECTS, baseline_name
 from modelkit.scorecards.card import (
     Scorecard,
     card_facts,
@@ -18,7 +19,6 @@ from modelkit.scorecards.card import (
     points_style,
     points_table,
 )
-from modelkit.scorecards.reasons import BASELINES
 from modelkit.scorecards.scoring import UNSEEN_RULES, USUAL_REASONS
 
 KINDS = {"number": "number", "ordered": "ordered levels", "category": "category"}
@@ -35,7 +35,7 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
             card_facts(card),
             *override_notes(card),
             *coefficient_tables(card),
-            *([] if card._terms else ["All bins' points were fitted together, in one penalised logit."]),
+            *([] if card._terms else ["All bins' points were fitted together, in one penalized logit."]),
             *change_tables(card),
         ],
         "Scaling and points": [
@@ -49,10 +49,11 @@ def card_chapters(card: Scorecard) -> dict[str, list[Piece]]:
 
 def _data_sentence(card: Scorecard) -> str:
     target, (count, events) = card.bins._target, card.bins._totals
-    size = counted(count, target.unit)
-    built = f"The card was built on {size}, rejects included." if card._inferred else f"The card was built on {size}."
-    bads = f"there are {fmt.short(events)}, or {fmt.percent(events / count)}"
-    return f"{built} A bad is a row with {target.outcomes}: {bads}."
+    sentences = [
+        f"The card was built on {counted(count, target.unit)}.",
+        f"A bad is a row with {target.outcomes}: there are {fmt.short(events)}, or {fmt.percent(events / count)}.",
+    ]
+    return " ".join([*sentences, WITH_REJECTS()] if card._inferred else sentences)
 
 
 def _inputs_table(card: Scorecard) -> Table:
@@ -75,12 +76,11 @@ def _scaling(card: Scorecard) -> list[Piece]:
     step = scaling.pdo * max(np.ceil(np.ptp(scores) / scaling.pdo / 8), 1)
     steps = np.arange(np.floor((scores[0] - scaling.points) / step), np.ceil((scores[-1] - scaling.points) / step) + 1)
     round_scores = scaling.points + step * steps
+    probabilities = [fmt.percent(each, 2) for each in scaling.probability(round_scores)]
     columns = [
         Column("Score", round_scores, fmt.counts),
         Column("Goods to bads", list(map(_odds, np.exp(np.clip(-scaling.log_odds(round_scores), -700, 700))))),
-        Column(
-            "Probability of a bad", [fmt.percent(each, 2) for each in scaling.probability(round_scores)], fmt.percents
-        ),
+        Column("Probability of a bad", probabilities, fmt.percents),
     ]
     centred = f"score {'+' if scaling.offset < 0 else '-'} {abs(scaling.offset):.7g}"
     return [
@@ -92,12 +92,6 @@ def _scaling(card: Scorecard) -> list[Piece]:
 
 def _odds(odds: float) -> str:
     return f"{fmt.short(odds, 3)} to 1" if odds >= 1 else f"1 to {fmt.short(1 / odds, 3)}"
-
-
-def baseline_name(card: Scorecard) -> str:
-    """What an applicant's points are compared with, to find the reasons."""
-    name = BASELINES[card._baseline]
-    return name if card._cutoff is None else f"{name} of {card._cutoff:g}"
 
 
 def reasons_chapter(card: Scorecard) -> list[Piece]:
@@ -113,8 +107,8 @@ def reasons_chapter(card: Scorecard) -> list[Piece]:
         columns.insert(1, Column("Wording", ["; ".join(wordings) for wordings in texts]))
     return [
         f"An applicant's reasons are the variables that lose the most points against {baseline_name(card)}. The "
-        f"largest loss comes first, usually {USUAL_REASONS} are given, "
-        "a variable that loses nothing is never a reason, and no wording is given twice.",
+        f"largest loss comes first, and usually {USUAL_REASONS} reasons are given. A variable that loses nothing is "
+        "never a reason, and no wording is given twice.",
         Table("Reasons, the largest possible loss first", columns),
     ]
 
@@ -126,7 +120,7 @@ def limitations_of(card: Scorecard) -> list[str]:
         else "The card knows only rows with an outcome, so it has not seen applicants who were declined.",
         "A probability is that of a bad as the training data defines it, over the same time and in similar conditions.",
         "Points add up, so the card has no interactions. A number beyond the training range falls in the end bin.",
-        f"A level, or a missing value, that training never had gets {UNSEEN_RULES[card._options.unseen]}.",
+        f"A level, or a missing value, that did not occur in training gets {UNSEEN_RULES[card._options.unseen]}.",
     ]
     if (decimals := card.scaling.decimals) is not None:
         precision = counted(decimals, "decimal") if decimals else "whole numbers"

@@ -15,15 +15,15 @@ from modelkit.curves.points import shown_value
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, Chart, chart_of
 from modelkit.plots.curves import has_axis, line_styles, overlay_panel, residual_panel
-from modelkit.reporting.section import Equation, Layer, Overlay, Section, layer_id, printed, section_of, side_by_side
+from modelkit.reporting.section import Equation, Layer, Overlay, Section, printed, section_of, side_by_side
 
 CURVE_ERROR = Template(
     "finding_curve_error",
     "The curve misses {response} by about {sigma:number.3} (residual SD), with R² {r_squared:fixed.3}.",
 )
 _BEST = (
-    "Of {curves:count(fitted curve)}, “{best}” best predicts a point that is left out, missing {response} by "
-    "{rmse:number.3} (RMSE)."
+    "Of {curves:count(fitted curve)}, “{best}” is the best at predicting a point that is left out, with an RMSE of "
+    "{rmse:number.3} in {response}."
 )
 BEST_CURVE = Template("finding_best_curve", _BEST + " AICc agrees.")
 BEST_CURVE_DISPUTED = Template("finding_best_curve_disputed", _BEST + " AICc favours “{best_aicc}”.")
@@ -51,9 +51,8 @@ def curve_section(fit: CurveFit, others: Sequence[object]) -> Section:
         charts = [chart_of(fit, "fit"), chart_of(fit, "residuals")]
     else:
         charts = [chart_of(fit, "fit")] if has_axis(fit) else []
-    return _with_equation(
-        printed(fit, *charts, findings=[finding, *WAVES.among(fit.notes)], method=method), fit.equation
-    )
+    section = printed(fit, *charts, findings=[finding, *WAVES.among(fit.notes)], method=method)
+    return _with_equation(section, fit.equation)
 
 
 @section_of.register
@@ -100,23 +99,25 @@ def _overlay(compared: CurveComparison) -> Overlay:
         *(Column(name, values.astype(object).fillna("none"), style) for name, values in table.items()),
     ]
     values = Table(f"{best.response} on each ticked curve", columns)
-    panel = overlay_panel(compared, {name: layer_id(k) for k, name in enumerate(compared._curves)}, legend=False)
+    svg_ids = {name: f"layer{place}" for place, name in enumerate(compared._curves)}
+    panel = overlay_panel(compared, svg_ids, legend=False)
     caption = "Tick a curve to draw it over the data, and to see its equation, residuals and values below."
     chart = Chart(caption + marks.sampling_note(best.quality.n), [panel], (5.6, 3.9))
-    return Overlay(chart, [_layer(compared, name) for name in compared._curves], values)
+    return Overlay(chart, [_layer(compared, name, svg_id) for name, svg_id in svg_ids.items()], values)
 
 
-def _layer(compared: CurveComparison, name: str) -> Layer:
+def _layer(compared: CurveComparison, name: str, svg_id: str) -> Layer:
     curve, (color, dashes) = compared[name], line_styles(compared)[name]
     if isinstance(curve, Line):
         meaning = f"{curve.methods[curve.method]}. It passes through every point, so it has no residuals."
         description = Equation(curve.equation) if curve.method == "lagrange" else meaning
-        return Layer(name, "Interpolants", color, dashes, False, description, Facts([]), None)
+        return Layer(name, svg_id, "Interpolants", color, dashes, False, description, Facts([]), None)
     score = next(score for score in compared._scores if score["curve"] == name)
     facts = [
         ("Rank", f"{score['rank']} of {len(compared._scores)}"),
         ("Leave-one-out RMSE", fmt.number(score["loo_rmse"])),
         ("R²", fmt.fixed(score["r_squared"], 4)),
     ]
-    equation, detail = Equation(curve.equation), residual_panel(curve, color)
-    return Layer(name, "Fits, best first", color, dashes, curve is compared.best, equation, Facts(facts), detail)
+    equation, detail = Equation(curve.equation), Chart("", [residual_panel(curve, color)], (3.9, 1.7))
+    ticked = curve is compared.best
+    return Layer(name, svg_id, "Fits, best first", color, dashes, ticked, equation, Facts(facts), detail)

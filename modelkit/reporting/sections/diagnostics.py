@@ -23,7 +23,11 @@ STRONGEST_INPUTS = Template(
     one="Taken one at a time, the input most associated with {response}, on a scale from 0 to 1, is {inputs:and}.",
     each={"inputs": "{} ({:.2f})"},
 )
-CHECKS_PASSED = Template("finding_checks_passed", "None of {made:count(check)} of the model found a problem.")
+CHECKS_PASSED = Template(
+    "finding_checks_passed",
+    "None of the {count} checks of the model found a problem.",
+    one="The one check of the model found no problem.",
+)
 CHECKS_FLAGGED = Template(
     "finding_checks_flagged",
     "{count} of {made:count(check)} of the model ask for attention: {flagged:and}. The diagnostics say what to do.",
@@ -75,7 +79,7 @@ def _check_findings(diagnostics: Diagnostics) -> list[Note]:
     made = [check for check in diagnostics._checks if not np.isnan(check.statistic)]
     if flagged := [check.check.lower() for check in made if check.flagged]:
         return [CHECKS_FLAGGED(count=len(flagged), made=len(made), flagged=flagged)]
-    return [CHECKS_PASSED(made=len(made))] if made else []
+    return [CHECKS_PASSED(count=len(made))] if made else []
 
 
 @section_of.register

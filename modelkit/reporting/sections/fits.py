@@ -63,7 +63,8 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
 
 def _checks(fit: Fit, others: Sequence[object]) -> Iterator[Result]:
     """The validation and diagnostics that go with a fit, unless they are among the `others` in the report."""
-    shown = [type(other) for other in others if getattr(other, "_fit", None) is fit]
+    checks = [other for other in others if isinstance(other, Diagnostics | BinaryValidation | ClassValidation)]
+    shown = {type(check) for check in checks if check._fit is fit}
     if fit.family.kind != "number" and BinaryValidation not in shown and ClassValidation not in shown:
         yield validate(fit)
     if fit._model.holds_rows and Diagnostics not in shown:
@@ -109,7 +110,7 @@ def _marginal_effects(fit: BinaryFit) -> Table:
     ]
     footnote = (
         f"The mean change in the probability of {fit._model.response} per unit of a number (or the step in brackets), "
-        "or from the reference level."
+        "or for a level against the reference level."
     )
     return Table("Average marginal effects, in percentage points", columns, footnote)
 

@@ -9,7 +9,6 @@ from modelkit.core.summary import Bullets, Facts
 from modelkit.core.wording import counted, listing
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Piece, Section, Subheading, section_of
-from modelkit.reporting.sections.card_chapters import baseline_name
 from modelkit.scorecards.card import (
     Scorecard,
     card_facts,
@@ -19,6 +18,7 @@ from modelkit.scorecards.card import (
     left_out_tables,
     points_table,
 )
+from modelkit.scorecards.reasons import BASELINES
 
 STRONGEST_VARIABLES = Template(
     "finding_strongest_variables",
@@ -27,13 +27,13 @@ STRONGEST_VARIABLES = Template(
     each={"variables": "{} ({:.2f})"},
 )
 FLAGGED_VARIABLES = Template("finding_flagged_variables", "Screening flags {flags:and}.", each={"flags": "{} ({})"})
-_USES = (
-    "uses {variables} of {candidates:count(candidate)}, with an AUC of {auc:.3f} on its training rows. "
-    "The most points are at stake in {ranges:and}."
+CARD = Template(
+    "finding_card",
+    "The card uses {variables} of {candidates:count(candidate variable)}, and has an AUC of {auc:.3f} on its training "
+    "rows. The score varies most with {ranges:and}.",
+    each={"ranges": "{} ({:short.3} points)"},
 )
-_EACH_RANGE = {"ranges": "{} ({:short.3})"}
-CARD = Template("finding_card", "The card " + _USES, each=_EACH_RANGE)
-CARD_WITH_REJECTS = Template("finding_card_with_rejects", "The card with inferred rejects " + _USES, each=_EACH_RANGE)
+WITH_REJECTS = Template("finding_card_with_rejects", "The training rows include rejects, whose outcomes are inferred.")
 FIT_METHODS = {"woe": "A logit on WOE columns", "joint": "All bins' points together, with a smoothness penalty"}
 
 
@@ -91,13 +91,32 @@ def bins_section(bins: Bins, others: Sequence[object]) -> Section:
     return Section("Weight-of-evidence bins", bins.formula, pieces, findings, _binning_method(bins))
 
 
-@section_of.register
-def card_section(card: Scorecard, others: Sequence[object]) -> Section:
+def baseline_name(card: Scorecard) -> str:
+    """What an applicant's points are compared with, to find the reasons."""
+    name = BASELINES[card._baseline]
+    return name if card._cutoff is None else f"{name} of {card._cutoff:g}"
+
+
+def card_headlines(card: Scorecard) -> list[Note]:
     row = card.glance().iloc[0]
     widest = sorted(card._characteristics, key=lambda each: each.span[0] - each.span[1])[:3]
     ranges = [(each.name, each.span[1] - each.span[0]) for each in widest]
-    template = CARD_WITH_REJECTS if card._inferred else CARD
-    finding = template(variables=row.n_variables, candidates=row.n_candidates, auc=row.auc, ranges=ranges)
+    finding = CARD(variables=row.n_variables, candidates=row.n_candidates, auc=row.auc, ranges=ranges)
+    return [finding, WITH_REJECTS()] if card._inferred else [finding]
+
+
+def card_method(card: Scorecard) -> list[tuple[str, str]]:
+    return [
+        *_binning_method(card.bins),
+        ("Selection", _selection_method(card)),
+        ("Fit", FIT_METHODS[card.method]),
+        ("Scaling", str(card.scaling)),
+        ("Reasons", f"Points lost against {baseline_name(card)}"),
+    ]
+
+
+@section_of.register
+def card_section(card: Scorecard, others: Sequence[object]) -> Section:
     edits_shown = any(isinstance(other, Bins) and other._edits == card.bins._edits for other in others)
     pieces: list[Piece] = [
         card_facts(card),
@@ -113,11 +132,4 @@ def card_section(card: Scorecard, others: Sequence[object]) -> Section:
         *left_out_tables(card),
         Bullets("Notes", card.notes),
     ]
-    method = [
-        *_binning_method(card.bins),
-        ("Selection", _selection_method(card)),
-        ("Fit", FIT_METHODS[card.method]),
-        ("Scaling", str(card.scaling)),
-        ("Reasons", f"Points lost against {baseline_name(card)}"),
-    ]
-    return Section(card_title(card), card.formula, pieces, [finding], method)
+    return Section(card_title(card), card.formula, pieces, card_headlines(card), card_method(card))

@@ -14,11 +14,16 @@ from modelkit.reporting.section import Piece, Section, printed, section_of, side
 from modelkit.selection.options import CRITERIA, METHODS
 from modelkit.selection.result import Selection
 
-_TERMS = "of {candidates:count(term)} for {response}"
-KEEPS_ALL = Template("finding_keeps_all", "{search} keeps all " + _TERMS + ".")
-KEEPS_NONE = Template("finding_keeps_none", "{search} keeps none " + _TERMS + ".")
-KEEPS_MOST = Template("finding_keeps_most", "{search} keeps {count} " + _TERMS + ", leaving out {left_out:and}.")
-KEEPS_SOME = Template("finding_keeps_some", "{search} keeps {count} " + _TERMS + ": {terms:and}.")
+KEEPS_ALL = Template("finding_keeps_all", "{search}: the chosen model of {response} keeps every term.")
+KEEPS_NONE = Template("finding_keeps_none", "{search}: the chosen model of {response} keeps none of the terms.")
+KEEPS_MOST = Template(
+    "finding_keeps_most",
+    "{search}: the chosen model of {response} keeps {count} of the {candidates} terms, and leaves out {left_out:and}.",
+)
+KEEPS_SOME = Template(
+    "finding_keeps_some",
+    "{search}: the chosen model of {response} keeps {count} of the {candidates} terms, namely {terms:and}.",
+)
 
 
 @section_of.register
@@ -29,7 +34,7 @@ def selection_section(selection: Selection, others: Sequence[object]) -> Section
         findings += overfitting_findings(selection.best)
         for part in summary_of(selection.best).parts:
             if isinstance(part, Table) and part.columns[0].label == "Term":
-                caption = f"{part.caption}, for the chosen model, whose p-values are optimistic"
+                caption = f"{part.caption} in the chosen model (p-values are optimistic)"
                 pieces.append(replace(part, caption=caption))
     return printed(selection, *pieces, findings=findings, method=_method(selection))
 
@@ -47,8 +52,6 @@ def _charts(selection: Selection) -> list[Chart]:
 
 def _finding(selection: Selection) -> Note:
     search = selection._search.options.title
-    if selection.method == "subsets":
-        search = f"A search of all subsets by {CRITERIA[selection.criterion]}"
     left_out = [name for name in selection.candidates if name not in selection.terms]
     values = {"search": search, "candidates": len(selection.candidates), "response": selection.best.response}
     if not selection.terms:

@@ -1,4 +1,6 @@
-"""Any DataFrame as a table with sensible digits."""
+"""Tables for a page: any DataFrame with sensible digits, and no more rows than a page can hold."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,14 +12,20 @@ MOST_ROWS = 1000
 MOST_COLUMNS = 100
 
 
-def cut_note(shown: int, total: int, unit: str) -> str:
+def _cut_note(shown: int, total: int, unit: str) -> str:
     return f"Only the first {shown:,} of {total:,} {unit} are shown. " if shown < total else ""
+
+
+def shortened(table: Table) -> Table:
+    length = len(list(table.columns[0].values))
+    columns = [replace(column, values=list(column.values)[:MOST_ROWS]) for column in table.columns]
+    return Table(table.caption, columns, _cut_note(MOST_ROWS, length, "rows") + table.footnote, table.roles[:MOST_ROWS])
 
 
 def frame_table(frame: pd.DataFrame | pd.Series, caption: str = "") -> Table:
     """The index is shown unless it only numbers the rows."""
     frame = frame.to_frame("" if frame.name is None else frame.name) if isinstance(frame, pd.Series) else frame
-    footnote = cut_note(MOST_ROWS, len(frame), "rows") + cut_note(MOST_COLUMNS, frame.shape[1], "columns")
+    footnote = _cut_note(MOST_ROWS, len(frame), "rows") + _cut_note(MOST_COLUMNS, frame.shape[1], "columns")
     frame = frame.iloc[:MOST_ROWS, :MOST_COLUMNS]
     index = frame.index
     numbering = index.name is None and index.equals(pd.RangeIndex(len(index)))
