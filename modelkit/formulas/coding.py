@@ -111,13 +111,3 @@ def _products(terms: list[Term], factors: Mapping[Expression, Factor]) -> dict[T
         width += sum(map(product_width, products[term]))
         _require_width(width, term)
     return products
-
-
-def column_names(terms: tuple[CodedTerm, ...]) -> tuple[str, ...]:
-    """patsy's names for the design columns."""
-    names = []
-    for term in terms:
-        for pieces in term.labelled_pieces():
-            written = ":".join(factor.expression.name + suffix for factor, suffix in pieces)
-            names.append(term.name if written == term.term.name else written)
-    return tuple(names)

@@ -17,7 +17,7 @@ from modelkit.data.columns import Coded, Values
 from modelkit.data.frames import ColumnNames
 from modelkit.data.sample import Sample, any_of
 from modelkit.data.variables import TIMES, Variable, declared_missing_notes
-from modelkit.formulas.coding import CodedTerm, code_terms, column_names
+from modelkit.formulas.coding import CodedTerm, code_terms
 from modelkit.formulas.contrasts import MAX_CONTRAST_LEVELS
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions
@@ -56,7 +56,13 @@ class Design:
 
     @cached_property
     def column_names(self) -> tuple[str, ...]:
-        return column_names(self.coded_terms)
+        """patsy's names for the design columns."""
+        names = []
+        for term in self.coded_terms:
+            for pieces in term.labelled_pieces():
+                written = ":".join(factor.expression.name + suffix for factor, suffix in pieces)
+                names.append(term.name if written == term.term.name else written)
+        return tuple(names)
 
     @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:

@@ -46,22 +46,19 @@ class Evaluator:
         return as_coded(values)
 
     def learn(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
-        """Calculate a factor on the fitted rows."""
-        on_all_rows = self._factor(expression, values, frequencies)
-        if self.functions and any(name in expression.code for name in self.functions):
+        """Calculate a factor on the fitted rows, and refuse a user's function that depends on other rows."""
+        on_all_rows = self.apply(expression, values, frequencies)
+        if self.functions and not expression.functions.isdisjoint(self.functions):
             self._require_row_by_row(expression, values, on_all_rows)
         return on_all_rows
-
-    def apply(self, expression: Expression, values: Mapping[str, Values]) -> Any:
-        """Calculate a factor on any rows: numbers (one column or several), `Coded` or `Categorized`."""
-        return self._factor(expression, values, None)
 
     def calculate(self, node: Node, values: Mapping[str, Any]) -> Any:
         """Calculate part of an expression that `learn` has already checked. A name may stand for a single number."""
         with np.errstate(all="ignore"):
             return self._value(node, values, None)
 
-    def _factor(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None) -> Any:
+    def apply(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None = None) -> Any:
+        """Calculate a factor on any rows: numbers (one column or several), `Coded` or `Categorized`."""
         if isinstance(expression.node, Name):
             return values[expression.node.column]
         try:

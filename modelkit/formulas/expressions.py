@@ -86,6 +86,11 @@ class Expression:
         return hash(self.node.column if isinstance(self.node, Name) else self.node)
 
     @property
+    def functions(self) -> set[str]:
+        """The functions and operators that it calls."""
+        return {call.function for call in calls_in([self.node])}
+
+    @property
     def _categorized(self) -> Node:
         """What stands inside any calls of `C` and its like."""
         node = self.node

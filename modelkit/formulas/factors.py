@@ -122,10 +122,8 @@ def learn_factor(expression: Expression, value: Any) -> Factor:
         return Factor(expression, width=value.shape[1] if value.ndim == 2 else None)
     coded = _coded(value)
     present = coded.levels if isinstance(expression.node, Name) else coded[coded.codes >= 0].without_unused().levels
-    if not present:
-        return Factor(
-            expression, coded.levels or ("",), Treatment()
-        )  # Every row is undefined, which the caller reports.
+    if not present:  # Every row is undefined, which the caller reports.
+        return Factor(expression, coded.levels or ("",), Treatment())
     _require_repeats(expression, present, len(coded))
     if isinstance(value, Coded):
         if isinstance(expression.node, Name):
@@ -147,10 +145,10 @@ def _require_repeats(expression: Expression, levels: tuple[Any, ...], rows: int)
         )
 
 
-def numbers_as_text(levels: tuple[Any, ...]) -> str | None:
+def numbers_as_text(levels: tuple[Any, ...]) -> list[str] | None:
     """Many numbers held as text are a misread column far more often than they are a factor.
 
-    Gives None for real text, and otherwise the clause, perhaps empty, that names the values to blame.
+    Gives None for real text, and otherwise the values, if any, that are not numbers.
     """
     if len(levels) <= 20 or not isinstance(levels[0], str):
         return None
@@ -158,15 +156,21 @@ def numbers_as_text(levels: tuple[Any, ...]) -> str | None:
     unreadable = pd.to_numeric(text, errors="coerce").isna()
     if unreadable.mean() >= 0.2 or text.str.match(r"0\d").any():
         return None
-    return f", because of {quoted_listing(text[unreadable], most=3)}" if unreadable.any() else ""
+    return text[unreadable].tolist()
 
 
 def _require_real_text(expression: Expression, levels: tuple[Any, ...]) -> None:
-    if (cause := numbers_as_text(levels)) is not None:
-        raise DataError(
-            f"Column {quoted(expression.name)} holds numbers as text{cause}. Convert it with pandas.to_numeric, "
-            f"or write C({expression.code}) if its {len(levels):,} values are categories."
-        )
+    if (unreadable := numbers_as_text(levels)) is None:
+        return
+    name = quoted(expression.name)
+    if unreadable:
+        fault = f"Column {name} holds numbers as text, because of {quoted_listing(unreadable, most=3)}."
+    else:
+        fault = f"Column {name} holds numbers as text."
+    raise DataError(
+        f"{fault} Convert it with pandas.to_numeric, or write C({expression.code}) if its {len(levels):,} values "
+        "are categories."
+    )
 
 
 def require_clear_comparisons(expression: Expression, variables: Mapping[str, Variable]) -> None:

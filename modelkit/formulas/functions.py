@@ -271,15 +271,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 STEPPING = ("floor", "ceil", "trunc", "round", "sign", "cut", "//", "%", "in", "not in", *RELATIONS)
 """The operations whose result jumps."""
 CONSTANTS = {
-    "True": True,
-    "False": False,
-    "TRUE": True,
-    "FALSE": False,
-    "None": None,
-    "pi": np.pi,
-    "np.pi": np.pi,
-    "Inf": np.inf,
-    "np.inf": np.inf,
+    **{"True": True, "TRUE": True, "False": False, "FALSE": False, "None": None},
+    **{"pi": np.pi, "np.pi": np.pi, "Inf": np.inf, "np.inf": np.inf},
 }
 BATCH_SUMMARIES = ("mean", "median", "std", "sd", "var", "min", "max", "sum", "average", "quantile", "rank")
 """Functions that users may try, but whose value for a row would depend on the other rows."""

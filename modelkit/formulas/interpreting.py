@@ -5,7 +5,7 @@ Nothing is ever passed to `eval`. Python parses the text, and only the forms bel
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -28,15 +28,7 @@ class UnknownColumn(ParseError):
 
 
 _SYMBOLS: dict[type[ast.AST], str] = {
-    **{
-        ast.Add: "+",
-        ast.Sub: "-",
-        ast.Mult: "*",
-        ast.Div: "/",
-        ast.FloorDiv: "//",
-        ast.Mod: "%",
-        ast.Pow: "**",
-    },
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
     **{ast.In: "in", ast.NotIn: "not in", ast.And: "&", ast.Or: "|", ast.Not: "!"},
     **{ast.USub: "negative", ast.UAdd: "I"},
@@ -47,14 +39,12 @@ _FROM_R = {
     "offset": "Offsets are not available. For a linear model, subtract it from the response: I(y - x) ~ ....",
     "cbind": "The response must be one column. For counts, give each outcome a row of its own, with weights=.",
     "is.na": "A row with a missing value is left out. To keep it, fill in a value and add a column that marks it.",
-    **{
-        letter: f"There is no column {letter!r}. For the constant, write {word}."
-        for letter, word in [("T", True), ("F", False)]
-    },
+    "T": "There is no column 'T'. For the constant, write True.",
+    "F": "There is no column 'F'. For the constant, write False.",
     **{f"contr.{name.lower()}": f"Write this contrast as {name}." for name in ("Treatment", "Sum", "Helmert", "Poly")},
 }
 _LOOSER_IN_R = {"%%": ("*", "/"), "%in%": ("*", "/", "+", "-")}
-_ALLOWED = "A formula may use columns, numbers, arithmetic, comparisons and the listed functions"
+_NOT_ALLOWED = "A formula may use columns, numbers, arithmetic, comparisons and the listed functions, but not this."
 
 
 def read_expression(tokens: Sequence[Token], columns: ColumnNames, functions: Collection[str]) -> Expression:
@@ -108,7 +98,9 @@ class _NodeReader:
         columns = tuple(dict.fromkeys(self.used.values()))
         return Expression(node, self._spelled(spaced, str), self._spelled(spaced, as_code), columns)
 
-    def _spelled(self, text: str, write: Any) -> str:
+    def _spelled(self, text: str, write: Callable[[str], str]) -> str:
+        """The text with the names back in place of their positions, and with columns as `write` spells them."""
+
         def spell(match: re.Match[str]) -> str:
             if match[1] is None:
                 return match[0]
@@ -154,7 +146,7 @@ class _NodeReader:
                 if function == "cut" and function not in self.functions:  # R writes include.lowest.
                     options = [(name.replace(".", "_"), value) for name, value in options]
                 return Call(function, arguments, tuple(options))
-        raise self._error(f"{_ALLOWED}, but not this.")
+        raise self._error(_NOT_ALLOWED)
 
     def _constant(self, value: Any) -> Constant:
         if not isinstance(value, str) and not abs(value) < 1e308:
@@ -172,13 +164,14 @@ class _NodeReader:
         return Name(self.used[place])
 
     def _list(self, items: Sequence[Node]) -> Constant:
-        if not all(isinstance(item, Constant) for item in items):
+        values = tuple(item.value for item in items if isinstance(item, Constant))
+        if len(values) < len(items):
             raise self._error("A list may hold only numbers and quoted text.")
-        return Constant(tuple(item.value for item in items if isinstance(item, Constant)))
+        return Constant(values)
 
     def _operation(self, operator: ast.AST, operands: Sequence[ast.expr], depth: int) -> Node:
         if type(operator) not in _SYMBOLS:
-            raise self._error(f"{_ALLOWED}, but not this.")
+            raise self._error(_NOT_ALLOWED)
         symbol = _SYMBOLS[type(operator)]
         nodes = tuple([self._node(operand, depth + 1) for operand in operands])
         values = [node.value for node in nodes if isinstance(node, Constant)]
@@ -221,13 +214,8 @@ def _unknown_function_advice(name: str, functions: Collection[str]) -> str:
     bare = re.sub(r"^(np|numpy|math|(scipy\.)?special)\.", "", name).casefold()
     if same := [function for function in [*functions, *listed] if function.casefold() == bare]:
         return f"Did you mean {quoted(same[0])}?"
-    known = [
-        *functions,
-        "I",
-        "C",
-        *(function for function in listed if function not in SPELLINGS and "." not in function),
-    ]
-    return f"Add your own with functions=. It has {listing([*known, *ELEMENTWISE], most=100)}."
+    others = [function for function in listed if function not in SPELLINGS and "." not in function]
+    return f"Add your own with functions=. It has {listing([*functions, 'I', 'C', *others, *ELEMENTWISE], most=100)}."
 
 
 def _refuse_misleading_tokens(tokens: Sequence[Token]) -> None:
@@ -270,8 +258,9 @@ def _fault_in_levels(call: Call) -> str | None:
     in_place = {"C": ("contrast", "levels"), "relevel": ("ref",)}.get(call.function, ("levels",))
     named = dict(zip(in_place, call.arguments[1:], strict=False)) | dict(call.options)
     given = {name: node for name, node in named.items() if node != Constant(None)}
-    if "ref" in given and "contrast" in given and getattr(given["contrast"], "function", "") != "Treatment":
+    contrast, levels = given.get("contrast"), given.get("levels")
+    if "ref" in given and contrast and not (isinstance(contrast, Call) and contrast.function == "Treatment"):
         return "ref= is the reference of a Treatment contrast, so give one or the other."
-    if "levels" in given and not isinstance(getattr(given["levels"], "value", None), tuple):
+    if levels and not (isinstance(levels, Constant) and isinstance(levels.value, tuple)):
         return 'levels= takes a list, as in levels=["low", "high"].'
     return None

@@ -115,29 +115,28 @@ class TermTree(NamedTuple):
     last: int
 
 
-def _read_tree(tokens: list[Token]) -> TermTree:
-    """The tree of one or more tokens."""
-    reader = _TreeReader(tokens)
-    tree = reader.joined(0)
-    reader.require("")
-    return tree
-
-
 class _TreeReader:
+    """Reads the operators between terms by precedence climbing. What stands inside a factor is left for later."""
+
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens, self.texts = tokens, [*(token.text for token in tokens), ""]
         self.at = self.open_signs = 0
 
-    def joined(self, above: int) -> TermTree:
+    def read(self) -> TermTree:
+        tree = self._joined(0)
+        self._require("")
+        return tree
+
+    def _joined(self, above: int) -> TermTree:
         """Operands, for as long as the operators between them bind more tightly than `above`."""
         tree = self._operand()
         while (precedence := _PRECEDENCE.get(operator := self.texts[self.at], 0)) > above:
             self.at += 1
-            right = self.joined(precedence)
+            right = self._joined(precedence)
             tree = TermTree(operator, (tree, right), tree.first, right.last)
         return tree
 
-    def require(self, text: str) -> None:
+    def _require(self, text: str) -> None:
         if self.texts[self.at] != text:
             raise self._missing()
         self.at += 1
@@ -150,12 +149,12 @@ class _TreeReader:
         first, text = self.at, self.texts[self.at]
         if text == "(":
             self.at += 1
-            inner = self.joined(0)
-            self.require(")")
+            inner = self._joined(0)
+            self._require(")")
             return inner._replace(first=first, last=self.at - 1)
         if text in _SIGNS and self.open_signs < MAX_NESTING:
             self.at, self.open_signs = self.at + 1, self.open_signs + 1
-            signed = self.joined(_PRECEDENCE[text])
+            signed = self._joined(_PRECEDENCE[text])
             self.open_signs -= 1
             return TermTree(text, (signed,), first, signed.last)
         return self._leaf()
@@ -175,6 +174,8 @@ class _TreeReader:
 
 
 class _Parser:
+    """Expands the tree of a formula into its terms."""
+
     def __init__(self, text: str, columns: ColumnNames, functions: Collection[str]) -> None:
         self.text, self.columns, self.functions = text, columns, functions
         self.tokens, self.steps = tokenize(text), 0
@@ -196,7 +197,7 @@ class _Parser:
         return self._response(self._sides()[0])
 
     def _sides(self) -> tuple[TermTree, ...]:
-        tree = _read_tree(self.tokens)
+        tree = _TreeReader(self.tokens).read()
         if tree.kind != "~" or tree.operands[0].kind == "~":
             raise ParseError(_ONE_TILDE, 0, len(self.text))
         return tree.operands

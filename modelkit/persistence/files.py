@@ -32,7 +32,7 @@ KINDS = {
     "scorecard": ("Scorecard", "scorecards"),
     "curve": ("Curve", "curves"),
     "nls": ("NonlinearFit", "curves"),
-    "interpolant": ("Interpolant", "curves"),
+    "interpolant": ("Interpolant", "interpolants"),
 }
 """For each kind of file, the class that it holds and the module that converts it, which is imported on first use."""
 
@@ -136,7 +136,7 @@ def _checked_reading(reading: Any) -> dict[str, Any]:
 def _validating(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
-    except MissingFunctions:
+    except (MissingFunctions, ImportError):  # These are no fault of the file.
         raise
     except Exception as error:  # Values that no fit could give can fail anywhere, in any way.
         # msgspec words its errors as "Expected `float`, got `str` - at `$.training.n`".

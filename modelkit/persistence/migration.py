@@ -4,7 +4,7 @@ The keys and the sentences here are those that 0.1.0 and 0.2.0 wrote, so they mu
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any
 
 import msgspec
@@ -188,9 +188,14 @@ def _binning(old: Json, reading: Json) -> Json:
 
 
 def _response(code: str) -> Json:
-    """Bins did not list the columns of their response, so any name but a constant's may be one."""
+    """Bins did not list the columns of their response. A name such as pi is a constant, unless there is no other."""
     tokens = tokenize(code)
-    names = {each.column for each in tokens if each.is_name and (len(tokens) == 1 or each.text not in CONSTANTS)}
+    values = [
+        each
+        for each, after in zip_longest(tokens, tokens[1:])
+        if each.is_name and not (after and after.text in ("(", "="))
+    ]
+    names = [each.column for each in values if each.text not in CONSTANTS] or [values[0].column]
     response = read_saved(tokens, ColumnNames(names), ())
     return {"response": msgspec.to_builtins(save_expression(response)), "response_columns": response.columns}
 

@@ -97,3 +97,9 @@ def test_a_curve_keeps_its_warning_of_waves(tmp_path):
     content = read_envelope(STORE / "version1" / "curve.json")
     content["model"]["notes"] = ["The residuals run in waves, so this form misses part of the shape."]
     assert WAVES.among(mk.load(forged(migrated(content), tmp_path / "m.json")).notes) == content["model"]["notes"]
+
+
+def test_bins_whose_response_uses_a_column_named_pi_open():
+    """0.2.0 saved these bins of I(pi > 1) without saying that pi was a column, and not the constant."""
+    bins = mk.load(STORE / "edge_cases" / "response_named_pi.json")
+    assert bins._target.response.columns == ("pi",)

@@ -1,4 +1,4 @@
-"""Curves, nonlinear regressions and interpolants."""
+"""Curves and nonlinear regressions."""
 
 from dataclasses import replace
 from math import isfinite
@@ -8,7 +8,6 @@ from modelkit.core.result import summary_of
 from modelkit.curves.curve import Curve, parameter_fields
 from modelkit.curves.equations import Window
 from modelkit.curves.fit import CurveFit, Quality
-from modelkit.curves.interpolation.interpolants import Interpolant, Line, Surface
 from modelkit.curves.model import Model
 from modelkit.curves.nonlinear import NonlinearFit
 from modelkit.curves.relation import Relation
@@ -32,7 +31,7 @@ from modelkit.persistence.schema.values import require
 R = TypeVar("R", bound=Relation)
 
 
-def _save_relation(relation: Relation) -> dict[str, Any]:
+def save_relation(relation: Relation) -> dict[str, Any]:
     return {
         "formula": relation.formula,
         "response": relation.response,
@@ -41,7 +40,7 @@ def _save_relation(relation: Relation) -> dict[str, Any]:
     }
 
 
-def _load_relation(saved: schema.CurveFile | schema.NonlinearFile | schema.InterpolantFile) -> dict[str, Any]:
+def load_relation(saved: schema.CurveFile | schema.NonlinearFile | schema.InterpolantFile) -> dict[str, Any]:
     return {
         "formula": saved.model.formula,
         "response": saved.model.response,
@@ -69,10 +68,10 @@ def _save_fit(fit: CurveFit) -> dict[str, Any]:
 def _load_fit(saved: schema.CurveFile | schema.NonlinearFile) -> dict[str, Any]:
     training = saved.training
     quality = Quality(training.n, training.free_parameters, training.rss, training.tss, float(training.log_likelihood))
-    return _load_relation(saved) | {"quality": quality, "_weights": training.weights, "_points": None}
+    return load_relation(saved) | {"quality": quality, "_weights": training.weights, "_points": None}
 
 
-def _tried(result: R) -> R:
+def tried(result: R) -> R:
     """An equation or a mesh that cannot be made should fail on loading, and not on some later call."""
     summary_of(result)
     return result
@@ -81,7 +80,7 @@ def _tried(result: R) -> R:
 def save_curve(curve: Curve) -> schema.CurveFile:
     solution = curve._solution
     model = schema.CurveModel(
-        **_save_relation(curve),
+        **save_relation(curve),
         form=cast(Any, curve._form),
         center=curve._window.centre,
         half_width=curve._window.half,
@@ -97,13 +96,13 @@ def load_curve(saved: schema.CurveFile, _: Functions) -> Curve:
     solution = Solution(model.series, inference.series_root, inference.series_rss)
     fields |= parameter_fields(model.form, model.inputs[0], window, solution, fields["quality"])
     curve = Curve(**fields, _form=model.form, _linearized=inference.linearized, _window=window, _solution=solution)
-    return _tried(curve)
+    return tried(curve)
 
 
 def save_nls(fit: NonlinearFit) -> schema.NonlinearFile:
     left, right, evaluator = fit._model.left, fit._model.right, fit._model.evaluator
     model = schema.NonlinearModel(
-        **_save_relation(fit),
+        **save_relation(fit),
         left=save_tree(left.node),
         right=save_tree(right.node),
         parameters=fit._parameters,
@@ -135,33 +134,4 @@ def load_nls(saved: schema.NonlinearFile, offered: Functions) -> NonlinearFit:
         _model=Model(model.formula, left, replace(right, columns=model.inputs), model.parameters, evaluator),
         _digits=model.digits,
     )
-    return _tried(fit)
-
-
-def save_interpolant(interpolant: Interpolant) -> schema.InterpolantFile:
-    model = schema.InterpolantModel(
-        **_save_relation(interpolant),
-        method=interpolant.method,
-        extrapolate=bool(interpolant._extrapolate),
-        rescale=isinstance(interpolant, Surface) and bool(interpolant._rescale),
-        break_ties=isinstance(interpolant, Surface) and interpolant._break_ties,
-        points=interpolant._locations,
-        values=interpolant.values,
-        tolerance=interpolant._slack,
-    )
-    return schema.InterpolantFile(model=model, training=schema.InterpolantTraining(notes=save_notes(interpolant.notes)))
-
-
-def load_interpolant(saved: schema.InterpolantFile, _: Functions) -> Line | Surface:
-    model = saved.model
-    shared: dict[str, Any] = _load_relation(saved) | {
-        "method": model.method,
-        "_extrapolate": model.extrapolate,
-        "_locations": model.points,
-        "values": model.values,
-        "_slack": model.tolerance,
-    }
-    require(model.method in (Line if len(model.inputs) == 1 else Surface).methods, "its method is not known")
-    if len(model.inputs) == 1:
-        return _tried(Line(**shared))
-    return _tried(Surface(**shared, _rescale=model.rescale, _break_ties=model.break_ties))
+    return tried(fit)

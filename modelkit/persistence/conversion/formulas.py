@@ -116,7 +116,7 @@ def load_expression(saved: schema.SavedExpression, columns: ColumnNames, functio
 
 def save_functions(expressions: Iterable[Expression], evaluator: Evaluator) -> tuple[str, ...]:
     """The names of the user's functions that the expressions call."""
-    called = {call.function for call in calls_in(expression.node for expression in expressions)}
+    called = {name for expression in expressions for name in expression.functions}
     return tuple(name for name in evaluator.functions if name in called)
 
 
@@ -216,7 +216,7 @@ def load_design(saved: schema.SavedDesign, offered: Functions) -> Design:
 def _require_expected_columns(factor: Factor, variables: Mapping[str, Variable], evaluator: Evaluator) -> None:
     """Try the factor on a made-up row, unless that would call the user's own function."""
     expression = factor.expression
-    if any(call.function in evaluator.functions for call in calls_in([expression.node])):
+    if not expression.functions.isdisjoint(evaluator.functions):
         return
     inputs = [variables[name] for name in expression.columns]
     row = {v.name: Coded(np.array([0]), v.levels) if v.categorical else np.array([float(v.low)]) for v in inputs}

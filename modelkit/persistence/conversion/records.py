@@ -78,13 +78,13 @@ def save_variable(variable: Variable) -> SavedVariable:
         levels=write_values(variable.levels),
         range=None if variable.categorical else (variable.low, variable.high),
         time_zone=variable.zone,
-        reading=variable.reading and save_record(SavedReading, variable.reading),
+        reading=save_record(SavedReading, variable.reading) if variable.reading else None,
     )
 
 
 def load_variable(saved: SavedVariable) -> Variable:
     low, high = saved.range or (np.nan, np.nan)
-    reading = saved.reading and load_record(ReadOptions, saved.reading)
+    reading = load_record(ReadOptions, saved.reading) if saved.reading else None
     return Variable(saved.name, saved.kind, read_values(saved.levels), low, high, saved.time_zone, reading)
 
 

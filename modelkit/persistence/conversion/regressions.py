@@ -72,7 +72,7 @@ def _save_inference(fit: Fit) -> schema.RegressionInference:
         cluster_column=covariance.cluster,
         clusters=covariance.n_clusters or None,
         unreliable_terms=covariance.unsupported,
-        profile=profile and save_record(schema.SavedProfile, profile),
+        profile=save_record(schema.SavedProfile, profile) if profile else None,
     )
 
 
@@ -141,7 +141,7 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
         tss=squares.total if squares else np.nan,
         penalty=Firth() if training.firth else None,
         penalized_ratio=float(training.firth.likelihood_ratio) if training.firth else np.nan,
-        saved_profile=inference.profile and load_record(ProfileTests, inference.profile),
+        saved_profile=load_record(ProfileTests, inference.profile) if inference.profile else None,
         complete_in=training.complete_columns,
     )
     _require_one_fit(saved, fitted)

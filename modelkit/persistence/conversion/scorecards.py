@@ -34,14 +34,16 @@ from modelkit.scorecards.scaling import Scaling
 
 
 def _save_binning(binning: Binning) -> schema.SavedBinning:
-    reading = binning.reading and save_record(SavedReading, binning.reading)
-    times, bins = binning.times and save_variable(binning.times), tuple(map(_save_bin, binning.bins))
+    reading = save_record(SavedReading, binning.reading) if binning.reading else None
+    times = save_variable(binning.times) if binning.times else None
+    bins = tuple(map(_save_bin, binning.bins))
     return save_record(schema.SavedBinning, binning, reading=reading, times=times, bins=bins)
 
 
 def _load_binning(saved: schema.SavedBinning) -> Binning:
-    reading = saved.reading and load_record(ReadOptions, saved.reading)
-    times, bins = saved.times and load_variable(saved.times), tuple(map(_load_bin, saved.bins))
+    reading = load_record(ReadOptions, saved.reading) if saved.reading else None
+    times = load_variable(saved.times) if saved.times else None
+    bins = tuple(map(_load_bin, saved.bins))
     return load_record(Binning, saved, reading=reading, times=times, bins=bins)
 
 
@@ -69,19 +71,19 @@ def _save_candidate(name: str, candidate: Candidate) -> schema.SavedCandidate:
     return schema.SavedCandidate(
         name=name,
         options=save_record(schema.SavedBinOptions, candidate.options),
-        flag=flag and schema.SavedFlag(name=flag.word, reason=save_note(flag.reason)),
-        screening=candidate.saved_screening and save_record(schema.SavedScreening, candidate.saved_screening),
-        prebins=candidate.prebins and _save_binning(candidate.prebins),
+        flag=schema.SavedFlag(name=flag.word, reason=save_note(flag.reason)) if flag else None,
+        screening=save_record(schema.SavedScreening, candidate.saved_screening) if candidate.saved_screening else None,
+        prebins=_save_binning(candidate.prebins) if candidate.prebins else None,
     )
 
 
 def _load_candidate(saved: schema.SavedCandidate, binning: schema.SavedBinning | None) -> Candidate:
     return Candidate(
         options=load_record(BinOptions, saved.options),
-        prebins=saved.prebins and _load_binning(saved.prebins),
-        binning=binning and _load_binning(binning),
-        column_flag=saved.flag and Flag(saved.flag.name, load_note(saved.flag.reason)),
-        saved_screening=saved.screening and load_record(ScreeningRow, saved.screening),
+        prebins=_load_binning(saved.prebins) if saved.prebins else None,
+        binning=_load_binning(binning) if binning else None,
+        column_flag=Flag(saved.flag.name, load_note(saved.flag.reason)) if saved.flag else None,
+        saved_screening=load_record(ScreeningRow, saved.screening) if saved.screening else None,
     )
 
 
