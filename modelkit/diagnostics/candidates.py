@@ -1,7 +1,7 @@
 """The curves and two-way interactions that a fit could gain, in batches that are tested together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import combinations
@@ -31,14 +31,12 @@ class CandidateTerm(NamedTuple):
     term: str
     """As it is written in a formula."""
     kind: str
+    columns: ExtraColumns
     replaces: str = ""
 
 
-class CandidateBatch(NamedTuple):
-    candidates: Sequence[CandidateTerm]
-    extra: ExtraColumns
-    alone: Sequence[Callable[[], ExtraColumns]]
-    """For each candidate, a function that builds its columns alone."""
+CandidateBatch = tuple[Sequence[CandidateTerm], ExtraColumns]
+"""Equally wide candidates, and the columns of them all."""
 
 
 def main_effects(model: FittedModel) -> list[CodedTerm]:
@@ -62,84 +60,71 @@ def curves(model: FittedModel, mains: Sequence[CodedTerm]) -> Iterator[Candidate
     for term in mains:
         factor = model.design.factors[term.term.factors[0]]
         if not factor.levels and factor.width is None:
-            x = np.asarray(model.frame.matrix.values[factor], dtype=float)
-            for candidate, curve in _curves_of(model, term, x):
-                by_width[SPLINE_DF if candidate.kind == "spline" else 1].append((candidate, curve, x))
-    for width, members in by_width.items():
-        for chunk in _chunks(members, width):
-            alone = [partial(_curves, [member]) for member in chunk]
-            yield CandidateBatch([candidate for candidate, _, _ in chunk], _curves(chunk), alone)
+            for candidate in _curves_of(model, term, np.asarray(model.frame.matrix.values[factor], dtype=float)):
+                by_width[SPLINE_DF if candidate.kind == "spline" else 1].append(candidate)
+    for width, alike in by_width.items():
+        for chunk in _chunks(alike, width):
+            yield chunk, partial(_stacked, chunk)
 
 
-def _curves_of(
-    model: FittedModel, term: CodedTerm, x: Array
-) -> Iterator[tuple[CandidateTerm, Callable[[Array], Array]]]:
+def _curves_of(model: FittedModel, term: CodedTerm, x: Array) -> Iterator[CandidateTerm]:
     code, low, scale = term.term.code, x.min(), np.ptp(x) or 1
     # Given an intercept, centred columns span the same space as the written terms, and keep their digits.
-    middle, intercept = model.basis.shift[term.columns.start], model.basis.intercept
-    yield CandidateTerm(f"I({code}**2)", "square"), lambda x: np.square((x - middle) / scale)
+    middle = model.basis.shift[term.columns.start]
+    yield CandidateTerm(f"I({code}**2)", "square", lambda at: np.square((x[at] - middle) / scale)[None, None])
     if _is_column(term) and model.design.variables[term.term.columns[0]].kind == "number" and low >= 0:
         offset = float(low == 0)
-        unit = middle + offset if intercept else 1
-        yield (
-            CandidateTerm(f"log1p({code})" if offset else f"log({code})", "log"),
-            lambda x: np.log((x + offset) / unit),
-        )
+        unit = middle + offset if model.basis.intercept else 1
+        log = f"log1p({code})" if offset else f"log({code})"
+        yield CandidateTerm(log, "log", lambda at: np.log((x[at] + offset) / unit)[None, None])
     if len(np.unique(x[:1000])) >= SPLINE_FROM or len(np.unique(x)) >= SPLINE_FROM:
         replaces = code if model.basis.spans_constant and not model.design.containing[term.term] else ""
         with suppress(ValueError):  # Heavy ties leave no room for the knots.
-            yield (
-                CandidateTerm(f"ns({code}, df={SPLINE_DF})", "spline", replaces),
-                ns(x, SPLINE_DF, frequencies=model.frame.repeats),
-            )
+            spline = ns(x, SPLINE_DF, frequencies=model.frame.repeats)
+            yield CandidateTerm(f"ns({code}, df={SPLINE_DF})", "spline", lambda at: spline(x[at]).T[None], replaces)
 
 
-def _curves(members: Sequence[tuple[CandidateTerm, Callable[[Array], Array], Array]]) -> ExtraColumns:
-    return lambda at: np.array([np.atleast_2d(curve(x[at]).T) for _, curve, x in members])
+def _stacked(candidates: Sequence[CandidateTerm], at: Index) -> Array:
+    return np.array([candidate.columns(at)[0] for candidate in candidates])
 
 
-def missing_pairs(model: FittedModel, mains: Sequence[CodedTerm]) -> list[tuple[CodedTerm, CodedTerm]]:
-    """The pairs of main effects whose interaction the model lacks."""
-    present = model.design.containing
-    return [(a, b) for a, b in combinations(mains, 2) if Term(a.term.factors + b.term.factors) not in present]
-
-
-def interaction_of(first: CodedTerm, second: CodedTerm) -> CandidateTerm:
-    return CandidateTerm(f"{first.term.code}:{second.term.code}", "interaction")
-
-
-def interactions(model: FittedModel, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> Iterator[CandidateBatch]:
-    by_shape = defaultdict(list)
-    for first, second in pairs:
-        by_shape[len(first.columns), len(second.columns)].append((first, second))
+def interactions(model: FittedModel, mains: Sequence[CodedTerm]) -> tuple[list[CandidateBatch], list[str]]:
+    """The two-way interactions that the model lacks, and the names of those that have too many columns to test."""
+    by_shape, too_wide = defaultdict(list), []
+    for first, second in combinations(mains, 2):
+        if Term(first.term.factors + second.term.factors) in model.design.containing:
+            continue
+        if prod(shape := (len(first.columns), len(second.columns))) <= MOST_COLUMNS:
+            by_shape[shape].append((first, second))
+        else:
+            too_wide.append(_name(first, second))
+    batches: list[CandidateBatch] = []
     for shape, alike in by_shape.items():
-        for chunk in _chunks(alike, prod(shape)):
-            alone = [partial(_interactions, model, [pair]) for pair in chunk]
-            yield CandidateBatch([interaction_of(*pair) for pair in chunk], _interactions(model, chunk), alone)
+        for pairs in _chunks(alike, prod(shape)):
+            terms = [CandidateTerm(_name(*pair), "interaction", partial(_products, model, [pair])) for pair in pairs]
+            batches.append((terms, partial(_products, model, pairs)))
+    return batches, too_wide
 
 
-def _interactions(model: FittedModel, pairs: Sequence[tuple[CodedTerm, CodedTerm]]) -> ExtraColumns:
-    firsts, seconds = zip(*pairs, strict=True)
-    return partial(_products, _columns(model, firsts), _columns(model, seconds))
+def _name(first: CodedTerm, second: CodedTerm) -> str:
+    return f"{first.term.code}:{second.term.code}"
 
 
-def _columns(model: FittedModel, terms: Sequence[CodedTerm]) -> ExtraColumns:
+def _products(model: FittedModel, pairs: Sequence[tuple[CodedTerm, CodedTerm]], at: Index) -> Array:
+    firsts, seconds = (_columns(model, terms, at) for terms in zip(*pairs, strict=True))
+    products = seconds[:, :, None] * firsts[:, None]
+    return products.reshape(len(products), -1, products.shape[-1])
+
+
+def _columns(model: FittedModel, terms: Sequence[CodedTerm], at: Index) -> Array:
     """The columns of each of some equally wide terms, which may repeat. If all are the same, it is given once."""
     positions = {term: position for position, term in enumerate(dict.fromkeys(terms))}
     matrix = DesignMatrix(positions, model.frame.matrix.values, len(model.y))
-    picks = slice(None) if len(positions) in (1, len(terms)) else [positions[term] for term in terms]
     columns = np.array([term.columns for term in positions])
+    values = matrix.take(at, model.basis.shift[columns.ravel()]).columns().reshape(*columns.shape, -1)
     # Without a scale, the square of a product of two large columns could overflow.
-    shift, scales = (
-        model.basis.shift[columns.ravel()],
-        1 / model.basis.lengths[columns].max(axis=1)[:, None, None],
-    )
-    return lambda at: (matrix.take(at, shift).columns().reshape(*columns.shape, -1) * scales)[picks]
-
-
-def _products(firsts: ExtraColumns, seconds: ExtraColumns, at: Index) -> Array:
-    products = seconds(at)[:, :, None] * firsts(at)[:, None]
-    return products.reshape(len(products), -1, products.shape[-1])
+    scaled = values * (1 / model.basis.lengths[columns].max(axis=1)[:, None, None])
+    return scaled if len(positions) in (1, len(terms)) else scaled[[positions[term] for term in terms]]
 
 
 def _chunks(members: list, width: int) -> list[list]:

@@ -15,9 +15,9 @@ from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows, weighted_residuals
+from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows
 from modelkit.diagnostics.proportional_odds import proportional_odds_tests
-from modelkit.diagnostics.residual_tests import durbin_watson, link_test
+from modelkit.diagnostics.residual_tests import durbin_watson, least_squares_checks, weighted_residuals
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.family import ODDS_RATIO
@@ -58,13 +58,13 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
         counts = ScoreCounts.of(influence["fitted"].to_numpy(), model.y, model.frame.sample.weights)
         test = hosmer_lemeshow(counts, fitted_rows=True)
         groups = pd.DataFrame(test.groups)
-        results += [checks.calibration(test), checks.misspecification(link_test(model)), checks.event_count(model)]
+        results += [checks.calibration(test), checks.link_test(model), checks.event_count(model)]
     elif model.exact:
         notes.append(NO_RESIDUALS())
     elif family.least_squares:
-        results += checks.least_squares_checks(model, named_influence)
+        results += least_squares_checks(model, named_influence)
     else:
-        results.append(checks.misspecification(link_test(model)))
+        results.append(checks.link_test(model))
     results += [checks.influence(named_influence), checks.collinearity(vif)]
     if not model.basis.intercept:
         notes.append(UNCENTRED_VIF())

@@ -1,5 +1,7 @@
 """Residuals and the influence of each row on a fit, in closed form: nothing is refitted."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -14,26 +16,6 @@ from modelkit.solvers.many_classes import predictor_covariances
 FULL_LEVERAGE = 1 - 1e-9
 
 
-def row_precision(model: FittedModel) -> Array | float:
-    """Each row's precision weight. Any other kind of weight repeats its row, and each repeat is judged alone."""
-    weights = model.frame.sample.weights
-    return weights if weights is not None and model.family.estimates_dispersion else 1.0
-
-
-def weighted_residuals(model: FittedModel) -> Array:
-    """The residuals of least squares, each scaled to the variance of a row of weight 1."""
-    return (model.y - model.linear_predictor) * np.sqrt(row_precision(model))
-
-
-def dispersion(model: FittedModel) -> float:
-    """The residual variance of least squares, or 1 in a family whose mean fixes its variance."""
-    if model.family.least_squares:
-        return model.sigma**2
-    if model.family.estimates_dispersion:
-        raise ModelkitError(f"This needs the dispersion of the {model.family.name} family, which is not known.")
-    return 1.0
-
-
 def name_rows(model: FittedModel, by: str = "position") -> pd.Index:
     """What to call the fitted rows in a sentence or a chart. The result's `name` is `by`."""
     sample = model.frame.sample
@@ -42,36 +24,51 @@ def name_rows(model: FittedModel, by: str = "position") -> pd.Index:
 
 def influence_table(model: FittedModel) -> pd.DataFrame:
     """One row for each fitted row, with R's measures for a `glm`. A row with a leverage of 1 has no other measure."""
-    family, linear = model.family, model.linear_predictor
-    if family.kind == "classes":
-        return _class_influence(model)
-    (residuals, variances), precision = family.glm.residuals(linear, model.y), row_precision(model)
-    information = variances if family.glm.canonical else family.glm.row_scores(linear, model.y)[1]
-    leverage = model.rows.collect(lambda block: block.x.quadratic(model.covariance.unscaled))
-    leverage = np.minimum(leverage * information * precision, 1)
+    if model.family.kind == "classes":
+        names, measures = ["fitted", "deviance_residual", "leverage", "cooks_distance"], _class_measures
+    else:
+        names = ["fitted", "residual", "leverage", "standardized", "studentized", "cooks_distance", "dffits"]
+        measures = _measures
+    values = model.rows.collect(partial(measures, model, model.linear_predictor))
+    return pd.DataFrame(values.T, model.frame.sample.labels, names, copy=False)
+
+
+def _dispersion(model: FittedModel) -> float:
+    """The residual variance of least squares, or 1 in a family whose mean fixes its variance."""
+    if model.family.least_squares:
+        return np.nan if model.exact else model.sigma**2
+    if model.family.estimates_dispersion:
+        raise ModelkitError(f"This needs the dispersion of the {model.family.name} family, which is not known.")
+    return 1.0
+
+
+@np.errstate(all="ignore")
+def _measures(model: FittedModel, linear_predictor: Array, block: Block) -> Array:
+    family, linear = model.family, linear_predictor[block.at]
+    # Any weight but a precision repeats its row, and each repeat is judged alone.
+    precision = block.w if family.estimates_dispersion and block.w is not None else 1.0
+    residuals, variances = family.glm.residuals(linear, block.y)
+    information = variances if family.glm.canonical else family.glm.row_scores(linear, block.y)[1]
+    leverage = np.minimum(block.x.quadratic(model.covariance.unscaled) * information * precision, 1)
     remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
-    scale = np.nan if model.exact else dispersion(model)
-    with np.errstate(all="ignore"):
-        pearson = np.where(residuals == 0, 0, residuals * np.sqrt(precision / variances))
-        standardized = pearson / np.sqrt(scale * remainder)
-        if family.least_squares:  # The variance is estimated again without each row.
-            shrinkage = np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan)
-            studentized = deleted = standardized / np.sqrt(shrinkage)
-        else:
-            studentized = np.sign(residuals) * np.sqrt(
-                family.glm.deviances(linear, model.y) + leverage * standardized**2
-            )
-            deleted = standardized
-        columns = {
-            "fitted": np.array(family.link.inverse(linear)),  # The identity link gives the fit's own array.
-            "residual": residuals,
-            "leverage": leverage,
-            "standardized": standardized,
-            "studentized": studentized,
-            "cooks_distance": standardized**2 * leverage / (remainder * model.basis.rank),
-            "dffits": deleted * np.sqrt(leverage / remainder),
-        }
-    return pd.DataFrame(columns, index=model.frame.sample.labels, copy=False)
+    pearson = np.where(residuals == 0, 0, residuals * np.sqrt(precision / variances))
+    standardized = pearson / np.sqrt(_dispersion(model) * remainder)
+    if family.least_squares:  # The variance is estimated again without each row.
+        shrinkage = np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan)
+        studentized = deleted = standardized / np.sqrt(shrinkage)
+    else:
+        studentized = np.sign(residuals) * np.sqrt(family.glm.deviances(linear, block.y) + leverage * standardized**2)
+        deleted = standardized
+    cooks, dffits = standardized**2 * leverage / (remainder * model.basis.rank), deleted * np.sqrt(leverage / remainder)
+    return np.array([family.link.inverse(linear), residuals, leverage, standardized, studentized, cooks, dffits])
+
+
+def _class_measures(model: FittedModel, linear_predictor: Array, block: Block) -> Array:
+    """The fitted value is the probability of the class that was seen."""
+    leverage, scores, covariance = _deletions(model, block)
+    cooks = np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(model.working)
+    log_p = model.kernel.log_likelihoods(linear_predictor[block.at], block.y)
+    return np.array([np.exp(log_p), np.sqrt(np.maximum(-2 * log_p, 0)), leverage, cooks])
 
 
 def _deletions(model: FittedModel, block: Block) -> tuple[Array, Array, Array]:
@@ -80,63 +77,33 @@ def _deletions(model: FittedModel, block: Block) -> tuple[Array, Array, Array]:
     With scores r and information W, d = (I - W V)⁻¹ r and the leverage is 1 - det(I - W V). One Newton step without
     the row moves its predictors by -V d.
     """
-    logits, linear = model.response.class_kernel(), block.x.mapped(model.kernel.as_matrix(model.working))
-    covariance = predictor_covariances(block, logits.as_pairs(model.covariance.unscaled)).T
-    remainder = np.eye(logits.count) - logits.curvatures(linear, block.y).T @ covariance
+    kernel = model.response.class_kernel()
+    linear = block.x.mapped(kernel.as_matrix(model.working))
+    covariance = predictor_covariances(block, kernel.as_pairs(model.covariance.unscaled)).T
+    remainder = np.eye(kernel.count) - kernel.curvatures(linear, block.y).T @ covariance
     leverage = np.clip(1 - np.linalg.det(remainder), 0, 1)
-    remainder[isolated := leverage >= FULL_LEVERAGE] = np.eye(logits.count)
-    scores = np.linalg.solve(remainder, logits.slopes(linear, block.y).T[..., None])[..., 0]
+    remainder[isolated := leverage >= FULL_LEVERAGE] = np.eye(kernel.count)
+    scores = np.linalg.solve(remainder, kernel.slopes(linear, block.y).T[..., None])[..., 0]
     scores[isolated] = np.nan
     return leverage, scores, covariance
 
 
-def _class_influence(model: FittedModel) -> pd.DataFrame:
-    """`fitted` is the probability of the class that was seen."""
-
-    def measures(block: Block) -> Array:
-        leverage, scores, covariance = _deletions(model, block)
-        return np.array([leverage, np.einsum("nj,njk,nk->n", scores, covariance, scores) / len(model.working)])
-
-    (leverage, cooks), values = (
-        model.rows.collect(measures),
-        model.kernel.log_likelihoods(model.linear_predictor, model.y),
-    )
-    columns = {
-        "fitted": np.exp(values),
-        "deviance_residual": np.sqrt(np.maximum(-2 * values, 0)),
-        "leverage": leverage,
-        "cooks_distance": cooks,
-    }
-    return pd.DataFrame(columns, index=model.frame.sample.labels)
-
-
-def _class_dfbetas(model: FittedModel) -> Array:
-    covariances = model.to_raw(model.covariance.unscaled)
-    directions = covariances[model.estimated] / np.sqrt(model.to_raw(covariances.T).diagonal()[model.estimated, None])
-    return model.rows.collect(
-        lambda block: directions @ model.kernel.spread(block.x.columns(), _deletions(model, block)[1].T), dense=True
-    )
-
-
 def dfbetas_table(model: FittedModel, influence: pd.DataFrame) -> pd.DataFrame:
     """How many classical standard errors each estimate falls by when a row is left out."""
-    if model.family.kind == "classes":
-        return pd.DataFrame(
-            _class_dfbetas(model).T, influence.index, model.coefficient_index[model.estimated], copy=False
-        )
-    basis, unscaled = model.basis, model.covariance.unscaled
-    covariances = basis.to_raw(unscaled)
-    errors = np.sqrt(basis.to_raw(covariances.T).diagonal())
-    directions = (covariances[basis.kept] / errors[basis.kept, None]).T
-    dffits = influence["dffits"].to_numpy()
+    unscaled, estimated = model.covariance.unscaled, model.estimated
+    covariances = model.to_raw(unscaled)
+    directions = covariances[estimated] / np.sqrt(model.to_raw(covariances.T).diagonal()[estimated, None])
 
     def measures(block: Block) -> Array:
+        if model.family.kind == "classes":
+            return directions @ model.kernel.spread(block.x.columns(), _deletions(model, block)[1].T)
         # DFBETAS is DFFITS times the correlation of the estimate with the row's fitted value.
+        dffits = influence["dffits"].to_numpy()[block.at]
         with np.errstate(invalid="ignore"):
-            return block.x.mapped(directions) * (dffits[block.at] / np.sqrt(block.x.quadratic(unscaled)))
+            return block.x.mapped(directions.T) * (dffits / np.sqrt(block.x.quadratic(unscaled)))
 
-    names = [model.design.column_names[column] for column in basis.kept]
-    return pd.DataFrame(model.rows.collect(measures, dense=True).T, index=influence.index, columns=names, copy=False)
+    values = model.rows.collect(measures, dense=True)
+    return pd.DataFrame(values.T, influence.index, model.coefficient_index[estimated], copy=False)
 
 
 def binned_residuals(model: FittedModel, by: Array, code: int | None = None) -> pd.DataFrame:

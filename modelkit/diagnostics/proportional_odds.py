@@ -36,76 +36,68 @@ def proportional_odds_tests(model: FittedModel) -> pd.DataFrame:
         df.append(len(kept[term.term]) * (count - 1))
     statistics = [np.nan] * len(df)
     if df[0] and basis.rank * count <= min(MOST_PARAMETERS, model.n - 1):
-        statistics = list(_ScoreTest(model).of(list(groups.values()), df))
+        statistics = list(_statistics(model, list(groups.values()), df))
     table = {"term": list(groups), "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)}
     return pd.DataFrame(table)
 
 
-class _ScoreTest:
-    """The gradient and expected information, at the fit, of the model with coefficients for each threshold."""
+def _free_model(model: FittedModel) -> tuple[Array, Array, Array]:
+    """The gradient, expected information and score variance, at the fit, with coefficients for each threshold."""
+    kernel = model.response.class_kernel()
+    free, by_column = Multinomial(kernel.count), kernel.as_matrix(model.working)
 
-    def __init__(self, model: FittedModel) -> None:
-        logits, self.covariance = model.response.class_kernel(), model.covariance
-        free, by_column, self.count = Multinomial(logits.count), logits.as_matrix(model.working), logits.count
-        self.basis = model.basis
-        self.fitted = free.fold(logits.as_matrix(logits.lift(model.basis.from_orthonormal)))
+    def slopes(block: Block) -> Array:
+        return block.weighted(kernel.slopes(block.x.mapped(by_column), block.y))
 
-        def slopes(block: Block) -> Array:
-            return block.weighted(logits.slopes(block.x.mapped(by_column), block.y))
+    def sums(block: Block) -> tuple[Array, Array]:
+        linear = block.x.mapped(by_column)
+        logs = kernel.log_probabilities(linear)
+        log_density = -np.abs(linear) - 2 * np.log1p(np.exp(-np.abs(linear)))
+        # A threshold bounds two classes, and shares one with the next threshold.
+        diagonal = np.exp(2 * log_density - logs[:-1]) + np.exp(2 * log_density - logs[1:])
+        off_diagonal = np.exp(log_density[:-1] + log_density[1:] - logs[1:-1])
+        grams = [block.x.gram(block.weighted(weights)) for weights in (*diagonal, *off_diagonal)]
+        return block.x.summed_with(slopes(block).T), np.array(grams)
 
-        def sums(block: Block) -> tuple[Array, Array, Array]:
-            linear = block.x.mapped(by_column)
-            logs = logits.log_probabilities(linear)
-            log_density = -np.abs(linear) - 2 * np.log1p(np.exp(-np.abs(linear)))
-            # A threshold bounds two classes, and shares one with the next threshold.
-            diagonal = np.exp(2 * log_density - logs[:-1]) + np.exp(2 * log_density - logs[1:])
-            off_diagonal = np.exp(log_density[:-1] + log_density[1:] - logs[1:-1])
-            grams = (
-                np.array([block.x.gram(weights) for weights in block.weighted(each)])
-                for each in (diagonal, off_diagonal)
-            )
-            return block.x.summed_with(slopes(block).T), *grams  # type: ignore[return-value]
+    gradient, grams = model.rows.sum(sums)
+    by_pair, at = np.zeros(by_column.shape * 2), np.arange(kernel.count)
+    by_pair[:, at, :, at] = grams[: kernel.count]
+    by_pair[:, at[1:], :, at[:-1]] = by_pair[:, at[:-1], :, at[1:]] = -grams[kernel.count :]
+    information = variance = by_pair.reshape(by_column.size, -1)
+    if model.covariance.robust:
+        variance = robust_covariance(
+            model.covariance.kind,
+            model.frame,
+            model.rows,
+            lambda block: (free.spread(block.x.columns(), slopes(block)), np.zeros(0)),
+            np.eye(by_column.size),
+            by_parameter=True,
+        ).matrix
+    return free.fold(gradient), information, variance
 
-        gradient, diagonal, off_diagonal = model.rows.sum(sums)
-        information, at = np.zeros(by_column.shape * 2), np.arange(self.count)
-        information[:, at, :, at] = diagonal
-        information[:, at[1:], :, at[:-1]] = information[:, at[:-1], :, at[1:]] = -off_diagonal
-        self.gradient, self.information = free.fold(gradient), information.reshape(by_column.size, -1)
-        self.variance = self.information
-        if model.covariance.robust:
-            self.variance = robust_covariance(
-                model.covariance.kind,
-                model.frame,
-                model.rows,
-                lambda block: (free.spread(block.x.columns(), slopes(block)), np.zeros(0)),
-                np.eye(by_column.size),
-                by_parameter=True,
-            ).matrix
 
-    def of(self, groups: list[Array], dfs: list[int]) -> Iterator[float]:
-        """For each group of orthonormal directions, Wald's statistic for its last `df` parameters, after one step."""
-        fitted, per_column = self.fitted, self.count - 1
-        freed = np.kron(self.basis.from_orthonormal @ np.hstack(groups), np.eye(self.count)[:, 1:])
-        pulled = self.information @ fitted
-        try:
-            # Project out the parameters that the fit already has.
-            freed -= fitted @ np.linalg.solve(fitted.T @ pulled, pulled.T @ freed)
-        except np.linalg.LinAlgError:
-            yield from [np.nan] * len(dfs)
-            return
-        by_information = self.information @ freed
-        by_variance = by_information if self.variance is self.information else self.variance @ freed
-        ends = np.cumsum([0, *(group.shape[1] * per_column for group in groups)])
-        for (start, stop), df in zip(pairwise(ends), dfs, strict=True):
-            axes = freed[:, start:stop].T
-            yield self._wald(
-                axes @ self.gradient, axes @ by_information[:, start:stop], axes @ by_variance[:, start:stop], df
-            )
+def _statistics(model: FittedModel, groups: list[Array], dfs: list[int]) -> Iterator[float]:
+    """For each group of orthonormal directions, Wald's statistic for its last `df` parameters, after one step."""
+    kernel, from_orthonormal = model.kernel, model.basis.from_orthonormal
+    gradient, information, variance = _free_model(model)
+    fitted = Multinomial(kernel.count).fold(kernel.as_matrix(kernel.lift(from_orthonormal)))
+    freed = np.kron(from_orthonormal @ np.hstack(groups), np.eye(kernel.count)[:, 1:])
+    pulled = information @ fitted
+    # Project out the parameters that the fit already has.
+    freed -= fitted @ _solve(fitted.T @ pulled, pulled.T @ freed)
+    by_information = information @ freed
+    by_variance = variance @ freed if model.covariance.robust else by_information
+    ends = np.cumsum([0, *(group.shape[1] * (kernel.count - 1) for group in groups)])
+    for (start, stop), df in zip(pairwise(ends), dfs, strict=True):
+        axes, size = freed[:, start:stop].T, stop - start
+        steps = _solve(axes @ by_information[:, start:stop], np.eye(size)[:, size - df :]).T
+        covariance = replace(model.covariance, matrix=axes @ by_variance[:, start:stop])
+        yield covariance.wald(steps, axes @ gradient, steps[:0]) if np.isfinite(steps).all() else np.nan
 
-    def _wald(self, gradient: Array, information: Array, variance: Array, df: int) -> float:
-        each = np.eye(len(gradient))
-        try:
-            solving = np.linalg.solve(information, each[:, len(each) - df :]).T
-        except np.linalg.LinAlgError:
-            return np.nan
-        return replace(self.covariance, matrix=variance).wald(solving, gradient, solving[:0])
+
+def _solve(matrix: Array, right: Array) -> Array:
+    """The solution, or NaN if the matrix is singular."""
+    try:
+        return np.linalg.solve(matrix, right)
+    except np.linalg.LinAlgError:
+        return np.full(right.shape, np.nan)

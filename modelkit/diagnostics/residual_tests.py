@@ -1,110 +1,177 @@
-"""Tests on the residuals. Wherever `residuals` are passed, they are the weighted ones of least squares.
+"""The checks of a least-squares fit. Wherever `residuals` are passed, they are the weighted ones.
 
 Those that need an auxiliary regression reuse the fit's basis. statsmodels' would copy the design
 matrix and decompose it again for each.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import chi_square_p, f_p
+from modelkit.core.distributions import f_p, two_sided_p
+from modelkit.core.notes import Template
 from modelkit.data.rows import Rows
-from modelkit.diagnostics.influence import row_precision
+from modelkit.diagnostics.checks import (
+    ALPHA,
+    CURVATURE_REMEDY,
+    CURVED,
+    NOT_CURVED,
+    Check,
+    largest_first,
+    scaled_predictor,
+)
 from modelkit.diagnostics.score_tests import ScoreTests
+from modelkit.formulas.expressions import Name
 from modelkit.models.model import FittedModel
 from modelkit.solvers.basis import find_basis
 
 SHAPIRO_UP_TO = 5000
+MANY_ROWS = 100
+
+UNEQUAL_VARIANCE = Template(
+    "unequal_variance", "The variance of the residuals changes with the inputs ({test} {p_value:p})."
+)
+EQUAL_VARIANCE = Template("equal_variance", "The variance of the residuals looks constant ({test} {p_value:p}).")
+RIGHT_SKEW = Template("right_skewed_residuals", "The residuals are skewed to the right ({test} {p_value:p}).")
+LEFT_SKEW = Template("left_skewed_residuals", "The residuals are skewed to the left ({test} {p_value:p}).")
+HEAVY_TAILS = Template("heavy_tailed_residuals", "The residuals have heavy tails ({test} {p_value:p}).")
+LIGHT_TAILS = Template("light_tailed_residuals", "The residuals have light tails ({test} {p_value:p}).")
+NOT_NORMAL = Template("non_normal_residuals", "The residuals are not normally distributed ({test} {p_value:p}).")
+NORMAL = Template("normal_residuals", "The residuals are consistent with a normal distribution ({test} {p_value:p}).")
+POSITIVE_AUTOCORRELATION = Template(
+    "positive_autocorrelation",
+    "The residuals of neighbouring rows are positively correlated, with a Durbin-Watson statistic of "
+    "{durbin_watson:fixed} ({test} {p_value:p}).",
+)
+NEGATIVE_AUTOCORRELATION = Template(
+    "negative_autocorrelation",
+    "The residuals of neighbouring rows are negatively correlated, with a Durbin-Watson statistic of "
+    "{durbin_watson:fixed} ({test} {p_value:p}).",
+)
+NO_AUTOCORRELATION = Template(
+    "no_autocorrelation", "The residuals of neighbouring rows show no correlation ({test} {p_value:p})."
+)
+OUTLIERS = Template(
+    "outliers",
+    "{count:count(row)} lie further from the fit than chance explains (Bonferroni {p_value:p} for the furthest): "
+    "{named_by} {rows:and.5}.",
+    one="1 row lies further from the fit than chance explains (Bonferroni {p_value:p}): {named_by} {rows:and}.",
+)
+NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than chance explains.")
 
 
-class Statistic(NamedTuple):
-    """The result of a test or a measure. The value is NaN where the model or the rows do not allow it."""
-
-    test: str
-    value: float = np.nan
-    df: float = np.nan
-    p_value: float = np.nan
-
-
-def _score_test(score_tests: ScoreTests, columns: Array) -> tuple[float, int]:
-    """The statistic and degrees of freedom for adding some columns, which are the rows of `columns`."""
-    tested = score_tests.of(lambda at: columns[:, at][None])
-    return float(tested.statistic[0]), int(tested.df[0])
+def least_squares_checks(model: FittedModel, influence: pd.DataFrame) -> list[Check]:
+    """`influence` is the influence table, on an index from `name_rows`."""
+    score_tests = ScoreTests(model)
+    curvature, residuals = _reset(score_tests), weighted_residuals(model)
+    return [
+        curvature,
+        _breusch_pagan(model, residuals),
+        _normality(model, residuals),
+        _breusch_godfrey(score_tests, residuals),
+        _outliers(model, influence),
+    ]
 
 
-def _powers(model: FittedModel, highest: int) -> Array:
-    """The square and higher powers of the linear predictor, which is first centred and scaled for accuracy."""
-    linear = model.linear_predictor
-    linear = linear - linear.mean() if model.basis.spans_constant else linear
-    linear = linear / (np.abs(linear).max() or 1)
-    return np.cumprod([linear] * highest, axis=0)[1:]
-
-
-def breusch_pagan(model: FittedModel, residuals: Array) -> Statistic:
-    """Koenker's form: n·R² of the squared residuals on the model's columns, or on its fitted values."""
-    name, squares = "Breusch-Pagan", (residuals / model.sigma) ** 2
-    deviations = squares - squares.mean()
-    if (
-        not model.df_model
-        or squares.std() < 1e-9
-        or (not model.basis.spans_constant and not model.linear_predictor.std())
-    ):
-        return Statistic(name)
-    if model.basis.spans_constant:
-        basis, projection = find_basis(Rows(model.frame.matrix, deviations), intercept=model.basis.intercept)
-        effects = projection.effects + projection.origin * basis.constant
-        r_squared, df = effects @ effects / (deviations @ deviations), basis.rank - 1
-    else:
-        r_squared, df = np.corrcoef(squares, model.linear_predictor)[0, 1] ** 2, 1
-    return Statistic(name, model.n * r_squared, df, float(chi_square_p(model.n * r_squared, df)))
-
-
-def reset(score_tests: ScoreTests) -> Statistic:
-    """Ramsey's F test of the squares and cubes of the fitted values."""
-    model = score_tests.model
-    reduction, df = _score_test(score_tests, _powers(model, 3))
-    if not df or model.df_resid <= df or not model.df_model:
-        return Statistic("RESET")
-    f = reduction / df / (max(model.rss - reduction, 1e-16 * model.rss) / (model.df_resid - df))
-    return Statistic("RESET", f, df, float(f_p(f, df, model.df_resid - df)))
-
-
-def breusch_godfrey(score_tests: ScoreTests, residuals: Array) -> Statistic:
-    """The test of correlation between each residual and the one in the row before."""
-    model = score_tests.model
-    lagged = np.append(0, residuals[:-1]) / np.sqrt(row_precision(model))
-    reduction, df = _score_test(score_tests, lagged[None])
-    if not df or model.df_resid < 3:
-        return Statistic("Breusch-Godfrey")
-    return Statistic(
-        "Breusch-Godfrey", model.n * reduction / model.rss, 1, float(chi_square_p(model.n * reduction / model.rss, 1))
-    )
+def weighted_residuals(model: FittedModel) -> Array:
+    """The residuals, each scaled to the variance of a row of weight 1."""
+    residuals, weights = model.y - model.linear_predictor, model.frame.sample.weights
+    return residuals if weights is None else residuals * np.sqrt(weights)
 
 
 def durbin_watson(residuals: Array) -> float:
     return float(np.sum(np.diff(residuals) ** 2) / (residuals @ residuals))
 
 
-def normality(model: FittedModel, residuals: Array) -> tuple[Statistic, float, float]:
-    """Shapiro-Wilk, or Jarque-Bera on many rows; then the skewness and the excess kurtosis."""
-    residuals = residuals / model.sigma
+def _log_advice(model: FittedModel) -> list[str]:
+    response = model.design.formula.response
+    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and model.y.min() > 0 else []
+
+
+def _reset(score_tests: ScoreTests) -> Check:
+    """Ramsey's F test of the squares and cubes of the fitted values."""
+    model, check = score_tests.model, Check("Misspecification", "RESET")
+    fitted = scaled_predictor(model)
+    reduction, df = score_tests.of_columns(fitted**2, fitted**2 * fitted)
+    if not df or model.df_resid <= df or not model.df_model:
+        return check
+    f = reduction / df / (max(model.rss - reduction, 1e-16 * model.rss) / (model.df_resid - df))
+    check = check._replace(statistic=f, df=df, p_value=f_p(f, df, model.df_resid - df))
+    return check.tested(CURVED, NOT_CURVED, CURVATURE_REMEDY)
+
+
+def _breusch_pagan(model: FittedModel, residuals: Array) -> Check:
+    """Koenker's form: n·R² of the squared residuals on the model's columns, or on its fitted values."""
+    check, squares = Check("Unequal variance", "Breusch-Pagan"), (residuals / model.sigma) ** 2
+    if not model.df_model or squares.std() < 1e-9:
+        return check
+    if model.basis.spans_constant:
+        deviations = squares - squares.mean()
+        basis, projection = find_basis(Rows(model.frame.matrix, deviations), intercept=model.basis.intercept)
+        effects = projection.effects + projection.origin * basis.constant
+        r_squared, df = effects @ effects / (deviations @ deviations), basis.rank - 1
+    elif model.linear_predictor.std():
+        r_squared, df = np.corrcoef(squares, model.linear_predictor)[0, 1] ** 2, 1
+    else:
+        return check
+    if model.covariance.robust:
+        remedy = "The robust standard errors allow for that; prediction intervals do not."
+    else:
+        remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *_log_advice(model)])
+    return check.with_chi_square(model.n * r_squared, df).tested(UNEQUAL_VARIANCE, EQUAL_VARIANCE, remedy)
+
+
+def _normality(model: FittedModel, residuals: Array) -> Check:
+    """Shapiro-Wilk, or Jarque-Bera on many rows."""
+    check, residuals = Check("Non-normality", "Shapiro-Wilk"), residuals / model.sigma
     if model.df_resid < 3 or residuals.std() < 1e-9:
-        return Statistic("Shapiro-Wilk"), np.nan, np.nan
-    scores = (residuals - residuals.mean()) / residuals.std()
+        return check
+    n, scores = len(residuals), (residuals - residuals.mean()) / residuals.std()
     squares = scores**2
-    skewness, excess = float(squares @ scores) / len(scores), float(squares @ squares) / len(scores) - 3
-    if len(residuals) > SHAPIRO_UP_TO:
-        statistic = len(scores) * (skewness**2 / 6 + excess**2 / 24)
-        return Statistic("Jarque-Bera", statistic, 2, float(chi_square_p(statistic, 2))), skewness, excess
-    from scipy.stats import shapiro
+    skewness, kurtosis = float(squares @ scores) / n, float(squares @ squares) / n - 3
+    if n > SHAPIRO_UP_TO:
+        check = check._replace(test="Jarque-Bera").with_chi_square(n * (skewness**2 / 6 + kurtosis**2 / 24), 2)
+    else:
+        from scipy.stats import shapiro
 
-    statistic, p_value = map(float, shapiro(residuals))
-    return Statistic("Shapiro-Wilk", statistic, np.nan, p_value), skewness, excess
+        statistic, p_value = shapiro(residuals)
+        check = check._replace(statistic=statistic, p_value=p_value)
+    if abs(skewness) > 0.5:
+        shape = RIGHT_SKEW if skewness > 0 else LEFT_SKEW
+    elif abs(kurtosis) > 1:
+        shape = HEAVY_TAILS if kurtosis > 0 else LIGHT_TAILS
+    else:
+        shape = NOT_NORMAL
+    remedies = ["Look at the outliers."]
+    if model.df_resid >= MANY_ROWS:
+        remedies.insert(0, "With this many rows the tests hold up, but prediction intervals do not.")
+    if shape is RIGHT_SKEW:
+        remedies += _log_advice(model)
+    return check.tested(shape, NORMAL, " ".join(remedies), skewness=skewness, excess_kurtosis=kurtosis)
 
 
-def link_test(model: FittedModel) -> Statistic:
-    """Pregibon's score test of the square of the linear predictor."""
-    statistic, df = _score_test(ScoreTests(model), _powers(model, 2))
-    return Statistic("Link test", statistic, 1, float(chi_square_p(statistic, 1))) if df else Statistic("Link test")
+def _breusch_godfrey(score_tests: ScoreTests, residuals: Array) -> Check:
+    """The test of correlation between each residual and the one in the row before."""
+    model, check = score_tests.model, Check("Autocorrelation", "Breusch-Godfrey")
+    reduction, df = score_tests.of_columns(np.append(0, residuals[:-1]) / np.sqrt(score_tests.weights))
+    if not df or model.df_resid < 3:
+        return check
+    if model.covariance.kind == "cluster":
+        remedy = "The clustered standard errors allow for that within each cluster."
+    else:
+        remedy = "If the order reflects time, place or groups, the standard errors are wrong: use cluster=."
+    check, watson = check.with_chi_square(model.n * reduction / model.rss, 1), durbin_watson(residuals)
+    correlated = POSITIVE_AUTOCORRELATION if watson < 2 else NEGATIVE_AUTOCORRELATION
+    return check.tested(correlated, NO_AUTOCORRELATION, remedy, durbin_watson=watson)
+
+
+def _outliers(model: FittedModel, table: pd.DataFrame) -> Check:
+    sizes, df = table["studentized"].abs(), model.df_resid - 1
+    p_value = min(float(two_sided_p(sizes.max(), df)) * model.n, 1)
+    check = Check("Outliers", "Largest studentized residual", sizes.max(), df, p_value)
+    # Only large residuals can be outliers, and the tail area is slow on a million rows.
+    large = sizes[sizes > 2]
+    if not (rows := largest_first(large[two_sided_p(large.to_numpy(), df) * model.n < ALPHA])):
+        return check.judged(NO_OUTLIERS())
+    finding = OUTLIERS(count=len(rows), rows=rows, named_by=table.index.name, p_value=p_value)
+    return check.judged(finding, "Look for errors in the data, or for an input that the model lacks.")

@@ -38,12 +38,15 @@ class ScoreTests:
         self.model, self.rows = model, model.rows.for_many_passes()
         self.weights = np.ones(len(scores)) if weights is None else weights
         self.scores, self.information = scores * self.weights, information * self.weights
-        # Zero at a maximum of the likelihood, but not at Firth's estimate.
-        self.gradient = self.rows.sum(lambda block: block.x.summed_with(self.scores[block.at]))
-        self.inverse = model.covariance.unscaled
-        if not model.family.least_squares:
-            # The fit's inverse dates from before its last Newton step, so an aliased column would seem to be new.
-            self.inverse = np.linalg.inv(self.rows.sum(lambda block: block.x.gram(self.information[block.at])))
+
+        def sums(block: Block) -> tuple[Array, Array]:
+            gram = np.zeros(0) if model.family.least_squares else block.x.gram(self.information[block.at])
+            return block.x.summed_with(self.scores[block.at]), gram
+
+        # The gradient is zero at a maximum of the likelihood, but not at Firth's estimate.
+        self.gradient, gram = self.rows.sum(sums)
+        # A likelihood's inverse dates from before its last Newton step, so an aliased column would seem to be new.
+        self.inverse = model.covariance.unscaled if model.family.least_squares else np.linalg.inv(gram)
 
     @cached_property
     def deviance(self) -> float:
@@ -64,11 +67,11 @@ class ScoreTests:
             columns = extra(block.at)
             flat, weighted = columns.reshape(-1, columns.shape[2]), columns * self.information[block.at]
             cross = block.x.summed_with(weighted.reshape(flat.shape).T)
-            return cross.T, _cross_products(weighted, columns), flat @ self.scores[block.at]
+            return cross.T, weighted @ columns.mT, flat @ self.scores[block.at]
 
         cross, squares, score = self.rows.sum(sums)
         slopes, shape = cross @ self.inverse, (*squares.shape[:2], -1)
-        left = squares - _cross_products(slopes.reshape(shape), cross.reshape(shape))
+        left = squares - slopes.reshape(shape) @ cross.reshape(shape).mT
         score = (score - slopes @ self.gradient).reshape(shape)
 
         lengths = np.sqrt(squares.diagonal(axis1=1, axis2=2))[:, :, None]
@@ -119,22 +122,27 @@ class ScoreTests:
         ]
         return ScoreStatistics(statistic, new.sum(axis=1), np.min(statistics, axis=0))
 
+    def of_columns(self, *columns: Array) -> tuple[float, int]:
+        """The statistic and degrees of freedom for adding some whole columns together."""
+        statistic, df, _ = self.of(lambda at: np.array([[column[at] for column in columns]]))
+        return float(statistic[0]), int(df[0])
+
     def _score_covariances(self, unexplained: Callable[[Block], Array]) -> list[Array]:
         """Estimates of the scores' covariance, of which the most cautious is to be used."""
-        problem, binary, covariances = self.model.frame, self.model.family.kind == "binary", []
-        if problem.cluster is not None:
-            clusters = as_coded(problem.sample.values[problem.cluster]).codes
+        frame, binary, covariances = self.model.frame, self.model.family.kind == "binary", []
+        if frame.cluster is not None:
+            clusters = as_coded(frame.sample.values[frame.cluster]).codes
             order = np.argsort(clusters, kind="stable")
             scores = self.model.rows.at(order).collect(lambda block: unexplained(block) * self.scores[block.at])
             totals = np.add.reduceat(scores, np.unique(clusters[order], return_index=True)[1], axis=2)
-            covariances.append(_cross_products(totals, totals))
-        if problem.cluster is None or binary:
+            covariances.append(totals @ totals.mT)
+        if frame.cluster is None or binary:
             # A probability fixes the variance. Squared scores would put that of a group with no event near 0.
-            variances = self.information * (1 if problem.frequencies else self.weights) if binary else self.scores**2
+            variances = self.information * (1 if frame.frequencies else self.weights) if binary else self.scores**2
 
             def squares(block: Block) -> Array:
                 columns = unexplained(block)
-                return _cross_products(columns * variances[block.at], columns)
+                return (columns * variances[block.at]) @ columns.mT
 
             covariances.append(self.rows.sum(squares))
         return covariances
@@ -144,7 +152,3 @@ def _pseudo_inverse(matrix: Array) -> Array:
     """The pseudo-inverse of a symmetric matrix whose eigenvalues lie between 0 and 1."""
     sizes, directions = np.linalg.eigh(matrix)
     return directions / np.where(sizes > 1e-7, sizes, np.inf) @ directions.T
-
-
-def _cross_products(left: Array, right: Array) -> Array:
-    return left @ right.mT

@@ -1,8 +1,7 @@
 """The curvature and the interactions that a fit misses."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,23 +17,14 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted
 from modelkit.data.frames import Data
-from modelkit.diagnostics.candidates import (
-    MOST_COLUMNS,
-    CandidateTerm,
-    curves,
-    interaction_of,
-    interactions,
-    main_effects,
-    missing_pairs,
-)
-from modelkit.diagnostics.score_tests import ExtraColumns, ScoreTests
+from modelkit.diagnostics.candidates import MOST_COLUMNS, CandidateTerm, curves, interactions, main_effects
+from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.models.fit import Fit, fit_again, with_rows
 from modelkit.models.model import FittedModel
 
 LEVEL = 0.05
 MOST_INPUTS = 500
 SPARE_REFITS = 100
-ColumnBuilders = dict[CandidateTerm, Callable[[], ExtraColumns]]
 
 TOO_WIDE = Template(
     "terms_too_wide",
@@ -99,9 +89,9 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
     with holding_workers():
         score_tests = ScoreTests(fit._model)
-        tests, columns, notes = _test_candidates(score_tests)
+        tests, notes = _test_candidates(score_tests)
         if family.least_squares:
-            best, more_notes = _best_without_high_leverage(score_tests, tests, columns, top)
+            best, more_notes = _best_without_high_leverage(score_tests, tests, top)
         else:
             best, more_notes = _best_after_refitting(fit, tests, top)
     return Suggestions(fit._model, len(tests), _table(score_tests, best, len(tests)), (*notes, *more_notes))
@@ -199,26 +189,19 @@ def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.D
     return pd.DataFrame(columns)
 
 
-def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], ColumnBuilders, list[Note]]:
+def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], list[Note]]:
     """The score test of every candidate that adds something and can be tested, strongest first."""
     model = score_tests.model
     mains, covariance = main_effects(model), model.covariance
     if len(mains) > MOST_INPUTS:
         raise ModelkitError(f"suggest takes up to {MOST_INPUTS} inputs, but the fit has {len(mains):,}. Select first.")
-    pairs, untested = [], []
-    for first, second in missing_pairs(model, mains):
-        if len(first.columns) * len(second.columns) <= MOST_COLUMNS:
-            pairs.append((first, second))
-        else:
-            untested.append(interaction_of(first, second).term)
-    columns: ColumnBuilders = {}
-    results = [np.zeros((3, 0))]
-    for batch in chain(curves(model, mains), interactions(model, pairs)):
-        columns.update(zip(batch.candidates, batch.alone, strict=True))
-        results.append(np.array(score_tests.of(batch.extra, robust=covariance.robust)))
-    reduction, df, robust = np.hstack(results)
+    products, untested = interactions(model, mains)
+    batches = [*curves(model, mains), *products]
+    candidates = [candidate for batch, _ in batches for candidate in batch]
+    results = [score_tests.of(columns, robust=covariance.robust) for _, columns in batches]
+    reduction, df, robust = np.hstack([np.zeros((3, 0)), *results])
     testable = df < min(model.df_resid, covariance.n_clusters or np.inf)
-    untested += [candidate.term for candidate in compress(columns, ~testable)]
+    untested += [candidate.term for candidate in compress(candidates, ~testable)]
     kept = testable & (df > 0)
     reduction, df = reduction[kept], df[kept]
     if model.family.least_squares:  # Rounding must not take the sum of squares to zero or below.
@@ -229,22 +212,22 @@ def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], ColumnBui
     else:
         statistic = robust[kept] if covariance.robust else reduction
         log_p = log_chi_square_p(statistic, df)
-    tests = list(map(TermTest, compress(columns, kept), reduction, df, statistic, log_p))
+    tests = list(map(TermTest, compress(candidates, kept), reduction, df, statistic, log_p))
     notes = [TOO_WIDE(terms=untested, most=MOST_COLUMNS)] if untested else []
     if covariance.robust:
         notes.append(CLUSTERED_TESTS(cluster=covariance.cluster) if covariance.cluster else ROBUST_TESTS())
-    return [tests[k] for k in np.argsort(log_p, kind="stable")], columns, notes
+    return [tests[k] for k in np.argsort(log_p, kind="stable")], notes
 
 
 def _best_without_high_leverage(
-    score_tests: ScoreTests, tests: list[TermTest], columns: ColumnBuilders, top: int
+    score_tests: ScoreTests, tests: list[TermTest], top: int
 ) -> tuple[list[TermTest], list[Note]]:
     """The strongest terms, except those that lose half their gain and their significance without a few rows."""
     best, dropped, log_level = list[TermTest](), [], np.log(LEVEL / max(len(tests), 1))
     for test in tests:
         if len(best) == top:
             break
-        share = score_tests.share_left(columns[test.candidate]()) if test.log_p < log_level else 1
+        share = score_tests.share_left(test.candidate.columns) if test.log_p < log_level else 1
         chi_square = test.statistic * test.df if _uses_f(score_tests.model) else test.statistic
         if share >= 0.5 or log_chi_square_p(share * chi_square, test.df) < log_level:
             best.append(test)

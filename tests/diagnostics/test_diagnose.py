@@ -83,10 +83,12 @@ def test_a_curved_logit_and_one_with_few_events():
         mk.diagnose(mk.logit("curved ~ z", data)).tidy().query("flagged")["check"]
     )
     plain, firth = (mk.diagnose(mk.logit("I(u > 4.5) ~ x + z", data, firth=on)).findings[-1] for on in (False, True))
-    assert (plain.code, firth.code) == ("few_events_per_coefficient", "few_events_despite_penalty")
+    assert plain.code == firth.code == "events_per_coefficient"
     assert plain.values == {"rows_each": (data["u"] > 4.5).sum() / 2}
     assert "firth=True" in plain
     assert "firth=True" not in firth
+    assert "too large" in plain
+    assert "too large" not in firth
 
 
 def test_a_row_with_a_level_to_itself_is_named():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
+from modelkit.diagnostics.checks import INFLUENTIAL
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.plots.charts import chart_of
 
@@ -100,9 +101,9 @@ def test_only_a_slip_gets_a_did_you_mean(value, offered):
 def test_leverage_of_one_does_not_hide_a_large_cooks_distance():
     data = rows()
     data.loc[1, "y"] += 6
-    findings = {finding.code: finding.values for finding in mk.diagnose(mk.ols("y ~ x + g", data)).findings}
-    both = findings["influential_and_full_leverage_rows"]
-    assert (sorted(both["rows"]), both["other_rows"]) == ([1, 2], [0, 3])
+    (both,) = INFLUENTIAL.among(mk.diagnose(mk.ols("y ~ x + g", data)).findings)
+    assert (sorted(both.values["rows"]), both.values["full_leverage_rows"]) == ([1, 2], [0, 3])
+    assert "position 0 and 3" in both
 
 
 def test_the_note_lists_the_rarest_levels_first():
