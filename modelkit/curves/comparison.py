@@ -121,12 +121,12 @@ def _make_each(makers: Mapping[str, Callable[[], Curve | Line]]) -> tuple[dict[s
 
 def _curve_notes(curves: Mapping[str, Curve | Line], best: str, *, skipped: set[str]) -> Iterator[Note]:
     """Each note of the curves once, unless its code is `skipped`. It gains the value `curves`: those that have it."""
-    groups: dict[tuple[object, ...], tuple[Note, list[str]]] = {}
+    names_by_note = defaultdict(list)
     for name, curve in curves.items():
         for note in curve.notes:
             if note.code not in skipped:
-                groups.setdefault((note.code, *note.values.items()), (note, []))[1].append(name)
-    for note, names in groups.values():
+                names_by_note[note].append(name)
+    for note, names in names_by_note.items():
         # Most of the losing curves miss the shape, which is why they lose.
         if note.code != WAVES.code or best in names:
             yield Note(f"{listing(names, most=30).capitalize()}: {note}", note.code, {**note.values, "curves": names})

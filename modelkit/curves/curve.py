@@ -16,13 +16,12 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import counted, quoted
 from modelkit.curves.equations import Window, power_of, shortest_equation
-from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields, shared_notes
+from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields
 from modelkit.curves.forms import FORMS, IDENTITY, INVERSE, LOG, Form
 from modelkit.curves.points import Points, read_points, shown_value
-from modelkit.curves.series import Chebyshev, RankDeficient, SeriesProblem, Solution
+from modelkit.curves.series import Chebyshev, NoMinimum, RankDeficient, SeriesProblem, Solution
 from modelkit.data.frames import Data
 from modelkit.solvers.basis import OverflowInColumn
-from modelkit.solvers.nonlinear import NoMinimum
 
 MOST_DEGREE = 100
 
@@ -66,8 +65,10 @@ def curve(
     require_choice("form", form, FORMS)
     if degree is not None and form != "polynomial":
         raise ModelkitError(f"degree= is for polynomials, but the form is {quoted(form)}. Leave one of them out.")
+    degree = 1 if degree is None else degree
+    require_count("degree", degree, least=0, most=MOST_DEGREE)
     points = read_points("curve", formula, data, weights=weights)
-    return fit_curve(points, form, 1 if degree is None else degree, linearize)
+    return fit_curve(points, form, degree, linearize)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,10 +86,10 @@ class Curve(CurveFit):
 
     @property
     def _title(self) -> str:
-        name = (
-            f"Polynomial of degree {self._degree}" if self._form == "polynomial" else f"{FORMS[self._form].title} curve"
-        )
-        return f"{name}, linearized" if self._linearized else name
+        if self._form == "polynomial":
+            return f"Polynomial of degree {self._degree}"
+        name = FORMS[self._form].title
+        return f"{name} curve, linearized" if self._linearized else f"{name} curve"
 
     @cached_property
     def equation(self) -> str:
@@ -154,7 +155,6 @@ def _problem(points: Points, form: Form, degree: int, linearize: bool) -> Series
 
 def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     """`curve` on points that are already read."""
-    require_count("degree", degree, least=0, most=MOST_DEGREE)
     require_choice("linearize", linearize, (False, True))
     form, degree = FORMS[name], int(degree)
     subject = f"A polynomial of degree {degree}" if name == "polynomial" else f"The {form.title.lower()} form"
@@ -168,9 +168,8 @@ def fit_curve(points: Points, name: str, degree: int, linearize: bool) -> Curve:
     if not np.isfinite(quality.rss):
         raise FitError(f"{subject}, fitted to these rows, is infinite at one of them. Choose another form.")
     parameters = parameter_fields(name, points.inputs[0], window, solution, quality)
-    notes = [*shared_notes(points, fitted, quality), *_notes(points, form, linearized, parameters["_estimates"])]
     return Curve(
-        **shared_fields(points, notes, quality),
+        **shared_fields(points, fitted, quality, _notes(points, form, linearized, parameters["_estimates"])),
         **parameters,
         _form=name,
         _linearized=linearized,

@@ -1,7 +1,7 @@
 """The base class of the results of `curve` and `nls`, and the checks and notes that both share."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,7 +80,8 @@ def require_fittable(points: Points, parameters: int, subject: str, advice: str)
         raise DataError(f"The response {points.response} is too small or too large to be squared. Rescale it.")
 
 
-def shared_notes(points: Points, fitted: Array, quality: Quality) -> list[Note]:
+def shared_fields(points: Points, fitted: Array, quality: Quality, more_notes: Iterable[Note]) -> dict[str, Any]:
+    """The fields of a `CurveFit` that do not depend on its form."""
     notes = points.notes()
     if points.weights is not None:
         notes.append(PRECISION_WEIGHTS(column=points.weights))
@@ -90,7 +91,16 @@ def shared_notes(points: Points, fitted: Array, quality: Quality) -> list[Note]:
         notes.append(NEGATIVE_R_SQUARED(response=points.response))
     elif _runs_in_waves(points, fitted):
         notes.append(WAVES())
-    return notes
+    return {
+        "formula": points.formula,
+        "response": points.response,
+        "notes": (*notes, *more_notes),
+        "quality": quality,
+        "_inputs": points.inputs,
+        "_variables": points.sample.variables,
+        "_weights": points.weights,
+        "_points": points,
+    }
 
 
 def _runs_in_waves(points: Points, fitted: Array) -> bool:
@@ -107,20 +117,6 @@ def _runs_in_waves(points: Points, fitted: Array) -> bool:
     # The standard error comes from the products themselves, so that unequal variance is not taken for a wave.
     products = scaled[1:] * scaled[:-1] / (scaled @ scaled or 1)
     return bool(products.sum() > WAVE_TEST_Z * np.sqrt(products @ products))
-
-
-def shared_fields(points: Points, notes: Sequence[Note], quality: Quality) -> dict[str, Any]:
-    """The fields of a `CurveFit` that do not depend on its form."""
-    return {
-        "formula": points.formula,
-        "response": points.response,
-        "notes": tuple(notes),
-        "quality": quality,
-        "_inputs": points.inputs,
-        "_variables": points.sample.variables,
-        "_weights": points.weights,
-        "_points": points,
-    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)

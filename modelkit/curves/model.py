@@ -1,7 +1,7 @@
 """A nonlinear formula: parsing it, evaluating it and its derivatives, and writing it as an equation."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -76,19 +76,9 @@ class Model:
         return replace(self.right, node=substituted(self.right.node, numbers))
 
     def mean(self, values: Mapping[str, Values], estimates: Array) -> Array:
+        """The curve at each row. `estimates` has a number for each parameter, or else a column."""
         curve = self._calculate(self.right.node, self._named(values, estimates))
         return np.full(len(values[self.right.columns[0]]), curve)
-
-    def means(self, values: Mapping[str, Values], table: Array) -> Array:
-        """The curve for each row of a table of estimates."""
-        count = len(values[self.right.columns[0]])
-        if self.differentiable:  # A user's function must get each parameter as one number.
-            rows = np.tile(np.arange(count), len(table))
-            named = {name: values[name][rows] for name in self.right.columns}
-            named |= zip(self.parameters, table.T.repeat(count, axis=1), strict=True)
-            with suppress(ValueError):
-                return self._calculate(self.right.node, named).reshape(len(table), count)
-        return np.array([or_nan(self.mean, values, count, estimates) for estimates in table])
 
     def slopes(self, values: Mapping[str, Values], estimates: Array) -> Array:
         """A row of derivatives for each parameter. Finite differences replace any that has no exact value."""
@@ -102,7 +92,8 @@ class Model:
         return slopes
 
     def _named(self, values: Mapping[str, Values], estimates: Array) -> dict[str, Any]:
-        return {**values, **dict(zip(self.parameters, estimates.tolist(), strict=True))}
+        numbers = estimates.tolist() if estimates.ndim == 1 else estimates
+        return {**values, **dict(zip(self.parameters, numbers, strict=True))}
 
     def _calculate(self, node: Node, named: Mapping[str, Any]) -> Array:
         return as_floats(self.evaluator.calculate(node, named))
@@ -167,14 +158,6 @@ class Model:
         return f"{text[: tokens[tilde].start].strip()} = {text[tokens[tilde].end :].strip()}"
 
 
-def or_nan(calculate: Callable[..., Array], values: Mapping[str, Values], shape: Any, estimates: Array) -> Array:
-    """`calculate`, or NaN if it raises: a search may try values that a comparison or a user's function refuses."""
-    try:
-        return calculate(values, estimates)
-    except (ArithmeticError, ValueError):
-        return np.full(shape, np.nan)
-
-
 def read_model(text: str, columns: ColumnNames, parameters: tuple[str, ...], functions: Functions) -> Model:
     """Read a formula whose right-hand side is plain arithmetic on columns and parameters."""
     if taken := [name for name in parameters if name in columns]:
@@ -204,11 +187,7 @@ def read_model(text: str, columns: ColumnNames, parameters: tuple[str, ...], fun
         raise FormulaError(f"The curve {right.name} uses no column of the data. Give it an input.")
     if left.name in inputs:
         raise FormulaError(f"The response {as_code(left.name)} is also among the inputs. Solve the formula for it.")
-    _refuse_learning(right.node, parameters, functions)
-    return Model(text, left, replace(right, columns=inputs), parameters, Evaluator(functions))
-
-
-def _refuse_learning(node: Node, parameters: tuple[str, ...], functions: Functions) -> None:
-    for call in calls_in([node]):
+    for call in calls_in([right.node]):
         if call.function in LEARNED.keys() - functions.keys() and uses(call, parameters):
             raise FormulaError(f"{call.function}() learns from the data, so it cannot hold a parameter. Move that out.")
+    return Model(text, left, replace(right, columns=inputs), parameters, Evaluator(functions))

@@ -1,8 +1,7 @@
 """`nls`: least squares for any formula."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import compress
 from numbers import Real
 from typing import Any
@@ -17,8 +16,8 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_count
 from modelkit.core.wording import listing, quoted, suggestion
 from modelkit.curves.equations import DIGITS, literal, reproduces
-from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields, shared_notes
-from modelkit.curves.model import Model, or_nan, read_model
+from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields
+from modelkit.curves.model import Model, read_model
 from modelkit.curves.points import Points
 from modelkit.data.columns import Coded, Values, naming_rows
 from modelkit.data.frames import ColumnNames, Data, as_frame
@@ -30,7 +29,7 @@ from modelkit.formulas.parsing import require_text
 from modelkit.formulas.tokens import tokenize
 from modelkit.models.normal_theory import TRANSFORMED_RESPONSE
 from modelkit.models.responses import numeric_response, response_values
-from modelkit.solvers.multistart import CurveProblem, SearchResult, best_minimum
+from modelkit.solvers.multistart import SearchResult, best_minimum
 from modelkit.solvers.nonlinear import SumOfSquares
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
@@ -102,21 +101,33 @@ def nls(
     points = _points(model, frame, None if weights is None else columns.find(weights, user="weights="))
     require_fittable(points, len(names), "The formula", "Use fewer parameters or more rows.")
     undefined = _undefined_rows(model, points, first)
-    outcome = best_minimum(_problem(model, points, low, high), first, max_evaluations)
+    squares = SumOfSquares(
+        model.mean,
+        model.slopes,
+        {name: points.sample.values[name] for name in points.inputs},
+        points.y,
+        points.sample.weights,
+        low,
+        high,
+        exact_slopes=model.differentiable,
+        has_corners=model.has_corners,
+        jump_parameters=model.jump_parameters,
+        full_budget_rows=500,  # A failure on a long table must not take minutes.
+    )
+    outcome = best_minimum(squares, model.linear, first, max_evaluations)
     if not (best := outcome.best).converged:
-        raise _failure(model, points, outcome, undefined)
-    fitted = model.mean(points.sample.values, best.estimates)
+        raise _failure(model, squares, outcome, points.sample.labels, undefined)
+    fitted = model.mean(squares.x, best.estimates)
     quality = Quality.of(points, fitted, int((best.free | model.jump_parameters).sum()))
     root = np.where(best.free[:, None], best.root * np.sqrt(quality.rss / quality.df_resid), np.nan)
-    notes = (*shared_notes(points, fitted, quality), *_search_notes(model, outcome), *_formula_notes(model))
     best.estimates.flags.writeable = False
     return NonlinearFit(
-        **shared_fields(points, notes, quality),
+        **shared_fields(points, fitted, quality, [*_search_notes(model, outcome), *_formula_notes(model)]),
         _parameters=names,
         _estimates=best.estimates,
         _covariance_root=root,
         _model=model,
-        _digits=_digits(model, points, best.estimates, fitted),
+        _digits=_digits(model, squares.x, best.estimates, fitted),
     )
 
 
@@ -203,34 +214,6 @@ def _points(model: Model, frame: pd.DataFrame, weights: str | None) -> Points:
     return Points(model.text, left.name, model.right.columns, numeric_response(left.name, y), sample, weights)
 
 
-def _problem(model: Model, points: Points, low: Array, high: Array) -> CurveProblem:
-    values, weights = points.sample.values, points.sample.weights
-
-    def inputs(rows: Array | slice) -> dict[str, Values]:
-        return {name: values[name][rows] for name in points.inputs}
-
-    def on_rows(rows: Array | slice) -> SumOfSquares:
-        x, y, w = inputs(rows), points.y[rows], None if weights is None else weights[rows]
-        mean, slopes = partial(or_nan, model.mean, x, len(y)), partial(or_nan, model.slopes, x, (len(low), len(y)))
-        share = np.clip(500 / len(y), 1 / 40, 1)  # A failure on a long table must not take minutes.
-        return SumOfSquares(
-            mean,
-            slopes,
-            y,
-            w,
-            low,
-            high,
-            has_corners=model.has_corners,
-            jump_parameters=model.jump_parameters,
-            budget_share=share,
-        )
-
-    numeric = [column for name in points.inputs if not isinstance(column := values[name], Coded)]
-    return CurveProblem(
-        on_rows, lambda rows, table: model.means(inputs(rows), table), numeric, model.linear, model.differentiable
-    )
-
-
 def _undefined_rows(model: Model, points: Points, start: Array) -> Array:
     """Marks the rows where the curve is not finite at the start. This first evaluation also trains center() etc."""
     first = model.evaluator.learn(model.at(start), points.sample.values, None)
@@ -239,20 +222,21 @@ def _undefined_rows(model: Model, points: Points, start: Array) -> Array:
     return ~np.isfinite(first)
 
 
-def _flat_parameters(model: Model, points: Points, estimates: Array) -> Array:
+@np.errstate(all="ignore")
+def _flat_parameters(squares: SumOfSquares, estimates: Array) -> Array:
     """Marks the parameters in which the curve is flat, as it is in b for b**2 at 0."""
-    with np.errstate(all="ignore"):
-        slopes = or_nan(model.slopes, points.sample.values, (len(estimates), 1), estimates)
-        effects = np.abs(slopes).max(axis=1) * np.maximum(np.abs(estimates), 1)
-    return (effects < 1e-6 * np.ptp(points.y)) & ~model.jump_parameters
+    effects = np.abs(replace(squares, weights=None).jacobian(estimates)).max(axis=1) * np.maximum(np.abs(estimates), 1)
+    return (effects < 1e-6 * np.ptp(squares.y)) & np.logical_not(squares.jump_parameters)
 
 
-def _failure(model: Model, points: Points, outcome: SearchResult, undefined: Array) -> FitError:
+def _failure(
+    model: Model, squares: SumOfSquares, outcome: SearchResult, labels: pd.Index, undefined: Array
+) -> FitError:
     names, best = model.parameters, outcome.best
     if not np.isfinite(best.rss) and undefined.any():
         return FitError(
             f"At the starting values, the curve is undefined or infinite in "
-            f"{naming_rows(points.sample.labels, undefined)}, and no other start did better. Look for a division by "
+            f"{naming_rows(labels, undefined)}, and no other start did better. Look for a division by "
             "zero, an overflow, or the log or root of a negative number, and change start= or those rows."
         )
     if outcome.redundant is not None and np.isfinite(best.rss):
@@ -261,7 +245,7 @@ def _failure(model: Model, points: Points, outcome: SearchResult, undefined: Arr
         if len(undetermined) == 1:
             return FitError(f"On these rows the curve does not depend on {undetermined[0]} at any values. {advice}")
         return FitError(f"On these rows the curve cannot tell {listing(undetermined)} apart at any values. {advice}")
-    undetermined = list(compress(names, best.unidentified | _flat_parameters(model, points, best.estimates)))
+    undetermined = list(compress(names, best.unidentified | _flat_parameters(squares, best.estimates)))
     cause = "There the sum of squares has no clear minimum."
     if undetermined:
         cause = f"There these rows do not determine {listing(undetermined)}."
@@ -300,10 +284,10 @@ def _formula_notes(model: Model) -> list[Note]:
     return notes
 
 
-def _digits(model: Model, points: Points, estimates: Array, fitted: Array) -> int:
+def _digits(model: Model, x: Mapping[str, Values], estimates: Array, fitted: Array) -> int:
     """The fewest digits that reproduce the curve at its lowest and highest rows, and at up to 5,000 others."""
     rows = np.r_[fitted.argmin(), fitted.argmax(), 0 : len(fitted) : len(fitted) // 5000 + 1]
-    values = {name: points.sample.values[name][rows] for name in points.inputs}
+    values = {name: column[rows] for name, column in x.items()}
 
     def enough(digits: int) -> bool:
         rounded = np.array([float(literal(value, digits)) for value in estimates])

@@ -26,11 +26,6 @@ class Query(NamedTuple):
     """The index of a table or Series. None for plain numbers, whose predictions are plain numbers too."""
     shape: tuple[int, ...]
 
-    def answer(self, numbers: Array) -> Any:
-        if self.labels is not None:
-            return pd.Series(numbers, index=self.labels, name="prediction", copy=False)
-        return numbers.reshape(self.shape) if self.shape else float(numbers[0])
-
 
 def is_table(data: object) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "columns")
@@ -112,7 +107,10 @@ class Relation(Result, HasInputs):
             more: Values of the further inputs.
         """
         query = self._query([data, *more])
-        return query.answer(self._evaluate(query.values))
+        numbers = self._evaluate(query.values)
+        if query.labels is not None:
+            return pd.Series(numbers, index=query.labels, name="prediction", copy=False)
+        return numbers.reshape(query.shape) if query.shape else float(numbers[0])
 
     def _observed(self, frame: pd.DataFrame) -> Any:
         """The response of new rows, or None if they lack it."""

@@ -1,5 +1,6 @@
 """Fitting the Chebyshev coefficients of a form, on arrays."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
 from modelkit.solvers.basis import find_basis
 from modelkit.solvers.least_squares import least_squares
-from modelkit.solvers.nonlinear import NoMinimum, SumOfSquares, lowest_minimum
+from modelkit.solvers.nonlinear import Iterate, SumOfSquares
 
 MOST_REFITS = 200
 MOST_EVALUATIONS = 200
@@ -21,6 +22,10 @@ MOST_EVALUATIONS = 200
 
 class RankDeficient(ArithmeticError):
     """There are too few distinct x values, or they are too unevenly spread, for so many coefficients."""
+
+
+class NoMinimum(ArithmeticError):
+    """The search did not converge."""
 
 
 class Solution(NamedTuple):
@@ -78,8 +83,7 @@ class SeriesProblem:
             starts.append(self._solve_transformed((size / size.max()) ** 2 * self._weights()).series)
         if self.y.min() > 0 or self.y.max() < 0:
             starts.append(np.array([self.link.straighten(self.y.mean()), 0]))
-        best = lowest_minimum(self._squares, starts, MOST_EVALUATIONS)
-        return Solution(best.estimates, best.root, best.rss)
+        return _solution(self._squares().lowest_minimum(starts, MOST_EVALUATIONS))
 
     def _weights(self) -> Array:
         return np.ones(len(self.y)) if self.weights is None else self.weights
@@ -92,21 +96,22 @@ class SeriesProblem:
         solved = least_squares(rows, basis, projection)
         return Solution(solved.raw, basis.inverse, solved.rss)
 
-    def _refit_from(self, series: Array) -> Array:
+    def _refit_from(self, series: Array) -> Solution:
         if not len(self.y):
             raise RankDeficient
-        if self.linear:
-            return self.solve().series
-        return self._squares(slice(None)).minimum(series, MOST_EVALUATIONS, near=True).estimates
+        return self.solve() if self.linear else _solution(self._squares().minimum(series, MOST_EVALUATIONS, near=True))
 
-    def _squares(self, rows: Index) -> SumOfSquares:
-        columns, link = self.columns.take(rows).dense, self.link
-        return SumOfSquares(
-            lambda series: link.restore(series @ columns),
-            lambda series: columns * link.slope(link.restore(series @ columns)),
-            self.y[rows],
-            None if self.weights is None else self.weights[rows],
-        )
+    def _squares(self) -> SumOfSquares:
+        """Only straight lines are ever transformed."""
+
+        def mean(x: Mapping[str, Array], series: Array) -> Array:
+            return self.link.restore(series[0] + series[1] * x["scaled"])
+
+        def slopes(x: Mapping[str, Array], series: Array) -> Array:
+            slope = self.link.slope(mean(x, series))
+            return np.array([slope, slope * x["scaled"]])
+
+        return SumOfSquares(mean, slopes, {"scaled": self.columns.window.scaled(self.columns.x)}, self.y, self.weights)
 
     def left_out_errors(self, solution: Solution, groups: Array) -> Array:
         """Each row's error when the curve is fitted without the rows at its x; infinite if it then cannot be.
@@ -132,9 +137,15 @@ class SeriesProblem:
             rest = replace(self.columns, x=self.columns.x[kept])
             without = replace(self, columns=rest, y=self.y[kept], weights=weights[kept])
             try:
-                series = without._refit_from(solution.series)
+                series = without._refit_from(solution.series).series
                 errors[~kept] = self.y[~kept] - link.restore(series @ columns[:, ~kept])
             except (RankDeficient, NoMinimum):
                 errors[~kept | np.isnan(errors)] = np.inf
                 break  # Their mean is now infinite, and failed searches are the slow ones.
         return errors
+
+
+def _solution(point: Iterate) -> Solution:
+    if not point.converged:
+        raise NoMinimum
+    return Solution(point.estimates, point.root, point.rss)

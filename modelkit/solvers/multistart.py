@@ -4,7 +4,7 @@ Many random candidates are screened at once on a few rows, with the linear param
 several independent groups then starts an ordinary search. Every draw is seeded, and every loop has a fixed length.
 """
 
-from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,26 +12,13 @@ import numpy as np
 from scipy.special import fdtri
 
 from modelkit.core.arrays import Array
-from modelkit.solvers.nonlinear import Iterate, NoMinimum, SumOfSquares, lowest_minimum
+from modelkit.solvers.nonlinear import Iterate, SumOfSquares
 
 GROUPS, GROUP_SIZE, ROUNDS = 8, 48, 4
 SCREEN_ROWS, SEARCH_ROWS = 128, 2000
 EVALUATIONS = 150
 """The limit for a search from a screened start. A useful start is near a minimum, so few are needed."""
 MOST_CELLS = 2**21
-
-
-class CurveProblem(NamedTuple):
-    """A curve and its rows."""
-
-    on_rows: Callable[[Array | slice], SumOfSquares]
-    curves: Callable[[Array | slice, Array], Array]
-    """The curve on some rows, for each row of a table of estimates."""
-    inputs: Sequence[Array]
-    """The numeric inputs, whose ranges suggest the sizes of parameters."""
-    linear: Array
-    """Marks a set of parameters in which the curve is jointly linear."""
-    exact_slopes: bool
 
 
 class SearchResult(NamedTuple):
@@ -45,27 +32,30 @@ class SearchResult(NamedTuple):
     """Marks parameters that could not be told apart at any point."""
 
 
-def best_minimum(problem: CurveProblem, start: Array, evaluations: int) -> SearchResult:
-    """Search from `start`, and from other starts if that fails or if a quick screening finds a lower point."""
-    with np.errstate(all="ignore"):
-        return _Search(problem, start, evaluations).run()
+@np.errstate(all="ignore")
+def best_minimum(squares: SumOfSquares, linear: Array, start: Array, evaluations: int) -> SearchResult:
+    """Search from `start`, and from other starts if that fails or if a quick screening finds a lower point.
+
+    `linear` marks a set of parameters in which the curve is jointly linear. If the slopes are exact, `squares.mean`
+    must also take a column of values for each parameter.
+    """
+    return _Search(squares, linear, start, evaluations).run()
 
 
 class _Search:
-    def __init__(self, problem: CurveProblem, start: Array, evaluations: int) -> None:
-        self.problem, self.start, self.evaluations = problem, start, evaluations
-        self.all_rows, self.random = problem.on_rows(slice(None)), np.random.default_rng(0)
-        self.count = len(self.all_rows.y)
-        self.screen_rows, self.search_rows = self._rows(SCREEN_ROWS), self._rows(SEARCH_ROWS)
-        self.columns = np.array(
-            [column[self.screen_rows] for column in (*problem.inputs, self.all_rows.y)], dtype=float
-        )
+    def __init__(self, all_rows: SumOfSquares, linear: Array, start: Array, evaluations: int) -> None:
+        self.all_rows, self.linear, self.start, self.evaluations = all_rows, linear, start, evaluations
+        self.count, self.random = len(all_rows.y), np.random.default_rng(0)
+        self.few_rows, self.sample = self._at_most(SCREEN_ROWS), self._at_most(SEARCH_ROWS)
+        numeric = [column for column in self.few_rows.x.values() if isinstance(column, np.ndarray)]
+        self.numeric = np.array(numeric, dtype=float).reshape(len(numeric), len(self.few_rows.y))
+        # The ranges of the inputs suggest the sizes of parameters. If none is a number, the response must serve.
+        self.inputs = self.numeric if numeric else self.few_rows.y[None]
         # Slopes are inexact only through a user's function, which is slow and whose corners are unknown.
-        self.follows_corners = self.all_rows.has_corners and problem.exact_slopes
+        self.follows_corners = all_rows.has_corners and all_rows.exact_slopes
 
     def run(self) -> SearchResult:
-        first = self._on_all_rows(self.start)
-        linear = self.problem.linear
+        first, linear = self.all_rows.lowest_minimum([self.start], self.evaluations), self.linear
         # On a curve with corners and no linear parameter, screening is too coarse to show that a minimum is global.
         trusted = (
             first.converged
@@ -86,11 +76,13 @@ class _Search:
             return SearchResult(lowest)
         return SearchResult(best, best is not first, lowest if self._below(lowest, best) else None)
 
-    def _rows(self, most: int) -> Array | slice:
-        return slice(None) if self.count <= most else self.random.choice(self.count, most, replace=False)
+    def _at_most(self, rows: int) -> SumOfSquares:
+        if self.count <= rows:
+            return self.all_rows
+        return self.all_rows.at(self.random.choice(self.count, rows, replace=False))
 
     def _below(self, point: Iterate, other: Iterate) -> bool:
-        margin = 1e-8 if self.problem.exact_slopes else 1e-5  # Differences blur a corner.
+        margin = 1e-8 if self.all_rows.exact_slopes else 1e-5  # Differences blur a corner.
         return point.rss < other.rss * (1 - margin) - self.all_rows.rounding
 
     def _clearly_below(self, point: Iterate, other: Iterate) -> bool:
@@ -104,42 +96,23 @@ class _Search:
         tied = [point for point in points if not self._below(lowest, point)]
         return min(tied, key=lambda point: np.abs(np.arcsinh(point.estimates) - np.arcsinh(self.start)).sum())
 
-    def _finish_on_all_rows(self, on_sample: Iterate) -> Iterate:
-        """Carry a search on a sample over to all rows. If it failed there, it gets one short try."""
-        if on_sample.converged:
-            return self._on_all_rows(on_sample.estimates)
-        return self.all_rows.descend(on_sample.estimates, "jac", 20)
-
-    def _on_all_rows(self, start: Array) -> Iterate:
-        try:
-            return lowest_minimum(
-                self.problem.on_rows, [start], self.evaluations, exact_slopes=self.problem.exact_slopes
-            )
-        except NoMinimum as failure:
-            return failure.point
-
     def _may_be_local(self, minimum: Iterate) -> bool:
         """Whether the curve misses much of the data's shape, or a lower point is easily found."""
-        y, residuals = self.columns[-1], self._residuals(minimum.estimates[None], self.screen_rows)[0]
-        ordered, rss = residuals[self.columns[:-1].argsort(axis=1)], residuals @ residuals
+        few_rows = self.few_rows
+        residuals = few_rows.residuals(minimum.estimates)
+        ordered, rss = residuals[self.numeric.argsort(axis=1)], residuals @ residuals
         waves = ((ordered[:, 1:] * ordered[:, :-1]).sum(axis=1) > 0.5 * rss).any()
-        if waves and np.var(y - self.problem.curves(self.screen_rows, minimum.estimates[None])[0]) > 0.05 * np.var(y):
+        if waves and np.var(few_rows.y - few_rows.mean(few_rows.x, minimum.estimates)) > 0.05 * np.var(few_rows.y):
             return True
-        return self._screening_finds_lower(minimum, rss)
-
-    def _screening_finds_lower(self, minimum: Iterate, minimum_rss: float) -> bool:
-        """Whether a random point beats `minimum_rss`, the sum of squares of `minimum` on the screening rows.
-
-        On a sample it must be lower by more than refitting alone would make it.
-        """
-        size = 3 * GROUP_SIZE if self.problem.exact_slopes else GROUP_SIZE // 3
-        _, rss = self._screen(self._varied(np.tile(minimum.estimates, (size, 1)), keep=0.2), self.screen_rows)
+        size = 3 * GROUP_SIZE if few_rows.exact_slopes else GROUP_SIZE // 3
+        _, screened = self._screen(few_rows, self._varied(np.tile(minimum.estimates, (size, 1)), keep=0.2))
+        # On a sample, a point must be lower by more than refitting alone would make it.
         margin = 1e-6 if self.count <= SCREEN_ROWS else min(4 * len(self.start) / SCREEN_ROWS, 0.5)
-        return bool(rss.min() < minimum_rss * (1 - margin) - self.all_rows.rounding)
+        return bool(screened.min() < rss * (1 - margin) - self.all_rows.rounding)
 
     def _from_other_starts(self, first: Iterate, *, trusted: bool) -> list[Iterate]:
         """The ends of further searches. If the first minimum is `trusted`, they only follow its corners."""
-        sample, points = self.problem.on_rows(self.search_rows), list[Iterate]()
+        sample, points = self.sample, list[Iterate]()
         for _ in range(0 if trusted else 3):
             points += self._searched(sample, self._evolved())
             lowest = min(points, key=lambda point: point.rss)
@@ -149,13 +122,17 @@ class _Search:
         if not (trusted or best.converged):  # A long, narrow valley takes many steps.
             points.append(best := sample.descend(best.estimates, "jac", self.evaluations))
         if self.follows_corners:
-            points += self._along_corners(sample, best, self.search_rows)
-        if self.count > SEARCH_ROWS:
-            best = self._best([point for point in points if point.converged] or points)
-            points = [self._finish_on_all_rows(best)]
-            if np.any(self.all_rows.jump_parameters):  # The location of a jump depends on every row near it.
-                points += self._along_corners(self.all_rows, points[0], slice(None))
-        return points
+            points += self._along_corners(sample, best)
+        if sample is self.all_rows:
+            return points
+        best = self._best([point for point in points if point.converged] or points)
+        if best.converged:
+            best = self.all_rows.lowest_minimum([best.estimates], self.evaluations)
+        else:  # A search that failed on the sample gets one short try on all rows.
+            best = self.all_rows.descend(best.estimates, "jac", 20)
+        if np.any(self.all_rows.jump_parameters):  # The location of a jump depends on every row near it.
+            return [best, *self._along_corners(self.all_rows, best)]
+        return [best]
 
     def _searched(self, squares: SumOfSquares, starts: Array) -> list[Iterate]:
         return [squares.descend(start, "jac", min(self.evaluations, EVALUATIONS)) for start in starts]
@@ -167,10 +144,10 @@ class _Search:
             candidates = self._varied(best.repeat(GROUP_SIZE, axis=0), keep=0.6 if generation else 0.15)
             if generation:
                 candidates[::GROUP_SIZE] = best
-            best = self._group_bests(candidates, GROUPS, self.screen_rows)
+            best = self._group_bests(self.few_rows, candidates, GROUPS)
         return np.unique(best, axis=0)
 
-    def _along_corners(self, squares: SumOfSquares, best: Iterate, rows: Array | slice) -> list[Iterate]:
+    def _along_corners(self, squares: SumOfSquares, best: Iterate) -> list[Iterate]:
         """A break point has a local minimum between almost any two rows, so step among those near the best."""
         points = []
         for _ in range(12):
@@ -179,7 +156,7 @@ class _Search:
             errors = self.random.normal(size=shape) @ best.root.T * np.sqrt(best.rss / len(squares.y))
             leaps = self._spans(shape) * self.random.normal(size=shape) * len(squares.y) ** -self.random.random(shape)
             moves = np.where(best.root.any(axis=1), errors * np.geomspace(0.5, 6, size)[:, None], leaps)
-            points += (nearby := self._searched(squares, self._group_bests(best.estimates + moves, 4, rows)))
+            points += (nearby := self._searched(squares, self._group_bests(squares, best.estimates + moves, 4)))
             if not any(self._below(point, best) for point in nearby):
                 break
             best = min(nearby, key=lambda point: point.rss)
@@ -187,7 +164,7 @@ class _Search:
 
     def _spans(self, shape: tuple[int, ...]) -> Array:
         """An array filled with the ranges of randomly chosen inputs."""
-        return self.random.choice(np.ptp(self.columns[:-1] if self.problem.inputs else self.columns, axis=1), shape)
+        return self.random.choice(np.ptp(self.inputs, axis=1), shape)
 
     def _varied(self, estimates: Array, *, keep: float) -> Array:
         """Perturb a share `keep` of the values, and redraw the rest as a plausible location, height, rate or slope."""
@@ -196,10 +173,10 @@ class _Search:
         def decades(low: float, high: float) -> Array:
             return 10 ** draw.uniform(low, high, shape)
 
-        span, inputs = self._spans(shape), self.columns[:-1] if self.problem.inputs else self.columns
-        location = draw.choice(inputs.ravel(), shape) + 0.03 * span * draw.normal(size=shape)
-        height = draw.choice(self.columns[-1], shape) * decades(-0.2, 0.2)
-        slope = np.ptp(self.columns[-1]) / span * decades(-0.5, 1)
+        span, y = self._spans(shape), self.few_rows.y
+        location = draw.choice(self.inputs.ravel(), shape) + 0.03 * span * draw.normal(size=shape)
+        height = draw.choice(y, shape) * decades(-0.2, 0.2)
+        slope = np.ptp(y) / span * decades(-0.5, 1)
         sizes = [estimates * decades(-2, 2), decades(-1, 1), span * decades(-2, 0.5), decades(-0.7, 1.7) / span, slope]
         signs = np.where(draw.random(shape) < 0.25, -1, 1)
         kinds = [location, location, height, *(signs * size for size in (*sizes, sizes[3]))]
@@ -207,42 +184,34 @@ class _Search:
         near = estimates * (1 + draw.normal(size=shape) * decades(-2.5, -0.3))
         return np.where((draw.random(shape) < keep) | ~np.isfinite(fresh), near, fresh)
 
-    def _group_bests(self, candidates: Array, groups: int, rows: Array | slice) -> Array:
-        candidates, rss = self._screen(candidates, rows)
+    def _group_bests(self, squares: SumOfSquares, candidates: Array, groups: int) -> Array:
+        candidates, rss = self._screen(squares, candidates)
         return candidates.reshape(groups, -1, len(self.start))[range(groups), rss.reshape(groups, -1).argmin(axis=1)]
 
-    def _screen(self, candidates: Array, rows: Array | slice) -> tuple[Array, Array]:
+    def _screen(self, squares: SumOfSquares, candidates: Array) -> tuple[Array, Array]:
         """The candidates within bounds and with their best linear parameters, and their sums of squares."""
-        all_rows, linear = self.all_rows, self.problem.linear
-        candidates = np.clip(candidates, all_rows.low, all_rows.high)
+        candidates, linear = np.clip(candidates, squares.low, squares.high), self.linear
         if linear.any():
             bare = np.where(linear, 0, candidates)
-            rest = self._residuals(bare, rows)
+            rest = _residuals(squares, bare)
             # A unit as large as the response keeps the difference from being lost to rounding.
-            unit = np.abs(self.columns[-1]).max() or 1
+            unit = np.abs(self.few_rows.y).max() or 1
             steps = unit * np.eye(len(linear))[linear]
-            columns = np.stack([rest - self._residuals(bare + step, rows) for step in steps], axis=1)
+            columns = np.stack([rest - _residuals(squares, bare + step) for step in steps], axis=1)
             lengths = np.linalg.norm(columns, axis=2, keepdims=True) + 1e-300
             columns /= lengths
             columns[np.isnan(columns)] = 0
             gram = columns @ columns.mT + 1e-12 * np.eye(len(steps))
             solved = unit * (np.linalg.solve(gram, columns @ rest[..., None]) / lengths)[..., 0]
             candidates[:, linear] = np.where(np.isfinite(solved), solved, candidates[:, linear])
-            candidates = np.clip(candidates, all_rows.low, all_rows.high)
-        return candidates, self._rss(candidates, rows)
-
-    def _residuals(self, candidates: Array, rows: Array | slice) -> Array:
-        residuals = self.all_rows.y[rows] - self.problem.curves(rows, candidates)
-        return residuals if self.all_rows.weights is None else residuals * np.sqrt(self.all_rows.weights[rows])
-
-    def _rss(self, candidates: Array, rows: Array | slice) -> Array:
-        residuals = self._residuals(candidates, rows)
+            candidates = np.clip(candidates, squares.low, squares.high)
+        residuals = _residuals(squares, candidates)
         rss = np.einsum("ij,ij->i", residuals, residuals)
-        return np.where(np.isnan(rss), np.inf, rss)
+        return candidates, np.where(np.isnan(rss), np.inf, rss)
 
     def _redundant(self, points: list[Iterate]) -> Array | None:
         """The parameters that cannot be told apart at any of the points that were tried."""
-        redundant, sample = np.ones(len(self.start), dtype=bool), self.problem.on_rows(self.search_rows)
+        redundant, sample = np.ones(len(self.start), dtype=bool), self.sample
         # The lowest points may all lie in one flat valley of a sound model, so random ones are tried too.
         drawn = self._varied(np.tile(self.start, (2 * GROUP_SIZE, 1)), keep=0.15)
         anywhere = map(sample.linearize_at, np.clip(drawn, sample.low, sample.high))
@@ -252,3 +221,15 @@ class _Search:
             if not redundant.any():
                 return None
         return redundant
+
+
+def _residuals(squares: SumOfSquares, candidates: Array) -> Array:
+    """A row of residuals for each candidate, from one evaluation if possible."""
+    if squares.exact_slopes:  # A user's function must get each parameter as one number.
+        count = len(squares.y)
+        rows = np.tile(np.arange(count), len(candidates))
+        x = {name: column[rows] for name, column in squares.x.items()}
+        with suppress(ValueError):
+            curves = squares.mean(x, candidates.T.repeat(count, axis=1))
+            return squares.weighted(squares.y - curves.reshape(-1, count))
+    return np.array([squares.residuals(estimates) for estimates in candidates])
