@@ -40,6 +40,10 @@ class Matrix:
         """Some of the rows."""
         return Matrix(self.dense[:, rows])
 
+    def narrowed(self, kept: Array) -> "Matrix":
+        """Some of the columns, whose positions must be in rising order."""
+        return Matrix(self.dense[kept])
+
     def quadratic(self, matrix: Array) -> Array:
         """x' M x for each row."""
         return np.einsum("ij,ij->j", matrix.T @ self.dense, self.dense)
@@ -83,6 +87,11 @@ class MixedMatrix(Matrix):
     def at(self, rows: Array) -> Matrix:
         return replace(self, dense=self.dense[:, rows], sparse=self.sparse[rows])
 
+    def narrowed(self, kept: Array) -> Matrix:
+        dense, sparse = np.isin(self.dense_at, kept), np.isin(self.sparse_at, kept)
+        dense_at, sparse_at = np.searchsorted(kept, self.dense_at[dense]), np.searchsorted(kept, self.sparse_at[sparse])
+        return MixedMatrix(self.dense[dense], self.sparse[:, sparse], dense_at, sparse_at)
+
     def quadratic(self, matrix: Array) -> Array:
         dense_at, sparse_at = self.dense_at, self.sparse_at
         cross = matrix[np.ix_(sparse_at, dense_at)] + matrix[np.ix_(dense_at, sparse_at)].T
@@ -105,42 +114,3 @@ class MixedMatrix(Matrix):
         merged = np.empty((len(self.dense_at) + len(self.sparse_at), *from_dense.shape[1:]))
         merged[self.dense_at], merged[self.sparse_at] = from_dense, from_sparse
         return merged
-
-
-@dataclass(frozen=True, eq=False)
-class Narrowed(Matrix):
-    """Only the `kept` columns of another matrix, without a copy of them."""
-
-    whole: Matrix
-    width: int
-    kept: Array
-
-    def times(self, coefficients: Array) -> Array:
-        return self.mapped(coefficients)
-
-    def summed_with(self, values: Array) -> Array:
-        return self.whole.summed_with(values)[self.kept]
-
-    def gram(self, weights: Array | None = None) -> Array:
-        return self.whole.gram(weights)[np.ix_(self.kept, self.kept)]
-
-    def mapped(self, transform: Array) -> Array:
-        padded = np.zeros((self.width, *transform.shape[1:]))
-        padded[self.kept] = transform
-        return self.whole.mapped(padded)
-
-    def columns(self) -> Array:
-        return self.whole.columns()[self.kept]
-
-    def at(self, rows: Array) -> Matrix:
-        whole = self.whole.at(rows)
-        return replace(self, dense=whole.dense, whole=whole)
-
-    def quadratic(self, matrix: Array) -> Array:
-        padded = np.zeros((self.width, self.width))
-        padded[np.ix_(self.kept, self.kept)] = matrix
-        return self.whole.quadratic(padded)
-
-    def totals(self, values: Array, starts: Array) -> Matrix:
-        whole = self.whole.totals(values, starts)
-        return replace(self, dense=whole.dense, whole=whole)

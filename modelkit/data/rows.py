@@ -14,7 +14,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.threads import in_order
 from modelkit.data.batches import Batches, add
-from modelkit.data.matrix import Matrix, Narrowed
+from modelkit.data.matrix import Matrix
 
 Total = TypeVar("Total")
 Index = slice | Array
@@ -181,7 +181,7 @@ class Rows:
         index = span if self.picks is None else self.picks[span]
         x = self.columns.take(index, self.shift)
         if self.kept is not None:
-            x = Narrowed(x.dense, x, self.columns.width, self.kept)
+            x = x.narrowed(self.kept)
         if self.transform is not None:
             x = Matrix(x.mapped(self.transform))
         w, offset = (None if values is None else values[index] for values in (self.excerpt_w, self.excerpt_offset))
