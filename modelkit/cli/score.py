@@ -20,10 +20,10 @@ from modelkit.core.progress import Progress
 if TYPE_CHECKING:
     import pandas as pd
 
-    from modelkit.io.reader import Part
+    from modelkit.io.table import FileTable
 
 SHEET_ROWS = 2**20
-Scored = Iterator[tuple["Part", "pd.DataFrame"]]
+Scored = Iterator[tuple["FileTable", "pd.DataFrame"]]
 Output = Annotated[
     Path | None, option("FILE", "A .csv, .parquet or .xlsx file; else CSV is printed.", "--output", "-o")
 ]
@@ -70,7 +70,7 @@ def _scored_parts(model: Any, source: InputFile, reasons: int | None, prefix: st
     done = 0
     with Progress("Scoring") as progress:
         for part in read_parts(source.file, **source.reading):
-            inputs, kept, _ = part.table
+            inputs, kept = part.values, part.original
             inputs.index = kept.index = kept.index + done
             where = "" if part.whole else f"In rows {done + 1:,} to {done + len(kept):,}: "
             try:
@@ -91,33 +91,33 @@ def _write(file: BinaryIO, suffix: str, scored_parts: Scored) -> None:
 
     from modelkit.exports import scored
 
-    def typed(part: "Part", added: pd.DataFrame) -> pd.DataFrame:
+    def typed(part: "FileTable", added: pd.DataFrame) -> pd.DataFrame:
         # One part cannot tell whether a whole column is plain numbers.
-        plain = part.table.kind in ("text", "Excel") and part.whole
-        return (scored.with_plain_numbers(part.table.original) if plain else part.table.original).join(added)
+        plain = part.kind in ("text", "Excel") and part.whole
+        return (scored.with_plain_numbers(part.original) if plain else part.original).join(added)
 
-    def as_arrow(part: "Part", added: pd.DataFrame) -> Any:
+    def as_arrow(part: "FileTable", added: pd.DataFrame) -> Any:
         if (table := part.stored) is None:
             return scored.as_arrow(typed(part, added))
         for name, column in zip(added, scored.as_arrow(added).columns, strict=True):
             table = table.append_column(name, column)
-        return table.rename_columns([*part.table.original, *added]).replace_schema_metadata()
+        return table.rename_columns([*part.original, *added]).replace_schema_metadata()
 
     if suffix == ".parquet":
         scored.write_parquet(file, starmap(as_arrow, scored_parts))
     elif suffix == ".csv":
         for number, (part, added) in enumerate(scored_parts):
             # What was already in a text file is passed on untouched; other text must not turn into a formula.
-            kept = part.table.original if part.table.kind == "text" else without_formulas(part.table.original)
+            kept = part.original if part.kind == "text" else without_formulas(part.original)
             file.write(scored.as_csv(kept.join(without_formulas(added)), header=not number))
     else:
         parts, additions = [], []
         for part, added in scored_parts:
-            parts.append(part.table.original)
+            parts.append(part.original)
             additions.append(added)
             if sum(map(len, parts)) >= SHEET_ROWS:
                 raise mk.ModelkitError(f"A sheet holds {SHEET_ROWS - 1:,} rows, and the file has more. Use .csv.")
-        whole = part._replace(table=part.table._replace(original=pd.concat(parts)), whole=True)
+        whole = part._replace(original=pd.concat(parts), whole=True)
         file.write(scored.as_sheet(typed(whole, pd.concat(additions))))
 
 

@@ -22,6 +22,11 @@ def add(left: Any, right: Any) -> Any:
     return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
 
 
+def add_optional(left: Any, right: Any, combine: Callable[[Any, Any], Any] = add) -> Any:
+    """Combine two sums, of which either may be None, as that of no rows is."""
+    return right if left is None else left if right is None else combine(left, right)
+
+
 def needs_memory(what: str = "This") -> DataError:
     return DataError(
         f"{what} needs every row in memory, and the rows of Parquet files, DuckDB or Spark are only read in batches. "

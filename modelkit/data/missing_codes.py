@@ -43,6 +43,11 @@ class _MissingCodes(Template):
     a sample, and so are not counted.
     """
 
+    of_batches = (
+        "Likely missing-value codes are treated as real values: {places}. "
+        "If they mean missing, make them NULL in the source."
+    )
+
     def __call__(self, **values: Any) -> Note:
         codes, places = list(map(_written, values["codes"])), []
         for code, column, rows, label in zip_longest(codes, values["columns"], values["rows"], values["labels"]):
@@ -50,16 +55,16 @@ class _MissingCodes(Template):
             if label:
                 details.append(f"labelled {quoted(label)}")
             places.append(f"{code} in {column} ({', '.join(details)})" if details else f"{code} in {column}")
-        advice = "make them NULL in the source"
-        if values["rows"]:
-            # Without spaces, so that a report does not set these hyphens as minus signs.
-            option = f"missing=[{','.join(dict.fromkeys(codes))}]"
-            advice = f"replace them with NaN, or add {option} when reading the file; that applies to every column"
-        return Note(self.text.format(places=listing(places, most=12), advice=advice), self.code, values)
+        text = self.text if values["rows"] else self.of_batches
+        # The codes have no spaces between them, so that a report does not set their hyphens as minus signs.
+        text = text.format(places=listing(places, most=12), codes=",".join(dict.fromkeys(codes)))
+        return Note(text, self.code, values)
 
 
 MISSING_CODES = _MissingCodes(
-    "missing_codes", "Likely missing-value codes are treated as real values: {places}. If they mean missing, {advice}."
+    "missing_codes",
+    "Likely missing-value codes are treated as real values: {places}. If they mean missing, replace them with NaN, "
+    "or add missing=[{codes}] when reading the file; that applies to every column.",
 )
 
 

@@ -59,7 +59,7 @@ def load(path: str | os.PathLike[str]) -> bytes:
         return content
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
-            return _read_all(stream, packed=len(content))
+            return read_all(stream, packed=len(content))
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"The gzip file is damaged or cut short ({error}). Get a fresh copy.") from error
 
@@ -67,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> bytes:
 def _read_stdin() -> bytes:
     if sys.stdin is None or sys.stdin.isatty():
         raise DataError("Nothing is piped in. Pipe a table to the command, or name a file.")
-    return _read_all(sys.stdin.buffer) if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
+    return read_all(sys.stdin.buffer) if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
 
 
 def _read_file(file: Path) -> bytes:
@@ -77,11 +77,13 @@ def _read_file(file: Path) -> bytes:
         raise DataError(f"There is no such file. {hint}")
     require_size(file.stat().st_size)
     with file.open("rb") as stream:
-        return stream.read() if file.is_file() else _read_all(stream)
+        return stream.read() if file.is_file() else read_all(stream)
 
 
-def _read_all(stream: io.BufferedIOBase | BinaryIO, packed: int | None = None) -> bytes:
+def read_all(stream: io.BufferedIOBase | BinaryIO, packed: int | None = None, *, start: bytes = b"") -> bytes:
+    """A stream of unknown size, of which the `start` has been read already."""
     content = io.BytesIO()
+    content.write(start)
     while block := stream.read(2**24):
         content.write(block)
         require_size(content.tell(), packed)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pandas as pd
+
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.wording import quoted, suggestion
@@ -31,6 +33,8 @@ class ReadSettings:
     percent: str | None = None
     missing: tuple[str, ...] = ()
     types: Mapping[str, str] = field(default_factory=dict)
+    verbatim: bool = False
+    """Whether the file is to be written out again, so that every column is also kept as the file has it."""
 
     warnings: list[str] = field(default_factory=list)
     percentages: set[str] = field(default_factory=set)
@@ -57,7 +61,7 @@ class ReadSettings:
         separator, types = _separator(given.separator), _types(given.types)
         return replace(given, separator=separator, names=names, skip=frozenset(skip), missing=missing, types=types)
 
-    def recorded(self, frame: Any) -> Any:
+    def recorded(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame, with what a model fitted to it must remember of the reading in `attrs["modelkit"]`."""
         record = {option: getattr(self, option) for option in ReadOptions._fields} | {"missing": list(self.missing)}
         if self.percentages and not self.percent:

@@ -8,18 +8,16 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import printable
 from modelkit.io import delimited, stored, workbooks
-from modelkit.io.files import as_utf8, file_format, load, parsing, require_size
+from modelkit.io.files import as_utf8, file_format, load, read_all
 from modelkit.io.options import ReadSettings
 from modelkit.io.table import FileTable, from_grid
 
@@ -97,29 +95,20 @@ def _naming_file(path: str | os.PathLike[str], options: ReadSettings) -> Iterato
         warn(printable(f"Reading {name}: {warning}"))
 
 
-def _read_content(content: bytes, options: ReadSettings, *, verbatim: bool = False) -> FileTable:
-    """The table in a file of any kind; with its `original` columns too if `verbatim`."""
+def _read_content(content: bytes, options: ReadSettings) -> FileTable:
     kind = file_format(content)
     options.require_suited_to(kind)
     if kind == "text":
         content, _ = as_utf8(content, options.encoding, options.warnings)
-        return from_grid(delimited.read_utf8(content, options), options, verbatim)
+        return from_grid(delimited.read_utf8(content, options), options)
     if kind == "Excel":
-        return from_grid(workbooks.read_sheet(content, options, verbatim), options, verbatim)
-    return stored.read_stored(content, kind, options, verbatim)
+        return from_grid(workbooks.read_sheet(content, options), options)
+    return stored.read_stored(content, kind, options)
 
 
-class Part(NamedTuple):
-    table: FileTable
-    whole: bool
-    """Whether this is all of the file."""
-    stored: pa.Table | None = None
-    """A part of a Parquet file, in the types that the file stores."""
-
-
-def read_parts(path: str, **given: Any) -> Iterator[Part]:
+def read_parts(path: str, **given: Any) -> Iterator[FileTable]:
     """Text or Parquet a part at a time, with the options of `read`. A small file, or another format, is one part."""
-    options = ReadSettings.checked(**given)
+    options = ReadSettings.checked(**given, verbatim=True)
     with _naming_file(path, options):
         try:
             yield from _parts(path, options)
@@ -127,39 +116,29 @@ def read_parts(path: str, **given: Any) -> Iterator[Part]:
             raise DataError(f"It is damaged or cut short, or cannot be opened ({error}).") from error
 
 
-def _parts(path: str, options: ReadSettings) -> Iterator[Part]:
-    file, piped = Path(path).expanduser(), path == "-" and hasattr(sys.stdin, "buffer") and not sys.stdin.isatty()
-    if piped or file.is_file():
-        with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer if piped else stack.enter_context(file.open("rb"))
-            stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-            if packed := stream.peek(2).startswith(b"\x1f\x8b"):
-                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-            start = stream.read(PART_BYTES)
-            options.require_suited_to(kind := file_format(start))
-            if kind == "Parquet" and not piped and not packed:
-                yield from _parquet_parts(file, options)
-                return
-            # UTF-16 has zero bytes, and cannot be cut at the byte of a line end.
-            if kind == "text" and len(start) == PART_BYTES and b"\0" not in start[:4096]:
-                yield from _text_parts(start, stream, options)
-                return
-            content = bytearray(start)
-            while piped and (block := stream.read(PART_BYTES)):
-                content += block
-                require_size(len(content))
-    yield Part(_read_content(bytes(content) if piped else load(path), options, verbatim=True), True)
+def _parts(path: str, options: ReadSettings) -> Iterator[FileTable]:
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 - `Path.expanduser` raises for a name such as ~$loans.xlsx.
+    piped = path == "-" and hasattr(sys.stdin, "buffer") and not sys.stdin.isatty()
+    if not (piped or file.is_file()):
+        yield _read_content(load(path), options)
+        return
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if piped else stack.enter_context(file.open("rb"))
+        stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+        if packed := stream.peek(2).startswith(b"\x1f\x8b"):
+            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+        start = stream.read(PART_BYTES)
+        options.require_suited_to(kind := file_format(start))
+        if kind == "Parquet" and not piped and not packed:
+            yield from stored.read_parquet(file, options, PART_CELLS)
+        # UTF-16 has zero bytes, and cannot be cut at the byte of a line end.
+        elif kind == "text" and len(start) == PART_BYTES and b"\0" not in start[:4096]:
+            yield from _text_parts(start, stream, options)
+        else:
+            yield _read_content(read_all(stream, start=start) if piped else load(path), options)
 
 
-def _parquet_parts(file: Path, options: ReadSettings) -> Iterator[Part]:
-    for number, (table, following) in enumerate(pairwise(chain(stored.parquet_tables(file, PART_CELLS), [None]))):
-        whole = not number and following is None
-        with parsing("Parquet"):
-            read = stored.from_arrow(table, "Parquet", options, verbatim=True)
-        yield Part(read, whole, None if whole else table)
-
-
-def _text_parts(start: bytes, stream: Any, options: ReadSettings) -> Iterator[Part]:
+def _text_parts(start: bytes, stream: Any, options: ReadSettings) -> Iterator[FileTable]:
     """Each part is read under a copy of the file's header lines, and keeps to what earlier parts settled."""
     head, names, encoding, above, passed = b"", None, options.encoding, 0, 0
     while start:
@@ -175,7 +154,7 @@ def _text_parts(start: bytes, stream: Any, options: ReadSettings) -> Iterator[Pa
             if names not in (None, grid.names):
                 raise DataError("Its layout seems to change. Name the line of column names, with header=.")
             ends = tuple(end for end, reached in ((0, names is None), (-1, not start)) if reached)
-            table = from_grid(grid._replace(ends=ends), options, verbatim=True)
+            table = from_grid(grid._replace(ends=ends), options)
         except DataError as error:
             if not passed:
                 raise
@@ -186,7 +165,7 @@ def _text_parts(start: bytes, stream: Any, options: ReadSettings) -> Iterator[Pa
             head = b"".join(body.splitlines(keepends=True)[:above])
             options = replace(options, separator=grid.separator, header=options.header if any(names) else 0)
         passed += body.count(b"\n") or body.count(b"\r")
-        yield Part(table, False)
+        yield table._replace(whole=False)
 
 
 def _last_line_end(content: bytes) -> int:

@@ -4,8 +4,9 @@ import io
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,9 @@ class _TimeFormat(NamedTuple):
     origin: str | None = None
 
 
+Labels = dict[str, tuple[dict[Any, str], bool]]
+"""For each column that has value labels, the label of each code, and whether the codes are ordered."""
+
 _READERS = {"SAS": "read_sas7bdat", "SAS transport": "read_xport", "SPSS": "read_sav", "Stata": "read_dta"}
 _SAS_DAYS = (
     r"DATE|DAY|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|MONNAME|MONTH|DOWNAME|QTRR?|YEAR|JULIAN"
@@ -56,25 +60,24 @@ _TIME_FORMATS = {
 }
 
 
-def read_stored(content: bytes, kind: str, options: ReadSettings, verbatim: bool) -> FileTable:
+def read_stored(content: bytes, kind: str, options: ReadSettings) -> FileTable:
     """The file's table, in the same column types as a text file would give."""
     if kind == "Parquet":
-        with parsing(kind):
-            return from_arrow(next(parquet_tables(pa.BufferReader(content))), kind, options, verbatim)
+        return next(read_parquet(pa.BufferReader(content), options))
     with parsing(kind, "Save it again, or as CSV. If it is sound, name its encoding=."):
         table, labels = _read_statistical(content, kind, options)
-        return from_arrow(table, kind, options, verbatim, labels)
+        return _from_arrow(table, labels, kind, options)
 
 
-def parquet_tables(source: Any, cells: int | None = None) -> Iterator[pa.Table]:
-    """A Parquet file as one table, or in parts of so many `cells`."""
+def read_parquet(source: Path | pa.BufferReader, options: ReadSettings, cells: int = 0) -> Iterator[FileTable]:
+    """A Parquet file as one table, or in parts if it has more than so many `cells`."""
     from pyarrow import parquet
 
     with parsing("Parquet"), parquet.ParquetFile(source, buffer_size=2**16 if cells else 0, pre_buffer=False) as file:
         rows, width, done = file.metadata.num_rows, max(file.metadata.num_columns, 1), 0
         names, ranges = parquet_columns(file.schema_arrow), index_ranges(file.schema_arrow, rows)
-        if cells and rows * width > cells:
-            tables: Any = map(pa.table, file.iter_batches(max(cells // width, 1), columns=names))
+        if in_parts := 0 < cells < rows * width:
+            tables: Iterable[pa.Table] = map(pa.table, file.iter_batches(max(cells // width, 1), columns=names))
         else:
             require_cells(rows, width)
             whole = file.read()
@@ -83,32 +86,32 @@ def parquet_tables(source: Any, cells: int | None = None) -> Iterator[pa.Table]:
             for name, ids in ranges.items():
                 table = table.append_column(name, range_column(ids[done : done + len(table)]))
             done += len(table)
-            yield table
+            part = _from_arrow(table, {}, "Parquet", options)
+            yield part._replace(whole=False, stored=table) if in_parts else part
 
 
-def from_arrow(table: pa.Table, kind: str, options: ReadSettings, verbatim: bool, labels: Any = None) -> FileTable:
+def _from_arrow(table: pa.Table, labels: Labels, kind: str, options: ReadSettings) -> FileTable:
     if not table.num_columns or not table.num_rows:
         raise DataError("It has no rows of data. Check the export that made it.")
-    original = _as_frame(table, labels or {}, replace(options, types={}, missing=())) if verbatim else None
-    frame = options.recorded(_as_frame(table, labels or {}, options))
-    if labels:
-        names = zip(frame.columns, table.column_names, strict=True)
-        record_labels(frame, {name: labels[stored][0] for name, stored in names if stored in labels})
+    original = _as_frame(table, labels, replace(options, types={}, missing=())) if options.verbatim else None
+    frame = options.recorded(_as_frame(table, labels, options))
+    names = zip(frame.columns, table.column_names, strict=True)
+    record_labels(frame, {name: labels[stored][0] for name, stored in names if stored in labels})
     return FileTable(frame, original, kind)
 
 
-def _as_frame(table: pa.Table, labels: dict[str, Any], options: ReadSettings) -> pd.DataFrame:
+def _as_frame(table: pa.Table, labels: Labels, options: ReadSettings) -> pd.DataFrame:
     names, frame = column_names(table.column_names, options), {}
     columns = zip(names, table.column_names, table.columns, options.types_for(names), strict=True)
     for name, stored, values, asked in columns:
         values = _without_missing(_widened(values, asked), options.missing)
-        if asked in (None, "text"):
-            values = _labelled(values, *labels.get(stored, ({}, False)))
+        if stored in labels and asked in (None, "text"):
+            values = _labelled(values, *labels[stored])
         frame[name] = _converted(name, values, asked, options) if asked else for_pandas(values)
     return pd.DataFrame(frame, copy=False)
 
 
-def _read_statistical(content: bytes, kind: str, options: ReadSettings) -> tuple[pa.Table, dict[str, Any]]:
+def _read_statistical(content: bytes, kind: str, options: ReadSettings) -> tuple[pa.Table, Labels]:
     import pyreadstat
 
     if kind == "SPSS":
@@ -208,8 +211,6 @@ def _without_missing(values: pa.ChunkedArray, missing: tuple[str, ...]) -> pa.Ch
 
 def _labelled(values: pa.ChunkedArray, labels: dict[Any, str], ordered: bool) -> pa.ChunkedArray:
     """Labels as categories in code order, if every code has one: a label on 99 alone leaves a column numeric."""
-    if not labels:
-        return values
     codes = values.drop_null().unique().sort()
     if not len(codes) or not labels.keys() >= set(codes.to_pylist()):
         return values

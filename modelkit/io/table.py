@@ -18,16 +18,21 @@ from modelkit.io.options import ReadSettings
 
 
 class FileTable(NamedTuple):
+    """A file's table, or a part of it."""
+
     values: pd.DataFrame
-    """The columns as `read` gives them. Beside an `original`, one that `types=` does not name may be left out."""
+    """The columns as `read` gives them. If read `verbatim`, one that `types=` does not name may be left out."""
     original: Any
-    """For writing the file out again, a frame of every column: as text, or in the type that the file stores."""
+    """If read `verbatim`, a DataFrame of every column: as text, or in the type that the file stores."""
     kind: str
+    whole: bool = True
+    stored: pa.Table | None = None
+    """A part of a Parquet file, as the file has it."""
 
 
-def from_grid(grid: Grid, options: ReadSettings, verbatim: bool) -> FileTable:
+def from_grid(grid: Grid, options: ReadSettings) -> FileTable:
     """The grid with its columns named and typed."""
-    kept = [i for i, name in enumerate(grid.names) if verbatim or name or not _is_empty(grid.columns[i])]
+    kept = [i for i, name in enumerate(grid.names) if options.verbatim or name or not _is_empty(grid.columns[i])]
     decimals = ["." if i in grid.exact else options.decimal for i in kept]
     grid = grid._replace(names=[grid.names[i] for i in kept], columns=[grid.columns[i] for i in kept])
     if not kept or not len(grid.columns[0]):
@@ -42,11 +47,11 @@ def from_grid(grid: Grid, options: ReadSettings, verbatim: bool) -> FileTable:
         RawColumn(name, cells, asked, decimal, options, grid.place)
         for name, cells, asked, decimal in zip(names, grid.columns, options.types_for(names), decimals, strict=True)
     ]
-    values = typed(columns, grid.separator, lenient=verbatim)
+    values = typed(columns, grid.separator, lenient=options.verbatim)
     if 0 not in options.skip:
         totals.check_sums(grid, columns, values)
     frame, kind = pd.DataFrame(values, copy=False), "text" if grid.separator else "Excel"
-    if verbatim:
+    if options.verbatim:
         text = pa.table(grid.columns, names=names if options.names or not any(grid.names) else grid.names).to_pandas()
         return FileTable(options.recorded(frame), text.mask(text == ""), kind)
     # R and pandas write their row labels as an unnamed first column; they are no variable.

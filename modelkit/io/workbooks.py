@@ -32,8 +32,8 @@ _PADDED_ELSEWHERE = (
 )
 
 
-def read_sheet(content: bytes, options: ReadSettings, verbatim: bool) -> Grid:
-    """The table on the sheet asked for, or else on the first that holds one. `verbatim` makes every column text."""
+def read_sheet(content: bytes, options: ReadSettings) -> Grid:
+    """The table on the sheet asked for, or else on the first that holds one."""
     from python_calamine import CalamineWorkbook
 
     with parsing("Excel or zip", "Unpack a zip archive first; save a workbook again, with no password."):
@@ -51,7 +51,7 @@ def read_sheet(content: bytes, options: ReadSettings, verbatim: bool) -> Grid:
         if archive and xml:
             formats = _number_formats(archive)
             _restore_zeros(values, formats, xml)
-            in_percent = set() if verbatim else _scale_percentages(values, formats, xml, options)
+            in_percent = set() if options.verbatim else _scale_percentages(values, formats, xml, options)
             _check_calculation(archive.read("xl/workbook.xml"), xml, options)
         loses_zeros = not xml and _has_padded_format(archive, content)
     if options.percent == "points" and not xml:
@@ -61,14 +61,14 @@ def read_sheet(content: bytes, options: ReadSettings, verbatim: bool) -> Grid:
     header = find_header([Row(n, list(map(_text, values[n - 1]))) for n in lines[:SAMPLE_ROWS]], options, "row")
     lines = [line for line in lines if line > header.line]
     stored = list(zip(*(values[line - 1] for line in lines), strict=True)) or [()] * len(header.cells)
-    used = [i for i, name in enumerate(header.cells) if verbatim or name or _is_filled(stored[i])]
+    used = [i for i, name in enumerate(header.cells) if options.verbatim or name or _is_filled(stored[i])]
     stored, headings = [stored[i] for i in used], [header.cells[i] for i in used]
     names, columns = column_names(headings, options), []
     options.percentages.update(name for name, i in zip(names, used, strict=True) if i in in_percent)
     for name, cells, asked in zip(names, stored, options.types_for(names), strict=True):
         if loses_zeros:
-            _check_zeros(name, cells, asked or ("text" if verbatim else None), options)
-        columns.append(_column(cells, as_numbers=not verbatim and asked in (None, "number")))
+            _check_zeros(name, cells, asked or ("text" if options.verbatim else None), options)
+        columns.append(_column(cells, as_numbers=not options.verbatim and asked in (None, "number")))
     texts = [
         i for i, column in enumerate(columns) if pa.types.is_string(column.type) and float in set(map(type, stored[i]))
     ]

@@ -93,7 +93,7 @@ def in_parts(tmp_path, monkeypatch):
 
     def read(cells, kind, encoding="utf-8"):
         (tmp_path / "in.csv").write_text("n\tx\n" + "".join(f"1\t{cell}\n" for cell in cells), encoding)
-        parts = [part.table.values for part in read_parts(str(tmp_path / "in.csv"), types={"x": kind})]
+        parts = [part.values for part in read_parts(str(tmp_path / "in.csv"), types={"x": kind})]
         assert len(parts) > 2
         return pd.concat(parts)["x"].tolist()
 

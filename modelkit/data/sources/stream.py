@@ -8,7 +8,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NoReturn
 
@@ -19,7 +19,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.progress import Progress
 from modelkit.core.threads import in_order
-from modelkit.data.batches import Batches, add, needs_memory
+from modelkit.data.batches import Batches, add, add_optional, needs_memory
 
 Step = Callable[[Any], Any]
 """A function from a batch to another batch or to a sum. It returns None if no row is left."""
@@ -34,8 +34,7 @@ CACHED_BYTES = 2**28
 def sum_subtotals(subtotals: Iterable[Subtotal], combine: Combine) -> Subtotal:
     count, total = 0, None
     for rows, part in subtotals:
-        count += rows
-        total = total if part is None else part if total is None else combine(total, part)
+        count, total = count + rows, add_optional(total, part, combine)
     return count, total
 
 
@@ -106,7 +105,7 @@ def _with_checksums(work: Step, batch: pd.DataFrame) -> tuple[Array, Any]:
 
 
 def _both_combined(combine: Combine, first: tuple[Array, Any], second: tuple[Array, Any]) -> tuple[Array, Any]:
-    return first[0] + second[0], sum_subtotals([(0, first[1]), (0, second[1])], combine)[1]
+    return first[0] + second[0], add_optional(first[1], second[1], combine)
 
 
 class Detached(Scan):
@@ -186,7 +185,7 @@ class Spool(LocalScan):
         yield len(batch), batch
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Stream(Batches[Any]):
     """The batches of a scan, each taken through some steps."""
 
@@ -206,7 +205,7 @@ class Stream(Batches[Any]):
 
     def cached(self, size: Callable[[Any], int]) -> "Stream":
         # Spark's batches stay with the executors.
-        return _CachedStream(self.scan, self.steps, cache=_Cache(size)) if isinstance(self.scan, LocalScan) else self
+        return _CachedStream(self.scan, self.steps, size) if isinstance(self.scan, LocalScan) else self
 
     def stored(self) -> "Stream":
         return Stream(self.scan.run(partial(self.scan.stored, partial(_through, self.steps))))
@@ -215,29 +214,22 @@ class Stream(Batches[Any]):
         return Stream, (self.scan,)
 
 
-@dataclass
-class _Cache:
-    size: Callable[[Any], int]
-    total_bytes: int = 0
-    batches: list[Any] = field(default_factory=list)
-
-
-@dataclass(frozen=True, eq=False)
 class _CachedStream(Stream):
-    cache: _Cache = field(kw_only=True)
+    def __init__(self, scan: Scan, steps: tuple[Step, ...], size: Callable[[Any], int]) -> None:
+        super().__init__(scan, steps)
+        self.size, self.total_bytes, self.batches = size, 0, list[Any]()
 
     def sum(self, work: Step, *, combine: Combine = add) -> Any:
-        cache = self.cache
-        if not cache.total_bytes:  # The first pass only measures, since least squares needs no second.
-            cache.total_bytes, total = super().sum(
-                lambda batch: (cache.size(batch), work(batch)),
+        if not self.total_bytes:  # The first pass only measures, since least squares needs no second.
+            self.total_bytes, total = super().sum(
+                lambda batch: (self.size(batch), work(batch)),
                 combine=lambda left, right: (left[0] + right[0], combine(left[1], right[1])),
             )
             return total
-        if cache.total_bytes > CACHED_BYTES:
+        if self.total_bytes > CACHED_BYTES:
             return super().sum(work, combine=combine)
-        cache.batches = cache.batches or super().sum(lambda batch: [batch])
-        return reduce(combine, in_order(work, cache.batches))
+        self.batches = self.batches or super().sum(lambda batch: [batch])
+        return reduce(combine, in_order(work, self.batches))
 
 
 def _through(steps: Iterable[Step], batch: Any) -> Any:
