@@ -290,9 +290,8 @@ class Bins(Result, HasInputs):
 
     def _edited(self, edit: Edit, data: Data) -> "Bins":
         merges = [earlier for earlier in self._edits if earlier.action == "merge" and edit.action != "merge"]
-        (binning,) = recounted(
-            [replayed(self._binning(edit.variable), [*merges, edit])], self._training_rows(data), self.smoothing
-        )
+        uncounted = replayed(self._binning(edit.variable), [*merges, edit])
+        (binning,) = recounted([uncounted], self._training_rows(data), self.smoothing)
         if not np.allclose(binning.totals, self._totals, rtol=1e-9):
             raise DataError(
                 f"data= must be the rows that the bins were made on, which count {self._totals.n:,.10g} with "

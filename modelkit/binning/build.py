@@ -172,8 +172,7 @@ def _require_float32_codes(name: str, codes: tuple[Any, ...]) -> None:
 
 
 def _require_events(name: str, least: float, totals: Totals) -> None:
-    rarer = min(totals.events, totals.n - totals.events)
-    if 2 * least > rarer:
+    if 2 * least > totals.rarer:
         raise DataError(
             f"Two bins of {quoted(name)} cannot each have min_events={least:g} bads and goods: the data has "
             f"{totals.events:,.6g} bads and {totals.n - totals.events:,.6g} goods. Lower min_events, or use more "

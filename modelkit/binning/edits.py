@@ -42,11 +42,6 @@ class Edit:
         value, into = ("missing values" if each is None else each for each in self.values)
         return f"Merged {value} into the bin of {into}"
 
-    def applied(self, binning: Binning) -> Binning:
-        if self.action == "merge":
-            return _merged(binning, *self.values)
-        return _cut(binning, self.values) if self.action == "cut" else _grouped(binning, self.values)
-
 
 def _is_list(values: object) -> bool:
     return isinstance(values, Iterable) and not isinstance(values, str | bytes)
@@ -134,7 +129,7 @@ def _rebuilt(binning: Binning, ordinary: list[Bin]) -> Binning:
 
 
 def _merged(binning: Binning, value: Any, into: Any) -> Binning:
-    source, target = (_bin_of(binning, each) for each in (value, into))
+    source, target = _bin_of(binning, value), _bin_of(binning, into)
     if source == target or binning.bins[target].role == "unseen":
         return binning
     bins, old, new = list(binning.bins), binning.bins[source], binning.bins[target]
@@ -151,13 +146,17 @@ def _merged(binning: Binning, value: Any, into: Any) -> Binning:
 def _bin_of(binning: Binning, value: Any) -> int:
     if value is None:
         return binning.missing_bin
-    return int(
-        binning.rules.locate(Coded(np.array([0]), (value,)) if binning.categorical else np.array([float(value)]))[0]
-    )
+    column = Coded(np.array([0]), (value,)) if binning.categorical else np.array([float(value)])
+    return int(binning.rules.locate(column)[0])
 
 
 def replayed(binning: Binning, edits: Iterable[Edit]) -> Binning:
     """A variable's bins after its edits. Merges come last, so that they outlive a later cut or grouping."""
     for edit in sorted(edits, key=lambda edit: edit.action == "merge"):
-        binning = edit.applied(binning) if edit.variable == binning.name else binning
+        if edit.variable != binning.name:
+            continue
+        if edit.action == "merge":
+            binning = _merged(binning, *edit.values)
+        else:
+            binning = _cut(binning, edit.values) if edit.action == "cut" else _grouped(binning, edit.values)
     return binning

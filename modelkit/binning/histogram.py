@@ -60,9 +60,8 @@ class NumberHistogram:
 
     def __add__(self, other: "NumberHistogram") -> "NumberHistogram":
         order = np.argsort(np.append(self.low, other.low), kind="stable")
-        low, high, weight = (
-            np.append(getattr(self, name), getattr(other, name))[order] for name in ("low", "high", "weight")
-        )
+        low, high = np.append(self.low, other.low)[order], np.append(self.high, other.high)[order]
+        weight = np.append(self.weight, other.weight)[order]
         starts, shift, repeats = _buckets(low, max(self.shift, other.shift))
         buckets = low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(weight, starts)
         repeats = repeats or self.repeats or other.repeats

@@ -111,8 +111,8 @@ def level_prebins(name: str, kind: str, histogram: LevelHistogram, special: Sequ
         for level, weight in zip(histogram.levels, histogram.weight, strict=True)
         if weight and level not in special
     }
-    rarer = min(totals.events, totals.n - totals.events)
-    least = 0 if kind == "ordered" else totals.n * ENOUGH_EVENTS / max(rarer, ENOUGH_EVENTS / RARE_SHARE) * (1 - 1e-9)
+    common = totals.n * ENOUGH_EVENTS / max(totals.rarer, ENOUGH_EVENTS / RARE_SHARE) * (1 - 1e-9)
+    least = 0 if kind == "ordered" else common
     prebins = [Bin(levels=(level,)) for level, weight in weights.items() if weight >= least]
     rare = tuple(level for level, weight in weights.items() if weight < least)
     return Binning.of(name, kind, [*prebins, Bin(levels=rare)] if rare else prebins, special)

@@ -15,7 +15,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
 from modelkit.data.batches import Batches, OneBatch, add
-from modelkit.data.columns import Coded, Values, as_coded
+from modelkit.data.columns import Cleaned, Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
 from modelkit.data.variables import TIMES, Variable
 
@@ -43,9 +43,9 @@ class RawBatch:
     def __len__(self) -> int:
         return len(self.y)
 
-    def sum(self, work: Callable[[RawBlock], Total], *, combine: Callable[[Total, Total], Total] = add) -> Total:
+    def sum(self, work: Callable[[RawBlock], Total]) -> Total:
         """Add up `work` over all blocks."""
-        return reduce(combine, in_order(lambda span: work(self._block(span)), spans(len(self))))
+        return reduce(add, in_order(lambda span: work(self._block(span)), spans(len(self))))
 
     def at(self, positions: Array, weights: Array | None) -> "RawBatch":
         """Some of the rows, with new weights."""
@@ -110,9 +110,9 @@ class BinningRows:
         """Add up `work` over all blocks, in one pass."""
         return self.batches.sum(lambda batch: batch.sum(work))
 
-    def whole(self, what: str = "This") -> RawBatch:
-        """All the rows if they are in memory, or else an error that opens with `what`."""
-        return self.batches.whole(what)
+    def whole(self) -> RawBatch:
+        """All the rows if they are in memory, or else an error."""
+        return self.batches.whole()
 
     def with_values(self, variables: Sequence[Variable]) -> "BinningRows":
         """These rows, with the `values` of some variables read from each batch's `frame`."""
@@ -134,28 +134,32 @@ def read_values(binnings: Iterable[Binning], frame: pd.DataFrame) -> dict[str, V
 
 def _read_columns(variables: Iterable[Variable], frame: pd.DataFrame) -> dict[str, Values]:
     columns = ColumnNames(frame.columns)
-    return {each.name: _read_column(each, frame[columns.find(each.name, user="The model")]) for each in variables}
+    values = {}
+    for each in variables:
+        column = each.conform(frame[columns.find(each.name, user="The model")])
+        raw = raw_values(column, categorical=each.categorical)
+        values[each.name] = each.as_levels(np.asarray(raw)) if each.kind in TIMES else raw
+    return values
 
 
-def _read_column(variable: Variable, series: pd.Series) -> Values:
+def raw_values(column: Cleaned, *, categorical: bool) -> Values:
     """A column as `BinRules.locate` takes it: floats with NaN, or coded levels."""
-    column = variable.conform(series)
     values, missing = column.values, column.missing
     if isinstance(values, Coded):
         return values
-    if variable.categorical:
+    if categorical:
         coded = as_coded(values)
         return coded if missing is None else Coded(np.where(missing, -1, coded.codes), coded.levels)
     if missing is not None and not np.isnan(values[missing.argmax()]):
-        values = np.where(missing, np.nan, values)
-    values = np.ascontiguousarray(values, dtype=float)
-    return variable.as_levels(values) if variable.kind in TIMES else values
+        return np.where(missing, np.nan, values)
+    return np.ascontiguousarray(values, dtype=float)
 
 
 def tally(groups: Array, size: int, block: RawBlock) -> Array:
     """The weight of all rows, and of the bads, in each of `size` groups."""
     pairs = groups.astype(np.intp)
-    pairs += pairs + (block.y > 0)
+    pairs *= 2
+    pairs += block.y > 0
     goods, bads = np.bincount(pairs, block.w, minlength=2 * size).reshape(size, 2).T
     return np.array([goods + bads, bads], dtype=float)
 

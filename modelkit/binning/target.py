@@ -1,7 +1,7 @@
 """Reading a formula for binning: the outcome, the weights and the kind of each variable."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,18 +16,20 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
-from modelkit.data.batches import FrameSource, RowSource
-from modelkit.data.columns import Values, as_coded, clean
+from modelkit.data.batches import RowSource
+from modelkit.data.columns import as_coded, clean
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.levels import are_numbers
 from modelkit.data.read_options import ReadOptions
-from modelkit.data.sample import Sample, complete_cases
+from modelkit.data.sample import Sample, complete_cases, take_sample
 from modelkit.data.sources import row_source
 from modelkit.data.variables import TIMES, Variable
 from modelkit.formulas.evaluation import Evaluator
-from modelkit.formulas.expressions import Expression
+from modelkit.formulas.expressions import Expression, calls_in
+from modelkit.formulas.factors import require_clear_comparisons
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.tokens import as_code
+from modelkit.formulas.transforms import LEARNED
 from modelkit.models.frame import sample_for
 from modelkit.models.responses import Outcomes, learn_response, response_values
 
@@ -44,40 +46,50 @@ class Target:
     response: Expression
     outcomes: Outcomes
     weights: str | None
+    evaluator: Evaluator = field(default_factory=lambda: Evaluator({}), compare=False)
+    """Holds what a response such as I(center(y) > 0) learned in training. It is not saved."""
 
     def rows(self, binnings: Sequence[Binning], data: Data) -> BinningRows:
         """The rows of any data that have an outcome. Without the column of weights, each counts once."""
         source = row_source(data)
         columns = ColumnNames(source.columns)
-        weights = (
-            columns.find(self.weights, user="The model") if self.weights and columns.matches(self.weights) else None
-        )
-        response = self.response.matched(columns)
-        sample, evaluator, _ = _learn_response(response, source, weights)
+        weights = None
+        if self.weights is not None and columns.matches(self.weights):
+            weights = columns.find(self.weights, user="The model")
+        target = replace(self, response=self._response_in(columns), weights=weights)
         inputs = [columns.find(each.name, user="The model") for each in binnings]
-        rows = replace(self, response=response, weights=weights)._with_outcome(source, inputs, sample, evaluator)
-        return rows.with_values([each.variable for each in binnings])
+        sample = _response_sample(target.response, source, weights)
+        require_clear_comparisons(target.response, sample.variables)
+        return target._with_outcome(source, inputs, sample).with_values([each.variable for each in binnings])
 
     def observed(self, frame: pd.DataFrame) -> Array:
         """1.0 for a bad, 0.0 for a good and NaN where the outcome is missing."""
-        sample, _, values = _learn_response(self.response.matched(ColumnNames(frame.columns)), FrameSource(frame), None)
-        y = np.full(len(frame), np.nan)
-        y[sample.used] = self.outcomes.encode(values)
+        response = self._response_in(ColumnNames(frame.columns))
+        sample, y = take_sample(frame, response.columns), np.full(len(frame), np.nan)
+        y[sample.used] = self.outcomes.encode(learn_response(self.evaluator, response, sample))
         return y
 
-    def _with_outcome(
-        self, source: RowSource, inputs: Iterable[str], sample: Sample, evaluator: Evaluator
-    ) -> BinningRows:
+    def _response_in(self, columns: ColumnNames) -> Expression:
+        """The response in other data. It must not learn again there, or a bad would mean something else."""
+        response = self.response.matched(columns)
+        if any(call.function in LEARNED and call not in self.evaluator.learned for call in calls_in([response.node])):
+            raise FormulaError(
+                f"The response {response.name} depends on the training rows, so it cannot be calculated for these. "
+                "Write its numbers out, as in I(y > 40), or make it a column, and build again."
+            )
+        return response
+
+    def _with_outcome(self, source: RowSource, inputs: Iterable[str], sample: Sample) -> BinningRows:
         """The rows that have an outcome. Their `inputs` are still to be read."""
         names = list(dict.fromkeys([*self.response.columns, *inputs, *sample.frame.columns]))
-        batches = source.read(names).map(partial(self._batch_of, names, evaluator))
+        batches = source.read(names).map(partial(self._batch_of, names))
         return BinningRows(batches, sample.n_used, self.weights is not None, sample.notes)
 
-    def _batch_of(self, names: list[str], evaluator: Evaluator, frame: pd.DataFrame) -> RawBatch | None:
+    def _batch_of(self, names: list[str], frame: pd.DataFrame) -> RawBatch | None:
         sample, _ = complete_cases(frame, self.response.columns, weights=self.weights, described=False)
         if sample is None:
             return None
-        values = response_values(self.response, evaluator.apply(self.response, sample.values), sample.labels)
+        values = response_values(self.response, self.evaluator.apply(self.response, sample.values), sample.labels)
         return RawBatch(frame[names].iloc[sample.used], {}, self.outcomes.encode(values), sample.weights)
 
     @property
@@ -125,9 +137,10 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
     weights = None if weights is None else columns.find(weights, user="weights=")
     parsed = parse(formula, columns, reserved=(weights,))
     as_category = variables_of(parsed)
-    sample, evaluator, values = _learn_response(parsed.response, source, weights)
-    target = Target(parsed.response, Outcomes.of(parsed.response.name, values, event), weights)
-    rows = target._with_outcome(source, as_category, sample, evaluator)
+    sample, evaluator = _response_sample(parsed.response, source, weights), Evaluator({})
+    values = learn_response(evaluator, parsed.response, sample, sample.weights)
+    target = Target(parsed.response, Outcomes.of(parsed.response.name, values, event), weights, evaluator)
+    rows = target._with_outcome(source, as_category, sample)
     # In memory, a column of objects has the type of its values in the rows that are used.
     typed = rows.whole().frame if rows.batches.in_memory else source.preview(list(as_category))
     inputs = {name: _described(name, typed[name], declared) for name, declared in as_category.items()}
@@ -140,9 +153,9 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
 
 
 def _described(name: str, series: pd.Series, declared: bool) -> InputColumn:
-    # Text is slow to code, and none of it is needed here.
-    column = clean(series[:0].astype("str") if infer_dtype(series) == "string" else series)
-    times = reading = None
+    if infer_dtype(series) == "string":  # Cleaning text is slow, and would tell nothing more.
+        return InputColumn("category", declared, ReadOptions.of(series, numeric=False) if series.attrs else None)
+    column, times, reading = clean(series), None, None
     if column.kind in TIMES:
         if not declared:
             return InputColumn("date")
@@ -158,16 +171,16 @@ def _described(name: str, series: pd.Series, declared: bool) -> InputColumn:
     return InputColumn(kind, declared or ordered, reading, times, float32)
 
 
-def _learn_response(response: Expression, source: RowSource, weights: str | None) -> tuple[Sample, Evaluator, Values]:
-    """A pass over the response and the weights alone. The values are those of the sample."""
+def _response_sample(response: Expression, source: RowSource, weights: str | None) -> Sample:
+    """A pass over the response and the weights alone."""
     formula = Formula(f"{response.code} ~ 1", response, (), intercept=True)
-    sample, evaluator = sample_for(formula, source, weights=weights, random=False), Evaluator({})
+    sample = sample_for(formula, source, weights=weights, random=False)
     if sample.total_weight < min(sample.n_used / 2, FEWEST_WEIGHTED):
         raise DataError(
             f"Weights count as frequencies, and those in {quoted(weights)} make {sample.n_used:,} rows count as "
             f"{sample.total_weight:.3g}: too few to tell any bins apart. Scale them to a mean of 1."
         )
-    return sample, evaluator, learn_response(evaluator, response, sample, sample.weights)
+    return sample
 
 
 def variables_of(parsed: Formula) -> dict[str, bool]:

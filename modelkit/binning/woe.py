@@ -15,11 +15,15 @@ class Totals(NamedTuple):
     n: float
     events: float
 
+    @property
+    def rarer(self) -> float:
+        """The weight of the bads or of the goods, whichever is less."""
+        return min(self.events, self.n - self.events)
+
 
 def usual_smoothing(totals: Totals) -> float:
     """Five rows, or enough to hold half a rare event. With fewer, a bin that has none by luck would look very safe."""
-    rarer = min(totals.events, totals.n - totals.events)
-    return float(max(5, round(0.5 * totals.n / rarer))) if rarer > 0 else 5.0
+    return float(max(5, round(0.5 * totals.n / totals.rarer))) if totals.rarer > 0 else 5.0
 
 
 def weight_of_evidence(count: Array, events: Array, totals: Totals, smoothing: float) -> Array:

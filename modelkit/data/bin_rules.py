@@ -16,7 +16,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.columns import Coded, Values, too_large
-from modelkit.data.float32 import float32_near
+from modelkit.data.float32 import float32_near, with_float32
 from modelkit.data.variables import Variable
 
 _PLAIN_NUMBERS = frozenset({int, float, np.float64, np.float32, np.int64})
@@ -77,24 +77,24 @@ class BinRules:
 
         The ranges between `edges` are bins 0, 1 and so on.
         """
-        missing_codes = variable.missing_codes
+        codes = variable.missing_codes
+        # The same values as `Variable.conform` makes missing.
+        missing = with_float32(codes) if codes and unseen_bin is None else list(codes)
         values, float32s = defaultdict(list), defaultdict(list)
-        missing_float32s = []
         for value, bin in members.items():
-            if value not in missing_codes:
+            if value not in missing:
                 values[bin].append(value)
         last: list[Rule]
         if unseen_bin is not None:
             last = [IsOther(unseen_bin)]
         else:
             last = [InRange(i, *ends) for i, ends in enumerate(pairwise([-inf, *edges, inf]))]
-            for narrow, decimal in float32_near([*edges, *members, *missing_codes]).items():
-                if decimal in missing_codes:
-                    missing_float32s.append(narrow)
-                elif (bin := members.get(decimal, bisect_right(edges, decimal))) != bisect_right(edges, narrow):
+            for narrow, decimal in float32_near([*edges, *members]).items():
+                bin = members.get(decimal, bisect_right(edges, decimal))
+                if narrow not in missing and bin != bisect_right(edges, narrow):
                     float32s[bin].append(narrow)
         listed = [IsOneOf(bin, tuple(values[bin]), tuple(float32s[bin])) for bin in sorted({*values, *float32s})]
-        return cls(variable, (IsMissing(missing_bin, missing_codes, tuple(missing_float32s)), *listed, *last))
+        return cls(variable, (IsMissing(missing_bin, codes, tuple(missing[len(codes) :])), *listed, *last))
 
     @cached_property
     def categorical(self) -> bool:

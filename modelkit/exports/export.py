@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.files import write_atomically
@@ -15,6 +14,12 @@ from modelkit.scorecards.card import Scorecard
 if TYPE_CHECKING:
     from modelkit.evaluation.card_validation import CardValidation
     from modelkit.evaluation.cutoffs import Cutoffs
+
+_OPTIONS = {
+    ".sql": ("dialect", "table", "columns", "prefix", "reasons"),
+    ".pmml": ("prefix", "reasons"),
+    ".xlsx": ("reasons", "validation", "cutoffs"),
+}
 
 
 def export(
@@ -49,7 +54,9 @@ def export(
     require_type("export", model, (Scorecard, Fit), "a scorecard or a fit")
     require_type("export", path, (str, os.PathLike), "the name of a file after the model")
     suffix = Path(path).suffix.lower()
-    write = _writer(suffix, path)
+    if suffix not in _OPTIONS:
+        hint = " To keep a model as JSON, use mk.save." if suffix == ".json" else ""
+        raise ModelkitError(f"An export needs a file name that ends in .sql, .pmml or .xlsx, but got {path}.{hint}")
     if suffix != ".sql" and not isinstance(model, Scorecard):
         raise ModelkitError(f"Only a scorecard can be exported as {suffix}. Export a regression as .sql.")
     if isinstance(model, Scorecard):
@@ -61,17 +68,20 @@ def export(
         )
     for_sql = {"dialect": dialect, "table": table, "columns": columns}
     given = {**for_sql, "prefix": prefix, "reasons": reasons, "validation": validation, "cutoffs": cutoffs}
-    options = {name: value for name, value in given.items() if value is not None}
-    if unsuited := [name for name in options if name not in (write.__kwdefaults__ or ())]:
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if unsuited := [name for name in options if name not in _OPTIONS[suffix]]:
         raise ModelkitError(f"{unsuited[0]}= does not apply to a {suffix} file. Leave it out.")
-    return write_atomically(path, write(model, **options))
+    # Each format's library is slow to load, so it loads only when it is used.
+    if suffix == ".sql" or not isinstance(model, Scorecard):
+        from modelkit.exports.query import as_sql
 
+        content = as_sql(model, **options)
+    elif suffix == ".pmml":
+        from modelkit.exports.pmml import as_pmml
 
-def _writer(suffix: str, path: object) -> Callable[..., bytes]:
-    """Each format's library loads only when it is used."""
-    writers = {".sql": ("query", "as_sql"), ".pmml": ("pmml", "as_pmml"), ".xlsx": ("workbook", "as_workbook")}
-    if suffix not in writers:
-        hint = " To keep a model as JSON, use mk.save." if suffix == ".json" else ""
-        raise ModelkitError(f"An export needs a file name that ends in .sql, .pmml or .xlsx, but got {path}.{hint}")
-    module, function = writers[suffix]
-    return getattr(import_module(f"modelkit.exports.{module}"), function)
+        content = as_pmml(model, **options)
+    else:
+        from modelkit.exports.workbook import as_workbook
+
+        content = as_workbook(model, **options)
+    return write_atomically(path, content)

@@ -1,15 +1,15 @@
 """A card as an Excel workbook."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_type
-from modelkit.evaluation import cutoffs as deciding
 from modelkit.evaluation.card_validation import CardValidation
+from modelkit.evaluation.cutoffs import Cutoffs
+from modelkit.evaluation.cutoffs import cutoffs as tabulate_cutoffs
 from modelkit.evaluation.validate import validate
 from modelkit.exports.calculator import REFUSED, points_format, rules_table, write_calculator
 from modelkit.exports.sheets import Workbook
@@ -47,12 +47,12 @@ def as_workbook(
     *,
     reasons: int = USUAL_REASONS,
     validation: CardValidation | None = None,
-    cutoffs: deciding.Cutoffs | None = None,
+    cutoffs: Cutoffs | None = None,
 ) -> bytes:
     validation = validate(card) if validation is None else validation
     require_type("validation=", validation, CardValidation, "the result of mk.validate for this card")
-    cutoffs = deciding.cutoffs(card) if cutoffs is None else cutoffs
-    require_type("cutoffs=", cutoffs, deciding.Cutoffs, "the result of mk.cutoffs for this card")
+    cutoffs = tabulate_cutoffs(card) if cutoffs is None else cutoffs
+    require_type("cutoffs=", cutoffs, Cutoffs, "the result of mk.cutoffs for this card")
     for option, other in {"validation": validation._adapter.model, "cutoffs": cutoffs._adapter.model}.items():
         if not (isinstance(other, Scorecard) and _same_scores(card, other)):
             raise ModelkitError(f"{option}= was worked out for another model. Work it out again for this card.")
@@ -114,24 +114,22 @@ def _add_tables(book: Workbook, name: str, tables: Mapping[str, pd.DataFrame], n
         sheet.put(row, 0, note, "note")
     for caption, table in tables.items():
         sheet.put(row + 2, 0, caption, "caption")
-        row = (
-            sheet.table(row + 3, table.dropna(axis=1, how="all"), number_formats=_NUMBER_FORMATS, heading=_heading) - 1
-        )
+        filled = table.dropna(axis=1, how="all")
+        row = sheet.table(row + 3, filled, number_formats=_NUMBER_FORMATS, heading=_heading) - 1
 
 
-def _validation_tables(validation: CardValidation) -> dict[str, Any]:
+def _validation_tables(validation: CardValidation) -> dict[str, pd.DataFrame]:
     tables = {"Samples, with the 95% confidence interval of the AUC": validation.samples()[_SAMPLES.split()]}
     tables |= {f"Score bands: {name}": validation.tidy(name)[_BANDS.split()] for name in validation._samples}
     if len(validation._samples) > 1:
-        tables[f"Variables: {validation._main}"] = validation.variables().rename(columns={"iv": "refitted_iv"})[
-            _VARIABLES.split()
-        ]
+        variables = validation.variables().rename(columns={"iv": "refitted_iv"})
+        tables[f"Variables: {validation._main}"] = variables[_VARIABLES.split()]
     if validation._by is not None:
         tables[f"Segments by {validation._by}: {validation._main}"] = validation.segments()[_SEGMENTS.split()]
     return tables
 
 
-def _cutoff_tables(cutoffs: deciding.Cutoffs) -> dict[str, Any]:
+def _cutoff_tables(cutoffs: Cutoffs) -> dict[str, pd.DataFrame]:
     every = cutoffs.tidy()
     tables = {} if cutoffs._chosen is None else {"The chosen cut-off": cutoffs.glance()[every.columns]}
     if cutoffs._swaps is not None:

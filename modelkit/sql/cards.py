@@ -33,7 +33,7 @@ class RuleWriter:
                     if self.unreadable:
                         branches.append((self.input.not_number, exp.Null()))
                 case IsOneOf():
-                    branches.append((self._among([*rule.values, *rule.float32s]), by_bin[rule.bin]))
+                    branches.append((self._is_one_of(rule), by_bin[rule.bin]))
                 case InRange():
                     branches.append((self._compared(exp.LT, rule.upper), by_bin[rule.bin]))
         return case(branches, by_bin[self.rules.rules[-1].bin])
@@ -46,20 +46,20 @@ class RuleWriter:
                 case IsMissing():
                     missing.append(self.input.missing)
                 case IsOneOf():
-                    others.append(self._among([*rule.values, *rule.float32s]))
+                    others.append(self._is_one_of(rule))
                 case InRange():
                     others.append(self._in_range(rule))
                 case IsOther():
-                    known = any_of([self.input.missing, self._among(list(self.rules.listed))])
+                    known = any_of([self.input.missing, self.input.among(self.rules.listed)])
                     others += [*self.input.unreadable, negated(known)]
         if others and not self.rules.categorical:
             others = [self.input.if_number(any_of(others))]
         return any_of([*missing, *others] or [self.writer.truth(False)])
 
-    def _among(self, values: Sequence[Any]) -> Sql:
+    def _is_one_of(self, rule: IsOneOf) -> Sql:
         if self.rules.categorical:
-            return self.input.among(values)
-        return self.writer.among_numbers(self.input.number, values)
+            return self.input.among(rule.values)
+        return self.writer.among_numbers(self.input.number, self.rules.spellings(rule))
 
     def _compared(self, relation: type, edge: float) -> Sql:
         return compare(relation, self.input.number, self.writer.number(edge))
@@ -74,7 +74,7 @@ class RuleWriter:
         if not tests or (traits.nan and (rule.upper == math.inf or traits.finite)):
             tests.append(negated(self.input.absent))
         if exceptions := self.rules.exceptions(rule):
-            tests.append(negated(self._among(exceptions)))
+            tests.append(negated(self.writer.among_numbers(self.input.number, exceptions)))
         return all_of(tests)
 
 

@@ -206,7 +206,7 @@ class FactorWriter:
         if node.function in CHOICES:
             return [writer.double(self._chosen(arguments[0], *map(self.number, arguments[1:])))]
         values = [each.value if isinstance(each, Constant) else self.number(each) for each in arguments]
-        return [self.arithmetic.call(node.name, values)]
+        return [self.arithmetic.call(node.name, *values)]
 
     def _transformed(self, call: Call) -> list[Sql]:
         learned, calculate = self.design.evaluator.learned[call], self.arithmetic
@@ -216,7 +216,7 @@ class FactorWriter:
             raise Unwritable(f"of the splines only bs, ns and rcs can be, not {call.function}")
         x = self.number(call.arguments[0])
         if isinstance(learned, Rescaling):
-            return [calculate.call("/", [calculate.call("-", [x, learned.center]), learned.scale])]
+            return [calculate.call("/", calculate.call("-", x, learned.center), learned.scale)]
         if (len(learned.recurrence) if isinstance(learned, Polynomials) else learned.degree) > MAX_DEGREE:
             raise Unwritable(f"its degree is above {MAX_DEGREE}")
         if isinstance(learned, Splines):

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from modelkit.data.float32 import with_float32
 from modelkit.data.levels import PADDING, spelled_number
 from modelkit.data.variables import Variable
 from modelkit.sql.nodes import Sql, all_of, any_of, is_null, negated
@@ -65,7 +66,11 @@ class Input:
     def missing(self) -> Sql:
         """Absent, blank text that is no level, or one of the model's codes for a missing value."""
         blank = [all_of([self.not_number, self._among_trimmed(self._missing_words)])] if self.numbers_as_text else []
-        return any_of([self.absent, *blank, *self._conditions([None])])
+        if self.variable.categorical:
+            codes = self._conditions([None])
+        else:
+            codes = self._among_numbers(with_float32(self.variable.missing_codes))
+        return any_of([self.absent, *blank, *codes])
 
     @cached_property
     def unreadable(self) -> list[Sql]:
@@ -87,7 +92,7 @@ class Input:
     def _conditions(self, levels: Iterable[Any]) -> list[Sql]:
         padded, texts, numbers = self.spellings.of(levels)
         if self.spellings.numeric:
-            return [self.if_number(self.writer.among_numbers(self.number, numbers))] if numbers else []
+            return self._among_numbers(numbers)
         conditions = [self._among_padded(padded)] if padded else []
         if numbers:
             stored = self._stored_number
@@ -99,6 +104,9 @@ class Input:
         if rest := [text for text in texts if text not in rivals]:
             conditions.append(self._among_texts(rest, padded))
         return conditions
+
+    def _among_numbers(self, numbers: Sequence[float]) -> list[Sql]:
+        return [self.if_number(self.writer.among_numbers(self.number, numbers))] if numbers else []
 
     def _among_texts(self, texts: Sequence[str], wanted_padded: Sequence[str]) -> Sql:
         """A padded text that is a level of its own is left to that level."""

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import modelkit as mk
+from modelkit.binning.screening import UNIQUE_LEVELS
 from tests.support import as_printed
 from tests.support_bins import from_counts, loans, row_of
 
@@ -265,3 +266,21 @@ def test_printing_wide_bins_cross_validates_only_those_shown(monkeypatch):
     assert "strongest 1 of 2" in " ".join(str(bins).split())
     assert list(bins._cv_ivs) == ["size"]
     assert bins.screening()["cv_iv"].notna().all()
+
+
+def test_a_flag_is_a_note_with_its_own_code_and_values(tmp_path):
+    bins = mk.woe_bins("y ~ size + name", sized().assign(name=lambda rows: "n" + rows.index.astype("str")))
+    rows = len(sized())
+    for each in (bins, mk.load(mk.save(bins, tmp_path / "bins.json"))):
+        (note,) = UNIQUE_LEVELS.among(each.notes)
+        assert note.values == {"variable": "name", "levels": rows, "rows": rows}
+
+
+def test_a_response_keeps_what_it_learned_in_training(tmp_path):
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame({"x": (x := rng.normal(size=2000)), "loss": x + rng.normal(size=2000)})
+    later = train.assign(loss=train["loss"] + 2)
+    card = mk.scorecard("I(center(loss) > 0) ~ x", train)
+    assert mk.validate(card, later).glance()["events"][0] == (later["loss"] > train["loss"].mean()).sum()
+    with pytest.raises(mk.FormulaError, match="depends on the training rows"):
+        mk.validate(mk.load(mk.save(card, tmp_path / "card.json")), later)

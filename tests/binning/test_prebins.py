@@ -110,7 +110,7 @@ def test_the_iv_objective_finds_a_step_between_the_candidates(name):
     x = COLUMNS.get(name, (COLUMNS["normal"] * 10).round(1))
     step = np.quantile(x, 0.33)
     data = pd.DataFrame({"x": x, "y": np.random.default_rng(0).random(len(x)) < 0.1 + 0.6 * (x >= step)})
-    rough, fine = (mk.woe_bins("y ~ x", data, max_bins=2, objective=own)["x"] for own in ("likelihood", "iv"))
+    rough, fine = (mk.woe_bins("y ~ x", data, max_bins=2, objective=each)["x"] for each in ("likelihood", "iv"))
     assert fine.iv > rough.iv
     assert fine.tidy()["count"][0] == (x < fine.edges[0]).sum() == pytest.approx((x < step).sum(), abs=0.002 * len(x))
     if name in ("normal", "whole", "tenths"):

@@ -101,3 +101,9 @@ def test_levels_go_to_the_first_rule_that_matches(data, kind):
     intended = [bin_with(binning, lambda each, v=value: v in (*each.levels, *each.special)) for value in pool[1:]]
     intended += [bin_with(binning, lambda each: each.missing) for _ in (None, *codes)]
     assert found[: len(intended)] == intended
+
+
+def test_the_float32_of_a_missing_value_code_is_missing_even_on_an_edge():
+    narrow = float(np.float32(0.7))
+    binning = Binning("x", "number", (*ranges([narrow]), Bin("missing", missing=True)), reading=ReadOptions(("0.7",)))
+    assert check(binning, [0.5, narrow, 0.7, 0.8], float) == [0, 2, 2, 1]

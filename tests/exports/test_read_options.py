@@ -2,6 +2,7 @@
 
 import io
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -202,3 +203,18 @@ def test_text_levels_that_read_takes_for_dates_are_refused_with_advice_that_work
     with pytest.raises(mk.DataError, match=r"\*\*model.read_options"):
         fit.predict(mk.read(tmp_path / "new.csv"))
     np.testing.assert_allclose(fit.predict(mk.read(tmp_path / "new.csv", **fit.read_options)), data["y"])
+
+
+def test_sql_takes_no_more_numbers_for_missing_than_python_does(tmp_path):
+    """The code is the lowest float32 written in full. The shorter decimal of that float32 is another number."""
+    code, path = "-3.4028234663852886e38", tmp_path / "rows.csv"
+    rows = [(code if x == 0 else x, int(i < 20 + 30 * x)) for x in range(4) for i in range(200)]
+    pd.DataFrame(rows, columns=["x", "bad"]).to_csv(path, index=False)
+    card = mk.scorecard("bad ~ x", mk.read(path, missing=[code]))
+    applications = pd.DataFrame({"x": [float(code), None, -3.4028235e38, 1]})
+    scores = card.score(applications)["score"].tolist()
+    assert scores[0] == scores[1] != scores[2] == scores[3]
+    with duckdb.connect() as database:
+        database.register("applications", applications)
+        query = mk.export(card, tmp_path / "card.sql", dialect="duckdb").read_text()
+        assert database.sql(query).df()["score"].tolist() == scores
