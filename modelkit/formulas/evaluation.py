@@ -15,7 +15,7 @@ from modelkit.core.wording import quoted
 from modelkit.data.columns import Coded, Values, as_coded, clean
 from modelkit.data.variables import Variable
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node
-from modelkit.formulas.functions import CATEGORIZING, FUNCTIONS, Categorized, as_floats
+from modelkit.formulas.functions import CATEGORIZING, FUNCTIONS, Categorized, as_floats, as_levels
 from modelkit.formulas.transforms import LEARNED
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -58,7 +58,7 @@ class Evaluator:
             return self._value(node, values, None)
 
     def apply(self, expression: Expression, values: Mapping[str, Values], frequencies: Array | None = None) -> Any:
-        """Calculate a factor on any rows: numbers (one column or several), `Coded` or `Categorized`."""
+        """Calculate a factor on any rows: numbers, in one column or several, or `Coded` levels."""
         if isinstance(expression.node, Name):
             return values[expression.node.column]
         try:
@@ -103,7 +103,7 @@ class Evaluator:
             raise ValueError("it takes a column and the least number of rows of a level, as in lump(g, 20)")
         if isinstance(arguments[0], Categorized):
             raise ValueError('C() goes outside it, as in C(lump(g, 20), ref="a")')
-        values = CATEGORIZING["C"](arguments[0]).values
+        values = as_levels(arguments[0])
         if node not in self.learned:
             self.learned[node] = LEARNED["lump"](values, *arguments[1:], frequencies=frequencies, **options)
         return self.learned[node](values)
@@ -121,17 +121,12 @@ class Evaluator:
 
 def _require_same_dimensions(operands: list[Any]) -> None:
     """numpy would pair one column's rows with the columns of a spline."""
-    dimensions = {
-        1 if isinstance(each, Coded | Categorized) else np.ndim(each)
-        for each in operands
-        if not isinstance(each, tuple | str)
-    }
+    dimensions = {1 if isinstance(each, Coded) else np.ndim(each) for each in operands if not isinstance(each, tuple)}
     if {1, 2} <= dimensions:
         raise ValueError("it joins one column to several. For their products, write an interaction, a:b")
 
 
 def _decoded(value: Any, rows: slice = slice(None)) -> Any:
-    value = value.values if isinstance(value, Categorized) else value
     return value[rows].decoded() if isinstance(value, Coded) else value[rows]
 
 
@@ -145,7 +140,7 @@ def _call_users_function(function: Callable[..., Any], arguments: list[Any], opt
     """The user's function gets each column as a Series, which is a copy."""
 
     def as_argument(value: Any) -> Any:
-        if isinstance(value, Coded | Categorized):
+        if isinstance(value, Coded):
             return pd.Series(_decoded(value)).infer_objects()
         if isinstance(value, np.ndarray) and value.ndim:
             return pd.Series(value, dtype=float, copy=True) if value.ndim == 1 else value.copy()
@@ -161,8 +156,7 @@ def _call_users_function(function: Callable[..., Any], arguments: list[Any], opt
 
 
 def _as_factor(result: Any, length: int) -> Any:
-    rows = result.values if isinstance(result, Categorized) else result
-    if not (isinstance(rows, Coded) or np.ndim(rows) in (1, 2)) or len(rows) != length:
+    if not (isinstance(result, Coded) or np.ndim(result) in (1, 2)) or len(result) != length:
         raise ValueError(f"it must give one value for each row, but gives {quoted(result)}")
     if isinstance(result, np.ndarray) and result.shape[1:] == (0,):
         raise ValueError("it gives no column")

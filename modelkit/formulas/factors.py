@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.wording import counted, quoted, quoted_listing
-from modelkit.data.columns import Coded, as_coded, naming_rows
+from modelkit.data.columns import Values, as_coded, naming_rows
 from modelkit.data.identifiers import labels_rows
 from modelkit.data.variables import Variable
 from modelkit.formulas.contrasts import Treatment
@@ -35,13 +35,13 @@ class Factor:
         if not self.levels:
             unusable = ~np.isfinite(value).reshape(len(value), self.width or 1).all(axis=1)
             return (np.where(unusable, 0, value.T).T, unusable) if unusable.any() else (value, None)
-        coded = _coded(value)
+        coded = as_coded(value)
         codes = coded.codes if coded.levels == self.levels else coded.positions_in(self.levels)
         return (np.maximum(codes, 0), codes < 0) if len(codes) and codes.min() < 0 else (codes, None)
 
     def unseen(self, value: Any, unusable: Array) -> list[Any]:
         """The new levels among the rows that `encode` could not use."""
-        return [v for v in dict.fromkeys(_coded(value)[unusable].decoded()) if v is not None] if self.levels else []
+        return [v for v in dict.fromkeys(as_coded(value)[unusable].decoded()) if v is not None] if self.levels else []
 
     def describe_unusable(self, value: Any, unusable: Array, labels: pd.Index, most_levels: int) -> str:
         """What is wrong with the rows that `encode` could not use."""
@@ -92,10 +92,6 @@ def undefined(expression: Expression, rows: str) -> DataError:
     )
 
 
-def _coded(value: Any) -> Coded:
-    return value.values if isinstance(value, Categorized) else as_coded(value)
-
-
 def with_time_levels(value: Categorized, variable: Variable) -> Categorized:
     """Replace the dates or durations in `ref=` and `levels=`, however they were typed, by the levels that they mean."""
 
@@ -106,31 +102,30 @@ def with_time_levels(value: Categorized, variable: Variable) -> Categorized:
                 days = np.asarray(variable.conform(pd.Series([moment])).values)
             else:
                 days = np.array([typed], dtype=float)
-            if (meant := variable.as_levels(days).decoded()[0]) in value.values.levels:
+            if (meant := variable.as_levels(days).decoded()[0]) in value.levels:
                 return meant
         return typed
 
     contrast = value.contrast
     if isinstance(contrast, Treatment) and isinstance(contrast.reference, str | int | float):
         contrast = Treatment(level(contrast.reference))
-    return Categorized(value.values, contrast, value.levels and tuple(dict.fromkeys(map(level, value.levels))))
+    return replace(value, contrast=contrast, order=value.order and tuple(dict.fromkeys(map(level, value.order))))
 
 
-def learn_factor(expression: Expression, value: Any) -> Factor:
+def learn_factor(expression: Expression, value: Values) -> Factor:
     """Describe a factor from its value on the fitted rows."""
     if isinstance(value, np.ndarray):
         return Factor(expression, width=value.shape[1] if value.ndim == 2 else None)
-    coded = _coded(value)
-    present = coded.levels if isinstance(expression.node, Name) else coded[coded.codes >= 0].without_unused().levels
+    present = value.levels if isinstance(expression.node, Name) else value[value.codes >= 0].without_unused().levels
     if not present:  # Every row is undefined, which the caller reports.
-        return Factor(expression, coded.levels or ("",), Treatment())
-    _require_repeats(expression, present, len(coded))
-    if isinstance(value, Coded):
-        if isinstance(expression.node, Name):
-            _require_real_text(expression, present)
+        return Factor(expression, value.levels or ("",), Treatment())
+    _require_repeats(expression, present, len(value))
+    if isinstance(expression.node, Name):
+        _require_real_text(expression, present)
+    if not isinstance(value, Categorized):
         return Factor(expression, present, Treatment())
     spelled = set(map(str, present))
-    levels = present if value.levels is None else tuple(level for level in value.levels if str(level) in spelled)
+    levels = present if value.order is None else tuple(level for level in value.order if str(level) in spelled)
     if not levels:
         raise DataError(f"{expression.name} lists none of the levels in the data: {quoted_listing(present)}.")
     return Factor(expression, levels, value.contrast)

@@ -81,18 +81,15 @@ _NUMBERS = (np.ndarray, int, float)
 
 
 @dataclass(frozen=True, eq=False)
-class Categorized:
-    """What `C()` gives: coded values, with the user's choice of contrast and of level order."""
+class Categorized(Coded):
+    """What `C()` gives: coded values, with the user's choice of contrast and of the `order` of the levels."""
 
-    values: Coded
     contrast: Any
-    levels: tuple[Any, ...] | None
+    order: tuple[Any, ...] | None
 
 
 def as_floats(value: Any) -> Array:
     """An operand of arithmetic. Integers become floats first, so that they cannot overflow."""
-    if isinstance(value, Categorized):
-        value = value.values
     if isinstance(value, Coded):
         if text := [level for level in value.levels if isinstance(level, str)]:
             raise ValueError(f"it needs numbers, but gets text such as {quoted(text[0])}")
@@ -115,7 +112,6 @@ def _cut(x: Any, *settings: Any, **options: Any) -> Array | Coded:
 
 
 def _comparable(value: Any) -> Any:
-    value = value.values if isinstance(value, Categorized) else value
     value = value.decoded() if isinstance(value, Coded) else value
     if isinstance(value, tuple):
         raise ValueError("to compare with a list, write x in [...]")
@@ -158,7 +154,6 @@ def _in_units_of(value: Any, other: Any) -> Any:
 
 def _test_by_level(test: Callable[[Any], Array], values: Any) -> Array:
     """Test each level once, and not each row."""
-    values = values.values if isinstance(values, Categorized) else values
     if not isinstance(values, Coded):
         return test(_defined(_comparable(values)))
     if (values.codes < 0).any():
@@ -207,18 +202,23 @@ def _where(condition: Any, if_true: Any, if_false: Any) -> Array | Coded:
     return np.where(_truth(condition), *map(as_floats, choices))
 
 
-def _categorize(values: Any, contrast: Any = None, levels: Any = None, *, ref: Any = None) -> Categorized:
-    if isinstance(values, Categorized):
-        values, contrast, levels = values.values, contrast or values.contrast, levels or values.levels
+def as_levels(values: Any) -> Coded:
     if not isinstance(values, Coded) and np.ndim(values) != 1:
         raise ValueError("it needs one column")
+    return as_coded(values)
+
+
+def _categorize(values: Any, contrast: Any = None, levels: Any = None, *, ref: Any = None) -> Categorized:
+    if isinstance(values, Categorized):
+        contrast, levels = contrast or values.contrast, levels or values.order
+    coded = as_levels(values)
     if levels is not None:
         levels = tuple(map(plain_level, levels))
         if len(set(levels)) < len(levels):
             raise ValueError(f"levels= repeats a level: {quoted_listing(levels)}")
     if ref is not None or contrast is None:
         contrast = Treatment(ref)
-    return Categorized(as_coded(values), contrast, levels)
+    return Categorized(coded.codes, coded.levels, contrast, levels)
 
 
 def _factor(values: Any, levels: Any = None) -> Categorized:

@@ -24,7 +24,6 @@ from modelkit.formulas.design import Design, learn_design
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, calls_in
-from modelkit.formulas.functions import Categorized
 from modelkit.formulas.parsing import Formula, parse, require_text
 from modelkit.formulas.terms import Term
 from modelkit.formulas.transforms import LEARNED
@@ -355,7 +354,6 @@ def _calculated(formula: Formula, functions: Functions, values: Mapping[str, Val
     _learns(formula.response, functions)
     for expression in (*factors, formula.response):
         value = Evaluator(functions).apply(expression, values)
-        value = value.values if isinstance(value, Categorized) else value
         if isinstance(value, Coded):
             yield expression.name, value
         elif expression is formula.response and value.ndim == 1:

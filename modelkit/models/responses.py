@@ -19,7 +19,7 @@ from modelkit.formulas.design import Design, NewRows
 from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.expressions import Expression, Name
 from modelkit.formulas.factors import require_clear_comparisons, undefined
-from modelkit.formulas.functions import Categorized, as_floats
+from modelkit.formulas.functions import as_floats
 from modelkit.solvers.many_classes import ClassKernel
 
 Kind = Literal["number", "binary", "classes"]
@@ -34,7 +34,6 @@ EVENT_CONDITION = Template(
 
 def response_values(expression: Expression, value: Any, labels: pd.Index) -> Values:
     """A calculated response, checked to be one defined value for each row."""
-    value = value.values if isinstance(value, Categorized) else value
     if not isinstance(value, Coded) and value.ndim != 1:
         raise FormulaError(f"The response must be one column, but {expression.name} gives {value.shape[1]}.")
     if (faulty := value.codes < 0 if isinstance(value, Coded) else ~np.isfinite(value)).any():
