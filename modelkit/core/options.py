@@ -4,7 +4,7 @@ from collections.abc import Collection
 from numbers import Integral, Real
 
 from modelkit.core.errors import ModelkitError
-from modelkit.core.wording import quoted, quoted_listing, with_article
+from modelkit.core.wording import quoted, quoted_listing
 
 
 def require_choice(option: str, value: object, choices: Collection[object]) -> None:
@@ -35,7 +35,8 @@ def require_type(function: str, value: object, kinds: type | tuple[type, ...], w
         return
     title = getattr(getattr(value, "family", type(value)), "title", None)  # A fit is named by its family.
     given = title.lower() if isinstance(title, str) else type(value).__name__
-    sentences = [f"{function} takes {wanted}, but got {with_article(given)}."]
+    article = "an" if given[0] in "aeioAEIO" else "a"
+    sentences = [f"{function} takes {wanted}, but got {article} {given}."]
     if isinstance(getattr(value, "best", None), kinds):
         sentences.append("Give it the chosen model, .best.")
     if advice := getattr(type(value), "_advice", None):

@@ -51,13 +51,3 @@ def suggestion(name: object, known: Iterable[object], *, otherwise: str = "The c
 def printable(text: str) -> str:
     """`text` with control characters as spaces, so that it cannot steer a terminal or break XML."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
-
-
-def with_article(noun: str) -> str:
-    """A noun after "a" or "an"."""
-    return f"{'an' if noun[0] in 'aeioAEIO' else 'a'} {noun}"
-
-
-def agreeing(count: float, singular: str, plural: str) -> str:
-    """The form of a word that agrees with a count: "was" or "were"."""
-    return singular if count == 1 else plural
