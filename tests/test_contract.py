@@ -17,6 +17,7 @@ import pytest
 from rich.cells import cell_len
 
 import modelkit as mk
+from modelkit.core.notes import Note
 from modelkit.core.result import Result
 
 DATA = mk.datasets.load("housing").rename(columns={"RM": "방 수"}).assign(dear=lambda data: data["MEDV"] > 25)
@@ -99,7 +100,7 @@ def test_every_result(name):
     assert len(result.glance()) == 1
     for table, promised in zip((result.tidy(), result.glance()), PROMISED.get(name, ("", "")), strict=True):
         assert list(table.columns[: len(promised.split())]) == promised.split()
-    assert all(note.endswith(".") for note in result.notes)
+    assert all(isinstance(note, Note) and note.endswith(".") for note in result.notes)
     assert "nan" not in str(result).split()
     assert re.search("<table>|<dl", result._repr_html_())
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).tidy(), result.tidy())

@@ -1,8 +1,12 @@
+import ast
 import copy
 import pickle
+from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 
+import modelkit as mk
 from modelkit.core.notes import MESSAGE, Template
 
 DROPPED = Template(
@@ -46,3 +50,11 @@ def test_a_copy_keeps_the_code():
     note = ALIASED(names=["a"])
     for other in (pickle.loads(pickle.dumps(note)), copy.deepcopy(note)):
         assert (other, other.code, other.values) == (note, "aliased", {"names": ["a"]})
+
+
+def test_no_two_templates_in_the_package_share_a_code():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in Path(mk.__file__).parent.rglob("*.py")]
+    calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    codes = Counter(ast.unparse(call.args[0]) for call in calls if ast.unparse(call.func) == "Template")
+    assert codes["'optimistic'"] == 1
+    assert [code for code, count in codes.items() if count > 1] == []
