@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: reports docs test lint benchmark
+.PHONY: reports docs test quick lint benchmark
 
 # The index quotes the studies' pages, so it comes last.
 STUDIES := $(filter-out index,$(basename $(notdir $(wildcard analyses/[a-z]*.py))))
@@ -19,6 +19,9 @@ docs: $(VENV)/.dev
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto $(ARGS)
+
+quick: $(VENV)/.dev
+	MODELKIT_QUICK=1 $(BIN)/python -m pytest -n auto -q -rfE $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,19 +1,33 @@
+import math
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import modelkit as mk
-from tests.support import require_program
+from tests.support import QUICK, require_program
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=10 if QUICK else 50, database=None)
 settings.load_profile("seeded")
+QUICK_CASES = 3
+
+
+def pytest_collection_modifyitems(items):
+    """The quick tests are a few cases of each test that is not slow and runs no command."""
+    if not QUICK:
+        return
+    cases = defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("slow") and "command" not in item.fixturenames:
+            cases[item.path, item.originalname].append(item)
+    items[:] = [item for each in cases.values() for item in each[:: math.ceil(len(each) / QUICK_CASES)]]
 
 
 @pytest.fixture(scope="session")

@@ -4,9 +4,14 @@ import shutil
 
 import pytest
 
+QUICK = bool(os.environ.get("MODELKIT_QUICK"))
+"""Set by `make quick`, which runs a sample of the tests."""
+
 
 def require_program(*names):
     """The path of a program. Without it the test skips, or fails where CI has promised to install it."""
+    if QUICK:
+        pytest.skip("The quick tests start no other program")
     for name in names:
         if path := shutil.which(name):
             return path

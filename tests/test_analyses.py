@@ -22,6 +22,7 @@ def run_script(name, folder):
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+@pytest.mark.slow
 def test_case_study_writes_a_finished_page(script, tmp_path):
     run = run_script(script.stem, tmp_path)
     if "MODELKIT_REFERENCE_DATA" in run.stdout:

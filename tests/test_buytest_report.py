@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent
-pytestmark = pytest.mark.xdist_group("buytest")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("buytest")]
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import pytest
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The memory cap is Linux's")
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     script = Path(__file__).with_name("past_limits.py")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300)

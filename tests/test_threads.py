@@ -56,6 +56,7 @@ def card_and_report():
 
 
 @pytest.mark.parametrize("job", [fit_and_report, card_and_report])
+@pytest.mark.slow
 def test_eight_threads_give_the_same_bytes_and_change_no_setting(job, busy_switching):
     alone = job()
     with mpl.rc_context({"font.size": 20, "axes.facecolor": "black"}):

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import modelkit as mk
 
 SCRIPT = """
@@ -21,6 +23,7 @@ print(mk.select("MEDV ~ RM + LSTAT + AGE", mk.datasets.load("housing"), method="
 """
 
 
+@pytest.mark.slow
 def test_kernels_plots_and_reports_work_with_nowhere_to_cache(tmp_path):
     # A file where a folder would go stops root too, which permissions do not.
     package = shutil.copytree(

@@ -161,6 +161,7 @@ def test_rows_that_show_too_little_do_not_blame_the_formula(curve, y, bounds):
     assert mk.nls(f"y ~ {curve}", data, start=ones("ab"), bounds=bounds).coefficients["b"] == bounds["b"][1]
 
 
+@pytest.mark.slow
 def test_a_failure_on_a_long_table_is_bounded():
     x, cells = np.linspace(1, 100, 100_000), []
 

@@ -82,6 +82,7 @@ def test_tables_fit_a_printed_page(open_report, awkward):
     assert page.pdf(format="A4").startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_a_rerun_in_a_new_process_gives_the_same_bytes(tmp_path):
     script = (
         "import sys, modelkit as mk; data = mk.datasets.load('housing');"

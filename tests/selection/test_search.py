@@ -123,6 +123,7 @@ def test_a_time_limit_that_is_over_at_once_and_one_that_is_ample(method):
     assert (ample.finished, ample.terms) == (True, mk.select("y ~ .", data, method=method).terms)
 
 
+@pytest.mark.slow
 def test_a_hopeless_search_is_refused_with_advice(hard):
     for data in (hard, correlated(100, 300), correlated(900, 70, binary=True)):
         with pytest.raises(mk.FitError, match=r"out of reach.*max_terms=.*time_limit=.*stepwise"):

@@ -69,6 +69,7 @@ def small_table(seed, family):
 @pytest.mark.parametrize("programs", [True, False])
 @settings(max_examples=100)
 @given(seed=st.integers(0, 10**6))
+@pytest.mark.slow
 def test_a_fit_is_refused_exactly_when_a_plain_program_finds_separation(family, programs, seed):
     data, lines = small_table(seed, family)
     separated = linprog(-lines.sum(axis=0), -lines, np.zeros(len(lines)), bounds=(-1, 1)).fun < -1e-7
@@ -82,6 +83,7 @@ def test_a_fit_is_refused_exactly_when_a_plain_program_finds_separation(family, 
             assert np.isfinite(getattr(mk, family)("y ~ .", data).tidy()["std_error"].dropna()).all()
 
 
+@pytest.mark.slow
 def test_two_thousand_sound_levels_take_a_few_steps_and_no_program(work):
     data = with_levels(500_000, 2000, -0.65)
     fit = mk.logit("y ~ .", data)
