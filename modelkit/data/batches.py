@@ -93,9 +93,9 @@ class RowSource(ABC):
     def read(self, names: Sequence[str]) -> Batches[pd.DataFrame]:
         """Batches with at least these columns. Their index is the user's, or else each row's place in the source."""
 
-    @abstractmethod
     def preview(self, names: Sequence[str]) -> pd.DataFrame:
         """What is known of these columns without a pass: a table in memory itself, or else their types and no rows."""
+        return self.whole()
 
     def whole(self, what: str = "This") -> pd.DataFrame:
         """The table in memory, or else an error that opens with `what`."""
@@ -114,6 +114,3 @@ class FrameSource(RowSource):
 
     def read(self, names: Sequence[str]) -> Batches[pd.DataFrame]:
         return OneBatch(self.frame)
-
-    def preview(self, names: Sequence[str]) -> pd.DataFrame:
-        return self.frame

@@ -260,7 +260,7 @@ def _scorecard(old: Json, reading: Json) -> Json:
     options = _picked(recipe, "method keep max_terms min_iv criterion", log_odds_correction="correction")
     training = {
         **_picked(old, "formula", reject_inference="inferred"),
-        "left_out": [row | {"reason": NUMBERS_AS_TEXT} if row["cause"] == "text" else row for row in old["omissions"]],
+        "left_out": [_left_out(row) for row in old["omissions"]],
         "options": options | _picked(old, "baseline cutoff"),
         "distribution": _picked(old["distribution"], "scores rows events good_points bad_points"),
         "bins": bins["model"]["variables"],
@@ -269,6 +269,10 @@ def _scorecard(old: Json, reading: Json) -> Json:
     }
     model = {"characteristics": characteristics, **_picked(recipe, "scaling unseen")}
     return {"kind": "scorecard", "model": model, "inference": {"coefficients": old["terms"]}, "training": training}
+
+
+def _left_out(old: Json) -> Json:
+    return old | {"reason": _notes([NUMBERS_AS_TEXT if old["cause"] == "text" else old["reason"]])[0]}
 
 
 def _relation(old: Json, reading: Json) -> Json:

@@ -31,7 +31,7 @@ from modelkit.scorecards.scoring import UNSEEN_RULES
 from modelkit.scorecards.woe_logit import CRITERIA, fit_woe
 
 METHODS = {"woe": fit_woe, "joint": fit_joint}
-DEFAULT_SCALING = Scaling(points=600, odds=50, pdo=20)
+DEFAULT_SCALING = Scaling()
 
 LOW_IV = Template("left_out_low_iv", "Its information value is below min_iv={min_iv:g}.")
 CHANCE = Template("left_out_chance", "Its bins differ little more than the best bins of pure noise would.")
@@ -42,9 +42,7 @@ RECOUNTED = Template(
 KEPT_WRONG_SIGN = Template(
     "card_kept_wrong_sign",
     "keep= holds {variables:and} in the card with the wrong sign, so that riskier bins earn more points. "
-    'Take them out of keep=, or use method="joint".',
-    one="keep= holds {variables:and} in the card with the wrong sign, so that riskier bins earn more points. "
-    'Take it out of keep=, or use method="joint".',
+    'Keep fewer variables, or use method="joint".',
 )
 PORTFOLIO_RATE = Template(
     "card_portfolio_rate",
@@ -108,13 +106,12 @@ def scorecard(
     if unknown := [name for name in binning if name not in (woe_bins.__kwdefaults__ or ())]:
         known = [*(scorecard.__kwdefaults__ or ()), *(woe_bins.__kwdefaults__ or ())]
         raise ModelkitError(f"scorecard has no option {unknown[0]}=. {suggestion(unknown[0], known)}")
-    left_out, notes = list[LeftOut](), list[Note]()
-    if bins is None:
-        bins = woe_bins(formula, data, event=event, weights=weights, **binning)
-    elif binning:
+    if bins is not None and binning:
         raise ModelkitError(f"{next(iter(binning))}= has no effect on bins that are already made. Give it to woe_bins.")
-    else:
+    if bins is not None:
         bins, left_out, notes = _adopted(bins, formula, data, event, weights)
+    else:
+        bins, left_out, notes = woe_bins(formula, data, event=event, weights=weights, **binning), [], []
     named = keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     kept = tuple(dict.fromkeys(bins._binning(variable_named(name, bins._candidates, "keep=")).name for name in named))
     if max_terms is not None:
@@ -163,21 +160,21 @@ def _screened(bins: Bins, options: CardOptions) -> tuple[list[Binning], list[Lef
     ]
     chance = passing_for_chance(searched) - edited
     for name, candidate in bins._candidates.items():
-        flag = candidate.flag
+        flag, binning = candidate.flag, candidate.binning
         if name in options.keep:
-            if flag and np.ptp(bins._binning(name).woe[bins._binning(name).count > 0]) < 1e-9:
+            usable.append(binning := bins._binning(name))
+            if flag and np.ptp(binning.woe[binning.count > 0]) < 1e-9:
                 raise DataError(f"keep= names {quoted(name)}, which can earn no points. {flag.reason}")
-            usable.append(bins._binning(name))
         elif flag and flag.excludes:
             left_out.append(LeftOut(name, flag.word, flag.reason))
-        elif candidate.binning is None:
+        elif binning is None:
             left_out.append(LeftOut(name, "no bins", NOT_SAVED()))
-        elif bins._binning(name).iv < options.min_iv:
+        elif binning.iv < options.min_iv:
             left_out.append(LeftOut(name, "low IV", LOW_IV(min_iv=options.min_iv)))
         elif name in chance:
             left_out.append(LeftOut(name, "chance", CHANCE()))
         else:
-            usable.append(bins._binning(name))
+            usable.append(binning)
     return usable, left_out
 
 

@@ -72,7 +72,7 @@ class LeftOut(NamedTuple):
 
     variable: str
     cause: str
-    reason: str
+    reason: Note
 
 
 class Change(NamedTuple):

@@ -1,6 +1,6 @@
 """The training rows as bin codes, and design columns that are looked up from them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -58,14 +58,34 @@ class BinColumns:
         return Matrix(block)
 
 
-class CodedRows:
-    """The bin of every training row in some variables. It is found once, and takes a byte or so for each."""
+class CodedRows(RowSource):
+    """The bin of every training row in some variables. It is found once, and takes a byte or so for each.
+
+    As a row source, it is a table of WOE under the user's names, with the response and any weights.
+    """
 
     def __init__(self, bins: Bins, binnings: Sequence[Binning]) -> None:
         rows, (n, events) = bins._training_rows(), bins._totals
         self.binnings = {each.name: each for each in binnings}
-        self.batches, self.n_rows, self.weighted = rows.coded(binnings), len(rows), rows.weighted
-        self.counts = np.array([n - events, events])
+        self.batches, self.n_rows, self.counts = rows.coded(binnings), len(rows), np.array([n - events, events])
+        self.outcomes = bins._target.outcomes
+        self.weights = (bins._target.weights or "(weight)") if rows.weighted else None
+        self.columns = [*self.binnings, self.outcomes.name, *filter(None, [self.weights])]
+
+    def read(self, names: Sequence[str]) -> Batches[pd.DataFrame]:
+        # Spark pickles the function, so it must not hold `self`.
+        lookups = {name: (at, each.woe) for at, (name, each) in enumerate(self.binnings.items()) if name in names}
+        return self.batches.map(partial(_woe_frame, lookups, self.outcomes, self.weights))
+
+    def woe_logit(self, names: Sequence[str], firth: bool) -> LogisticFit:
+        """The ordinary fit on the WOE of some variables."""
+        formula = f"{as_code(self.outcomes.name)} ~ {' + '.join(map(as_code, names)) or '1'}"
+        return logit(formula, self, event=self.outcomes.event, weights=self.weights, firth=firth)
+
+    def have_equal_woe(self, one: str, other: str) -> bool:
+        """Only variables whose WOE takes the same values are worth a pass."""
+        first, second = (set(each.woe[each.count > 0]) for each in (self.binnings[one], self.binnings[other]))
+        return first == second and not self.read([one, other]).sum(lambda frame: (frame[one] != frame[other]).sum())
 
     def with_columns(self, tables: Mapping[str, Array]) -> Rows:
         """The rows for a solver, with the `BinColumns` of these tables."""
@@ -76,7 +96,7 @@ class CodedRows:
         codes, outcomes, w = zip(*parts, strict=True)
         y = np.concatenate(outcomes)
         columns = BinColumns(tables, {name: np.concatenate([part[name] for part in codes]) for name in tables}, len(y))
-        sample = Rows(columns, y, np.concatenate(w) if self.weighted else None)
+        sample = Rows(columns, y, np.concatenate(w) if self.weights else None)
         return sample.over(batches, n_rows=self.n_rows, n_random=len(y))
 
 
@@ -92,39 +112,6 @@ def _sample_of(stride: int, batch: Rows) -> list[tuple[dict[str, Array], Array, 
         picks = np.union1d(picks, w.argmin())
     codes = {name: column[picks] for name, column in cast(BinColumns, batch.columns).values.items()}
     return [(codes, batch.excerpt_y[picks], None if w is None else w[picks])]
-
-
-class WoeTable(RowSource):
-    """The training rows as a table of WOE under the user's names, with the response and any weights."""
-
-    def __init__(self, bins: Bins, rows: CodedRows) -> None:
-        self.batches, self.binnings, self.outcomes = rows.batches, rows.binnings, bins._target.outcomes
-        self.weights = (bins._target.weights or "(weight)") if rows.weighted else None
-        self.columns = [*self.binnings, self.outcomes.name, *filter(None, [self.weights])]
-
-    def read(self, names: Sequence[str]) -> Batches[pd.DataFrame]:
-        return self.batches.map(self._framer(names))
-
-    def preview(self, names: Sequence[str]) -> pd.DataFrame:
-        if self.batches.in_memory:
-            return self.read(names).whole()
-        no_codes = np.zeros((len(self.binnings), 0), np.uint8)
-        return self._framer(names)(BinCodes(no_codes, np.zeros(0, np.int8), np.zeros(0), pd.RangeIndex(0)))
-
-    def logit(self, names: Sequence[str], firth: bool) -> LogisticFit:
-        """The ordinary fit on some of the columns."""
-        formula = f"{as_code(self.outcomes.name)} ~ {' + '.join(map(as_code, names)) or '1'}"
-        return logit(formula, self, event=self.outcomes.event, weights=self.weights, firth=firth)
-
-    def are_equal(self, one: str, other: str) -> bool:
-        """Whether two columns are the same. Only those that take the same values are worth a pass."""
-        first, second = (set(each.woe[each.count > 0]) for each in (self.binnings[one], self.binnings[other]))
-        return first == second and not self.read([one, other]).sum(lambda frame: (frame[one] != frame[other]).sum())
-
-    def _framer(self, names: Sequence[str]) -> Callable[[BinCodes], pd.DataFrame]:
-        """A function from a batch to its table. Spark pickles it, so it must not hold `self`."""
-        lookups = {name: (at, each.woe) for at, (name, each) in enumerate(self.binnings.items()) if name in names}
-        return partial(_woe_frame, lookups, self.outcomes, self.weights)
 
 
 def _woe_frame(

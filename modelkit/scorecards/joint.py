@@ -20,6 +20,7 @@ STEP_PENALTY = 2.0
 CATEGORY_PENALTY = 2.0
 SPECIAL_BIN_PENALTY = 1.0
 ROUNDS = 5
+"""Of the update that adapts the penalties."""
 MANY_PARAMETERS, MAX_PARAMETERS = 600, 3000
 LEAST_EFFECT = np.log(2) / 20
 """A variable that moves the score by less than this, a twentieth of the PDO, is not worth asking for."""
@@ -54,38 +55,38 @@ def coding_of(binning: Binning) -> BinCoding:
 
 def fit_joint(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> CardFit:
     """With `max_terms`, or very many bins, the WOE logit's search picks the variables first."""
-    left_out, codings = [], {each.name: coding_of(each) for each in binnings}
-
-    def size() -> int:
-        return sum(len(codings[each.name].columns) for each in binnings)
-
-    if size() > MANY_PARAMETERS or (options.max_terms is not None and options.max_terms < len(binnings)):
+    codings = {each.name: coding_of(each) for each in binnings}
+    left_out: list[LeftOut] = []
+    if _size(codings) > MANY_PARAMETERS or (options.max_terms is not None and options.max_terms < len(codings)):
         searched = fit_woe(bins, binnings, options)
-        binnings, left_out = [each for each in binnings if each.name in searched.effects], searched.left_out
-    if size() > MAX_PARAMETERS:
+        codings, left_out = {name: codings[name] for name in searched.effects}, searched.left_out
+    if _size(codings) > MAX_PARAMETERS:
         raise FitError(
-            f"A joint fit of these {len(binnings):,} variables has {size():,} parameters, and the most is "
+            f"A joint fit of these {len(codings):,} variables has {_size(codings):,} parameters, and the most is "
             f'{MAX_PARAMETERS:,}. Choose fewer with max_terms= or min_iv=, or use method="woe".'
         )
-    if not binnings:
-        return CardFit(0.0, {}, left_out, [])
-    rows, counts = CodedRows(bins, binnings), {each.name: each.count for each in binnings}
-    codings, intercept, parameters = _adapted(PenalizedLogit(rows, {name: codings[name] for name in counts}))
+    if codings:
+        rows = CodedRows(bins, [each for each in binnings if each.name in codings])
+        codings, intercept, parameters = _adapted(PenalizedLogit(rows, codings))
     while codings:
         model = PenalizedLogit(rows, codings)
         at = model.maximum(np.concatenate([[intercept], *(parameters[name] for name in codings)]), bounded=True).at
         intercept, parameters, effects = float(at[0]), model.by_variable(at), {}
         for name, coding in codings.items():
             # Effects are taken about their mean, which is also the neutral effect for an empty bin.
-            effect = parameters[name] @ coding.columns
-            mean = effect @ counts[name] / counts[name].sum()
-            effects[name], intercept = np.where(counts[name] > 0, effect - mean, 0), intercept + mean
+            effect, count = parameters[name] @ coding.columns, rows.binnings[name].count
+            mean = effect @ count / count.sum()
+            effects[name], intercept = np.where(count > 0, effect - mean, 0), intercept + mean
         idle = [name for name in codings if np.ptp(effects[name]) < LEAST_EFFECT and name not in options.keep]
         if not idle:
             return CardFit(intercept, effects, left_out, [FITTED_JOINTLY()])
         left_out += [LeftOut(name, "no effect", NO_EFFECT()) for name in idle]
         codings = {name: coding for name, coding in codings.items() if name not in idle}
     return CardFit(0.0, {}, left_out, [])
+
+
+def _size(codings: dict[str, BinCoding]) -> int:
+    return sum(len(coding.columns) for coding in codings.values())
 
 
 def _adapted(model: PenalizedLogit) -> tuple[dict[str, BinCoding], float, dict[str, Array]]:

@@ -1,4 +1,7 @@
-"""A logit on columns that are functions of each variable's bin, under a ridge penalty and bounds on the signs."""
+"""A logit on columns that are functions of each variable's bin, under a ridge penalty and bounds on the signs.
+
+The bounds are on the coefficients of these very columns, so the fit cannot move to a `Basis` as others do.
+"""
 
 from collections.abc import Mapping
 from functools import partial

@@ -16,7 +16,7 @@ from modelkit.core.threads import holding_workers
 from modelkit.diagnostics.collinearity import vif_table
 from modelkit.models.families.logit import LogisticFit
 from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut
-from modelkit.scorecards.coded import BinColumns, CodedRows, WoeTable
+from modelkit.scorecards.coded import BinColumns, CodedRows
 from modelkit.scorecards.penalized import BinCoding, PenalizedLogit
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.logistic import LogisticScorer
@@ -30,7 +30,7 @@ CRITERIA = {"aic": "AIC", "bic": "BIC", "p": "p-values"}
 EVENTS_PER_VARIABLE = 10
 """With fewer, a logit on all candidates is too shaky to start from, and the search goes up from none."""
 MANY_VARIABLES = 50
-"""With more, one fit under bounds on the signs finds most wrong signs at once, before the search."""
+"""With more, one fit under bounds on the signs finds most wrong signs first. The search pays some fits for each."""
 SEPARATING_DEVIANCE = 10.83
 """The deviance, at p = 0.001, that earns a place for a variable that separates and so cannot be searched."""
 
@@ -57,8 +57,13 @@ SELECTED_BEYOND_KEPT = Template(
     "card_selected_beyond_kept",
     "Any variables beyond keep= were chosen by {method} selection on {criterion}. " + _OPTIMISM,
 )
-_FIRTH = "the outcome certain in some rows, where the plain logit has no finite estimate, so the estimates are Firth's."
-FIRTH = Template("card_firth", "{variables:and} make " + _FIRTH, one="{variables:and} makes " + _FIRTH)
+FIRTH = Template(
+    "card_firth",
+    "{variables:and} make the outcome certain in some rows, where the plain logit has no finite estimate, "
+    "so the estimates are Firth's.",
+    one="{variables:and} makes the outcome certain in some rows, where the plain logit has no finite estimate, "
+    "so the estimates are Firth's.",
+)
 
 
 class CardFit(NamedTuple):
@@ -76,28 +81,22 @@ def fit_woe(bins: Bins, binnings: Sequence[Binning], options: CardOptions) -> Ca
     """Choose the variables, and fit the logit on their WOE. A right sign is negative."""
     forced, left_out = _separating(binnings, options)
     excluded = {each.variable for each in left_out}
-    woe = {each.name: each.woe for each in binnings if each.name not in excluded}
-    rows = CodedRows(bins, [each for each in binnings if each.name in woe])
-    table = WoeTable(bins, rows)
-    if len(binnings) > MANY_VARIABLES:
-        for name in _held_at_zero(rows, woe, [*forced, *options.keep]):
-            left_out.append(_wrong_sign(name))
-            del woe[name]
-    enough_events = rows.counts.min() >= EVENTS_PER_VARIABLE * len(woe)
-    method = "backward" if options.max_terms is None and enough_events else "stepwise"
-    search = _WoeSearch(rows, table, woe, forced, method, options)
+    rows = CodedRows(bins, [each for each in binnings if each.name not in excluded])
+    wrong = _held_at_zero(rows, [*forced, *options.keep]) if len(binnings) > MANY_VARIABLES else []
+    search = _WoeSearch(rows, forced, wrong, options)
     with holding_workers():
         fit = search.run()
     chosen = list(fit._model.design.formula.inputs)
-    left_out += map(_wrong_sign, search.wrong)
-    left_out += [_not_chosen(table, name, chosen, options) for name in woe if name not in (*chosen, *search.wrong)]
-    notes = [(SELECTED_BEYOND_KEPT if options.keep else SELECTED)(method=method, criterion=CRITERIA[options.criterion])]
+    left_out += [LeftOut(name, "wrong sign", WRONG_SIGN()) for name in search.wrong]
+    left_out += [_not_chosen(rows, name, chosen, options) for name in search.names() if name not in chosen]
+    selected = SELECTED_BEYOND_KEPT if options.keep else SELECTED
+    notes = [selected(method=search.method, criterion=CRITERIA[options.criterion])]
     if search.forced:
         notes.append(FIRTH(variables=search.forced))
     vif = [np.nan, *(vif_table(fit._model)["vif"] if chosen else ())]
     coefficients = fit.tidy().assign(term=["Intercept", *chosen], vif=vif)[list(Coefficient._fields)]
     terms = tuple(map(Coefficient._make, coefficients.itertuples(index=False)))
-    effects = {term.term: np.nan_to_num(term.estimate) * woe[term.term] for term in terms[1:]}
+    effects = {term.term: np.nan_to_num(term.estimate) * rows.binnings[term.term].woe for term in terms[1:]}
     return CardFit(terms[0].estimate, effects, left_out, notes, terms, replace(fit, notes=(*fit.notes, OPTIMISTIC())))
 
 
@@ -107,23 +106,21 @@ class _WoeSearch:
     They join its model in a fit with Firth's penalty, and it is then that fit whose signs count.
     """
 
-    def __init__(
-        self,
-        rows: CodedRows,
-        table: WoeTable,
-        woe: dict[str, Array],
-        forced: list[str],
-        method: str,
-        options: CardOptions,
-    ) -> None:
-        self.rows, self.woe, self.forced, self.method, self.options = rows, woe, forced, method, options
-        self.wrong: list[str] = []
+    def __init__(self, rows: CodedRows, forced: list[str], wrong: list[str], options: CardOptions) -> None:
+        self.rows, self.forced, self.options = rows, forced, options
+        self.wrong = wrong
         """The variables that were dropped for their sign, in order."""
-        self._logit = lru_cache(maxsize=1)(table.logit)
+        enough_events = rows.counts.min() >= EVENTS_PER_VARIABLE * len(self.names())
+        self.method = "backward" if options.max_terms is None and enough_events else "stepwise"
+        self._logit = lru_cache(maxsize=1)(rows.woe_logit)
+
+    def names(self) -> list[str]:
+        """The variables that have not shown a wrong sign."""
+        return [name for name in self.rows.binnings if name not in self.wrong]
 
     def run(self) -> LogisticFit:
         while True:
-            fit = self._fit(self._search([name for name in self.woe if name not in (*self.forced, *self.wrong)]))
+            fit = self._fit(self._search([name for name in self.names() if name not in self.forced]))
             if (name := self._most_wrong(_z_statistics(fit))) not in self.forced:
                 return fit
             # That frees a place under max_terms, so search again.
@@ -133,8 +130,8 @@ class _WoeSearch:
     def _search(self, names: list[str]) -> tuple[str, ...]:
         if not names:
             return ()
-        rows, options = self.rows.with_columns({name: self.woe[name][None] for name in names}), self.options
-        columns = cast(BinColumns, rows.columns)
+        rows = self.rows.with_columns({name: self.rows.binnings[name].woe[None] for name in names})
+        columns, options = cast(BinColumns, rows.columns), self.options
         candidates = Candidates(
             tuple(names),
             columns=tuple(range(at + 1, at + 2) for at in range(len(names))),
@@ -165,7 +162,7 @@ class _WoeSearch:
         return candidates.names_of(search.model)
 
     def _fit(self, chosen: Sequence[str]) -> LogisticFit:
-        return self._logit(tuple(name for name in self.woe if name in (*chosen, *self.forced)), bool(self.forced))
+        return self._logit(tuple(name for name in self.names() if name in (*chosen, *self.forced)), bool(self.forced))
 
     def _most_wrong(self, z: dict[str, float]) -> str | None:
         wrong = [name for name in z if z[name] > 0 and name not in self.options.keep]
@@ -177,11 +174,14 @@ def _z_statistics(fit: LogisticFit) -> dict[str, float]:
     return dict(zip(fit._model.design.formula.inputs, fit.tidy()["statistic"][1:].fillna(np.inf), strict=True))
 
 
-def _held_at_zero(rows: CodedRows, woe: dict[str, Array], exempt: Sequence[str]) -> list[str]:
+def _held_at_zero(rows: CodedRows, exempt: Sequence[str]) -> list[str]:
     """The variables that get no weight in a logit whose signs must be right. A slight ridge keeps it finite."""
-    codings = {name: BinCoding(-woe[name][None], np.array([0.01]), np.array([name not in exempt])) for name in woe}
+    codings = {
+        name: BinCoding(-each.woe[None], penalty=np.array([0.01]), bounded=np.array([name not in exempt]))
+        for name, each in rows.binnings.items()
+    }
     slopes = PenalizedLogit(rows, codings).maximum(bounded=True, tolerance=0.01).at[1:]
-    return [name for name, slope in zip(woe, slopes, strict=True) if slope <= 0 and name not in exempt]
+    return [name for name, slope in zip(codings, slopes, strict=True) if slope <= 0 and name not in exempt]
 
 
 def _separating(binnings: Sequence[Binning], options: CardOptions) -> tuple[list[str], list[LeftOut]]:
@@ -200,12 +200,8 @@ def _separating(binnings: Sequence[Binning], options: CardOptions) -> tuple[list
     ]
 
 
-def _wrong_sign(name: str) -> LeftOut:
-    return LeftOut(name, "wrong sign", WRONG_SIGN())
-
-
-def _not_chosen(table: WoeTable, name: str, chosen: list[str], options: CardOptions) -> LeftOut:
-    if twins := [other for other in chosen if table.are_equal(other, name)]:
+def _not_chosen(rows: CodedRows, name: str, chosen: list[str], options: CardOptions) -> LeftOut:
+    if twins := [other for other in chosen if rows.have_equal_woe(other, name)]:
         return LeftOut(name, "duplicate", DUPLICATE(variable=twins[0]))
     if len(chosen) == options.max_terms:
         return _no_room(name, options)

@@ -276,7 +276,7 @@ class SavedDistribution(SavedPart, kw_only=True):
 class SavedLeftOut(SavedPart, kw_only=True):
     variable: str
     cause: str
-    reason: str
+    reason: SavedNote
 
 
 class SavedRejectChange(SavedPart, kw_only=True):
