@@ -41,12 +41,17 @@ def as_frame(data: Data) -> pd.DataFrame:
     return frame if frame.columns.inferred_type == "string" else frame.set_axis(map(str, frame.columns), axis=1)
 
 
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """The path with any home folder written out. `Path.expanduser` would fail on a file called ~old.csv."""
+    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111
+
+
 def engine_of(data: Data) -> str | None:
     """Which engine reads the data in batches, if any: "parquet", "duckdb" or "spark". None of them is imported."""
     if isinstance(data, str | os.PathLike):
         path = os.fsdecode(data)
         named = re.search(r"(?i)\.(parquet|parq|pq)$|\*$", path)
-        return "parquet" if named or (path and os.path.isdir(Path(path).expanduser())) else None  # noqa: PTH112
+        return "parquet" if named or (path and os.path.isdir(local_path(path))) else None  # noqa: PTH112
     for kind in type(data).__mro__:
         if kind.__name__ == "DuckDBPyRelation":
             return "duckdb"

@@ -17,6 +17,7 @@ import chardet
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import nearest, quoted
+from modelkit.data.frames import local_path
 
 MAX_BYTES = 8 * 2**30
 MAX_CELLS = 10**9
@@ -52,8 +53,8 @@ def load(path: str | os.PathLike[str]) -> bytes:
     if re.match(r"\w{2,}://", os.fsdecode(path)):
         raise DataError("It is a URL, and only local files are read. Download it first.")
     try:
-        content = _read_stdin() if path == "-" else _read_file(Path(os.fsdecode(path)).expanduser())
-    except (OSError, ValueError, RuntimeError) as error:
+        content = _read_stdin() if path == "-" else _read_file(local_path(path))
+    except (OSError, ValueError) as error:
         raise DataError(f"{getattr(error, 'strerror', None) or error}.") from error
     if not content.startswith(b"\x1f\x8b"):
         return content

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import pandas as pd
 
 from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import printable
+from modelkit.data.frames import local_path
 from modelkit.io import delimited, stored, workbooks
 from modelkit.io.files import as_utf8, file_format, load, read_all
 from modelkit.io.options import ReadSettings
@@ -117,7 +117,7 @@ def read_parts(path: str, **given: Any) -> Iterator[FileTable]:
 
 
 def _parts(path: str, options: ReadSettings) -> Iterator[FileTable]:
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 - `Path.expanduser` raises for a name such as ~$loans.xlsx.
+    file = local_path(path)
     piped = path == "-" and hasattr(sys.stdin, "buffer") and not sys.stdin.isatty()
     if not (piped or file.is_file()):
         yield _read_content(load(path), options)

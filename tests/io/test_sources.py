@@ -90,6 +90,13 @@ def test_paths_that_are_not_files(tmp_path):
             mk.read(path)
 
 
+def test_a_name_may_begin_with_a_tilde_that_is_no_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old loans.csv").write_text("x,y\n1,3\n2,5\n4,9\n")
+    mk.read("~old loans.csv").to_parquet(tmp_path / "~old loans.parquet")
+    assert mk.ols("y ~ x", "~old loans.parquet").tidy()["estimate"].tolist() == pytest.approx([1, 2])
+
+
 def test_a_gzip_bomb_is_refused(read_text, monkeypatch):
     monkeypatch.setattr(files, "ALWAYS_UNPACKED", 2**16)
     with pytest.raises(mk.DataError, match="200 times its size"):

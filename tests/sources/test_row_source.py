@@ -8,6 +8,8 @@ import modelkit as mk
 from modelkit.data.batches import OneBatch
 from modelkit.data.sample import INCOMPLETE_ROWS, ZERO_WEIGHT_ROWS
 from modelkit.data.sources import row_source
+from modelkit.models.driver import estimate
+from modelkit.models.families.registry import family_named
 from modelkit.models.frame import frame_of_design, model_frame
 
 COLUMNS = ["loss", "age", "select", "noise", "w"]
@@ -81,6 +83,13 @@ def test_each_block_has_the_offsets_of_its_rows(data, frame):
     assert len(rows) == len(expected)
     products = rows.sum(lambda block: (block.offset @ block.y, block.x.summed_with(block.offset)[1]))
     np.testing.assert_allclose(products, expected["age"] @ expected[["loss", "noise"]], rtol=1e-10)
+
+
+def test_least_squares_refuses_an_offset_that_it_could_take_only_from_the_sample(files):
+    model = model_frame("loss ~ noise", files, offset="age")
+    family = family_named("ols")
+    with pytest.raises(mk.DataError, match="needs every row in memory"):
+        estimate(family, model, family.read_response(model))
 
 
 def test_an_offset_follows_its_rows_and_is_no_input():

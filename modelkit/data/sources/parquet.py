@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
-from modelkit.data.frames import index_ranges, parquet_columns, range_column
+from modelkit.data.frames import index_ranges, local_path, parquet_columns, range_column
 from modelkit.data.sources.duck import DuckSource
 from modelkit.data.sources.engine import EngineSource, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import LocalScan, Stream
@@ -41,7 +41,7 @@ def _list_files(pattern: str) -> tuple[list[str], str]:
     """The files in order, without the markers that Spark leaves among them; and the folder that holds them all."""
     if re.match(r"\w{2,}://", pattern):
         raise DataError(f"{pattern} is a URL, and only local files are read. Open it in DuckDB or Spark first.")
-    path = Path(pattern).expanduser().absolute()
+    path = local_path(pattern).absolute()
     if path.is_file():
         return [str(path)], str(path.parent)
     whole = os.path.join(glob.escape(str(path)), "**") if path.is_dir() else str(path)  # noqa: PTH118
