@@ -5,6 +5,7 @@ import re
 import sys
 import time
 import warnings
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,10 @@ def check(text):
     assert again._model.design.formula.terms == fit._model.design.formula.terms
     assert again._model.design.column_names == fit._model.design.column_names
     assert len(fit.tidy()) == len(fit._model.estimates)
+    with TemporaryDirectory() as folder:
+        loaded = mk.load(mk.save(fit, f"{folder}/fit.json"))
+    assert loaded._model.design.column_names == fit._model.design.column_names
+    np.testing.assert_array_equal(loaded.predict(used), predicted)
     return True
 
 
