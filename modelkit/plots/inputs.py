@@ -47,13 +47,15 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
     ]
     measure = f"Mean {profile.response}" if profile._outcome is None else f"The rate of {profile._outcome}"
     caption = (
-        f"{measure}, with 95% confidence intervals, in each level or tenth of each input, strongest first. The dashed "
+        f"{measure}, with 95% confidence intervals, in each level or tenth of each input. The dashed "
         "line is the overall value, and grey bars show the input's distribution."
     )
     if any(len(usable[name].missing) for name in names):
         caption += " An orange line marks the rows where the input is missing."
+    if x is None and len(names) > 1:
+        caption += " The strongest inputs come first."
     if x is None and len(names) < len(usable):
-        caption += f" Shown are the strongest {len(names)} of {len(usable):,}."
+        caption += f" Shown are {len(names)} of {len(usable):,}."
     for name in names:
         if usable[name].kind == "category":
             caption += marks.level_labels_and_key(name, list(_commonest_groups(usable[name])["value"]))[1]

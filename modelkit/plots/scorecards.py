@@ -154,7 +154,7 @@ def points(card: Scorecard, x: Names = None) -> Chart:
         for title, name in zip(panel_titles(names), names, strict=True)
     ]
     caption = (
-        "The points of each bin, on one scale, the widest range first. The dashed line is the baseline for reasons: "
+        "The points of each bin, on one scale. The dashed line is the baseline for reasons: "
         f"orange bins lose points against it. Hollow dots are bins without training rows.{cut}"
     )
     return Chart(caption, panels, rows_size(max(len(by_name[name].points) for name in names)), aligned=True)

@@ -1,30 +1,103 @@
 """The three estimators. Each parameter is the option of the same name of the function that it wraps."""
 
+import re
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, TransformerMixin
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils import ClassifierTags, Tags, assert_all_finite
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import (
+    _check_feature_names_in,
+    _check_sample_weight,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 import modelkit as mk
 from modelkit.core.arrays import Array
-from modelkit.core.errors import warn
+from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import plain_level
+from modelkit.data.frames import as_frame
+from modelkit.formulas.tokens import as_code
 from modelkit.models.families.registry import family_named
 from modelkit.scorecards.build import EmptyCard
-from modelkit.sklearn.base import BinaryEstimator, FormulaEstimator, InvalidInput
+
+RESPONSE, WEIGHTS = "(y)", "(sample_weight)"
+
+
+class InvalidInput(DataError, ValueError):
+    """scikit-learn's tools expect a `ValueError`."""
 
 
 class UnknownEvent(InvalidInput, AttributeError):
     """`hasattr` and scikit-learn's display of an estimator expect an `AttributeError`."""
 
 
+class FormulaEstimator(BaseEstimator):
+    """Calls one of modelkit's functions. Parameters left at None keep that function's defaults."""
+
+    terms: str
+
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
+
+    def _table(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
+        """A table keeps its column types; an array must hold numbers."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            frame = as_frame(validate_data(self, X, reset=reset, skip_check_array=True))
+        else:
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
+        return frame.set_axis(self._names(), axis=1)
+
+    def _call(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
+        """Rows of X and y are paired by position, as everywhere in scikit-learn."""
+        if not isinstance(self.terms, str) or "~" in re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "", self.terms):
+            raise InvalidInput(
+                f'terms= is only the right-hand side of a formula, such as "age + income", but is {self.terms!r}. '
+                "The response is the y that fit is given."
+            )
+        frame = self._table(X, reset=True)
+        if y is None:
+            raise InvalidInput(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_consistent_length(frame, y)
+        added = {RESPONSE: y}
+        options |= {name: value for name, value in self.get_params().items() if value is not None}
+        if sample_weight is not None:
+            added[WEIGHTS], options["weights"] = _check_sample_weight(sample_weight, frame), WEIGHTS
+        options = self._event(y if sample_weight is None else y[added[WEIGHTS] != 0]) | options
+        try:
+            return function(f"{as_code(RESPONSE)} ~ {options.pop('terms')}", frame.assign(**added), **options)
+        except DataError as error:
+            # scikit-learn's checks look for these words.
+            raise InvalidInput(f"{error} X has 1 sample." if len(frame) == 1 else str(error)) from error
+
+    @abstractmethod
+    def _event(self, y: Array) -> dict[str, Any]:
+        """The `event=` to use unless the user gave one: by scikit-learn's convention, the greater label."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+
 @dataclass(repr=False, eq=False)
-class _Binning(BinaryEstimator):
+class _Binning(FormulaEstimator):
+    """What the estimators of a two-valued y share."""
+
     terms: str = "."
     event: Any = None
     special: Any = None
@@ -33,6 +106,20 @@ class _Binning(BinaryEstimator):
     min_share: Any = None
     min_events: Any = None
     smoothing: float | None = None
+
+    def _event(self, y: Array) -> dict[str, Any]:
+        if (kind := type_of_target(y, input_name="y", raise_unknown=True)) != "binary":
+            raise InvalidInput(f"Only binary classification is supported. The type of the target is {kind}.")
+        self.classes_ = np.unique(y)
+        if len(self.classes_) < 2:
+            raise InvalidInput("y has only one class in the rows that count; two are needed.")
+        self._event_known = self.event is not None or self.classes_.tolist() in ([0, 1], [-1, 1])
+        return {"event": self.classes_[1]}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
 
     def _require_known_event(self) -> None:
         """Predictions are right whichever label is the event, but points and bad rates would be reversed."""
@@ -142,7 +229,7 @@ class ScorecardClassifier(ClassifierMixin, _Binning):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = False  # ClassifierMixin has replaced the tags of _Binning.
         return tags
 
 
