@@ -15,7 +15,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data
 from modelkit.evaluation.counts import CountedSample
 from modelkit.evaluation.findings import NO_NEW_SAMPLE, Finding, findings_table, new_sample_findings, segment_findings
-from modelkit.evaluation.fit_adapter import FitAdapter, count_fit_sample
+from modelkit.evaluation.fit_adapter import FitAdapter, grid_through
 from modelkit.evaluation.measures import (
     MAIN_MEASURES,
     classification_table,
@@ -24,14 +24,16 @@ from modelkit.evaluation.measures import (
     score_bands,
     segment_measures,
 )
+from modelkit.evaluation.predictions import fit_sample
 from modelkit.evaluation.tables import cached_table, finding_bullets, rate_columns, validation_title, with_interval
+from modelkit.metrics.scores import TIE
 from modelkit.models.fit import Fit
 
 
 def validate_binary(fit: Fit, data: Data, bands: int, by: str | None, cutoff: float | None) -> "BinaryValidation":
     cutoff = 0.5 if cutoff is None else cutoff
-    adapter = FitAdapter(fit._model, cutoff)
-    sample = count_fit_sample(fit._model, adapter, data, by)
+    adapter = FitAdapter(fit._model, grid_through(cutoff, -TIE))
+    sample = adapter.count(fit_sample(fit._model, data, by))
     return BinaryValidation(fit, adapter, sample, by, cutoff, bands, sample.notes)
 
 
@@ -62,6 +64,7 @@ class BinaryValidation(Result):
         }
         return pd.DataFrame([row if self._sample.weighted else row | {"n": round(row["n"])}])
 
+    @cached_table
     def tidy(self) -> pd.DataFrame:
         """Calibration, gains and lift: one row per band of probability, highest first."""
         return score_bands(self._adapter, self._sample.overall, self._bands)

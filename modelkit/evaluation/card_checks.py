@@ -154,7 +154,7 @@ def with_approval_rates(segments: pd.DataFrame, sample: CountedSample, cutoff: f
     """The segments with their mean scores and approval rates, and each rate tested against the highest."""
     means, rates, sizes = [], [], []
     for counts in sample.groups.values():
-        applicants = counts.by_score @ counts.portfolio
+        applicants = counts.applicants
         means.append(np.average(counts.scores, weights=applicants))
         rates.append(np.average(counts.scores >= cutoff, weights=applicants))
         # The effective size: rows that are weighted back to the portfolio carry less information than plain ones.

@@ -71,7 +71,7 @@ def validate_card(
     for name, sample in samples.items():
         shown = sample.notes if name == main else OWN_ROWS.removed_from(sample.notes)
         notes += [labelled(note, name) for note in shown] if len(samples) > 1 else shown
-    if adapter.weights is not None:
+    if adapter.reader.weights is not None:
         notes.append(WEIGHTS_AS_ROWS())
     if card._inferred:
         notes.append(INFERRED_DEVELOPMENT())
@@ -128,7 +128,7 @@ def _oversampled_names(oversampled: Any, names: Collection[str]) -> Collection[s
 
 
 def _usual_cutoff(counts: Counts) -> float:
-    approved = np.cumsum((counts.by_score @ counts.portfolio)[::-1])
+    approved = np.cumsum(counts.applicants[::-1])
     return float(counts.scores[::-1][np.abs(approved / approved[-1] - USUAL_APPROVAL).argmin()])
 
 
@@ -152,11 +152,14 @@ class CardValidation(Result):
     @cached_table
     def samples(self) -> pd.DataFrame:
         """One row per sample: ranking with 95% confidence intervals, calibration, and the change from development."""
-        rows = [
-            {"sample": name, **measures(self._adapter, sample.overall, is_training=sample.is_training)}
-            | {"psi": np.nan if sample.is_training else self.stability(name)["psi"][0]}
-            for name, sample in self._samples.items()
-        ]
+        rows = []
+        for name, sample in self._samples.items():
+            row = measures(
+                self._adapter, sample.overall, is_training=sample.is_training, training_auc=self._baseline.auc
+            )
+            rows.append(
+                {"sample": name, **row, "psi": np.nan if sample.is_training else self.stability(name)["psi"][0]}
+            )
         return pd.DataFrame(rows)
 
     @cached_table
@@ -200,7 +203,7 @@ class CardValidation(Result):
         achieved, p_values = np.transpose(list(map(card_checks.achieved_iv, binnings, by_bin)))
         reversals = self.reversals(sample)["variable"].value_counts()
         columns = {
-            "variable": self._adapter.input_names,
+            "variable": self._adapter.model.variables,
             "iv": self.woe(sample).groupby("variable", sort=False)["iv"].sum().to_numpy(),
             "training_iv": [each.iv for each in binnings],
             "psi": self.stability(sample)["psi"].to_numpy()[1:],
@@ -228,7 +231,7 @@ class CardValidation(Result):
         Args:
             sample: The name of a sample. By default the first that was given.
         """
-        return pd.DataFrame(self._baseline.rows(self._baseline.shifts(self._sample(sample).overall)))
+        return pd.DataFrame(self._baseline.rows(self._sample(sample).overall))
 
     @cached_table
     def segments(self, sample: str | None = None) -> pd.DataFrame:
@@ -272,7 +275,7 @@ class CardValidation(Result):
 
     @cached_property
     def _baseline(self) -> Baseline:
-        return Baseline(self._adapter)
+        return self._adapter.baseline()
 
     @property
     def _new_samples(self) -> list[str]:

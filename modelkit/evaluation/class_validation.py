@@ -14,7 +14,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.batches import add
 from modelkit.data.frames import Data, as_frame
 from modelkit.evaluation.measures import band_table
-from modelkit.evaluation.predictions import has_fitted_likelihood, sum_predictions
+from modelkit.evaluation.predictions import fit_sample, has_fitted_likelihood, sum_predictions
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.evaluation.tables import validation_title
 from modelkit.metrics.losses import Predictions, class_log_loss, class_measures
@@ -31,8 +31,8 @@ NEVER_CALLED = Template(
 
 def validate_classes(fit: Any, data: Data, bands: int) -> "ClassValidation":
     model = fit._model
-    data = None if data is None else as_frame(data)
-    (linear, y, weights), notes, _, _ = sum_predictions(model, data, lambda rows, labels, whole: rows, add)
+    sample = fit_sample(model, None if data is None else as_frame(data))
+    (linear, y, weights), notes = sum_predictions(model, sample, lambda rows, labels: rows, add)
     if weights is not None and fit.weight_kind == "sampling":
         weights = weights / weights.mean()
     rows = Predictions(model.log_probabilities(linear), y, weights)

@@ -3,28 +3,52 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
+from modelkit.binning.table import Binning, spans
 from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
 from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
+from modelkit.core.wording import quoted
 from modelkit.data.batches import add
 from modelkit.data.columns import Coded, Values
 from modelkit.data.sample import DroppedRows
-from modelkit.formulas.expressions import Expression
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.evaluation.groups import GroupOrder
+from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, add_optional
+from modelkit.metrics.scores import ScoreCounts, is_new_score
 from modelkit.models.responses import Outcomes
 
 NON_EVENT, EVENT, UNKNOWN = range(3)
-Grid = Callable[[Array], Array]
-"""From scores to the cells in which they are counted: small integers in the same order, with one more for NaN."""
-BLOCK_ROWS = 2**16
-OVERALL = "\0overall"
-"""The key of all the rows among the counts of their groups. No group has such a name."""
+MOST_SCORES = 100_000
+GRID_STEPS = 1024
+"""Predictions from batches are counted in this many cells to a unit of log-odds, or to a standard deviation."""
+
+
+class Grid(NamedTuple):
+    """Cells for probabilities: even steps of log-odds, one of which starts at `start`, and cut again at any `edges`."""
+
+    start: float
+    edges: Array = np.zeros(0)
+
+    def cells(self, probabilities: Array) -> Array:
+        """Small integers in the order of the probabilities, with the highest for NaN."""
+        steps = self._steps(probabilities)
+        return steps + np.searchsorted(self.edges, probabilities, side="right") if len(self.edges) else steps
+
+    def step_ends(self, probabilities: Array) -> Array:
+        """The upper end of the step that holds each probability."""
+        return expit((self._steps(probabilities) + 1) / GRID_STEPS + logit(self.start))
+
+    def _steps(self, probabilities: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            log_odds = np.log(probabilities / (1 - probabilities)) - logit(self.start)
+        return np.floor(np.fmin(log_odds.clip(-64, 64), 65) * GRID_STEPS).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,27 +71,21 @@ class Counts:
     """The number of rows, and of those that have a score, whatever their weights."""
     correction: float = 0.0
     """What to add to these rows' log-odds to reach the portfolio's, if their events were oversampled."""
+    grid: Grid | None = None
+    """If there is one, each score is the mean of those in one of its cells."""
 
     def __add__(self, other: "Counts") -> "Counts":
-        scores, places = np.unique(np.append(self.scores, other.scores), return_inverse=True)
-        stacked = np.vstack([self.by_score, other.by_score])
-        return Counts(
-            scores,
-            np.column_stack([np.bincount(places, column) for column in stacked.T]),
-            add(self.by_bin, other.by_bin),
-            add(self.missing, other.missing),
-            self.unseen + other.unseen,
-            self.sums + other.sums,
-            self.n_rows + other.n_rows,
-            self.n_scored + other.n_scored,
-        )
-
-    def on_grid(self, cell_of: Grid) -> "Counts":
-        """With the scores in each cell of a grid merged into their mean."""
-        cells, weights = cell_of(self.scores), self.by_score.sum(axis=1)
-        starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
-        means = np.add.reduceat(self.scores * weights, starts) / np.add.reduceat(weights, starts)
-        return replace(self, scores=means, by_score=np.add.reduceat(self.by_score, starts))
+        scores, table = np.append(self.scores, other.scores), np.vstack([self.by_score, other.by_score])
+        rows, outcomes = table.nonzero()
+        scores, table = _by_score(scores[rows], outcomes, table[rows, outcomes], self.grid)
+        if self.grid is None and len(scores) > MOST_SCORES:
+            raise DataError(
+                f"The card gives more than {MOST_SCORES:,} different scores, the limit for data that is read in "
+                "batches. Round its points, with mk.Scaling(decimals=...)."
+            )
+        summed = ("by_bin", "missing", "unseen", "sums", "n_rows", "n_scored")
+        totals = {name: add(getattr(self, name), getattr(other, name)) for name in summed}
+        return replace(self, scores=scores, by_score=table, **totals)
 
     def with_mean_weight_one(self) -> "Counts":
         """For sampling weights, whose scale means nothing."""
@@ -83,6 +101,11 @@ class Counts:
         weights, totals = np.array([1, np.exp(self.correction), 1]), self.by_score.sum(axis=0)
         return weights * (totals.sum() / (totals @ weights))
 
+    @property
+    def applicants(self) -> Array:
+        """The rows at each score, weighted to the portfolio."""
+        return self.by_score @ self.portfolio
+
     @cached_property
     def known(self) -> ScoreCounts:
         """The rows that have both a score and an outcome."""
@@ -92,8 +115,23 @@ class Counts:
         return ScoreCounts(self.scores[at], rows[at], self.by_score[at, EVENT])
 
 
+@dataclass(frozen=True, eq=False)
+class GroupedCounts:
+    """The counts of some batches, overall and for each group of `by=` that has rows."""
+
+    overall: Counts
+    by_key: Mapping[Any, Counts]
+    order: GroupOrder | None
+
+    def __add__(self, other: "GroupedCounts") -> "GroupedCounts":
+        by_key = {
+            key: add_optional(self.by_key.get(key), other.by_key.get(key)) for key in {*self.by_key, *other.by_key}
+        }
+        return GroupedCounts(self.overall + other.overall, by_key, add_optional(self.order, other.order))
+
+
 class CountedSample(NamedTuple):
-    """The counts of one table, overall and for each group of `by=`."""
+    """The counts of one table, overall and for each group of `by=`, in order and by name."""
 
     overall: Counts
     groups: Mapping[Any, Counts]
@@ -103,6 +141,13 @@ class CountedSample(NamedTuple):
     """The share of the rows that lack an outcome or a weight."""
     is_training: bool = False
     """Whether these are the rows that the model was fitted to."""
+
+    @classmethod
+    def of(cls, counts: GroupedCounts, dropped: DroppedRows, sample: SampleBatches) -> "CountedSample":
+        names = {} if counts.order is None else counts.order.names()
+        groups = {name: counts.by_key[key] for key, name in names.items()}
+        left_out = (dropped.incomplete + dropped.zero_weight) / dropped.rows
+        return cls(counts.overall, groups, (), sample.weights is not None, left_out, sample.is_training)
 
     def map(self, change: Callable[[Counts], Counts]) -> "CountedSample":
         groups = {name: change(counts) for name, counts in self.groups.items()}
@@ -119,18 +164,6 @@ class CountedSample(NamedTuple):
         return f"{self.unit.capitalize()}s"
 
 
-class BinnedInput(NamedTuple):
-    """The bins in which an input is compared with the training rows."""
-
-    name: str
-    labels: Sequence[str]
-    missing_bin: int
-    unseen_bins: Sequence[int] = ()
-    """The bins that were empty in training."""
-    missing_is_merged: bool = False
-    """Whether the bin of missing values holds other values too."""
-
-
 class Vocabulary(NamedTuple):
     """What tables and sentences call things, for one kind of model."""
 
@@ -141,15 +174,18 @@ class Vocabulary(NamedTuple):
     """The score's name in tables: its `variable` beside the inputs, and the end of `mean_score`."""
     change_name: str
     """The column for a change in the mean."""
+    no_score: str
+    """The band of the rows without a score."""
+    mean_decimals: int
 
 
 class BlockScores(NamedTuple):
     """What a model makes of a block of rows."""
 
-    ticks: Array
-    """Each score as an integer within ±2**61, in the same order, so that scores can be sorted with their outcomes."""
-    places: Sequence[Array] = ()
-    """For each of the adapter's `inputs`, each row's bin. These arrays are overwritten."""
+    scores: Array
+    """NaN for a row that it cannot score."""
+    bins: Sequence[Array] = ()
+    """Each row's bin in each of the adapter's `binnings`."""
     summed: Sequence[Array] = ()
     """Other values of each row, whose weighted sums the adapter needs later."""
 
@@ -161,53 +197,20 @@ class ModelAdapter(ABC):
     """A `Scorecard` or a `FittedModel`."""
     formula: str
     words: Vocabulary
-    response: Expression
     outcomes: Outcomes
-    weights: str | None
-    input_names: Sequence[str]
+    reader: SampleReader
+    binnings: Sequence[Binning]
+    """The bins in which the inputs are counted."""
     high_is_risky: bool
-
-    # Counting rows
-
-    no_score: int
-    """The tick of a row that the model cannot score, above all others."""
-    tie_ticks = 0
-    """Scores that are no more ticks apart than this count as one."""
     few_scores = False
-    """Whether scores often repeat. Ticks must then lie within ±2**50."""
-    grid: Grid | None = None
-    """For scores that may all differ. It is used when the rows come in batches."""
-    inputs: Sequence[BinnedInput] = ()
-
-    @abstractmethod
-    def observed(self, frame: pd.DataFrame) -> Array:
-        """1.0 for the event, 0.0 for the other outcome, and NaN where it is missing."""
-
-    @abstractmethod
-    def read(self, frame: pd.DataFrame) -> dict[str, Values]:
-        """The columns that `score` takes."""
+    """Whether scores often repeat, so that it pays to merge equal rows before sorting."""
 
     @abstractmethod
     def score(self, values: Mapping[str, Values], y: Array) -> BlockScores: ...
 
     @abstractmethod
-    def scores_at(self, ticks: Array) -> Array: ...
-
-    @abstractmethod
-    def irregular_rows(self, frame: pd.DataFrame, used: Array, rows: "RowValues", counts: Counts) -> Any:
-        """What `row_notes` needs to know of the `used` rows of a batch. Those of batches must add up."""
-
-    @abstractmethod
-    def row_notes(self, dropped: DroppedRows, irregular: Any, weights: str | None, *, validating: bool) -> list[Note]:
-        """Notes on the rows that were left out or are unusual."""
-
-    @abstractmethod
-    def concluded(self, sample: CountedSample) -> CountedSample:
-        """The sample, recognized if it is the training rows, and with its weights as the model means them."""
-
-    # Reading the counts
-
-    training_auc = np.nan
+    def count(self, sample: SampleBatches) -> CountedSample:
+        """With notes on unusual rows, and with the weights as the model means them. It knows its training rows."""
 
     @abstractmethod
     def probabilities(self, scores: Array, correction: float = 0.0) -> Array:
@@ -217,8 +220,12 @@ class ModelAdapter(ABC):
     def score_at(self, probability: float) -> float: ...
 
     @abstractmethod
-    def total_losses(self, counts: Counts) -> Sequence[float]:
-        """The sums of `metrics.losses.binary_losses`."""
+    def totals(self, counts: Counts) -> Sequence[float]:
+        """The sums of the Brier score, the log loss and the probability, over the rows of `counts.known`."""
+
+    @abstractmethod
+    def means(self, counts: Counts) -> Array:
+        """The mean of the score, and then a mean for each of the `binnings`, whose change is reported."""
 
     @abstractmethod
     def require_score(self, option: str, value: object) -> None:
@@ -233,119 +240,125 @@ class ModelAdapter(ABC):
         columns = self.probabilities(known.scores, counts.correction), known.rows, known.events
         return ScoreCounts(*(np.ascontiguousarray(column[order]) for column in columns))
 
-
-class RowValues(NamedTuple):
-    """Rows that are ready to be counted: the columns of `ModelAdapter.read`, the outcomes and the weights."""
-
-    values: Mapping[str, Values]
-    y: Array
-    weights: Array | None
-
-    def at(self, rows: Array | slice) -> "RowValues":
-        values = {name: column[rows] for name, column in self.values.items()}
-        return RowValues(values, self.y[rows], None if self.weights is None else self.weights[rows])
+    def require_both_outcomes(self, counts: Counts) -> None:
+        known, outcomes = counts.known, self.outcomes
+        if not (known.events.any() and known.others.any()):
+            only = outcomes.event if known.events.any() else outcomes.other
+            raise DataError(f"This needs both outcomes, but {quoted(outcomes.name)} is {quoted(only)} in every row.")
 
 
-def count_rows(adapter: ModelAdapter, rows: RowValues, groups: Coded | None, grid: Grid | None) -> dict[Any, Counts]:
-    """The counts of all the rows, as `OVERALL`, and of each group that has some."""
-    n_groups = 1 if groups is None else len(groups.levels)
-
-    def of_block(start: int) -> tuple[_Cells, _GroupTotals]:
-        span = slice(start, start + BLOCK_ROWS)
-        return _count_block(adapter, rows.at(span), None if groups is None else groups.codes[span], n_groups)
-
-    blocks, block_totals = zip(*in_order(of_block, range(0, len(rows.y), BLOCK_ROWS)), strict=True)
-    cells, weights, owners = (
-        None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)
+def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: Grid | None = None) -> GroupedCounts:
+    """Count one batch. Its blocks are scored and binned on threads, and then all their scores are sorted at once."""
+    blocks, block_totals = zip(
+        *in_order(lambda span: _count_block(adapter, rows, span), spans(len(rows.y))), strict=True
     )
-    totals = [np.sum(parts, axis=0) for parts in zip(*block_totals, strict=True)]
-    assert cells is not None
+    columns = [None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+    scored, (tables, *totals) = _ScoredRows._make(columns), reduce(add, block_totals)
 
-    def counts_of(chosen: Array | slice, group: slice) -> Counts:
-        selected = adapter, cells[chosen], None if weights is None else weights[chosen]
-        scores, by_score = _by_score(*selected) if grid is None else _on_grid(*selected, grid)
-        *by_bin, missing, unseen, sums, n_rows, n_scored = (total[group].sum(axis=0) for total in totals)
-        return Counts(scores, by_score, tuple(by_bin), missing, unseen, sums, int(n_rows), int(n_scored))
+    def counts_of(at: Array | slice, group: slice) -> Counts:
+        weights = None if scored.weights is None else scored.weights[at]
+        scores, by_score = _by_score(scored.scores[at], scored.outcomes[at], weights, grid)
+        by_bin = tuple(table[group].sum(axis=0) for table in tables)
+        missing, unseen, sums, n_rows, n_scored = (total[group].sum(axis=0) for total in totals)
+        return Counts(scores, by_score, by_bin, missing, unseen, sums, int(n_rows), int(n_scored), grid=grid)
 
-    counts = {OVERALL: counts_of(slice(None), slice(None))}
-    if groups is not None and owners is not None:
-        members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
-        counts |= {groups.levels[i]: counts_of(at, slice(i, i + 1)) for i, at in enumerate(members) if len(at)}
-    return counts
-
-
-_Cells = tuple[Array, Array | None, Array | None]
-"""Cells, with their weights and groups. A cell is one integer: a score's tick, and then two bits for the outcome."""
-_GroupTotals = list[Array]
-"""With a row for each group: the tables of `Counts.by_bin`, and then the fields that follow it."""
+    overall = counts_of(slice(None), slice(None))
+    if rows.groups is None or scored.groups is None:
+        return GroupedCounts(overall, {}, None)
+    members = np.split(np.argsort(scored.groups, kind="stable"), np.cumsum(np.bincount(scored.groups))[:-1])
+    by_key = {rows.groups.coded.levels[i]: counts_of(at, slice(i, i + 1)) for i, at in enumerate(members) if len(at)}
+    return GroupedCounts(overall, by_key, rows.groups.order)
 
 
-def _count_block(
-    adapter: ModelAdapter, block: RowValues, groups: Array | None, n_groups: int
-) -> tuple[_Cells, _GroupTotals]:
-    ticks, places, summed = adapter.score(block.values, block.y)
-    outcomes, weights = np.fmin(block.y, UNKNOWN).astype(np.int64), block.weights
-    keys, width = outcomes if groups is None else outcomes + 3 * groups.astype(np.int64), 3 * n_groups
+class _ScoredRows(NamedTuple):
+    scores: Array
+    outcomes: Array
+    weights: Array | None
+    groups: Array | None
 
-    def by_key(values: Array) -> Array:
-        return np.bincount(keys, values if weights is None else values * weights, width).reshape(n_groups, 3)
 
-    def by_group(values: Array, weights: Array | None) -> Array:
-        values = values if weights is None else values * weights
-        return np.array([values.sum()]) if groups is None else np.bincount(groups, values, n_groups)
+def _count_block(adapter: ModelAdapter, rows: UsableRows, span: slice) -> tuple[_ScoredRows, tuple[Any, ...]]:
+    """The rows with their scores; and the fields of `Counts` from `by_bin` to `n_scored`, with a row for each group."""
+    values, y = {name: column[span] for name, column in rows.values.items()}, rows.y[span]
+    weights = None if rows.weights is None else rows.weights[span]
+    groups, n_groups = None, 1
+    if rows.groups is not None:
+        groups, n_groups = rows.groups.coded.codes[span].astype(np.int16), len(rows.groups.coded.levels)
+    scores, located, summed = adapter.score(values, y)
+    outcomes = np.fmin(y, UNKNOWN).astype(np.int8)
+    # A row's key stands for both its group and its outcome.
+    keys, n_keys = (outcomes if groups is None else 3 * groups + outcomes).astype(np.intp), 3 * n_groups
 
-    by_bin, missing, unseen = [], np.zeros((n_groups, len(places), 3)), np.zeros(len(keys), dtype=bool)
-    for i, (binned, bins) in enumerate(zip(adapter.inputs, places, strict=True)):
-        if binned.missing_is_merged:
-            column = block.values[binned.name]
-            missing[:, i] = by_key(column.codes < 0 if isinstance(column, Coded) else np.isnan(column))
-        bins *= width
-        bins += keys
-        table = np.bincount(bins, weights, len(binned.labels) * width).reshape(-1, n_groups, 3)
+    def weighted(column: Array) -> Array:
+        return column if weights is None else column * weights
+
+    def by_group(column: Array) -> Array:
+        return np.array([column.sum()]) if groups is None else np.bincount(groups, column, n_groups)
+
+    by_bin, missing, unseen = [], np.zeros((n_groups, len(located), 3)), np.zeros(len(y), dtype=bool)
+    for i, (binning, bins) in enumerate(zip(adapter.binnings, located, strict=True)):
+        table = np.bincount(bins * n_keys + keys, weights, len(binning.bins) * n_keys).reshape(-1, n_groups, 3)
         by_bin.append(table.swapaxes(0, 1).astype(float))
-        for place in binned.unseen_bins:
-            if table[place].any():
-                unseen |= bins == place * width + keys
-    sums = np.array([by_group(values, weights) for values in summed]).reshape(-1, n_groups).T
-    n_unseen = by_group(unseen, weights) if unseen.any() else np.zeros(n_groups)
-    n_rows = np.array([len(keys)]) if groups is None else np.bincount(groups, minlength=n_groups)
-    unscored = ticks == adapter.no_score
-    totals = [*by_bin, missing, n_unseen, sums, n_rows, n_rows - by_group(unscored, None) if unscored.any() else n_rows]
-
-    cells = (ticks << 2) + outcomes
-    if adapter.few_scores:
-        # Merging equal cells now leaves little to sort.
-        at, distinct = pd.factorize(cells if groups is None else cells * n_groups + groups)
-        weights = np.bincount(at, weights).astype(float)
-        cells, groups = (distinct, None) if groups is None else np.divmod(distinct, n_groups)
-    return (cells, weights, None if groups is None else groups.astype(np.int16)), totals
-
-
-def _by_score(adapter: ModelAdapter, cells: Array, weights: Array | None) -> tuple[Array, Array]:
-    if weights is None:
-        cells = np.sort(cells)
-    else:
-        order = np.argsort(cells)
-        cells, weights = cells[order], weights[order]
-    ticks = cells >> 2
-    is_first = np.append(True, np.diff(ticks) > adapter.tie_ticks)
-    places, ticks = np.cumsum(is_first) - 1, ticks[is_first]
-    places += (cells & 3) * len(ticks)
-    by_score = np.bincount(places, weights, 3 * len(ticks)).reshape(3, -1).T.astype(float, copy=False)
-    return _scores_at(adapter, ticks), by_score
+        if table[binning.empty_bins].any():
+            unseen |= (binning.count == 0).take(bins)
+        if missing_is_merged(binning):
+            column = values[binning.name]
+            is_missing = column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
+            missing[:, i] = np.bincount(keys, weighted(is_missing), n_keys).reshape(n_groups, 3)
+    sums = np.array([by_group(weighted(column)) for column in summed]).reshape(-1, n_groups).T
+    n_unseen = by_group(weighted(unseen)) if unseen.any() else np.zeros(n_groups)
+    n_rows = np.array([len(y)]) if groups is None else np.bincount(groups, minlength=n_groups)
+    n_scored = n_rows - by_group(unscored) if (unscored := np.isnan(scores)).any() else n_rows
+    totals = tuple(by_bin), missing, n_unseen, sums, n_rows, n_scored
+    if not adapter.few_scores:
+        return _ScoredRows(scores, outcomes, weights, groups), totals
+    score_codes, scores = pd.factorize(scores, use_na_sentinel=False)
+    cell_codes, cells = pd.factorize(score_codes * n_keys + keys)
+    score_codes, keys = np.divmod(cells, n_keys)
+    groups = None if groups is None else (keys // 3).astype(np.int16)
+    return _ScoredRows(scores[score_codes], keys % 3, np.bincount(cell_codes, weights).astype(float), groups), totals
 
 
-def _on_grid(adapter: ModelAdapter, cells: Array, weights: Array | None, grid: Grid) -> tuple[Array, Array]:
-    """What `Counts.on_grid` would make of `_by_score`, without sorting."""
-    scores = _scores_at(adapter, cells >> 2)
-    places = grid(scores)
-    places -= places.min()
-    size = places.max() + 1
-    by_score = np.bincount((cells & 3) * size + places, weights, 3 * size).reshape(3, -1)
-    sums, totals = np.bincount(places, scores if weights is None else scores * weights), by_score.sum(axis=0)
-    filled = np.flatnonzero(totals)
-    return sums[filled] / totals[filled], by_score[:, filled].T.astype(float)
+def missing_is_merged(binning: Binning) -> bool:
+    """Whether the bin of missing values holds other values too."""
+    return binning.bins[binning.missing_bin].role != "missing"
 
 
-def _scores_at(adapter: ModelAdapter, ticks: Array) -> Array:
-    return np.where(ticks == adapter.no_score, np.nan, adapter.scores_at(ticks))
+def _by_score(scores: Array, outcomes: Array, weights: Array | None, grid: Grid | None) -> tuple[Array, Array]:
+    """The distinct scores, or the mean in each cell of a grid; and the weight of each outcome there."""
+    if grid is None:
+        scores, outcomes, weights = _sorted_rows(scores, outcomes, weights)
+        is_new = is_new_score(scores)
+        distinct = scores[is_new]
+        return np.where(np.isinf(distinct), np.nan, distinct), _tabulated(np.cumsum(is_new) - 1, outcomes, weights)
+    cells = grid.cells(scores)
+    cells -= cells.min()
+    table, sums = (
+        _tabulated(cells, outcomes, weights),
+        np.bincount(cells, scores if weights is None else scores * weights),
+    )
+    filled = np.flatnonzero(totals := table.sum(axis=1))
+    return sums[filled] / totals[filled], table[filled]
+
+
+def _tabulated(rows: Array, outcomes: Array, weights: Array | None) -> Array:
+    size = rows.max() + 1
+    return (
+        np.bincount(rows + outcomes.astype(np.intp) * size, weights, 3 * size)
+        .reshape(3, -1)
+        .T.astype(float, copy=False)
+    )
+
+
+def _sorted_rows(scores: Array, outcomes: Array, weights: Array | None) -> tuple[Array, Array, Array | None]:
+    """In order of score, with infinity in place of NaN."""
+    if weights is not None or (scores < 0).any() or (scores > 1).any():
+        order = np.argsort(np.fmin(scores, np.inf))  # NaN would slow the sort several times over.
+        return np.fmin(scores[order], np.inf), outcomes[order], None if weights is None else weights[order]
+    # The bits of a number from 0 to 2 sort as it does, and leave two for the outcome. That beats an argsort twofold.
+    no_score = 1.5
+    packed = (np.fmin(scores, no_score).view(np.uint64) << 2) | outcomes.astype(np.uint8)
+    packed.sort()
+    scores = (packed >> 2).view(float)
+    scores[np.searchsorted(scores, no_score) :] = np.inf
+    return scores, packed.astype(np.int8) & 3, None

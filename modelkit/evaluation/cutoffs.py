@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from modelkit.binning.unseen import UNSEEN_VALUES
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError
@@ -19,14 +18,22 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
 from modelkit.evaluation.card_adapter import USUAL_APPROVAL, CardAdapter, count_card_sample
-from modelkit.evaluation.counts import EVENT, OVERALL, Counts, ModelAdapter
-from modelkit.evaluation.fit_adapter import FitAdapter, count_fit_sample, require_risk_model
-from modelkit.evaluation.samples import count_frame, labelled, read_batches
+from modelkit.evaluation.counts import EVENT, GRID_STEPS, CountedSample, Counts, ModelAdapter
+from modelkit.evaluation.fit_adapter import PROBABILITY_GRID, FitAdapter, grid_through, require_risk_model
+from modelkit.evaluation.groups import Groups
+from modelkit.evaluation.predictions import fit_sample
+from modelkit.evaluation.samples import labelled
+from modelkit.metrics.scores import TIE
 from modelkit.models.fit import Fit
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import Scorecard, require_score
 
 PORTFOLIO_COUNTS = Template(
     "portfolio_counts", "The oversampled bads are weighted back, so counts and rates are the portfolio's."
+)
+CUTOFFS_ON_GRID = Template(
+    "cutoffs_on_grid",
+    "The rows were read in batches, so the cut-offs are steps of 1/{steps} of a unit of log-odds. The counts at each "
+    "are exact.",
 )
 
 
@@ -39,7 +46,7 @@ class CutoffObjective(NamedTuple):
     bad_rate: float | None
     cutoff: float | None
 
-    def check(self, adapter: ModelAdapter) -> None:
+    def check(self) -> None:
         if (self.gain is None) != (self.loss is None):
             raise ModelkitError(
                 "gain= and loss= go together: what a good earns and what a bad costs, as gain=1, loss=5."
@@ -53,8 +60,6 @@ class CutoffObjective(NamedTuple):
             require_share(name, value, example=example, closed=True)
             if self.cutoff is not None:
                 raise ModelkitError(f"cutoff= fixes the cut-off, so {name}= cannot choose one. Give only one of them.")
-        if self.cutoff is not None:
-            adapter.require_score("cutoff", self.cutoff)
 
 
 class SwapSets(NamedTuple):
@@ -97,34 +102,43 @@ def cutoffs(
         A result whose `cutoff` is the one chosen, and whose `tidy()` has a row for each possible one.
     """
     require_risk_model("cutoffs", model, oversampled)
-    adapter: ModelAdapter = (
-        CardAdapter(model, oversampled=oversampled) if isinstance(model, Scorecard) else FitAdapter(model._model)
-    )
     objective = CutoffObjective(gain, loss, approval_rate, bad_rate, cutoff)
-    objective.check(adapter)
+    objective.check()
     if against is None and against_cutoff is not None:
         raise ModelkitError("against_cutoff= is the cut-off of another card. Give that card as against=.")
     if against is not None and all(value is None for value in objective):
         objective = objective._replace(approval_rate=USUAL_APPROVAL)
-    if isinstance(model, Scorecard):
-        sample = count_card_sample(model, cast(CardAdapter, adapter), data)
-    elif against is not None:
+    if against is not None and not isinstance(model, Scorecard):
         raise ModelkitError("against= is for scorecards, not for a logit.")
-    else:
-        # Batches would be counted on a grid, and a cut-off must be an exact probability.
-        if data is None:
-            model._model.any_frame.whole()
-        sample = count_fit_sample(model._model, adapter, None if data is None else as_frame(data))
-    counts = sample.overall
+    adapter, sample = _counted(model, data, cutoff, oversampled)
+    counts, notes = sample.overall, list(sample.notes)
     table = _cutoff_table(adapter, counts, objective)
-    notes = (*sample.notes, PORTFOLIO_COUNTS()) if counts.correction else sample.notes
-    result = Cutoffs(adapter, table, objective, _chosen_row(adapter, table, objective), None, sample.heading, notes)
+    chosen = _chosen_row(adapter, table, objective)
+    if counts.correction:
+        notes.append(PORTFOLIO_COUNTS())
+    if counts.grid is not None:
+        # A row counts all the probabilities in its cell, so its cut-off is the cell's upper end and not its mean.
+        table.loc[1:, "cutoff"] = counts.grid.step_ends(counts.known.scores)
+        notes = [*PROBABILITY_GRID.removed_from(notes), CUTOFFS_ON_GRID(steps=GRID_STEPS)]
+    result = Cutoffs(adapter, table, objective, chosen, None, sample.heading, tuple(notes))
     if against is None:
         return result
-    swaps, other_notes = _swap_sets(
-        result._adapter.model, result.cutoff, against, against_cutoff, data, counts.portfolio
-    )
+    swaps, other_notes = _swap_sets(adapter.model, result.cutoff, against, against_cutoff, data, counts.portfolio)
     return replace(result, _swaps=swaps, notes=(*notes, *other_notes))
+
+
+def _counted(
+    model: Scorecard | Fit, data: Data, cutoff: float | None, oversampled: bool
+) -> tuple[ModelAdapter, CountedSample]:
+    if isinstance(model, Scorecard):
+        if cutoff is not None:
+            require_score("cutoff", cutoff, model)
+        card_adapter = CardAdapter(model, oversampled=oversampled)
+        return card_adapter, count_card_sample(model, card_adapter, data)
+    if cutoff is not None:
+        require_share("cutoff", cutoff, example=0.5, closed=True)
+    adapter = FitAdapter(model._model, grid_through(cutoff, TIE))
+    return adapter, adapter.count(fit_sample(model._model, data))
 
 
 def _cutoff_table(adapter: ModelAdapter, counts: Counts, objective: CutoffObjective) -> pd.DataFrame:
@@ -152,7 +166,8 @@ def _cutoff_table(adapter: ModelAdapter, counts: Counts, objective: CutoffObject
 def _chosen_row(adapter: ModelAdapter, table: pd.DataFrame, objective: CutoffObjective) -> int | None:
     gain, _, approval_rate, bad_rate, cutoff = objective
     if cutoff is not None:
-        return int((table["cutoff"] <= cutoff if adapter.high_is_risky else table["cutoff"] >= cutoff).sum()) - 1
+        approved = table["cutoff"] <= cutoff * (1 + TIE) if adapter.high_is_risky else table["cutoff"] >= cutoff
+        return int(approved.sum()) - 1
     allowed = table if approval_rate is None else table[table["approval_rate"] >= approval_rate - 1e-12]
     if bad_rate is not None:
         lowest, allowed = allowed["bad_rate"].min(), allowed[allowed["bad_rate"] <= bad_rate + 1e-12]
@@ -179,11 +194,11 @@ def _swap_sets(
     ours, theirs, frame = CardAdapter(card), CardAdapter(other), as_frame(data)
     if other_cutoff is not None:
         theirs.require_score("against_cutoff", other_cutoff)
-    decisions = pd.Series(card._table.score_values(ours.read(frame)).score.round(9) >= cutoff)
-    _, weights = read_batches(frame, (), ours.weights)
-    total = count_frame(theirs, frame, ours.observed(frame), weights, decisions)
-    notes = UNSEEN_VALUES.among(theirs.row_notes(total.dropped, total.irregular, weights, validating=True))
-    overall, by_decision = total.counts[OVERALL], total.counts
+    rows = replace(ours.reader, read_values=theirs.reader.read_values).read(frame).batches.whole()
+    scores = card._table.score_values(ours.reader.read_values(frame)).score[rows.used]
+    total, unseen = theirs.count_batch(rows._replace(groups=Groups.of(pd.Series(scores.round(9) >= cutoff))))
+    notes = [labelled(other._table.unseen_note(unseen, strict=True), "The other card")] if unseen.rows else []
+    overall, by_decision = total.overall, total.by_key
     if other_cutoff is None:
         wanted = by_decision[True].by_score.sum(axis=0) @ portfolio if True in by_decision else 0
         approved = np.append(0, np.cumsum((overall.by_score @ portfolio)[::-1]))
@@ -195,7 +210,7 @@ def _swap_sets(
             row += counts.by_score[(counts.scores >= other_cutoff) == they_approve].sum(axis=0) * portfolio
     table = pd.DataFrame({"set": list(sets), "count": sizes.sum(axis=1), "bads": sizes[:, EVENT]})
     table = table.assign(share=table["count"] / sizes.sum(), bad_rate=table["bads"] / table["count"])
-    return SwapSets(table, other_cutoff), [labelled(note, "The other card") for note in notes]
+    return SwapSets(table, other_cutoff), notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

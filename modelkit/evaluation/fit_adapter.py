@@ -1,110 +1,122 @@
 """A fit with a binary response, as evaluation sees it. Its score is the probability of the event, under any link."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
+from modelkit.binning.histogram import NumberHistogram
+from modelkit.binning.prebins import shortest_between
+from modelkit.binning.rows import raw_values
+from modelkit.binning.table import Bin, Binning, ranges
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
-from modelkit.core.errors import ModelkitError
-from modelkit.core.notes import Note
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_share, require_type
+from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Values
-from modelkit.data.frames import Data
-from modelkit.data.sample import DroppedRows
+from modelkit.data.float32 import as_decimals
+from modelkit.data.frames import ColumnNames, Data
+from modelkit.data.levels import are_numbers
+from modelkit.data.variables import TIMES, Variable
 from modelkit.evaluation.counts import (
+    EVENT,
+    GRID_STEPS,
     BlockScores,
     CountedSample,
     Counts,
+    Grid,
     ModelAdapter,
-    RowValues,
     Vocabulary,
+    count_rows,
 )
-from modelkit.evaluation.predictions import (
-    UnscoredRows,
-    fitted_predictions,
-    has_fitted_likelihood,
-    left_out_notes,
-    linear_predictions,
-)
-from modelkit.evaluation.samples import (
-    GRID_STEPS,
-    ON_GRID,
-    OWN_ROWS,
-    count_sample,
-    count_training,
-)
+from modelkit.evaluation.predictions import LINEAR, UnscoredRows, fit_reader, has_fitted_likelihood, linear_values
+from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, UsableRows, add_optional
+from modelkit.evaluation.stability import Baseline, band_breaks, lowered, mean_of
 from modelkit.metrics.losses import binary_losses
-from modelkit.metrics.scores import TIE
 from modelkit.models.fit import Fit
-from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
 from modelkit.scorecards.card import Scorecard
 
-LINEAR = "\0linear"
-"""The key of the linear predictor among a block's values, which no column has."""
-TICK_OFFSET = 2**61
-NO_PROBABILITY = 1.5
+PROBABILITY_GRID = Template(
+    "probabilities_on_grid",
+    "The rows were read in batches. Bands and ranks count predictions in steps of 1/{steps} of a unit of log-odds.",
+)
+OTHER_BASELINE = Template(
+    "baseline_is_not_training",
+    "The rows in training= are not exactly those that the model was fitted to. Shifts and the training AUC are "
+    "measured from them all the same.",
+)
+SAMPLING_WEIGHTS = Template(
+    "monitored_sampling_weights",
+    "Sampling weights are scaled to a mean of 1, and then count as rows. Where they vary much, the limits of chance "
+    "and the p-values are too small.",
+)
 
 
 class FitAdapter(ModelAdapter):
-    """On batches, counts are exact at `cutoff`. A probability's tick is its bits, which sort as it does."""
+    """Rows that come in batches are counted on `grid`. Only monitoring has `binnings`."""
 
     model: FittedModel
-    words = Vocabulary("model", "event", "predicted probability", score_name="probability", change_name="change")
+    words = Vocabulary("model", "event", "predicted probability", "probability", "change", "No prediction", 4)
     high_is_risky = True
-    no_score = int(np.float64(NO_PROBABILITY).view(np.int64)) - TICK_OFFSET
-    tie_ticks = int(TIE * 2**52)
 
-    def __init__(self, model: FittedModel, cutoff: float = 0.5) -> None:
-        self.model, self.outcomes, self.weights = model.without_rows(), model.outcomes, model.weights
-        formula = model.design.formula
-        self.formula, self.response, self.input_names = formula.text, formula.response, formula.inputs
-        self.grid = partial(grid_cells, cutoff if 0 < cutoff < 1 else 0.5, np.zeros(0))
-
-    def observed(self, frame: pd.DataFrame) -> Array:
-        return self.model.observed(frame)
-
-    def read(self, frame: pd.DataFrame) -> dict[str, Values]:
-        return {LINEAR: linear_predictions(self.model, frame)}
+    def __init__(self, model: FittedModel, grid: Grid, binnings: Sequence[Binning] = ()) -> None:
+        self.model, self.outcomes, self.formula = model.without_rows(), model.outcomes, model.design.formula.text
+        self.grid, self.binnings = grid, binnings
+        self.reader = fit_reader(self.model)
+        if binnings:
+            self.reader = replace(self.reader, read_values=partial(_with_inputs, self.model))
 
     def score(self, values: Mapping[str, Values], y: Array) -> BlockScores:
         family, linear = self.model.family, np.asarray(values[LINEAR])
         scored = np.isfinite(linear)
         if (known := scored & ~np.isnan(y)).all():
-            probabilities, log_likelihoods = family.link.inverse(linear), family.glm.log_likelihoods(linear, y)
+            probabilities = predicted = family.link.inverse(linear)
+            log_likelihoods = family.glm.log_likelihoods(linear, y)
         else:
-            probabilities, log_likelihoods = np.full(len(y), NO_PROBABILITY), np.zeros(len(y))
+            probabilities, log_likelihoods = np.full(len(y), np.nan), np.zeros(len(y))
             probabilities[scored] = family.link.inverse(linear[scored])
             log_likelihoods[known] = family.glm.log_likelihoods(linear[known], y[known])
-        return BlockScores(probabilities.view(np.int64) - TICK_OFFSET, (), binary_losses(log_likelihoods))
+            predicted = np.where(known, probabilities, 0)
+        located, summed = [], [*binary_losses(log_likelihoods), predicted]
+        for binning in self.binnings:
+            located.append(binning.rules.locate(values[binning.name]).astype(np.intp))
+            if not binning.categorical:
+                # Summing from the lowest training value keeps the digits of a small change in a large number.
+                above = np.asarray(values[binning.name]) - self.model.design.variables[binning.name].low
+                summed.append(np.where(np.isnan(above), 0, above))
+        return BlockScores(probabilities, located, summed)
 
-    def scores_at(self, ticks: Array) -> Array:
-        return (ticks + TICK_OFFSET).view(np.float64)
-
-    def irregular_rows(self, frame: pd.DataFrame, used: Array, rows: RowValues, counts: Counts) -> Any:
-        unscored = np.zeros(0, dtype=np.intp)
-        if counts.n_scored < counts.n_rows:
-            unscored = np.flatnonzero(used)[~np.isfinite(np.asarray(rows.values[LINEAR]))]
-        return UnscoredRows.of(self.model, frame, unscored)
-
-    def row_notes(self, dropped: DroppedRows, irregular: Any, weights: str | None, *, validating: bool) -> list[Note]:
-        return left_out_notes(self.model, dropped, irregular, weights)
-
-    def concluded(self, sample: CountedSample) -> CountedSample:
-        if sample.weighted and self.model.weight_kind == "sampling":
-            sample = sample.map(Counts.with_mean_weight_one)
-        if not (sample.is_training or self.matches_fit(sample.overall)):
-            return sample
-        return sample._replace(notes=(OWN_ROWS(), *ON_GRID.among(sample.notes)), is_training=True)
-
-    def matches_fit(self, counts: Counts) -> bool:
-        return has_fitted_likelihood(self.model, counts.known.rows.sum(), counts.sums[1])
+    def count(self, sample: SampleBatches) -> CountedSample:
+        # Probabilities may all differ, and the counts of batches must stay small.
+        grid = None if sample.batches.in_memory else self.grid
+        if sample.validating:
+            (counts, unscored), dropped = sample.sum(
+                lambda rows: (count_rows(self, rows, grid), UnscoredRows.of(self.model, rows))
+            )
+            notes = [*sample.notes, *unscored.notes(self.model, dropped, sample.weights)]
+            self.require_both_outcomes(counts.overall)
+        else:
+            counts, dropped = sample.sum(partial(count_rows, self, grid=grid))
+            notes = [*sample.notes, *dropped.notes(sample.weights)]
+        counted = CountedSample.of(counts, dropped, sample)
+        if counted.weighted and self.model.weight_kind == "sampling":
+            counted = counted.map(Counts.with_mean_weight_one)
+        log_loss = self.totals(counted.overall)[1]
+        if is_training := sample.is_training or has_fitted_likelihood(
+            self.model, counted.overall.known.rows.sum(), log_loss
+        ):
+            notes = [OWN_ROWS()]
+        if grid is not None:
+            notes.append(PROBABILITY_GRID(steps=GRID_STEPS))
+        return counted._replace(notes=tuple(notes), is_training=is_training)
 
     def probabilities(self, scores: Array, correction: float = 0.0) -> Array:
         return scores
@@ -112,9 +124,17 @@ class FitAdapter(ModelAdapter):
     def score_at(self, probability: float) -> float:
         return probability
 
-    def total_losses(self, counts: Counts) -> Sequence[float]:
-        # Summed row by row, since a probability that rounds to 1 no longer tells the log loss of a non-event.
-        return counts.sums[:2].tolist()
+    def totals(self, counts: Counts) -> Sequence[float]:
+        # These are summed row by row. A grid blurs the probabilities, and one that rounds to 1 hides its log loss.
+        return counts.sums[:3].tolist()
+
+    def means(self, counts: Counts) -> Array:
+        """The mean probability, and the mean of each input above its lowest training value; NaN for a category."""
+        means, sums = [mean_of(counts.scores, counts.applicants)], iter(counts.sums[3:])
+        for binning, table in zip(self.binnings, counts.by_bin, strict=True):
+            total, present = np.nan if binning.categorical else next(sums), table[: binning.missing_bin].sum()
+            means.append(total / present if present else np.nan)
+        return np.array(means)
 
     def require_score(self, option: str, value: object) -> None:
         require_share(option, value, example=0.5, closed=True)
@@ -123,25 +143,100 @@ class FitAdapter(ModelAdapter):
         return fmt.fixed(score, 4)
 
 
-def grid_cells(cutoff: float, edges: Array, probabilities: Array) -> Array:
-    """Even steps of log-odds, one of which starts at `cutoff`. No cell straddles any of the `edges`."""
-    with np.errstate(divide="ignore"):
-        log_odds = np.log(probabilities / (1 - probabilities)) - logit(cutoff * (1 - TIE))
-    # fmin puts NaN in a cell above all the others.
-    cells = np.floor(np.fmin(log_odds.clip(-64, 64), 65) * GRID_STEPS).astype(np.intp)
-    return cells + np.searchsorted(edges, probabilities, side="right") if len(edges) else cells
+def grid_through(cutoff: float | None, nudge: float) -> Grid:
+    """A grid on which the counts at `cutoff` are exact. `nudge` decides the side of those that tie with it."""
+    return Grid((cutoff if cutoff is not None and 0 < cutoff < 1 else 0.5) * (1 + nudge))
 
 
-def count_fit_sample(model: FittedModel, adapter: ModelAdapter, data: Data, by: str | None = None) -> CountedSample:
-    """The counts of `data`, or else of the fitted rows."""
-    if data is not None:
-        return count_sample(adapter, data, by=by)
+def fit_baseline(model: FittedModel, training: Data, n_bands: int) -> Baseline:
+    """Bin and count the training rows, in two passes. Unlike a card, a fit has no bins until this makes them.
 
-    def rows_of(batch: ModelFrame) -> RowValues:
-        linear, y, weights = fitted_predictions(adapter.model, batch)
-        return RowValues({LINEAR: linear}, y, weights)
+    The rows that the fit left out for a missing input are included, or else missing values would always seem new.
+    """
+    if training is None and model.training is None:
+        raise DataError(
+            "Monitoring compares new rows with the training rows, and a loaded fit has none. Pass them as training=."
+        )
+    bare = model.without_rows()
+    reader = replace(fit_reader(bare), read_values=partial(_with_inputs, bare))
+    sample = reader.read_training(model.any_frame.excerpt.sample.frames) if training is None else reader.read(training)
+    edges, binnings = _make_bins(bare, sample, n_bands)
+    grid = Grid(0.5, lowered(edges))
+    counting = FitAdapter(bare, grid, binnings)
+    counted = counting.count(sample._replace(validating=False))
+    counting.require_both_outcomes(counts := counted.overall)
+    binnings = [
+        binning.with_counts(table.sum(axis=1), table[:, EVENT], smoothing=0.5)
+        for binning, table in zip(binnings, counts.by_bin, strict=True)
+    ]
+    notes: list[Note] = []
+    if counted.weighted and model.weight_kind == "sampling":
+        notes.append(SAMPLING_WEIGHTS())
+    if not counted.is_training:
+        notes.append(OTHER_BASELINE())
+    labels = [_bin_labels(binning, model.design.variables[binning.name]) for binning in binnings]
+    return Baseline(FitAdapter(bare, grid, binnings), counts, edges, labels, notes)
 
-    return count_training(adapter, model.any_frame.batches, rows_of, lambda batch: batch.sample.used_rows(), by)
+
+def _make_bins(model: FittedModel, sample: SampleBatches, n_bands: int) -> tuple[Array, list[Binning]]:
+    """The edges of the bands of probability, and the bins of each input: its levels, or else bands as well."""
+    levels = _input_levels(model)
+    numbers = [name for name in levels if not levels[name]]
+
+    def histograms_of(rows: UsableRows) -> tuple[NumberHistogram, ...] | None:
+        if not len(rows.y):
+            return None
+        # Rounding ties the probabilities that differ by rounding error alone.
+        probabilities = model.family.link.inverse(np.asarray(rows.values[LINEAR])).round(12)
+        columns = [probabilities, *(np.asarray(rows.values[name]) for name in numbers)]
+        return tuple(in_order(lambda column: NumberHistogram.of(column, rows.weights, ()), columns))
+
+    histograms = sample.batches.sum(histograms_of, combine=add_optional)
+    if histograms is None or not histograms[0].rows:
+        raise DataError(f"No row of training= has both a prediction and a value of {quoted(model.response.name)}.")
+    edges = {name: _band_edges(each, n_bands) for name, each in zip([LINEAR, *numbers], histograms, strict=True)}
+    binnings = [
+        Binning.of(name, "number", ranges(edges[name]))
+        if name in edges
+        else Binning.of(name, "category", [Bin(levels=(level,)) for level in levels[name]])
+        for name in levels
+    ]
+    return np.array(edges[LINEAR]), binnings
+
+
+def _band_edges(histogram: NumberHistogram, n_bands: int) -> list[float]:
+    """The roundest numbers that cut the values into bands of about equal weight."""
+    low, high = as_decimals(histogram.low), as_decimals(histogram.high)
+    return [shortest_between(high[i - 1], low[i], low[i]) for i in band_breaks(low, histogram.weight, n_bands)]
+
+
+def _input_levels(model: FittedModel) -> dict[str, tuple[Any, ...]]:
+    """The levels of each input. A number has none, unless the formula makes it a category, as `C(x)` does."""
+    variables = [model.design.variables[name] for name in model.design.formula.inputs]
+    levels = {each.name: each.levels if each.categorical else () for each in variables}
+    for expression, factor in model.design.factors.items():
+        if expression.categorizes and are_numbers(factor.levels):
+            levels[expression.columns[0]] = levels[expression.columns[0]] or factor.levels
+    return levels
+
+
+def _with_inputs(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
+    """The linear predictor, and each input as levels or as numbers, of which an infinite one counts as missing."""
+    values, columns = linear_values(model, frame), ColumnNames(frame.columns)
+    for name, levels in _input_levels(model).items():
+        column = model.design.variables[name].conform(frame[columns.find(name, user="The model")])
+        values[name] = raw_values(column, categorical=bool(levels))
+        if not levels and (infinite := np.isinf(numbers := np.asarray(values[name]))).any():
+            values[name] = np.where(infinite, np.nan, numbers)
+    return values
+
+
+def _bin_labels(binning: Binning, variable: Variable) -> list[str]:
+    """Those of a card's bins, except that the edges of dates and durations, which are in days, are written as such."""
+    if variable.kind not in TIMES or not binning.edges:
+        return [each.label for each in binning.bins]
+    edges = list(pd.Index(variable.restore(np.array(binning.edges))).astype(str))
+    return [f"< {edges[0]}", *(f"{low} to < {high}" for low, high in pairwise(edges)), f"≥ {edges[-1]}", "Missing"]
 
 
 def require_risk_model(function: str, model: object, oversampled: object) -> None:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,15 +57,19 @@ class GroupOrder:
         return {key: missing if key is None else key for key in self.keys}
 
 
-def grouped(series: pd.Series | None, every: str | None = None) -> tuple[Coded | None, GroupOrder | None]:
-    """Each row's group and the order of the groups, if there is a column to group by."""
-    if series is None:
-        return None, None
-    groups = groups_of(series, every)
-    rows = np.full(len(groups.levels), -1)
-    rows[groups.codes] = np.arange(len(groups))
-    keys = tuple(key for key, row in zip(groups.levels, rows, strict=True) if row >= 0)
-    return groups, GroupOrder(keys, series.take(rows[rows >= 0]), every)
+class Groups(NamedTuple):
+    """The group of each row of a batch, and the order of those that occur."""
+
+    coded: Coded
+    order: GroupOrder
+
+    @classmethod
+    def of(cls, series: pd.Series, every: str | None = None) -> "Groups":
+        coded = groups_of(series, every)
+        rows = np.full(len(coded.levels), -1)
+        rows[coded.codes] = np.arange(len(coded))
+        keys = tuple(key for key, row in zip(coded.levels, rows, strict=True) if row >= 0)
+        return cls(coded, GroupOrder(keys, series.take(rows[rows >= 0]), every))
 
 
 def _holds_dates(series: pd.Series) -> bool:

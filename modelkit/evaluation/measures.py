@@ -19,20 +19,22 @@ MEASURES = [
 ]
 
 
-def measures(adapter: ModelAdapter, counts: Counts, *, is_training: bool = False) -> dict[str, Any]:
+def measures(
+    adapter: ModelAdapter, counts: Counts, *, is_training: bool = False, training_auc: float = np.nan
+) -> dict[str, Any]:
     """Ranking and calibration. What these rows cannot show, such as the AUC of one outcome alone, is NaN."""
     by_risk = adapter.by_risk(counts)
     n, events = by_risk.rows.sum(), by_risk.events.sum()
     row: dict[str, Any] = dict.fromkeys(MEASURES, np.nan) | {"n": n, "events": events}
     if not n:
         return row
-    predicted, test = by_risk.rows @ by_risk.scores / n, hosmer_lemeshow(by_risk, fitted_rows=is_training)
-    row["brier"], row["log_loss"] = np.divide(adapter.total_losses(counts), n)
+    row["brier"], row["log_loss"], predicted = np.divide(adapter.totals(counts), n)
+    test = hosmer_lemeshow(by_risk, fitted_rows=is_training)
     row["rate_low"], row["rate_high"] = map(float, wilson_limits(events, n))
     row |= {"event_rate": events / n, "predicted": predicted, **back_tests(events, n, predicted)}
     row |= {"hosmer_lemeshow": test.statistic, "hosmer_lemeshow_p": test.p_value}
     if events and by_risk.others.any():
-        row |= _ranking(by_risk, np.nan if is_training else adapter.training_auc)
+        row |= _ranking(by_risk, np.nan if is_training else training_auc)
     return row
 
 

@@ -16,7 +16,7 @@ from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data
 from modelkit.evaluation.card_adapter import CardAdapter
-from modelkit.evaluation.counts import UNKNOWN, CountedSample, Counts
+from modelkit.evaluation.counts import UNKNOWN, CountedSample, Counts, ModelAdapter
 from modelkit.evaluation.findings import (
     Finding,
     findings_table,
@@ -25,12 +25,10 @@ from modelkit.evaluation.findings import (
     shift_findings,
     unseen_findings,
 )
-from modelkit.evaluation.fit_adapter import require_risk_model
-from modelkit.evaluation.fit_baseline import FitBaselineAdapter
+from modelkit.evaluation.fit_adapter import fit_baseline, require_risk_model
 from modelkit.evaluation.groups import PERIODS
 from modelkit.evaluation.measures import measures
-from modelkit.evaluation.samples import count_sample
-from modelkit.evaluation.stability import Baseline, BaselineAdapter, Shift
+from modelkit.evaluation.stability import Baseline
 from modelkit.evaluation.tables import (
     SHIFT_RULE,
     THREE_DECIMALS,
@@ -73,7 +71,7 @@ def monitor(
         data: The new rows, in memory or in Parquet files, DuckDB or Spark.
         by: A column of periods, or of dates.
         every: The period that dates are grouped into: "day", "week", "month" (the default), "quarter" or "year".
-        bands: Into how many bands of equal size the training scores are cut, and a logit's numeric inputs.
+        bands: Into how many bands of about equal size the training scores are cut, and a logit's numeric inputs.
         oversampled: Whether `data` oversamples bads as a card's training rows did. Every row needs its outcome.
         training: For a loaded logit, which has no rows, those that it was fitted to. They may be in a source too.
 
@@ -85,22 +83,20 @@ def monitor(
     require_count("bands", bands, least=2, most=1000)
     if by is None and every is not None:
         raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
-    adapter: BaselineAdapter
     if not isinstance(card, Scorecard):
-        adapter = FitBaselineAdapter(card._model, training, bands)
+        baseline = fit_baseline(card._model, training, bands)
     elif training is None:
-        adapter = CardAdapter(card, oversampled=oversampled, n_bands=bands)
+        baseline = CardAdapter(card, oversampled=oversampled).baseline(bands)
     else:
         raise ModelkitError("training= is for a loaded logit. A scorecard keeps the counts of its training rows.")
-    sample = count_sample(adapter, data, by=by, every=every, validating=False)
+    adapter = baseline.adapter
+    sample = adapter.count(adapter.reader.read(data, by=by, every=every, validating=False))
     if sample.overall.correction and sample.overall.by_score[:, UNKNOWN].any():
         raise DataError("oversampled=True weights the bads back, so every row needs its outcome. Leave out the others.")
-    return Monitoring(
-        adapter, sample, by, (*sample.notes, *_coverage_notes(adapter, sample.overall), *adapter.baseline_notes)
-    )
+    return Monitoring(baseline, sample, by, (*sample.notes, *_coverage_notes(adapter, sample.overall), *baseline.notes))
 
 
-def _coverage_notes(adapter: BaselineAdapter, counts: Counts) -> Iterator[Note]:
+def _coverage_notes(adapter: ModelAdapter, counts: Counts) -> Iterator[Note]:
     """On the rows that count towards stability, but not towards performance."""
     words, unknown = adapter.words, counts.by_score[:, UNKNOWN].sum()
     if not counts.by_score[:, :UNKNOWN].any():
@@ -108,14 +104,14 @@ def _coverage_notes(adapter: BaselineAdapter, counts: Counts) -> Iterator[Note]:
     elif unknown:
         yield SOME_OUTCOMES(event=words.event, count=unknown)
     if unscored := counts.n_rows - counts.n_scored:
-        yield SOME_UNSCORED(model=words.model, event=words.event, count=unscored, band=adapter.bands.labels[-1])
+        yield SOME_UNSCORED(model=words.model, event=words.event, count=unscored, band=words.no_score)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Monitoring(Result):
     """The result of `monitor`."""
 
-    _adapter: BaselineAdapter
+    _baseline: Baseline
     _sample: CountedSample
     _by: str | None
     notes: tuple[Note, ...]
@@ -132,7 +128,11 @@ class Monitoring(Result):
 
     def bins(self) -> pd.DataFrame:
         """One row per period and bin: its `expected` and `actual` share, and its part of the PSI."""
-        tables = [shift.bins().assign(period=period) for period, shifts in self._shifts.items() for shift in shifts]
+        tables = [
+            shift.bins().assign(period=period)
+            for period, counts in self._periods.items()
+            for shift in self._baseline.shifts(counts)
+        ]
         table = pd.concat(tables, ignore_index=True)
         table.insert(0, "period", table.pop("period"))
         return table
@@ -149,7 +149,7 @@ class Monitoring(Result):
     def glance(self) -> pd.DataFrame:
         """The columns of `periods()`, for all the rows together."""
         counts = self._sample.overall
-        row = self._row(counts, self._baseline.rows(self._baseline.shifts(counts)))
+        row = self._row(counts, self._baseline.rows(counts))
         return pd.DataFrame([row | {"n_periods": len(self._periods)}])
 
     def findings(self) -> pd.DataFrame:
@@ -158,7 +158,7 @@ class Monitoring(Result):
 
     def _findings(self) -> Iterator[Finding]:
         shifts, words, several = self.tidy(), self._adapter.words, len(self._periods) > 1
-        yield from shift_findings(shifts, self._by if several else None, words, self._adapter.negligible_change)
+        yield from shift_findings(shifts, self._by if several else None, words, self._baseline.negligible_change)
         yield from unseen_findings(shifts, words)
         yield from performance_findings(self.glance().iloc[0], words)
         if several:
@@ -172,20 +172,17 @@ class Monitoring(Result):
     def _has_outcomes(self) -> bool:
         return len(self._sample.overall.known.rows) > 0
 
-    @cached_property
-    def _baseline(self) -> Baseline:
-        return Baseline(self._adapter)
-
-    @cached_property
-    def _shifts(self) -> dict[Any, list[Shift]]:
-        return {period: self._baseline.shifts(counts) for period, counts in self._periods.items()}
+    @property
+    def _adapter(self) -> ModelAdapter:
+        return self._baseline.adapter
 
     @cached_property
     def _shift_rows(self) -> dict[Any, list[dict[str, Any]]]:
-        return {period: self._baseline.rows(shifts, len(self._periods)) for period, shifts in self._shifts.items()}
+        return {period: self._baseline.rows(counts, len(self._periods)) for period, counts in self._periods.items()}
 
     def _row(self, counts: Counts, shifts: list[dict[str, Any]]) -> dict[str, Any]:
-        (score, *inputs), words, measured = shifts, self._adapter.words, measures(self._adapter, counts)
+        (score, *inputs), words = shifts, self._adapter.words
+        measured = measures(self._adapter, counts, training_auc=self._baseline.auc)
         worst = max(inputs, key=lambda row: row["psi"], default={"variable": None, "psi": np.nan})
         return {
             "n": score["n"],
@@ -203,17 +200,18 @@ class Monitoring(Result):
         return Summary("Monitoring", self._adapter.formula, parts, self.notes)
 
     def _facts(self) -> Facts:
-        row, adapter = self.glance().iloc[0], self._adapter
+        row, words = self.glance().iloc[0], self._adapter.words
         facts = {self._sample.heading: fmt.short(row.n)}
         if self._by is not None:
             facts[f"Groups by {self._by}"] = str(row.n_periods)
-        facts[f"{adapter.words.score_name.capitalize()} PSI"] = fmt.fixed(row.psi, 3)
-        (facts[f"Change in mean {adapter.words.score_name}"],) = adapter.score_style([row[adapter.words.change_name]])
+        facts[f"{words.score_name.capitalize()} PSI"] = fmt.fixed(row.psi, 3)
+        facts[f"Change in mean {words.score_name}"] = fmt.fixed(row[words.change_name], words.mean_decimals)
         facts["AUC"] = fmt.fixed(row.auc, 3)
         return Facts([(label, text) for label, text in facts.items() if text])
 
     def _score_table(self) -> Table:
-        table, words, style = self.periods(), self._adapter.words, self._adapter.score_style
+        table, words = self.periods(), self._adapter.words
+        style = fmt.decimals(words.mean_decimals)
         columns = [
             Column(self._by or "Period", table["period"]),
             Column(self._sample.heading, table["n"], fmt.weights),
@@ -248,7 +246,7 @@ class Monitoring(Result):
         if len(self._periods) > 1:
             columns.insert(1, Column(f"Worst {self._by}", worst["period"]))
             footnote += " tidy() has every period."
-        return [Table("Stability of the variables", columns, footnote)] if self._adapter.inputs else []
+        return [Table("Stability of the variables", columns, footnote)] if self._adapter.binnings else []
 
     def _performance_tables(self) -> list[Table]:
         table, words = self.periods(), self._adapter.words

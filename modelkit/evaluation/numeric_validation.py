@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.notes import Note
+from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data
 from modelkit.data.sources.first_pass import seeded_choice
-from modelkit.evaluation.predictions import sum_predictions
-from modelkit.evaluation.samples import GRID_STEPS, ON_GRID, OWN_ROWS
+from modelkit.evaluation.counts import GRID_STEPS
+from modelkit.evaluation.predictions import fit_sample, sum_predictions
+from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.evaluation.tables import validation_title
 from modelkit.metrics.losses import ErrorMoments, Predictions
 from modelkit.metrics.scores import ScoreCounts
@@ -23,6 +24,12 @@ from modelkit.models.model import FittedModel
 
 MOST_POINTS = 5000
 GRID_REACH = 64 * GRID_STEPS
+
+NUMBER_GRID = Template(
+    "numbers_on_grid",
+    "The rows were read in batches. Bands and ranks count predictions in steps of 1/{steps} of a standard deviation of "
+    "the response.",
+)
 
 
 class _Errors(NamedTuple):
@@ -39,6 +46,8 @@ class _Errors(NamedTuple):
 
 def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
     model, inverse_link = fit._model, fit.family.link.inverse
+    sample = fit_sample(model, data)
+    in_memory = sample.batches.in_memory
     origin = float(inverse_link(model.shifted[0] * model.basis.intercept))
     step = (model.centred_squares / model.basis.total_weight) ** 0.5 / GRID_STEPS
 
@@ -55,21 +64,21 @@ def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
         points = Predictions(errors.points.values[at], errors.points.y[at], None)
         return errors._replace(cells=on_grid(errors.cells), points=points, labels=errors.labels[at])
 
-    def of_batch(rows: Predictions, labels: pd.Index, whole: bool) -> _Errors:
+    def of_batch(rows: Predictions, labels: pd.Index) -> _Errors:
         rows = rows._replace(values=inverse_link(rows.values))
         errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, labels)
-        return errors if whole else bounded(errors)
+        return errors if in_memory else bounded(errors)
 
     def plus(left: _Errors, right: _Errors) -> _Errors:
         rows = _stacked(left.cells, right.cells), _stacked(left.points, right.points), left.labels.append(right.labels)
         return bounded(_Errors(left.n + right.n, left.moments.pooled_with(right.moments), *rows))
 
-    errors, notes, weighted, in_memory = sum_predictions(model, data, of_batch, plus)
+    errors, notes = sum_predictions(model, sample, of_batch, plus)
     if training := data is None or _has_fitted_squares(model, errors.moments):
         notes = [OWN_ROWS()]
     if not in_memory:
-        notes.append(ON_GRID(steps=GRID_STEPS, unit="a standard deviation of the response"))
-    return NumericValidation(fit, errors, bands, weighted, training, tuple(notes))
+        notes.append(NUMBER_GRID(steps=GRID_STEPS))
+    return NumericValidation(fit, errors, bands, sample.weights is not None, training, tuple(notes))
 
 
 def _stacked(first: Predictions, second: Predictions) -> Predictions:

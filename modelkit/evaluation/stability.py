@@ -1,47 +1,29 @@
 """How far some rows have shifted from the training rows: in the score, and in each input."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from modelkit.binning.table import ranges
 from modelkit.core.arrays import Array
-from modelkit.core.formatting import Style
 from modelkit.core.notes import Note
-from modelkit.evaluation.counts import Counts, ModelAdapter
-from modelkit.metrics.scores import ScoreCounts
+from modelkit.evaluation.counts import Counts, ModelAdapter, missing_is_merged
+from modelkit.metrics.scores import ScoreCounts, auc_with_error
 from modelkit.metrics.stability import psi_limit, psi_parts, shift_word
 
 
-class ScoreBands(NamedTuple):
-    """Bands of the training scores. The last label, after those of the ranges, is for rows without a score."""
-
-    edges: Array
-    labels: Sequence[str]
+def band_breaks(values: Array, weights: Array, n_bands: int) -> Array:
+    """Where each band of about equal weight but the first starts, among rising, distinct values."""
+    return ScoreCounts(values, weights, weights).band_starts(n_bands)[1:]
 
 
-class BaselineAdapter(ModelAdapter):
-    """The adapter of a model whose training rows are known, as counts in the bins of its `inputs`."""
-
-    training: Counts
-    bands: ScoreBands
-    baseline_notes: list[Note]
-    """What to know when comparing other rows with the training rows."""
-    negligible_change = 0.0
-    """For a model whose inputs give points: a change in their mean that hardly moves the score."""
-    score_style: Style
-    """For a column of mean scores, or of changes in them."""
-
-    @abstractmethod
-    def means(self, counts: Counts) -> Array:
-        """The mean of the score, and then a mean for each input, whose change is reported."""
-
-
-def band_edges(scores: Array, weights: Array, n_bands: int) -> Array:
-    """The lower edge of each band of about equal weight but the first, from rising, distinct scores."""
-    return scores[ScoreCounts(scores, weights, weights).band_starts(n_bands)[1:]]
+def lowered(edges: Array) -> Array:
+    """The edges of bands, moved just enough that a score which misses one by rounding error alone still reaches it."""
+    return edges - 1e-11 * np.abs(edges)
 
 
 def mean_of(values: Array, weights: Array) -> float:
@@ -69,42 +51,60 @@ class Shift(NamedTuple):
         return pd.DataFrame(columns | {"psi": psi_parts(self.expected, self.actual)})
 
 
+@dataclass(frozen=True, eq=False)
 class Baseline:
     """The training rows, weighted to the portfolio, against which shifts are measured."""
 
-    def __init__(self, adapter: BaselineAdapter) -> None:
-        self.adapter, training = adapter, adapter.training
-        self.by_band, self.means = self._by_band(training), adapter.means(training)
-        self.by_bin = [table @ training.portfolio for table in training.by_bin]
+    adapter: ModelAdapter
+    training: Counts
+    edges: Array
+    """Between the bands of the score."""
+    labels: Sequence[Sequence[str]]
+    """Of the bins of each input."""
+    notes: Sequence[Note]
+    """What to know when comparing other rows with these."""
+    negligible_change: float = 0.0
+    """For a model whose inputs give points: a change in their mean that hardly moves the score."""
+
+    @cached_property
+    def auc(self) -> float:
+        return auc_with_error(self.adapter.by_risk(self.training))[0]
+
+    @cached_property
+    def means(self) -> Array:
+        return self.adapter.means(self.training)
+
+    @cached_property
+    def _training_by_band(self) -> Array:
+        return self._by_band(self.training)
 
     def _by_band(self, counts: Counts) -> Array:
-        starts = np.searchsorted(counts.scores, [*self.adapter.bands.edges, np.nan])
-        return np.array([band.sum() for band in np.split(counts.by_score @ counts.portfolio, starts)])
+        starts = np.searchsorted(counts.scores, [*lowered(self.edges), np.nan])
+        return np.array([band.sum() for band in np.split(counts.applicants, starts)])
 
-    def shifts(self, counts: Counts) -> list[Shift]:
+    @cached_property
+    def _band_labels(self) -> list[str]:
+        return [*(each.label for each in ranges(self.edges)), self.adapter.words.no_score]
+
+    def shifts(self, counts: Counts) -> Iterator[Shift]:
         """The score first, then each input."""
-        adapter, weights, by_band = self.adapter, counts.portfolio, self._by_band(counts)
-        score, (change, *changes) = adapter.words.score_name, adapter.means(counts) - self.means
-        shown = slice(None if by_band[-1] or self.by_band[-1] else -1)
-        bands = adapter.bands.labels[shown], self.by_band[shown], by_band[shown]
-        shifts = [Shift(score, *bands, change, np.nan, counts.unseen)]
-        for i, binned in enumerate(adapter.inputs):
-            expected, actual = self.by_bin[i], counts.by_bin[i] @ weights
-            missing = actual[binned.missing_bin]
-            if binned.missing_is_merged:
-                missing = np.nan if counts.missing is None else counts.missing[i] @ weights
-            name = f"{score} (input)" if binned.name == score else binned.name
-            shifts.append(
-                Shift(name, binned.labels, expected, actual, changes[i], missing, actual[expected == 0].sum())
-            )
-        return shifts
+        score, (change, *changes) = self.adapter.words.score_name, self.adapter.means(counts) - self.means
+        expected, actual = self._training_by_band, self._by_band(counts)
+        shown = slice(None if expected[-1] or actual[-1] else -1)
+        yield Shift(score, self._band_labels[shown], expected[shown], actual[shown], change, np.nan, counts.unseen)
+        for i, binning in enumerate(self.adapter.binnings):
+            expected, actual = (each.by_bin[i] @ each.portfolio for each in (self.training, counts))
+            missing = actual[binning.missing_bin]
+            if missing_is_merged(binning):
+                missing = np.nan if counts.missing is None else counts.missing[i] @ counts.portfolio
+            name = f"{score} (input)" if binning.name == score else binning.name
+            yield Shift(name, self.labels[i], expected, actual, changes[i], missing, actual[expected == 0].sum())
 
-    def rows(self, shifts: Sequence[Shift], n_periods: int = 1) -> list[dict[str, Any]]:
+    def rows(self, counts: Counts, n_periods: int = 1) -> list[dict[str, Any]]:
         """A row for each shift, whose limit of chance allows for all the shifts of all periods."""
-        rows = []
-        for shift in shifts:
-            psi = psi_parts(shift.expected, shift.actual).sum()
-            limit = psi_limit(shift.expected, shift.actual, n_periods * len(shifts))
+        rows, n_tests = [], n_periods * (1 + len(self.adapter.binnings))
+        for shift in self.shifts(counts):
+            psi, limit = psi_parts(shift.expected, shift.actual).sum(), psi_limit(shift.expected, shift.actual, n_tests)
             verdict = {"psi": psi, "limit": limit, "shift": shift_word(psi, limit)}
             sizes = {"n": shift.actual.sum(), "missing": shift.missing, "unseen": shift.unseen}
             rows.append({"variable": shift.variable, **verdict, self.adapter.words.change_name: shift.change, **sizes})

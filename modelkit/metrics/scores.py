@@ -24,7 +24,7 @@ class ScoreCounts:
         order = np.argsort(scores)
         scores, y = scores[order], y[order]
         weights = np.ones(len(y)) if weights is None else weights[order]
-        starts = np.flatnonzero(np.append(True, np.diff(scores) > TIE * np.abs(scores[1:])))
+        starts = np.flatnonzero(is_new_score(scores))
         return cls(scores[starts], np.add.reduceat(weights, starts), np.add.reduceat(weights * y, starts))
 
     @cached_property
@@ -50,6 +50,11 @@ class ScoreCounts:
             "events": np.add.reduceat(self.events, starts),
             "expected": np.add.reduceat(self.rows * self.scores, starts),
         }
+
+
+def is_new_score(scores: Array) -> Array:
+    """Whether each of some rising scores is more than rounding error above the one before."""
+    return np.append(True, scores[1:] > scores[:-1] + TIE * np.abs(scores[:-1]))
 
 
 def auc_with_error(counts: ScoreCounts) -> tuple[float, float]:

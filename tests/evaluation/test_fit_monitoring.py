@@ -1,5 +1,7 @@
 """`validate(by=)` and `monitor` for a fit with a binary response, against scikit-learn and calculations by hand."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn import metrics
 
 import modelkit as mk
 from modelkit.evaluation import findings
-from modelkit.evaluation.fit_baseline import OTHER_BASELINE
+from modelkit.evaluation.fit_adapter import OTHER_BASELINE
 from modelkit.evaluation.monitor import NO_OUTCOMES, SOME_UNSCORED
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.models.families.registry import FAMILIES
@@ -185,6 +187,29 @@ def test_sources_give_the_same_shifts_and_losses(weights, tmp_path):
     pd.testing.assert_frame_equal(*tables, rtol=1e-10)
 
 
+@pytest.mark.parametrize("weights", [None, "times"])
+def test_each_cutoff_on_a_source_has_its_exact_counts(weights, tmp_path):
+    fit, rows = mk.logit(FORMULA, TRAIN, weights=weights), book(5000)
+    files, scored = as_parquet(rows, tmp_path / "new"), fit.augment(rows).dropna(subset="prediction")
+    table = mk.cutoffs(fit, files, approval_rate=0.7).tidy()
+    approved = table["cutoff"].to_numpy()[:, None] >= scored["prediction"].to_numpy()
+    times = np.ones(len(scored)) if weights is None else scored["times"].to_numpy()
+    np.testing.assert_array_equal(table["approved"], approved @ times)
+    np.testing.assert_array_equal(table["bads"], approved @ (times * scored["bad"]))
+    for cutoff in (0, 0.3, scored["prediction"].iloc[7], 1):
+        pd.testing.assert_frame_equal(*(mk.cutoffs(fit, data, cutoff=cutoff).glance() for data in (files, rows)))
+
+
+def test_bins_of_many_distinct_values_are_tenths_in_any_order_of_batches(tmp_path):
+    train = book(9000, seed=3)
+    fit = mk.logit(FORMULA, train)
+    watched = mk.monitor(fit, TRAIN, training=as_parquet(train[::-1], tmp_path / "old"))
+    pd.testing.assert_frame_equal(watched.bins(), mk.monitor(fit, TRAIN).bins())
+    shares = watched.bins().query("variable == 'debt'")["expected"][:-1]
+    np.testing.assert_allclose(shares / shares.sum(), [0.1] * 10, atol=1e-3)
+    assert str(pickle.loads(pickle.dumps(watched))) == str(watched)
+
+
 def test_a_loaded_fit_takes_its_rows_as_training(fit, tmp_path):
     mk.save(fit, tmp_path / "fit.json")
     loaded, rows = mk.load(tmp_path / "fit.json"), book()
@@ -229,6 +254,7 @@ def test_segments_are_printed_drawn_and_reported():
         (lambda fit, rows: mk.monitor(fit, rows, training=rows.drop(columns="bad")), "'bad'"),
         (lambda fit, rows: mk.monitor(fit, rows, training=rows[:0]), "No row of training="),
         (lambda fit, rows: mk.monitor(fit, rows, training=rows.assign(debt=np.nan)), "No row of training="),
+        (lambda fit, rows: mk.monitor(fit, rows, training=rows.assign(bad=0)), "needs both outcomes"),
         (lambda fit, rows: mk.monitor(mk.scorecard(FORMULA, rows), rows, training=rows), "for a loaded logit"),
     ],
 )

@@ -130,7 +130,5 @@ def test_monitoring_of_a_fit(data, frame):
     buy = mk.logit(f"BAD ~ {INPUTS}", frame)
     found, expected = mk.monitor(buy, data, by="opened", training=data), mk.monitor(buy, frame, by="opened")
     same(found.tidy(), expected.tidy())
-    exact = ["period", "n_outcomes", "brier", "log_loss"]
+    exact = ["period", "n_outcomes", "brier", "log_loss", "predicted", "jeffreys_p"]
     same(found.periods()[exact], expected.periods()[exact])
-    # Rows with and without an outcome share the cells of the grid.
-    np.testing.assert_allclose(found.periods()["predicted"], expected.periods()["predicted"], atol=1e-5)

@@ -130,7 +130,7 @@ def monitoring_headline(monitoring: Monitoring) -> Note:
         psi=worst.psi,
         period=worst.period,
         model=words.model,
-        n_inputs=len(adapter.inputs),
+        n_inputs=len(adapter.binnings),
         n_shifted=len(shifted),
     )
 
