@@ -29,7 +29,7 @@ from modelkit.formulas.parsing import parse, require_text
 from modelkit.metrics.calibration import wilson_limits
 from modelkit.models.choice import response_alone
 from modelkit.models.rare_levels import are_rare
-from modelkit.models.responses import binary_response, constant_response, numeric_response
+from modelkit.models.responses import Outcomes, constant_response, numeric_response
 
 FEW_VALUES = 12
 HISTOGRAM_BARS = 30
@@ -151,8 +151,8 @@ def _response(name: str, values: Values, event: Any) -> tuple[Array, str | None]
         if not y.any():
             raise DataError(f"event={quoted(event)} is not a value of {quoted(name)}: {quoted_listing(coded.levels)}.")
         return y, f"{name} = {event}"
-    outcomes, y = binary_response(name, coded, event)
-    return y, str(outcomes)
+    outcomes = Outcomes.of(name, coded, event)
+    return outcomes.encode(coded), str(outcomes)
 
 
 def _cleaned(series: pd.Series, as_category: bool, notes: list[Note]) -> Cleaned:

@@ -92,7 +92,7 @@ def _is_predicted(rows: UsableRows) -> Array:
 
 def linear_values(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
     """The linear predictor of each row; not finite where there is none."""
-    return {LINEAR: model.predictor.on_frame(frame, strict=False).values}
+    return {LINEAR: model.linear_on(frame, strict=False)}
 
 
 def fit_reader(model: FittedModel) -> SampleReader:
@@ -107,7 +107,7 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
         return fit_reader(bare).read(data, by=by)
 
     def of_batch(batch: ModelFrame) -> UsableRows:
-        values, y = {LINEAR: bare.predictor.on_matrix(batch.matrix)}, bare.response.encode(batch.response)
+        values, y = {LINEAR: bare.linear_of(batch.matrix)}, bare.response.encode(batch.response)
         return training_rows(values, y, batch.sample.weights, batch.sample.frame, batch.sample.used, by)
 
     return SampleBatches(model.any_frame.batches.map(of_batch), model.weights, is_training=True)

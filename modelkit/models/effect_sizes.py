@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.contrasts import Treatment
-from modelkit.formulas.expressions import Expression
-from modelkit.models.effects import GRID_POINTS, natural_step, step_for
+from modelkit.formulas.expressions import Call, Expression
+from modelkit.models.effects import GRID_POINTS, TYPICAL_FROM_ROWS
 from modelkit.models.fit import Fit
 from modelkit.models.likelihood_fit import BinaryFit
+from modelkit.models.model import FittedModel
 
 ESTIMATE_AND_INTERVAL = ["estimate", "conf_low", "conf_high"]
 MOST_LOG_CHANGE = 20
@@ -52,7 +54,7 @@ def _evidence(fit: Fit, term: CodedTerm, p_value: float, thin: Array) -> float:
 
 def log_unit(fit: Fit, expression: Expression) -> float | None:
     """If an expression is the logarithm of a column, the natural logarithm of its base."""
-    redefined = getattr(expression.node, "function", "") in fit._model.design.evaluator.functions
+    redefined = isinstance(expression.node, Call) and expression.node.function in fit._model.design.evaluator.functions
     names_classes = expression is fit._model.design.formula.response and fit.family.kind != "number"
     return None if redefined or names_classes else expression.log_unit
 
@@ -61,6 +63,28 @@ def relative_change(fit: Fit, change: Any) -> Any:
     """For a response log(y), the share by which y grows when the response changes by `change`; otherwise None."""
     unit = log_unit(fit, fit._model.design.formula.response)
     return np.expm1(change * unit) if unit and np.max(np.abs(change * unit)) < MOST_LOG_CHANGE else None
+
+
+def _step_for(values: Any) -> float:
+    """The step in an input for which to state its effect: 1, or else a power of ten near its standard deviation."""
+    some = np.asarray(values[:: len(values) // TYPICAL_FROM_ROWS + 1], dtype=float)
+    spread = some.std()
+    if not spread or (spread < 8 and (spread >= 0.3 or not (some % 1).any())):
+        return 1.0
+    return float(10 ** np.floor(np.log10(spread * 1.25)))
+
+
+def step_label(step: float) -> str:
+    return "" if step == 1 else f" (+{fmt.short(step)})"
+
+
+def _natural_step(model: FittedModel, column: int) -> float:
+    """`_step_for` a design column."""
+    if model.training is None:
+        return 1.0
+    model = model.on_sample()
+    some = model.frame.matrix.take(slice(None, None, len(model.y) // 2000 + 1))
+    return _step_for(some.times(np.arange(len(model.shifted)) == column))
 
 
 class StepEffect(NamedTuple):
@@ -96,7 +120,7 @@ def step_effect(fit: Fit, term: CodedTerm) -> StepEffect | None:
     elif unit := log_unit(fit, expression):
         step = np.log(1.1) / unit
     else:
-        step = natural_step(model, term.columns[0])
+        step = _natural_step(model, term.columns[0])
     row = int((rows["estimate"] / rows["std_error"]).abs().fillna(0).idxmax())
     change = rows.loc[row, ESTIMATE_AND_INTERVAL].to_numpy(dtype=float) * step
     return StepEffect(row, step, change, rows["std_error"][row] * step)
@@ -145,7 +169,7 @@ def standardized_slopes(fit: Fit) -> pd.DataFrame:
 
 def ratios_per_step(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
     """For some rows of `standardized_slopes`, a round `step` in each column, and its ratio and confidence interval."""
-    steps = [natural_step(fit._model, column) for column in slopes["column"]]
+    steps = [_natural_step(fit._model, column) for column in slopes["column"]]
     # Beyond this range, a logarithmic axis cannot be drawn.
     ratios = np.exp(slopes[ESTIMATE_AND_INTERVAL].mul(steps, axis=0).clip(-28, 28))
     return ratios.assign(step=steps)
@@ -154,5 +178,5 @@ def ratios_per_step(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
 def marginal_effects_per_step(fit: BinaryFit) -> pd.DataFrame:
     """The average marginal effects, each for a round `step` in its input."""
     table, values = fit.marginal_effects().dropna(), fit._model.frame.sample.values
-    steps = [step_for(values[name]) if name in values else 1 for name in table["term"]]
+    steps = [_step_for(values[name]) if name in values else 1 for name in table["term"]]
     return table[[*ESTIMATE_AND_INTERVAL, "std_error"]].mul(steps, axis=0).assign(term=table["term"], step=steps)

@@ -1,12 +1,10 @@
 """Predictions as one input varies."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.options import require_share
@@ -70,28 +68,6 @@ def inputs_by_importance(model: FittedModel) -> list[str]:
     return sorted(largest, key=lambda name: -largest[name])
 
 
-def step_for(values: Any) -> float:
-    """The step in an input for which to state its effect: 1, or else a power of ten near its standard deviation."""
-    some = np.asarray(values[:: len(values) // TYPICAL_FROM_ROWS + 1], dtype=float)
-    spread = some.std()
-    if not spread or (spread < 8 and (spread >= 0.3 or not (some % 1).any())):
-        return 1.0
-    return float(10 ** np.floor(np.log10(spread * 1.25)))
-
-
-def step_label(step: float) -> str:
-    return "" if step == 1 else f" (+{fmt.short(step)})"
-
-
-def natural_step(model: FittedModel, column: int) -> float:
-    """`step_for` a design column."""
-    if model.training is None:
-        return 1.0
-    model = model.on_sample()
-    some = model.frame.matrix.take(slice(None, None, len(model.y) // 2000 + 1))
-    return step_for(some.times(np.arange(len(model.shifted)) == column))
-
-
 def effects(model: FittedModel, names: Iterable[str], level: float) -> dict[str, pd.DataFrame]:
     """`Fit.effect` for each of some inputs."""
     require_share("level", level, example=0.95)
@@ -104,10 +80,8 @@ def _effect(model: FittedModel, name: str, typical: dict[str, Values], level: fl
     grid, shown = _grid(model, name)
     same_row = np.zeros(len(grid), dtype=np.intp)
     values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
-    linear = model.predictor.on_values(values, pd.RangeIndex(len(grid)), strict=False, errors=True)
-    lower, upper = model.confidence_interval(linear, level)
-    parts = {"estimate": model.kernel.means(linear.values), "lower": lower, "upper": upper}
-    if linear.values.ndim == 1:
+    parts = model.with_intervals(values, pd.RangeIndex(len(grid)), level, strict=False)
+    if parts["estimate"].ndim == 1:
         return pd.DataFrame({"value": shown, **parts})
     classes = pd.Index(list(model.response.levels))
     by_class = [{"value": shown, **{part: table[:, k] for part, table in parts.items()}} for k in range(len(classes))]

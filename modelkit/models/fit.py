@@ -24,7 +24,7 @@ from modelkit.models.driver import estimate
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.inference import covariance_table, tidy_columns
-from modelkit.models.model import FittedModel, ProfileTests
+from modelkit.models.model import FittedModel, ProfileTests, spread_over
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import Response
 from modelkit.solvers.kernel import Penalty
@@ -232,20 +232,25 @@ class Fit(Result, HasInputs):
         require_share("level", level, example=0.95)
 
         def in_python(table: pd.DataFrame) -> Any:
-            linear = model.predictor.on_frame(table, strict=data is not None, errors=bool(interval), unseen=unseen)
-            estimates = model.kernel.means(linear.values)
-            if interval is None:
-                return self._label_predictions(estimates, table.index)
-            if interval == "prediction":
-                noise = model.sigma**2 * (1 if model.weights is None else inverse_weights(model.weights, table))
-                linear = linear._replace(variances=linear.variances + noise)
-            lower, upper = model.confidence_interval(linear, level)
-            parts = {"estimate": estimates, "lower": lower, "upper": upper}
-            return self._label_intervals(parts, linear.extrapolation, table.index)
+            linear = model.linear_on(table, strict=data is not None, unseen=unseen)
+            return self._label_predictions(model.kernel.means(linear), table.index)
 
-        if data is None or interval is not None:
-            return in_python(self._table(data))
+        if interval is not None:
+            return self._predict_intervals(data, interval, level, unseen)
+        if data is None:
+            return in_python(self._table(None))
         return row_source(data).score(in_python, self._predict_in_sql)
+
+    def _predict_intervals(self, data: Data, interval: str, level: float, unseen: str) -> pd.DataFrame:
+        model, table = self._model, self._table(data)
+        values, positions, labels = model.design.read(table, model.design.formula.inputs)
+        noise: Array | float = 0.0
+        if interval == "prediction":
+            noise = model.sigma**2 * (1 if model.weights is None else inverse_weights(model.weights, table)[positions])
+        parts = model.with_intervals(values, labels, level, strict=data is not None, unseen=unseen, noise=noise)
+        parts = {name: spread_over(part, positions, len(table)) for name, part in parts.items()}
+        extrapolation = spread_over(model.design.outside_range(values, len(labels)), positions, len(table))
+        return self._label_intervals(parts, extrapolation, table.index)
 
     def _predict_in_sql(self, source: Any) -> Any:
         """The engine's own table, with a `prediction` column."""

@@ -81,8 +81,9 @@ def _latent_distribution(link: Any) -> Any:
 
     if isinstance(link, links.CDFLink):
         return link.dbn
-    if latent := {links.CLogLog: stats.gumbel_l, links.LogLog: stats.gumbel_r}.get(type(link)):
-        return latent
+    others = {links.Logit: stats.logistic, links.CLogLog: stats.gumbel_l, links.LogLog: stats.gumbel_r}
+    if type(link) in others:
+        return others[type(link)]
     raise ModelkitError(f"A binary family cannot be made from the link {type(link).__name__}.")
 
 

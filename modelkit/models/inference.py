@@ -104,11 +104,7 @@ def test_directions(model: FittedModel, tested: Array) -> dict[str, Any]:
     """
     if model.family.least_squares:
         return f_test(model, tested, tested[:0])
-    if model.covariance.robust:
-        statistic = wald(model, tested, tested[:0])
-    else:
-        with _refitting(model, "Likelihood-ratio tests"):
-            statistic = _Restricted(model).ratio(tested, tested[:0])
+    (statistic,) = _chi_squares(model, [Hypothesis("", tested, tested[:0])], by_wald=model.covariance.robust)
     df = len(tested) * model.kernel.per_column
     return {"df": df, "statistic": statistic, "p_value": float(chi_square_p(statistic, df))}
 
@@ -130,13 +126,7 @@ def chi_square_tests(model: FittedModel, kind: int, test: str) -> pd.DataFrame:
             f'{count:,}. Use type=2, with test="wald" for a Firth fit.'
         )
     asked = list(hypotheses(model.design, model.basis, kind))
-    if test == "wald":
-        statistics = [wald(model, tested, absent) for _, tested, absent in asked]
-    else:
-        with _refitting(model, "Likelihood-ratio tests"):
-            restricted = _Restricted(model)
-            restricted.prepare(asked)
-            statistics = [restricted.ratio(tested, absent) for _, tested, absent in asked]
+    statistics = _chi_squares(model, asked, by_wald=test == "wald")
     df = [len(hypothesis.tested) * model.kernel.per_column for hypothesis in asked]
     terms = [hypothesis.term for hypothesis in asked]
     return pd.DataFrame({"term": terms, "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)})
@@ -158,14 +148,11 @@ def profile_intervals(model: FittedModel, level: float) -> Array:
 
 def coefficient_p_values(model: FittedModel) -> Array:
     """The likelihood-ratio test of each coefficient on its own, in a model with one linear predictor."""
-    directions = model.basis.to_raw(model.basis.from_orthonormal)
-    statistics = np.full(len(directions), np.nan)
-    with _refitting(model, "Likelihood-ratio tests"):
-        restricted = _Restricted(model)
-        for column in model.basis.kept:
-            tested = directions[[column]] / np.linalg.norm(directions[column])
-            statistics[column] = restricted.ratio(tested, tested[:0])
-    return chi_square_p(statistics, 1)
+    directions, kept = model.basis.to_raw(model.basis.from_orthonormal), model.basis.kept
+    asked = [Hypothesis("", directions[[j]] / np.linalg.norm(directions[j]), directions[:0]) for j in kept]
+    p_values = np.full(len(directions), np.nan)
+    p_values[kept] = chi_square_p(_chi_squares(model, asked, by_wald=False), 1)
+    return p_values
 
 
 def _likelihood(model: FittedModel) -> Likelihood:
@@ -183,42 +170,38 @@ def _refitting(model: FittedModel, what: str) -> Iterator[None]:
         raise FitError(f"{what} need refits of the model, and one did not converge. Use Wald's instead.") from None
 
 
-class _Restricted:
-    """The highest likelihood without some directions of the model."""
+def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bool) -> list[float]:
+    """Wald's statistic or the likelihood ratio for each hypothesis; NaN if it tests nothing."""
+    if by_wald:
+        return [wald(model, tested, absent) for _, tested, absent in asked]
+    with _refitting(model, "Likelihood-ratio tests"):
+        basis, likelihood = model.basis, _likelihood(model)
+        null = likelihood.evaluate(model.kernel.null(basis, model.counts))
+        # Maxima are kept by the directions that their model lacks, since sequential tests ask for each twice.
+        known = {b"": likelihood.evaluate(model.working).value, **_maxima_together(model, likelihood, asked)}
 
-    def __init__(self, model: FittedModel) -> None:
-        self.model, self.likelihood = model, _likelihood(model)
-        self.null = self.likelihood.evaluate(model.kernel.null(model.basis, model.counts))
-        # Sequential tests ask for each model twice.
-        self.known = {b"": self.likelihood.evaluate(model.working).value}
+        def maximum_without(directions: Array) -> float:
+            if (key := directions.tobytes()) not in known:
+                fixed = model.kernel.constraints(directions @ basis.to_orthonormal)
+                keeps_constant = np.abs(directions @ basis.constant).max() < 1e-8 * np.sqrt(model.n)
+                fallback = null if keeps_constant else likelihood.evaluate(np.zeros_like(model.working))
+                best = maximize_subject_to(likelihood, model.working, model.covariance.matrix, fixed, 0.0, fallback)
+                known[key] = best.value
+            return known[key]
 
-    def prepare(self, asked: Sequence[Hypothesis]) -> None:
-        """With many columns the information is expensive, so fit the models that drop only a few all at once."""
-        model = self.model
-        dropped = [np.vstack([tested, absent]) for _, tested, absent in asked if len(tested)]
-        dropped = [directions for directions in dropped if len(directions) <= FEW_DIRECTIONS]
-        if model.basis.rank < MANY_COLUMNS or not dropped:
-            return
-        ends = np.cumsum([len(directions) for directions in dropped])[:-1]
-        constraints = list(
-            map(model.kernel.constraints, np.split(np.vstack(dropped) @ model.basis.to_orthonormal, ends))
-        )
-        values = maxima_near(self.likelihood, model.working, model.covariance.matrix, constraints)
-        for directions, value in zip(dropped, values, strict=True):
-            if np.isfinite(value):
-                self.known[directions.tobytes()] = value
+        def ratio(tested: Array, absent: Array) -> float:
+            return max(2 * (maximum_without(absent) - maximum_without(np.vstack([tested, absent]))), 0.0)
 
-    def value(self, directions: Array) -> float:
-        model, key = self.model, directions.tobytes()
-        if key not in self.known:
-            fixed = model.kernel.constraints(directions @ model.basis.to_orthonormal)
-            keeps_constant = np.abs(directions @ model.basis.constant).max() < 1e-8 * np.sqrt(model.n)
-            fallback = self.null if keeps_constant else self.likelihood.evaluate(np.zeros_like(model.working))
-            best = maximize_subject_to(self.likelihood, model.working, model.covariance.matrix, fixed, 0.0, fallback)
-            self.known[key] = best.value
-        return self.known[key]
+        return [ratio(tested, absent) if len(tested) else np.nan for _, tested, absent in asked]
 
-    def ratio(self, tested: Array, absent: Array) -> float:
-        if not len(tested):
-            return np.nan
-        return max(2 * (self.value(absent) - self.value(np.vstack([tested, absent]))), 0.0)
+
+def _maxima_together(model: FittedModel, likelihood: Likelihood, asked: Sequence[Hypothesis]) -> dict[bytes, float]:
+    """With many columns the information is expensive, so the models that drop only a few are fitted all at once."""
+    dropped = [np.vstack([tested, absent]) for _, tested, absent in asked if len(tested)]
+    dropped = [directions for directions in dropped if len(directions) <= FEW_DIRECTIONS]
+    if model.basis.rank < MANY_COLUMNS or len(dropped) < 2:
+        return {}
+    ends = np.cumsum([len(directions) for directions in dropped])[:-1]
+    constraints = list(map(model.kernel.constraints, np.split(np.vstack(dropped) @ model.basis.to_orthonormal, ends)))
+    values = maxima_near(likelihood, model.working, model.covariance.matrix, constraints)
+    return {each.tobytes(): value for each, value in zip(dropped, values, strict=True) if np.isfinite(value)}

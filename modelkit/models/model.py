@@ -1,24 +1,26 @@
 """The estimates of a fitted regression, and the rows behind them. Inference, prediction and effects work on this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
-from modelkit.core.errors import DataError
+from modelkit.core.errors import DataError, warn
 from modelkit.core.wording import listing
+from modelkit.data.columns import Values, naming_rows
 from modelkit.data.frames import Data, as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design
+from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
 from modelkit.models.normal_theory import is_exact
-from modelkit.models.predictor import Linear, Predictor, spread_over
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
 from modelkit.models.responses import Outcomes, Response, frozen_response
 from modelkit.solvers.basis import Basis
@@ -166,19 +168,52 @@ class FittedModel:
         mapping = self.kernel.lift(self.basis.to_orthonormal)
         return replace(self.covariance, matrix=mapping @ self.covariance.matrix @ mapping.T)
 
-    # Predictions. With many classes, `linear` has a column for each linear predictor.
+    # Predictions. With many classes, `linear` has a column for each linear predictor. If `strict`, a row that cannot be
+    # scored is an error or a warning; otherwise it just gets NaN. `unseen` is the option of `predict`.
 
-    @property
-    def predictor(self) -> Predictor:
-        return Predictor(self.design, self.basis, self.shifted, self.covariance.matrix, self.kernel)
+    def linear_of(self, matrix: DesignMatrix) -> Array:
+        """x·b for each row of some design columns."""
+        return self.basis.shifted_rows(_without_response(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
+
+    def linear_on(self, table: pd.DataFrame, *, strict: bool, unseen: str | None = None) -> Array:
+        """x·b for each row of a table; NaN for an incomplete one."""
+        rows = self.design.read(table, self.design.formula.inputs)
+        return spread_over(self._encode(rows.values, rows.labels, strict, unseen)[1], rows.positions, len(table))
+
+    def with_intervals(
+        self,
+        values: Mapping[str, Values],
+        labels: pd.Index,
+        level: float,
+        *,
+        strict: bool,
+        unseen: str | None = None,
+        noise: Array | float = 0.0,
+    ) -> dict[str, Array]:
+        """The `estimate`, `lower` and `upper` of complete rows. `noise` is added to the variance of x·b."""
+        matrix, linear = self._encode(values, labels, strict, unseen)
+        rows, critical = self.basis.working_rows(_without_response(matrix)), critical_value(level, self.df_inference)
+        variances = self.kernel.linear_variances(rows, self.covariance.matrix) + noise
+        lower, upper = self.kernel.intervals(linear, variances, critical)
+        return {"estimate": self.kernel.means(linear), "lower": lower, "upper": upper}
+
+    def _encode(
+        self, values: Mapping[str, Values], labels: pd.Index, strict: bool, unseen: str | None
+    ) -> tuple[DesignMatrix, Array]:
+        """The design columns of complete rows, and their x·b."""
+        matrix, unusable = self.design.encode(values, labels, strict=strict, unseen=unseen)
+        inestimable = self.basis.inestimable(_without_response(matrix)) & ~unusable
+        if strict and inestimable.any():
+            names = [self.design.column_names[column] for column in self.basis.aliased]
+            warn(
+                f"The prediction is NaN in {naming_rows(labels, inestimable)}: it would need a coefficient that the "
+                f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
+            )
+        return matrix, np.where(unusable | inestimable, np.nan, self.linear_of(matrix).T).T
 
     def log_probabilities(self, linear: Array) -> Array:
         """A column for each of many classes."""
         return self.response.class_kernel().log_means(linear)
-
-    def confidence_interval(self, linear: Linear, level: float) -> tuple[Array, Array]:
-        """The lower and upper ends, on the scale of the response."""
-        return self.kernel.intervals(linear.values, linear.variances, critical_value(level, self.df_inference))
 
     def observed(self, table: pd.DataFrame) -> Array:
         """The response of new rows as numbers, NaN where it is missing."""
@@ -221,7 +256,7 @@ class FittedModel:
     @cached_property
     def linear_predictor(self) -> Array:
         """x·b, and any offset, on the fitted rows."""
-        values = self.predictor.on_matrix(self.frame.matrix)
+        values = self.linear_of(self.frame.matrix)
         if (offsets := self.frame.offsets) is not None:
             values += offsets
         values.flags.writeable = False
@@ -278,6 +313,20 @@ class FittedModel:
         return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
 
 
-def whole_number(total: Any) -> int | float:
+def _without_response(matrix: DesignMatrix) -> Rows:
+    return Rows(matrix, np.broadcast_to(0.0, matrix.length))
+
+
+def spread_over(values: Array, positions: Array, length: int) -> Array:
+    """The values at their positions among `length` rows, with NaN or False in the rest."""
+    if len(positions) == length:
+        return values
+    spread = np.full((length, *values.shape[1:]), False if values.dtype == bool else np.nan)
+    spread[positions] = values
+    return spread
+
+
+def whole_number(total: float) -> int | float:
     """A sum of weights, as an integer if it is one but for rounding."""
-    return round(total) if abs(total - round(total)) <= 1e-12 * total else float(total)
+    nearest = round(total)
+    return nearest if abs(total - nearest) <= 1e-12 * total else float(total)

@@ -70,7 +70,10 @@ def missing_code_notes(frame: ModelFrame) -> list[Note]:
 
 
 def _alias_notes(model: FittedModel) -> Iterator[Note]:
-    basis, names = model.basis, model.design.column_names
+    basis = model.basis
+    if not len(basis.aliased):
+        return
+    names = model.design.column_names
     for k, column in enumerate(basis.aliased[:MOST_EXPLAINED_ALIASES]):
         parts = np.flatnonzero(np.abs(basis.alias_loadings[:, k]) > 1e-7)
         sources = [names[j] for j in parts if (j > 0 or not basis.intercept) and names[j] != names[column]]

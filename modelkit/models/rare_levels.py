@@ -18,25 +18,19 @@ FIRST_LOOK = 20_000
 
 RARE_LEVELS = Template(
     "rare_levels",
-    "{factors:and.12} have levels with too few rows for estimates of them, or against them, to be trusted: "
-    "{levels:and.5}. Merge rare levels with lump({column}, 20).",
-    one="{factors:and} has levels with too few rows for estimates of them, or against them, to be trusted: "
+    "Some levels of {factors:and.12} have too few rows for estimates of them, or against them, to be trusted: "
     "{levels:and.5}. Merge rare levels with lump({column}, 20).",
     each={"levels": "{} = {} in {:count(row)}"},
 )
 RARE_AFTER_LUMP = Template(
     "rare_levels_after_lump",
-    "{factors:and.12} have levels with too few rows for estimates of them, or against them, to be trusted: "
-    "{levels:and.5}. Give lump() a larger number, or drop those rows.",
-    one="{factors:and} has levels with too few rows for estimates of them, or against them, to be trusted: "
+    "Some levels of {factors:and.12} have too few rows for estimates of them, or against them, to be trusted: "
     "{levels:and.5}. Give lump() a larger number, or drop those rows.",
     each={"levels": "{} = {} in {:count(row)}"},
 )
 RARE_FACTORS = Template(
     "factors_with_rare_levels",
-    "{factors:and} have levels with too few rows for estimates of them, or against them, to be trusted. "
-    "Merge rare levels with lump().",
-    one="{factors:and} has levels with too few rows for estimates of them, or against them, to be trusted. "
+    "Some levels of {factors:and} have too few rows for estimates of them, or against them, to be trusted. "
     "Merge rare levels with lump().",
 )
 

@@ -230,16 +230,10 @@ class Outcomes(Response):
 
 
 def _levels(name: str, values: Values) -> tuple[Any, ...]:
-    levels = as_coded(values).without_unused().levels
+    levels = (values.without_unused() if isinstance(values, Coded) else as_coded(values)).levels
     if len(levels) == 1:
         raise constant_response(name, levels[0])
     return levels
-
-
-def binary_response(name: str, values: Values, event: Any) -> tuple[Outcomes, Array]:
-    """The outcomes, and the response as 0 and 1."""
-    outcomes = Outcomes.of(name, values, event)
-    return outcomes, outcomes.encode(values)
 
 
 def class_levels(name: str, values: Values, model: str, most: int) -> tuple[Any, ...]:
@@ -258,7 +252,7 @@ def declared_order(response: Expression, frame: pd.DataFrame) -> list[Any] | Non
     if not isinstance(response.node, Name):
         return None
     dtype = frame[response.columns[0]].dtype
-    return list(dtype.categories) if getattr(dtype, "ordered", False) else None
+    return list(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else None
 
 
 def matching_level(levels: tuple[Any, ...], wanted: Any) -> Any:

@@ -10,8 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
-from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes
-from modelkit.models.effects import step_label
+from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes, step_label
 from modelkit.models.fit import Fit
 from modelkit.models.summaries import column_labels
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size

@@ -48,7 +48,7 @@ class Basis:
 
     @cached_property
     def aliased(self) -> Array:
-        return np.delete(np.arange(len(self.shift)), self.kept)
+        return np.flatnonzero(np.bincount(self.kept, minlength=len(self.shift)) == 0)
 
     @cached_property
     def triangle(self) -> Array:
@@ -101,8 +101,8 @@ class Basis:
         return replace(rows, shift=self.shift, kept=None, transform=None, stored=())
 
     def working_rows(self, rows: Rows) -> Rows:
-        kept = self.kept if len(self.aliased) else None
-        return replace(self.shifted_rows(rows), kept=kept, transform=None if self.well_conditioned else self.inverse)
+        kept, transform = self.kept if len(self.aliased) else None, None if self.well_conditioned else self.inverse
+        return replace(rows, shift=self.shift, kept=kept, transform=transform, stored=())
 
     def to_shifted(self, working: Array) -> Array:
         """Working coefficients, along the first axis, as coefficients of Z. Aliased columns get zero."""
@@ -128,6 +128,25 @@ class Basis:
         """`aliases` for columns of unit length, so that rounding error can be told from a real part."""
         lengths = self.lengths[self.aliased]
         return self.aliases() * self.lengths[:, None] / np.where(lengths > 0, lengths, 1)
+
+    @property
+    def typical_sizes(self) -> Array:
+        """The size of each column of Z, with an allowance for the rounding of a large shift."""
+        return self.lengths / np.sqrt(self.total_weight) + 1e-7 * np.abs(self.shift)
+
+    def inestimable(self, rows: Rows) -> Array:
+        """Which new rows break a relation between columns that held in all the fitted rows."""
+        if not len(self.aliased):
+            return np.zeros(len(rows), dtype=bool)
+        sizes = np.abs(aliases := self.aliases())
+        typical = (self.typical_sizes @ sizes)[:, None]
+
+        def broken(block: Block) -> Array:
+            # Sparse columns are indicators, which are never negative.
+            size = replace(block.x, dense=np.abs(block.x.dense)).mapped(sizes) + typical
+            return (np.abs(block.x.mapped(aliases)) > 1e-6 * size).any(axis=0)
+
+        return self.shifted_rows(rows).collect(broken, dense=True)
 
     def lost_without(self, columns: Array) -> Array:
         """Orthonormal coefficient vectors that span what the model loses when `columns` are dropped."""
@@ -159,7 +178,7 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
     shift = rows.columns.typical() if intercept else np.zeros(width)
     if (vast := np.abs(shift) > 1e150).any():
         raise OverflowInColumn(int(vast.argmax()))
-    origin = float(np.median(rows.excerpt_y[:: len(rows.excerpt_y) // 100 + 1])) if intercept else 0.0
+    origin = _median(rows.excerpt_y[:: len(rows.excerpt_y) // 100 + 1]) if intercept else 0.0
     rows = replace(rows, shift=shift, stored=())
 
     def moments(block: Block) -> tuple[Array, ...]:
@@ -184,6 +203,12 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
         upper, kept = ordered_qr(_blocked_qr(rows, origin), floors)
         basis, effects = replace(basis, kept=kept, root=upper[:, :-1]), upper[:, -1]
     return basis, Projection(effects, origin, float(total), float(squares))
+
+
+def _median(values: Array) -> float:
+    """On a hundred values, `np.median` spends so long on its checks that it shows in the time of a small fit."""
+    ordered = np.sort(values)
+    return (float(ordered[(len(values) - 1) // 2]) + float(ordered[len(values) // 2])) / 2
 
 
 def narrowed(basis: Basis, projection: Projection, columns: Array) -> tuple[Basis, Projection]:

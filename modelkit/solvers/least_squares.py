@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.data.matrix import Matrix
+from modelkit.data.matrix import Matrix, MixedMatrix
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.basis import Basis, Projection
 
@@ -83,7 +83,7 @@ def _gradient(coefficients: Array, block: Block) -> tuple[Array, Array, float]:
     """
     x = block.x
     # Sparse columns are indicators, which have no trailing bits.
-    dense_at = getattr(x, "dense_at", slice(None))
+    dense_at = x.dense_at if isinstance(x, MixedMatrix) else slice(None)
     grids = np.ones(len(coefficients))
     grids[dense_at] = _grid(x.dense, axis=1)[:, 0]
     top = replace(x, dense=_leading(x.dense, grids[dense_at, None]))

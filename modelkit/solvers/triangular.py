@@ -63,7 +63,9 @@ def solve_factored(root: Array, right: Array) -> Array:
 def times_transpose(upper: Array) -> Array:
     """U U', in a third of the time of a full product."""
     half = lapack.dlauum(upper)[0] if len(upper) else upper
-    return half + np.triu(half, 1).T
+    product = half + half.T
+    np.fill_diagonal(product, half.diagonal())
+    return product
 
 
 def invert_definite(matrix: Array) -> Array:

@@ -12,7 +12,9 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
 from modelkit.formulas.coding import Product, product_width, suffixes
 from modelkit.formulas.contrasts import Coding
+from modelkit.formulas.design import Design
 from modelkit.formulas.factors import Factor
+from modelkit.solvers.basis import Basis
 from modelkit.sql.arithmetic import Unwritable
 from modelkit.sql.factors import FactorWriter
 from modelkit.sql.nodes import Sql, all_of, binary, case, chain, compare, operand
@@ -24,7 +26,7 @@ FAR_FROM_ZERO = 100
 
 def fit_columns(model: Any, writer: Writer) -> dict[str, Sql]:
     """The `prediction` of a `FittedModel`. It is NULL where Python gives NaN, or refuses the row."""
-    terms = _Terms(model, writer)
+    terms = _Terms(model.design, model.basis, writer)
     linear = terms.combination(model.shifted)
     value = model.family.sql(writer, linear)
     required = [*terms.required, *terms.estimable()]
@@ -32,14 +34,14 @@ def fit_columns(model: Any, writer: Writer) -> dict[str, Sql]:
 
 
 class _Terms:
-    def __init__(self, model: Any, writer: Writer) -> None:
-        self.design, self.basis, self.writer = model.design, model.basis, writer
-        self.factors = FactorWriter(model.design, writer)
-        self.spread = model.basis.lengths / math.sqrt(model.basis.total_weight)
+    def __init__(self, design: Design, basis: Basis, writer: Writer) -> None:
+        self.design, self.basis, self.writer = design, basis, writer
+        self.factors = FactorWriter(design, writer)
+        self.spread = basis.lengths / math.sqrt(basis.total_weight)
         self.columns: dict[Factor, list[Sql]] = {}
         required = [each for name in self.design.formula.inputs for each in self.factors.present(name)]
         for term in self.design.terms:
-            for factor in map(self.design.factors.get, term.term.factors):
+            for factor in (design.factors[each] for each in term.term.factors):
                 try:
                     required.append(self._defined(factor))
                 except Unwritable as cause:
@@ -59,11 +61,10 @@ class _Terms:
     def estimable(self) -> Iterator[Sql]:
         """The conditions that a row keeps each relation between columns that held in all the fitted rows."""
         if len(self.basis.aliased):
-            typical = self.spread + 1e-7 * np.abs(self.basis.shift)
             real = np.abs(self.basis.alias_loadings) > 1e-10
             real[self.basis.aliased, np.arange(len(self.basis.aliased))] = True
             for relation in (self.basis.aliases() * real).T:
-                room = self.writer.number(1e-6 * np.abs(relation) @ typical)
+                room = self.writer.number(1e-6 * np.abs(relation) @ self.basis.typical_sizes)
                 yield compare(exp.LTE, exp.Abs(this=self.combination(relation)), room)
 
     def combination(self, weights: Array) -> Sql:

@@ -189,7 +189,7 @@ class FitProcedure(Procedure):
         if model is self.model:
             linear = self._fitted.linear_predictor[draw.at]
         else:
-            linear = model._model.predictor.on_frame(self.observations.table(draw), strict=False).values
+            linear = model._model.linear_on(self.observations.table(draw), strict=False)
         return model._model.log_probabilities(linear) if self.classes else linear
 
     def measures(self, rows: Predictions) -> dict[str, float]:

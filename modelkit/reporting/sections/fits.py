@@ -14,8 +14,7 @@ from modelkit.diagnostics.diagnose import Diagnostics, diagnose
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.validate import validate
-from modelkit.models.effect_sizes import marginal_effects_per_step
-from modelkit.models.effects import step_label
+from modelkit.models.effect_sizes import marginal_effects_per_step, step_label
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
 from modelkit.models.likelihood_fit import BinaryFit, LikelihoodFit
