@@ -123,7 +123,8 @@ class _VariedInput:
             return rises @ density[block.at]
 
         direct = high.rows.sum(sums, dense=True)
-        return _Effect(self.name, changes @ density, changes * scale * second, self.columns, direct)
+        total = np.sum(changes * density)  # A dot product would leave BLAS's threads spinning.
+        return _Effect(self.name, total, changes * scale * second, self.columns, direct)
 
     def level_changes(self) -> Iterator[_Effect]:
         coded, reference = self.model.design.evaluator.levels_of(self.name, self.values), 0
