@@ -1,10 +1,9 @@
 """A first look at the inputs, before any model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,6 @@ from modelkit.data.columns import Cleaned, Coded, Values, as_coded, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame, only_columns
 from modelkit.data.identifiers import labels_rows, levels_identify, numbers_identify
 from modelkit.data.missing_codes import Code, codes_in, codes_note, sample_codes
-from modelkit.data.sample import any_of
 from modelkit.data.variables import Variable
 from modelkit.formulas.evaluation import Functions, checked_functions
 from modelkit.formulas.parsing import parse, require_text
@@ -33,6 +31,7 @@ from modelkit.models.responses import Outcomes, constant_response, numeric_respo
 
 FEW_VALUES = 12
 HISTOGRAM_BARS = 30
+_CATEGORICAL = ("category", "boolean")
 _COLUMNS = (
     *("variable", "type", "n", "missing_share", "distinct", "mean", "sd", "min", "median", "max", "skewness"),
     *("top", "top_share", "correlation", "strength"),
@@ -68,31 +67,20 @@ POSSIBLE_LEAKS = Template(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class InputProfile:
-    """One input. `groups` has the mean response in each level or decile, and `missing` in the rows that lack it."""
+class InputProfile(NamedTuple):
+    """One input. Its tables are dicts of columns, which are far quicker to make than DataFrames."""
 
     name: str
     kind: str
     figures: dict[str, Any]
-    _groups: dict[str, Any]
-    _missing: dict[str, Any]
+    groups: dict[str, Any]
+    """The mean response in each level or decile."""
+    missing: dict[str, Any]
+    """The same in the rows that lack the input, if there are any."""
     histogram: tuple[Array, Array] | None = None
+    missing_codes: Sequence[Code] = ()
     identifier: bool = False
     """An identifier has only its counts: none of its values, and no strength."""
-
-    # Making a table takes longer than describing a short column, and only the charts need these.
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        return pd.DataFrame(self._groups)
-
-    @property
-    def has_rare_levels(self) -> bool:
-        return self.kind in ("category", "boolean") and bool(are_rare(self._groups["count"]).any())
-
-    @cached_property
-    def missing(self) -> pd.DataFrame:
-        return pd.DataFrame(self._missing)
 
 
 def profile(formula: str, data: Data, *, event: Any = None, functions: Functions | None = None) -> "Profile":
@@ -120,11 +108,11 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
     columns = {name: _cleaned(series, name in parsed.categorized, notes) for name, series in used.items()}
 
     def describe(name: str) -> InputProfile:
-        return _describe_input(name, columns[name], y, binary=outcome is not None, declared=name in parsed.categorized)
+        declared = name in parsed.categorized
+        return _describe_input(name, columns[name], y, frame, binary=outcome is not None, declared=declared)
 
     inputs = tuple(in_order(describe, list(columns)))
-    codes = sample_codes(sample, parsed.response.columns)
-    codes += [code for each in inputs for code in _codes(each, columns[each.name], frame)]
+    codes = sample_codes(sample, parsed.response.columns) + [code for each in inputs for code in each.missing_codes]
     notes += codes_note(codes)
     if codes and outcome is not None:
         notes.append(SPECIAL_BINS())
@@ -164,18 +152,10 @@ def _cleaned(series: pd.Series, as_category: bool, notes: list[Note]) -> Cleaned
         counts = as_coded(column.values).counts()
         if not levels_identify(str(series.name), counts, counts.sum()):  # The error quotes values.
             notes.append(MESSAGE(text=str(error)))
-    if not isinstance(column.values, Coded) and (infinite := int(np.isinf(column.values).sum())):
-        notes.append(INFINITE(input=series.name, rows=infinite))
+    if not isinstance(column.values, Coded) and (infinite := np.isinf(column.values)).any():
+        notes.append(INFINITE(input=series.name, rows=int(infinite.sum())))
+        column = clean(series := series.mask(infinite))
     return clean(series.astype("category")) if as_category and not isinstance(column.values, Coded) else column
-
-
-def _codes(described: InputProfile, column: Cleaned, frame: pd.DataFrame) -> list[Code]:
-    if described.kind != "number" or "min" not in described.figures:
-        return []
-    numbers = np.asarray(column.values)
-    if described.figures["missing_share"]:
-        numbers = numbers[np.isfinite(numbers) & ~any_of([column.missing], len(numbers))]
-    return codes_in(described.name, numbers, described.figures["min"], described.figures["max"], frame)
 
 
 def _input_notes(inputs: tuple[InputProfile, ...]) -> Iterator[Note]:
@@ -184,7 +164,7 @@ def _input_notes(inputs: tuple[InputProfile, ...]) -> Iterator[Note]:
         MOSTLY_MISSING: table["missing_share"] > 0.5,
         CONSTANT: table["distinct"] == 1,
         IDENTIFIERS: [each.identifier for each in inputs],
-        RARE_LEVELS: [each.has_rare_levels for each in inputs],
+        RARE_LEVELS: [each.kind in _CATEGORICAL and are_rare(each.groups["count"]).any() for each in inputs],
         SKEWED: (table["skewness"].abs() > 3) & (table["distinct"] > FEW_VALUES),
         POSSIBLE_LEAKS: table["strength"] > 0.98,
     }
@@ -225,7 +205,7 @@ class Profile(Result):
         if self._outcome is None:
             mean = (f"Mean {self.response}", fmt.number(self._mean_response))
         parts: list[Part] = [Facts([("Rows", f"{self._n:,}"), ("Inputs", f"{len(table):,}"), mean])]
-        categorical = table["type"].isin(["category", "boolean"])
+        categorical = table["type"].isin(_CATEGORICAL)
         strength = (
             f"Strength: the correlation of {self.response} with its mean in each level or decile of the input, "
             "corrected for chance; missing is a level."
@@ -259,18 +239,18 @@ def _with_dates(rows: pd.DataFrame, figure: str) -> list[Any]:
     ]
 
 
-def _describe_input(name: str, column: Cleaned, y: Array, *, binary: bool, declared: bool) -> InputProfile:
+def _describe_input(
+    name: str, column: Cleaned, y: Array, frame: pd.DataFrame, *, binary: bool, declared: bool
+) -> InputProfile:
     """`y` has a value in every row. A column is `declared` categorical by C()."""
     is_missing = np.zeros(len(y), dtype=bool) if column.missing is None else column.missing
-    if not isinstance(column.values, Coded):
-        is_missing = is_missing | np.isinf(column.values)
     values, y_present = (column.values[~is_missing], y[~is_missing]) if is_missing.any() else (column.values, y)
     missing = _group_means(np.zeros(is_missing.sum(), dtype=np.intp), y[is_missing], binary)
     figures: dict[str, Any] = {"n": len(y_present), "missing_share": is_missing.mean(), "distinct": 0}
     no_groups = _group_means(np.zeros(0, dtype=np.intp), y[:0], binary) | {"value": np.zeros(0)}
     if not len(y_present):
         return InputProfile(name, column.kind, figures, no_groups, missing)
-    histogram = None
+    histogram, missing_codes = None, []
     if isinstance(values, Coded):
         values = values.without_unused()
         codes, counts = values.codes, values.counts()
@@ -296,13 +276,15 @@ def _describe_input(name: str, column: Cleaned, y: Array, *, binary: bool, decla
         if figures["distinct"] > FEW_VALUES:
             edges = np.linspace(ordered[0], ordered[-1], min(HISTOGRAM_BARS, int(len(x) ** 0.5) + 2) + 1)
             histogram = np.diff(np.append(np.searchsorted(ordered, edges[:-1]), len(x))), edges
+        if column.kind == "number" and not identifier:
+            missing_codes = codes_in(name, values, ordered[0], ordered[-1], frame)
     if identifier:
         sizes = {figure: figures[figure] for figure in ("n", "missing_share", "distinct")}
         return InputProfile(name, column.kind, sizes, no_groups, missing, identifier=True)
     figures["strength"] = _strength(
         np.append(groups["count"], missing["count"]), np.append(groups["mean"], missing["mean"]), y
     )
-    return InputProfile(name, column.kind, figures, groups, missing, histogram)
+    return InputProfile(name, column.kind, figures, groups, missing, histogram, missing_codes)
 
 
 def _number_figures(x: Array, ordered: Array, y: Array) -> dict[str, float]:

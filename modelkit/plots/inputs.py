@@ -38,7 +38,8 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
     if not names:
         raise ModelkitError("The profile has no input that varies, so there is nothing to draw.")
     means = pd.concat(
-        [pd.concat([_commonest_groups(usable[name]), usable[name].missing]) for name in names], ignore_index=True
+        [pd.concat([_commonest_groups(usable[name]), pd.DataFrame(usable[name].missing)]) for name in names],
+        ignore_index=True,
     )
     limits = marks.shared_range(means["mean"], means["low"], means["high"])
     panels = [
@@ -50,7 +51,7 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
         f"{measure}, with 95% confidence intervals, in each level or tenth of each input. The dashed "
         "line is the overall value, and grey bars show the input's distribution."
     )
-    if any(len(usable[name].missing) for name in names):
+    if any(len(usable[name].missing["mean"]) for name in names):
         caption += " An orange line marks the rows where the input is missing."
     if x is None and len(names) > 1:
         caption += " The strongest inputs come first."
@@ -63,7 +64,7 @@ def inputs(profile: Profile, x: str | Sequence[str] | None = None) -> Chart:
 
 
 def _commonest_groups(each: InputProfile) -> pd.DataFrame:
-    return each.groups.nlargest(marks.MOST_LEVELS, "count").sort_index()
+    return pd.DataFrame(each.groups).nlargest(marks.MOST_LEVELS, "count").sort_index()
 
 
 def _draw_input(profile: Profile, each: InputProfile, limits: tuple[float, float], ax: Axes) -> None:
@@ -75,8 +76,8 @@ def _draw_input(profile: Profile, each: InputProfile, limits: tuple[float, float
         if each.kind == "date":
             values = Variable("", "date").restore(values).astype("datetime64[D]")
         marks.label_levels(ax, marks.level_labels_and_key(each.name, list(values))[0])
-        if len(groups) < len(each.groups):
-            ax.set_xlabel(f"The commonest of {len(each.groups):,} levels")
+        if len(groups) < each.figures["distinct"]:
+            ax.set_xlabel(f"The commonest of {each.figures['distinct']:,} levels")
     else:
         restore = Variable("", "date" if each.kind == "date" else "number").restore
         (counts, edges), places = each.histogram, restore(groups["value"].to_numpy())

@@ -51,3 +51,10 @@ def test_the_figures_of_an_input_follow_its_unit(housing, unit):
     plain, scaled = (mk.profile("MEDV ~ CRIM", housing.assign(CRIM=housing["CRIM"] * by)).tidy() for by in (1, unit))
     figures = ["sd", "skewness", "correlation"]
     np.testing.assert_allclose(scaled[figures] / [unit, 1, 1], plain[figures])
+
+
+@pytest.mark.parametrize("term", ["x", "C(x)"])
+def test_an_infinite_value_is_counted_as_missing(term):
+    profile = mk.profile(f"y ~ {term}", {"y": range(12), "x": [1, 2, np.inf] * 4})
+    assert profile.tidy().loc[0, ["n", "distinct"]].tolist() == [8, 2]
+    assert profile.notes[0].values == {"input": "x", "rows": 4}
