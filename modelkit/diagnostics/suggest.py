@@ -87,14 +87,15 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     fit = with_rows(fit, data)
     if fit._model.exact:
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
-    with holding_workers():
+    with holding_workers():  # Also for the table, as one long dot product would set the threads of BLAS spinning.
         score_tests = ScoreTests(fit._model)
         tests, notes = _test_candidates(score_tests)
         if family.least_squares:
             best, more_notes = _best_without_high_leverage(score_tests, tests, top)
         else:
             best, more_notes = _best_after_refitting(fit, tests, top)
-    return Suggestions(fit._model, len(tests), _table(score_tests, best, len(tests)), (*notes, *more_notes))
+        table = _table(score_tests, best, len(tests))
+    return Suggestions(fit._model, len(tests), table, (*notes, *more_notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
