@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.interpolate import griddata
 
 import modelkit as mk
 from tests.interpolation.test_lines import OCTAVE
+from tests.persistence.forgeries import forged
 
 METHODS = ["nearest", "linear", "cubic", "natural"]
 GRID = np.mgrid[0:1:6j, 0:1:6j].reshape(2, -1).T
@@ -184,3 +186,12 @@ def test_single_precision_does_not_lose_the_hull(method):
     made = surface(points.astype(np.float32), points.sum(axis=1), method)
     assert_allclose(made.predict(*points.T), points.sum(axis=1), atol=1e-6)
     assert np.isnan(made.predict(0.4, 0.70001))
+
+
+def test_a_saved_surface_that_spans_no_area_is_refused_on_loading(tmp_path):
+    path = tmp_path / "surface.json"
+    mk.save(mk.interpolate("z ~ x + y", {"x": [0, 1, 2], "y": [0, 0.5, 2], "z": [1, 2, 3]}), path)
+    content = json.loads(path.read_bytes())
+    content["model"]["points"] = json.loads(json.dumps(content["model"]["points"]).replace("0.5", "1.0"))
+    with pytest.raises(mk.DataError, match=r"not a valid saved model.*lie on one line"):
+        mk.load(forged(content, path))

@@ -15,7 +15,7 @@ from modelkit.core.notes import Template
 from modelkit.core.options import require_choice, require_count
 from modelkit.core.summary import Facts, Part, Summary
 from modelkit.core.wording import counted, listing, quoted
-from modelkit.curves.equations import shortest_equation
+from modelkit.curves.equations import Window, shortest_equation
 from modelkit.curves.interpolation.lines import LINES, Evaluate, lagrange_is_stable, lagrange_series
 from modelkit.curves.interpolation.mesh import SURFACES, CrowdedPoints, FlatPoints, Mesh
 from modelkit.curves.points import Points, read_points, shown_value
@@ -83,9 +83,9 @@ def make_interpolant(
         notes.append(INPUTS_RESCALED(inputs=points.inputs))
     shared = points.formula, points.response, points.inputs, dict(points.sample.variables), tuple(notes)
     if len(points.inputs) == 1:
-        return Line(*shared, method, extrapolate, locations, values, slack)._validated()
+        return Line(*shared, method, extrapolate, locations, values, slack)
     rescale = rescale is None or bool(rescale)
-    return Surface(*shared, method, extrapolate, locations, values, slack, rescale, _break_ties=rescale)._validated()
+    return Surface(*shared, method, extrapolate, locations, values, slack, rescale, _break_ties=rescale)
 
 
 def _distinct(points: Points, duplicates: str) -> tuple[Array, Array]:
@@ -130,21 +130,22 @@ class Interpolant(Relation):
     """For each input, how far outside the points a query may be and still count as on their edge."""
 
     def __getstate__(self) -> dict[str, Any]:
+        """Only the fields, as the cached functions cannot be pickled."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def _validated(self) -> Self:
+    def __post_init__(self) -> None:
         if self.method == "cubic" and len(self._inputs) == 1:
             raise ModelkitError(
                 'method="cubic" is for surfaces. Along one input, use "spline" for a cubic spline, or "pchip" for '
                 "cubic pieces that never overshoot."
             )
         require_choice("method", self.method, self.methods)
+        # Builds the interpolant now, so that points that do not suit the method are refused at once.
         self._evaluate({name: np.zeros(0) for name in self._inputs})
-        return self
 
     def using(self, method: str) -> Self:
         """Another method through the same points."""
-        return replace(self, method=method)._validated()
+        return replace(self, method=method)
 
     def _alternatives(self, methods: Sequence[str]) -> list[Self]:
         """An interpolant through the same points for each of `methods`, or just this one if there are none."""
@@ -164,7 +165,7 @@ class Interpolant(Relation):
 
     def _parts(self) -> list[Part]:
         facts = [("Method", self.method), ("Points", fmt.short(len(self.values)))]
-        for variable in (self._variables[name] for name in self._inputs):
+        for variable in self._input_variables():
             # Ends that are close together need more digits to tell them apart.
             digits = 6 + int(np.log10(max(1, max(-variable.low, variable.high) / (variable.high - variable.low))))
             ends = (shown_value(variable, end, digits) for end in (variable.low, variable.high))
@@ -216,7 +217,7 @@ class Line(Interpolant):
         excess = max(np.nanmax(curve) - self.values.max(), self.values.min() - np.nanmin(curve))
         return float(excess) if excess > 1e-12 * np.abs(self.values).max() else 0.0
 
-    def _series(self) -> Any:
+    def _series(self) -> tuple[Window, Array]:
         if self.method != "lagrange":
             raise ModelkitError(f'A {self.method} interpolant is made of pieces. method="lagrange" is one polynomial.')
         return lagrange_series(self._locations[:, 0], self.values)

@@ -46,10 +46,11 @@ class Mesh:
         self.input_slack = float(np.hypot(*(rounding / self.scale)))  # The same, for float32 columns too.
         self.stretch = STRETCH if break_ties and method in ("linear", "cubic") else 0
         self.nudge = self.slack * (10 + 1j) if break_ties else 0  # A tie goes to the higher point.
+        builders = {"nearest": self._nearest, "linear": self._linear, "cubic": self._cubic, "natural": self._natural}
         try:
             self.hull = self.points[spatial.ConvexHull(self.points).vertices] @ [1, 1j]
             self.middle = self.hull.mean()
-            self._inside = getattr(self, f"_{method}")()
+            self._inside = builders[method]()
         except spatial.QhullError:
             raise FlatPoints from None
 
