@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import modelkit as mk
 from modelkit.cli.app import print_message
 from modelkit.cli.options import argument, flag, given, option, pairs
+from modelkit.core.files import local_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +51,7 @@ class InputFile(NamedTuple):
 
 
 def reads_file(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, a `InputFile`, into FILE and the options for reading it."""
+    """Turn a command's first parameter, an `InputFile`, into FILE and the options for reading it."""
 
     def run(file: str, **options: Any) -> None:
         _require_safe_outputs(options, file)
@@ -97,9 +98,9 @@ def _reading(options: dict[str, Any]) -> dict[str, Any]:
 
 def _require_safe_outputs(options: dict[str, Any], *inputs: str | Path | None) -> None:
     """Refuse, before any work is done, an output that cannot be written or would replace an input."""
-    sources = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in inputs if name]
+    sources = [local_path("/dev/stdin" if name == "-" else name) for name in inputs if name]
     for output in filter(None, map(options.get, ("output", "save", "report"))):
-        target = output.expanduser()
+        target = local_path(output)
         if not target.parent.is_dir():
             raise mk.ModelkitError(f"Could not write {output}: there is no folder {output.parent}.")
         if target.exists() and any(source.exists() and target.samefile(source) for source in sources):

@@ -11,6 +11,11 @@ from typing import BinaryIO
 from modelkit.core.errors import ModelkitError
 
 
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """The path with any home folder written out. `Path.expanduser` would fail on a file called ~old.csv."""
+    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111
+
+
 def require_suffix(path: str | os.PathLike[str], what: str, *suffixes: str) -> Path:
     """Insist on the right kind of name, so that a slip cannot overwrite the user's data."""
     if Path(path).suffix.lower() not in suffixes:
@@ -22,13 +27,13 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> Path:
     """Put `content` at `path` whole, or leave whatever was there untouched."""
     with writing_atomically(path) as file:
         file.write(content)
-    return Path(path).expanduser()
+    return local_path(path)
 
 
 @contextmanager
 def writing_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends without an error."""
-    target = Path(path).expanduser().resolve()
+    target = local_path(path).resolve()
     draft = target.parent / f".modelkit-{secrets.token_hex(6)}"
     try:
         try:

@@ -6,7 +6,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from modelkit.core.errors import DataError
+from modelkit.core.files import local_path
 from modelkit.core.wording import quoted, quoted_listing, suggestion
 from modelkit.data.batches import RowSource, needs_memory
 
@@ -39,11 +39,6 @@ def as_frame(data: Data) -> pd.DataFrame:
             hint = " Call its collect() first."
         raise DataError(f"The data must be a DataFrame or a dict of columns, but is a {type(data).__name__}.{hint}")
     return frame if frame.columns.inferred_type == "string" else frame.set_axis(map(str, frame.columns), axis=1)
-
-
-def local_path(path: str | os.PathLike[str]) -> Path:
-    """The path with any home folder written out. `Path.expanduser` would fail on a file called ~old.csv."""
-    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111
 
 
 def engine_of(data: Data) -> str | None:

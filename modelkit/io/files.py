@@ -16,8 +16,8 @@ from typing import BinaryIO
 import chardet
 
 from modelkit.core.errors import DataError
+from modelkit.core.files import local_path
 from modelkit.core.wording import nearest, quoted
-from modelkit.data.frames import local_path
 
 MAX_BYTES = 8 * 2**30
 MAX_CELLS = 10**9

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.errors import DataError, warn
+from modelkit.core.files import local_path
 from modelkit.core.wording import printable
-from modelkit.data.frames import local_path
 from modelkit.io import delimited, stored, workbooks
 from modelkit.io.files import as_utf8, file_format, load, read_all
 from modelkit.io.options import ReadSettings

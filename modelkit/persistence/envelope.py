@@ -8,7 +8,7 @@ from typing import Any
 
 import modelkit
 from modelkit.core.errors import DataError, ModelkitError
-from modelkit.core.files import writing_atomically
+from modelkit.core.files import local_path, writing_atomically
 from modelkit.persistence.schema.values import plainest
 
 FORMAT_VERSION = 3
@@ -33,7 +33,7 @@ def write_envelope(path: str | os.PathLike[str], parts: dict[str, Any]) -> Path:
     require_room(sum(map(len, encoded)))
     with writing_atomically(path) as file:
         file.writelines(encoded)
-    return Path(path).expanduser()
+    return local_path(path)
 
 
 def read_envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def read_envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _parsed(path: str | os.PathLike[str]) -> Any:
     try:
-        file = Path(path).expanduser()
+        file = local_path(path)
         if file.stat().st_size > MAX_BYTES:
             raise DataError(f"{path} is over 1 GiB, the limit of a saved model.")
         return json.loads(file.read_bytes())

@@ -105,6 +105,13 @@ def test_no_output_replaces_an_input(run, tmp_path, name, line):
     assert file.read_text().startswith("x,y\n")
 
 
+def test_a_name_that_starts_with_a_tilde_is_a_plain_file(run, tmp_path):
+    (tmp_path / "a.csv").rename("~old.csv")
+    assert run("fit ~old.csv y~x --save ~old.json --report ~old.html")[0] == 0
+    assert run("score ~old.json ~old.csv --output ~new.csv")[0] == 0
+    assert len(pd.read_csv(tmp_path / "~new.csv")["prediction"]) == 5
+
+
 def test_a_closed_pipe_is_quiet_and_the_model_is_still_saved(run, tmp_path):
     reading, writing = os.pipe()
     os.close(reading)

@@ -13,8 +13,9 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from modelkit.core.errors import DataError
+from modelkit.core.files import local_path
 from modelkit.core.wording import quoted
-from modelkit.data.frames import index_ranges, local_path, parquet_columns, range_column
+from modelkit.data.frames import index_ranges, parquet_columns, range_column
 from modelkit.data.sources.duck import DuckSource
 from modelkit.data.sources.engine import EngineSource, as_batch, batch_rows, reading
 from modelkit.data.sources.stream import LocalScan, Stream
