@@ -3,6 +3,9 @@
 Take any probabilities q whose residuals y - q are orthogonal to a model's columns. By duality, twice the entropy of
 q is no more than that model's deviance. If Newton's step from probabilities p to the model moves the log-odds by u,
 then p + p(1 - p)u is such a q, as long as it lies between 0 and 1; and the bound is nearly the deviance itself.
+
+While |u| <= 1, the entropy of q is at least a polynomial in u, which is quicker to sum, because
+(1 + t) log(1 + t) - t never exceeds t²/2 - t³/6 + t⁴/3.
 """
 
 from collections.abc import Callable, Sequence
@@ -50,7 +53,7 @@ class LogisticScorer(LikelihoodScorer):
     def least_deviances(self, model: Model, steps: NewtonSteps, thorough: bool, max_cost: float) -> Array:
         deviance, reach, lengths = self.score(model).deviance, self.reaches(steps), np.linalg.norm(steps.steps, axis=0)
         least = self._within_reach(deviance, steps, reach)
-        # The entropy takes two passes, so it is found only where the simple bound is loose and the move may be made.
+        # A tight bound takes passes, so it is found only where the simple bound is loose and the move may be made.
         if steps.dropping:
             contenders = least < deviance + max_cost * steps.paths.df
         elif self.grouped:
@@ -58,10 +61,24 @@ class LogisticScorer(LikelihoodScorer):
         else:
             contenders = deviance - least >= np.sort(steps.statistic)[-2:][0]
         moves = np.flatnonzero((reach > 0.05) & (thorough | contenders))
-        if len(moves):
+        if len(moves) and reach[moves].max() <= 1:
+            change = steps.statistic[moves] * (1 if steps.dropping else -1) + self._beyond_quadratic(steps, moves)
+            least[moves] = np.fmax(least[moves], deviance + change)
+        elif len(moves):
             fractions = np.minimum(0.5 * np.sqrt(self.n) / lengths[moves], 1) if steps.dropping else 1
             least[moves] = np.fmax(least[moves], self._entropies(steps, moves, steps.steps[:, moves] * fractions))
         return least
+
+    def _beyond_quadratic(self, steps: NewtonSteps, moves: Array) -> Array:
+        """For each move, the part of the polynomial that its chi-square leaves out."""
+        known = steps.region.span.basis.from_orthonormal @ np.column_stack([steps.start, steps.steps[:, moves]])
+
+        def higher_orders(block: Block) -> Array:
+            mapped = block.x.mapped(known)
+            _, residuals, variances = logistic_parts(mapped[0], block.y)
+            return _higher_orders(mapped[1:], block.y - residuals, block.weighted(variances))
+
+        return steps.region.working.sum(higher_orders, dense=True)
 
     def _entropies(self, steps: NewtonSteps, moves: Array, ahead: Array) -> Array:
         """Twice the entropy of q for each move, or NaN.
@@ -124,8 +141,7 @@ class DevianceBounds(NamedTuple):
 class DevianceBounder:
     """Bounds the deviance of a model, and of those within it, without fitting any. It holds the distinct rows.
 
-    While |u| <= 1, the entropy of q is at least a polynomial in u, because (1 + t) log(1 + t) - t never exceeds
-    t²/2 - t³/6 + t⁴/3. The coefficients behind p need not be the estimate: a poor guess only gives a poor bound.
+    It uses the polynomial. The coefficients behind p need not be the estimate: a poor guess only gives a poor bound.
     A guess has a coefficient for every column of the full model.
     """
 
@@ -159,9 +175,8 @@ class DevianceBounder:
             step = covariance @ gradient
             shift = step @ x
             if (reach := np.abs(shift).max()) <= 1:
-                powers = spread * (1 - 2 * (self.y - residuals)) / 3, spread * (2 * variances - 2 / 3)
-                quadratic = -2 * (values @ self.weights) - gradient @ step
-                deviance = (quadratic + _higher_orders(shift, *powers)) * (1 - SLACK)
+                p, quadratic = self.y - residuals, -2 * (values @ self.weights) - gradient @ step
+                deviance = (quadratic + _higher_orders(shift, p, spread)) * (1 - SLACK)
                 if not (terms and promising(deviance)):
                     return DevianceBounds(deviance, *np.empty((3, 0)))
                 if reach <= NEAR:
@@ -178,7 +193,7 @@ class DevianceBounder:
         fractions = np.minimum((1 - reach) / (np.maximum(moved.max(axis=1), -moved.min(axis=1)) + 1e-300), 1)
         moved *= -fractions[:, None]
         moved += shift
-        least = (quadratic + costs * fractions * (2 - fractions) + _higher_orders(moved, *powers)) * (1 - SLACK)
+        least = (quadratic + costs * fractions * (2 - fractions) + _higher_orders(moved, p, spread)) * (1 - SLACK)
         guesses = np.zeros((len(terms), len(guess)))
         guesses[:, columns] = at - removals
         return DevianceBounds(deviance, costs, np.maximum(least, deviance), guesses)
@@ -195,7 +210,7 @@ class DevianceBounder:
         return multipliers
 
 
-def _higher_orders(moved: Array, third: Array, fourth: Array) -> Array:
-    """The sum over the rows of the cubic and quartic parts of the bound. `moved` is u."""
-    squares = moved * moved
+def _higher_orders(moved: Array, p: Array, spread: Array) -> Array:
+    """The sum over the rows of the cubic and quartic parts of the polynomial. `moved` is u; `spread` is w p(1 - p)."""
+    third, fourth, squares = spread * (1 - 2 * p) / 3, spread * (2 * p * (1 - p) - 2 / 3), moved * moved
     return (squares * moved) @ third + np.square(squares, out=squares) @ fourth
