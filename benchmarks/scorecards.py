@@ -104,6 +104,7 @@ def correlated_card_speed(rows: int = 800_000) -> None:
     header("Job, 800,000 × 12, correlated, 8 idle", "modelkit (s)", "optbinning (s)", "Ratio", "Wrong signs")
     wrong_signs = (card.left_out()["cause"] == "wrong sign").sum()
     row("Whole scorecard", ours, theirs, verdict(theirs / ours, 20), str(wrong_signs))
+    row("With max_terms=6", timed(lambda: mk.scorecard("y ~ .", frame, max_terms=6))[0], "", "", "")
 
 
 def holdout_auc(frame: pd.DataFrame, predict: Callable[[pd.DataFrame, pd.DataFrame], object]) -> float:

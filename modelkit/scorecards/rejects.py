@@ -13,7 +13,7 @@ from modelkit.binning.build import rebinned
 from modelkit.binning.rows import RawBatch, read_values
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError, warn
-from modelkit.core.notes import Note, Template
+from modelkit.core.notes import Template
 from modelkit.core.options import require_choice, require_count, require_type
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Coded, Values, clean
@@ -33,10 +33,6 @@ _ASSUMED = (
 )
 INFERRED = Template(
     "rejects_inferred",
-    "The outcomes of {count:count(reject)} were inferred by {method}, at a bad rate of {rate:percent}." + _ASSUMED,
-)
-INFERRED_WITH_UPLIFT = Template(
-    "rejects_inferred_with_uplift",
     "The outcomes of {count:count(reject)} were inferred by {method} with an uplift of {uplift:g}, at a bad rate of "
     "{rate:percent}." + _ASSUMED,
 )
@@ -112,7 +108,11 @@ def infer_rejects(
     # The accepts' bads may be oversampled, and the rejects' must be on the same footing.
     bads, goods = weight * weights * shares * np.exp(-card._options.correction), weight * weights * (1 - shares)
     rate = float(shares @ weights / weights.sum())
-    notes = [_inference_note(method, len(frame), rate, uplift, cutoff)]
+    if cutoff is None:
+        name = "fuzzy augmentation" if method == "fuzzy" else method
+        notes = [INFERRED(count=len(frame), method=name, uplift=float(uplift), rate=rate)]
+    else:
+        notes = [INFERRED_BY_CUTOFF(count=len(frame), cutoff=float(cutoff), rate=rate)]
     if unusable:
         notes.append(SCORED_WITHOUT(variables=unusable))
     accepts_rate = float(expit(logit(bins._totals.events / bins._totals.n) + card._options.correction))
@@ -124,15 +124,6 @@ def infer_rejects(
     new = build_card(card.formula, replace(rebinned(bins, rows), _row_notes=()), card._options, left_out, notes)
     new = new.with_reasons(baseline=card._baseline, cutoff=card._cutoff, wording=_wording(card, new))
     return replace(new, _inferred=_changes(card, new, [(accepts.values, accepts.w), (values, weights)]))
-
-
-def _inference_note(method: str, count: int, rate: float, uplift: float, cutoff: float | None) -> Note:
-    if cutoff is not None:
-        return INFERRED_BY_CUTOFF(count=count, cutoff=float(cutoff), rate=rate)
-    name = "fuzzy augmentation" if method == "fuzzy" else method
-    if uplift == 1:
-        return INFERRED(count=count, method=name, rate=rate)
-    return INFERRED_WITH_UPLIFT(count=count, method=name, uplift=float(uplift), rate=rate)
 
 
 def _weighted(frame: pd.DataFrame, name: str | None) -> tuple[pd.DataFrame, Array]:

@@ -283,6 +283,7 @@ class LikelihoodScorer:
         return NewtonSteps(region, at, dropping, steps, unit.totals(amounts**2), unit, covariance)
 
     def _remember(self, store: dict[Model, Any], entries: dict[Model, Any]) -> None:
+        # The key and the array around the parameters take as much room as some 200 numbers.
         if len(store) * (self.space.basis.rank * self.per_column + 200) > MAX_CACHED:
             store.clear()
         store.update(entries)

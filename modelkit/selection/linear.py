@@ -104,6 +104,7 @@ class Sweep:
     def __init__(self, space: Space, effects: Array, full_rss: float) -> None:
         self.space, self.candidates = space, space.candidates
         self.columns = np.asfortranarray(np.column_stack([space.basis.root, effects]))
+        # Updates are trusted while no column is too inflated, and the fit is not nearly exact.
         self._max_squares = MAX_SWEEP_INFLATION / np.maximum(np.append(space.basis.lengths, 0) ** 2, 1e-300)
         self._min_extra_rss = 1e-8 * float(effects @ effects) - full_rss
         self._floor_squares = np.append(space.floors, 0) ** 2

@@ -100,8 +100,12 @@ class StepwiseSearch:
             self.steps.append(Step(self.candidates.kept, score_kept(self.scorer)))
         while not self.finished and (len(self.model) > self.max_terms or go_on(len(self.steps) - 1)):
             self._leaving, self._entering = self._movable_terms()
-            moved = self._step_by_test() if self._loss is None else self._step_by(self._loss)
-            self.finished = not (moved or self._bar_wrong_sign())
+            if due := self._due_by_test() if self._loss is None else self._due_by(self._loss):
+                self._make(*due)
+            elif (term := self._wrong_sign(self.model)) is not None:
+                self._bar(term)
+            else:
+                self.finished = True
         return self
 
     def _start_full(self) -> None:
@@ -157,20 +161,17 @@ class StepwiseSearch:
             return leaving, []
         return leaving, [term for term in self.candidates.addable(model) if term not in self.barred]
 
-    def _bar_wrong_sign(self) -> bool:
-        """Bar the term whose sign is wrong, and say whether there was one."""
-        if (term := self._wrong_sign(self.model)) is None:
-            return False
+    def _bar(self, term: int) -> None:
         self.barred.append(term)
         if self.options.method == "backward":
-            return self._make(Move(term, np.nan))
-        # Until the term first entered, the path is the one that a search without it would take.
-        entered = next(at for at, step in enumerate(self.steps) if term in step.model)
-        del self.steps[entered:]
-        return True
+            self._make(Move(term, np.nan))
+        else:
+            # Until the term first entered, the path is the one that a search without it would take.
+            entered = next(at for at, step in enumerate(self.steps) if term in step.model)
+            del self.steps[entered:]
 
-    def _step_by(self, loss: Measure) -> bool:
-        """Make the move that improves the criterion most, and say whether there was one."""
+    def _due_by(self, loss: Measure) -> list[Move]:
+        """The move that improves the criterion most, and the runner-up; or none."""
         current, too_large = loss(*self._score()), len(self.model) > self.max_terms
         by_loss = self._by_loss(loss, np.inf if self._runners_up or too_large else current)
         ranked = list(islice(by_loss, 2 if self._runners_up else 1))
@@ -180,9 +181,9 @@ class StepwiseSearch:
             term, (deviance, parameters) = ranked[0]
             redundant = term in self.model and parameters == self._score().parameters
             if too_large or redundant or loss(deviance * (1 + TIE), parameters) < current:
-                return self._make(*moves)
+                return moves
         self.declined = moves[0] if moves else None
-        return False
+        return []
 
     def _by_loss(self, loss: Measure, max_loss: float) -> Iterator[tuple[int, Score]]:
         """The moves from best to worst. A model is fitted only once its bound is the lowest, and within `max_loss`."""
@@ -190,6 +191,7 @@ class StepwiseSearch:
         if not sides:
             return
         terms, deviances, parameters, waiting = map(np.concatenate, zip(*sides, strict=True))
+        # `losses[0]` is each move's loss, or a bound until it is `known`. Anything up to `losses[1]` ties with it.
         known, with_tie = np.full(len(terms), self.scorer.exact), np.array([[1], [1 + TIE]])
         losses = loss(deviances * with_tie, parameters)
         waiting &= ~(losses[0] > max_loss)
@@ -217,19 +219,19 @@ class StepwiseSearch:
         """Of tied moves, the lowest is made: the one that leaves the earlier terms in the model."""
         return -1 - term if term in self.model else term
 
-    def _step_by_test(self) -> bool:
-        """Make the removal, or else the entry, that the p-values call for, and say whether there was one."""
+    def _due_by_test(self) -> list[Move]:
+        """The removal, or else the entry, that the p-values call for, and the runner-up; or none."""
         worst = list(islice(self._by_test(self._leaving), 2))
         if worst and (worst[0].value > self.options.p_stay or len(self.model) > self.max_terms):
-            return self._make(*worst)
+            return worst
         best = list(islice(self._by_test(self._entering), 2))
         if best and best[0].value <= self.options.p_enter:
             after = self.model | {best[0].term}
             self.cycled = any(step.model == after for step in self.steps)
             if not self.cycled:
-                return self._make(*best)
+                return best
         self.declined = next(iter(best + worst), None)
-        return False
+        return []
 
     def _by_test(self, terms: list[int]) -> Iterator[Move]:
         """Entries from the smallest p-value up, or removals from the largest down."""
@@ -271,7 +273,7 @@ class StepwiseSearch:
         assert score is not None
         return score
 
-    def _make(self, move: Move, runner_up: Move | None = None) -> bool:
+    def _make(self, move: Move, runner_up: Move | None = None) -> None:
         model, term = self.model, move.term
         # An exact scorer has already worked out every move of this side, and remembers them.
         side = (self._leaving if term in model else self._entering) if self.scorer.exact else [term]
@@ -284,7 +286,6 @@ class StepwiseSearch:
             score = self.scorer.score(after)
         test = df, tests.statistic[at], tests.p_at(at)
         self.steps.append(Step(after, score, term, *test, runner_up, None if df else ALIASED))
-        return True
 
 
 def _obstacle(term: int, failure: NoEstimate) -> Obstacle:

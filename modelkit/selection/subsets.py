@@ -136,6 +136,7 @@ class SubsetSearch:
         quick = self.scorer.exact and self.scorer.space.basis.rank <= COMPILED_COLUMNS
         while level:
             breadths = np.array([part.breadth for part in level])
+            # The work below a part grows about this fast with its free terms, so broad parts are sampled more often.
             chances = weights * 1.3 ** (breadths - breadths.max())
             chances = np.minimum(chances / chances.sum() * (40 if quick else 8), 1)
             below: list[tuple[Part, float]] = []
