@@ -338,3 +338,17 @@ def test_a_date_can_be_compared_with_a_day(data):
     np.testing.assert_allclose(
         mk.ols("y ~ I(day >= '2024-03-05')", dated).predict(), mk.ols("y ~ I(k >= 4)", data).predict()
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_firths_fit_converges_on_two_leaks_that_differ_in_one_row(seed):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(5000) < 0.1) * 1
+    leak = y * (rng.random(5000) < 0.3)
+    twin = np.where(np.arange(5000) == leak.argmax(), 0, leak)
+    inputs = pd.DataFrame({"leak": leak, "twin": twin, "z": rng.normal(size=5000) + 2 * y})
+    w = rng.uniform(0.3, 3, 5000)
+    p = mk.logit("y ~ . - w", inputs.assign(y=y, w=w), weights="w", firth=True).predict().to_numpy()
+    x = np.column_stack([np.ones(5000), inputs])
+    leverages = np.square(np.linalg.qr(x * np.sqrt(w * p * (1 - p))[:, None]).Q).sum(axis=1)
+    np.testing.assert_allclose((w * (y - p) + leverages * (0.5 - p)) @ x, 0, atol=1e-6)
