@@ -146,6 +146,13 @@ def test_an_interaction_is_named_and_given_no_single_size():
     assert not any("size" in finding.values for finding in findings(fit))
 
 
+@pytest.mark.parametrize("model", ["logit", "ordinal"])
+def test_an_interaction_names_the_scale_on_which_it_holds(model):
+    data = rows(900).assign(y=lambda table: np.digitize(table["latent"] + table["x"] * table["z"], [3, 6]))
+    fit = mk.fit("I(y > 0) ~ x * z" if model == "logit" else "y ~ x * z", data, model=model)
+    assert values(effect_findings.LINK_INTERACTION, fit)["link"] == "logit"
+
+
 def test_noise_is_not_reported_as_an_effect():
     fit = mk.ols("y ~ noise", rows())
     p_value = values(fit_findings.NO_BETTER_THAN_CHANCE, fit)["p_value"]
