@@ -34,7 +34,7 @@ class StatsmodelsKernel(GlmKernel):
         return replace(self, observed=False) if self.observed else self
 
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
-        mean, slope = self.means(linear), self.link.derivative(linear)
+        mean, slope = self.means_and_slopes(linear)
         variance = self.distribution.variance(mean)
         information = slope**2 / variance
         if self.observed:

@@ -14,7 +14,6 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value, f_p
 from modelkit.core.errors import FitError, ModelkitError
-from modelkit.formulas.design import Design
 from modelkit.models.model import FittedModel
 from modelkit.models.normal_theory import wald_columns
 from modelkit.solvers.basis import Basis
@@ -61,27 +60,26 @@ def _raw_covariance(model: FittedModel) -> Array:
 class Hypothesis(NamedTuple):
     """The model without `absent` is compared with the one that lacks `tested` too. Each row is a direction."""
 
-    term: str
     tested: Array
     absent: Array
 
 
-def hypotheses(design: Design, basis: Basis, kind: int) -> Iterator[Hypothesis]:
-    """Type 1 tests a term after the earlier ones; type 2, after all that do not contain it."""
-    axes = np.eye(basis.rank)
+def hypotheses(model: FittedModel, kind: int) -> Iterator[Hypothesis]:
+    """One for each term. Type 1 tests it after the earlier ones; type 2, after all that do not contain it."""
+    design, basis, axes = model.design, model.basis, np.eye(model.basis.rank)
     for term in design.terms:
         if kind == 1:
             first, last = np.searchsorted(basis.kept, [term.columns.start, term.columns.stop])
-            yield Hypothesis(term.name, axes[first:last], axes[last:])
+            yield Hypothesis(axes[first:last], axes[last:])
             continue
         above = [column for other in design.containing[term.term] for column in other.columns]
         both = basis.lost_without(np.array([*term.columns, *above])).T
         if not above:
-            yield Hypothesis(term.name, both, axes[:0])
+            yield Hypothesis(both, axes[:0])
             continue
         absent = basis.lost_without(np.array(above)).T
         added = np.linalg.svd(absent @ both.T).Vh[len(absent) :] if len(absent) else np.eye(len(both))
-        yield Hypothesis(term.name, added @ both, absent)
+        yield Hypothesis(added @ both, absent)
 
 
 def beyond_constant(basis: Basis) -> Array:
@@ -104,7 +102,7 @@ def test_directions(model: FittedModel, tested: Array) -> dict[str, Any]:
     """
     if model.family.least_squares:
         return f_test(model, tested, tested[:0])
-    (statistic,) = _chi_squares(model, [Hypothesis("", tested, tested[:0])], by_wald=model.covariance.robust)
+    (statistic,) = _chi_squares(model, [Hypothesis(tested, tested[:0])], by_wald=model.covariance.robust)
     df = len(tested) * model.kernel.per_column
     return {"df": df, "statistic": statistic, "p_value": float(chi_square_p(statistic, df))}
 
@@ -125,10 +123,10 @@ def chi_square_tests(model: FittedModel, kind: int, test: str) -> pd.DataFrame:
             f"These tests solve the model anew for each term, and take up to {MOST_REFITS} terms, but the fit has "
             f'{count:,}. Use type=2, with test="wald" for a Firth fit.'
         )
-    asked = list(hypotheses(model.design, model.basis, kind))
+    asked = list(hypotheses(model, kind))
     statistics = _chi_squares(model, asked, by_wald=test == "wald")
     df = [len(hypothesis.tested) * model.kernel.per_column for hypothesis in asked]
-    terms = [hypothesis.term for hypothesis in asked]
+    terms = [term.name for term in model.design.terms]
     return pd.DataFrame({"term": terms, "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)})
 
 
@@ -149,7 +147,7 @@ def profile_intervals(model: FittedModel, level: float) -> Array:
 def coefficient_p_values(model: FittedModel) -> Array:
     """The likelihood-ratio test of each coefficient on its own, in a model with one linear predictor."""
     directions, kept = model.basis.to_raw(model.basis.from_orthonormal), model.basis.kept
-    asked = [Hypothesis("", directions[[j]] / np.linalg.norm(directions[j]), directions[:0]) for j in kept]
+    asked = [Hypothesis(directions[[j]] / np.linalg.norm(directions[j]), directions[:0]) for j in kept]
     p_values = np.full(len(directions), np.nan)
     p_values[kept] = chi_square_p(_chi_squares(model, asked, by_wald=False), 1)
     return p_values
@@ -173,7 +171,7 @@ def _refitting(model: FittedModel, what: str) -> Iterator[None]:
 def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bool) -> list[float]:
     """Wald's statistic or the likelihood ratio for each hypothesis; NaN if it tests nothing."""
     if by_wald:
-        return [wald(model, tested, absent) for _, tested, absent in asked]
+        return [wald(model, tested, absent) for tested, absent in asked]
     with _refitting(model, "Likelihood-ratio tests"):
         basis, likelihood = model.basis, _likelihood(model)
         null = likelihood.evaluate(model.kernel.null(basis, model.counts))
@@ -192,12 +190,12 @@ def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bo
         def ratio(tested: Array, absent: Array) -> float:
             return max(2 * (maximum_without(absent) - maximum_without(np.vstack([tested, absent]))), 0.0)
 
-        return [ratio(tested, absent) if len(tested) else np.nan for _, tested, absent in asked]
+        return [ratio(tested, absent) if len(tested) else np.nan for tested, absent in asked]
 
 
 def _maxima_together(model: FittedModel, likelihood: Likelihood, asked: Sequence[Hypothesis]) -> dict[bytes, float]:
     """With many columns the information is expensive, so the models that drop only a few are fitted all at once."""
-    dropped = [np.vstack([tested, absent]) for _, tested, absent in asked if len(tested)]
+    dropped = [np.vstack([tested, absent]) for tested, absent in asked if len(tested)]
     dropped = [directions for directions in dropped if len(directions) <= FEW_DIRECTIONS]
     if model.basis.rank < MANY_COLUMNS or len(dropped) < 2:
         return {}

@@ -115,9 +115,8 @@ class LikelihoodFit(Fit):
         """
         require_choice("type", type, (1, 2))
         require_choice("test", test, (None, "lr", "wald"))
-        return inference.chi_square_tests(
-            self._model, type, test or ("wald" if self._model.covariance.robust else "lr")
-        )
+        default = "wald" if self._model.covariance.robust else "lr"
+        return inference.chi_square_tests(self._model, type, test or default)
 
     def _facts(self, about_response: tuple[str, str]) -> Facts:
         model, row = self._model, self.glance().iloc[0]

@@ -144,8 +144,8 @@ class _VariedInput:
             part = self._at(self.values[np.full(length, np.argmax(coded.codes == code))])
             if part is None:
                 return None
-            link, linear = self.model.family.link, rest + part.linear
-            mean, density = link.inverse(linear), self.weights * link.derivative(linear)
+            mean, slopes = self.model.family.glm.means_and_slopes(rest + part.linear)
+            density = self.weights * slopes
             direct = part.summed_with(density) - actual.summed_with(density)
             return _Effect("", np.sum(self.weights * mean), density, self.columns, direct)
 

@@ -261,6 +261,7 @@ class GlmKernel(Kernel):
         return block.weighted(scores), block.weighted(information)
 
     def null_predictors(self, counts: Array) -> Array:
+        """For a binary response."""
         return self.link.apply(counts[1:] / counts.sum())
 
     def by_column(self, parameters: Array) -> Array:
@@ -271,6 +272,10 @@ class GlmKernel(Kernel):
 
     def means(self, linear: Array) -> Array:
         return self.link.inverse(linear)
+
+    def means_and_slopes(self, linear: Array) -> tuple[Array, Array]:
+        """The means, and their derivatives by the linear predictor."""
+        return self.means(linear), self.link.derivative(linear)
 
     def intervals(self, linear: Array, variances: Array, critical: float) -> tuple[Array, Array]:
         margin = critical * np.sqrt(variances)

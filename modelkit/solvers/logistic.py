@@ -43,6 +43,10 @@ class LogisticKernel(GlmKernel):
     def deviances(self, linear: Array, y: Array) -> Array:
         return -2 * self.log_likelihoods(linear, y)
 
+    def means_and_slopes(self, linear: Array) -> tuple[Array, Array]:
+        p = expit(linear)
+        return p, p * (1 - p)  # This saves a second exponential.
+
 
 LOGISTIC = LogisticKernel(Link("logit", logit, expit, logistic_density, _density_slope))
 

@@ -92,7 +92,7 @@ class LinearFit(Fit):
             return pd.DataFrame([explained, residual, total])
         tests = [
             {"term": term, **f_test(model, tested, absent if type == 2 else absent[:0])}
-            for term, tested, absent in hypotheses(model.design, model.basis, int(type))
+            for term, (tested, absent) in zip(self.terms, hypotheses(model, int(type)), strict=True)
         ]
         return pd.DataFrame([*tests, residual], columns=["term", "df", "sum_sq", "mean_sq", "statistic", "p_value"])
 
