@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
+from modelkit.reporting.sections.selection import KEEPS_NONE
 from tests.selection.problems import correlated, random_data
 
 
@@ -68,7 +69,8 @@ def test_a_report_of_every_kind_of_search_keeps_names_as_text(open_report):
     ]
     page = open_report(mk.report(*searches), width=390)
     text = page.inner_text("body")
-    assert all(phrase in text for phrase in (*names.values(), "keeps none of 3 terms", "enter at 0.05, stay at 0.1"))
+    nothing_kept = KEEPS_NONE(search="Stepwise selection by BIC", response="y")
+    assert all(phrase in text for phrase in (*names.values(), nothing_kept, "enter at 0.05, stay at 0.1"))
     assert not page.locator("b", has_text="x").count()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert not page.complaints
