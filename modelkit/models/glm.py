@@ -18,7 +18,6 @@ from modelkit.solvers.kernel import GlmKernel, Link
 class StatsmodelsKernel(GlmKernel):
     """The likelihood of one of statsmodels' GLM families."""
 
-    distribution: Any
     observed: bool = True
     """Whether to give the observed information where that is positive. Newton's method converges better with it."""
 

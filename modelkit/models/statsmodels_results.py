@@ -25,7 +25,6 @@ from modelkit.core.errors import ModelkitError, warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design, as_design_info
-from modelkit.models.glm import StatsmodelsKernel
 from modelkit.models.inference import covariance_table
 from modelkit.models.model import FittedModel
 
@@ -189,7 +188,7 @@ def _linear(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled:
 
 def _generalized(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled: Array) -> tuple[Any, Any]:
     """Logit results for a logit without weights, and otherwise GLM results."""
-    distribution = fitted.kernel.distribution if isinstance(fitted.kernel, StatsmodelsKernel) else None
+    distribution = fitted.family.glm.distribution
     estimates, weights = fitted.estimates[fitted.basis.kept], fitted.frame.sample.weights
     method = "Firth" if fitted.firth else "newton"
     if weights is None and distribution is None:

@@ -222,6 +222,8 @@ class GlmKernel(Kernel):
     """A generalized linear model: one linear predictor, on which each row's likelihood depends."""
 
     link: Link
+    distribution: Any = None
+    """statsmodels' family object, if the kernel was made from one."""
 
     count = 1
     reference = 0
