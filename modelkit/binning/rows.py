@@ -1,7 +1,7 @@
 """The rows that bins are counted on. Unlike a regression's, they keep their missing values."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
@@ -114,25 +114,17 @@ class BinningRows:
         """All the rows if they are in memory, or else an error."""
         return self.batches.whole()
 
-    def with_values(self, variables: Sequence[Variable]) -> "BinningRows":
-        """These rows, with the `values` of some variables read from each batch's `frame`."""
-        return replace(self, batches=self.batches.map(partial(_with_values, variables)))
-
     def coded(self, binnings: Sequence[Binning]) -> Batches[BinCodes]:
         """One pass, after which later ones read only the codes."""
         return self.batches.map(partial(BinCodes.of, binnings, labelled=self.batches.in_memory)).stored()
 
 
-def _with_values(variables: Sequence[Variable], batch: RawBatch) -> RawBatch:
-    return replace(batch, values=_read_columns(variables, batch.frame))
-
-
 def read_values(binnings: Iterable[Binning], frame: pd.DataFrame) -> dict[str, Values]:
     """The columns of new data that some bins need, each of the kind that it was in training."""
-    return _read_columns([each.variable for each in binnings], frame)
+    return read_columns([each.variable for each in binnings], frame)
 
 
-def _read_columns(variables: Iterable[Variable], frame: pd.DataFrame) -> dict[str, Values]:
+def read_columns(variables: Iterable[Variable], frame: pd.DataFrame) -> dict[str, Values]:
     columns = ColumnNames(frame.columns)
     values = {}
     for each in variables:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from modelkit.binning.rows import BinningRows, RawBatch
+from modelkit.binning.rows import BinningRows, RawBatch, read_columns
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
@@ -57,10 +57,9 @@ class Target:
         if self.weights is not None and columns.matches(self.weights):
             weights = columns.find(self.weights, user="The model")
         target = replace(self, response=self._response_in(columns), weights=weights)
-        inputs = [columns.find(each.name, user="The model") for each in binnings]
         sample = _response_sample(target.response, source, weights)
         require_clear_comparisons(target.response, sample.variables)
-        return target._with_outcome(source, inputs, sample).with_values([each.variable for each in binnings])
+        return target._read(source, sample, [each.variable for each in binnings])
 
     def observed(self, frame: pd.DataFrame) -> Array:
         """1.0 for a bad, 0.0 for a good and NaN where the outcome is missing."""
@@ -79,18 +78,23 @@ class Target:
             )
         return response
 
-    def _with_outcome(self, source: RowSource, inputs: Iterable[str], sample: Sample) -> BinningRows:
-        """The rows that have an outcome. Their `inputs` are still to be read."""
-        names = list(dict.fromkeys([*self.response.columns, *inputs, *sample.frame.columns]))
-        batches = source.read(names).map(partial(self._batch_of, names))
+    def _read(
+        self, source: RowSource, sample: Sample, variables: Sequence[Variable], named: Iterable[str] = ()
+    ) -> BinningRows:
+        """The rows that have an outcome. A table in memory also keeps the other `named` columns, such as dates."""
+        columns = ColumnNames(source.columns)
+        needed = [*sample.frame.columns, *(columns.find(each.name, user="The model") for each in variables)]
+        kept = list(dict.fromkeys([*named, *needed]))
+        batches = source.read(list(dict.fromkeys(needed))).map(partial(self._batch_of, variables, kept))
         return BinningRows(batches, sample.n_used, self.weights is not None, sample.notes)
 
-    def _batch_of(self, names: list[str], frame: pd.DataFrame) -> RawBatch | None:
+    def _batch_of(self, variables: Sequence[Variable], kept: list[str], frame: pd.DataFrame) -> RawBatch | None:
         sample, _ = complete_cases(frame, self.response.columns, weights=self.weights, described=False)
         if sample is None:
             return None
         values = response_values(self.response, self.evaluator.apply(self.response, sample.values), sample.labels)
-        return RawBatch(frame[names].iloc[sample.used], {}, self.outcomes.encode(values), sample.weights)
+        frame = frame[[name for name in kept if name in frame]].iloc[sample.used]
+        return RawBatch(frame, read_columns(variables, frame), self.outcomes.encode(values), sample.weights)
 
     @property
     def unit(self) -> str:
@@ -140,16 +144,18 @@ def binning_frame(formula: str, data: Data, event: Any, weights: str | None) -> 
     sample, evaluator = _response_sample(parsed.response, source, weights), Evaluator({})
     values = learn_response(evaluator, parsed.response, sample, sample.weights)
     target = Target(parsed.response, Outcomes.of(parsed.response.name, values, event), weights, evaluator)
-    rows = target._with_outcome(source, as_category, sample)
-    # In memory, a column of objects has the type of its values in the rows that are used.
-    typed = rows.whole().frame if rows.batches.in_memory else source.preview(list(as_category))
-    inputs = {name: _described(name, typed[name], declared) for name, declared in as_category.items()}
+    preview, inputs = source.preview(list(as_category)), {}
+    for name, declared in as_category.items():
+        series = preview[name]
+        # Objects take their type from the values in the rows that are used.
+        used = series.iloc[sample.used] if series.dtype == object and len(series) else series
+        inputs[name] = _described(name, used, declared)
     variables = [
         each.times or Variable(name, "number" if each.kind == "number" else "category")
         for name, each in inputs.items()
         if each.kind != "date"
     ]
-    return BinningFrame(parsed.text, target, inputs, rows.with_values(variables))
+    return BinningFrame(parsed.text, target, inputs, target._read(source, sample, variables, parsed.columns))
 
 
 def _described(name: str, series: pd.Series, declared: bool) -> InputColumn:
