@@ -17,7 +17,7 @@ class Matrix:
 
     def times(self, coefficients: Array) -> Array:
         """X b."""
-        return coefficients @ self.dense
+        return self.mapped(coefficients)
 
     def summed_with(self, values: Array) -> Array:
         """X' v."""
@@ -60,9 +60,6 @@ class MixedMatrix(Matrix):
     sparse: Any
     dense_at: Array
     sparse_at: Array
-
-    def times(self, coefficients: Array) -> Array:
-        return self.mapped(coefficients)
 
     def summed_with(self, values: Array) -> Array:
         return self._merged(self.dense @ values, self.sparse.T @ values)

@@ -90,7 +90,7 @@ class Rows:
     excerpt_offset: Array | None = field(default=None, kw_only=True)
     _all: _AllRows | None = field(default=None, kw_only=True)
 
-    def over(self, batches: "Batches[Rows]", *, n_rows: int, n_random: int = 0) -> "Rows":
+    def over(self, batches: "Batches[Rows]", *, n_rows: int, n_random: int) -> "Rows":
         """The `n_rows` rows of `batches`, with these as their sample. Only the first `n_random` were drawn at random.
 
         The columns must be `BatchColumns`.

@@ -101,8 +101,8 @@ class FirstPass(NamedTuple):
 class Sample:
     """A private snapshot of some columns, and their usable rows as arrays.
 
-    Of rows that are read in batches it holds a random sample, followed by a row for every level and extreme.
-    Its notes, counts and totals are always those of all the rows.
+    After a `first_pass` over batches it holds only a random sample, followed by a row for every level and extreme, and
+    a model frame then gives it out only as its `excerpt`. Its notes, counts and totals are those of all the rows.
     """
 
     frame: pd.DataFrame

@@ -15,7 +15,7 @@ from pyarrow import csv
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.io.files import require_cells
-from modelkit.io.grid import NO_SEPARATOR, Grid, Row
+from modelkit.io.grid import NO_SEPARATOR, CellGrid, Row
 from modelkit.io.header import SAMPLE_ROWS, find_header, has_values, heads_values, kind_of
 from modelkit.io.options import ReadSettings
 
@@ -31,7 +31,7 @@ Records = tuple[np.ndarray, pa.Table]
 """The records that have one number of values, and where each starts among the lines that are not empty."""
 
 
-def read_utf8(content: bytes, options: ReadSettings) -> Grid:
+def read_utf8(content: bytes, options: ReadSettings) -> CellGrid:
     """The table in a text file."""
     content = content.removesuffix(b"\x1a")  # the DOS end mark
     declared = re.match(rb'"?sep=([ -~\t])"?[\r\n]', content)  # Excel's hint
@@ -52,7 +52,7 @@ def read_utf8(content: bytes, options: ReadSettings) -> Grid:
     header, from_r = _header(sample, first_line, separator, options)
     names, below = header.cells, [row for row in sample if row.line > header.line]
     if not below:
-        return Grid(names, [pa.chunked_array([], pa.string())] * len(names), int, separator)
+        return CellGrid(names, [pa.chunked_array([], pa.string())] * len(names), int, separator)
     before = list(islice(_lines(content), below[0].line - 1))
     # Trailing separators can make the values to a line more or fewer than the names.
     width, bare_na = max(_named_width(names), len(below[0].cells)), from_r and b"NA" in content
@@ -61,7 +61,7 @@ def read_utf8(content: bytes, options: ReadSettings) -> Grid:
         _require_closed_quotes(content, delimiter)
     numbers = cache(lambda: _line_numbers(islice(_lines(content), len(before), None), below[0].line))
     places, table = _even_rows(blocks, names, separator, options.fill, bare_na, lambda place: numbers()[place])
-    return Grid(names[: table.num_columns], table.columns, lambda row: numbers()[places[row]], separator)
+    return CellGrid(names[: table.num_columns], table.columns, lambda row: numbers()[places[row]], separator)
 
 
 def _lines(content: bytes) -> Iterator[str]:

@@ -30,7 +30,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     """Columns of text, or of a sheet's numbers, with no blank rows. A name is "" where the header has none."""
 
     names: list[str]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import counted, listing, quoted
 from modelkit.io import totals
-from modelkit.io.grid import Grid, RawColumn
+from modelkit.io.grid import CellGrid, RawColumn
 from modelkit.io.inference import typed
 from modelkit.io.options import ReadSettings
 
@@ -30,7 +30,7 @@ class FileTable(NamedTuple):
     """A part of a Parquet file, as the file has it."""
 
 
-def from_grid(grid: Grid, options: ReadSettings) -> FileTable:
+def from_grid(grid: CellGrid, options: ReadSettings) -> FileTable:
     """The grid with its columns named and typed."""
     kept = [i for i, name in enumerate(grid.names) if options.verbatim or name or not _is_empty(grid.columns[i])]
     decimals = ["." if i in grid.exact else options.decimal for i in kept]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from modelkit.core.errors import DataError
 from modelkit.core.wording import listing, quoted
 from modelkit.data.dates import matches
-from modelkit.io.grid import Grid, RawColumn
+from modelkit.io.grid import CellGrid, RawColumn
 from modelkit.io.options import ReadSettings
 
 _TOTAL = (
@@ -24,7 +24,7 @@ _MAY_BE_SUBTOTAL = re.compile("tota|sum|somme|gesamt|ergebnis|all|계|총합|전
 MAX_TESTED = 50
 
 
-def check_ends(grid: Grid, options: ReadSettings) -> None:
+def check_ends(grid: CellGrid, options: ReadSettings) -> None:
     """Refuse a row at either end that is labelled as a total, and point out a last row that reads like a note."""
     if (count := len(grid.columns[0])) < 3:
         return
@@ -50,7 +50,7 @@ def _is_blank(cell: pa.Scalar) -> bool:
 
 
 @np.errstate(all="ignore")
-def check_sums(grid: Grid, columns: list[RawColumn], values: dict[str, Any]) -> None:
+def check_sums(grid: CellGrid, columns: list[RawColumn], values: dict[str, Any]) -> None:
     """Refuse rows whose numbers are the sums of others, if they are at an end, labelled as totals or not labelled."""
     numbers = [array for array in values.values() if isinstance(array, np.ndarray) and array.dtype.kind in "if"][:50]
     if (count := len(grid.columns[0])) < 4 or not numbers:
@@ -110,7 +110,7 @@ def _count_sums(values: np.ndarray, rows: np.ndarray, least: int = 2) -> int:
     return int((close & (by_group(values != 0) >= least)).sum(axis=1).max()) if close.any() else 0
 
 
-def _refuse(grid: Grid, rows: np.ndarray, evidence: str) -> NoReturn:
+def _refuse(grid: CellGrid, rows: np.ndarray, evidence: str) -> NoReturn:
     lines = [grid.line_of(row) for row in rows[:51]]
     opening = f"{grid.place(rows[0]).capitalize()} looks like a {'subtotal' if lines[1:] else 'row of totals'}"
     others = f" Others like it include {listing(lines[1:6])}." if lines[1:] else ""

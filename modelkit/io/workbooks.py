@@ -15,7 +15,7 @@ import pyarrow as pa
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted, quoted_listing, suggestion
 from modelkit.io.files import ALWAYS_SPANNED, parsing, require_cells, require_size
-from modelkit.io.grid import Grid, Row
+from modelkit.io.grid import CellGrid, Row
 from modelkit.io.header import SAMPLE_ROWS, find_header
 from modelkit.io.options import ReadSettings
 from modelkit.io.table import column_names
@@ -32,7 +32,7 @@ _PADDED_ELSEWHERE = (
 )
 
 
-def read_sheet(content: bytes, options: ReadSettings) -> Grid:
+def read_sheet(content: bytes, options: ReadSettings) -> CellGrid:
     """The table on the sheet asked for, or else on the first that holds one."""
     from python_calamine import CalamineWorkbook
 
@@ -73,7 +73,7 @@ def read_sheet(content: bytes, options: ReadSettings) -> Grid:
         i for i, column in enumerate(columns) if pa.types.is_string(column.type) and float in set(map(type, stored[i]))
     ]
     exact = (i for i in texts if any(isinstance(cell, float) and not cell.is_integer() for cell in stored[i]))
-    return Grid(headings, columns, lines.__getitem__, exact=frozenset(exact))
+    return CellGrid(headings, columns, lines.__getitem__, exact=frozenset(exact))
 
 
 def _is_filled(cells: Any) -> bool:
