@@ -76,7 +76,7 @@ class LogisticScorer(LikelihoodScorer):
         def higher_orders(block: Block) -> Array:
             mapped = block.x.mapped(known)
             _, residuals, variances = logistic_parts(mapped[0], block.y)
-            return _higher_orders(mapped[1:], block.y - residuals, block.weighted(variances))
+            return _higher_orders(mapped[1:], *_multiples(block.y - residuals, variances, block.weighted(variances)))
 
         return steps.region.working.sum(higher_orders, dense=True)
 
@@ -175,8 +175,9 @@ class DevianceBounder:
             step = covariance @ gradient
             shift = step @ x
             if (reach := np.abs(shift).max()) <= 1:
-                p, quadratic = self.y - residuals, -2 * (values @ self.weights) - gradient @ step
-                deviance = (quadratic + _higher_orders(shift, p, spread)) * (1 - SLACK)
+                multiples = _multiples(self.y - residuals, variances, spread)
+                quadratic = -2 * (values @ self.weights) - gradient @ step
+                deviance = (quadratic + _higher_orders(shift, *multiples)) * (1 - SLACK)
                 if not (terms and promising(deviance)):
                     return DevianceBounds(deviance, *np.empty((3, 0)))
                 if reach <= NEAR:
@@ -193,7 +194,7 @@ class DevianceBounder:
         fractions = np.minimum((1 - reach) / (np.maximum(moved.max(axis=1), -moved.min(axis=1)) + 1e-300), 1)
         moved *= -fractions[:, None]
         moved += shift
-        least = (quadratic + costs * fractions * (2 - fractions) + _higher_orders(moved, p, spread)) * (1 - SLACK)
+        least = (quadratic + costs * fractions * (2 - fractions) + _higher_orders(moved, *multiples)) * (1 - SLACK)
         guesses = np.zeros((len(terms), len(guess)))
         guesses[:, columns] = at - removals
         return DevianceBounds(deviance, costs, np.maximum(least, deviance), guesses)
@@ -210,7 +211,12 @@ class DevianceBounder:
         return multipliers
 
 
-def _higher_orders(moved: Array, p: Array, spread: Array) -> Array:
-    """The sum over the rows of the cubic and quartic parts of the polynomial. `moved` is u; `spread` is w p(1 - p)."""
-    third, fourth, squares = spread * (1 - 2 * p) / 3, spread * (2 * p * (1 - p) - 2 / 3), moved * moved
+def _multiples(p: Array, variances: Array, weighted_variances: Array) -> tuple[Array, Array]:
+    """What multiplies u³ and u⁴ in each row's polynomial."""
+    return weighted_variances * (1 - 2 * p) / 3, weighted_variances * (2 * variances - 2 / 3)
+
+
+def _higher_orders(moved: Array, third: Array, fourth: Array) -> Array:
+    """The sum over the rows of the cubic and quartic parts of the polynomial. `moved` is u."""
+    squares = moved * moved
     return (squares * moved) @ third + np.square(squares, out=squares) @ fourth
