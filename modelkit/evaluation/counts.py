@@ -16,11 +16,11 @@ from modelkit.core.errors import DataError
 from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
-from modelkit.data.batches import add
+from modelkit.data.batches import add, add_optional
 from modelkit.data.columns import Coded, Values
 from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.groups import GroupOrder
-from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, add_optional
+from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows
 from modelkit.metrics.scores import ScoreCounts, is_new_score
 from modelkit.models.responses import Outcomes
 

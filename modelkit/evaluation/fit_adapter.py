@@ -20,6 +20,7 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice, require_share, require_type
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
+from modelkit.data.batches import add_optional
 from modelkit.data.columns import Values
 from modelkit.data.float32 import as_decimals
 from modelkit.data.frames import ColumnNames, Data
@@ -37,7 +38,7 @@ from modelkit.evaluation.counts import (
     count_rows,
 )
 from modelkit.evaluation.predictions import LINEAR, UnscoredRows, fit_reader, has_fitted_likelihood, linear_values
-from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, UsableRows, add_optional
+from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, UsableRows
 from modelkit.evaluation.stability import Baseline, band_breaks, lowered, mean_of
 from modelkit.metrics.losses import binary_losses
 from modelkit.models.fit import Fit

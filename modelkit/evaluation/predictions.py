@@ -13,10 +13,11 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
+from modelkit.data.batches import add_optional
 from modelkit.data.columns import Values
 from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
-from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, add_optional, training_rows
+from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, training_rows
 from modelkit.metrics.losses import Predictions
 from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel

@@ -11,7 +11,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
-from modelkit.data.batches import Batches, add
+from modelkit.data.batches import Batches, add, add_optional
 from modelkit.data.columns import Values, clean
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.sample import DroppedRows, check_weights
@@ -58,11 +58,6 @@ def training_rows(
             raise DataError(f"The model's own rows have no column {quoted(by)}. To use by=, pass the data.")
         groups = Groups.of(frame[columns.find(by, user="by=")].iloc[used])
     return UsableRows(values, y, weights, groups, frame, used, DroppedRows(len(y)))
-
-
-def add_optional(left: Any, right: Any, combine: Callable[[Any, Any], Any] = add) -> Any:
-    """The sum of two values, of which None stands for a batch that had nothing to add."""
-    return right if left is None else left if right is None else combine(left, right)
 
 
 class SampleBatches(NamedTuple):
