@@ -19,6 +19,7 @@ from rich.cells import cell_len
 import modelkit as mk
 from modelkit.core.notes import Note
 from modelkit.core.result import Result
+from tools.reference import RESULTS
 
 DATA = mk.datasets.load("housing").rename(columns={"RM": "방 수"}).assign(dear=lambda data: data["MEDV"] > 25)
 DATA["tier"] = pd.cut(DATA["MEDV"], [0, 17, 25, 99], labels=["cheap", "middling", "dear"])
@@ -114,6 +115,14 @@ def test_a_table_is_the_users_own_to_change(name):
     before = table.copy()
     del table[table.columns[0]]
     pd.testing.assert_frame_equal(made(name).tidy(), before)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_result_shows_only_what_the_reference_names(name):
+    result = made("curve") if name == "nls" else made(name)  # The reference gives nls the members of a curve.
+    entries = [names for path, names in RESULTS.items() if isinstance(result, pkgutil.resolve_name(f"modelkit.{path}"))]
+    public = {member for member in dir(made(name)) if not member.startswith("_")}
+    assert public == {"notes", "summary", *" ".join(entries).split()}
 
 
 @pytest.mark.parametrize("name", PREDICTING)

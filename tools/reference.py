@@ -20,36 +20,43 @@ FUNCTIONS = {
     "Curves": "curve nls compare_curves interpolate",
     "Output": "plot report save load export",
 }
-# What users may rely on. A result's other members serve the layers above it, and may change.
+# Every public member of each result; tests/test_contract.py holds the two equal.
 RESULTS = {
     "models.fit.Fit": "tidy glance coefficients cov terms formula anova predict augment effect refit statsmodels "
-    "column_types",
+    "family response n df_model weight_kind column_types read_options",
     "models.families.ols.LinearFit": "glance anova r_squared sigma",
     "models.families.logit.LogisticFit": "tidy glance anova marginal_effects event",
-    "models.families.multinomial.MultinomialFit": "tidy classify classes reference",
-    "models.families.ordinal.OrdinalFit": "tidy classify classes thresholds",
-    "diagnostics.profile.Profile": "tidy glance",
-    "diagnostics.diagnose.Diagnostics": "tidy glance findings vif influence dfbetas hosmer_lemeshow",
+    "models.families.multinomial.MultinomialFit": "tidy classify classified classes reference",
+    "models.families.ordinal.OrdinalFit": "tidy classify classified classes thresholds",
+    "diagnostics.profile.Profile": "tidy glance formula response",
+    "diagnostics.diagnose.Diagnostics": "tidy glance findings vif influence dfbetas hosmer_lemeshow proportional_odds",
     "diagnostics.suggest.Suggestions": "tidy glance terms formula",
     "evaluation.compare.Comparison": "tidy glance coefficients",
     "evaluation.numeric_validation.NumericValidation": "tidy glance",
     "evaluation.binary_validation.BinaryValidation": "tidy glance roc classification segments findings",
     "evaluation.class_validation.ClassValidation": "tidy glance confusion calibration",
-    "selection.result.Selection": "tidy glance best terms stop finished fit_of predict augment refit",
-    "evaluation.resampling.cross_validation.CrossValidation": "tidy glance by_fold predictions held_out inclusion",
+    "selection.result.Selection": "tidy glance best terms stop finished fit_of predict augment refit "
+    "formula candidates kept method criterion",
+    "evaluation.resampling.cross_validation.CrossValidation": "tidy glance by_fold predictions held_out "
+    "inclusion n_folds",
     "evaluation.resampling.bootstrap.Bootstrap": "tidy glance inclusion models draws",
-    "binning.bins.Bins": "tidy glance variables screening transform cut group merge log",
+    "binning.bins.Bins": "tidy glance variables screening transform cut group merge log redacted formula smoothing "
+    "rows column_types read_options",
+    "binning.bins.VariableBins": "tidy iv edges",
     "scorecards.card.Scorecard": "tidy glance variables bins fit coefficients left_out score score_one predict points "
-    "augment with_reasons test_cases changes without_rows column_types",
+    "augment with_reasons test_cases changes without_rows redacted formula method scaling column_types read_options",
     "evaluation.card_validation.CardValidation": "tidy glance samples findings roc woe variables "
     "reversals stability segments",
     "evaluation.cutoffs.Cutoffs": "tidy glance cutoff break_even swaps",
     "evaluation.monitor.Monitoring": "tidy glance findings bins periods",
-    "curves.curve.Curve": "tidy glance equation coefficients cov r_squared sigma residuals predict augment",
+    "curves.curve.Curve": "tidy glance equation coefficients cov r_squared sigma residuals predict augment "
+    "quality formula response column_types read_options",
     "curves.nonlinear.NonlinearFit": "",
-    "curves.comparison.CurveComparison": "tidy glance best predict",
-    "curves.interpolation.interpolants.Line": "tidy glance predict augment using overshoot equation polynomial",
-    "curves.interpolation.interpolants.Surface": "predict using grid",
+    "curves.comparison.CurveComparison": "tidy glance best predict augment formula",
+    "curves.interpolation.interpolants.Interpolant": "tidy glance augment using formula response method methods values "
+    "column_types read_options",
+    "curves.interpolation.interpolants.Line": "predict overshoot equation polynomial",
+    "curves.interpolation.interpolants.Surface": "predict grid",
     "reporting.report.Report": "save html",
 }
 ERRORS = "ModelkitError FormulaError DataError FitError ModelkitWarning"

@@ -84,13 +84,16 @@ class Bins(Result, HasInputs):
     """The bins of some variables. Everything but `rows` is plain data, and only edits need the rows."""
 
     formula: str
+    """The formula, as it was given."""
     _target: Target
     _totals: Totals
     smoothing: float
+    """The `smoothing` that was used, whether given or chosen."""
     _candidates: Mapping[str, Candidate]
     _edits: tuple[Edit, ...]
     _row_notes: tuple[Note, ...]
     rows: BinningRows | None = None
+    """The training rows, or None if the bins were loaded without them."""
     _saved_fingerprint: str | None = None
     """`_fingerprint`, from before some candidates were redacted."""
 

@@ -194,6 +194,7 @@ class CurveComparison(Result):
     """The result of `compare_curves`. Index it by name, as in `compared["degree 2"]`, for one curve."""
 
     formula: str
+    """The formula, as it was given."""
     _curves: Mapping[str, Curve | Line]
     """The fitted curves from best to worst, then the interpolants."""
     _scores: tuple[Mapping[str, Any], ...]

@@ -130,6 +130,7 @@ class CurveFit(Relation):
     _covariance_root: Array
     """Its product with its transpose is the covariance of the estimates."""
     quality: Quality
+    """The number of rows `n`, the residual sum of squares `rss`, and the other figures behind `glance()`."""
     _weights: str | None
     _points: Points | None
 

@@ -50,7 +50,9 @@ class Relation(Result, HasInputs):
     """A response as a function of its inputs."""
 
     formula: str
+    """The formula, as it was given."""
     response: str
+    """The name of the response."""
     _inputs: tuple[str, ...]
     _variables: Mapping[str, Variable]
     notes: tuple[Note, ...]

@@ -183,7 +183,9 @@ class Profile(Result):
     """The result of `profile`."""
 
     formula: str
+    """The formula, as it was given."""
     response: str
+    """The name of the response."""
     _outcome: str | None
     """The event whose rate is shown, or None for a numeric response."""
     _n: int

@@ -92,6 +92,7 @@ class Scorecard(Result, HasInputs):
     """A points table. Everything but `fit` and `bins.rows` is plain data, and scoring needs neither."""
 
     formula: str
+    """The formula, as it was given."""
     _characteristics: tuple[Characteristic, ...]
     _options: CardOptions
     _distribution: Distribution
@@ -117,10 +118,12 @@ class Scorecard(Result, HasInputs):
 
     @property
     def scaling(self) -> Scaling:
+        """The `Scaling` that turns odds into points."""
         return self._options.scaling
 
     @property
     def method(self) -> str:
+        """How the points were fitted: "woe" or "joint"."""
         return self._options.method
 
     @property

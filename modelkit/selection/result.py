@@ -70,10 +70,12 @@ class Selection(Result):
 
     @property
     def method(self) -> str:
+        """The kind of search, such as "stepwise"."""
         return self._search.options.method
 
     @property
     def criterion(self) -> str:
+        """What the search went by, such as "aic"."""
         return self._search.options.criterion
 
     def tidy(self) -> pd.DataFrame:

@@ -123,9 +123,11 @@ class Interpolant(Relation):
     """A description of each method, by name."""
     _extrapolation: ClassVar[str]
     method: str
+    """The name of the method, such as "pchip"."""
     _extrapolate: bool
     _locations: Array
     values: Array
+    """The response at each point, as an array."""
     _slack: tuple[float, ...]
     """For each input, how far outside the points a query may be and still count as on their edge."""
 

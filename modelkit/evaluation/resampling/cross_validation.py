@@ -96,6 +96,7 @@ class CrossValidation(Result):
     _noun: str
     _formula: str
     n_folds: int
+    """The number of folds."""
     _seed: int
     _n: float
     _unit: str
