@@ -10,28 +10,28 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Note
+from modelkit.core.options import require_share
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data
 from modelkit.evaluation.counts import CountedSample
 from modelkit.evaluation.findings import NO_NEW_SAMPLE, Finding, findings_table, new_sample_findings, segment_findings
 from modelkit.evaluation.fit_adapter import FitAdapter, grid_through
-from modelkit.evaluation.measures import (
-    MAIN_MEASURES,
-    classification_table,
-    measures,
-    roc_table,
-    score_bands,
-    segment_measures,
-)
+from modelkit.evaluation.measures import MAIN_MEASURES, measures, roc_table, score_bands, segment_measures
 from modelkit.evaluation.predictions import fit_sample
-from modelkit.evaluation.tables import cached_table, finding_bullets, rate_columns, validation_title, with_interval
-from modelkit.metrics.scores import TIE
+from modelkit.evaluation.tables import (
+    cached_table,
+    finding_bullets,
+    segment_columns,
+    validation_title,
+)
+from modelkit.metrics.scores import TIE, classification
 from modelkit.models.fit import Fit
 
 
 def validate_binary(fit: Fit, data: Data, bands: int, by: str | None, cutoff: float | None) -> "BinaryValidation":
     cutoff = 0.5 if cutoff is None else cutoff
+    require_share("cutoff", cutoff, example=0.5, closed=True)
     adapter = FitAdapter(fit._model, grid_through(cutoff, -TIE))
     sample = adapter.count(fit_sample(fit._model, data, by))
     return BinaryValidation(fit, adapter, sample, by, cutoff, bands, sample.notes)
@@ -84,15 +84,15 @@ class BinaryValidation(Result):
         """
         cutoffs = np.atleast_1d(self._cutoff if cutoff is None else cutoff).tolist()
         for each in cutoffs:
-            self._adapter.require_score("cutoff", each)
-        return classification_table([(self._sample.overall.known, each) for each in cutoffs])
+            require_share("cutoff", each, example=0.5, closed=True)
+        return pd.DataFrame([classification(self._sample.overall.known, each) for each in cutoffs])
 
     @cached_table
     def segments(self) -> pd.DataFrame:
         """One row per group of `by=`: its ranking and calibration, and the rates of `classification()`."""
         if not self._sample.groups:
             raise ModelkitError("This validation has no segments. Give validate a column as by=.")
-        rates = classification_table([(counts.known, self._cutoff) for counts in self._sample.groups.values()])
+        rates = pd.DataFrame([classification(counts.known, self._cutoff) for counts in self._sample.groups.values()])
         return segment_measures(self._adapter, self._sample).join(rates.loc[:, "accuracy":])
 
     def findings(self) -> pd.DataFrame:
@@ -156,10 +156,7 @@ class BinaryValidation(Result):
     def _segments_table(self) -> Table:
         table = self.segments()
         columns = [
-            Column(str(self._by), table["segment"]),
-            Column(self._sample.heading, table["n"], fmt.weights),
-            *rate_columns(table, self._adapter.words),
-            *with_interval(table, "auc", "AUC"),
+            *segment_columns(table, self._by, self._sample.heading, self._adapter.words),
             Column("Sensitivity", table["sensitivity"], fmt.percents),
             Column("Specificity", table["specificity"], fmt.percents),
         ]

@@ -29,7 +29,7 @@ from modelkit.evaluation.counts import (
 from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, SampleReader, UsableRows, training_rows
 from modelkit.evaluation.stability import Baseline, band_breaks, mean_of
 from modelkit.metrics.losses import binary_losses
-from modelkit.scorecards.card import Scorecard, require_score
+from modelkit.scorecards.card import Scorecard
 from modelkit.scorecards.points import locate_bins, total_points
 
 USUAL_APPROVAL = 0.8
@@ -59,7 +59,15 @@ class CardAdapter(ModelAdapter):
     """`oversampled` says that the rows to be counted oversample bads as the training rows did."""
 
     model: Scorecard
-    words = Vocabulary("card", "bad", "score", "score", "points", "No score", 1)
+    words = Vocabulary(
+        model="card",
+        event="bad",
+        score="score",
+        score_name="score",
+        change_name="points",
+        no_score="No score",
+        mean_decimals=1,
+    )
     high_is_risky = False
 
     def __init__(self, card: Scorecard, *, oversampled: bool = False) -> None:
@@ -122,9 +130,6 @@ class CardAdapter(ModelAdapter):
         losses = zip(binary_losses(of_bads), binary_losses(of_bads - log_odds), strict=True)
         brier, log_loss = (known.events @ of_bad + known.others @ of_good for of_bad, of_good in losses)
         return brier, log_loss, known.rows @ expit(log_odds)
-
-    def require_score(self, option: str, value: object) -> None:
-        require_score(option, value, self.model)
 
     def score_text(self, score: float) -> str:
         return short(round(score, 2), 8)

@@ -38,10 +38,11 @@ from modelkit.evaluation.tables import (
     cached_table,
     finding_bullets,
     rate_columns,
+    segment_columns,
     with_interval,
 )
 from modelkit.metrics.stability import SHIFTED
-from modelkit.scorecards.card import Scorecard
+from modelkit.scorecards.card import Scorecard, require_score
 
 DEVELOPMENT, HOLDOUT = "Development", "Holdout"
 
@@ -60,11 +61,11 @@ USUAL_CUTOFF = Template(
 
 
 def validate_card(
-    card: Scorecard, data: Data, bands: int, by: str | None, cutoff: float | None, oversampled: Any
+    card: Scorecard, data: Data, bands: int, by: str | None, cutoff: float | None, oversampled: object
 ) -> "CardValidation":
     adapter = CardAdapter(card)
     if cutoff is not None:
-        adapter.require_score("cutoff", cutoff)
+        require_score("cutoff", cutoff, card)
     samples = _counted_samples(card, adapter, _named_tables(data), by, oversampled)
     main = next((name for name in samples if not _is_development(name)), next(iter(samples)))
     notes: list[Note] = []
@@ -100,13 +101,13 @@ def _is_development(name: str) -> bool:
 
 
 def _counted_samples(
-    card: Scorecard, adapter: CardAdapter, tables: dict[str, Data], by: str | None, oversampled: Any
+    card: Scorecard, adapter: CardAdapter, tables: dict[str, Data], by: str | None, oversampled: object
 ) -> dict[str, CountedSample]:
     """The counts of each table, after those of the training rows unless one of the tables stands for them."""
-    oversampled, samples = _oversampled_names(oversampled, tables), {}
+    oversampled_names, samples = _oversampled_names(oversampled, tables), {}
     for name, table in tables.items():
         try:
-            counting = CardAdapter(card, oversampled=True) if name in oversampled else adapter
+            counting = CardAdapter(card, oversampled=True) if name in oversampled_names else adapter
             samples[name] = count_card_sample(card, counting, table, by)
         except DataError as error:
             raise (DataError(f"In the sample {quoted(name)}: {error}") if len(tables) > 1 else error) from None
@@ -117,7 +118,7 @@ def _counted_samples(
     return {DEVELOPMENT: count_card_sample(card, adapter, None, None if tables else by), **samples}
 
 
-def _oversampled_names(oversampled: Any, names: Collection[str]) -> Collection[str]:
+def _oversampled_names(oversampled: object, names: Collection[str]) -> Collection[str]:
     if not isinstance(oversampled, list | tuple | set | str):
         require_choice("oversampled", oversampled, (True, False))
         return names if oversampled else ()
@@ -381,10 +382,7 @@ class CardValidation(Result):
     def _segments_table(self, sample: str) -> Table:
         table = self.segments(sample)
         columns = [
-            Column(str(self._by), table["segment"]),
-            Column(self._sample(sample).heading, table["n"], fmt.weights),
-            *rate_columns(table, self._adapter.words),
-            *with_interval(table, "auc", "AUC"),
+            *segment_columns(table, self._by, self._sample(sample).heading, self._adapter.words),
             Column("Approved", table["approval_rate"], fmt.percents),
             Column("Ratio", card_checks.shown_ratios(table), THREE_DECIMALS),
             Column("p", table["approval_p"], fmt.p_values),

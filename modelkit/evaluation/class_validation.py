@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ NEVER_CALLED = Template(
 )
 
 
-def validate_classes(fit: Any, data: Data, bands: int) -> "ClassValidation":
+def validate_classes(fit: ClassFit, data: Data, bands: int) -> "ClassValidation":
     model = fit._model
     sample = fit_sample(model, None if data is None else as_frame(data))
     (linear, y, weights), notes = sum_predictions(model, sample, lambda rows, labels: rows, add)

@@ -228,10 +228,6 @@ class ModelAdapter(ABC):
         """The mean of the score, and then a mean for each of the `binnings`, whose change is reported."""
 
     @abstractmethod
-    def require_score(self, option: str, value: object) -> None:
-        """Raise unless `value` is a score that the model can give."""
-
-    @abstractmethod
     def score_text(self, score: float) -> str: ...
 
     def by_risk(self, counts: Counts) -> ScoreCounts:

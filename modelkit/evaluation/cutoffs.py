@@ -193,7 +193,7 @@ def _swap_sets(
         raise ModelkitError("Swap sets need rows that both cards can score. Pass the data.")
     ours, theirs, frame = CardAdapter(card), CardAdapter(other), as_frame(data)
     if other_cutoff is not None:
-        theirs.require_score("against_cutoff", other_cutoff)
+        require_score("against_cutoff", other_cutoff, other)
     rows = replace(ours.reader, read_values=theirs.reader.read_values).read(frame).batches.whole()
     scores = card._table.score_values(ours.reader.read_values(frame)).score[rows.used]
     total, unseen = theirs.count_batch(rows._replace(groups=Groups.of(pd.Series(scores.round(9) >= cutoff))))

@@ -17,7 +17,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, ModelkitError
 from modelkit.core.notes import Note, Template
-from modelkit.core.options import require_choice, require_share, require_type
+from modelkit.core.options import require_choice, require_type
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
 from modelkit.data.batches import add_optional
@@ -65,7 +65,15 @@ class FitAdapter(ModelAdapter):
     """Rows that come in batches are counted on `grid`. Only monitoring has `binnings`."""
 
     model: FittedModel
-    words = Vocabulary("model", "event", "predicted probability", "probability", "change", "No prediction", 4)
+    words = Vocabulary(
+        model="model",
+        event="event",
+        score="predicted probability",
+        score_name="probability",
+        change_name="change",
+        no_score="No prediction",
+        mean_decimals=4,
+    )
     high_is_risky = True
 
     def __init__(self, model: FittedModel, grid: Grid, binnings: Sequence[Binning] = ()) -> None:
@@ -110,10 +118,8 @@ class FitAdapter(ModelAdapter):
         counted = CountedSample.of(counts, dropped, sample)
         if counted.weighted and self.model.weight_kind == "sampling":
             counted = counted.map(Counts.with_mean_weight_one)
-        log_loss = self.totals(counted.overall)[1]
-        if is_training := sample.is_training or has_fitted_likelihood(
-            self.model, counted.overall.known.rows.sum(), log_loss
-        ):
+        weight, (_, log_loss, _) = counted.overall.known.rows.sum(), self.totals(counted.overall)
+        if is_training := sample.is_training or has_fitted_likelihood(self.model, weight, log_loss):
             notes = [OWN_ROWS()]
         if grid is not None:
             notes.append(PROBABILITY_GRID(steps=GRID_STEPS))
@@ -136,9 +142,6 @@ class FitAdapter(ModelAdapter):
             total, present = np.nan if binning.categorical else next(sums), table[: binning.missing_bin].sum()
             means.append(total / present if present else np.nan)
         return np.array(means)
-
-    def require_score(self, option: str, value: object) -> None:
-        require_share(option, value, example=0.5, closed=True)
 
     def score_text(self, score: float) -> str:
         return fmt.fixed(score, 4)
@@ -207,6 +210,8 @@ def _make_bins(model: FittedModel, sample: SampleBatches, n_bands: int) -> tuple
 
 def _band_edges(histogram: NumberHistogram, n_bands: int) -> list[float]:
     """The roundest numbers that cut the values into bands of about equal weight."""
+    if not histogram.rows:
+        return []
     low, high = as_decimals(histogram.low), as_decimals(histogram.high)
     return [shortest_between(high[i - 1], low[i], low[i]) for i in band_breaks(low, histogram.weight, n_bands)]
 

@@ -8,7 +8,7 @@ import pandas as pd
 from modelkit.core.distributions import critical_value, two_sided_p
 from modelkit.evaluation.counts import CountedSample, Counts, ModelAdapter
 from modelkit.metrics.calibration import binomial_p, hosmer_lemeshow, jeffreys_p, wilson_limits
-from modelkit.metrics.scores import ScoreCounts, auc_with_error, confusion, ks_with_limits, roc_points
+from modelkit.metrics.scores import ScoreCounts, auc_with_error, ks_with_limits, roc_points
 
 MAIN_MEASURES = ["n", "auc", "auc_low", "auc_high", "gini", "ks", "brier", "log_loss"]
 MEASURES = [
@@ -96,15 +96,3 @@ def roc_table(adapter: ModelAdapter, counts: Counts) -> pd.DataFrame:
     cutoffs = np.append(scores, np.inf)
     columns = {"sensitivity": events, "specificity": 1 - others}
     return pd.DataFrame({"cutoff": cutoffs[::-1] if adapter.high_is_risky else cutoffs, **columns})
-
-
-def classification_table(cases: list[tuple[ScoreCounts, float]]) -> pd.DataFrame:
-    """The four counts and their rates, for each pair of counts by probability and a cut-off."""
-    table = pd.DataFrame([{"cutoff": cutoff, **confusion(counts, cutoff)} for counts, cutoff in cases])
-    true_positives, false_positives, false_negatives, true_negatives = (table[name] for name in table.columns[1:])
-    return table.assign(
-        accuracy=(true_positives + true_negatives) / table.iloc[:, 1:].sum(axis=1),
-        sensitivity=true_positives / (true_positives + false_negatives),
-        specificity=true_negatives / (true_negatives + false_positives),
-        precision=true_positives / (true_positives + false_positives),
-    )

@@ -52,6 +52,12 @@ def rate_columns(table: pd.DataFrame, words: Vocabulary) -> list[Column]:
     ]
 
 
+def segment_columns(table: pd.DataFrame, by: str | None, heading: str, words: Vocabulary) -> list[Column]:
+    """Each group with its size, rates and AUC."""
+    sizes = [Column(str(by), table["segment"]), Column(heading, table["n"], fmt.weights)]
+    return [*sizes, *rate_columns(table, words), *with_interval(table, "auc", "AUC")]
+
+
 def finding_bullets(findings: pd.DataFrame) -> list[Bullets]:
     sentences = [f"{severity.capitalize()}. {note}" for severity, _, note in findings.itertuples(index=False)]
     return [Bullets("Open findings", sentences)] if sentences else []

@@ -1,10 +1,11 @@
 """`validate`: how well a model predicts rows whose response is known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from modelkit.core.errors import ModelkitError
-from modelkit.core.options import require_count, require_share, require_type
+from modelkit.core.options import require_count, require_type
+from modelkit.core.result import Result
 from modelkit.data.frames import Data
 from modelkit.evaluation.binary_validation import validate_binary
 from modelkit.evaluation.card_validation import validate_card
@@ -13,7 +14,7 @@ from modelkit.evaluation.numeric_validation import validate_numbers
 from modelkit.models.fit import Fit
 from modelkit.scorecards.card import Scorecard
 
-_WITHOUT_SCORES = {
+_WITHOUT_SCORES: dict[str, tuple[Callable[..., Result], str]] = {
     "number": (validate_numbers, "A linear fit classifies nothing."),
     "classes": (validate_classes, "Here each row is called its most probable class."),
 }
@@ -51,8 +52,6 @@ def validate(
     if oversampled:
         raise ModelkitError("oversampled= is for scorecards. For a fit, weight the rows with sampling_weights=.")
     if model.family.kind == "binary":
-        if cutoff is not None:
-            require_share("cutoff", cutoff, example=0.5, closed=True)
         return validate_binary(model, data, bands, by, cutoff)
     validation, why_no_cutoff = _WITHOUT_SCORES[model.family.kind]
     if by is not None:

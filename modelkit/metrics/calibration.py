@@ -51,9 +51,9 @@ def _sas_group_starts(blocks: Array) -> Array:
     return np.array(starts[:-1] if too_small else starts)
 
 
-def wilson_limits(events: Array, count: Array, level: float = 0.95) -> tuple[Array, Array]:
-    """Wilson's confidence interval of a rate, which stays sensible at 0 and 1."""
-    z = critical_value(level)
+def wilson_limits(events: Array, count: Array) -> tuple[Array, Array]:
+    """Wilson's 95% confidence interval of a rate, which stays sensible at 0 and 1."""
+    z = critical_value(0.95)
     middle = (events + z**2 / 2) / (count + z**2)
     margin = z * np.sqrt(np.maximum(events * (count - events), 0) / count + z**2 / 4) / (count + z**2)
     return np.maximum(middle - margin, 0), np.minimum(middle + margin, 1)

@@ -94,12 +94,20 @@ def ks_with_limits(counts: ScoreCounts, z: float) -> tuple[float, float, float]:
     return float(gap), float(max(gap - margin, 0)), float(min(gap + margin, 1))
 
 
-def confusion(counts: ScoreCounts, cutoff: float) -> dict[str, float]:
-    """The four counts when a score at or above `cutoff` is called an event."""
+def classification(counts: ScoreCounts, cutoff: float) -> dict[str, float]:
+    """The four counts when a score at or above `cutoff` is called an event, and their rates; NaN for 0 of 0."""
     split = np.searchsorted(counts.scores, cutoff * (1 - TIE))
-    return {
-        "true_positives": counts.events[split:].sum(),
-        "false_positives": counts.others[split:].sum(),
-        "false_negatives": counts.events[:split].sum(),
-        "true_negatives": counts.others[:split].sum(),
-    }
+    missed, caught = map(np.sum, np.split(counts.events, [split]))
+    cleared, flagged = map(np.sum, np.split(counts.others, [split]))
+    with np.errstate(invalid="ignore"):
+        return {
+            "cutoff": cutoff,
+            "true_positives": caught,
+            "false_positives": flagged,
+            "false_negatives": missed,
+            "true_negatives": cleared,
+            "accuracy": (caught + cleared) / counts.rows.sum(),
+            "sensitivity": caught / (caught + missed),
+            "specificity": cleared / (cleared + flagged),
+            "precision": caught / (caught + flagged),
+        }

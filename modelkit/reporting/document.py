@@ -123,7 +123,8 @@ class Document:
         shifts: list[Piece] = [each._stability_table(name) for each in validations for name in each._new_samples]
         shifts += [piece for each in monitorings for piece in card_checks.monitoring_pieces(each)]
         if shifts:
-            yield Section("Stability", "", shifts, list(map(card_checks.monitoring_headline, monitorings)))
+            headlines = [note for each in monitorings for note in card_checks.monitoring_headlines(each)]
+            yield Section("Stability", "", shifts, headlines)
         notes = [*card.notes, *(note for each in validations for note in each.notes)]
         closing: list[Piece] = [Bullets("Limits", _limitations(card)), Bullets("Notes", notes), self._fingerprints()]
         yield Section("Limits and fingerprints", "", closing, _count_by_severity(findings))

@@ -159,6 +159,19 @@ def test_new_levels_and_codes_are_unseen_and_dates_are_binned():
     assert watched.bins().query("variable == 'day'")["bin"].iloc[0].startswith("< 2024-01-")
 
 
+def test_inputs_of_every_type_meet_their_training_bins():
+    rows = TRAIN.assign(old=TRAIN["age"] > 50, wait=pd.to_timedelta(TRAIN["age"], unit="h"))
+    rows = rows.assign(debt=rows["debt"].round(1).astype("float32"), times=rows["times"].astype("Int64"))
+    watched = mk.monitor(mk.logit("bad ~ old + wait + debt + C(times)", rows), rows)
+    counts = watched.bins().set_index(["variable", "bin"])["count"]
+    assert counts["old"].tolist() == [(~rows["old"]).sum(), rows["old"].sum(), 0, 0]
+    assert counts["times"][:4].tolist() == rows["times"].value_counts().sort_index().tolist()
+    edges = [float(label.split()[-1]) for label in counts["debt"].index[:-2]]
+    below = [(TRAIN["debt"].round(1) < edge).sum() for edge in edges]
+    assert counts["debt"].cumsum()[:-2].tolist() == below
+    assert counts["wait"].iloc[0] == (rows["wait"] < pd.Timedelta(counts["wait"].index[0].removeprefix("< "))).sum()
+
+
 def test_frequencies_are_repeats():
     rows = book()
     weighted = mk.monitor(mk.logit(FORMULA, TRAIN, weights="times"), rows, by="region")

@@ -60,9 +60,8 @@ def bootstrap(model: Any, *, n: int = 200, seed: int = 0, data: Data = None) -> 
     notes = [*procedure.notes, *rows.notes(), *refits.notes(), *procedure.estimate_notes]
     coefficients, choices = procedure.coefficients(), [tuple(terms) for terms, _ in outcomes]
     draws = np.array([estimates for _, estimates in outcomes], dtype=float)
-    lacking = np.isnan(draws).sum(axis=0) * coefficients["estimate"].notna().to_numpy()
-    if lacking.any():
-        counts = [(term, int(count)) for term, count in zip(coefficients["term"], lacking, strict=True) if count]
+    lacking = np.where(coefficients["estimate"].notna(), np.isnan(draws).sum(axis=0), 0).tolist()
+    if counts := [(term, count) for term, count in zip(coefficients["term"], lacking, strict=True) if count]:
         notes.append(NOT_ALWAYS_ESTIMATED(coefficients=counts))
     return Bootstrap(
         procedure.noun,
@@ -156,7 +155,7 @@ class Bootstrap(Result):
     def _rates_table(self) -> Table:
         table, omitted = _printed_rows(self._inclusion, self._inclusion["chosen"])
         columns = [Column("Term", table["term"]), Column("Chosen in", table["inclusion"], fmt.percents)]
-        return Table("Inclusion rates", columns, omitted.strip())
+        return Table("Inclusion rates", columns, omitted)
 
     def _spread_table(self) -> Table:
         table = self.tidy().sort_values("inclusion", ascending=False, kind="stable")
@@ -175,10 +174,10 @@ class Bootstrap(Result):
         if self._selects:
             columns.insert(1, Column("Chosen in", table["inclusion"], fmt.percents))
             footnote += " A term counts as zero in a resample that leaves it out."
-        return Table("Spread of the estimates", columns, footnote + omitted)
+        return Table("Spread of the estimates", columns, f"{footnote} {omitted}".strip())
 
 
 def _printed_rows(table: pd.DataFrame, chosen: pd.Series) -> tuple[pd.DataFrame, str]:
     """The chosen rows and as many of the first others as there is room for, and a sentence on the rest."""
     shown = chosen | ((~chosen).cumsum() <= MOST_PRINTED - chosen.sum())
-    return table[shown], "" if shown.all() else f" tidy() has {counted((~shown).sum(), 'row')} of rarer terms as well."
+    return table[shown], "" if shown.all() else f"tidy() has {counted((~shown).sum(), 'row')} of rarer terms as well."

@@ -33,9 +33,10 @@ SWAPS = Template(
     "and swaps out {n_out:short}, {rate_out:percent} of them bad.",
 )
 _PSI = "In the {n:short} {unit}s monitored, the PSI of the {score} is "
-_MOVED = " Of the {model}'s {n_inputs:count(variable)}, {n_shifted} shifted."
-PSI = Template("headline_psi", _PSI + "{psi:.3f}." + _MOVED)
-WORST_PSI = Template("headline_worst_psi", _PSI + "at most {psi:.3f}, in {period}." + _MOVED)
+PSI = Template("headline_psi", _PSI + "{psi:.3f}.")
+WORST_PSI = Template("headline_worst_psi", _PSI + "at most {psi:.3f}, where {by} is {period}.")
+NONE_SHIFTED = Template("headline_none_shifted", "No variable of the {model} shifted.")
+SOME_SHIFTED = Template("headline_some_shifted", "Of the {model}'s {n_inputs:count(variable)}, {count} shifted.")
 
 
 def open_findings(table: pd.DataFrame) -> Piece:
@@ -119,23 +120,17 @@ def monitoring_pieces(monitoring: Monitoring) -> list[Piece]:
     return pieces + _notes(monitoring.notes)
 
 
-def monitoring_headline(monitoring: Monitoring) -> Note:
-    periods, shifts, adapter = monitoring.periods(), monitoring.tidy(), monitoring._adapter
-    worst, words = periods.loc[periods["psi"].idxmax()], adapter.words
-    shifted = set(shifts["variable"][shifts["shift"].isin(SHIFTED)]) - {words.score_name}
-    return (PSI if len(periods) == 1 else WORST_PSI)(
-        n=periods["n"].sum(),
-        unit=monitoring._sample.unit,
-        score=words.score,
-        psi=worst.psi,
-        period=worst.period,
-        model=words.model,
-        n_inputs=len(adapter.binnings),
-        n_shifted=len(shifted),
-    )
+def monitoring_headlines(monitoring: Monitoring) -> list[Note]:
+    periods, shifts, words = monitoring.periods(), monitoring.tidy(), monitoring._adapter.words
+    worst, template = periods.loc[periods["psi"].idxmax()], PSI if len(periods) == 1 else WORST_PSI
+    size = {"n": periods["n"].sum(), "unit": monitoring._sample.unit}
+    psi = template(**size, score=words.score, psi=worst.psi, by=monitoring._by, period=worst.period)
+    if shifted := set(shifts["variable"][shifts["shift"].isin(SHIFTED)]) - {words.score_name}:
+        return [psi, SOME_SHIFTED(model=words.model, n_inputs=len(monitoring._adapter.binnings), count=len(shifted))]
+    return [psi, NONE_SHIFTED(model=words.model)]
 
 
 @section_of.register
 def monitoring_section(monitoring: Monitoring, others: Sequence[object]) -> Section:
     pieces, model = [open_findings(monitoring.findings()), *monitoring_pieces(monitoring)], monitoring._adapter.model
-    return Section("Monitoring", monitoring._adapter.formula, pieces, [monitoring_headline(monitoring)], _method(model))
+    return Section("Monitoring", monitoring._adapter.formula, pieces, monitoring_headlines(monitoring), _method(model))
