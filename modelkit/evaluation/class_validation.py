@@ -10,7 +10,6 @@ from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
-from modelkit.data.batches import add
 from modelkit.data.frames import Data, as_frame
 from modelkit.evaluation.measures import band_table
 from modelkit.evaluation.predictions import fit_sample, has_fitted_likelihood, sum_predictions
@@ -31,7 +30,7 @@ NEVER_CALLED = Template(
 def validate_classes(fit: ClassFit, data: Data, bands: int) -> "ClassValidation":
     model = fit._model
     sample = fit_sample(model, None if data is None else as_frame(data))
-    (linear, y, weights), notes = sum_predictions(model, sample, lambda rows, labels: rows, add)
+    (linear, y, weights), notes = sum_predictions(model, sample, lambda rows, labels: rows)
     if weights is not None and fit.weight_kind == "sampling":
         weights = weights / weights.mean()
     rows = Predictions(model.log_probabilities(linear), y, weights)

@@ -86,11 +86,11 @@ def _require_comparable(first: FittedModel, other: FittedModel, first_name: str,
         )
     one, two = first.frame.sample, other.frame.sample
     if not one.labels.equals(two.labels):
-        rows = f"different rows ({len(one):,} and {len(two):,})"
+        problem = f"{both} were fitted on different rows ({len(one):,} and {len(two):,}), so they cannot be compared."
         if len(one) == len(two):
-            rows = "different rows, or on rows in another order"
-        advice = ["Fit both to one table, without the rows that either lacks.", *one.notes, *two.notes]
-        raise DataError(f"{both} were fitted on {rows}, so they cannot be compared. {' '.join(advice)}")
+            problem = f"{both} were fitted on different rows, or on rows in another order, so they cannot be compared."
+        advice = "Fit both to one table, without the rows that either lacks."
+        raise DataError(" ".join([problem, advice, *one.notes, *two.notes]))
     if not _same_response(first, other):
         response, other_response = quoted(first.response.name), quoted(other.response.name)
         if response == other_response:

@@ -30,7 +30,7 @@ GRID_STEPS = 1024
 """Predictions from batches are counted in this many cells to a unit of log-odds, or to a standard deviation."""
 
 
-class Grid(NamedTuple):
+class LogOddsGrid(NamedTuple):
     """Cells for probabilities: even steps of log-odds, one of which starts at `start`, and cut again at any `edges`."""
 
     start: float
@@ -48,7 +48,9 @@ class Grid(NamedTuple):
     def _steps(self, probabilities: Array) -> Array:
         with np.errstate(divide="ignore"):
             log_odds = np.log(probabilities / (1 - probabilities)) - logit(self.start)
-        return np.floor(np.fmin(log_odds.clip(-64, 64), 65) * GRID_STEPS).astype(np.intp)
+        log_odds = log_odds.clip(-64, 64)
+        above_all = np.fmax.reduce(log_odds, initial=-64) + 1
+        return np.floor(np.fmin(log_odds, above_all) * GRID_STEPS).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ class Counts:
     """The number of rows, and of those that have a score, whatever their weights."""
     correction: float = 0.0
     """What to add to these rows' log-odds to reach the portfolio's, if their events were oversampled."""
-    grid: Grid | None = None
+    grid: LogOddsGrid | None = None
     """If there is one, each score is the mean of those in one of its cells."""
 
     def __add__(self, other: "Counts") -> "Counts":
@@ -243,7 +245,7 @@ class ModelAdapter(ABC):
             raise DataError(f"This needs both outcomes, but {quoted(outcomes.name)} is {quoted(only)} in every row.")
 
 
-def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: Grid | None = None) -> GroupedCounts:
+def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None = None) -> GroupedCounts:
     """Count one batch. Its blocks are scored and binned on threads, and then all their scores are sorted at once."""
     blocks, block_totals = zip(
         *in_order(lambda span: _count_block(adapter, rows, span), spans(len(rows.y))), strict=True
@@ -320,7 +322,7 @@ def missing_is_merged(binning: Binning) -> bool:
     return binning.bins[binning.missing_bin].role != "missing"
 
 
-def _by_score(scores: Array, outcomes: Array, weights: Array | None, grid: Grid | None) -> tuple[Array, Array]:
+def _by_score(scores: Array, outcomes: Array, weights: Array | None, grid: LogOddsGrid | None) -> tuple[Array, Array]:
     """The distinct scores, or the mean in each cell of a grid; and the weight of each outcome there."""
     if grid is None:
         scores, outcomes, weights = _sorted_rows(scores, outcomes, weights)

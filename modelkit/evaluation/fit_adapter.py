@@ -32,7 +32,7 @@ from modelkit.evaluation.counts import (
     BlockScores,
     CountedSample,
     Counts,
-    Grid,
+    LogOddsGrid,
     ModelAdapter,
     Vocabulary,
     count_rows,
@@ -76,7 +76,7 @@ class FitAdapter(ModelAdapter):
     )
     high_is_risky = True
 
-    def __init__(self, model: FittedModel, grid: Grid, binnings: Sequence[Binning] = ()) -> None:
+    def __init__(self, model: FittedModel, grid: LogOddsGrid, binnings: Sequence[Binning] = ()) -> None:
         self.model, self.outcomes, self.formula = model.without_rows(), model.outcomes, model.design.formula.text
         self.grid, self.binnings = grid, binnings
         self.reader = fit_reader(self.model)
@@ -147,9 +147,9 @@ class FitAdapter(ModelAdapter):
         return fmt.fixed(score, 4)
 
 
-def grid_through(cutoff: float | None, nudge: float) -> Grid:
+def grid_through(cutoff: float | None, nudge: float) -> LogOddsGrid:
     """A grid on which the counts at `cutoff` are exact. `nudge` decides the side of those that tie with it."""
-    return Grid((cutoff if cutoff is not None and 0 < cutoff < 1 else 0.5) * (1 + nudge))
+    return LogOddsGrid((cutoff if cutoff is not None and 0 < cutoff < 1 else 0.5) * (1 + nudge))
 
 
 def fit_baseline(model: FittedModel, training: Data, n_bands: int) -> Baseline:
@@ -165,7 +165,7 @@ def fit_baseline(model: FittedModel, training: Data, n_bands: int) -> Baseline:
     reader = replace(fit_reader(bare), read_values=partial(_with_inputs, bare))
     sample = reader.read_training(model.any_frame.excerpt.sample.frames) if training is None else reader.read(training)
     edges, binnings = _make_bins(bare, sample, n_bands)
-    grid = Grid(0.5, lowered(edges))
+    grid = LogOddsGrid(0.5, lowered(edges))
     counting = FitAdapter(bare, grid, binnings)
     counted = counting.count(sample._replace(validating=False))
     counting.require_both_outcomes(counts := counted.overall)

@@ -1,8 +1,7 @@
 """Validation of predicted numbers."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +31,8 @@ NUMBER_GRID = Template(
 )
 
 
-class _Errors(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Errors:
     """What is kept of some rows. Of batches that is a bounded summary; of a table in memory, every row."""
 
     n: int
@@ -42,6 +42,29 @@ class _Errors(NamedTuple):
     points: Predictions
     labels: pd.Index
     """For the chart: the rows, or a seeded sample of them."""
+    origin: float
+    step: float
+    """Of the grid."""
+
+    def bounded(self) -> "_Errors":
+        predicted, observed, weights = self.cells
+        weights = np.ones(len(predicted)) if weights is None else weights
+        steps = np.floor((predicted - self.origin) / self.step).clip(-GRID_REACH, GRID_REACH)
+        cells = (steps + GRID_REACH).astype(np.intp)
+        filled = np.flatnonzero(totals := np.bincount(cells, weights))
+        predicted, observed = (
+            np.bincount(cells, weights * each)[filled] / totals[filled] for each in (predicted, observed)
+        )
+        at = seeded_choice(self.labels, MOST_POINTS)
+        points = Predictions(self.points.values[at], self.points.y[at], None)
+        return replace(
+            self, cells=Predictions(predicted, observed, totals[filled]), points=points, labels=self.labels[at]
+        )
+
+    def __add__(self, other: "_Errors") -> "_Errors":
+        moments, labels = self.moments.pooled_with(other.moments), self.labels.append(other.labels)
+        cells, points = Predictions.joined([self.cells, other.cells]), Predictions.joined([self.points, other.points])
+        return _Errors(self.n + other.n, moments, cells, points, labels, self.origin, self.step).bounded()
 
 
 def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
@@ -51,39 +74,17 @@ def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
     origin = float(inverse_link(model.shifted[0] * model.basis.intercept))
     step = (model.centred_squares / model.basis.total_weight) ** 0.5 / GRID_STEPS
 
-    def on_grid(rows: Predictions) -> Predictions:
-        cells = (np.clip(np.floor((rows.values - origin) / step), -GRID_REACH, GRID_REACH) + GRID_REACH).astype(np.intp)
-        weights = np.ones(len(cells)) if rows.weights is None else rows.weights
-        totals = np.bincount(cells, weights)
-        filled = totals > 0
-        predicted, observed = (np.bincount(cells, weights * values)[filled] / totals[filled] for values in rows[:2])
-        return Predictions(predicted, observed, totals[filled])
-
-    def bounded(errors: _Errors) -> _Errors:
-        at = seeded_choice(errors.labels, MOST_POINTS)
-        points = Predictions(errors.points.values[at], errors.points.y[at], None)
-        return errors._replace(cells=on_grid(errors.cells), points=points, labels=errors.labels[at])
-
     def of_batch(rows: Predictions, labels: pd.Index) -> _Errors:
         rows = rows._replace(values=inverse_link(rows.values))
-        errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, labels)
-        return errors if in_memory else bounded(errors)
+        errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, labels, origin, step)
+        return errors if in_memory else errors.bounded()
 
-    def plus(left: _Errors, right: _Errors) -> _Errors:
-        rows = _stacked(left.cells, right.cells), _stacked(left.points, right.points), left.labels.append(right.labels)
-        return bounded(_Errors(left.n + right.n, left.moments.pooled_with(right.moments), *rows))
-
-    errors, notes = sum_predictions(model, sample, of_batch, plus)
+    errors, notes = sum_predictions(model, sample, of_batch)
     if training := data is None or _has_fitted_squares(model, errors.moments):
         notes = [OWN_ROWS()]
     if not in_memory:
         notes.append(NUMBER_GRID(steps=GRID_STEPS))
     return NumericValidation(fit, errors, bands, sample.weights is not None, training, tuple(notes))
-
-
-def _stacked(first: Predictions, second: Predictions) -> Predictions:
-    weights = None if first.weights is None or second.weights is None else np.append(first.weights, second.weights)
-    return Predictions(np.append(first.values, second.values), np.append(first.y, second.y), weights)
 
 
 def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:

@@ -13,7 +13,6 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
-from modelkit.data.batches import add_optional
 from modelkit.data.columns import Values
 from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
@@ -115,10 +114,7 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
 
 
 def sum_predictions(
-    model: FittedModel,
-    sample: SampleBatches,
-    work: Callable[[Predictions, pd.Index], Any],
-    combine: Callable[[Any, Any], Any],
+    model: FittedModel, sample: SampleBatches, work: Callable[[Predictions, pd.Index], Any]
 ) -> tuple[Any, list[Note]]:
     """Add up `work` over the linear predictors and labels of the rows that have one; with notes on the others."""
     bare = model.without_rows()
@@ -131,9 +127,7 @@ def sum_predictions(
         linear, weights = np.asarray(rows.values[LINEAR])[at], None if rows.weights is None else rows.weights[at]
         return work(Predictions(linear, rows.y[at], weights), rows.frame.index[rows.used][at]), unscored
 
-    (total, unscored), dropped = sample.sum(
-        of_batch, lambda left, right: (add_optional(left[0], right[0], combine), left[1] + right[1])
-    )
+    (total, unscored), dropped = sample.sum(of_batch)
     return total, [*sample.notes, *unscored.notes(model, dropped, sample.weights)]
 
 

@@ -11,7 +11,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
-from modelkit.data.batches import Batches, add, add_optional
+from modelkit.data.batches import Batches, add_optional
 from modelkit.data.columns import Values, clean
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.sample import DroppedRows, check_weights
@@ -60,6 +60,12 @@ def training_rows(
     return UsableRows(values, y, weights, groups, frame, used, DroppedRows(len(y)))
 
 
+def _add_sums(left: Any, right: Any) -> Any:
+    """Tuples add item by item, and None, at any depth, stands for a batch that had nothing to add."""
+    both_tuples = isinstance(left, tuple) and isinstance(right, tuple)
+    return tuple(map(_add_sums, left, right)) if both_tuples else add_optional(left, right)
+
+
 class SampleBatches(NamedTuple):
     batches: Batches[UsableRows]
     weights: str | None
@@ -69,14 +75,10 @@ class SampleBatches(NamedTuple):
     """If so, rows without a response or a score are left out. Monitoring counts them."""
     is_training: bool = False
 
-    def sum(
-        self, work: Callable[[UsableRows], Any], combine: Callable[[Any, Any], Any] = add
-    ) -> tuple[Any, DroppedRows]:
+    def sum(self, work: Callable[[UsableRows], Any]) -> tuple[Any, DroppedRows]:
         """Add up `work` over the batches that have usable rows, in one pass. It is an error if none has."""
-        total, dropped = self.batches.sum(
-            lambda rows: (work(rows) if len(rows.y) else None, rows.dropped),
-            combine=lambda left, right: (add_optional(left[0], right[0], combine), left[1] + right[1]),
-        ) or (None, DroppedRows())
+        sums = self.batches.sum(lambda rows: (work(rows) if len(rows.y) else None, rows.dropped), combine=_add_sums)
+        total, dropped = sums or (None, DroppedRows())
         if total is None:
             dropped.notes(self.weights)  # This raises, and says why no row is left.
         return total, dropped

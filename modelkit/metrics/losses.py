@@ -1,5 +1,6 @@
 """Measures that are means over the rows, such as RMSE, the Brier score and log loss."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ class Predictions(NamedTuple):
     values: Array
     y: Array
     weights: Array | None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        return cls._make(None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True))
 
     @property
     def total_weight(self) -> float:

@@ -158,9 +158,10 @@ class CrossValidation(Result):
         sizes, rates = self.by_fold()["terms"].map(len), self.inclusion()
         if not sizes.any():
             return "No fold chose any term."
-        span = f"{sizes.min()} to {counted(sizes.max(), 'term')}" if np.ptp(sizes) else counted(sizes.max(), "term")
+        most = counted(sizes.max(), "term")
+        span = f"The folds chose {sizes.min()} to {most}." if np.ptp(sizes) else f"The folds chose {most}."
         always = listing(rates["term"][rates["inclusion"] == 1], most=12)
-        return f"The folds chose {span}. " + (f"Every fold chose {always}." if always else "No term was in them all.")
+        return f"{span} Every fold chose {always}." if always else f"{span} No term was in them all."
 
 
 def _separately(values: Any) -> list[str]:
@@ -198,8 +199,7 @@ def _result(
     if procedure.candidates:
         by_fold["terms"] = [fold.terms for fold in done]
     at = np.concatenate([fold.draw.at for fold in done])
-    weights = None if rows.weights is None else np.concatenate([part.weights for part in each])
-    pooled = Predictions(np.concatenate([fold.scores for fold in done]), rows.y[at], weights)
+    pooled = Predictions.joined(each)
     apparent = pooled._replace(values=procedure.score(procedure.model, rows.rows_at(np.arange(len(rows.y))))[at])
     numbers = np.repeat([fold.number for fold in done], [len(fold.scores) for fold in done])
     overall = procedure.measures(pooled)
@@ -222,7 +222,7 @@ def _result(
         _HeldOut(
             rows.frame.index,
             at,
-            np.ones(len(at)) if weights is None else weights,
+            np.ones(len(at)) if pooled.weights is None else pooled.weights,
             numbers,
             procedure.as_response(pooled.values),
             procedure.classes,
