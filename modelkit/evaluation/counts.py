@@ -187,7 +187,7 @@ class BlockScores(NamedTuple):
     scores: Array
     """NaN for a row that it cannot score."""
     bins: Sequence[Array] = ()
-    """Each row's bin in each of the adapter's `binnings`."""
+    """Each row's bin in each of the adapter's `binnings`. These arrays are overwritten."""
     summed: Sequence[Array] = ()
     """Other values of each row, whose weighted sums the adapter needs later."""
 
@@ -252,6 +252,7 @@ def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None
     )
     columns = [None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)]
     scored, (tables, *totals) = _ScoredRows._make(columns), reduce(add, block_totals)
+    del blocks  # They are as large as the rows, and the sort needs room.
 
     def counts_of(at: Array | slice, group: slice) -> Counts:
         weights = None if scored.weights is None else scored.weights[at]
@@ -295,10 +296,12 @@ def _count_block(adapter: ModelAdapter, rows: UsableRows, span: slice) -> tuple[
 
     by_bin, missing, unseen = [], np.zeros((n_groups, len(located), 3)), np.zeros(len(y), dtype=bool)
     for i, (binning, bins) in enumerate(zip(adapter.binnings, located, strict=True)):
-        table = np.bincount(bins * n_keys + keys, weights, len(binning.bins) * n_keys).reshape(-1, n_groups, 3)
+        bins *= n_keys
+        bins += keys
+        table = np.bincount(bins, weights, len(binning.bins) * n_keys).reshape(-1, n_groups, 3)
         by_bin.append(table.swapaxes(0, 1).astype(float))
         if table[binning.empty_bins].any():
-            unseen |= (binning.count == 0).take(bins)
+            unseen |= np.repeat(binning.count == 0, n_keys).take(bins)
         if missing_is_merged(binning):
             column = values[binning.name]
             is_missing = column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
@@ -308,13 +311,19 @@ def _count_block(adapter: ModelAdapter, rows: UsableRows, span: slice) -> tuple[
     n_rows = np.array([len(y)]) if groups is None else np.bincount(groups, minlength=n_groups)
     n_scored = n_rows - by_group(unscored) if (unscored := np.isnan(scores)).any() else n_rows
     totals = tuple(by_bin), missing, n_unseen, sums, n_rows, n_scored
-    if not adapter.few_scores:
-        return _ScoredRows(scores, outcomes, weights, groups), totals
-    score_codes, scores = pd.factorize(scores, use_na_sentinel=False)
-    cell_codes, cells = pd.factorize(score_codes * n_keys + keys)
-    score_codes, keys = np.divmod(cells, n_keys)
-    groups = None if groups is None else (keys // 3).astype(np.int16)
-    return _ScoredRows(scores[score_codes], keys % 3, np.bincount(cell_codes, weights).astype(float), groups), totals
+    scored = _ScoredRows(scores, outcomes, weights, groups)
+    return _merged(scored, keys, n_keys) if adapter.few_scores else scored, totals
+
+
+def _merged(rows: _ScoredRows, keys: Array, n_keys: int) -> _ScoredRows:
+    """One weighted row for each score and key that occur, unless there could be too many such pairs to tabulate."""
+    codes, scores = pd.factorize(rows.scores, use_na_sentinel=False, size_hint=4096)
+    if len(scores) * n_keys > 2**19:
+        return rows._replace(weights=np.ones(len(keys)) if rows.weights is None else rows.weights)
+    table = np.bincount(codes * n_keys + keys, rows.weights, len(scores) * n_keys).reshape(len(scores), -1, 3)
+    codes, groups, outcomes = filled = table.nonzero()
+    weights = table[filled].astype(float)
+    return _ScoredRows(scores[codes], outcomes, weights, None if rows.groups is None else groups.astype(np.int16))
 
 
 def missing_is_merged(binning: Binning) -> bool:

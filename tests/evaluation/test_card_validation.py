@@ -255,3 +255,15 @@ def test_many_rows_without_an_outcome_are_a_finding():
     checked = mk.validate(card, test.assign(BAD=test["BAD"].mask(unknown)))
     assert found_by(findings.MANY_WITHOUT_OUTCOME, checked) == [{"share": 0.25, "sample": "Holdout"}]
     assert not found_by(findings.MANY_WITHOUT_OUTCOME, mk.validate(card, test))
+
+
+def test_many_segments_with_many_scores_agree_with_their_rows():
+    rows = book(70_000)
+    random = np.random.default_rng(0)
+    rows = rows.assign(branch=rows.index % 500, **{name: random.normal(rows["bad"]) for name in ("a", "b")})
+    card = mk.scorecard("bad ~ age + debt + job + a + b", rows[:20_000], scaling=mk.Scaling(decimals=4))
+    scored = card.augment(rows)
+    assert scored["score"].nunique() > 1000
+    table = mk.validate(card, rows, by="branch").segments()
+    expected = scored.groupby("branch")[["score", "probability", "bad"]].mean()
+    np.testing.assert_allclose(table[["mean_score", "predicted", "event_rate"]], expected)
