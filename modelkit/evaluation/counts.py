@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -247,9 +247,8 @@ class ModelAdapter(ABC):
 
 def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None = None) -> GroupedCounts:
     """Count one batch. Its blocks are scored and binned on threads, and then all their scores are sorted at once."""
-    blocks, block_totals = zip(
-        *in_order(lambda span: _count_block(adapter, rows, span), spans(len(rows.y))), strict=True
-    )
+    count_block = partial(_count_block, adapter, rows)
+    blocks, block_totals = zip(*in_order(count_block, spans(len(rows.y))), strict=True)
     columns = [None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)]
     scored, (tables, *totals) = _ScoredRows._make(columns), reduce(add, block_totals)
     del blocks  # They are as large as the rows, and the sort needs room.
@@ -340,21 +339,17 @@ def _by_score(scores: Array, outcomes: Array, weights: Array | None, grid: LogOd
         return np.where(np.isinf(distinct), np.nan, distinct), _tabulated(np.cumsum(is_new) - 1, outcomes, weights)
     cells = grid.cells(scores)
     cells -= cells.min()
-    table, sums = (
-        _tabulated(cells, outcomes, weights),
-        np.bincount(cells, scores if weights is None else scores * weights),
-    )
+    table = _tabulated(cells, outcomes, weights)
+    sums = np.bincount(cells, scores if weights is None else scores * weights)
     filled = np.flatnonzero(totals := table.sum(axis=1))
     return sums[filled] / totals[filled], table[filled]
 
 
 def _tabulated(rows: Array, outcomes: Array, weights: Array | None) -> Array:
+    """The total weight in each row of a table with a column for each outcome."""
     size = rows.max() + 1
-    return (
-        np.bincount(rows + outcomes.astype(np.intp) * size, weights, 3 * size)
-        .reshape(3, -1)
-        .T.astype(float, copy=False)
-    )
+    totals = np.bincount(rows + outcomes.astype(np.intp) * size, weights, 3 * size)
+    return totals.reshape(3, size).T.astype(float, copy=False)
 
 
 def _sorted_rows(scores: Array, outcomes: Array, weights: Array | None) -> tuple[Array, Array, Array | None]:
