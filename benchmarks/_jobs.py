@@ -48,6 +48,8 @@ FUNCTIONS: dict[str, Job] = {
     "suggest": lambda c: partial(mk.suggest, c.linear),
     "compare": lambda c: partial(mk.compare, c.smaller, c.linear),
     "validate a logit": lambda c: partial(mk.validate, c.logistic, c.data),
+    "validate a logit by segment": lambda c: partial(mk.validate, c.logistic, c.data, by="channel"),
+    "monitor a logit": lambda c: partial(mk.monitor, c.logistic, c.data, by="month"),
     "select": built(mk.select, "y", criterion="bic", progress=False),
     "select a logit": built(mk.select, "bad", criterion="bic", progress=False),
     "select subsets": subsets("y", 30),

@@ -43,9 +43,17 @@ def diagnose(fit: Any) -> Any:
     return tests, influence.cooks_distance, np.linalg.inv(np.corrcoef(x[:, 1:].T)).diagonal()
 
 
-def validate(fit: Any, c: Case) -> Any:
-    risk, bad = fit.predict(c.data), c.data["bad"]
+def measures(bad: pd.Series, risk: pd.Series) -> list[float]:
     return [measure(bad, risk) for measure in (metrics.roc_auc_score, metrics.brier_score_loss, metrics.log_loss)]
+
+
+def validate(fit: Any, c: Case) -> Any:
+    return measures(c.data["bad"], fit.predict(c.data))
+
+
+def validate_by_segment(fit: Any, c: Case) -> Any:
+    scored = c.data[["bad", "channel"]].assign(risk=fit.predict(c.data))
+    return [measures(rows["bad"], rows["risk"]) for _, rows in [(None, scored), *scored.groupby("channel")]]
 
 
 def bootstrap(c: Case) -> Any:
@@ -91,6 +99,7 @@ PEERS: dict[str, dict[str, Job]] = {
     ".marginal_effects": {"statsmodels": lambda c: logit(c).get_margeff},
     "diagnose": {"statsmodels": lambda c: partial(diagnose, ols(c))},
     "validate a logit": {"scikit-learn": lambda c: partial(validate, logit(c), c)},
+    "validate a logit by segment": {"scikit-learn": lambda c: partial(validate_by_segment, logit(c), c)},
     "cross_validate": {
         "scikit-learn": whole(
             lambda c: model_selection.cross_val_predict(LinearRegression(), dummies(c).to_numpy(), c.data["y"], cv=10)
