@@ -45,3 +45,26 @@ def test_kernels_are_cached_where_they_can_be():
     from modelkit.binning.kernel import best_partitions
 
     assert Path(best_partitions.stats.cache_path).is_dir()
+
+
+RENAMED = """
+from collections import namedtuple
+from modelkit.core.compiling import kernel
+
+{0} = namedtuple("{0}", "low high")
+
+@kernel()
+def width(limits):
+    return limits.high - limits.low
+
+print(width({0}(1, 4)))
+"""
+
+
+@pytest.mark.slow
+def test_a_cache_left_by_an_older_version_does_no_harm(tmp_path):
+    for name in ("Limits", "Bounds"):
+        (tmp_path / "module.py").write_text(RENAMED.format(name), encoding="utf-8")
+        run = subprocess.run([sys.executable, "-Bc", "import module"], cwd=tmp_path, capture_output=True, text=True)
+        assert run.stdout == "3\n", run.stderr
+        assert list(tmp_path.rglob("*.nbi"))
