@@ -40,13 +40,15 @@ def say(text: object, end: str = "\n") -> None:
         print(text, end=end)
 
 
-def show(result: "Result", form: str) -> None:
+def show(result: "Result", form: str, more: Sequence[str] = ()) -> None:
+    """`more` names other tables of the result, which only JSON has room for."""
     if form == "text":
         say(result)
     elif form == "csv":
         show_table(result.tidy(), form, result.notes)
     else:
-        _say_json(glance=_records(result.glance())[0], tidy=_records(result.tidy()), notes=result.notes)
+        tables = {name: _records(getattr(result, name)()) for name in ("tidy", *more)}
+        _say_json(glance=_records(result.glance())[0], **tables, notes=result.notes)
 
 
 def show_table(table: "pd.DataFrame", form: str, notes: Sequence[str]) -> None:

@@ -44,7 +44,8 @@ def validate(
         if is_card and math.isfinite(chosen[0].cutoff):
             cutoff = chosen[0].cutoff
     validation = mk.validate(model, data, **given(by=by, cutoff=cutoff, bands=bands, oversampled=oversampled))
-    show(validation, format)
+    more = ["findings"] if hasattr(validation, "findings") else []
+    show(validation, format, more if by is None else ["segments", *more])
     if chosen and format == "text":
         say(f"\n{chosen[0]}")
     items = [model, validation] if is_card else [validation]
@@ -73,5 +74,5 @@ def monitor(
     rows = None if training is None else source._replace(file=training).read()
     options = given(by=by, every=every, bands=bands, oversampled=oversampled)
     monitoring = mk.monitor(model, source.read(), training=rows, **options)
-    show(monitoring, format)
+    show(monitoring, format, ["periods", "findings"])
     save_report(report, monitoring)

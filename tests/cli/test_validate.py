@@ -48,8 +48,11 @@ def test_a_logit_is_validated_by_group_and_monitored_against_its_training_file(c
     train, rows = book(seed=0).replace({"job": CODES}), saved[1]
     mk.save(fit := mk.logit("bad ~ age + job", train), tmp_path / "fit.json")
     train.to_csv(tmp_path / "train.csv", index=False)
-    run = command("validate", "fit.json", "new.csv", "--by", "region")
-    assert run.stdout.strip() == str(mk.validate(fit, rows, by="region"))
+    checked = mk.validate(mk.load(tmp_path / "fit.json"), rows, by="region")
+    assert command("validate", "fit.json", "new.csv", "--by", "region").stdout.strip() == str(checked)
+    printed = json.loads(command("validate", "fit.json", "new.csv", "--by", "region", "--format", "json").stdout)
+    assert [row["auc"] for row in printed["segments"]] == checked.segments()["auc"].tolist()
+    assert [row["finding"] for row in printed["findings"]] == checked.findings()["finding"].tolist()
     failed = command("monitor", "fit.json", "new.csv")
     assert (failed.returncode, "--training" in failed.stderr) == (1, True)
     run = command("monitor", "fit.json", "new.csv", "--training", "train.csv", "--by", "day", "--format", "csv")
