@@ -75,6 +75,8 @@ def with_sorted_levels(column: pd.Series) -> pd.Series:
 
 
 def _from_mapping(columns: Mapping[str, Any]) -> pd.DataFrame:
+    if any(isinstance(column, pd.DataFrame) for column in columns.values()):
+        raise DataError("The data is a dict of tables, which only the validation of a scorecard takes. Give one table.")
     one_row = all(map(pd.api.types.is_scalar, columns.values()))
     try:
         return pd.DataFrame([columns] if one_row else dict(columns))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
-from modelkit.core.notes import Note
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_share
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
@@ -27,6 +27,12 @@ from modelkit.evaluation.tables import (
 )
 from modelkit.metrics.scores import TIE, classification
 from modelkit.models.fit import Fit
+
+NO_TRAINING_AUC = Template(
+    "no_training_auc",
+    "The AUC was not compared with that in training, because a loaded fit has no rows. Give them to mk.load as data=, "
+    "or to monitor as training=.",
+)
 
 
 def validate_binary(fit: Fit, data: Data, bands: int, by: str | None, cutoff: float | None) -> "BinaryValidation":
@@ -56,6 +62,13 @@ class BinaryValidation(Result):
     @cached_property
     def _measures(self) -> dict[str, Any]:
         return measures(self._adapter, self._sample.overall, is_training=self._is_training)
+
+    @cached_property
+    def _training_auc(self) -> float:
+        """It takes a pass over the fitted rows, so it is NaN for a loaded fit."""
+        if self._fit._model.training is None:
+            return np.nan
+        return measures(self._adapter, self._adapter.count(fit_sample(self._fit._model, None)).overall)["auc"]
 
     def glance(self) -> pd.DataFrame:
         """One row. The confidence interval of AUC is DeLong's, at 95%."""
@@ -101,7 +114,10 @@ class BinaryValidation(Result):
         if self._is_training:
             findings = [Finding("high", "Discrimination", NO_NEW_SAMPLE(model=words.model))]
         else:
-            findings = list(new_sample_findings(pd.Series(self._measures), self._sample, words))
+            row = measures(self._adapter, self._sample.overall, training_auc=self._training_auc)
+            findings = list(new_sample_findings(pd.Series(row), self._sample, words))
+            if np.isnan(self._training_auc):
+                findings.append(Finding("low", "Discrimination", NO_TRAINING_AUC()))
         if self._sample.groups:
             findings += segment_findings(self.segments(), self._by, words)
         return findings_table(findings)

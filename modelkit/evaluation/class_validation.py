@@ -35,7 +35,7 @@ def validate_classes(fit: ClassFit, data: Data, bands: int) -> "ClassValidation"
         weights = weights / weights.mean()
     rows = Predictions(model.log_probabilities(linear), y, weights)
     weight = rows.total_weight
-    if training := data is None or has_fitted_likelihood(model, weight, weight * class_log_loss(rows)):
+    if training := sample.is_training or has_fitted_likelihood(model, weight, weight * class_log_loss(rows)):
         notes = [OWN_ROWS()]
     called = np.bincount(rows.values.argmax(axis=1), minlength=len(fit.classes))
     if never := [level for level, count in zip(fit.classes, called, strict=True) if not count]:

@@ -242,7 +242,10 @@ class ModelAdapter(ABC):
         known, outcomes = counts.known, self.outcomes
         if not (known.events.any() and known.others.any()):
             only = outcomes.event if known.events.any() else outcomes.other
-            raise DataError(f"This needs both outcomes, but {quoted(outcomes.name)} is {quoted(only)} in every row.")
+            raise DataError(
+                f"Measuring a {self.words.model} needs both outcomes, but {quoted(outcomes.name)} is {quoted(only)} "
+                "in every row."
+            )
 
 
 def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None = None) -> GroupedCounts:

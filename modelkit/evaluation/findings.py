@@ -43,11 +43,12 @@ UNSEEN_SHARE = Template(
 
 _WITH_POINTS, _PLAIN = {"shifts": "{} (PSI {:.3f}, {:+z.1f} points)"}, {"shifts": "{} (PSI {:.3f})"}
 _EVERYWHERE = "There is a shift in {shifts:and.1000}."
-_IN_PERIODS = "There is a shift in {shifts:and.1000} where {by} is {periods:or.4}."
+_IN_PERIOD = "There is a shift in {shifts:and.1000} where {by} is {periods:or.4}."
+_IN_PERIODS = _IN_PERIOD + " The figures are those of the largest shift."
 SHIFT = Template("shift", _EVERYWHERE, each=_PLAIN)
-SHIFT_IN_PERIODS = Template("shift_in_periods", _IN_PERIODS, each=_PLAIN)
+SHIFT_IN_PERIODS = Template("shift_in_periods", _IN_PERIODS, one=_IN_PERIOD, each=_PLAIN)
 POINTS_SHIFT = Template("points_shift", _EVERYWHERE, each=_WITH_POINTS)
-POINTS_SHIFT_IN_PERIODS = Template("points_shift_in_periods", _IN_PERIODS, each=_WITH_POINTS)
+POINTS_SHIFT_IN_PERIODS = Template("points_shift_in_periods", _IN_PERIODS, one=_IN_PERIOD, each=_WITH_POINTS)
 
 
 class Finding(NamedTuple):
@@ -149,5 +150,6 @@ def shift_findings(shifts: pd.DataFrame, by: str | None, words: Vocabulary, negl
         if by is None:
             note = (POINTS_SHIFT if has_points else SHIFT)(shifts=items)
         else:
-            note = (POINTS_SHIFT_IN_PERIODS if has_points else SHIFT_IN_PERIODS)(shifts=items, by=by, periods=where)
+            template = POINTS_SHIFT_IN_PERIODS if has_points else SHIFT_IN_PERIODS
+            note = template(shifts=items, by=by, periods=where, count=len(where))
         yield Finding(severity, "Stability", note)

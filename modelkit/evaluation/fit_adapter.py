@@ -56,7 +56,7 @@ OTHER_BASELINE = Template(
 )
 SAMPLING_WEIGHTS = Template(
     "monitored_sampling_weights",
-    "Sampling weights are scaled to a mean of 1, and then count as rows. Where they vary much, the limits of chance "
+    "Sampling weights are scaled to a mean of 1, and then count as rows. Where they vary much, the PSI limits "
     "and the p-values are too small.",
 )
 

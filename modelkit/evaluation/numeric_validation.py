@@ -80,7 +80,7 @@ def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
         return errors if in_memory else errors.bounded()
 
     errors, notes = sum_predictions(model, sample, of_batch)
-    if training := data is None or _has_fitted_squares(model, errors.moments):
+    if training := sample.is_training or _has_fitted_squares(model, errors.moments):
         notes = [OWN_ROWS()]
     if not in_memory:
         notes.append(NUMBER_GRID(steps=GRID_STEPS))
@@ -91,7 +91,8 @@ def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
     """Whether some rows have the weight and the sums of squares of the fitted rows, and so are taken to be those."""
     weight, total = moments.weight, model.centred_squares
     return (
-        math.isclose(weight, model.basis.total_weight)
+        model.df_model > 0
+        and math.isclose(weight, model.basis.total_weight)
         and math.isclose(weight * moments.variance, total)
         and math.isclose(weight * moments.squared_error, model.rss, abs_tol=1e-12 * total)
     )

@@ -104,13 +104,27 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
     """The rows of `data`, or else the fitted rows."""
     bare = model.without_rows()
     if data is not None:
-        return fit_reader(bare).read(data, by=by)
+        sample = fit_reader(bare).read(data, by=by)
+        if by is not None or not _are_fitted_rows(model, sample):
+            return sample
 
     def of_batch(batch: ModelFrame) -> UsableRows:
         values, y = {LINEAR: bare.linear_of(batch.matrix)}, bare.response.encode(batch.response)
         return training_rows(values, y, batch.sample.weights, batch.sample.frame, batch.sample.used, by)
 
     return SampleBatches(model.any_frame.batches.map(of_batch), model.weights, is_training=True)
+
+
+def _are_fitted_rows(model: FittedModel, sample: SampleBatches) -> bool:
+    """Whether a table without weights has, in order, the very rows that the fit holds."""
+    if not (model.holds_rows and sample.batches.in_memory) or sample.weights is not None:
+        return False
+    rows = sample.batches.whole()
+    if len(rows.y) < model.frame.counts[0]:
+        return False
+    linear = np.asarray(rows.values[LINEAR])
+    used = slice(None) if (predicted := _is_predicted(rows)).all() else predicted
+    return np.array_equal(rows.y[used], model.y) and np.allclose(linear[used], model.linear_predictor)
 
 
 def sum_predictions(
@@ -133,4 +147,6 @@ def sum_predictions(
 
 def has_fitted_likelihood(model: FittedModel, weight: float, total_log_loss: float) -> bool:
     """Whether some rows have the weight and the log-likelihood of the fitted rows, and so are taken to be those."""
+    if not model.df_model:  # Any rows with as many of each outcome would pass.
+        return False
     return math.isclose(weight, model.basis.total_weight) and math.isclose(-total_log_loss, model.log_likelihood)

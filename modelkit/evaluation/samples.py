@@ -74,12 +74,18 @@ class SampleBatches(NamedTuple):
     validating: bool = True
     """If so, rows without a response or a score are left out. Monitoring counts them."""
     is_training: bool = False
+    response: str = ""
 
     def sum(self, work: Callable[[UsableRows], Any]) -> tuple[Any, DroppedRows]:
         """Add up `work` over the batches that have usable rows, in one pass. It is an error if none has."""
         sums = self.batches.sum(lambda rows: (work(rows) if len(rows.y) else None, rows.dropped), combine=_add_sums)
         total, dropped = sums or (None, DroppedRows())
         if total is None:
+            if self.validating and dropped.rows and dropped.missing.get(self.response) == dropped.rows:
+                raise DataError(
+                    f"No row has a value of {quoted(self.response)}, so the predictions cannot be judged. Until the "
+                    "outcomes are known, monitor can compare such rows with the training rows of a logit or a card."
+                )
             dropped.notes(self.weights)  # This raises, and says why no row is left.
         return total, dropped
 
@@ -120,7 +126,7 @@ class SampleReader:
             y = self.read_response(frame) if response else np.full(len(frame), np.nan)
             return self._usable_rows(frame, y, weights, validating, None if by is None else frame[by], every)
 
-        return SampleBatches(frames.map(of_batch), weights, notes, validating)
+        return SampleBatches(frames.map(of_batch), weights, notes, validating, response=self.response.name)
 
     def read_training(self, frames: Batches[pd.DataFrame]) -> SampleBatches:
         """For the tables that the model was fitted to, which have every column."""

@@ -16,7 +16,7 @@ Method = TypeVar("Method", bound=Callable[..., pd.DataFrame])
 THREE_DECIMALS = fmt.decimals(3)
 SHIFT_RULE = (
     f"A shift is moderate from a PSI of {MODERATE:.2f} and large from {LARGE:.2f}, "
-    "unless so few rows could give that PSI by chance, in one of so many comparisons."
+    "unless chance could explain it, given the number of rows and of comparisons."
 )
 
 

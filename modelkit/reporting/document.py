@@ -12,7 +12,7 @@ import pandas as pd
 from modelkit.binning.bins import edit_tables, screening_table
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import warn
-from modelkit.core.notes import Note, Template
+from modelkit.core.notes import Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Table
 from modelkit.core.wording import counted
@@ -20,7 +20,7 @@ from modelkit.evaluation import fingerprints
 from modelkit.evaluation.card_checks import card_findings
 from modelkit.evaluation.card_validation import CardValidation
 from modelkit.evaluation.cutoffs import Cutoffs
-from modelkit.evaluation.findings import SEVERITIES, Finding, findings_table
+from modelkit.evaluation.findings import Finding, findings_table
 from modelkit.evaluation.monitor import Monitoring
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.section import Equation, Piece, Section, section_of
@@ -42,8 +42,6 @@ Check = TypeVar("Check")
 KINDS = {"number": "number", "ordered": "ordered levels", "category": "category"}
 
 NO_VALIDATION = Template("no_validation", "This document has no validation of the card.")
-NO_OPEN_FINDINGS = Template("finding_none_open", "There are no open findings.")
-OPEN_FINDINGS = Template("finding_open", "Open findings: {severities:and}.", each={"severities": "{} of {} severity"})
 
 
 def with_documents(items: Sequence[Any]) -> list[Any]:
@@ -127,7 +125,7 @@ class Document:
             yield Section("Stability", "", shifts, headlines)
         notes = [*card.notes, *(note for each in validations for note in each.notes)]
         closing: list[Piece] = [Bullets("Limits", _limitations(card)), Bullets("Notes", notes), self._fingerprints()]
-        yield Section("Limits and fingerprints", "", closing, _count_by_severity(findings))
+        yield Section("Limits and fingerprints", "", closing, card_checks.count_by_severity(findings))
 
     def _findings(self) -> pd.DataFrame:
         validations, monitorings = self._of(CardValidation), self._of(Monitoring)
@@ -154,15 +152,6 @@ class Document:
         columns = map(Column, ("Of", "Taken from", "Fingerprint"), zip(*rows, strict=True))
         footnote = "The start of a SHA-256 digest. The order of the rows does not change it."
         return Table("Fingerprints", list(columns), footnote)
-
-
-def _count_by_severity(findings: pd.DataFrame) -> list[Note]:
-    """How many findings are open, and then the worst, if its severity is high."""
-    if findings.empty:
-        return [NO_OPEN_FINDINGS()]
-    counts = findings["severity"].value_counts()
-    total = OPEN_FINDINGS(severities=[(counts[name], name) for name in SEVERITIES if name in counts])
-    return [total, findings["finding"].iloc[0]] if "high" in counts else [total]
 
 
 def _card_chapters(card: Scorecard) -> dict[str, list[Piece]]:

@@ -92,6 +92,9 @@ class Rounded(float):
         rounded.text = text
         return rounded
 
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return float(self), self.text
+
     def __str__(self) -> str:
         return self.text
 

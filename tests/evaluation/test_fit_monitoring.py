@@ -9,10 +9,12 @@ from sklearn import metrics
 
 import modelkit as mk
 from modelkit.evaluation import findings
+from modelkit.evaluation.binary_validation import NO_TRAINING_AUC
 from modelkit.evaluation.fit_adapter import OTHER_BASELINE
 from modelkit.evaluation.monitor import NO_OUTCOMES, SOME_UNSCORED
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.models.families.registry import FAMILIES
+from modelkit.reporting.section import section_of
 from tests.evaluation.loans import FORMULA, book, repeated
 
 TRAIN = book(seed=0)
@@ -274,3 +276,21 @@ def test_segments_are_printed_drawn_and_reported():
 def test_errors(call, message):
     with pytest.raises(mk.ModelkitError, match=message):
         call(mk.logit(FORMULA, TRAIN), book())
+
+
+def test_a_fall_in_auc_is_found_and_a_loaded_fit_says_that_it_cannot_tell(fit, tmp_path):
+    rows = book(seed=1)
+    rows["bad"] = np.where(np.arange(len(rows)) % 2, rows["bad"], rows["bad"].to_numpy()[::-1])
+    (fall,) = findings.AUC_DROP.among(mk.validate(fit, rows).findings()["finding"])
+    scored = TRAIN.assign(p=fit.predict(TRAIN)).dropna(subset="p")
+    assert fall.values["training_auc"] == pytest.approx(metrics.roc_auc_score(scored["bad"], scored["p"]))
+    path = mk.save(fit, tmp_path / "fit.json")
+    assert NO_TRAINING_AUC.among(mk.validate(mk.load(path), rows).findings()["finding"])
+    assert findings.AUC_DROP.among(mk.validate(mk.load(path, data=TRAIN), rows).findings()["finding"]) == [fall]
+
+
+def test_a_monitoring_report_opens_with_its_worst_finding(fit):
+    watched = mk.monitor(fit, book(seed=1).assign(bad=lambda rows: 1 - rows["bad"]))
+    worst = watched.findings().iloc[0]
+    assert worst.severity == "high"
+    assert worst.finding in section_of(watched, []).findings

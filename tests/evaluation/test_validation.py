@@ -113,3 +113,26 @@ def test_a_loaded_fit_knows_its_rows_in_any_order(parts, formula, tmp_path):
     loaded = mk.load(tmp_path / "fit.json")
     assert OWN_ROWS.among(mk.validate(loaded, parts[0][::-1]).notes)
     assert not mk.validate(loaded, parts[0].assign(RM=1.1 * parts[0]["RM"])).notes
+
+
+@pytest.mark.parametrize("model", ["ols", "logit"])
+def test_a_holdout_with_as_many_events_is_not_taken_for_the_fitted_rows(model):
+    fit = mk.fit("e ~ 1", {"e": [0, 0, 1, 0, 1, 0]}, model=model)
+    assert not mk.validate(fit, {"e": [1, 0, 0, 0, 0, 1]}).notes
+
+
+def test_the_fitted_rows_are_known_without_their_weights(housing):
+    fit = mk.ols("MEDV ~ RM", housing, weights="DIS")
+    assert str(mk.validate(fit, housing.drop(columns="DIS"))) == str(mk.validate(fit))
+
+
+def test_rows_without_outcomes_are_sent_to_monitor(parts):
+    fit, waiting = mk.logit("dear ~ RM", parts[0], event="yes"), parts[1].assign(dear=None)
+    with pytest.raises(mk.DataError, match=r"No row has a value of 'dear'.*monitor"):
+        mk.validate(fit, waiting)
+    assert mk.monitor(fit, waiting).glance()["n"].item() == len(waiting)
+
+
+def test_several_samples_are_for_a_card(parts):
+    with pytest.raises(mk.DataError, match="dict of tables"):
+        mk.validate(mk.ols("MEDV ~ RM", parts[0]), {"Holdout": parts[1]})

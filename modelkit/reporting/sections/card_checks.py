@@ -9,8 +9,9 @@ from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Bullets, Column, Table
 from modelkit.evaluation.card_validation import CardValidation
 from modelkit.evaluation.cutoffs import Cutoffs
+from modelkit.evaluation.findings import SEVERITIES
 from modelkit.evaluation.fingerprints import card_fingerprint
-from modelkit.evaluation.monitor import Monitoring
+from modelkit.evaluation.monitor import SOME_UNSCORED, Monitoring
 from modelkit.metrics.stability import SHIFTED
 from modelkit.models.model import FittedModel
 from modelkit.plots.charts import chart_of
@@ -32,11 +33,24 @@ SWAPS = Template(
     "Against the card that it is compared with, it swaps in {n_in:count(applicant)}, {rate_in:percent} of them bad, "
     "and swaps out {n_out:short}, {rate_out:percent} of them bad.",
 )
-_PSI = "In the {n:short} {unit}s monitored, the PSI of the {score} is "
-PSI = Template("headline_psi", _PSI + "{psi:.3f}.")
+_PSI = "In the {count:short} {unit}s monitored, the PSI of the {score} is "
+PSI = Template(
+    "headline_psi", _PSI + "{psi:.3f}.", one="In the 1 {unit} monitored, the PSI of the {score} is {psi:.3f}."
+)
 WORST_PSI = Template("headline_worst_psi", _PSI + "at most {psi:.3f}, where {by} is {period}.")
 NONE_SHIFTED = Template("headline_none_shifted", "No variable of the {model} shifted.")
 SOME_SHIFTED = Template("headline_some_shifted", "Of the {model}'s {n_inputs:count(variable)}, {count} shifted.")
+NO_OPEN_FINDINGS = Template("finding_none_open", "There are no open findings.")
+OPEN_FINDINGS = Template("finding_open", "Open findings: {severities:and}.", each={"severities": "{} of {} severity"})
+
+
+def count_by_severity(findings: pd.DataFrame) -> list[Note]:
+    """How many findings are open, and then the worst, if its severity is high."""
+    if findings.empty:
+        return [NO_OPEN_FINDINGS()]
+    counts = findings["severity"].value_counts()
+    total = OPEN_FINDINGS(severities=[(counts[name], name) for name in SEVERITIES if name in counts])
+    return [total, findings["finding"].iloc[0]] if "high" in counts else [total]
 
 
 def open_findings(table: pd.DataFrame) -> Piece:
@@ -123,7 +137,7 @@ def monitoring_pieces(monitoring: Monitoring) -> list[Piece]:
 def monitoring_headlines(monitoring: Monitoring) -> list[Note]:
     periods, shifts, words = monitoring.periods(), monitoring.tidy(), monitoring._adapter.words
     worst, template = periods.loc[periods["psi"].idxmax()], PSI if len(periods) == 1 else WORST_PSI
-    size = {"n": periods["n"].sum(), "unit": monitoring._sample.unit}
+    size = {"count": periods["n"].sum(), "unit": monitoring._sample.unit}
     psi = template(**size, score=words.score, psi=worst.psi, by=monitoring._by, period=worst.period)
     if shifted := set(shifts["variable"][shifts["shift"].isin(SHIFTED)]) - {words.score_name}:
         return [psi, SOME_SHIFTED(model=words.model, n_inputs=len(monitoring._adapter.binnings), count=len(shifted))]
@@ -132,5 +146,11 @@ def monitoring_headlines(monitoring: Monitoring) -> list[Note]:
 
 @section_of.register
 def monitoring_section(monitoring: Monitoring, others: Sequence[object]) -> Section:
-    pieces, model = [open_findings(monitoring.findings()), *monitoring_pieces(monitoring)], monitoring._adapter.model
-    return Section("Monitoring", monitoring._adapter.formula, pieces, monitoring_headlines(monitoring), _method(model))
+    findings, adapter = monitoring.findings(), monitoring._adapter
+    pieces = [open_findings(findings), *monitoring_pieces(monitoring)]
+    headlines = [
+        *monitoring_headlines(monitoring),
+        *SOME_UNSCORED.among(monitoring.notes),
+        *count_by_severity(findings),
+    ]
+    return Section("Monitoring", adapter.formula, pieces, headlines, _method(adapter.model))

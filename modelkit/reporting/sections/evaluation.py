@@ -22,11 +22,12 @@ Validation = BinaryValidation | ClassValidation | NumericValidation
 # In these, `kind` is "training" or "validation".
 AUC = Template(
     "headline_auc",
-    "On {n:short} {kind} rows, the model's AUC is {auc:.3f} (95% confidence interval {low:.3f} to {high:.3f}), where "
-    "0.5 is chance and 1 is perfect.",
+    "On {n:count(row)} of {kind} data, the model's AUC is {auc:.3f} (95% confidence interval {low:.3f} to "
+    "{high:.3f}), where 0.5 is chance and 1 is perfect.",
 )
 BARE_AUC = Template(
-    "headline_bare_auc", "On {n:short} {kind} rows, the model's AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect."
+    "headline_bare_auc",
+    "On {n:count(row)} of {kind} data, the model's AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect.",
 )
 _GAIN = "The {share:percent.0} of rows with the highest probability hold {gain:percent.0} of the events"
 GAIN = Template("headline_gain", _GAIN + ".")
@@ -37,10 +38,10 @@ SEGMENT_AUCS = Template(
 )
 ACCURACY = Template(
     "headline_accuracy",
-    "On {count:short} {kind} rows, the most probable class is the right one in {accuracy:percent}, against "
+    "On {count:count(row)} of {kind} data, the most probable class is the right one in {accuracy:percent}, against "
     "{null_accuracy:percent} with no inputs.",
 )
-_MISS = "On {count:short} {kind} rows, the model misses {response} by {mae:number.3} on average"
+_MISS = "On {count:count(row)} of {kind} data, the model misses {response} by {mae:number.3} on average"
 MEAN_ERROR = Template("headline_mean_error", _MISS + " (RMSE {rmse:number.3}).")
 MEAN_ERROR_IN_PERCENT = Template(
     "headline_mean_error_in_percent", _MISS + ", about {percent:short.2}% of {column} (RMSE {rmse:number.3})."
