@@ -40,7 +40,7 @@ FUNCTIONS: dict[str, Job] = {
     "fit with HC3": built(mk.fit, "y", cov="HC3"),
     "multinomial": built(mk.multinomial, "grade"),
     "ordinal": built(mk.ordinal, "grade"),
-    ".predict with limits": lambda c: partial(c.linear.predict, c.data, interval="confidence"),
+    ".predict with intervals": lambda c: partial(c.linear.predict, c.data, interval="confidence"),
     ".anova": lambda c: c.linear.anova,
     ".marginal_effects": lambda c: c.logistic.marginal_effects,
     "diagnose": lambda c: partial(mk.diagnose, c.linear),

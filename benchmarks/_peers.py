@@ -94,7 +94,9 @@ PEERS: dict[str, dict[str, Job]] = {
             lambda c: OrderedModel(c.data["grade"], dummies(c), distr="logit").fit(method="newton", disp=False).bse
         )
     },
-    ".predict with limits": {"statsmodels": lambda c: partial(lambda f: f.get_prediction(c.data).conf_int(), ols(c))},
+    ".predict with intervals": {
+        "statsmodels": lambda c: partial(lambda f: f.get_prediction(c.data).conf_int(), ols(c))
+    },
     ".anova": {"statsmodels": lambda c: partial(sm.stats.anova_lm, ols(c), typ=2)},
     ".marginal_effects": {"statsmodels": lambda c: logit(c).get_margeff},
     "diagnose": {"statsmodels": lambda c: partial(diagnose, ols(c))},

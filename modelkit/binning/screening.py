@@ -46,11 +46,14 @@ CONSTANT = Template("flag_constant", "It is the same in every row.")
 LEAK = Template("flag_leak", "Alone it predicts almost perfectly (Gini {gini:.3f}), so it probably leaks the outcome.")
 NOISE = Template("flag_noise", "The bad rates of its {levels:,} levels differ no more than chance would make them.")
 NO_SPLIT = Template("flag_no_split", "No bins within the limits differ in their bad rate.")
-ALL_BAD = Template("flag_all_bad", "All {rows:count(row)} in {bins:and} are bad: check that this is known in time.")
-ALL_BAD_UNNAMED = Template(
-    "flag_all_bad_unnamed", "All {rows:count(row)} in {bins} of its bins are bad: check that this is known in time."
+ALL_BAD = Template(
+    "flag_all_bad", "All {rows:count(row)} in {bins:and} are bad: check that it is known at application."
 )
-VERY_HIGH_IV = Template("flag_high_iv", "Its IV of {iv:.2f} is very high: check that it is known in time.")
+ALL_BAD_UNNAMED = Template(
+    "flag_all_bad_unnamed",
+    "All {rows:count(row)} in {bins} of its bins are bad: check that it is known at application.",
+)
+VERY_HIGH_IV = Template("flag_high_iv", "Its IV of {iv:.2f} is very high: check that it is known at application.")
 
 
 class Flag(NamedTuple):

@@ -18,20 +18,19 @@ FIRST_LOOK = 20_000
 
 RARE_LEVELS = Template(
     "rare_levels",
-    "Some levels of {factors:and.12} have too few rows for estimates of them, or against them, to be trusted: "
-    "{levels:and.5}. Merge rare levels with lump({column}, 20).",
-    each={"levels": "{} = {} in {:count(row)}"},
+    "There are too few rows for {levels:and.5}. Estimates for or against a rare level cannot be trusted. "
+    "Merge rare levels with lump({column}, 20).",
+    each={"levels": "{} = {} ({:count(row)})"},
 )
 RARE_AFTER_LUMP = Template(
     "rare_levels_after_lump",
-    "Some levels of {factors:and.12} have too few rows for estimates of them, or against them, to be trusted: "
-    "{levels:and.5}. Give lump() a larger number, or drop those rows.",
-    each={"levels": "{} = {} in {:count(row)}"},
+    "There are too few rows for {levels:and.5}. Estimates for or against a rare level cannot be trusted. "
+    "Give lump() a larger number, or drop those rows.",
+    each={"levels": "{} = {} ({:count(row)})"},
 )
 RARE_FACTORS = Template(
     "factors_with_rare_levels",
-    "Some levels of {factors:and} have too few rows for estimates of them, or against them, to be trusted. "
-    "Merge rare levels with lump().",
+    "Estimates for or against a rare level of {factors:or} cannot be trusted. Merge rare levels with lump().",
 )
 
 Rare = dict[Factor, dict[Any, float]]

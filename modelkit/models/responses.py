@@ -181,11 +181,11 @@ class Outcomes(Response):
         """Settle which value is the event. Only 0/1 and booleans settle it by themselves."""
         levels = _levels(name, values)
         if len(levels) > 2:
-            # No count is given, because of rows in batches only an excerpt has been seen.
+            # Of rows in batches, only an excerpt has been seen.
             raise DataError(
-                f"This model needs a response with two values, but {quoted(name)} has more, including "
-                f"{quoted_listing(levels[:8])}. Use multinomial or ordinal, or put a condition on the left, as in "
-                f"I({name} == {quoted(levels[-1])})."
+                f"This model needs a response with two values, but {quoted(name)} has at least "
+                f"{len(levels):,}: {quoted_listing(levels)}. Use multinomial or ordinal, or put a condition on the "
+                f"left, as in I({name} == {quoted(levels[-1])})."
             )
         if event is None and set(levels) != {0, 1}:
             raise DataError(
