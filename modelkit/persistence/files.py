@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -26,15 +26,47 @@ from modelkit.persistence.schema.formulas import SavedReading, SavedVariable
 from modelkit.persistence.schema.scorecards import SavedBinning
 from modelkit.persistence.schema.values import read_array, write_array
 
+
+class FileKind(NamedTuple):
+    """The class that a kind of file holds, and its conversions. They are names, so as to be imported on first use."""
+
+    model: str
+    save: str
+    load: str
+
+
 KINDS = {
-    "regression": ("Fit", "regressions"),
-    "bins": ("Bins", "scorecards"),
-    "scorecard": ("Scorecard", "scorecards"),
-    "curve": ("Curve", "curves"),
-    "nls": ("NonlinearFit", "curves"),
-    "interpolant": ("Interpolant", "interpolants"),
+    "regression": FileKind(
+        "modelkit.models.fit:Fit",
+        "modelkit.persistence.conversion.regressions:save_regression",
+        "modelkit.persistence.conversion.regressions:load_regression",
+    ),
+    "bins": FileKind(
+        "modelkit.binning.bins:Bins",
+        "modelkit.persistence.conversion.scorecards:save_bins",
+        "modelkit.persistence.conversion.scorecards:load_bins",
+    ),
+    "scorecard": FileKind(
+        "modelkit.scorecards.card:Scorecard",
+        "modelkit.persistence.conversion.scorecards:save_scorecard",
+        "modelkit.persistence.conversion.scorecards:load_scorecard",
+    ),
+    "curve": FileKind(
+        "modelkit.curves.curve:Curve",
+        "modelkit.persistence.conversion.curves:save_curve",
+        "modelkit.persistence.conversion.curves:load_curve",
+    ),
+    "nls": FileKind(
+        "modelkit.curves.nonlinear:NonlinearFit",
+        "modelkit.persistence.conversion.curves:save_nls",
+        "modelkit.persistence.conversion.curves:load_nls",
+    ),
+    "interpolant": FileKind(
+        "modelkit.curves.interpolation.interpolants:Interpolant",
+        "modelkit.persistence.conversion.interpolants:save_interpolant",
+        "modelkit.persistence.conversion.interpolants:load_interpolant",
+    ),
 }
-"""For each kind of file, the class that it holds and the module that converts it, which is imported on first use."""
 
 
 def save(model: Result, path: str | os.PathLike[str], *, reading: Mapping[str, Any] | None = None) -> Path:
@@ -49,8 +81,9 @@ def save(model: Result, path: str | os.PathLike[str], *, reading: Mapping[str, A
     Returns:
         The path.
     """
-    classes = {base.__name__ for base in type(model).__mro__ if base.__module__.startswith("modelkit.")}
-    kind = next((kind for kind, (name, _) in KINDS.items() if name in classes), None)
+    # Unlike isinstance, this does not import the class of every other kind.
+    classes = {f"{base.__module__}:{base.__name__}" for base in type(model).__mro__}
+    kind = next((kind for kind in KINDS.values() if kind.model in classes), None)
     if kind is None:
         advice = " Save its .best." if hasattr(model, "best") else ""
         raise ModelkitError(
@@ -59,7 +92,7 @@ def save(model: Result, path: str | os.PathLike[str], *, reading: Mapping[str, A
         )
     require_type("save", path, (str, os.PathLike), "the name of a file after the model")
     require_suffix(path, "A saved model", ".json")
-    saved = _converter("save", kind)(model)
+    saved = resolve_name(kind.save)(model)
     if reading:
         _set_reading(saved, _checked_reading(reading))
     return write_envelope(path, msgspec.to_builtins(saved, enc_hook=_as_builtin))
@@ -83,7 +116,7 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
 
             content = migrated(content)
         saved = msgspec.convert(content, AnyFile, dec_hook=lambda _, numbers: read_array(numbers))
-        model = _converter("load", content["kind"])(saved, functions)
+        model = resolve_name(KINDS[content["kind"]].load)(saved, functions)
     if data is None:
         return model
     if content["kind"] == "regression":
@@ -94,10 +127,6 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None, da
     if content["kind"] in ("bins", "scorecard"):
         instead = "Give the data to the call that needs it."
     raise ModelkitError(f"load takes data= only for a regression. {instead}")
-
-
-def _converter(verb: str, kind: str) -> Any:
-    return resolve_name(f"modelkit.persistence.conversion.{KINDS[kind][1]}:{verb}_{kind}")
 
 
 def _as_builtin(value: Any) -> Any:

@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -227,3 +228,10 @@ def test_the_models_types_make_one_row_score_as_in_a_batch(name, tmp_path):
     assert model.column_types["지역 이름"] == "text"
     alone = model.predict(mk.read(tmp_path / "one.csv", types=model.column_types))
     assert alone.item() == pytest.approx(model.predict(DATA)[row.index].item(), rel=1e-12)
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_each_kind_names_its_class_where_it_is_defined_and_its_conversions(kind):
+    for name in kind:
+        named = resolve_name(name)
+        assert f"{named.__module__}:{named.__name__}" == name
