@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 import modelkit as mk
+from modelkit.curves.fit import CurveFit
+from modelkit.models.fit import Fit
 from tests.persistence.saved_models import answers
 
 STRANGERS = [
@@ -65,9 +67,9 @@ def use(model, data, folder, *, thoroughly):
     """Each call gives a result or a ModelkitError, and the scores agree with the model's own table and its SQL."""
     calls = [str, lambda own: own.tidy(), lambda own: own.glance(), lambda own: mk.save(own, folder / "again.json")]
     calls.append(lambda own: _check_answers(own, data, folder))
-    if hasattr(model, "estimates"):
+    if isinstance(model, Fit | CurveFit):
         calls.append(lambda own: own.predict(data, interval="confidence"))
-    if hasattr(model, "characteristics"):
+    if isinstance(model, mk.Scorecard):
         calls += [lambda own: own.test_cases(reasons=2), lambda own: mk.export(own, folder / "m.pmml")]
     if thoroughly:
         calls += [lambda own: mk.report(own).html, lambda own: mk.export(own, folder / "m.xlsx")]
@@ -78,7 +80,7 @@ def use(model, data, folder, *, thoroughly):
 
 def _check_answers(model, data, folder):
     found = answers(model, data)
-    if hasattr(model, "characteristics"):
+    if isinstance(model, mk.Scorecard):
         table, points = model.tidy(), model.points(data)
         for name, bins in table[table["lower"] < table["upper"]].groupby("variable"):
             if name in data and not model.bins._binning(name).rules.listed:

@@ -121,3 +121,22 @@ def test_any_forged_value_gives_a_sound_model_or_a_modelkit_error(tmp_path, name
             model = mk.load(forged(content, tmp_path / "m.json"), functions=FUNCTIONS)
         if model is not None:
             use(model, ROWS, tmp_path, thoroughly=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "option"),
+    [("ols", "predict", "interval"), ("nls", "predict", "interval"), ("scorecard", "test_cases", "reasons")],
+)
+def test_the_checks_of_a_forgery_reach_the_calls_of_each_kind(tmp_path, monkeypatch, name, method, option):
+    model, options = mk.load(CURRENT / f"{name}.json"), []
+    call = getattr(type(model), method)
+    monkeypatch.setattr(type(model), method, lambda *args, **given: options.extend(given) or call(*args, **given))
+    use(model, ROWS, tmp_path, thoroughly=False)
+    assert option in options
+
+
+def test_the_checks_of_a_forgery_notice_points_that_differ_from_the_table(tmp_path, monkeypatch):
+    points = mk.Scorecard.points
+    monkeypatch.setattr(mk.Scorecard, "points", lambda card, data: points(card, data) + 1)
+    with pytest.raises(AssertionError):
+        use(mk.load(CURRENT / "scorecard.json"), ROWS, tmp_path, thoroughly=False)
