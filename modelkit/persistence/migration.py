@@ -16,16 +16,12 @@ from modelkit.formulas.expressions import Expression
 from modelkit.formulas.functions import CONSTANTS
 from modelkit.formulas.tokens import Token, tokenize
 from modelkit.persistence.conversion.formulas import learning_calls, read_saved, save_expression, save_tree
+from modelkit.persistence.old_notes import old_note
 from modelkit.persistence.schema.values import read_array, require
 from modelkit.solvers.triangular import invert_upper
 
 Json = dict[str, Any]
 
-NOTE_CODES = {
-    "The terms were chosen on these same rows": "optimistic",
-    "The residuals run in waves": "residual_waves",
-}
-"""How the notes began that programs act on."""
 NUMBERS_AS_TEXT = "It holds numbers as text. Convert it, or put it in C() if they are categories."
 MAX_INFLATION = 1e6
 """Past this variance inflation, the covariance was that of orthonormal columns."""
@@ -49,12 +45,8 @@ def _picked(old: Json, same: str = "", **renamed: str) -> Json:
     return {key: old[key] for key in same.split()} | {new: old[key] for new, key in renamed.items()}
 
 
-def _notes(texts: Iterable[str]) -> list[Json]:
-    notes = []
-    for text in texts:
-        code = next((code for opening, code in NOTE_CODES.items() if text.startswith(opening)), "message")
-        notes.append({"code": code, "values": {"text": text} if code == "message" else {}, "text": text})
-    return notes
+def _notes(texts: Iterable[str], response: str | None = None) -> list[Json]:
+    return [old_note(text, response) for text in texts]
 
 
 def _variable(old: Json, reading: Json) -> Json:
@@ -163,7 +155,8 @@ def _regression(old: Json, reading: Json, family: str, profile: Json | None) -> 
         "clusters": covariance["n_clusters"] or None,
         "profile": profile and _picked(profile, "p_value conf_low conf_high"),
     }
-    training = _picked(old, "n log_likelihood", complete_columns="complete_in") | {"notes": _notes(old["notes"])}
+    training = _picked(old, "n log_likelihood", complete_columns="complete_in")
+    training["notes"] = _notes(old["notes"], model["classes"] and model["classes"]["name"])
     if family == "ols":
         training["sums_of_squares"] = _picked(old, residual="rss", about_mean="centred_squares", total="tss")
     else:
@@ -220,8 +213,9 @@ def _flag(candidate: Json, *, may_be_identifier: bool) -> Json | None:
     if flag and flag["word"] in ("text", "identifier"):
         flag = flag | {"reason": NUMBERS_AS_TEXT} if flag["word"] == "text" else flag
     elif may_be_identifier and candidate["cells"] and _is_identifier(candidate["cells"]):
-        flag = {"word": "identifier", "reason": "It looks like an identifier."}
-    return flag and {"name": flag["word"], "reason": _notes([flag["reason"]])[0]}
+        code = "flag_nearly_unique_numbers" if candidate["cells"]["kind"] == "number" else "flag_unique_levels"
+        return {"name": "identifier", "reason": {"code": code, "values": {}, "text": "It looks like an identifier."}}
+    return flag and {"name": flag["word"], "reason": old_note(flag["reason"])}
 
 
 def _bins(old: Json, reading: Json, used: Collection[str] = ()) -> Json:
@@ -267,12 +261,15 @@ def _scorecard(old: Json, reading: Json) -> Json:
         "binning": bins["training"],
         "notes": _notes(old["model_notes"]),
     }
+    for note in training["notes"]:
+        if note["code"] == "card_selected" and recipe["keep"]:  # 0.1.0 had one sentence for both.
+            note["code"] = "card_selected_beyond_kept"
     model = {"characteristics": characteristics, **_picked(recipe, "scaling unseen")}
     return {"kind": "scorecard", "model": model, "inference": {"coefficients": old["terms"]}, "training": training}
 
 
 def _left_out(old: Json) -> Json:
-    return old | {"reason": _notes([NUMBERS_AS_TEXT if old["cause"] == "text" else old["reason"]])[0]}
+    return old | {"reason": old_note(NUMBERS_AS_TEXT if old["cause"] == "text" else old["reason"])}
 
 
 def _relation(old: Json, reading: Json) -> Json:

@@ -95,7 +95,10 @@ def test_a_response_that_is_now_refused_is_read_as_it_was(tmp_path):
 
 def test_a_curve_keeps_its_warning_of_waves(tmp_path):
     content = read_envelope(STORE / "version1" / "curve.json")
-    content["model"]["notes"] = ["The residuals run in waves, so this form misses part of the shape."]
+    content["model"]["notes"] = [
+        "The residuals run in waves (p < 0.01): the curve misses some of the shape, or neighbouring errors are "
+        "related. Either way its limits are too narrow."
+    ]
     assert WAVES.among(mk.load(forged(migrated(content), tmp_path / "m.json")).notes) == content["model"]["notes"]
 
 
