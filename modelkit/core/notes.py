@@ -32,6 +32,7 @@ class Template:
     `text` is one or more whole sentences, with fields as in `str.format`. A field can also be written as
 
     - `{x:number}`, `{x:short}`, `{x:fixed}`, `{x:percent}`, `{x:ratio}` or `{x:p}`, with digits as in `{x:number.3}`;
+    - `{x:value.5}`, for a value of a column: a number to that many digits, or a date as it is;
     - `{n:count(row)}` or `{n:count(class, classes)}`, for "2 rows";
     - `{names:and}` or `{names:or}`, for a list in prose, of which `{names:and.3}` shows at most three;
     - `{name!q}`, for a value, or each item of a list, in quotes.
@@ -40,14 +41,14 @@ class Template:
         code: A name that no other template has. Saved models store it.
         text: The sentences.
         one: The sentences for when `count` is 1, or else for when the first list has one item.
-        each: For a list of tuples, by its name, the pattern of one item: `{"missing": "{} in {:,}"}`.
+        each: For a list, by its name, the pattern of one item. For pairs: `{"missing": "{} in {:,}"}`.
     """
 
     def __init__(self, code: str, text: str, *, one: str | None = None, each: Mapping[str, str] | None = None) -> None:
         self.code, self.text, self.one, self.each = code, text, one, each or {}
 
     def __call__(self, **values: Any) -> Note:
-        shown = {name: [_write(pattern, *item) for item in values[name]] for name, pattern in self.each.items()}
+        shown = {name: [_item(pattern, item) for item in values[name]] for name, pattern in self.each.items()}
         text = self.one if self.one is not None and _count(values) == 1 else self.text
         return Note(_write(text, **values | shown), self.code, values)
 
@@ -62,6 +63,10 @@ class Template:
 
 MESSAGE = Template("message", "{text}")
 """For an error or a warning that a result passes on as a note."""
+
+
+def _item(pattern: str, item: Any) -> str:
+    return _write(pattern, *item) if isinstance(item, list | tuple) else _write(pattern, item)
 
 
 def _count(values: Mapping[str, Any]) -> float:
@@ -90,6 +95,8 @@ class _Formatter(Formatter):
         style, _, digits = format_spec.partition(".")
         if style in _NUMBERS:
             return _NUMBERS[style](value, int(digits)) if digits else _NUMBERS[style](value)
+        if style == "value":
+            return value if isinstance(value, str) else f"{value:.{digits or 12}g}"
         if style in ("and", "or"):
             return listing(value, last=style, most=int(digits or 8))
         if style.startswith("count("):

@@ -21,7 +21,7 @@ from modelkit.curves.curve import MOST_DEGREE, Curve, fit_curve
 from modelkit.curves.fit import WAVES
 from modelkit.curves.forms import FORMS
 from modelkit.curves.interpolation.interpolants import Line, make_interpolant
-from modelkit.curves.points import Points, read_points, shown_value
+from modelkit.curves.points import Points, plain_value, read_points
 from modelkit.curves.relation import conformed
 from modelkit.data.frames import Data
 
@@ -32,6 +32,7 @@ OUTSIDE_DATA = Template(
     "at_outside_data",
     "The data does not reach {input} = {at:and}. There a fitted curve is an extrapolation, which the ranking does not "
     "test, and an interpolant has no value.",
+    each={"at": "{:value}"},
 )
 REPLICATES = Template(
     "replicates_left_out_together",
@@ -135,7 +136,7 @@ def _curve_notes(curves: Mapping[str, Curve | Line], best: str, *, skipped: set[
 def _ranking_notes(points: Points, at: Array, least_error: float) -> Iterator[Note]:
     x = points.sample.variables[points.inputs[0]]
     if len(outside := at[(at < x.low) | (at > x.high)]):
-        yield OUTSIDE_DATA(input=x.name, at=[shown_value(x, value) for value in outside])
+        yield OUTSIDE_DATA(input=x.name, at=[plain_value(x, value) for value in outside])
     if points.replicate_groups.max() + 1 < len(points.y):
         yield REPLICATES(input=x.name)
     if np.isinf(least_error):

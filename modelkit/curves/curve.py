@@ -18,7 +18,7 @@ from modelkit.core.wording import counted, quoted
 from modelkit.curves.equations import Window, power_of, shortest_equation
 from modelkit.curves.fit import CurveFit, Quality, require_fittable, shared_fields
 from modelkit.curves.forms import FORMS, IDENTITY, INVERSE, LOG, Form
-from modelkit.curves.points import Points, read_points, shown_value
+from modelkit.curves.points import Points, plain_value, read_points
 from modelkit.curves.series import Chebyshev, NoMinimum, RankDeficient, SeriesProblem, Solution
 from modelkit.data.frames import Data
 from modelkit.solvers.basis import OverflowInColumn
@@ -34,8 +34,8 @@ PARAMETER_OVERFLOW = Template(
     "parameter_overflow",
     "A parameter is too large or small to show. Measure {input} from a nearer origin, or rescale it.",
 )
-POLE_WITHIN = Template("pole_within_data", "The curve is infinite at {input} = {pole}, within the data.")
-POLE_AHEAD = Template("pole_beyond_data", "The curve is infinite at {input} = {pole}, so it cannot forecast.")
+POLE_WITHIN = Template("pole_within_data", "The curve is infinite at {input} = {pole:value.5}, within the data.")
+POLE_AHEAD = Template("pole_beyond_data", "The curve is infinite at {input} = {pole:value.5}, so it cannot forecast.")
 
 
 def curve(
@@ -231,6 +231,6 @@ def _notes(points: Points, form: Form, linearized: bool, estimates: Array) -> It
     if form.link is INVERSE and estimates[0]:
         pole = -estimates[1] / estimates[0]
         if x.low < pole < x.high:
-            yield POLE_WITHIN(input=x.name, pole=shown_value(x, pole, 5))
+            yield POLE_WITHIN(input=x.name, pole=plain_value(x, pole))
         elif 0 < pole - x.high < x.high - x.low:
-            yield POLE_AHEAD(input=x.name, pole=shown_value(x, pole, 5))
+            yield POLE_AHEAD(input=x.name, pole=plain_value(x, pole))

@@ -96,7 +96,13 @@ def read_points(function: str, formula: str, data: Data, *, most_inputs: int = 1
     return Points(parsed.text, response, parsed.inputs, as_floats(sample.values[response]), sample, weights)
 
 
+def plain_value(variable: Variable, number: float) -> float | str:
+    """A value of a column for a note: a number as it is, and a date or a duration as text."""
+    if variable.kind == "number":
+        return float(number)
+    return str(plain_level(pd.Series(variable.restore(np.array([number]))).iloc[0]))
+
+
 def shown_value(variable: Variable, number: float, digits: int = 12) -> str:
     """A value of a column as text, with a date written as a date."""
-    value = pd.Series(variable.restore(np.array([number]))).iloc[0]
-    return f"{number:.{digits}g}" if variable.kind == "number" else str(plain_level(value))
+    return f"{number:.{digits}g}" if variable.kind == "number" else str(plain_value(variable, number))

@@ -53,6 +53,12 @@ def largest_first(values: pd.Series) -> list[Any]:
     return values.index[np.argsort(-values.to_numpy(), kind="stable")].tolist()
 
 
+def named_rows(rows: list[Any], named_by: str) -> dict[str, Any]:
+    """The values of a finding that lists rows by their "position" or their "index"."""
+    noun = named_by if len(rows) == 1 else {"position": "positions", "index": "indices"}[named_by]
+    return {"count": len(rows), "rows": rows, "named_by": named_by, "noun": noun}
+
+
 # Checks of every family
 
 COLLINEAR = Template(
@@ -67,14 +73,21 @@ NOT_COLLINEAR = Template(
 INFLUENTIAL = Template(
     "influential_rows",
     "{count:count(row)} strongly influence the estimates, with Cook's distance up to {cooks_distance:number.3}: "
-    "{named_by} {rows:and.5}.",
+    "{noun} {rows:and.5}.",
     one="1 row strongly influences the estimates, with Cook's distance of {cooks_distance:number.3}: "
-    "{named_by} {rows:and}.",
+    "{noun} {rows:and}.",
+)
+INFLUENTIAL_AND_ISOLATED = Template(
+    "influential_and_full_leverage_rows",
+    "{count:count(row)} strongly influence the estimates, with Cook's distance up to {cooks_distance:number.3}: "
+    "{noun} {rows:and.5}. The leverage is 1 at {full_leverage_noun} {full_leverage_rows:and.5}.",
+    one="1 row strongly influences the estimates, with Cook's distance of {cooks_distance:number.3}: "
+    "{noun} {rows:and}. The leverage is 1 at {full_leverage_noun} {full_leverage_rows:and.5}.",
 )
 ISOLATED = Template(
     "full_leverage_rows",
-    "{count:count(row)} have a leverage of 1: {named_by} {rows:and.5}.",
-    one="1 row has a leverage of 1: {named_by} {rows:and}.",
+    "{count:count(row)} have a leverage of 1: {noun} {rows:and.5}.",
+    one="1 row has a leverage of 1: {noun} {rows:and}.",
 )
 NOT_INFLUENTIAL = Template(
     "no_influential_row", "No single row drives the fit (the largest Cook's distance is {cooks_distance:number.2})."
@@ -95,19 +108,20 @@ def influence(table: pd.DataFrame) -> Check:
     cooks, named_by = table["cooks_distance"], table.index.name
     check = Check("Influence", "Largest Cook's distance", float(cooks.max()))
     alone = table.index[table["leverage"] >= FULL_LEVERAGE].tolist()
-    isolated = ISOLATED(count=len(alone), rows=alone, named_by=named_by)
+    isolated = named_rows(alone, named_by)
     merge = (
         "A row of leverage 1 sets a coefficient by itself, and has no residual to plot. Merge rare levels with "
         "lump(g, 20)."
     )
     if rows := largest_first(cooks[cooks > HIGH_COOKS]):
-        finding = INFLUENTIAL(
-            count=len(rows), rows=rows, named_by=named_by, cooks_distance=check.statistic, full_leverage_rows=alone
-        )
+        values = named_rows(rows, named_by) | {"cooks_distance": check.statistic}
         refit = "Look for errors in any influential row, and refit without it to see whether the conclusions hold."
-        return check.judged(finding, f"{refit} {isolated} {merge}" if alone else refit)
+        if not alone:
+            return check.judged(INFLUENTIAL(**values), refit)
+        both = INFLUENTIAL_AND_ISOLATED(**values, full_leverage_rows=alone, full_leverage_noun=isolated["noun"])
+        return check.judged(both, f"{refit} {merge}")
     if alone:
-        return Check("Influence", "Largest leverage", 1.0).judged(isolated, merge)
+        return Check("Influence", "Largest leverage", 1.0).judged(ISOLATED(**isolated), merge)
     return check.judged(NOT_INFLUENTIAL(cooks_distance=check.statistic))
 
 

@@ -18,6 +18,7 @@ from modelkit.diagnostics.checks import (
     NOT_CURVED,
     Check,
     largest_first,
+    named_rows,
     scaled_predictor,
 )
 from modelkit.diagnostics.score_tests import ScoreTests
@@ -54,8 +55,8 @@ NO_AUTOCORRELATION = Template(
 OUTLIERS = Template(
     "outliers",
     "{count:count(row)} lie further from the fit than chance explains (Bonferroni {p_value:p} for the furthest): "
-    "{named_by} {rows:and.5}.",
-    one="1 row lies further from the fit than chance explains (Bonferroni {p_value:p}): {named_by} {rows:and}.",
+    "{noun} {rows:and.5}.",
+    one="1 row lies further from the fit than chance explains (Bonferroni {p_value:p}): {noun} {rows:and}.",
 )
 NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than chance explains.")
 
@@ -173,5 +174,5 @@ def _outliers(model: FittedModel, table: pd.DataFrame) -> Check:
     large = sizes[sizes > 2]
     if not (rows := largest_first(large[two_sided_p(large.to_numpy(), df) * model.n < ALPHA])):
         return check.judged(NO_OUTLIERS())
-    finding = OUTLIERS(count=len(rows), rows=rows, named_by=table.index.name, p_value=p_value)
+    finding = OUTLIERS(**named_rows(rows, table.index.name), p_value=p_value)
     return check.judged(finding, "Look for errors in the data, or for an input that the model lacks.")

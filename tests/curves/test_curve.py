@@ -213,7 +213,8 @@ def test_a_swinging_polynomial_does_not_win_on_replicated_doses():
     data = {"x": dose, "y": 2.3 * dose / (4.4 + dose) + np.random.default_rng(0).normal(0, 0.01, 16)}
     compared = mk.compare_curves("y ~ x", data, at=[11, 20])
     assert compared.best.predict(11) == pytest.approx(2.3 * 11 / 15.4, rel=0.15)
-    assert [note.values["at"] for note in compared.notes if note.code == "at_outside_data"] == [["20"]]
+    assert [note.values["at"] for note in compared.notes if note.code == "at_outside_data"] == [[20]]
+    assert "does not reach x = 20. " in " ".join(compared.notes)
 
 
 def test_waves_are_noted_where_the_form_is_wrong_and_seldom_otherwise():
@@ -230,7 +231,12 @@ def test_a_forecast_is_drawn_and_a_pole_ahead_is_noted():
     x = np.arange(10.0)
     fit = mk.curve("y ~ x", {"x": x, "y": 1 / (12 - x) + 1e-4 * (-1) ** x}, form="reciprocal")
     assert fit.notes[-1].code == "pole_beyond_data"
-    assert float(fit.notes[-1].values["pole"]) == pytest.approx(12, abs=0.01)
+    slope, intercept = fit.tidy()["estimate"]
+    assert fit.notes[-1].values["pole"] == pytest.approx(-intercept / slope, rel=1e-12)
+    assert fit.notes[-1].values["pole"] == pytest.approx(12, abs=0.01)
+    assert f"x = {-intercept / slope:.5g}, so" in fit.notes[-1]
+    days = {"x": pd.date_range("2020-01-01", periods=10), "y": 1 / (12.5 - x)}
+    assert "infinite at x = 2020-01-13" in mk.curve("y ~ x", days, form="reciprocal").notes[-1]
     assert mk.plot(fit, at=11).axes[0].lines[0].get_xdata().max() == 11
     with pytest.raises(mk.ModelkitError, match="use compare_curves"):
         mk.compare(fit, fit)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import modelkit as mk
-from modelkit.diagnostics.checks import INFLUENTIAL
+from modelkit.diagnostics.checks import INFLUENTIAL_AND_ISOLATED
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.plots.charts import chart_of
 
@@ -101,9 +101,20 @@ def test_only_a_slip_gets_a_did_you_mean(value, offered):
 def test_leverage_of_one_does_not_hide_a_large_cooks_distance():
     data = rows()
     data.loc[1, "y"] += 6
-    (both,) = INFLUENTIAL.among(mk.diagnose(mk.ols("y ~ x + g", data)).findings)
+    checked = mk.diagnose(mk.ols("y ~ x + g", data))
+    (both,) = INFLUENTIAL_AND_ISOLATED.among(checked.findings)
     assert (sorted(both.values["rows"]), both.values["full_leverage_rows"]) == ([1, 2], [0, 3])
-    assert "position 0 and 3" in both
+    assert "positions 0 and 3" in checked.tidy().set_index("check")["finding"]["Influence"]
+
+
+@pytest.mark.parametrize(("row_names", "plural"), [("position", "positions"), ("index", "indices")])
+def test_several_rows_are_named_in_the_plural(row_names, plural):
+    x = np.arange(60.0)
+    y = x + np.sin(x) + 40 * (x == 0) - 30 * (x == 59)
+    fit = mk.ols("y ~ x", {"x": x, "y": y})
+    findings = {finding.code: finding for finding in mk.diagnose(fit, row_names=row_names).findings}
+    assert f"{plural} 0 and 59." in findings["outliers"]
+    assert f"{plural} 0 and 59." in findings["influential_rows"]
 
 
 def test_the_note_lists_the_rarest_levels_first():
