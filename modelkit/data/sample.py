@@ -106,7 +106,11 @@ class Sample:
     """
 
     frame: pd.DataFrame
-    """With the dropped rows. Holding it makes pandas copy before the user writes to the arrays that `values` shares."""
+    """The columns, including the rows that were dropped.
+
+    `values` may share memory with the user's table. While this frame exists, pandas copies that memory before the user
+    writes to it, so later edits do not reach the sample.
+    """
     used: Array | slice
     values: Mapping[str, Values]
     variables: Mapping[str, Variable]

@@ -223,7 +223,11 @@ class HasInputs(ABC):
 
 
 def _century_of(variables: list[Variable]) -> dict[str, int]:
-    """`read` puts a two-digit year in the past. For a model of future dates, a `year_cutoff` centred on those."""
+    """The `year_cutoff` with which `read` gives two-digit years the century of the fitted dates, if one is needed.
+
+    By default `read` takes no such year to be later than next year, so it would read a maturity in 2045 as 1945. If the
+    fitted dates go beyond next year, the cutoff starts a span of a hundred years with those dates in its middle.
+    """
     days = [day for each in variables if each.kind == "date" for day in (each.low, each.high) if np.isfinite(day)]
     first, last = (1970 + int(pick(days, default=0) // 365.25) for pick in (min, max))
     if last <= this_year() + 1 or last - first >= 100:

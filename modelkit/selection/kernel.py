@@ -162,7 +162,11 @@ def _load_row(stack: Stack, node: NodeScratch, parent: int, row: int, dropped: i
 
 @inlined
 def _cost(stack: Stack, node: NodeScratch, parent: int, j: int, dropped: int) -> float:
-    """What dropping a term costs along u = b: a lower bound, which is close when its columns are orthonormal."""
+    """A lower bound on how much the RSS rises if a term is dropped, found without inverting its block of C.
+
+    With the term's coefficients b, the rise is b' inv(C) b, which is at least (b'b)² / b'Cb. The two are equal for a
+    term of one column, and close if its columns are orthonormal.
+    """
     begin, end = stack.start[parent, j], stack.start[parent, j + 1]
     length = spread = 0.0
     for c in range(begin, end):

@@ -135,7 +135,11 @@ class SeparationWatch:
             self.ruled_out = True
 
     def _try_direction(self, guess: Array, far: Array) -> None:
-        """Raise `Separation` if `guess` separates, less its part that moves the rows still uncertain at `far`."""
+        """Raise `Separation` if a direction made from `guess` separates the classes.
+
+        `far` is a point well along `guess`, where any separated rows are predicted with certainty. A separating
+        direction leaves the other rows' predictions alone, so the part of `guess` that changes those is removed first.
+        """
         squares = np.square(self.basis.to_orthonormal).sum(axis=0)
         ridge = 1e-11 * squares[self.kernel.owners(self.basis.rank)]
         try:
