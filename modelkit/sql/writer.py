@@ -112,7 +112,7 @@ class Writer:
         return exp.column(exp.to_identifier(self.names.get(name, name), quoted=True), table=ALIAS)
 
     def fill(self, template: str, value: Sql) -> Sql:
-        """One of the dialect's templates, with `value` in place of `x`."""
+        """SQL text in this dialect, with `value` in place of `x`. Write `(x)` beside an operator."""
         tree = _template(template, self.dialect).copy()
         for slot in [column for column in tree.find_all(exp.Column) if column.name == "x"]:
             slot.replace(value)

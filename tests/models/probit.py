@@ -1,16 +1,14 @@
 """A family that modelkit lacks, written as a maintainer would add it: this file, and a line in the registry."""
 
-import math
+from typing import Any
 
-from sqlglot import exp
 from statsmodels.genmod import families
 
 from modelkit.models.glm import binomial_family
 
 
-def normal_cdf_in_sql(writer, z):
-    scaled = exp.Mul(this=exp.paren(z), expression=writer.number(-math.sqrt(0.5)))
-    return exp.Mul(this=writer.number(0.5), expression=exp.Anonymous(this="ERFC", expressions=[scaled]))
+def normal_cdf_in_sql(writer: Any, z: Any) -> Any:
+    return writer.fill("0.5 * ERFC(-(x) * SQRT(0.5))", z)
 
 
 FAMILY = binomial_family(

@@ -4,8 +4,11 @@ import math
 import pickle
 import re
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -240,6 +243,11 @@ def test_reported():
     assert "Probit regression" in page
     assert page.count("<svg") > 3
     assert_not_about_a_logit(page)
+
+
+def test_its_file_leaves_sqlglot_to_the_sql_package():
+    program = "import sys, tests.models.probit; sys.exit('sqlglot' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
 
 
 def test_exported_to_sql(tmp_path):
