@@ -57,12 +57,10 @@ def require_supported(
     family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> None:
     """Refuse by name what no solver can fit."""
-    if not (family.least_squares or response.levels):
-        raise ModelkitError(
-            f"The {family.name} family cannot be fitted: maximum likelihood takes a response with classes, not numbers."
-        )
-    if penalty is not None and (family.least_squares or family.kind == "classes" or cov != "classical"):
-        raise ModelkitError("A penalty needs a likelihood with one linear predictor, and classical standard errors.")
+    if family.estimates_dispersion and not family.least_squares:
+        raise ModelkitError(f"The {family.name} family cannot be fitted: only least squares estimates a dispersion.")
+    if penalty is not None and (family.kind != "binary" or cov != "classical"):
+        raise ModelkitError("A penalty needs a binary response, and classical standard errors.")
     if family.kind != "classes":
         return
     if cov in ("HC2", "HC3"):
@@ -110,15 +108,15 @@ def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Resp
 def _maximum_likelihood(
     family: Family, frame: ModelFrame, rows: Rows, response: Response, cov: str, penalty: Penalty | None
 ) -> FittedModel:
-    """For a response with classes, two or many."""
     kernel, (basis, projection) = family.kernel(response), frame.basis_for(rows)
-    n, counts = whole_number(basis.total_weight), count_classes(response, rows, basis, projection)
+    n = whole_number(basis.total_weight)
+    counts = count_classes(response, rows, basis, projection) if response.levels else np.zeros(0)
     frame.require_spare_rows(n, len(kernel.owners(basis.rank)))
     offers_firth = "firth" in family.options and penalty is None
     try:
-        if penalty is None:
+        if response.levels and penalty is None:
             require_mixed_levels(frame, rows.excerpt_y, kernel)
-        best, unscaled = _finite_maximum(kernel, rows, basis, counts, penalty)
+        best, unscaled = _finite_maximum(family, kernel, rows, basis, projection, counts, penalty)
     except Separation as separation:
         raise separation_error(separation, family, frame, rows, basis, response, robust=cov != "classical") from None
     except NoConvergence:
@@ -150,17 +148,27 @@ def _maximum_likelihood(
 
 
 def _finite_maximum(
-    kernel: Kernel, rows: Rows, basis: Basis, counts: Array, penalty: Penalty | None = None
+    family: Family,
+    kernel: Kernel,
+    rows: Rows,
+    basis: Basis,
+    projection: Projection,
+    counts: Array,
+    penalty: Penalty | None,
 ) -> tuple[NewtonState, Array]:
     """The plain likelihood at the estimate, and the inverse of its information.
 
     Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
     """
     likelihood = kernel.likelihood(rows, basis, penalty)
-    start = likelihood.evaluate(kernel.start(rows, basis, counts, likelihood))
-    if not np.isfinite(start.value):  # Thresholds may cross if the few rows of the warm start lack a class.
-        start = likelihood.evaluate(kernel.null(basis, counts))
-    watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None else None
+    if family.kind == "number":
+        mean = np.array([projection.origin + projection.total / basis.total_weight])
+        start, watch = likelihood.evaluate(kernel.constant(basis, family.link.apply(mean))), None
+    else:
+        start = likelihood.evaluate(kernel.start(rows, basis, counts, likelihood))
+        if not np.isfinite(start.value):  # Thresholds may cross if the few rows of the warm start lack a class.
+            start = likelihood.evaluate(kernel.null(basis, counts))
+        watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None else None
     best = maximize(likelihood, start, watch=watch)
     if penalty is not None or kernel.expected() is not kernel:
         best = kernel.expected().state(basis.working_rows(rows), best.at)

@@ -64,10 +64,19 @@ def fit_frame(
     family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> "Fit":
     """The public result for a model frame."""
+    require_public_result(family)
     if frame.offset is not None:
         raise ModelkitError("A fit cannot have an offset, because its predictions for new rows would lack it.")
     model = estimate(family, frame, response, cov=cov, penalty=penalty)
     return family.result(model, fit_notes(model))
+
+
+def require_public_result(family: Family) -> None:
+    """Refuse a family that only the driver can fit."""
+    if family.kind == "number" and not family.least_squares:
+        raise ModelkitError(
+            f"The {family.name} family cannot be fitted: for a numeric response, only least squares has a result."
+        )
 
 
 def fit_again(fit: "Fit", frame: ModelFrame) -> "Fit":

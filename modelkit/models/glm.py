@@ -8,10 +8,13 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
+from modelkit.data.rows import Rows
 from modelkit.models.family import Family
 from modelkit.models.likelihood_fit import BinaryFit
 from modelkit.models.responses import Outcomes
+from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import GlmKernel, Link
+from modelkit.solvers.newton import Likelihood
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,6 @@ class StatsmodelsKernel(GlmKernel):
 
     observed: bool = True
     """Whether to give the observed information where that is positive. Newton's method converges better with it."""
-
-    canonical = False
 
     @classmethod
     def of(cls, distribution: Any) -> Self:
@@ -32,6 +33,7 @@ class StatsmodelsKernel(GlmKernel):
     def expected(self) -> Self:
         return replace(self, observed=False) if self.observed else self
 
+    @np.errstate(all="ignore")  # A trial step may overflow. The line search then shortens it.
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
         mean, slope = self.means_and_slopes(linear)
         variance = self.distribution.variance(mean)
@@ -57,15 +59,19 @@ class BinaryKernel(StatsmodelsKernel):
     lose its pull on the estimates, so this works from the logarithms of both tails.
     """
 
+    def start(self, rows: Rows, basis: Basis, counts: Array, likelihood: Likelihood) -> Array:
+        """No warm start. A fit to a few rows may put an outlier so far into a thin tail that Newton's method stalls."""
+        return self.null(basis, counts)
+
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
-        latent = _latent_distribution(self.distribution.link)
+        latent, log_density_slope = _latent_distribution(self.distribution.link)
         with np.errstate(all="ignore"):
             event, other, density = latent.logcdf(linear), latent.logsf(linear), latent.logpdf(linear)
             values = np.where(y == 1, event, other)
             scores = (2 * y - 1) * np.exp(density - values)
             information = np.nan_to_num(np.exp(2 * density - event - other))
             if self.observed:
-                observed = scores * (scores - self.link.second_derivative(linear) / self.link.derivative(linear))
+                observed = scores * (scores - log_density_slope(linear))
                 information = np.where(observed > 0, observed, information)
         return values, scores, information
 
@@ -73,17 +79,24 @@ class BinaryKernel(StatsmodelsKernel):
         return -2 * self.log_likelihoods(linear, y)
 
 
-def _latent_distribution(link: Any) -> Any:
-    """The scipy distribution whose distribution function is the inverse of a link."""
+def _latent_distribution(link: Any) -> tuple[Any, Callable[[Array], Array]]:
+    """The scipy distribution whose distribution function is the inverse of a link, and the slope of its log density.
+
+    The link's own derivatives will not do for the slope, because they come from a clipped probability.
+    """
     from scipy import stats
     from statsmodels.genmod.families import links
 
-    if isinstance(link, links.CDFLink):
-        return link.dbn
-    others = {links.Logit: stats.logistic, links.CLogLog: stats.gumbel_l, links.LogLog: stats.gumbel_r}
-    if type(link) in others:
-        return others[type(link)]
-    raise ModelkitError(f"A binary family cannot be made from the link {type(link).__name__}.")
+    by_link: dict[type, tuple[Any, Callable[[Array], Array]]] = {
+        links.Logit: (stats.logistic, lambda z: -np.tanh(z / 2)),
+        links.Probit: (stats.norm, np.negative),
+        links.Cauchy: (stats.cauchy, lambda z: -2 * z / (1 + z**2)),
+        links.CLogLog: (stats.gumbel_l, lambda z: -np.expm1(z)),
+        links.LogLog: (stats.gumbel_r, lambda z: np.expm1(-z)),
+    }
+    if type(link) not in by_link:
+        raise ModelkitError(f"A binary family cannot be made from the link {type(link).__name__}.")
+    return by_link[type(link)]
 
 
 def binomial_family(

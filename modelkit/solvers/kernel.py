@@ -143,8 +143,12 @@ class Kernel(ABC):
 
     def null(self, basis: Basis, counts: Array) -> Array:
         """The parameters that give every row the same prediction. `counts` is the weight of each class."""
-        constant = basis.from_orthonormal @ basis.constant * basis.spans_constant
-        return self.lift(constant[:, None]) @ self.null_predictors(counts)
+        return self.constant(basis, self.null_predictors(counts))
+
+    def constant(self, basis: Basis, predictors: Array) -> Array:
+        """The parameters that give every row these linear predictors; zeros if the model has no constant."""
+        ones = basis.from_orthonormal @ basis.constant * basis.spans_constant
+        return self.lift(ones[:, None]) @ predictors
 
     def start(self, rows: Rows, basis: Basis, counts: Array, likelihood: Likelihood) -> Array:
         """A warm start, which saves passes over many rows: the fit to a few of them."""
@@ -228,8 +232,8 @@ class GlmKernel(Kernel):
     count = 1
     reference = 0
     scores_by_parameter = False
-    canonical = True
-    """Whether the link is the canonical one, under which the score is the residual and the information its variance."""
+    canonical = False
+    """Whether the score is the residual and the information its variance. A binary kernel that says so is a logit."""
 
     @abstractmethod
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -288,5 +292,8 @@ class GlmKernel(Kernel):
         return self.derivatives(linear, y)[0]
 
     def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        """Under a canonical link. Unlike y - mean, the score keeps its digits near the ends of the mean's range."""
-        return self.row_scores(linear, y)
+        scores, information = self.row_scores(linear, y)
+        if self.canonical:  # Unlike y - mean, the score keeps its digits near the ends of the mean's range.
+            return scores, information
+        means, slopes = self.means_and_slopes(linear)
+        return y - means, np.divide(slopes**2, information, out=np.zeros(means.shape), where=information > 0)

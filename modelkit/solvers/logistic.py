@@ -37,6 +37,8 @@ def _density_slope(log_odds: Array) -> Array:
 
 
 class LogisticKernel(GlmKernel):
+    canonical = True
+
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
         return logistic_parts(linear, y)
 

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import optimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
@@ -23,12 +25,20 @@ from modelkit.models.frame import model_frame
 from modelkit.models.glm import StatsmodelsKernel, binomial_family
 from modelkit.models.inference import chi_square_tests, covariance_table
 from modelkit.models.responses import Numbers
-from modelkit.solvers.kernel import Ridge
+from modelkit.solvers.kernel import GlmKernel, Ridge
 from modelkit.solvers.logistic import Firth
 from modelkit.solvers.newton import maximize
 from tests.models.probit import FAMILY as PROBIT
 
 LOGIT, OLS = family_named("logit"), family_named("ols")
+POISSON = Family(
+    name="poisson",
+    title="Poisson regression",
+    response_type=Numbers,
+    glm=StatsmodelsKernel.of(sm.families.Poisson()),
+    scale="log",
+    result=mk.Fit,
+)
 
 
 def make_rows(n=400):
@@ -120,18 +130,39 @@ def test_the_general_kernel_fits_other_distributions(response, distribution):
     assert_allclose(covariance, np.linalg.inv(-expected.model.hessian(expected.params, 1, observed=True)), rtol=1e-6)
 
 
+@pytest.mark.parametrize("formula", ["claims ~ x + z", "claims ~ z - 1"])
+@pytest.mark.parametrize(("times", "moved"), [(1, 0), (1, 12), (5000, 0), (1, -12)])
+def test_the_driver_fits_a_poisson_with_an_offset_and_weights(tmp_path, formula, times, moved):
+    rows = DATA.assign(claims=DATA["claims"] * times, shift=DATA["shift"] + moved, w=DATA["grade"] + 1)
+    reference = smf.glm(formula, rows, family=sm.families.Poisson(), offset=rows["shift"], freq_weights=rows["w"])
+    # statsmodels' own start diverges on some of these, so a general optimizer brings it near first.
+    near = optimize.minimize(lambda b: -reference.loglike(b), np.zeros(reference.exog.shape[1]), method="Nelder-Mead")
+    expected = reference.fit(near.x, tol=1e-11, tol_criterion="params")
+    rows.to_parquet(path := tmp_path / "rows.parquet")
+    for data in (rows, str(path)):
+        frame = model_frame(formula, data, offset="shift", weights="w", frequencies=True)
+        model = estimate(POISSON, frame, POISSON.read_response(frame))
+        assert_allclose(model.estimates, expected.params, rtol=1e-7)
+        assert_allclose(covariance_table(model), expected.cov_params(), rtol=1e-6)
+        assert model.log_likelihood == pytest.approx(expected.llf, rel=1e-10)
+        assert model.df_resid == expected.df_resid
+
+
+@pytest.mark.parametrize("claims", [0 * DATA["claims"], DATA["claims"].where(DATA["grade"] != 1, 0)])
+def test_a_poisson_with_no_finite_estimate_is_an_error(claims):
+    with pytest.raises(mk.FitError, match="did not converge"):
+        estimated(POISSON, "claims ~ x + C(grade)", DATA.assign(claims=claims))
+
+
+def test_the_driver_refuses_a_dispersion_that_it_cannot_estimate():
+    with pytest.raises(mk.ModelkitError, match="only least squares estimates a dispersion"):
+        estimated(replace(POISSON, estimates_dispersion=True), "claims ~ x")
+
+
 @pytest.mark.parametrize("estimates_dispersion", [False, True])
 @pytest.mark.parametrize("function", [mk.fit, mk.select])
 def test_a_likelihood_for_numbers_is_refused_by_name(monkeypatch, function, estimates_dispersion):
-    family = Family(
-        name="poisson",
-        title="Poisson regression",
-        response_type=Numbers,
-        glm=StatsmodelsKernel.of(sm.families.Poisson()),
-        estimates_dispersion=estimates_dispersion,
-        scale="log",
-        result=mk.Fit,
-    )
+    family = replace(POISSON, estimates_dispersion=estimates_dispersion)
     monkeypatch.setitem(sys.modules, "poisson_family", SimpleNamespace(FAMILY=family))
     monkeypatch.setitem(FAMILIES, "poisson", "poisson_family")
     with pytest.raises(mk.ModelkitError, match="poisson family cannot be fitted"):
@@ -155,6 +186,63 @@ def test_a_link_that_is_not_symmetric(formula, link):
     assert_allclose(fit.tidy()[["estimate", "std_error"]].T, [expected.params, expected.bse], rtol=1e-6)
     null = DATA["y"].mean() if "Intercept" in expected.params else link.inverse(0)
     assert fit.glance()["null_deviance"].item() == pytest.approx(distribution.deviance(DATA["y"], null))
+
+
+@pytest.mark.parametrize("n", [3000, 20_000])
+@pytest.mark.parametrize(("x", "y"), [(8, 0), (15, 0), (-15, 1), (80, 0), (80, 1)])
+@pytest.mark.parametrize("link", ["CLogLog", "LogLog"])
+def test_a_row_far_in_the_tail_of_a_skewed_link_is_not_ignored(link, x, y, n):
+    rng = np.random.default_rng(3)
+    rows = pd.DataFrame({"x": rng.normal(size=n)})
+    rows["y"] = (rng.exponential(size=n) < np.exp(0.9 * rows["x"] - 0.6)) * 1
+    rows.loc[1, ["x", "y"]] = x, y
+    columns, events = np.column_stack([np.ones(n), rows["x"]]), rows["y"].to_numpy() == 1
+
+    def deviance(b):
+        hazards = np.exp(columns @ b)
+        return 2 * (hazards[~events].sum() - np.log(-np.expm1(-hazards[events])).sum())
+
+    best = optimize.minimize(deviance, [-0.5, 0.05], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-9})
+    # A log-log model of the other outcome is the same model, with the signs reversed.
+    formula, sign = ("y ~ x", 1) if link == "CLogLog" else ("I(y == 0) ~ x", -1)
+    family = binomial_family("skewed", "Skewed", sm.families.Binomial(getattr(sm.families.links, link)()), scale="")
+    fit = fit_formula(family, formula, rows)
+    assert_allclose(sign * fit.coefficients, best.x, rtol=1e-6)
+    assert fit.glance()["log_likelihood"].item() == pytest.approx(-best.fun / 2, rel=1e-10)
+
+
+@pytest.mark.parametrize("link", ["Logit", "Probit", "Cauchy", "CLogLog", "LogLog"])
+@pytest.mark.parametrize("y", [0, 1])
+def test_the_observed_information_is_the_slope_of_the_score(link, y):
+    kernel = binomial_family("any", "Any", sm.families.Binomial(getattr(sm.families.links, link)()), scale="").glm
+    linear = np.array([-6, -3.7, -1, 0.3, 1, 3.7, 6])
+    slope = (kernel.derivatives(linear - 1e-5, y)[1] - kernel.derivatives(linear + 1e-5, y)[1]) / 2e-5
+    concave = slope > 1e-9
+    assert concave.sum() >= 3
+    assert_allclose(kernel.derivatives(linear, y)[2][concave], slope[concave], rtol=1e-6)
+
+
+class HandWrittenProbit(GlmKernel):
+    """Defines only what a kernel must."""
+
+    def derivatives(self, linear, y):
+        return PROBIT.glm.expected().derivatives(linear, y)
+
+    def deviances(self, linear, y):
+        return -2 * self.log_likelihoods(linear, y)
+
+
+def test_a_hand_written_kernel_is_not_taken_for_a_logit(monkeypatch):
+    family = replace(PROBIT, glm=HandWrittenProbit(PROBIT.link))
+    monkeypatch.setitem(sys.modules, "hand_written", SimpleNamespace(FAMILY=family))
+    monkeypatch.setitem(FAMILIES, "probit", "hand_written")
+    fit, expected = mk.fit("y ~ x + z", DATA, model="probit"), smf.probit("y ~ x + z", DATA).fit(disp=0)
+    p = expected.predict()
+    assert_allclose(family.glm.residuals(fit._model.linear_predictor, fit._model.y), [DATA["y"] - p, p * (1 - p)], 1e-6)
+    with pytest.raises(mk.ModelkitError, match="no option firth="):
+        mk.fit("y ~ x + z", DATA, model="probit", firth=True)
+    search = mk.select("y ~ x + z", DATA, model="probit", method="subsets", criterion="aic")
+    assert search.tidy()["aic"].min() == pytest.approx(expected.aic)
 
 
 def test_ols_and_logit_do_not_import_statsmodels():

@@ -133,6 +133,8 @@ def _unchanged_in_sql(writer: Any, linear: Any) -> Any:
 
 
 class NormalKernel(GlmKernel):
+    canonical = True
+
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
         residuals = y - linear
         return -(residuals**2 + np.log(2 * np.pi)) / 2, residuals, np.ones(residuals.shape)
