@@ -199,8 +199,11 @@ class Binning:
 
     def tidy(self) -> pd.DataFrame:
         """One row per bin."""
-        columns = {
-            "variable": self.name,
+        return pd.DataFrame({"variable": self.name, **self.columns()})
+
+    def columns(self) -> dict[str, Any]:
+        """Those of `tidy()`, without the cost of a DataFrame."""
+        return {
             "bin": [each.label for each in self.bins],
             "lower": [each.lower for each in self.bins],
             "upper": [each.upper for each in self.bins],
@@ -212,7 +215,6 @@ class Binning:
             "share": self.count / self.count.sum(),
             "role": [each.role for each in self.bins],
         }
-        return pd.DataFrame(columns)
 
 
 def bins_table(
@@ -221,7 +223,9 @@ def bins_table(
     """Each variable's bins under its name. The `last` column has a value for each bin; by default it is the IV."""
     rows: list[Any] = []
     for each in binnings:
-        rows += [{"bin": each.name, "iv": each.iv}, *each.tidy().to_dict("records")]
+        by_name = each.columns()
+        rows.append({"bin": each.name, "iv": each.iv})
+        rows += [dict(zip(by_name, values, strict=True)) for values in zip(*by_name.values(), strict=True)]
 
     def column(name: str) -> list[Any]:
         return [row.get(name) for row in rows]

@@ -108,8 +108,11 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
         if by is not None or not _are_fitted_rows(model, sample):
             return sample
 
+    linear = model.linear_predictor if model.holds_rows else None
+
     def of_batch(batch: ModelFrame) -> UsableRows:
-        values, y = {LINEAR: bare.linear_of(batch.matrix)}, bare.response.encode(batch.response)
+        values = {LINEAR: bare.linear_of(batch.matrix) if linear is None else linear}
+        y = bare.response.encode(batch.response)
         return training_rows(values, y, batch.sample.weights, batch.sample.frame, batch.sample.used, by)
 
     return SampleBatches(model.any_frame.batches.map(of_batch), model.weights, is_training=True)

@@ -130,13 +130,14 @@ class LikelihoodFit(Fit):
         return Facts(facts)
 
     def _coefficient_table(self, lines: list[TableLine], caption: str = "Coefficients", meaning: str = "") -> Table:
-        model, ratio, tidy = self._model, self.family.ratio, self._shown_coefficients.copy()
+        model, ratio, tidy = self._model, self.family.ratio, self._shown_coefficients
         wald = "statistic" in tidy
         shown: list[Shown] = [("z", "statistic", fmt.decimals(2))] if wald else []
         shown.append(("p", "p_value", fmt.p_values))
         if ratio:
             # The intercept's exponential is not a ratio.
-            tidy.loc[model.coefficient_columns < model.basis.intercept, ratio.columns] = np.nan
+            intercept = model.coefficient_columns < model.basis.intercept
+            tidy = tidy.assign(**{name: np.where(intercept, np.nan, tidy[name].to_numpy()) for name in ratio.columns})
             labels = ratio.name.capitalize(), "95% low", "95% high"
             shown += [(label, column, fmt.ratios) for label, column in zip(labels, ratio.columns, strict=True)]
         else:

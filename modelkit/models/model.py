@@ -145,7 +145,7 @@ class FittedModel:
     def coefficient_index(self) -> pd.Index:
         return self.response.index_coefficients(list(self.design.column_names))
 
-    @property
+    @cached_property
     def estimated(self) -> Array:
         """Which rows of `tidy()` are not aliased."""
         return np.isin(self.coefficient_columns, self.basis.kept)
