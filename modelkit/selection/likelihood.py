@@ -117,6 +117,7 @@ class LikelihoodScorer:
         self._fitted: dict[Model, tuple[Score, Array]] = {}
         self._starts: dict[Model, Array] = {}
         self._separating: list[Model] = []
+        self._last_finite = Model()
         self._tolerance = APPROXIMATE_TOLERANCE if approximate else TOLERANCE
         self._last_states: deque[tuple[Model, NewtonState]] = deque(maxlen=4 if approximate else 0)
 
@@ -211,6 +212,8 @@ class LikelihoodScorer:
         # With few rows, thousands of candidates may separate the outcomes: too many to run a linear program for each.
         hasty = guess is not None and self.grouped and 20 * basis.rank > len(rows)
         watch = SeparationWatch(rows, basis, likelihood, self.kernel, hasty=hasty)
+        # Terms that do not separate the outcomes together cannot do so in fewer.
+        watch.ruled_out = span.model <= self._last_finite
         if guess is None:
             start = self.kernel.start(rows, basis, self.counts, likelihood)
         else:
@@ -227,6 +230,8 @@ class LikelihoodScorer:
                 return self._maximum(span, None)
             raise NoEstimate(span.model, separated=False) from None
         self._last_states.append((span.model, best))
+        if not span.model <= self._last_finite:
+            self._last_finite = span.model
         orthonormal = self.kernel.lift(basis.to_orthonormal) @ best.at
         return Score(-2 * best.value, len(best.at)), self.kernel.lift(span.axes) @ orthonormal
 
