@@ -27,6 +27,7 @@ from .evaluation.validate import validate as validate
 from .exports.export import export as export
 from .io import read as read
 from .models.choice import fit as fit
+from .models.families.glm import glm as glm
 from .models.families.logit import LogisticFit as LogisticFit
 from .models.families.logit import logit as logit
 from .models.families.multinomial import MultinomialFit as MultinomialFit
@@ -36,6 +37,7 @@ from .models.families.ols import ols as ols
 from .models.families.ordinal import OrdinalFit as OrdinalFit
 from .models.families.ordinal import ordinal as ordinal
 from .models.fit import Fit as Fit
+from .models.glm_fit import GlmFit as GlmFit
 from .persistence import load as load
 from .persistence import save as save
 from .plots import plot as plot

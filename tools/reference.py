@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "reference.md"
 FUNCTIONS = {
     "Data": "read split profile datasets.load datasets.names datasets.variables",
-    "Regression": "ols logit multinomial ordinal fit",
+    "Regression": "ols logit glm multinomial ordinal fit",
     "Checking and choosing": "diagnose compare validate select cross_validate bootstrap suggest",
     "Scorecards": "woe_bins scorecard Scaling infer_rejects cutoffs monitor",
     "Curves": "curve nls compare_curves interpolate",
@@ -26,6 +26,7 @@ RESULTS = {
     "family response n df_model weight_kind column_types read_options",
     "models.families.ols.LinearFit": "glance anova r_squared sigma",
     "models.families.logit.LogisticFit": "tidy glance anova marginal_effects event",
+    "models.glm_fit.GlmFit": "tidy glance anova marginal_effects",
     "models.families.multinomial.MultinomialFit": "tidy classify classified classes reference",
     "models.families.ordinal.OrdinalFit": "tidy classify classified classes thresholds",
     "diagnostics.profile.Profile": "tidy glance formula response",

@@ -97,9 +97,9 @@ def weight_options(
     if len(given) > 1:
         raise ModelkitError(f"{listing(given)} each name the column of weights. Give one of them.")
     if cov is None:
-        cov = "HC1" if sampling_weights is not None and cluster is None else "classical"
+        cov = "classical" if cluster is not None else family.default_cov if sampling_weights is None else "HC1"
     kind = _covariance_kind(cov, cluster)
-    if family.estimates_dispersion:
+    if family.weight_kind != "sampling" and frequencies is None and sampling_weights is None:
         return {"weights": weights, "cluster": cluster}, kind
     if weights is not None and kind != "classical":
         raise ModelkitError(
@@ -115,7 +115,7 @@ def weight_options(
 
 def with_scaled_weights(family: Family, frame: ModelFrame) -> ModelFrame:
     """Sampling weights have no scale of their own, so they are made to add up to the number of rows."""
-    sampling = frame.excerpt.sample.weights is not None and not (frame.frequencies or family.estimates_dispersion)
+    sampling = frame.excerpt.sample.weights is not None and not frame.frequencies and family.weight_kind == "sampling"
     return frame.with_mean_weight_one() if sampling else frame
 
 

@@ -12,7 +12,9 @@ from modelkit.data.rows import Rows
 from modelkit.models.covariance import Covariance, robust_covariance, with_scaled_weights
 from modelkit.models.family import Family
 from modelkit.models.frame import TINY, ModelFrame, too_small
+from modelkit.models.glm_driver import fit_glm, glm_start, no_convergence, require_inner_means
 from modelkit.models.inference import beyond_constant, test_directions
+from modelkit.models.links import SIGMOID
 from modelkit.models.model import FittedModel, whole_number
 from modelkit.models.normal_theory import normal_log_likelihood
 from modelkit.models.responses import Response, constant_response
@@ -35,10 +37,14 @@ def estimate(
 
     `response` is what the family's `read_response` gave, and `cov` is the kind of covariance.
     """
+    if family.estimator is not None:
+        return family.estimator.fit(family, frame, response)
     frame = with_scaled_weights(family, frame)
     require_supported(family, frame, response, cov=cov, penalty=penalty)
     frame.require_room()
     rows = frame.rows(response.encode)
+    if family.is_glm:
+        return fit_glm(family, frame, rows, response, cov)
     if family.least_squares:
         model = _least_squares(family, frame, rows, response)
     else:
@@ -57,8 +63,6 @@ def require_supported(
     family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> None:
     """Refuse by name what no solver can fit."""
-    if family.estimates_dispersion and not family.least_squares:
-        raise ModelkitError(f"The {family.name} family cannot be fitted: only least squares estimates a dispersion.")
     if penalty is not None and (family.kind != "binary" or cov != "classical"):
         raise ModelkitError("A penalty needs a binary response, and classical standard errors.")
     if family.kind != "classes":
@@ -110,16 +114,18 @@ def _maximum_likelihood(
 ) -> FittedModel:
     kernel, (basis, projection) = family.kernel(response), frame.basis_for(rows)
     n = whole_number(basis.total_weight)
-    counts = count_classes(response, rows, basis, projection) if response.levels else np.zeros(0)
+    counts = count_classes(response, rows, basis, projection)
     frame.require_spare_rows(n, len(kernel.owners(basis.rank)))
     offers_firth = "firth" in family.options and penalty is None
     try:
-        if response.levels and penalty is None:
+        if penalty is None and kernel.can_separate:
             require_mixed_levels(frame, rows.excerpt_y, kernel)
-        best, unscaled = _finite_maximum(family, kernel, rows, basis, projection, counts, penalty)
+        best, unscaled = _finite_maximum(family, kernel, rows, basis, counts, penalty)
     except Separation as separation:
         raise separation_error(separation, family, frame, rows, basis, response, robust=cov != "classical") from None
     except NoConvergence:
+        if family.kind == "binary" and family.link.name not in SIGMOID:
+            raise no_convergence(family, frame, response) from None
         message = (
             f"The {family.title.lower()} of {response.name} did not converge. Look for wild values in the inputs, such "
             "as codes for missing, for rare levels and outcomes, and for inputs that nearly separate the outcomes."
@@ -152,7 +158,6 @@ def _finite_maximum(
     kernel: Kernel,
     rows: Rows,
     basis: Basis,
-    projection: Projection,
     counts: Array,
     penalty: Penalty | None,
 ) -> tuple[NewtonState, Array]:
@@ -161,15 +166,16 @@ def _finite_maximum(
     Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
     """
     likelihood = kernel.likelihood(rows, basis, penalty)
-    if family.kind == "number":
-        mean = np.array([projection.origin + projection.total / basis.total_weight])
-        start, watch = likelihood.evaluate(kernel.constant(basis, family.link.apply(mean))), None
+    if family.kind == "binary" and (rows.excerpt_offset is not None or not kernel.can_separate):
+        start = glm_start(family.glm, rows, basis, likelihood, counts[1] / counts.sum())
     else:
         start = likelihood.evaluate(kernel.start(rows, basis, counts, likelihood))
         if not np.isfinite(start.value):  # Thresholds may cross if the few rows of the warm start lack a class.
             start = likelihood.evaluate(kernel.null(basis, counts))
-        watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None else None
+    watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None and kernel.can_separate else None
     best = maximize(likelihood, start, watch=watch)
+    if not kernel.can_separate or family.link.name == "log":
+        require_inner_means(family.glm, basis.working_rows(rows), best.at)
     if penalty is not None or kernel.expected() is not kernel:
         best = kernel.expected().state(basis.working_rows(rows), best.at)
     try:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from modelkit.core.errors import ModelkitError
 from modelkit.models.frame import ModelFrame
 from modelkit.models.responses import Kind, Response
 from modelkit.solvers.kernel import GlmKernel, Kernel, Link
+
+Support = Literal["real", "count", "positive", "nonnegative", "share"]
 
 
 class Ratio(NamedTuple):
@@ -52,7 +54,24 @@ class Family:
     least_squares: bool = False
     """Whether one step of least squares solves it exactly. Its fits then have sums of squares and R²."""
     estimates_dispersion: bool = False
-    """If so, tests are t and F, and weights are precisions. If not, tests are z and chi-square."""
+    """If so, tests are t and F. If not, they are z and chi-square."""
+    has_likelihood: bool = True
+    """A quasi family has only a deviance, and so no AIC."""
+    estimator: Any = None
+    """What fits the family in place of least squares or maximum likelihood: `fit(family, frame, response)`."""
+    support: Support = "real"
+    """The values that a numeric response may take."""
+    weight_kind: Literal["sampling", "precision", "trials"] = "sampling"
+    """What a weight is, if it is not a frequency. A GLM's prior weights are precisions."""
+    default_cov: str = "classical"
+    power: float | None = None
+    """Of a Tweedie family."""
+    alpha: float | None = None
+    """Of a negative binomial family."""
+    at_alpha: "Callable[[float], Family] | None" = None
+    """If alpha is to be estimated, the same family at another alpha."""
+    for_trials: "Callable[[], Family] | None" = None
+    """The family that takes over if the response is events out of trials."""
     scale: str | None
     """What the linear predictor measures, such as "log-odds". None if it is in the units of the response."""
     ratio: Ratio | None = None
@@ -62,7 +81,12 @@ class Family:
     """The subclass of `Fit` that users get."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Family) and other.name == self.name
+        return isinstance(other, Family) and other._key == self._key
+
+    @property
+    def _key(self) -> tuple[Any, ...]:
+        fixed_alpha = None if self.at_alpha else self.alpha
+        return self.name, self.kind, self.link.name, self.link.power, self.power, fixed_alpha
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -74,6 +98,11 @@ class Family:
     def kind(self) -> Kind:
         """The kind of response, which decides the measures, checks and plots that apply."""
         return self.response_type.kind
+
+    @property
+    def is_glm(self) -> bool:
+        """Whether it fits counts, amounts or shares by their deviance, and so gives a `GlmFit`."""
+        return self.kind == "number" and not self.least_squares and self.estimator is None
 
     @property
     def ordered(self) -> bool:
@@ -93,8 +122,12 @@ class Family:
     def options(self) -> list[str]:
         """The keywords that it takes."""
         options = ["weights", "cov", "cluster", "functions"]
-        if not self.estimates_dispersion:
+        if not self.least_squares:
             options += ["frequencies", "sampling_weights"]
+        if self.kind != "classes":
+            options += ["offset", "exposure"]
+        if self.for_trials:
+            options.append("trials")
         if self.response_type.option:
             options.append(self.response_type.option)
         if self.kind == "binary" and self.glm.canonical:
@@ -104,6 +137,14 @@ class Family:
     def require_options(self, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in self.options]:
             raise ModelkitError(f"The response is fitted by {self.name}, which has no option {unknown[0]}=.")
+
+    def require_likelihood(self, what: str) -> None:
+        """Refuse `what` for a family that is fitted by neither least squares nor a likelihood or deviance."""
+        if self.estimator is not None:
+            raise ModelkitError(
+                f"{what} needs a likelihood or a deviance, and a {self.title.lower()} has neither. "
+                "To judge or choose such a model, use mk.cross_validate or mk.bootstrap."
+            )
 
     def read_response(self, frame: ModelFrame, **options: Any) -> Response:
         """The response of a model frame, under an option such as `event=`."""

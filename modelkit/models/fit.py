@@ -42,12 +42,19 @@ def fit_formula(
     cov: str | None = None,
     cluster: str | None = None,
     functions: Functions | None = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
     firth: bool = False,
     **response_options: Any,
 ) -> Any:
     """Check the user's options, build the model frame and fit it. The result is of the family's own type."""
+    response_options = {name: value for name, value in response_options.items() if value is not None}
+    family.require_options(response_options)
     frame_options, cov = weight_options(family, weights, frequencies, sampling_weights, cov, cluster)
     require_choice("firth", firth, (False, True))
+    if sampling_weights is not None:
+        family = replace(family, weight_kind="sampling")
     if firth and cov != "classical":
         raise ModelkitError(
             "Firth's estimate has no robust or clustered errors, and so takes no sampling weights. "
@@ -64,19 +71,12 @@ def fit_frame(
     family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> "Fit":
     """The public result for a model frame."""
-    require_public_result(family)
     if frame.offset is not None:
         raise ModelkitError("A fit cannot have an offset, because its predictions for new rows would lack it.")
     model = estimate(family, frame, response, cov=cov, penalty=penalty)
+    if not model.holds_rows:
+        model = replace(model)  # This calculates what is on demand, while the source still has the fitted rows.
     return family.result(model, fit_notes(model))
-
-
-def require_public_result(family: Family) -> None:
-    """Refuse a family that only the driver can fit."""
-    if family.kind == "number" and not family.least_squares:
-        raise ModelkitError(
-            f"The {family.name} family cannot be fitted: for a numeric response, only least squares has a result."
-        )
 
 
 def fit_again(fit: "Fit", frame: ModelFrame) -> "Fit":

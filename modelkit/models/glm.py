@@ -1,107 +1,71 @@
-"""Families that statsmodels defines. Its family and link objects do the arithmetic, on modelkit's blocks of rows."""
+"""Families made from statsmodels' family objects."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from modelkit.core.arrays import Array
-from modelkit.core.errors import ModelkitError
-from modelkit.data.rows import Rows
-from modelkit.models.family import Family
+from modelkit.models.family import ODDS_RATIO, Family, Ratio, Support
+from modelkit.models.glm_fit import GlmFit
+from modelkit.models.glm_kernels import BinomialKernel, StatsmodelsKernel
 from modelkit.models.likelihood_fit import BinaryFit
-from modelkit.models.responses import Outcomes
-from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import GlmKernel, Link
-from modelkit.solvers.newton import Likelihood
+from modelkit.models.links import link_label
+from modelkit.models.responses import Numbers, Outcomes
+from modelkit.solvers.kernel import Link
+
+SHARE_SCALES = {"logit": "log-odds", "probit": "probits", "log": "log probability"}
+RATE_RATIO = Ratio("rate", "rate ratio", "ratio")
+MEAN_RATIO = Ratio("mean", "ratio of means", "ratio")
+RISK_RATIO = Ratio("risk", "risk ratio", "ratio")
 
 
-@dataclass(frozen=True)
-class StatsmodelsKernel(GlmKernel):
-    """The likelihood of one of statsmodels' GLM families."""
-
-    observed: bool = True
-    """Whether to give the observed information where that is positive. Newton's method converges better with it."""
-
-    @classmethod
-    def of(cls, distribution: Any) -> Self:
-        link = distribution.link
-        name = type(link).__name__.lower()
-        return cls(Link(name, link, link.inverse, link.inverse_deriv, link.inverse_deriv2), distribution)
-
-    def expected(self) -> Self:
-        return replace(self, observed=False) if self.observed else self
-
-    @np.errstate(all="ignore")  # A trial step may overflow. The line search then shortens it.
-    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
-        mean, slope = self.means_and_slopes(linear)
-        variance = self.distribution.variance(mean)
-        information = slope**2 / variance
-        if self.observed:
-            bend = self.link.second_derivative(linear) - information * self.distribution.variance.deriv(mean)
-            observed = information - (y - mean) * bend / variance
-            information = np.where(observed > 0, observed, information)
-        return self.distribution.loglike_obs(y, mean), (y - mean) * slope / variance, information
-
-    def deviances(self, linear: Array, y: Array) -> Array:
-        return self.distribution.resid_dev(y, self.means(linear)) ** 2
-
-    def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        mean = self.means(linear)
-        return y - mean, self.distribution.variance(mean)
+def _mean_in_sql(link: Link, writer: Any, linear: Any) -> Any:
+    return writer.inverse_link(link, linear)
 
 
-class BinaryKernel(StatsmodelsKernel):
-    """A binary response, whose inverse link is a distribution function.
-
-    statsmodels works from the probability, which rounds to 1 in the upper tail. A row that is misclassified there would
-    lose its pull on the estimates, so this works from the logarithms of both tails.
-    """
-
-    def start(self, rows: Rows, basis: Basis, counts: Array, likelihood: Likelihood) -> Array:
-        """No warm start. A fit to a few rows may put an outlier so far into a thin tail that Newton's method stalls."""
-        return self.null(basis, counts)
-
-    def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
-        latent, log_density_slope = _latent_distribution(self.distribution.link)
-        with np.errstate(all="ignore"):
-            event, other, density = latent.logcdf(linear), latent.logsf(linear), latent.logpdf(linear)
-            values = np.where(y == 1, event, other)
-            scores = (2 * y - 1) * np.exp(density - values)
-            information = np.nan_to_num(np.exp(2 * density - event - other))
-            if self.observed:
-                observed = scores * (scores - log_density_slope(linear))
-                information = np.where(observed > 0, observed, information)
-        return values, scores, information
-
-    def deviances(self, linear: Array, y: Array) -> Array:
-        return -2 * self.log_likelihoods(linear, y)
+def _described(link: Link, support: Support) -> dict[str, Any]:
+    """The fields of a family that follow from its link."""
+    scales = SHARE_SCALES if support == "share" else {"log": "log mean"}
+    scale = None if link.name == "identity" else scales.get(link.name, f"the {link_label(link)} link")
+    ratio = {"count": RATE_RATIO, "share": RISK_RATIO}.get(support, MEAN_RATIO) if link.name == "log" else None
+    sql = None if link.name == "custom" else partial(_mean_in_sql, link)
+    return {"support": support, "scale": scale, "ratio": ODDS_RATIO if link.name == "logit" else ratio, "sql": sql}
 
 
-def _latent_distribution(link: Any) -> tuple[Any, Callable[[Array], Array]]:
-    """The scipy distribution whose distribution function is the inverse of a link, and the slope of its log density.
+def numeric_family(name: str, title: str, distribution: Any, support: Support, **fields: Any) -> Family:
+    """A family for counts, amounts or shares. `fields` are any others of `Family`."""
+    from statsmodels.genmod.families import Binomial
 
-    The link's own derivatives will not do for the slope, because they come from a clipped probability.
-    """
-    from scipy import stats
-    from statsmodels.genmod.families import links
-
-    by_link: dict[type, tuple[Any, Callable[[Array], Array]]] = {
-        links.Logit: (stats.logistic, lambda z: -np.tanh(z / 2)),
-        links.Probit: (stats.norm, np.negative),
-        links.Cauchy: (stats.cauchy, lambda z: -2 * z / (1 + z**2)),
-        links.CLogLog: (stats.gumbel_l, lambda z: -np.expm1(z)),
-        links.LogLog: (stats.gumbel_r, lambda z: np.expm1(-z)),
-    }
-    if type(link) not in by_link:
-        raise ModelkitError(f"A binary family cannot be made from the link {type(link).__name__}.")
-    return by_link[type(link)]
+    if type(distribution) is Binomial:
+        glm: StatsmodelsKernel = BinomialKernel.of(distribution)
+    else:
+        lowest, highest = -np.inf if support == "real" else 0.0, 1.0 if support == "share" else np.inf
+        glm = StatsmodelsKernel.of(distribution, lowest=lowest, highest=highest)
+    fields = _described(glm.link, support) | {"weight_kind": "precision"} | fields
+    return Family(name=name, title=title, response_type=Numbers, glm=glm, result=GlmFit, **fields)
 
 
 def binomial_family(
-    name: str, title: str, distribution: Any, *, scale: str, sql: Callable[[Any, Any], Any] | None = None
+    name: str, title: str, distribution: Any, *, scale: str = "", sql: Callable[[Any, Any], Any] | None = None
 ) -> Family:
     """A family for a two-valued response, from statsmodels' `Binomial` with a link such as the probit."""
-    glm = BinaryKernel.of(distribution)
-    return Family(name=name, title=title, response_type=Outcomes, glm=glm, scale=scale, sql=sql, result=BinaryFit)
+    glm = BinomialKernel.of(distribution)
+    family = Family(
+        name=name,
+        title=title,
+        response_type=Outcomes,
+        glm=glm,
+        result=BinaryFit,
+        for_trials=partial(trials_family, title, distribution),
+        **_described(glm.link, "share"),
+    )
+    return replace(family, scale=scale or family.scale, sql=sql or family.sql)
+
+
+def trials_family(title: str, distribution: Any = None) -> Family:
+    """The family for events out of trials; by default with the logit link."""
+    from statsmodels.genmod.families import Binomial
+
+    return numeric_family("binomial", title, distribution or Binomial(), "share", weight_kind="trials")

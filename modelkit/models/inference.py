@@ -14,10 +14,18 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value, f_p
 from modelkit.core.errors import FitError, ModelkitError
+from modelkit.models.deviance import constant_guesses
 from modelkit.models.model import FittedModel
 from modelkit.models.normal_theory import wald_columns
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.newton import Likelihood, NoConvergence, maxima_near, maximize_subject_to, profile_limit
+from modelkit.solvers.newton import (
+    Likelihood,
+    NewtonState,
+    NoConvergence,
+    maxima_near,
+    maximize_subject_to,
+    profile_limit,
+)
 
 MOST_REFITS = 500
 MANY_COLUMNS = 30
@@ -30,6 +38,9 @@ def tidy_columns(model: FittedModel, level: float) -> dict[str, Any]:
     columns = model.coefficient_columns
     # Only least squares also standardizes the response.
     squares = model.centred_squares if model.family.least_squares else model.n - 1
+    if model.family.is_glm and model.weight_kind in ("precision", "trials"):
+        total = model.basis.total_weight
+        squares = total - 1 if model.weight_kind == "trials" else total * (1 - 1 / model.n)
     standardized = estimates * np.sqrt(model.basis.centred_squares()[columns] / squares)
     standardized[columns < model.basis.intercept] = np.nan
     tests = wald_columns(estimates, variances, level, model.df_inference)
@@ -43,8 +54,8 @@ def glance_columns(model: FittedModel) -> dict[str, float]:
         "df_model": model.df_model,
         "df_resid": model.df_resid,
         "log_likelihood": model.log_likelihood,
-        "aic": 2 * len(model.working) - 2 * model.log_likelihood,
-        "bic": np.log(model.n) * len(model.working) - 2 * model.log_likelihood,
+        "aic": 2 * model.n_parameters - 2 * model.log_likelihood,
+        "bic": np.log(model.n) * model.n_parameters - 2 * model.log_likelihood,
     }
 
 
@@ -98,13 +109,47 @@ def wald(model: FittedModel, tested: Array, absent: Array) -> float:
 def test_directions(model: FittedModel, tested: Array) -> dict[str, Any]:
     """The `df`, `statistic` and `p_value` of the test that some directions can be dropped.
 
-    It is an F test for least squares. Otherwise it is a likelihood-ratio test, or Wald's if the errors are robust.
+    It is an F test if the dispersion is estimated, and otherwise a chi-square. With robust errors it is Wald's.
     """
     if model.family.least_squares:
         return f_test(model, tested, tested[:0])
     (statistic,) = _chi_squares(model, [Hypothesis(tested, tested[:0])], by_wald=model.covariance.robust)
     df = len(tested) * model.kernel.per_column
-    return {"df": df, "statistic": statistic, "p_value": float(chi_square_p(statistic, df))}
+    return {"df": df, **_referred(model, statistic, df, as_f=model.family.estimates_dispersion)}
+
+
+def _referred(model: FittedModel, chi_square: Any, df: Any, *, as_f: bool) -> dict[str, Any]:
+    """The `statistic` and `p_value`, as a chi-square or as an F."""
+    if not as_f:
+        return {"statistic": chi_square, "p_value": chi_square_p(chi_square, df)[()]}
+    f = np.divide(chi_square, np.maximum(df, 1))
+    return {"statistic": f, "p_value": f_p(f, df, model.df_inference)}
+
+
+def model_test(model: FittedModel) -> dict[str, float]:
+    """The `statistic` and `p_value` of the test of all terms of a likelihood fit. It needs no rows."""
+    if not model.df_model:
+        statistic = np.nan
+    elif model.penalty is not None:
+        statistic = model.penalized_ratio
+    elif model.covariance.robust:
+        tested = beyond_constant(model.basis)
+        statistic = wald(model, tested, tested[:0])
+    else:
+        statistic = np.maximum(model.null_deviance - model.deviance, 0.0) / np.float64(model.dispersion)
+    return _referred(model, statistic, model.df_model, as_f=model.family.estimates_dispersion)
+
+
+def model_test_name(model: FittedModel) -> str:
+    robust = model.covariance.robust
+    if model.family.estimates_dispersion:
+        return f"{'Wald F' if robust else 'F'}({model.df_model}, {model.df_inference:.0f})"
+    return f"{'Wald' if robust else 'LR'} chi-square({model.df_model})"
+
+
+def default_test(model: FittedModel) -> str:
+    """The kind of test that `anova()` makes of a likelihood fit's terms."""
+    return "wald" if model.covariance.robust else "f" if model.family.estimates_dispersion else "lr"
 
 
 def f_test(model: FittedModel, tested: Array, absent: Array) -> dict[str, Any]:
@@ -116,8 +161,13 @@ def f_test(model: FittedModel, tested: Array, absent: Array) -> dict[str, Any]:
     return {"df": df, "sum_sq": squares, "mean_sq": mean, "statistic": f, "p_value": f_p(f, df, model.df_inference)}
 
 
-def chi_square_tests(model: FittedModel, kind: int, test: str) -> pd.DataFrame:
-    """A test of each term of a likelihood fit, of type `kind`. `test` is "lr" or "wald"."""
+def term_tests(model: FittedModel, kind: int, test: str) -> pd.DataFrame:
+    """A test of each term of a likelihood fit, of type `kind`. `test` is "lr", "f" or "wald"."""
+    if test == "f" and not model.family.estimates_dispersion:
+        raise ModelkitError(
+            f"An F test needs an estimated dispersion, and that of the {model.family.name} family is fixed. Use "
+            f'test="lr", or fit family="{"quasibinomial" if model.family.support == "share" else "quasipoisson"}".'
+        )
     if (count := len(model.design.terms)) > MOST_REFITS and (kind == 1 or (test == "lr" and model.penalty)):
         raise ModelkitError(
             f"These tests solve the model anew for each term, and take up to {MOST_REFITS} terms, but the fit has "
@@ -127,7 +177,7 @@ def chi_square_tests(model: FittedModel, kind: int, test: str) -> pd.DataFrame:
     statistics = _chi_squares(model, asked, by_wald=test == "wald")
     df = [len(hypothesis.tested) * model.kernel.per_column for hypothesis in asked]
     terms = [term.name for term in model.design.terms]
-    return pd.DataFrame({"term": terms, "df": df, "statistic": statistics, "p_value": chi_square_p(statistics, df)})
+    return pd.DataFrame({"term": terms, "df": df, **_referred(model, statistics, df, as_f=test == "f")})
 
 
 def profile_intervals(model: FittedModel, level: float) -> Array:
@@ -154,8 +204,21 @@ def coefficient_p_values(model: FittedModel) -> Array:
 
 
 def _likelihood(model: FittedModel) -> Likelihood:
-    """The function that the estimates maximize."""
-    return model.kernel.likelihood(model.rows, model.basis, model.penalty)
+    """The function that the estimates maximize, at the fitted dispersion."""
+    likelihood = model.kernel.likelihood(model.rows, model.basis, model.penalty)
+    if (dispersion := model.dispersion) == 1:
+        return likelihood
+    if not dispersion > 0:
+        raise FitError("The model fits every row exactly, so it has no likelihood to compare with others.")
+
+    def evaluate(at: Array) -> NewtonState:
+        return NewtonState(at, *(part / dispersion for part in likelihood.evaluate(at)[1:]))  # type: ignore[arg-type]
+
+    def evaluate_many(at: Array) -> tuple[Array, Array]:
+        values, gradients = likelihood.evaluate_many(at)  # type: ignore[misc]
+        return values / dispersion, gradients / dispersion
+
+    return Likelihood(evaluate, likelihood.metric, evaluate_many, rounding=likelihood.rounding / dispersion)
 
 
 @contextmanager
@@ -174,14 +237,14 @@ def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bo
         return [wald(model, tested, absent) for tested, absent in asked]
     with _refitting(model, "Likelihood-ratio tests"):
         basis, likelihood = model.basis, _likelihood(model)
-        null = likelihood.evaluate(model.kernel.null(basis, model.counts))
+        null = likelihood.evaluate(_null_parameters(model))
         # Maxima are kept by the directions that their model lacks, since sequential tests ask for each twice.
         known = {b"": likelihood.evaluate(model.working).value, **_maxima_together(model, likelihood, asked)}
 
         def maximum_without(directions: Array) -> float:
             if (key := directions.tobytes()) not in known:
                 fixed = model.kernel.constraints(directions @ basis.to_orthonormal)
-                keeps_constant = np.abs(directions @ basis.constant).max() < 1e-8 * np.sqrt(model.n)
+                keeps_constant = np.abs(directions @ basis.constant).max() < 1e-8 * np.sqrt(basis.total_weight)
                 fallback = null if keeps_constant else likelihood.evaluate(np.zeros_like(model.working))
                 best = maximize_subject_to(likelihood, model.working, model.covariance.matrix, fixed, 0.0, fallback)
                 known[key] = best.value
@@ -191,6 +254,15 @@ def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bo
             return max(2 * (maximum_without(absent) - maximum_without(np.vstack([tested, absent]))), 0.0)
 
         return [ratio(tested, absent) if len(tested) else np.nan for tested, absent in asked]
+
+
+def _null_parameters(model: FittedModel) -> Array:
+    """Parameters that give every row about the mean of the response."""
+    if model.family.kind != "number":
+        return model.kernel.null(model.basis, model.counts)
+    rows = model.rows
+    guesses = constant_guesses(model.family.glm, rows, np.average(rows.excerpt_y, weights=rows.excerpt_w))
+    return model.kernel.constant(model.basis, np.array(guesses[:1]))
 
 
 def _maxima_together(model: FittedModel, likelihood: Likelihood, asked: Sequence[Hypothesis]) -> dict[bytes, float]:

@@ -1,4 +1,4 @@
-"""The results of maximum-likelihood fits, to a binary response or to many classes."""
+"""The results of maximum-likelihood fits: what all share, and those to a binary response or to many classes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import chi_square_p
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.data.frames import Data, with_columns
@@ -24,10 +22,10 @@ MOST_PROFILED_CELLS = 1e6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LikelihoodFit(Fit):
-    """A model of the probabilities of classes, fitted by maximum likelihood."""
+    """A model that is fitted by maximum likelihood or quasi-likelihood."""
 
     def tidy(self, *, level: float = 0.95, limits: str = "wald") -> pd.DataFrame:
-        """One row per coefficient, with its Wald test and, for a logit, its odds ratio.
+        """One row per coefficient, with its Wald test and, under a logit or log link, its ratio.
 
         Args:
             level: The confidence level.
@@ -35,7 +33,7 @@ class LikelihoodFit(Fit):
 
         Returns:
             `term, estimate, std_error, statistic, p_value, conf_low, conf_high, std_estimate`, and `odds_ratio,
-            odds_ratio_low, odds_ratio_high`.
+            odds_ratio_low, odds_ratio_high` under a logit link or `ratio, ratio_low, ratio_high` under a log link.
         """
         return pd.DataFrame(self._tidy_columns(level, limits))
 
@@ -71,37 +69,20 @@ class LikelihoodFit(Fit):
     def glance(self) -> pd.DataFrame:
         """One row, with the deviances, McFadden's pseudo-R² and two others, and the test of the whole model."""
         model = self._model
-        value, counts, n = model.log_likelihood, model.counts, model.n
-        if model.basis.spans_constant:
-            null = float(xlogy(counts, counts / n).sum())
-        else:
-            zeros = np.zeros((len(counts), *model.shifted.shape[1:]))
-            null = float(counts @ model.kernel.log_likelihoods(zeros, np.arange(len(counts), dtype=float)))
+        value, null, n = model.log_likelihood, -model.null_deviance / 2, model.n
         cox_snell = -np.expm1(2 * (null - value) / n)
-        statistic = self._model_statistic(null)
+        binary = {"events": model.events, "dispersion": 1.0} if self.family.kind == "binary" else None
         columns = {
             **inference.glance_columns(model),
-            "deviance": -2 * value,
-            "null_deviance": -2 * null,
+            "deviance": model.deviance,
+            "null_deviance": model.null_deviance,
             "pseudo_r_squared": 1 - value / null,
             "cox_snell_r_squared": cox_snell,
             "nagelkerke_r_squared": cox_snell / -np.expm1(2 * null / n),
-            **({"events": model.events} if self.family.kind == "binary" else {"n_classes": len(counts)}),
-            "statistic": statistic,
-            "p_value": float(chi_square_p(statistic, model.df_model)),
+            **(binary or {"n_classes": len(model.counts)}),
+            **inference.model_test(model),
         }
         return pd.DataFrame([columns])
-
-    def _model_statistic(self, null_log_likelihood: float) -> float:
-        """The test of all terms together."""
-        model = self._model
-        if not model.df_model:
-            return np.nan
-        if model.penalty is not None:
-            return model.penalized_ratio
-        if model.covariance.robust:
-            return inference.test_directions(model, inference.beyond_constant(model.basis))["statistic"]
-        return max(2 * (model.log_likelihood - null_log_likelihood), 0.0)
 
     def anova(self, *, type: int = 2, test: str | None = None) -> pd.DataFrame:
         """A chi-square test of each term.
@@ -115,8 +96,7 @@ class LikelihoodFit(Fit):
         """
         require_choice("type", type, (1, 2))
         require_choice("test", test, (None, "lr", "wald"))
-        default = "wald" if self._model.covariance.robust else "lr"
-        return inference.chi_square_tests(self._model, type, test or default)
+        return inference.term_tests(self._model, type, test or inference.default_test(self._model))
 
     def _facts(self, about_response: tuple[str, str]) -> Facts:
         model, row = self._model, self.glance().iloc[0]
@@ -125,14 +105,16 @@ class LikelihoodFit(Fit):
             about_response,
             ("McFadden R²", fmt.fixed(row.pseudo_r_squared, 4)),
             ("Deviance", fmt.fixed(row.deviance, 1)),
-            *test_facts(f"{'Wald' if model.covariance.robust else 'LR'} chi-square({model.df_model})", row),
+            *test_facts(inference.model_test_name(model), row),
         ]
         return Facts(facts)
 
     def _coefficient_table(self, lines: list[TableLine], caption: str = "Coefficients", meaning: str = "") -> Table:
         model, ratio, tidy = self._model, self.family.ratio, self._shown_coefficients
         wald = "statistic" in tidy
-        shown: list[Shown] = [("z", "statistic", fmt.decimals(2))] if wald else []
+        shown: list[Shown] = (
+            [("t" if self.family.estimates_dispersion else "z", "statistic", fmt.decimals(2))] if wald else []
+        )
         shown.append(("p", "p_value", fmt.p_values))
         if ratio:
             # The intercept's exponential is not a ratio.
@@ -148,21 +130,17 @@ class LikelihoodFit(Fit):
             method = f"Confidence intervals are Wald's, for the {subject}."
         else:
             method = f"p-values, and confidence intervals for the {subject}, are from the penalized likelihood."
-        footnote = f"{method} Std. beta: the change in {self.family.scale} per standard deviation of the column."
+        scale = self.family.scale or self.response
+        footnote = f"{method} Std. beta: the change in {scale} per standard deviation of the column."
         return coefficient_table(lines, tidy, shown, f"{meaning} {footnote}".lstrip(), caption)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BinaryFit(LikelihoodFit):
-    """A fit to a two-valued response. Its predictions are probabilities of the event."""
-
-    @property
-    def event(self) -> Any:
-        """The value of the response whose probability is modelled."""
-        return self._model.outcomes.event
+class SinglePredictorFit(LikelihoodFit):
+    """A fit whose mean is a function of one linear predictor."""
 
     def marginal_effects(self, *, level: float = 0.95) -> pd.DataFrame:
-        """The average change in probability per unit of each input, or from a category's reference level.
+        """The average change in the mean, or probability, per unit of each input, or from a category's reference level.
 
         An input's effect runs through every term that uses it, squares and interactions included.
 
@@ -176,6 +154,16 @@ class BinaryFit(LikelihoodFit):
         from modelkit.models.marginal_effects import marginal_effects
 
         return marginal_effects(self._model, level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BinaryFit(SinglePredictorFit):
+    """A fit to a two-valued response. Its predictions are probabilities of the event."""
+
+    @property
+    def event(self) -> Any:
+        """The value of the response whose probability is modelled."""
+        return self._model.outcomes.event
 
     def _summary(self) -> Summary:
         model = self._model

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlogy
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
@@ -18,6 +19,7 @@ from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.models.covariance import Covariance, with_scaled_weights
+from modelkit.models.deviance import log_likelihood, null_deviance
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
 from modelkit.models.normal_theory import is_exact
@@ -34,6 +36,23 @@ class ProfileTests(NamedTuple):
     p_value: Array
     conf_low: Array
     conf_high: Array
+
+
+class OnDemand:
+    """A field that, if it is not given, is calculated from the rows when first read. Copying the model reads it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Any, owner: type | None = None) -> float:
+        if model is None:
+            return None  # type: ignore[return-value]  # The field's default.
+        if model.__dict__[self.name] is None:
+            model.__dict__[self.name] = getattr(model, f"_find_{self.name}")()
+        return model.__dict__[self.name]
+
+    def __set__(self, model: Any, value: float | None) -> None:
+        model.__dict__[self.name] = value
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,7 +75,13 @@ class FittedModel:
     """The estimates for the user's columns, in the order of `tidy()`; zero for an aliased one."""
     covariance: Covariance
     n: int | float
-    log_likelihood: float
+    log_likelihood: OnDemand = OnDemand()
+    """NaN for a family that has none."""
+    deviance: OnDemand = OnDemand()
+    null_deviance: OnDemand = OnDemand()
+    """That of the model with only the offset, and a constant if this one has it."""
+    dispersion: OnDemand = OnDemand()
+    """The scale of the classical covariance: Pearson's estimate, or 1 in a family that estimates none."""
     counts: Array = field(default_factory=lambda: np.zeros(0))
     """The weight of the fitted rows in each class. For a binary response, the non-events and then the events."""
     rss: float = np.nan
@@ -84,11 +109,11 @@ class FittedModel:
 
     @property
     def weight_kind(self) -> str | None:
+        if self.family.weight_kind == "trials":
+            return "trials"
         if self.weights is None:
             return None
-        if self.family.estimates_dispersion:
-            return "precision"
-        return "frequency" if self.frequencies else "sampling"
+        return "frequency" if self.frequencies else self.family.weight_kind
 
     @property
     def unit(self) -> str:
@@ -102,6 +127,12 @@ class FittedModel:
     @property
     def df_resid(self) -> float:
         return self.n - len(self.working)
+
+    @property
+    def n_parameters(self) -> int:
+        """What AIC and BIC count. As in R's `glm`, a GLM's estimated dispersion or alpha is one of them."""
+        family = self.family
+        return len(self.working) + (family.at_alpha is not None or (family.estimates_dispersion and family.is_glm))
 
     @property
     def df_inference(self) -> float:
@@ -128,6 +159,29 @@ class FittedModel:
     @property
     def events(self) -> int | float:
         return whole_number(self.counts[1])
+
+    def _find_log_likelihood(self) -> float:
+        # R's convention: the deviance over the rows if the weights are a normal's precisions, or else over the weights.
+        cases = self.n if self.family.support == "real" else self.basis.total_weight
+        repeats = self.weight_kind in ("frequency", "sampling")
+        return log_likelihood(self.family, self.rows, self.working, self.deviance / cases, frequencies=repeats)
+
+    def _find_deviance(self) -> float:
+        return self.rss if self.family.kind == "number" else -2 * self.log_likelihood
+
+    def _find_dispersion(self) -> float:
+        return self.rss / self.df_resid if self.family.estimates_dispersion else 1.0
+
+    def _find_null_deviance(self) -> float:
+        family, counts, constant = self.family, self.counts, self.basis.spans_constant
+        if family.kind == "number" and not family.is_glm:
+            return self.tss
+        if family.is_glm or (self.training is not None and self.rows.excerpt_offset is not None):
+            return null_deviance(family.glm, self.rows, self.basis, constant=constant)
+        if constant:
+            return -2 * float(xlogy(counts, counts / self.n).sum())
+        zeros = np.zeros((len(counts), *self.shifted.shape[1:]))
+        return -2 * float(counts @ self.kernel.log_likelihoods(zeros, np.arange(len(counts), dtype=float)))
 
     # The table of coefficients
 
@@ -310,7 +364,9 @@ class FittedModel:
             rss = total * np.average((self.y - self.linear_predictor) ** 2, weights=weights)
             return bool(np.isclose(rss, self.rss, rtol=1e-6, atol=1e-12 * self.tss))
         mean = np.average(self.kernel.log_likelihoods(self.linear_predictor, self.y), weights=weights)
-        return bool(np.isclose(mean * self.n, self.log_likelihood, rtol=1e-8))
+        return bool(
+            np.isclose(-2 * mean * total, self.deviance, rtol=1e-8, atol=1e-10 * np.nan_to_num(self.null_deviance))
+        )
 
 
 def _without_response(matrix: DesignMatrix) -> Rows:

@@ -40,6 +40,14 @@ UNCENTRED_R_SQUARED = Template(
 EXACT_FIT = Template(
     "exact_fit", "The model fits every row exactly, so its standard errors and tests reflect rounding alone."
 )
+FRACTIONAL_COUNTS = Template(
+    "fractional_counts",
+    "{response} is not always a whole number. The estimates still hold, but the standard errors and AIC take it for a "
+    'count, or for a rate whose weights are its exposure. If it is neither, use family="quasipoisson".',
+)
+POISSON_LIMIT = Template(
+    "poisson_limit", "{response} varies no more than a Poisson count would, so alpha is 0 and this is the Poisson fit."
+)
 FIRTH = Template(
     "firth",
     "The estimates use Firth's penalty. tidy() gives Wald's confidence intervals unless you ask for "
@@ -56,6 +64,8 @@ def fit_notes(model: FittedModel) -> tuple[Note, ...]:
     notes += [*_alias_notes(model), *model.covariance.notes(), *_weight_notes(model)]
     if model.family.least_squares:
         notes += _least_squares_notes(model)
+    if model.family.is_glm:
+        notes += _glm_notes(model)
     if model.firth:
         notes.append(FIRTH())
     return tuple(notes)
@@ -83,13 +93,23 @@ def _alias_notes(model: FittedModel) -> Iterator[Note]:
 
 
 def _weight_notes(model: FittedModel) -> Iterator[Note]:
-    if (weights := model.any_frame.excerpt.sample.weights) is None or model.weights is None:
+    if (weights := model.any_frame.excerpt.sample.weights) is None or model.weight_kind in (None, "trials"):
         return
     if model.weight_kind == "frequency":
         template = FRACTIONAL_FREQUENCIES if (weights % 1).any() else FREQUENCY_WEIGHTS
     else:
         template = SAMPLING_WEIGHTS if model.weight_kind == "sampling" else PRECISION_WEIGHTS
     yield template(column=model.weights)
+
+
+def _glm_notes(model: FittedModel) -> Iterator[Note]:
+    family, response = model.family, model.response
+    if family.support == "count" and family.has_likelihood:
+        y = response.encode(model.any_frame.excerpt.response)
+        if (y != np.rint(y)).any():
+            yield FRACTIONAL_COUNTS(response=response.name)
+    if family.alpha == 0:
+        yield POISSON_LIMIT(response=response.name)
 
 
 def _least_squares_notes(model: FittedModel) -> Iterator[Note]:

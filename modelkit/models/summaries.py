@@ -95,6 +95,8 @@ def coefficient_table(
 def test_facts(test: str, glance: pd.Series) -> list[tuple[str, str]]:
     """The test of the whole model, under the name `test`, and the information criteria."""
     criteria = [("AIC", fmt.fixed(glance.aic, 1)), ("BIC", fmt.fixed(glance.bic, 1))]
+    if np.isnan(glance.aic):
+        criteria = []
     if np.isnan(glance.statistic):
         return criteria
     return [(test, f"{fmt.number(glance.statistic)}, {fmt.p_phrase(glance.p_value)}"), *criteria]

@@ -11,7 +11,7 @@ from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
 from modelkit.models.driver import count_classes, require_supported
 from modelkit.models.family import Family
-from modelkit.models.fit import Fit, fit_frame, require_public_result
+from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
 from modelkit.models.responses import constant_response
 from modelkit.selection.candidates import Candidates, Model, candidates_of, self_contained
@@ -77,7 +77,6 @@ def scorer_for(
     """The quickest scorer that is valid for a family."""
     response = family.read_response(frame, **response_options)
     kernel = family.kernel(response)
-    require_public_result(family)
     require_supported(family, frame, response)
     rows = frame.rows(response.encode)
     basis, projection = frame.basis_for(rows)

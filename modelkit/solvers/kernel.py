@@ -31,6 +31,8 @@ class Link(NamedTuple):
     derivative: Callable[[Array], Array]
     """Of the inverse, at the linear predictor."""
     second_derivative: Callable[[Array], Array]
+    power: float | None = None
+    """If the linear predictor is a power of the mean."""
 
 
 def with_offset(linear: Array, block: Block) -> Array:
@@ -151,8 +153,12 @@ class Kernel(ABC):
         return self.lift(ones[:, None]) @ predictors
 
     def start(self, rows: Rows, basis: Basis, counts: Array, likelihood: Likelihood) -> Array:
-        """A warm start, which saves passes over many rows: the fit to a few of them."""
-        null, rarest, count = self.null(basis, counts), counts.min() / counts.sum(), len(rows) // THINNING
+        """Where to start a model of classes. `counts` is the weight of each."""
+        return self.warm_start(rows, basis, self.null(basis, counts), likelihood, counts.min() / counts.sum())
+
+    def warm_start(self, rows: Rows, basis: Basis, null: Array, likelihood: Likelihood, rarest: float) -> Array:
+        """The fit to a few rows, which saves passes over many. `rarest` is the share of rows in the rarest class."""
+        count = len(rows) // THINNING
         # With many levels, a step's time goes on factoring the information, however few the rows.
         factoring = basis.rank**3 > count * max(rows.columns.dense_width, 100) ** 2
         if factoring or count * rarest < max(5 * basis.rank, 100):
@@ -161,7 +167,8 @@ class Kernel(ABC):
         # A ridge as strong as one row keeps the fit finite if these few rows are separated. A factor with many levels
         # needs a stronger one.
         levels, metric = rows.columns.width - rows.columns.dense_width, likelihood.metric
-        ridge = Ridge(metric.T @ metric * (basis.total_weight / len(rows) * (1 + levels * rarest)), null)
+        strength = basis.total_weight / len(rows) * (1 + levels * rarest) * likelihood.row_information
+        ridge = Ridge(metric.T @ metric * strength, null)
         evaluate = partial(self.evaluate, few, ridge)
         try:
             return maximize(Likelihood(evaluate, metric), evaluate(null), tolerance=0.05).at
@@ -210,6 +217,15 @@ class Kernel(ABC):
         by_entry = self.as_matrix(working)
         raw = basis.to_raw(by_entry.reshape(len(by_entry), -1))
         return self.tabulate(raw.reshape(len(raw), *by_entry.shape[1:]))
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether a mean reaches the edge of its range only as the linear predictor runs off to infinity."""
+        return True
+
+    def codes(self, y: Array) -> Array:
+        """Each row's place in `gains`."""
+        return y.astype(np.intp)
 
     def gains(self) -> Array:
         """For each class, the combinations of predictors with which its probability rises."""

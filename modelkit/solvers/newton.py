@@ -30,6 +30,10 @@ class Likelihood(NamedTuple):
     metric: Array
     evaluate_many: Callable[[Array], tuple[Array, Array]] | None = None
     """The values and gradients, without the information, at the coefficients in each column."""
+    rounding: float = 0.0
+    """The error of a value that is a small difference of large terms, as the deviance of a close fit is."""
+    row_information: float = 1.0
+    """Roughly, the information of a typical row of weight 1, in the units of `metric`."""
 
 
 class NoConvergence(ArithmeticError):
@@ -118,10 +122,10 @@ def _line_search(likelihood: Likelihood, state: NewtonState, step: Array) -> New
     # A step can raise the total and still push a rare level's coefficient far out, where the likelihood is too flat
     # to bring it back. So a step is also refused if any coefficient's score statistic grows much.
     scores = state.gradient**2 / np.maximum(state.information.diagonal(), 1e-300)
-    most = max(10 * scores.max(initial=0), 1e-6 * abs(state.value))
+    most = max(10 * scores.max(initial=0), 1e-6 * abs(state.value), likelihood.rounding)
     for halvings in range(40):
         trial = likelihood.evaluate(state.at + step / 2**halvings)
-        rises = trial.value >= state.value - 1e-12 * abs(state.value)
+        rises = trial.value >= state.value - 1e-12 * abs(state.value) - likelihood.rounding
         if rises and (trial.gradient**2 / most <= trial.information.diagonal()).all():
             return trial
     raise NoConvergence

@@ -1,7 +1,8 @@
 """Deciding whether some columns separate the classes of a response, so that no finite estimate exists.
 
 With each row's columns signed by its outcome as A, there is separation exactly when some b has
-A b >= 0 and A b != 0. With more classes, a row gives A a line for each of its class's `gains`.
+A b >= 0 and A b != 0. With more classes, a row gives A a line for each of its class's `gains`. A count or
+share that is not on the edge of its range gives two opposite lines, since its mean must stay where it is.
 
 Newton's method decides most cases itself. If a step raises no line's margin by 1, the residuals that it predicts are
 positive weights under which the lines add up to zero, which rules out such a b (Stiemke's lemma). Otherwise the
@@ -65,17 +66,19 @@ class SeparationWatch:
         self.rows, self.basis, self.likelihood, self.kernel = basis.shifted_rows(rows), basis, likelihood, kernel
         self.hasty, self.lightest = hasty, 1.0 if rows.excerpt_w is None else float(rows.excerpt_w.min())
         self.tried_program = self.ruled_out = False
+        # Only if every row gains in some direction can all be fitted perfectly.
+        self.classes = bool(kernel.gains().sum(axis=1).any(axis=1)[kernel.codes(rows.excerpt_y)].all())
 
     def follow(self, state: NewtonState, step: Array) -> None:
         # A likelihood this high gives each row's class a probability over one half, which only an offset can do
         # without separation.
-        classified = self.rows.excerpt_offset is None and state.value > np.log(0.5) * self.lightest
+        classified = self.classes and self.rows.excerpt_offset is None and state.value > np.log(0.5) * self.lightest
         gain = state.gradient @ step
         if self.hasty and classified:
             raise Separation(self.basis.kept)
         if self.ruled_out or (self.hasty and gain > 1e-3 * self.lightest):
             return
-        if step @ state.information @ step >= FLAT * self._squared_length(step):
+        if step @ state.information @ step >= FLAT * self.likelihood.row_information * self._squared_length(step):
             return
         if not self.tried_program and len(self.kernel.owners(len(suspects := self._ranked(step)))) <= MOST_UNKNOWNS:
             self._run_program(suspects)
@@ -141,7 +144,7 @@ class SeparationWatch:
         direction leaves the other rows' predictions alone, so the part of `guess` that changes those is removed first.
         """
         squares = np.square(self.basis.to_orthonormal).sum(axis=0)
-        ridge = 1e-11 * squares[self.kernel.owners(self.basis.rank)]
+        ridge = 1e-11 * self.likelihood.row_information * squares[self.kernel.owners(self.basis.rank)]
         try:
             factor = cholesky(self.likelihood.evaluate(far).information + np.diag(ridge))
         except np.linalg.LinAlgError:
@@ -225,7 +228,7 @@ def find_separation(rows: Rows, columns: Array, kernel: Kernel, *, intercept: bo
         least, chosen = worst(least[wrong], wrong)
         if not len(chosen):
             return least, np.zeros((0, len(owners)))
-        slopes = gains[block.y[chosen].astype(np.intp), margins[:, chosen].argmin(axis=0)]
+        slopes = gains[kernel.codes(block.y[chosen]), margins[:, chosen].argmin(axis=0)]
         scaled = block.x.at(chosen).columns()[columns] * scaling[columns, None] / sizes[chosen]
         return least, kernel.spread(scaled, slopes.T).T
 
@@ -233,7 +236,7 @@ def find_separation(rows: Rows, columns: Array, kernel: Kernel, *, intercept: bo
         return worst(np.append(left[0], right[0]), np.vstack([left[1], right[1]]))
 
     def summed(block: Block) -> Array:
-        return block.x.summed_with(gains.sum(axis=1)[block.y.astype(np.intp)] / _row_sizes(scaling, block)[:, None])
+        return block.x.summed_with(gains.sum(axis=1)[kernel.codes(block.y)] / _row_sizes(scaling, block)[:, None])
 
     mean = kernel.fold((rows.sum(summed) * scaling[:, None])[columns]) / len(rows)
     costs = np.where((owners == 0) & intercept, 1e-3, 1)
@@ -265,7 +268,7 @@ def find_separation(rows: Rows, columns: Array, kernel: Kernel, *, intercept: bo
 
 def _margins(kernel: Kernel, shifted: Array, block: Block) -> Array:
     """A b for a block, with a column for each row. `shifted` is b, by design column and predictor."""
-    linear, codes, gains = block.x.mapped(shifted), block.y.astype(np.intp), kernel.gains()
+    linear, codes, gains = block.x.mapped(shifted), kernel.codes(block.y), kernel.gains()
     margins = np.empty((gains.shape[1], len(codes)))
     for code, combinations in enumerate(gains):
         margins[:, codes == code] = combinations @ linear[:, codes == code]

@@ -1,12 +1,14 @@
 """Logistic regression for a two-valued response."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.family import ODDS_RATIO, Family
 from modelkit.models.fit import fit_formula
+from modelkit.models.glm import trials_family
 from modelkit.models.likelihood_fit import BinaryFit
 from modelkit.models.responses import Outcomes
 from modelkit.solvers.logistic import LOGISTIC
@@ -17,6 +19,8 @@ def logit(
     data: Data,
     *,
     event: Any = None,
+    trials: str | None = None,
+    offset: str | None = None,
     weights: str | None = None,
     frequencies: str | None = None,
     sampling_weights: str | None = None,
@@ -31,6 +35,8 @@ def logit(
         formula: Such as "RESPOND ~ AGE + C(CLIMATE)".
         data: A table in memory; or Parquet files, a DuckDB relation or a Spark DataFrame, which are read in batches.
         event: The value whose probability is modelled. Needed unless the response is 0/1 or boolean.
+        trials: A column with the number of trials, of which the response counts the events. The fit is then a `GlmFit`.
+        offset: A column that is added to the log-odds.
         weights: A column of frequencies. With `cov=` or `cluster=`, use one of the next two in its place.
         frequencies: A column of frequencies: a weight of 3 stands for three such rows, under any kind of errors.
         sampling_weights: A column of sampling weights, whose scale does not matter. They imply robust errors.
@@ -47,6 +53,8 @@ def logit(
         formula,
         data,
         event=event,
+        trials=trials,
+        offset=offset,
         firth=firth,
         weights=weights,
         frequencies=frequencies,
@@ -74,5 +82,7 @@ FAMILY = Family(
     scale="log-odds",
     ratio=ODDS_RATIO,
     sql=_probability_in_sql,
+    support="share",
+    for_trials=partial(trials_family, "Logistic regression"),
     result=LogisticFit,
 )

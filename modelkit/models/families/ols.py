@@ -25,6 +25,7 @@ def ols(
     data: Data,
     *,
     weights: str | None = None,
+    offset: str | None = None,
     cov: str = "classical",
     cluster: str | None = None,
     functions: Functions | None = None,
@@ -35,6 +36,7 @@ def ols(
         formula: Such as "MEDV ~ CRIM + RM + log(LSTAT)".
         data: A table in memory; or Parquet files, a DuckDB relation or a Spark DataFrame, which are read in batches.
         weights: A column of precision weights, as in R's `lm`.
+        offset: A column that is added to the prediction, with a coefficient of 1.
         cov: "classical", or "HC0" to "HC3" for errors that are robust to unequal variance.
         cluster: A column whose groups may be correlated within; gives clustered errors.
         functions: The user's own functions for the formula, by name.
@@ -42,7 +44,9 @@ def ols(
     Returns:
         The fit, which prints its coefficients and analysis of variance.
     """
-    return fit_formula(FAMILY, formula, data, weights=weights, cov=cov, cluster=cluster, functions=functions)
+    return fit_formula(
+        FAMILY, formula, data, weights=weights, offset=offset, cov=cov, cluster=cluster, functions=functions
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,6 +154,7 @@ FAMILY = Family(
     glm=NormalKernel(Link("identity", _unchanged, _unchanged, np.ones_like, np.zeros_like)),
     least_squares=True,
     estimates_dispersion=True,
+    weight_kind="precision",
     scale=None,
     sql=_unchanged_in_sql,
     result=LinearFit,

@@ -13,6 +13,19 @@ FAMILIES = {
     "ordinal": "modelkit.models.families.ordinal",
 }
 """The module whose `FAMILY` has each name."""
+GLM_FAMILIES = (
+    "gaussian",
+    "binomial",
+    "quasibinomial",
+    "fractional",
+    "poisson",
+    "quasipoisson",
+    "negative_binomial",
+    "gamma",
+    "inverse_gaussian",
+    "tweedie",
+)
+"""The names that `family=` takes."""
 
 
 def family_named(name: str) -> "Family":
