@@ -28,6 +28,14 @@ class Coding:
         elif self.matrix is not None:
             out[:] = self.matrix[codes].T
 
+    def by_level(self) -> tuple[Array, Array]:
+        """The columns in which each level may have an entry, and those entries: a row of both for each level."""
+        if self.column_of_level is not None:
+            columns = self.column_of_level.astype(np.intp)[:, None]
+            return np.maximum(columns, 0), 1.0 * (columns >= 0)
+        assert self.matrix is not None
+        return np.indices(self.matrix.shape)[1], self.matrix
+
 
 @dataclass(frozen=True)
 class Treatment:

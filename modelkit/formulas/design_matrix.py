@@ -1,22 +1,25 @@
 """The design matrix, built a block at a time from the factors' values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
+from itertools import product
+from math import prod
 
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.data.matrix import Matrix, MixedMatrix
+from modelkit.data.coded_matrix import MOST_CELLS, Layout, Lookup
+from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index
 from modelkit.formulas.coding import CodedTerm, Piece, Product, product_width, suffixes
 from modelkit.formulas.factors import Factor
 
-SPARSE_FROM = 40
-"""Indicators are held sparse from this many columns up."""
-
-
-def _are_indicators(pieces: Product) -> bool:
-    return all(coding is not None and coding.column_of_level is not None for _, coding in pieces)
+CODED_FROM_WORK = 2.5e8
+"""Factors stay as codes from this many rows × columns² up. Less work does not repay loading the compiled loops."""
+CODED_FROM_COLUMNS = 8
+"""Nor do factors with fewer columns than this between them."""
+MOST_CONTRAST_CELLS = 256
+"""A level under a contrast may have an entry in every column, and many such levels are quicker spelled out."""
 
 
 class DesignMatrix:
@@ -24,47 +27,63 @@ class DesignMatrix:
 
     def __init__(self, terms: Iterable[CodedTerm], values: Mapping[Factor, Array], length: int) -> None:
         self.values, self.length = values, length
-        self._dense: list[tuple[Product, range]] = []
-        self._sparse: list[tuple[Product, range]] = []
+        self._products: dict[range, Product] = {}
         self.width = 0
         for pieces in (pieces for term in terms for pieces in term.products):
-            columns = range(self.width, self.width + product_width(pieces))
-            if columns:
-                sparse = len(columns) >= SPARSE_FROM and _are_indicators(pieces)
-                (self._sparse if sparse else self._dense).append((pieces, columns))
+            if columns := range(self.width, self.width + product_width(pieces)):
+                self._products[columns] = pieces
             self.width = columns.stop
-        self._dense_at, self._sparse_at = (
-            np.array([column for _, columns in products for column in columns], dtype=np.intp)
-            for products in (self._dense, self._sparse)
-        )
-        self.dense_width = len(self._dense_at)
+        self._coded: tuple[range, ...] = ()
+        self._layouts: dict[tuple[range, ...], Layout] = {}
+        self._choose_coded()
+
+    def _choose_coded(self) -> None:
+        if not self._coded and self.length * self.width**2 >= CODED_FROM_WORK:
+            coded = tuple(columns for columns, pieces in self._products.items() if _can_be_coded(pieces))
+            self._coded = coded if sum(map(len, coded)) >= CODED_FROM_COLUMNS else ()
+        scales = sum(len(_scales(self._products[columns])) for columns in self._coded)
+        self.dense_width = self.width - sum(map(len, self._coded)) + scales
 
     def on(self, values: Mapping[Factor, Array], length: int) -> "DesignMatrix":
         """The same columns, on other rows."""
         other = copy(self)
         other.values, other.length = values, length
+        other._choose_coded()
         return other
 
     def typical(self) -> Array:
-        """A value near each column's median. It is one of the column's values, so subtracting it is often exact."""
-        some = self._dense_columns(slice(0, self.length, -(-self.length // 101)), None)
+        """A value near each column's median. It is one of the column's values, so subtracting it is often exact.
+
+        Columns that depend on a level get zero, so that they stay zero in the rows of other levels.
+        """
+        numeric = {columns: pieces for columns, pieces in self._products.items() if pieces and not _levelled(pieces)}
+        some = self._dense_columns(numeric, slice(0, self.length, -(-self.length // 101)), None)
         shift = np.zeros(self.width)
-        shift[self._dense_at] = np.sort(some, axis=1)[:, some.shape[1] // 2]
-        for pieces, columns in self._dense:
-            if _are_indicators(pieces):
-                shift[columns] = 0
+        shift[[column for columns in numeric for column in columns]] = np.sort(some, axis=1)[:, some.shape[1] // 2]
         return shift
 
     def take(self, index: Index, shift: Array | None = None) -> Matrix:
-        dense = self._dense_columns(index, shift)
-        if not self._sparse:
-            return Matrix(dense)
-        return MixedMatrix(dense, self._sparse_columns(index, dense.shape[1]), self._dense_at, self._sparse_at)
+        # A saved model may shift any column, which then has an entry in every row.
+        coded = tuple(each for each in self._coded if shift is None or not shift[each.start : each.stop].any())
+        if not coded:
+            return Matrix(self._dense_columns(self._products, index, shift))
+        if coded not in self._layouts:
+            lookups = [lookup for columns in coded for lookup in _lookups(self._products[columns], columns.start)]
+            self._layouts[coded] = Layout.of(lookups, self.width)
+        layout, as_codes = self._layouts[coded], set(coded)
+        others = {columns: pieces for columns, pieces in self._products.items() if columns not in as_codes}
+        dense = self._dense_columns(others, index, shift)
+        scales = np.ones((len(layout.scales), dense.shape[1]))
+        for out, numbers in zip(scales, layout.scales, strict=True):
+            for factor, column in numbers:
+                with np.errstate(over="ignore", invalid="ignore"):  # The fit reports an overflow by name.
+                    out *= self.values[factor].reshape(self.length, -1)[index, column]
+        return layout.matrix(dense, lambda factor: self.values[factor][index], scales)
 
-    def _dense_columns(self, index: Index, shift: Array | None) -> Array:
+    def _dense_columns(self, products: Mapping[range, Product], index: Index, shift: Array | None) -> Array:
         count = len(range(self.length)[index]) if isinstance(index, slice) else len(index)
-        block, start = np.empty((self.dense_width, count)), 0
-        for pieces, columns in self._dense:
+        block, start = np.empty((sum(map(len, products)), count)), 0
+        for columns, pieces in products.items():
             out = block[start : start + len(columns)]
             start += len(columns)
             if len(pieces) == 1 and len(columns) == 1 and pieces[0][1] is None:
@@ -72,8 +91,8 @@ class DesignMatrix:
                 np.subtract(self.values[pieces[0][0]][index].T, offset, out=out, dtype=float)
                 continue
             self._write_product(pieces, index, out)
-            if shift is not None and not _are_indicators(pieces):
-                out -= shift[columns, None]
+            if shift is not None and (offsets := shift[columns.start : columns.stop, None]).any():
+                out -= offsets
         return block
 
     def _write_product(self, pieces: Product, index: Index, out: Array) -> None:
@@ -95,21 +114,35 @@ class DesignMatrix:
         else:
             coding.write(self.values[factor][index], out)
 
-    def _sparse_columns(self, index: Index, count: int) -> object:
-        from scipy.sparse import csr_array
 
-        columns = np.zeros((count, len(self._sparse)), dtype=np.int32)
-        present = np.ones(columns.shape, dtype=bool)
-        start = 0
-        for k, (pieces, span) in enumerate(self._sparse):
-            columns[:, k], stride = start, 1
-            for factor, coding in pieces:
-                assert coding is not None
-                assert coding.column_of_level is not None
-                column = coding.column_of_level.take(self.values[factor][index])
-                present[:, k] &= column >= 0
-                columns[:, k] += stride * column
-                stride *= len(coding.suffixes)
-            start += len(span)
-        ends = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-        return csr_array((np.ones(ends[-1]), columns[present], ends), shape=(count, start))
+def _levelled(pieces: Product) -> list[Factor]:
+    return [factor for factor, coding in pieces if coding is not None]
+
+
+def _can_be_coded(pieces: Product) -> bool:
+    contrasts = any(coding is not None and coding.column_of_level is None for _, coding in pieces)
+    cells = prod(len(factor.levels) for factor in _levelled(pieces))
+    # Codes that scale a number of their own save nothing on a column or two.
+    few = product_width(pieces) < 3 * len(_scales(pieces))
+    return 1 < cells <= (MOST_CONTRAST_CELLS if contrasts else MOST_CELLS) and not few
+
+
+def _scales(pieces: Product) -> list[tuple[tuple[Factor, int], ...]]:
+    """Each way to choose one column of every numeric piece. There is none without such a piece."""
+    choices = [[(factor, k) for k in range(factor.width or 1)] for factor, coding in pieces if coding is None]
+    return list(product(*choices)) if choices else []
+
+
+def _lookups(pieces: Product, start: int) -> Iterator[Lookup]:
+    """A product's columns, which begin at `start`, as tables by the levels of its factors."""
+    columns, entries, strides, stride = np.full((1, 1), start), np.ones((1, 1)), {}, 1
+    for factor, coding in pieces:
+        if coding is not None:
+            places, values = coding.by_level()
+            cells = len(columns) * len(places)
+            columns = (columns[:, None, :, None] + stride * places[:, None]).reshape(cells, -1)
+            entries = (entries[:, None, :, None] * values[:, None]).reshape(cells, -1)
+        strides[factor], stride = stride, stride * len(suffixes(factor, coding))
+    sizes = {factor: len(factor.levels) for factor in _levelled(pieces)}
+    for scale in _scales(pieces) or [()]:
+        yield Lookup(sizes, columns + sum(strides[factor] * k for factor, k in scale), entries, scale)

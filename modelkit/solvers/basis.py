@@ -142,8 +142,7 @@ class Basis:
         typical = (self.typical_sizes @ sizes)[:, None]
 
         def broken(block: Block) -> Array:
-            # Sparse columns are indicators, which are never negative.
-            size = replace(block.x, dense=np.abs(block.x.dense)).mapped(sizes) + typical
+            size = block.x.absolute().mapped(sizes) + typical
             return (np.abs(block.x.mapped(aliases)) > 1e-6 * size).any(axis=0)
 
         return self.shifted_rows(rows).collect(broken, dense=True)

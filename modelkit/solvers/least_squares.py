@@ -1,14 +1,12 @@
 """Least squares, refined with extra-precise residuals wherever that can change a printed digit."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.data.matrix import Matrix, MixedMatrix
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.basis import Basis, Projection
 
@@ -81,20 +79,14 @@ def _gradient(coefficients: Array, block: Block) -> tuple[Array, Array, float]:
 
     With the leading bits split off, BLAS multiplies them without error, and rounding touches only the rest.
     """
-    x = block.x
-    # Sparse columns are indicators, which have no trailing bits.
-    dense_at = x.dense_at if isinstance(x, MixedMatrix) else slice(None)
-    grids = np.ones(len(coefficients))
-    grids[dense_at] = _grid(x.dense, axis=1)[:, 0]
-    top = replace(x, dense=_leading(x.dense, grids[dense_at, None]))
-    rest = Matrix(x.dense - top.dense)
+    grids = _grid(block.x.largest()[:, None], axis=1)[:, 0]
+    top, rest = block.x.split(lambda columns: _leading(columns, _grid(columns, axis=1)))
 
     lead = _leading(coefficients, _grid(coefficients * grids) / grids)
-    residuals = (block.y - top.times(lead)) - (top.times(coefficients - lead) + rest.times(coefficients[dense_at]))
+    residuals = (block.y - top.times(lead)) - (top.times(coefficients - lead) + rest.times(coefficients))
     weighted = block.weighted(residuals)
     lead = _leading(weighted, _grid(weighted))
-    low = top.summed_with(weighted - lead)
-    low[dense_at] += rest.summed_with(weighted)
+    low = top.summed_with(weighted - lead) + rest.summed_with(weighted)
     return top.summed_with(lead), low, float(weighted @ residuals)
 
 

@@ -51,8 +51,9 @@ def cluster_meat(rows: Rows, scores: Scores, clusters: Array, *, dense: bool) ->
         x, values = (Matrix(residuals), np.ones(len(ids))) if residuals.ndim == 2 else (block.x, residuals)
         totals, runs = x.totals(values, starts), np.arange(len(starts))
         # The first and last cluster may go on in other blocks.
-        ends = [(ids[starts[k]], totals.summed_with(1.0 * (runs == k))) for k in {0, runs[-1]}]
-        return totals.gram(1.0 * ((runs > 0) & (runs < runs[-1]))), ends
+        ends = [(ids[starts[k]], (1.0 * (runs == k)) @ totals) for k in {0, runs[-1]}]
+        inner = totals[1:-1]
+        return np.zeros((totals.shape[1],) * 2) + inner.T @ inner, ends
 
     in_order = (clusters[1:] >= clusters[:-1]).all()
     inner, ends = (rows if in_order else rows.at(np.argsort(clusters, kind="stable"))).sum(meat, dense=dense)

@@ -12,7 +12,6 @@ a b with few columns to name.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -281,5 +280,5 @@ def _typical_sizes(rows: Rows) -> Array:
 
 
 def _row_sizes(scaling: Array, block: Block) -> Array:
-    """Each row's sum of absolute values, once the columns are scaled. Sparse columns have no negative value."""
-    return np.maximum(replace(block.x, dense=np.abs(block.x.dense)).times(scaling), 1e-300)
+    """Each row's sum of absolute values, once the columns are scaled."""
+    return np.maximum(block.x.absolute().times(scaling), 1e-300)

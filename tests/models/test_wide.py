@@ -23,7 +23,7 @@ LATENT = 1.5 * DATA["x"] + 0.2 * DATA["z"] * (DATA["g"] == "q") + rng.logistic(s
 DATA = DATA.assign(y=LATENT, bad=LATENT > 0, grade=np.digitize(LATENT, [-1, 1]), twice=2 * DATA["x"])
 
 
-@pytest.mark.parametrize("right", ["x + a + b", "x + twice + a + b", "a - 1"])
+@pytest.mark.parametrize("right", ["x + a + b", "x + twice + a + b", "a - 1", "x * a + C(g, Sum) * z"])
 @pytest.mark.parametrize(
     ("family", "response", "options"),
     [
@@ -33,15 +33,15 @@ DATA = DATA.assign(y=LATENT, bad=LATENT > 0, grade=np.digitize(LATENT, [-1, 1]),
         (mk.multinomial, "grade", {"cluster": "firm"}),
     ],
 )
-def test_sparse_indicators_give_what_dense_ones_do(family, response, options, right, monkeypatch):
+def test_codes_give_what_dense_columns_do(family, response, options, right, monkeypatch):
     def answers():
         fit = family(f"{response} ~ {right}", DATA, **options)
         return fit.cov(), fit.predict(DATA[:50], interval="confidence")["upper"], mk.diagnose(fit).influence["leverage"]
 
     monkeypatch.setattr(rows, "BLOCK_CELLS", 1)
-    sparse = answers()
-    monkeypatch.setattr(design_matrix, "SPARSE_FROM", 1000)
-    for found, expected in zip(sparse, answers(), strict=True):
+    dense = answers()
+    monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
+    for found, expected in zip(answers(), dense, strict=True):
         assert_allclose(found, expected, rtol=1e-6, atol=1e-10)
 
 

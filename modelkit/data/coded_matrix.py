@@ -1,0 +1,219 @@
+"""A block of design columns whose factors stay as integer codes, so that they cost an entry a row and not a column.
+
+Factors with few levels are joined into a *group*, whose code is the *cell* of their cross-table. A sparse table gives
+each cell's entries in the design columns. So X is its dense columns, plus for each group the table's row at the code,
+times the group's *scale* if it is part of a number-by-factor term.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.matrix import Matrix
+
+MOST_CELLS = 2**16 - 1
+JOINED_CELLS = 128
+"""Factors are joined up to this many cells, so that the cross-table of two groups stays in the processor's cache."""
+SKINNY = 48
+"""Up to this many dense columns, a compiled loop finds their cross-products sooner than BLAS does."""
+
+
+class Lookup(NamedTuple):
+    """Columns that depend only on some factors. The arrays have a row for each cell; the last factor varies first."""
+
+    sizes: Mapping[Any, int]
+    """The number of levels of each factor."""
+    columns: Array
+    entries: Array
+    scale: Any = ()
+    """The name of a number that multiplies the entries, if any does."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What all blocks of the same columns share."""
+
+    groups: Sequence[Mapping[Any, int]]
+    starts: Array
+    """Each group's first row in `table`, and then the end of the last."""
+    table: Any
+    scales: Sequence[Any]
+    scale_of: Array
+    """Each group's position in `scales`, or -1."""
+    dense_at: Array
+
+    @classmethod
+    def of(cls, lookups: Sequence[Lookup], width: int) -> "Layout":
+        """The columns that no lookup gives are dense."""
+        from scipy.sparse import csr_array
+
+        groups, dense = _grouped(lookups), np.ones(width, dtype=bool)
+        starts = np.cumsum([0, *(prod(sizes.values()) for sizes, _ in groups)])
+        found = []
+        for start, (sizes, members) in zip(starts, groups, strict=False):
+            levels = dict(zip(sizes, np.indices(tuple(sizes.values())).reshape(len(sizes), -1), strict=True))
+            for lookup in members:
+                cells = np.ravel_multi_index([levels[name] for name in lookup.sizes], tuple(lookup.sizes.values()))
+                rows, places = np.nonzero(entries := lookup.entries[cells])
+                found.append((entries[rows, places], start + rows, lookup.columns[cells[rows], places]))
+                dense[lookup.columns] = False
+        entries, rows, columns = map(np.concatenate, zip(*found, strict=True))
+        table = csr_array((entries, (rows, columns)), shape=(starts[-1], width))
+        scales = list(dict.fromkeys(lookup.scale for lookup in lookups if lookup.scale))
+        scale_of = np.array([scales.index(first.scale) if first.scale else -1 for _, (first, *_) in groups])
+        return cls([sizes for sizes, _ in groups], starts, table, scales, scale_of, np.flatnonzero(dense))
+
+    def matrix(self, dense: Array, codes_of: Callable[[Any], Array], scales: Array | None = None) -> "CodedMatrix":
+        """A block, from its dense columns, each factor's codes and the values of `self.scales`."""
+        codes = np.zeros((len(self.groups), dense.shape[1]), dtype=np.uint16)
+        for joined, sizes in zip(codes, self.groups, strict=True):
+            for name, size in sizes.items():
+                joined *= size
+                np.add(joined, codes_of(name).astype(np.uint16), out=joined)
+            # Compiled loops check no bounds, and a row that will be discarded may have any code.
+            if joined.max(initial=0) >= (cells := prod(sizes.values())):
+                np.minimum(joined, cells - 1, out=joined)
+        return CodedMatrix(dense, self, codes, dense[:0] if scales is None else scales)
+
+
+def _grouped(lookups: Sequence[Lookup]) -> list[tuple[dict[Any, int], list[Lookup]]]:
+    """Each lookup, from the largest down, joins the first group that has its factors already or has room for them."""
+    groups: list[tuple[dict[Any, int], list[Lookup]]] = []
+    for lookup in sorted(lookups, key=lambda lookup: -len(lookup.columns)):
+        for sizes, members in groups:
+            room = max(JOINED_CELLS, prod(sizes.values()))
+            if members[0].scale == lookup.scale and prod({**sizes, **lookup.sizes}.values()) <= room:
+                sizes.update(lookup.sizes)
+                members.append(lookup)
+                break
+        else:
+            groups.append((dict(lookup.sizes), [lookup]))
+    return groups
+
+
+@dataclass(frozen=True, eq=False)
+class CodedMatrix(Matrix):
+    """A `Matrix` with a row of `codes` for each group. Only `columns` spells out the levels."""
+
+    layout: Layout
+    codes: Array
+    scales: Array
+
+    def summed_with(self, values: Array) -> Array:
+        from modelkit.data.coded_loops import cell_sums
+
+        lines = _plain(np.atleast_2d(values.T))
+        by_cell = np.zeros((len(lines), self.layout.starts[-1]))
+        cell_sums(*self._groups(), lines, by_cell)
+        sums = (self.layout.table.T @ by_cell.T).reshape(-1, *values.shape[1:])
+        sums[self.layout.dense_at] = self.dense @ values
+        return sums
+
+    def gram(self, weights: Array | None = None) -> Array:
+        from modelkit.data.coded_loops import add_pairs, dense_products
+
+        table, dense_at = self.layout.table, self.layout.dense_at
+        weights = np.ones(self.codes.shape[1]) if weights is None else _plain(weights)
+        gram = np.zeros((table.shape[1],) * 2)
+        add_pairs(*self._groups(), weights, *self._table(), gram)
+        skinny = len(dense_at) <= SKINNY
+        by_cell, corner = dense_products(*self._groups(), weights, _plain(self.dense), skinny)
+        cross = table.T @ by_cell
+        cross[dense_at] = corner if skinny else super().gram(weights)
+        gram[:, dense_at], gram[dense_at] = cross, cross.T
+        return gram
+
+    def mapped(self, transform: Array) -> Array:
+        # This uses no compiled loop, so that predictions need not wait for one to load.
+        layout = self.layout
+        mapped, by_cell = transform[layout.dense_at].T @ self.dense, (layout.table @ transform).T
+        for codes, start, stop, scale in zip(
+            self.codes, layout.starts, layout.starts[1:], layout.scale_of, strict=False
+        ):
+            looked_up = by_cell[..., start:stop].take(codes, axis=-1, mode="wrap")
+            mapped += looked_up if scale < 0 else looked_up * self.scales[scale]
+        return mapped
+
+    def columns(self) -> Array:
+        count = self.codes.shape[1]
+        columns = self._coded_totals(np.ones(count), np.arange(count)).T.toarray(order="C")
+        columns[self.layout.dense_at] = self.dense
+        return columns
+
+    def at(self, rows: Array) -> Matrix:
+        return CodedMatrix(self.dense[:, rows], self.layout, self.codes[:, rows], self.scales[:, rows])
+
+    def narrowed(self, kept: Array) -> Matrix:
+        stays = np.isin(self.layout.dense_at, kept)
+        dense_at = np.searchsorted(kept, self.layout.dense_at[stays])
+        layout = replace(self.layout, table=self.layout.table[:, kept], dense_at=dense_at)
+        return replace(self, dense=self.dense if stays.all() else self.dense[stays], layout=layout)
+
+    def quadratic(self, matrix: Array) -> Array:
+        from modelkit.data.coded_loops import add_forms
+
+        dense_at = self.layout.dense_at
+        forms = super().quadratic(matrix[np.ix_(dense_at, dense_at)])
+        forms += np.einsum("ij,ij->j", self._coded_only().mapped(matrix[:, dense_at] + matrix[dense_at].T), self.dense)
+        # A form is that of the transpose too, which spares a copy of a matrix that LAPACK made.
+        add_forms(*self._groups(), *self._table(), _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms)
+        return forms
+
+    def totals(self, values: Array, starts: Array) -> Any:
+        from scipy.sparse import csr_array, eye_array
+
+        coded, dense = self._coded_totals(values, starts), super().totals(values, starts)
+        if 10 * (coded.nnz + dense.size) < prod(coded.shape):
+            return coded + csr_array(dense) @ eye_array(coded.shape[1], format="csr")[self.layout.dense_at]
+        totals = coded.toarray()
+        totals[:, self.layout.dense_at] = dense
+        return totals
+
+    def absolute(self) -> Matrix:
+        layout = replace(self.layout, table=abs(self.layout.table))
+        return CodedMatrix(np.abs(self.dense), layout, self.codes, np.abs(self.scales))
+
+    def largest(self) -> Array:
+        layout, entries = self.layout, self.layout.table.tocoo()
+        by_cell = np.append(Matrix(self.scales).largest(), 1)[layout.scale_of].repeat(np.diff(layout.starts))
+        largest = np.zeros(entries.shape[1])
+        np.maximum.at(largest, entries.col, np.abs(entries.data) * by_cell[entries.row])
+        largest[layout.dense_at] = super().largest()
+        return largest
+
+    def split(self, leading: Callable[[Array], Array]) -> tuple[Matrix, Matrix]:
+        """The table stays whole, in the first."""
+        dense, scales, layout = leading(self.dense), leading(self.scales), self.layout
+        # In the second, a group without a scale gets one of zero.
+        rest = np.vstack([self.scales - scales, np.zeros(self.codes.shape[1])])
+        scaled = replace(layout, scale_of=layout.scale_of % len(rest))
+        return CodedMatrix(dense, layout, self.codes, scales), CodedMatrix(self.dense - dense, scaled, self.codes, rest)
+
+    def _coded_only(self) -> Matrix:
+        return replace(self, dense=self.dense[:0], layout=replace(self.layout, dense_at=self.layout.dense_at[:0]))
+
+    def _coded_totals(self, values: Array, starts: Array) -> Any:
+        """`totals` of the coded columns, as a sparse matrix with zeros in the others."""
+        from scipy.sparse import csr_array
+
+        layout = self.layout
+        entries = np.vstack([self.scales * values, values])[layout.scale_of]
+        cells, ends = self.codes + layout.starts[:-1, None], np.append(starts, len(values)) * len(self.codes)
+        by_cell = csr_array((entries.T.ravel(), cells.T.ravel(), ends), shape=(len(starts), layout.starts[-1]))
+        return by_cell @ layout.table
+
+    def _groups(self) -> tuple[Array, ...]:
+        return np.ascontiguousarray(self.codes), self.layout.starts, self.layout.scale_of, _plain(self.scales)
+
+    def _table(self) -> tuple[Array, ...]:
+        table = self.layout.table
+        return table.indptr.astype(np.uintp), table.indices.astype(np.uintp), table.data
+
+
+def _plain(values: Array) -> Array:
+    """numba compiles a loop again for each other type or order of array, and for one that is read-only."""
+    return np.require(values, float, "CW")
