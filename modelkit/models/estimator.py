@@ -1,0 +1,232 @@
+"""What quantile and robust regression share: a loss in place of a likelihood, and the whole design in memory.
+
+statsmodels' tolerances and floors are absolute, so it is given orthonormal columns and residuals of about 1 in size.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
+from modelkit.core.distributions import f_p
+from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.notes import Note
+from modelkit.core.options import require_choice
+from modelkit.core.summary import Facts, Summary
+from modelkit.models.covariance import Covariance
+from modelkit.models.families.ols import FAMILY as OLS
+from modelkit.models.family import Family
+from modelkit.models.fit import Fit
+from modelkit.models.frame import TINY, ModelFrame, too_small
+from modelkit.models.inference import beyond_constant, hypotheses, wald
+from modelkit.models.model import FittedModel
+from modelkit.models.responses import Response, constant_response
+from modelkit.models.summaries import Shown, coefficient_lines, coefficient_table
+from modelkit.solvers.kernel import GlmKernel
+from modelkit.solvers.newton import NoConvergence
+from modelkit.solvers.triangular import times_transpose
+
+MOST_CELLS = 100_000_000
+"""Rows times columns. The design takes 8 bytes for each, and statsmodels makes several copies."""
+
+
+class Solution(NamedTuple):
+    """What an estimator found, for the columns and the response that it was given."""
+
+    coefficients: Array
+    covariance: Array
+    scale: float
+    """Of the residuals, as the standard errors use it."""
+    notes: tuple[Note, ...] = ()
+
+
+class ZeroScale(ArithmeticError):
+    """At least half of the rows are fitted exactly."""
+
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    """A way to fit a linear model by a loss. Its fields are the options of its public function."""
+
+    ties_advice: ClassVar[str]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def solve(self, x: Array, y: Array, rounding: float) -> Solution:
+        """Fit orthogonal columns whose mean square is 1. A residual below `rounding` counts as zero."""
+
+    @abstractmethod
+    def losses(self, residuals: Array, scale: float) -> Array:
+        """Each row's part of what the fit minimizes."""
+
+    def null_loss(self, y: Array, constant: bool) -> float:
+        """The loss of a model without inputs, where that can be compared with the fit's."""
+        return np.nan
+
+    def with_options(self, family: Family, **options: Any) -> Family:
+        """The family under other options, such as `q=`."""
+        estimator = replace(self, **options)
+        return replace(family, estimator=estimator, title=estimator.title)
+
+    def fit(self, family: Family, frame: ModelFrame, response: Response) -> FittedModel:
+        """The estimates for a model frame in memory."""
+        n, name = frame.whole(f"mk.{family.name}").counts[0], response.name
+        if frame.weights is not None or frame.sample.weights is not None:
+            raise ModelkitError(f"A {family.name} regression takes no weights.")
+        if n * frame.width > MOST_CELLS:
+            raise FitError(
+                f"A {family.name} regression holds its whole design in memory, and takes up to {MOST_CELLS:,} numbers, "
+                f"but {n:,} rows by {frame.width:,} columns are {n * frame.width:,}. Fit a sample of the rows, drop "
+                "terms, or merge rare levels with lump(g, 20)."
+            )
+        rows = frame.rows(response.encode)
+        basis, _ = frame.basis_for(rows)
+        frame.require_spare_rows(n, basis.rank)
+        y = rows.excerpt_y if frame.offsets is None else rows.excerpt_y - frame.offsets
+        if (span := np.ptp(y)) <= 1e-15 * abs(y[0]):
+            raise constant_response(name, y[0])
+        if span < TINY:
+            raise too_small(name)
+
+        to_working = basis.from_orthonormal * np.sqrt(n)
+        x = basis.working_rows(rows).collect(lambda block: block.x.mapped(to_working), dense=True).T
+        origin = float(np.median(y)) if basis.spans_constant else 0.0
+        rounding = 1e-12 * _typical(y - origin) + 1e-15 * abs(origin)
+        start, residuals = _start(x, y - origin)
+        unit = max(_typical(residuals), rounding)
+        try:
+            solution = self.solve(x, residuals / unit, rounding / unit)
+        except ZeroScale:
+            raise FitError(
+                f"The {family.name} regression of {name} passes exactly through half of the rows or more, so its "
+                f"residuals have no scale and its estimates no standard errors. If many values of {name} are tied, "
+                f"{self.ties_advice}. If an input gives {name} away, drop it."
+            ) from None
+        except NoConvergence:
+            raise FitError(
+                f"The {family.name} regression of {name} did not converge. Look for rare levels, for wild values in "
+                f"the inputs, and for too few rows. If many values of {name} are tied, {self.ties_advice}."
+            ) from None
+
+        working = to_working @ (start + unit * solution.coefficients) + family.glm.constant(basis, np.array([origin]))
+        covariance = to_working @ solution.covariance @ to_working.T * unit**2
+        residuals, scale = residuals - unit * (x @ solution.coefficients), unit * solution.scale
+        return FittedModel(
+            family=family,
+            design=frame.design,
+            response=response,
+            weights=None,
+            training=frame,
+            basis=basis,
+            working=working,
+            shifted=basis.to_shifted(working),
+            estimates=basis.to_raw(working),
+            covariance=Covariance("classical", covariance, times_transpose(basis.from_orthonormal)),
+            n=n,
+            log_likelihood=np.nan,
+            centred_squares=float(n * rows.excerpt_y.var()),
+            dispersion=float(scale**2),
+            deviance=float(self.losses(residuals, scale).sum()),
+            null_deviance=self.null_loss(y, basis.spans_constant),
+            solver_notes=solution.notes,
+        )
+
+
+def _typical(values: Array) -> float:
+    """The median size of the values that are not zero."""
+    return float(np.median(np.abs(values[values != 0]))) if values.any() else 0.0
+
+
+def _start(x: Array, y: Array) -> tuple[Array, Array]:
+    """Least squares and its residuals; or zero, if outliers make that the better fit to most rows."""
+    coefficients = y @ x / len(y)
+    residuals = y - x @ coefficients
+    return (coefficients, residuals) if _typical(residuals) < _typical(y) else (0 * coefficients, y)
+
+
+class _NoLikelihood(GlmKernel):
+    def derivatives(self, linear: Array, y: Array) -> NoReturn:
+        raise ModelkitError("This needs a likelihood, and quantile and robust regressions have none.")
+
+    deviances = derivatives
+
+    def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
+        return y - linear, np.ones(len(y))
+
+
+def estimator_family(name: str, estimator: Estimator, result: type["EstimatorFit"]) -> Family:
+    """A family that predicts as least squares does."""
+    return replace(
+        OLS,
+        name=name,
+        title=estimator.title,
+        glm=_NoLikelihood(OLS.link),
+        least_squares=False,
+        has_likelihood=False,
+        estimator=estimator,
+        result=result,
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EstimatorFit(Fit):
+    """A linear model that minimizes a loss. It has Wald's tests, and no AIC."""
+
+    @abstractmethod
+    def _measures(self) -> Iterator[tuple[str, Any, str, str]]:
+        """The estimator's own columns of `glance()`: name and value, then the label and the text that are printed."""
+
+    def glance(self) -> pd.DataFrame:
+        """One row, with the estimator's own measures and Wald's F test of the whole model."""
+        model = self._model
+        tested = beyond_constant(model.basis)
+        overall = self._test(tested, tested[:0])
+        columns = {"n": model.n, "df_model": model.df_model, "df_resid": model.df_resid}
+        columns |= dict.fromkeys(("log_likelihood", "aic", "bic"), np.nan)
+        columns |= {name: value for name, value, _, _ in self._measures()}
+        return pd.DataFrame([columns | {"statistic": overall["statistic"], "p_value": overall["p_value"]}])
+
+    def anova(self, *, type: int = 2) -> pd.DataFrame:
+        """Wald's F test of each term.
+
+        Args:
+            type: 2 tests each term after all others that do not contain it, and 1 after the earlier ones.
+
+        Returns:
+            A row for each term: `term, df, statistic, p_value`.
+        """
+        require_choice("type", type, (1, 2))
+        asked = zip(self.terms, hypotheses(self._model, type), strict=True)
+        tests = [{"term": term, **self._test(*hypothesis)} for term, hypothesis in asked]
+        return pd.DataFrame(tests, columns=["term", "df", "statistic", "p_value"])
+
+    def _test(self, tested: Array, absent: Array) -> dict[str, Any]:
+        f = wald(self._model, tested, absent) / len(tested) if len(tested) else np.nan
+        return {"df": len(tested), "statistic": f, "p_value": float(f_p(f, len(tested), self._model.df_resid))}
+
+    def _summary(self) -> Summary:
+        model, row = self._model, self.glance().iloc[0]
+        facts = [("Rows", fmt.short(model.n)), *((label, text) for _, _, label, text in self._measures() if label)]
+        if not np.isnan(row.statistic):
+            test = f"Wald F({model.df_model}, {model.df_resid:.0f})"
+            facts.append((test, f"{fmt.number(row.statistic)}, {fmt.p_phrase(row.p_value)}"))
+        shown: list[Shown] = [("t", "statistic", fmt.decimals(2)), ("p", "p_value", fmt.p_values)]
+        shown += [("95% low", "conf_low", None), ("95% high", "conf_high", None)]
+        table = coefficient_table(coefficient_lines(model.design), self.tidy(), shown, self._meaning())
+        return Summary(self.family.title, self.formula, (Facts(facts), table), self.notes)
+
+    @abstractmethod
+    def _meaning(self) -> str:
+        """The footnote of the coefficients."""
