@@ -249,6 +249,12 @@ class FormulaSelector(SelectorMixin, FormulaEstimator):
         p_stay: With criterion="p", a term leaves above this.
         model: "ols", "logit", "multinomial" or "ordinal". By default, the one that `fit` would choose.
         time_limit: Seconds after which to take the best model so far.
+        family: A family of `glm`, such as "poisson", or one of statsmodels'.
+        link: Its link.
+        power: The power of a Tweedie variance.
+        exposure: The column of X that holds the exposure. It is kept, as are the next two.
+        offset: The column of X that is added to the linear predictor.
+        trials: The column of X that holds the trials, if y counts events.
     """
 
     terms: str = "."
@@ -260,6 +266,12 @@ class FormulaSelector(SelectorMixin, FormulaEstimator):
     p_stay: float | None = None
     model: str | None = None
     time_limit: float | None = None
+    family: Any = None
+    link: Any = None
+    power: float | None = None
+    exposure: str | None = None
+    offset: str | None = None
+    trials: str | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self.selection_ = self._call(mk.select, X, y, sample_weight, progress=False)
