@@ -70,6 +70,10 @@ class Quantile(Estimator):
     def title(self) -> str:
         return "Median regression" if self.q == 0.5 else f"Quantile regression (q = {self.q:.10g})"
 
+    @property
+    def predicts(self) -> str:
+        return "median" if self.q == 0.5 else f"{self.q:.10g} quantile"
+
     def losses(self, residuals: Array, scale: float = 1.0) -> Array:
         return residuals * (self.q - (residuals < 0))
 
@@ -135,7 +139,7 @@ class QuantileFit(EstimatorFit):
         yield "pseudo_r_squared", explained, label, fmt.fixed(explained, 4)
 
     def _meaning(self) -> str:
-        fitted = "median" if self.q == 0.5 else f"{self.q:.10g} quantile"
+        fitted = self.family.estimator.predicts
         return f"The estimates are effects on the {fitted} of {self.response}. Their errors allow for unequal spread."
 
 

@@ -49,6 +49,7 @@ class Robust(Estimator):
     norm: str = "huber"
 
     q = None
+    predicts = "typical value"
     ties_advice = "use mk.ols, or a family for counts or costs in mk.glm"
 
     def __post_init__(self) -> None:
