@@ -36,6 +36,10 @@ from .models.families.ols import LinearFit as LinearFit
 from .models.families.ols import ols as ols
 from .models.families.ordinal import OrdinalFit as OrdinalFit
 from .models.families.ordinal import ordinal as ordinal
+from .models.families.quantile import QuantileFit as QuantileFit
+from .models.families.quantile import quantile as quantile
+from .models.families.robust import RobustFit as RobustFit
+from .models.families.robust import robust as robust
 from .models.fit import Fit as Fit
 from .models.glm_fit import GlmFit as GlmFit
 from .persistence import load as load

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "reference.md"
 FUNCTIONS = {
     "Data": "read split profile datasets.load datasets.names datasets.variables",
-    "Regression": "ols logit glm multinomial ordinal fit",
+    "Regression": "ols logit glm multinomial ordinal quantile robust fit",
     "Checking and choosing": "diagnose compare validate select cross_validate bootstrap suggest",
     "Scorecards": "woe_bins scorecard Scaling infer_rejects cutoffs monitor",
     "Curves": "curve nls compare_curves interpolate",
@@ -29,6 +29,8 @@ RESULTS = {
     "models.glm_fit.GlmFit": "tidy glance anova marginal_effects",
     "models.families.multinomial.MultinomialFit": "tidy classify classified classes reference",
     "models.families.ordinal.OrdinalFit": "tidy classify classified classes thresholds",
+    "models.families.quantile.QuantileFit": "glance anova q",
+    "models.families.robust.RobustFit": "glance anova norm sigma row_weights",
     "diagnostics.profile.Profile": "tidy glance formula response",
     "diagnostics.diagnose.Diagnostics": "tidy glance findings vif influence dfbetas hosmer_lemeshow proportional_odds",
     "diagnostics.suggest.Suggestions": "tidy glance terms formula",

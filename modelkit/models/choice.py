@@ -27,7 +27,7 @@ def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -
     Args:
         formula: Such as "MEDV ~ RM + LSTAT".
         data: A pandas or polars DataFrame, an Arrow table or a dict of columns.
-        model: "ols", "logit", "multinomial" or "ordinal".
+        model: "ols", "logit", "multinomial", "ordinal", "quantile" or "robust".
         **options: Options of the family's own function, such as `weights=`.
 
     Returns:
@@ -35,6 +35,7 @@ def fit(formula: str, data: Data, *, model: str | None = None, **options: Any) -
     """
     family = family_named(model_for(formula, data, model, options.get("functions"), options))
     family.require_options(options)
+    family = family.with_estimator_options(options)
     return fit_formula(family, formula, data, **options)
 
 
@@ -44,6 +45,8 @@ def model_for(
     """`model` if it is given, and otherwise the name of the family that the response and the options call for."""
     require_choice("model", model, [None, *FAMILIES])
     given = {name for name, value in (options or {}).items() if value is not None}
+    if model is None and given & {"q", "norm"}:
+        return "quantile" if "q" in given else "robust"
     if model is not None or given & {"order", "reference"}:
         return model or ("ordinal" if "order" in given else "multinomial")
     require_text(formula)

@@ -18,12 +18,13 @@ from modelkit.core.errors import FitError, ModelkitError
 from modelkit.core.notes import Note
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Facts, Summary
+from modelkit.data.frames import Data
 from modelkit.models.covariance import Covariance
 from modelkit.models.families.ols import FAMILY as OLS
 from modelkit.models.family import Family
-from modelkit.models.fit import Fit
+from modelkit.models.fit import Fit, fit_formula
 from modelkit.models.frame import TINY, ModelFrame, too_small
-from modelkit.models.inference import beyond_constant, hypotheses, wald
+from modelkit.models.inference import beyond_constant, glance_columns, hypotheses, wald
 from modelkit.models.model import FittedModel
 from modelkit.models.responses import Response, constant_response
 from modelkit.models.summaries import Shown, coefficient_lines, coefficient_table
@@ -75,15 +76,10 @@ class Estimator(ABC):
         """The loss of a model without inputs, where that can be compared with the fit's."""
         return np.nan
 
-    def with_options(self, family: Family, **options: Any) -> Family:
-        """The family under other options, such as `q=`."""
-        estimator = replace(self, **options)
-        return replace(family, estimator=estimator, title=estimator.title)
-
     def fit(self, family: Family, frame: ModelFrame, response: Response) -> FittedModel:
         """The estimates for a model frame in memory."""
         n, name = frame.whole(f"mk.{family.name}").counts[0], response.name
-        if frame.weights is not None or frame.sample.weights is not None:
+        if frame.sample.weights is not None:
             raise ModelkitError(f"A {family.name} regression takes no weights.")
         if n * frame.width > MOST_CELLS:
             raise FitError(
@@ -180,6 +176,13 @@ def estimator_family(name: str, estimator: Estimator, result: type["EstimatorFit
     )
 
 
+def fit_estimator(family: Family, formula: str, data: Data, **options: Any) -> Any:
+    """Fit under the options of a public function. Those of other families are refused."""
+    family.require_options(options)
+    family = family.with_estimator_options(options)
+    return fit_formula(family, formula, data, **options)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class EstimatorFit(Fit):
     """A linear model that minimizes a loss. It has Wald's tests, and no AIC."""
@@ -193,9 +196,7 @@ class EstimatorFit(Fit):
         model = self._model
         tested = beyond_constant(model.basis)
         overall = self._test(tested, tested[:0])
-        columns = {"n": model.n, "df_model": model.df_model, "df_resid": model.df_resid}
-        columns |= dict.fromkeys(("log_likelihood", "aic", "bic"), np.nan)
-        columns |= {name: value for name, value, _, _ in self._measures()}
+        columns = glance_columns(model) | {name: value for name, value, _, _ in self._measures()}
         return pd.DataFrame([columns | {"statistic": overall["statistic"], "p_value": overall["p_value"]}])
 
     def anova(self, *, type: int = 2) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """What differs between one family of regression and another. The rest of the package asks this record."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from modelkit.core.errors import ModelkitError
@@ -86,7 +86,7 @@ class Family:
     @property
     def _key(self) -> tuple[Any, ...]:
         fixed_alpha = None if self.at_alpha else self.alpha
-        return self.name, self.kind, self.link.name, self.link.power, self.power, fixed_alpha
+        return self.name, self.kind, self.link.name, self.link.power, self.power, fixed_alpha, self.estimator
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -116,11 +116,13 @@ class Family:
     @property
     def streams(self) -> bool:
         """Whether it can be fitted to rows that are read in batches."""
-        return self.kind != "classes"
+        return self.kind != "classes" and self.estimator is None
 
     @property
     def options(self) -> list[str]:
         """The keywords that it takes."""
+        if self.estimator is not None:
+            return ["functions", "offset", *self.estimator.options]
         options = ["weights", "cov", "cluster", "functions"]
         if not self.least_squares:
             options += ["frequencies", "sampling_weights"]
@@ -138,11 +140,19 @@ class Family:
         if unknown := [name for name in names if name not in self.options]:
             raise ModelkitError(f"The response is fitted by {self.name}, which has no option {unknown[0]}=.")
 
+    def with_estimator_options(self, options: dict[str, Any]) -> "Family":
+        """The family under those of `options` that belong to its estimator, such as `q=`. They are taken out."""
+        if self.estimator is None:
+            return self
+        chosen = {name: options.pop(name) for name in self.estimator.options if name in options}
+        estimator = replace(self.estimator, **chosen)
+        return replace(self, estimator=estimator, title=estimator.title)
+
     def require_likelihood(self, what: str) -> None:
         """Refuse `what` for a family that is fitted by neither least squares nor a likelihood or deviance."""
         if self.estimator is not None:
             raise ModelkitError(
-                f"{what} needs a likelihood or a deviance, and a {self.title.lower()} has neither. "
+                f"{what} needs a likelihood or a deviance, and a {self.name} regression has neither. "
                 "To judge or choose such a model, use mk.cross_validate or mk.bootstrap."
             )
 

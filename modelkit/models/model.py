@@ -12,6 +12,7 @@ from scipy.special import xlogy
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, warn
+from modelkit.core.notes import Note
 from modelkit.core.wording import listing
 from modelkit.data.columns import Values, naming_rows
 from modelkit.data.frames import Data, as_frame
@@ -96,6 +97,8 @@ class FittedModel:
     """From the file of a Firth fit, since they cannot be calculated without the rows."""
     complete_in: tuple[str, ...] = ()
     """Other columns in which the fitted rows had to have a value: those that a selection did not choose."""
+    solver_notes: tuple[Note, ...] = ()
+    """What an estimator has to say of its solution."""
     training: ModelFrame | None = None
     """The fitted rows, which a loaded model lacks."""
 
@@ -363,6 +366,9 @@ class FittedModel:
         if self.family.least_squares:
             rss = total * np.average((self.y - self.linear_predictor) ** 2, weights=weights)
             return bool(np.isclose(rss, self.rss, rtol=1e-6, atol=1e-12 * self.tss))
+        if (estimator := self.family.estimator) is not None:
+            losses = estimator.losses(self.y - self.linear_predictor, np.sqrt(self.dispersion))
+            return bool(np.isclose(losses.sum(), self.deviance, rtol=1e-6, atol=0))
         mean = np.average(self.kernel.log_likelihoods(self.linear_predictor, self.y), weights=weights)
         return bool(
             np.isclose(-2 * mean * total, self.deviance, rtol=1e-8, atol=1e-10 * np.nan_to_num(self.null_deviance))

@@ -61,7 +61,7 @@ def fit_notes(model: FittedModel) -> tuple[Note, ...]:
     # Counting the levels of batches would take another pass over them, which is left to a report.
     if model.holds_rows:
         notes += rare_note(model.rare_levels)
-    notes += [*_alias_notes(model), *model.covariance.notes(), *_weight_notes(model)]
+    notes += [*_alias_notes(model), *model.covariance.notes(), *_weight_notes(model), *model.solver_notes]
     if model.family.least_squares:
         notes += _least_squares_notes(model)
     if model.family.is_glm:

@@ -93,7 +93,7 @@ def test_units_do_not_matter(rows, kind, scale, origin):
 def test_a_cubic_in_calendar_years(rows, kind):
     fit = mk.fit("y ~ t + I(t**2) + I(t**3)", rows.assign(t=rows["x"] + 2000), **kind)
     plain = mk.fit("y ~ poly(x, 3)", rows, **kind)
-    assert_allclose(fit.predict(interval="confidence").iloc[:, :3], plain.predict(interval="confidence").iloc[:, :3], 1e-5)
+    assert_allclose(*(each.predict(interval="confidence").iloc[:, :3] for each in (fit, plain)), rtol=1e-5)
 
 
 @each_kind

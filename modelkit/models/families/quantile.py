@@ -13,8 +13,7 @@ from modelkit.core.notes import Template
 from modelkit.core.options import require_share
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.estimator import Estimator, EstimatorFit, Solution, ZeroScale, estimator_family
-from modelkit.models.fit import fit_formula
+from modelkit.models.estimator import Estimator, EstimatorFit, Solution, ZeroScale, estimator_family, fit_estimator
 from modelkit.solvers.simplex import quantile_vertex
 
 START_ROWS = 4000
@@ -47,13 +46,12 @@ def quantile(
         data: A table in memory.
         q: The share of the responses that lie below the fit, between 0 and 1.
         functions: The user's own functions for the formula, by name.
-        **others: Options of other families, such as `weights=`, are refused by name.
+        **others: `offset=`, as for `ols`. Weights, `cov=` and `cluster=` are refused.
 
     Returns:
         The fit, whose standard errors allow the spread of the response to differ between rows.
     """
-    FAMILY.require_options(others)
-    return fit_formula(FAMILY, formula, data, q=q, functions=functions)
+    return fit_estimator(FAMILY, formula, data, q=q, functions=functions, **others)
 
 
 @dataclass(frozen=True)

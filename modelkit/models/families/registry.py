@@ -11,6 +11,8 @@ FAMILIES = {
     "logit": "modelkit.models.families.logit",
     "multinomial": "modelkit.models.families.multinomial",
     "ordinal": "modelkit.models.families.ordinal",
+    "quantile": "modelkit.models.families.quantile",
+    "robust": "modelkit.models.families.robust",
 }
 """The module whose `FAMILY` has each name."""
 GLM_FAMILIES = (

@@ -14,8 +14,7 @@ from modelkit.core.errors import FitError
 from modelkit.core.options import require_choice
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.estimator import Estimator, EstimatorFit, Solution, ZeroScale, estimator_family
-from modelkit.models.fit import fit_formula
+from modelkit.models.estimator import Estimator, EstimatorFit, Solution, ZeroScale, estimator_family, fit_estimator
 from modelkit.solvers.newton import NoConvergence
 
 NORMS = {"huber": "HuberT", "bisquare": "TukeyBiweight"}
@@ -35,13 +34,12 @@ def robust(
         data: A table in memory.
         norm: "huber" limits the pull of a large residual; "bisquare" gives a very large one no weight at all.
         functions: The user's own functions for the formula, by name.
-        **others: Options of other families, such as `weights=`, are refused by name.
+        **others: `offset=`, as for `ols`. Weights, `cov=` and `cluster=` are refused.
 
     Returns:
         The fit, with the weight that each row got.
     """
-    FAMILY.require_options(others)
-    return fit_formula(FAMILY, formula, data, norm=norm, functions=functions)
+    return fit_estimator(FAMILY, formula, data, norm=norm, functions=functions, **others)
 
 
 @dataclass(frozen=True)
