@@ -15,8 +15,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 import modelkit as mk
-from modelkit.models import estimator
-from modelkit.models.families import robust
+from modelkit.models.families import estimator, robust
 from modelkit.solvers import simplex
 
 REFERENCE = Path(__file__).parents[1] / "reference"

@@ -13,7 +13,14 @@ from modelkit.core.notes import Template
 from modelkit.core.options import require_share
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.estimator import Estimator, EstimatorFit, Solution, ZeroScale, estimator_family, fit_estimator
+from modelkit.models.families.estimator import (
+    Estimator,
+    EstimatorFit,
+    Solution,
+    ZeroScale,
+    estimator_family,
+    fit_estimator,
+)
 from modelkit.solvers.simplex import quantile_vertex
 
 START_ROWS = 4000
@@ -138,7 +145,7 @@ class QuantileFit(EstimatorFit):
 
     def _meaning(self) -> str:
         fitted = self.family.estimator.predicts
-        return f"The estimates are effects on the {fitted} of {self.response}. Their errors allow for unequal spread."
+        return f"Effects on the {fitted} of {self.response}. The errors allow for unequal spread."
 
 
 FAMILY = estimator_family("quantile", Quantile(), QuantileFit)

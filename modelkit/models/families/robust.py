@@ -14,7 +14,14 @@ from modelkit.core.errors import FitError
 from modelkit.core.options import require_choice
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.estimator import Estimator, EstimatorFit, Solution, ZeroScale, estimator_family, fit_estimator
+from modelkit.models.families.estimator import (
+    Estimator,
+    EstimatorFit,
+    Solution,
+    ZeroScale,
+    estimator_family,
+    fit_estimator,
+)
 from modelkit.solvers.newton import NoConvergence
 
 NORMS = {"huber": "HuberT", "bisquare": "TukeyBiweight"}
@@ -155,7 +162,7 @@ class RobustFit(EstimatorFit):
         yield "sigma", self.sigma, "Robust residual SD", fmt.number(self.sigma)
 
     def _meaning(self) -> str:
-        return "Rows with large residuals get less weight. The errors assume the same spread in all rows."
+        return "Rows with large residuals get less weight. The errors assume equal spread."
 
 
 FAMILY = estimator_family("robust", Robust(), RobustFit)
