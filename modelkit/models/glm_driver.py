@@ -1,6 +1,7 @@
 """Fitting a GLM of counts, amounts or shares: a start within range, the maximum, and the dispersion."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -74,12 +75,12 @@ def _maximum(
         require_inner_levels(family, frame, response, wide)
         watch = SeparationWatch(rows, basis, likelihood, kernel) if kernel.can_separate else None
     start = glm_start(kernel, rows, basis, likelihood, mean)
-    best = maximize(likelihood, start, watch=watch, **({"tolerance": 1e-7} if family.at_alpha else {}))
+    best = maximize(likelihood, start, watch=watch)
     if watch is not None:
         watch.require_sound(best, invert_definite(best.information))
     if family.at_alpha:
         alpha, at = estimate_alpha(kernel, basis.working_rows(rows).for_many_passes(), likelihood, best.at)
-        family, best = family.at_alpha(alpha), best._replace(at=at)
+        family, best = replace(family.at_alpha(alpha), weight_kind=family.weight_kind), best._replace(at=at)
     if family.link.name not in SIGMOID and (family.link.name != "log" or family.support == "share"):
         require_inner_means(family.glm, basis.working_rows(rows), best.at)
     return family, best

@@ -159,7 +159,7 @@ def _family(name: str, distribution: Any) -> Family:
         power = fields["power"] = _checked_power(distribution.var_power)
         support = "real" if power == 0 else "positive" if power >= 2 else support
         # At other powers statsmodels has no density, and at 1 the response would have to lie on a lattice.
-        has_likelihood = (power == 0 or 1 < power <= 2) and not distribution.eql
+        has_likelihood = power == 0 or 1 < power <= 2
     if name == "fractional":
         fields |= {"default_cov": "HC0"} | ({"ratio": MEAN_RATIO} if link.name == "log" else {})
     if support == "share":
@@ -196,6 +196,8 @@ def _from_object(given: Any, link: Any, power: float | None) -> Family:
     distribution.link = statsmodels_link(distribution.link if link is None else link)
     if isinstance(distribution, families.Binomial):
         distribution.n = 1  # statsmodels leaves the trials of its last fit here.
+    if type(distribution) is families.Tweedie:
+        distribution.eql = False  # It only swaps the likelihood for an approximation.
     if isinstance(distribution, families.NegativeBinomial) and not 0 < distribution.alpha < np.inf:
         raise ModelkitError(f"The alpha of a negative binomial must be above 0, but got {distribution.alpha:g}.")
     name = next((names[each] for each in type(distribution).__mro__ if each in names), None)

@@ -1,14 +1,18 @@
-"""Regressions. Only the family's name is saved, and the registry gives the rest."""
+"""Regressions. Of the family, only its name, link and parameters are saved, and the registry gives the rest."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
+from modelkit.core.errors import ModelkitError
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.covariance import Covariance
-from modelkit.models.families.registry import FAMILIES, family_named
+from modelkit.models.families.glm import family_for, negative_binomial
+from modelkit.models.families.registry import FAMILIES, GLM_FAMILIES, family_named
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit
+from modelkit.models.links import CLASS_NAMES, power_link, statsmodels_link
 from modelkit.models.model import FittedModel, ProfileTests
 from modelkit.models.responses import Response
 from modelkit.persistence.conversion.formulas import load_design, save_design
@@ -34,11 +38,21 @@ from modelkit.solvers.logistic import Firth
 
 
 def save_regression(fit: Fit) -> schema.RegressionFile:
-    fitted = fit._model
+    fitted, family = fit._model, fit.family
+    if family.name == "custom" or (family.link.name == "custom" and family.name not in FAMILIES):
+        part = "family" if family.name == "custom" else "link"
+        raise ModelkitError(
+            f"This fit has a {part} that modelkit has no name for, and a saved file holds no code. Fit it with a named "
+            f"{part}, or keep it with Python's pickle."
+        )
+    alpha = None if family.alpha is None else schema.SavedAlpha(value=family.alpha, estimated=bool(family.at_alpha))
     require_room(PACKED_BYTES * (fitted.basis.root.size + 2 * fitted.covariance.matrix.size))
     model = schema.RegressionModel(
-        family=fitted.family.name,
-        link=fitted.family.link.name,
+        family=family.name,
+        link=family.link.name,
+        link_power=family.link.power if family.link.name == "power" else None,
+        variance_power=family.power,
+        alpha=alpha,
         design=save_design(fitted.design),
         classes=save_record(SavedClasses, fitted.response) if fitted.response.levels else None,
         coefficients=fitted.estimates,
@@ -81,23 +95,57 @@ def _save_training(fit: Fit) -> schema.RegressionTraining:
     weight_kind: Any = fit.weight_kind
     if fitted.family.least_squares:
         squares = schema.SumsOfSquares(residual=fitted.rss, about_mean=fitted.centred_squares, total=fitted.tss)
+    deviance = None
+    if _needs_deviance(fitted):
+        deviance = schema.SavedDeviance(
+            residual=fitted.deviance, null=fitted.null_deviance, dispersion=fitted.dispersion
+        )
     return schema.RegressionTraining(
         n=fit.n,
         weights=None if fitted.weights is None else schema.SavedWeights(column=fitted.weights, type=weight_kind),
         class_counts=tuple(fitted.counts.tolist()),
         log_likelihood=fitted.log_likelihood,
         sums_of_squares=squares,
+        deviance=deviance,
         firth=schema.SavedFirth(likelihood_ratio=fitted.penalized_ratio) if fitted.firth else None,
         complete_columns=fitted.complete_in,
         notes=save_notes(fit.notes),
     )
 
 
+def _needs_deviance(fitted: FittedModel) -> bool:
+    """Whether the deviances do not follow from the sums of squares, or from the likelihood and the class counts."""
+    return fitted.family.is_glm or (fitted.family.kind == "binary" and bool(fitted.design.formula.offsets))
+
+
+def _load_family(saved: schema.RegressionFile, *, trials: bool) -> Family:
+    model, weights = saved.model, saved.training.weights
+    if model.family in FAMILIES:
+        family = family_named(model.family)
+    else:
+        require(model.family in GLM_FAMILIES, f"this version of modelkit has no family {model.family!r}")
+        require(model.link in CLASS_NAMES or model.link_power, f"this version of modelkit has no link {model.link!r}")
+        try:
+            link = power_link(model.link_power) if model.link_power else statsmodels_link(model.link)
+            family = family_for(model.family, link=link, power=model.variance_power)
+        except ModelkitError as error:
+            raise ValueError(f"its link or power does not suit the {model.family} family") from error
+        if family.alpha is not None and model.alpha:
+            family = negative_binomial(link, model.alpha.value, estimated=model.alpha.estimated)
+    require(model.link == family.link.name, f"the link of {family.name} is {family.link.name}")
+    parameters = model.alpha is not None, model.variance_power, model.link_power is not None
+    expected = family.alpha is not None, family.power, family.link.name == "power"
+    require(parameters == expected, f"its parameters are not those of {family.name}")
+    if trials or (weights and weights.type == "trials"):
+        require(family.for_trials, f"{family.name} takes no trials")
+        return family.with_trials()
+    return replace(family, weight_kind="sampling") if weights and weights.type == "sampling" else family
+
+
 def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     model, inference, training = saved.model, saved.inference, saved.training
-    require(model.family in FAMILIES, f"this version of modelkit has no family {model.family!r}")
-    family, design = family_named(model.family), load_design(model.design, functions)
-    require(model.link == family.link.name, f"the link of {family.name} is {family.link.name}")
+    design = load_design(model.design, functions)
+    family = _load_family(saved, trials=design.formula.trials is not None)
     require(len(design.column_names) == model.centers.size, "its design and its coefficients differ in number")
     ordered = model.classes is not None and model.classes.reference is None
     response = bool(model.classes), ordered, model.centered_coefficients.ndim == 2, bool(training.sums_of_squares)
@@ -121,13 +169,13 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
         n_clusters=inference.clusters or 0,
         unsupported=inference.unreliable_terms,
     )
-    squares, weights = training.sums_of_squares, training.weights
+    squares, weights, deviance = training.sums_of_squares, training.weights, training.deviance
     fitted = FittedModel(
         family=family,
         design=design,
         response=_load_response(saved, family, design.formula.response.name),
         weights=weights.column if weights else None,
-        frequencies=weights.type == "frequency" if weights else not family.estimates_dispersion,
+        frequencies=weights.type == "frequency" if weights else family.weight_kind == "sampling",
         basis=basis,
         working=inference.coefficients,
         shifted=model.centered_coefficients,
@@ -135,6 +183,9 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
         covariance=covariance,
         n=plainest(training.n),
         log_likelihood=float(training.log_likelihood),
+        deviance=deviance.residual if deviance else None,
+        null_deviance=float(deviance.null) if deviance else None,
+        dispersion=deviance.dispersion if deviance else None,
         counts=np.array(training.class_counts, dtype=float),
         rss=squares.residual if squares else np.nan,
         centred_squares=squares.about_mean if squares else np.nan,
@@ -144,6 +195,8 @@ def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
         saved_profile=load_record(ProfileTests, inference.profile) if inference.profile else None,
         complete_in=training.complete_columns,
     )
+    require(bool(deviance) == _needs_deviance(fitted), "its deviance is missing or out of place")
+    require(family.estimates_dispersion or fitted.dispersion == 1, f"the dispersion of {family.name} is 1")
     _require_one_fit(saved, fitted)
     return family.result(fitted, load_notes(training.notes))
 

@@ -22,15 +22,29 @@ from modelkit.persistence.schema.values import (
 )
 
 
+class SavedAlpha(SavedPart, kw_only=True):
+    """A negative binomial's variance is mean + `value` × mean². An estimate of 0 is the Poisson."""
+
+    value: Amount
+    estimated: bool
+
+    def __post_init__(self) -> None:
+        require(self.estimated or self.value, "its fixed alpha is 0")
+
+
 class RegressionModel(SavedPart, kw_only=True):
     """The linear predictor is (design columns - `centers`) times `centered_coefficients`, which keeps most digits.
 
     With many classes, that matrix has a column for each predictor. `coefficients` are those of the design columns
     themselves, as tidy() lists them. The `aliased` columns have no estimate, and their coefficients are zero.
+    `link_power` belongs to the link "power", and `variance_power` to the Tweedie family.
     """
 
     family: str
     link: str
+    link_power: float | None = None
+    variance_power: Amount | None = None
+    alpha: SavedAlpha | None = None
     design: SavedDesign
     classes: SavedClasses | None = None
     coefficients: SavedArray
@@ -98,7 +112,7 @@ class RegressionInference(SavedPart, kw_only=True):
 
 class SavedWeights(SavedPart, kw_only=True):
     column: str
-    type: Literal["precision", "frequency", "sampling"]
+    type: Literal["precision", "frequency", "sampling", "trials"]
 
 
 class SumsOfSquares(SavedPart, kw_only=True):
@@ -107,6 +121,17 @@ class SumsOfSquares(SavedPart, kw_only=True):
     residual: Amount
     about_mean: Positive
     total: Positive
+
+
+class SavedDeviance(SavedPart, kw_only=True):
+    """`null` is that of the model with only the constant and any offset. `dispersion` scales classical errors."""
+
+    residual: Amount
+    null: Number
+    dispersion: Amount
+
+    def __post_init__(self) -> None:
+        require(not float(self.null) < 0, "its null deviance is negative")
 
 
 class SavedFirth(SavedPart, kw_only=True):
@@ -123,6 +148,7 @@ class RegressionTraining(SavedPart, kw_only=True):
     class_counts: tuple[Amount, ...] = ()
     log_likelihood: Number
     sums_of_squares: SumsOfSquares | None = None
+    deviance: SavedDeviance | None = None
     firth: SavedFirth | None = None
     complete_columns: tuple[str, ...] = ()
     notes: tuple[SavedNote, ...] = ()
@@ -142,7 +168,8 @@ class RegressionFile(SavedFile, kw_only=True, tag="regression"):
     def __post_init__(self) -> None:
         model, inference, training, kept = self.model, self.inference, self.training, self.model.kept
         require_shapes(inference.basis, r_factor=(kept.size, model.centers.size), column_sums=model.centers.shape)
-        require(training.n > inference.coefficients.size, "it has too few rows")
+        saturated = training.deviance is not None and training.n == inference.coefficients.size
+        require(saturated or training.n > inference.coefficients.size, "it has too few rows")
         levels = model.classes.levels if model.classes else ()
         require(len(training.class_counts) == len(levels), "a class has no count")
         if inference.profile:
