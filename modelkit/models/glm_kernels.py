@@ -225,7 +225,7 @@ class BinomialKernel(StatsmodelsKernel):
             return super()._parts(linear, y)
         event, other, density, density_slope = log_tails(self.link.name, linear)
         values, rest = y * event + (1 - y) * other, 1 - y
-        if (y * rest).any():
+        if np.any(y * rest):
             values -= xlogy(y, y) + xlogy(rest, rest)
         up, down = np.exp(density - event), np.exp(density - other)
         scores, information = y * up - rest * down, np.nan_to_num(up * down)

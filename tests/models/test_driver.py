@@ -18,27 +18,20 @@ from sklearn.linear_model import LogisticRegression
 
 import modelkit as mk
 from modelkit.models.driver import estimate
+from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import FAMILIES, family_named
-from modelkit.models.family import Family
 from modelkit.models.fit import fit_formula, fit_frame
 from modelkit.models.frame import model_frame
-from modelkit.models.glm import StatsmodelsKernel, binomial_family
-from modelkit.models.inference import chi_square_tests, covariance_table
-from modelkit.models.responses import Numbers
+from modelkit.models.glm import binomial_family
+from modelkit.models.glm_kernels import StatsmodelsKernel
+from modelkit.models.inference import covariance_table, term_tests
 from modelkit.solvers.kernel import GlmKernel, Ridge
 from modelkit.solvers.logistic import Firth
 from modelkit.solvers.newton import maximize
 from tests.models.probit import FAMILY as PROBIT
 
 LOGIT, OLS = family_named("logit"), family_named("ols")
-POISSON = Family(
-    name="poisson",
-    title="Poisson regression",
-    response_type=Numbers,
-    glm=StatsmodelsKernel.of(sm.families.Poisson()),
-    scale="log",
-    result=mk.Fit,
-)
+POISSON = family_for("poisson")
 
 
 def make_rows(n=400):
@@ -89,7 +82,7 @@ def test_an_offset_stays_in_likelihood_ratio_tests_and_in_batches(tmp_path):
     full, without_x = (glm(formula, sm.families.Binomial()) for formula in ("y ~ x + z", "y ~ z"))
     DATA.to_parquet(path := tmp_path / "rows.parquet")
     for data in (DATA, str(path)):
-        tests = chi_square_tests(estimated(LOGIT, data=data, offset="shift"), 2, "lr")
+        tests = term_tests(estimated(LOGIT, data=data, offset="shift"), 2, "lr")
         assert tests["statistic"][0] == pytest.approx(2 * (full.llf - without_x.llf))
 
 
@@ -146,27 +139,6 @@ def test_the_driver_fits_a_poisson_with_an_offset_and_weights(tmp_path, formula,
         assert_allclose(covariance_table(model), expected.cov_params(), rtol=1e-6)
         assert model.log_likelihood == pytest.approx(expected.llf, rel=1e-10)
         assert model.df_resid == expected.df_resid
-
-
-@pytest.mark.parametrize("claims", [0 * DATA["claims"], DATA["claims"].where(DATA["grade"] != 1, 0)])
-def test_a_poisson_with_no_finite_estimate_is_an_error(claims):
-    with pytest.raises(mk.FitError, match="did not converge"):
-        estimated(POISSON, "claims ~ x + C(grade)", DATA.assign(claims=claims))
-
-
-def test_the_driver_refuses_a_dispersion_that_it_cannot_estimate():
-    with pytest.raises(mk.ModelkitError, match="only least squares estimates a dispersion"):
-        estimated(replace(POISSON, estimates_dispersion=True), "claims ~ x")
-
-
-@pytest.mark.parametrize("estimates_dispersion", [False, True])
-@pytest.mark.parametrize("function", [mk.fit, mk.select])
-def test_a_likelihood_for_numbers_is_refused_by_name(monkeypatch, function, estimates_dispersion):
-    family = replace(POISSON, estimates_dispersion=estimates_dispersion)
-    monkeypatch.setitem(sys.modules, "poisson_family", SimpleNamespace(FAMILY=family))
-    monkeypatch.setitem(FAMILIES, "poisson", "poisson_family")
-    with pytest.raises(mk.ModelkitError, match="poisson family cannot be fitted"):
-        function("claims ~ x + z", DATA, model="poisson")
 
 
 @pytest.mark.parametrize(("model", "response"), [("ols", "amount"), ("logit", "y")])

@@ -236,7 +236,7 @@ def test_firth_with_trials_is_refused():
 class Cubic(families.Family):
     """A family written from nothing, with the variance mean + mean³."""
 
-    valid = (0, np.inf)
+    valid, safe_links = (0, np.inf), (links.Log,)
 
     class Variance:
         def __call__(self, mean):
@@ -435,7 +435,10 @@ OTHERS = [
 
 @pytest.mark.parametrize(
     ("response", "options"),
-    [*[(RESPONSES[name], {"family": name} | ({"power": 1.5} if name == "tweedie" else {}) | o) for name, o in KEPT], *OTHERS],
+    [
+        *[(RESPONSES[name], {"family": name} | ({"power": 1.5} if name == "tweedie" else {}) | o) for name, o in KEPT],
+        *OTHERS,
+    ],
 )
 def test_refits_and_files_keep_every_option(response, options, tmp_path):
     fit, other = mk.glm(f"{response} ~ x + g", DATA, **options), make_rows(seed=1)

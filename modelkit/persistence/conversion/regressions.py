@@ -115,7 +115,9 @@ def _save_training(fit: Fit) -> schema.RegressionTraining:
 
 def _needs_deviance(fitted: FittedModel) -> bool:
     """Whether the deviances do not follow from the sums of squares, or from the likelihood and the class counts."""
-    return fitted.family.is_glm or (fitted.family.kind == "binary" and bool(fitted.design.formula.offsets))
+    return fitted.family.is_glm or (
+        fitted.family.kind == "binary" and bool(getattr(fitted.design.formula, "offsets", ()))
+    )
 
 
 def _load_family(saved: schema.RegressionFile, *, trials: bool) -> Family:
@@ -137,15 +139,16 @@ def _load_family(saved: schema.RegressionFile, *, trials: bool) -> Family:
     expected = family.alpha is not None, family.power, family.link.name == "power"
     require(parameters == expected, f"its parameters are not those of {family.name}")
     if trials or (weights and weights.type == "trials"):
-        require(family.for_trials, f"{family.name} takes no trials")
-        return family.with_trials()
+        if family.for_trials is None:
+            raise ValueError(f"{family.name} takes no trials")
+        return family.for_trials()
     return replace(family, weight_kind="sampling") if weights and weights.type == "sampling" else family
 
 
 def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     model, inference, training = saved.model, saved.inference, saved.training
     design = load_design(model.design, functions)
-    family = _load_family(saved, trials=design.formula.trials is not None)
+    family = _load_family(saved, trials=getattr(design.formula, "trials", None) is not None)
     require(len(design.column_names) == model.centers.size, "its design and its coefficients differ in number")
     ordered = model.classes is not None and model.classes.reference is None
     response = bool(model.classes), ordered, model.centered_coefficients.ndim == 2, bool(training.sums_of_squares)
