@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_share
 from modelkit.core.result import Result
@@ -22,6 +21,7 @@ from modelkit.evaluation.predictions import fit_sample
 from modelkit.evaluation.tables import (
     cached_table,
     finding_bullets,
+    require_segments,
     segment_columns,
     validation_title,
 )
@@ -103,8 +103,7 @@ class BinaryValidation(Result):
     @cached_table
     def segments(self) -> pd.DataFrame:
         """One row per group of `by=`: its ranking and calibration, and the rates of `classification()`."""
-        if not self._sample.groups:
-            raise ModelkitError("This validation has no segments. Give validate a column as by=.")
+        require_segments(self._sample.groups)
         rates = pd.DataFrame([classification(counts.known, self._cutoff) for counts in self._sample.groups.values()])
         return segment_measures(self._adapter, self._sample).join(rates.loc[:, "accuracy":])
 

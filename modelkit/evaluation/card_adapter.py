@@ -21,11 +21,11 @@ from modelkit.evaluation.counts import (
     BlockScores,
     CountedSample,
     Counts,
-    GroupedCounts,
     ModelAdapter,
     Vocabulary,
     count_rows,
 )
+from modelkit.evaluation.groups import Grouped
 from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, SampleReader, UsableRows, training_rows
 from modelkit.evaluation.stability import Baseline, band_breaks, mean_of
 from modelkit.metrics.losses import binary_losses
@@ -89,7 +89,7 @@ class CardAdapter(ModelAdapter):
         # Unrounded points are counted to nine decimals, so that sums which differ by rounding error alone are tied.
         return BlockScores(scores if self.few_scores else scores.round(9) + 0.0, located)
 
-    def count_batch(self, rows: UsableRows) -> tuple[GroupedCounts, UnseenCounts]:
+    def count_batch(self, rows: UsableRows) -> tuple[Grouped[Counts], UnseenCounts]:
         counts = count_rows(self, rows)
         return counts, UnseenCounts.of(self.binnings, rows.values) if counts.overall.unseen else UnseenCounts()
 

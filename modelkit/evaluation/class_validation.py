@@ -30,7 +30,7 @@ NEVER_CALLED = Template(
 def validate_classes(fit: ClassFit, data: Data, bands: int) -> "ClassValidation":
     model = fit._model
     sample = fit_sample(model, None if data is None else as_frame(data))
-    (linear, y, weights), notes = sum_predictions(model, sample, lambda rows, labels: rows)
+    (linear, y, weights), _, notes, _ = sum_predictions(model, sample, lambda batch: batch.rows)
     if weights is not None and fit.weight_kind == "sampling":
         weights = weights / weights.mean()
     rows = Predictions(model.log_probabilities(linear), y, weights)

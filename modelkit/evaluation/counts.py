@@ -16,11 +16,11 @@ from modelkit.core.errors import DataError
 from modelkit.core.notes import Note
 from modelkit.core.threads import in_order
 from modelkit.core.wording import quoted
-from modelkit.data.batches import add, add_optional
+from modelkit.data.batches import add
 from modelkit.data.columns import Coded, Values
 from modelkit.data.sample import DroppedRows
-from modelkit.evaluation.groups import GroupOrder
-from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows
+from modelkit.evaluation.groups import Grouped, members
+from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, left_out
 from modelkit.metrics.scores import ScoreCounts, is_new_score
 from modelkit.models.responses import Outcomes
 
@@ -117,21 +117,6 @@ class Counts:
         return ScoreCounts(self.scores[at], rows[at], self.by_score[at, EVENT])
 
 
-@dataclass(frozen=True, eq=False)
-class GroupedCounts:
-    """The counts of some batches, overall and for each group of `by=` that has rows."""
-
-    overall: Counts
-    by_key: Mapping[Any, Counts]
-    order: GroupOrder | None
-
-    def __add__(self, other: "GroupedCounts") -> "GroupedCounts":
-        by_key = {
-            key: add_optional(self.by_key.get(key), other.by_key.get(key)) for key in {*self.by_key, *other.by_key}
-        }
-        return GroupedCounts(self.overall + other.overall, by_key, add_optional(self.order, other.order))
-
-
 class CountedSample(NamedTuple):
     """The counts of one table, overall and for each group of `by=`, in order and by name."""
 
@@ -145,11 +130,8 @@ class CountedSample(NamedTuple):
     """Whether these are the rows that the model was fitted to."""
 
     @classmethod
-    def of(cls, counts: GroupedCounts, dropped: DroppedRows, sample: SampleBatches) -> "CountedSample":
-        names = {} if counts.order is None else counts.order.names()
-        groups = {name: counts.by_key[key] for key, name in names.items()}
-        left_out = (dropped.incomplete + dropped.zero_weight) / dropped.rows
-        return cls(counts.overall, groups, (), sample.weights is not None, left_out, sample.is_training)
+    def of(cls, counts: Grouped[Counts], dropped: DroppedRows, sample: SampleBatches) -> "CountedSample":
+        return cls(counts.overall, counts.named(), (), sample.weights is not None, left_out(dropped), sample.is_training)
 
     def map(self, change: Callable[[Counts], Counts]) -> "CountedSample":
         groups = {name: change(counts) for name, counts in self.groups.items()}
@@ -248,7 +230,7 @@ class ModelAdapter(ABC):
             )
 
 
-def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None = None) -> GroupedCounts:
+def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None = None) -> Grouped[Counts]:
     """Count one batch. Its blocks are scored and binned on threads, and then all their scores are sorted at once."""
     count_block = partial(_count_block, adapter, rows)
     blocks, block_totals = zip(*in_order(count_block, spans(len(rows.y))), strict=True)
@@ -265,10 +247,9 @@ def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None
 
     overall = counts_of(slice(None), slice(None))
     if rows.groups is None or scored.groups is None:
-        return GroupedCounts(overall, {}, None)
-    members = np.split(np.argsort(scored.groups, kind="stable"), np.cumsum(np.bincount(scored.groups))[:-1])
-    by_key = {rows.groups.coded.levels[i]: counts_of(at, slice(i, i + 1)) for i, at in enumerate(members) if len(at)}
-    return GroupedCounts(overall, by_key, rows.groups.order)
+        return Grouped(overall, {}, None)
+    by_key = {rows.groups.coded.levels[i]: counts_of(at, slice(i, i + 1)) for i, at in members(scored.groups)}
+    return Grouped(overall, by_key, rows.groups.order)
 
 
 class _ScoredRows(NamedTuple):

@@ -70,12 +70,12 @@ def performance_findings(row: Any, words: Vocabulary) -> Iterator[Finding]:
     """From one row of `measures.measures`."""
     if row.auc_drop_p < ALPHA and -row.auc_change >= AUC_DROPS[0]:
         note = AUC_DROP(auc=row.auc, training_auc=row.auc - row.auc_change, p_value=row.auc_drop_p)
-        yield Finding(_severity(-row.auc_change, AUC_DROPS), "Discrimination", note)
+        yield Finding(gap_severity(-row.auc_change, AUC_DROPS), "Discrimination", note)
     if row.auc_low <= 0.5:
         yield Finding("high", "Discrimination", AUC_AT_CHANCE(model=words.model))
     if (gap := _rate_gap(row)) >= RATE_GAPS[0]:
         note = RATE_GAP(event=words.event, model=words.model, rate=row.event_rate, predicted=row.predicted)
-        yield Finding(_severity(gap, RATE_GAPS), "Calibration", note)
+        yield Finding(gap_severity(gap), "Calibration", note)
     elif row.hosmer_lemeshow_p < ALPHA:
         yield Finding("low", "Calibration", BANDS_MISCALIBRATED(event=words.event, p_value=row.hosmer_lemeshow_p))
 
@@ -85,8 +85,12 @@ def new_sample_findings(row: Any, sample: CountedSample, words: Vocabulary) -> I
     yield from performance_findings(row, words)
     if row.events < FEW_EVENTS:
         yield Finding("low", "Data", FEW_EVENTS_TO_TEST(count=row.events, event=words.event))
-    if sample.left_out >= MANY_LEFT_OUT:
-        yield Finding("medium", "Data", MANY_WITHOUT_OUTCOME(share=sample.left_out))
+    yield from left_out_findings(sample.left_out)
+
+
+def left_out_findings(share: float) -> Iterator[Finding]:
+    if share >= MANY_LEFT_OUT:
+        yield Finding("medium", "Data", MANY_WITHOUT_OUTCOME(share=share))
 
 
 def segment_findings(segments: pd.DataFrame, by: str | None, words: Vocabulary) -> Iterator[Finding]:
@@ -103,10 +107,10 @@ def period_findings(periods: pd.DataFrame, words: Vocabulary) -> Iterator[Findin
     for side, rows in (("above", above), ("below", below)):
         if rows:
             note = PERIOD_RATE_GAP(event=words.event, side=side, periods=[row.period for row in rows])
-            yield Finding(_severity(max(map(_rate_gap, rows)), RATE_GAPS), "Calibration", note)
+            yield Finding(gap_severity(max(map(_rate_gap, rows))), "Calibration", note)
 
 
-def _severity(size: float, limits: tuple[float, float]) -> str:
+def gap_severity(size: float, limits: tuple[float, float] = RATE_GAPS) -> str:
     return "high" if size >= limits[1] else "medium"
 
 

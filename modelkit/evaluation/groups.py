@@ -1,16 +1,21 @@
 """The segments or periods that `by=` names."""
 
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
+from modelkit.data.batches import add, add_optional
 from modelkit.data.columns import Coded, as_coded, clean
 from modelkit.data.dates import parse_dates
+
+Total = TypeVar("Total")
 
 MOST_GROUPS = 500
 MISSING = ("Missing", "(missing)")
@@ -70,6 +75,32 @@ class Groups(NamedTuple):
         rows[coded.codes] = np.arange(len(coded))
         keys = tuple(key for key, row in zip(coded.levels, rows, strict=True) if row >= 0)
         return cls(coded, GroupOrder(keys, series.take(rows[rows >= 0]), every))
+
+
+def members(codes: Array) -> Iterator[tuple[int, Array]]:
+    """Each code that occurs, and the positions that have it."""
+    parts = np.split(np.argsort(codes.astype(np.int16), kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return ((code, at) for code, at in enumerate(parts) if len(at))
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped(Generic[Total]):
+    """The sums of some batches, overall and for each group of `by=` that has rows."""
+
+    overall: Total
+    by_key: Mapping[Any, Total]
+    order: GroupOrder | None
+
+    def __add__(self, other: "Grouped[Total]") -> "Grouped[Total]":
+        by_key = {
+            key: add_optional(self.by_key.get(key), other.by_key.get(key)) for key in {*self.by_key, *other.by_key}
+        }
+        return Grouped(add(self.overall, other.overall), by_key, add_optional(self.order, other.order))
+
+    def named(self) -> dict[Any, Total]:
+        """The groups in order, by name."""
+        names = {} if self.order is None else self.order.names()
+        return {name: self.by_key[key] for key, name in names.items() if key in self.by_key}
 
 
 def _holds_dates(series: pd.Series) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,14 @@ from modelkit.core.wording import quoted
 from modelkit.data.columns import Values
 from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
-from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, training_rows
+from modelkit.evaluation.groups import Grouped, members
+from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, left_out, training_rows
 from modelkit.metrics.losses import Predictions
 from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
 
-LINEAR = "\0linear"
-"""The key of the linear predictor among the values of some rows, which no column has."""
+LINEAR, OFFSET = "\0linear", "\0offset"
+"""The keys of the linear predictor and of its offset among the values of some rows, which no column has."""
 
 UNSCORABLE_ROWS = Template(
     "unscorable_rows",
@@ -130,22 +131,46 @@ def _are_fitted_rows(model: FittedModel, sample: SampleBatches) -> bool:
     return np.array_equal(rows.y[used], model.y) and np.allclose(linear[used], model.linear_predictor)
 
 
-def sum_predictions(
-    model: FittedModel, sample: SampleBatches, work: Callable[[Predictions, pd.Index], Any]
-) -> tuple[Any, list[Note]]:
-    """Add up `work` over the linear predictors and labels of the rows that have one; with notes on the others."""
+class PredictedRows(NamedTuple):
+    """Rows that have a linear predictor, with their labels and the offsets that it includes."""
+
+    rows: Predictions
+    labels: pd.Index
+    offsets: Array | None
+
+
+class PredictionSums(NamedTuple):
+    overall: Any
+    groups: dict[Any, Any]
+    notes: list[Note]
+    """On the rows that have no prediction, response or weight."""
+    left_out: float
+
+
+def sum_predictions(model: FittedModel, sample: SampleBatches, work: Callable[[PredictedRows], Any]) -> PredictionSums:
+    """Add up `work` over the rows that have a prediction: over them all, and over each group of `by=`."""
     bare = model.without_rows()
 
-    def of_batch(rows: UsableRows) -> tuple[Any, UnscoredRows]:
-        predicted, unscored = _is_predicted(rows), UnscoredRows.of(bare, rows)
+    def of_batch(rows: UsableRows) -> tuple[Grouped[Any] | None, UnscoredRows]:
+        predicted, unscored, labels = _is_predicted(rows), UnscoredRows.of(bare, rows), rows.frame.index[rows.used]
         if not predicted.any():
             return None, unscored
-        at = slice(None) if predicted.all() else predicted
-        linear, weights = np.asarray(rows.values[LINEAR])[at], None if rows.weights is None else rows.weights[at]
-        return work(Predictions(linear, rows.y[at], weights), rows.frame.index[rows.used][at]), unscored
+
+        def work_at(at: Array | slice) -> Any:
+            columns = rows.values[LINEAR], rows.y, rows.weights, rows.values.get(OFFSET)
+            linear, y, weights, offsets = (None if each is None else np.asarray(each)[at] for each in columns)
+            return work(PredictedRows(Predictions._make([linear, y, weights]), labels[at], offsets))
+
+        overall = work_at(slice(None) if predicted.all() else predicted)
+        if rows.groups is None:
+            return Grouped(overall, {}, None), unscored
+        (coded, order), places = rows.groups, np.flatnonzero(predicted)
+        by_key = {coded.levels[code]: work_at(places[at]) for code, at in members(coded.codes[places])}
+        return Grouped(overall, by_key, order), unscored
 
     (total, unscored), dropped = sample.sum(of_batch)
-    return total, [*sample.notes, *unscored.notes(model, dropped, sample.weights)]
+    notes = [*sample.notes, *unscored.notes(model, dropped, sample.weights)]
+    return PredictionSums(total.overall, total.named(), notes, left_out(dropped))
 
 
 def has_fitted_likelihood(model: FittedModel, weight: float, total_log_loss: float) -> bool:

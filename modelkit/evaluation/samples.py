@@ -159,6 +159,11 @@ class SampleReader:
         return UsableRows(values, y[used], None if weights is None else weights[used], groups, frame, used, dropped)
 
 
+def left_out(dropped: DroppedRows) -> float:
+    """The share of the rows that lack an outcome or a weight."""
+    return (dropped.incomplete + dropped.zero_weight) / dropped.rows
+
+
 def labelled(note: Note, sample: str) -> Note:
     """A note that opens with the name of the sample that it is about."""
     return Note(f"{sample}: {note}", note.code, {**note.values, "sample": sample})

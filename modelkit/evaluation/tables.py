@@ -1,12 +1,13 @@
 """What the results of validation and monitoring share in making and printing their tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import pandas as pd
 
 from modelkit.core import formatting as fmt
+from modelkit.core.errors import ModelkitError
 from modelkit.core.summary import Bullets, Column
 from modelkit.evaluation.counts import Vocabulary
 from modelkit.metrics.stability import LARGE, MODERATE
@@ -31,6 +32,11 @@ def cached_table(method: Method) -> Method:
         return tables[key].copy()
 
     return cast(Method, cached)
+
+
+def require_segments(groups: Sized) -> None:
+    if not len(groups):
+        raise ModelkitError("This validation has no segments. Give validate a column as by=.")
 
 
 def validation_title(is_training: bool) -> str:

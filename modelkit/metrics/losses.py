@@ -42,6 +42,8 @@ class ErrorMoments(NamedTuple):
     squared_error: float
     absolute_error: float
     error: float
+    below: float
+    """The share of the rows that lie below their prediction."""
     response: float
     variance: float
 
@@ -50,7 +52,7 @@ class ErrorMoments(NamedTuple):
         errors = rows.values - rows.y
         # The mean of equal numbers may differ from them by rounding, which must not pass for a variance.
         mean = rows.mean(rows.y) if rows.varied else float(rows.y[0])
-        error_means = rows.mean_square(errors), rows.mean(np.abs(errors)), rows.mean(errors)
+        error_means = rows.mean_square(errors), rows.mean(np.abs(errors)), rows.mean(errors), rows.mean(errors > 0)
         return cls(rows.total_weight, *error_means, mean, rows.mean_square(rows.y - mean))
 
     def pooled_with(self, other: "ErrorMoments") -> "ErrorMoments":
@@ -63,6 +65,10 @@ class ErrorMoments(NamedTuple):
     def measures(self) -> dict[str, float]:
         r_squared = 1 - self.squared_error / self.variance if self.variance else np.nan
         return {"rmse": self.squared_error**0.5, "mae": self.absolute_error, "r_squared": r_squared, "bias": self.error}
+
+    def quantile_measures(self, q: float) -> dict[str, float]:
+        """For predictions of the quantile `q`."""
+        return {"pinball_loss": self.absolute_error / 2 + (0.5 - q) * self.error, "share_below": self.below}
 
 
 def binary_losses(log_likelihoods: Array) -> tuple[Array, Array]:

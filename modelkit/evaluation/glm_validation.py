@@ -1,0 +1,285 @@
+"""Validation of predicted counts, costs and shares."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core import formatting as fmt
+from modelkit.core.notes import Note, Template
+from modelkit.core.result import Result
+from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.data.frames import Data
+from modelkit.evaluation.counts import GRID_STEPS
+from modelkit.evaluation.deviance import Deviances
+from modelkit.evaluation.findings import (
+    ALPHA,
+    NO_NEW_SAMPLE,
+    RATE_GAPS,
+    Finding,
+    findings_table,
+    gap_severity,
+    left_out_findings,
+)
+from modelkit.evaluation.predictions import PredictedRows, fit_sample, sum_predictions
+from modelkit.evaluation.samples import OWN_ROWS
+from modelkit.evaluation.tables import (
+    THREE_DECIMALS,
+    cached_table,
+    finding_bullets,
+    require_segments,
+    validation_title,
+)
+from modelkit.metrics.losses import ErrorMoments
+from modelkit.metrics.rates import Totals, lorenz_gini, lorenz_points
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
+
+RATE_GRID = Template(
+    "rates_on_grid",
+    "The rows were read in batches. Bands and ranks count predictions, and the null model counts offsets, in steps of "
+    "1/{steps} of a unit of the logarithm.",
+)
+TOTAL_GAP = Template(
+    "total_gap",
+    "The total of {response} is {ratio:fixed} times what the model expects (95% CI {low:fixed} to {high:fixed}).",
+)
+NO_BETTER_THAN_NULL = Template(
+    "no_better_than_null", "The model predicts {response} no better than one rate or mean fitted to these rows does."
+)
+BAND_GAP = Template(
+    "band_gap",
+    "The total of {response} misses what the model expects in bands {bands:and}.",
+    one="The total of {response} misses what the model expects in band {bands:and}.",
+)
+SEGMENT_GAP = Template(
+    "segment_total_gap", "The total of {response} misses what the model expects where {by} is {segments:or}."
+)
+TOO_FEW_TO_TEST = Template(
+    "too_few_to_test",
+    "These rows are too few to show that the total of {response} is near what the model expects: it may be "
+    "{low:fixed} to {high:fixed} times that.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rates:
+    """What is kept of some rows. Of batches that is a bounded summary; of a table in memory, every row."""
+
+    moments: ErrorMoments
+    deviances: Deviances
+    cells: Totals
+    """Of each row, or of each cell of a grid of predicted rates."""
+
+    @classmethod
+    def of(cls, model: FittedModel, in_memory: bool, batch: PredictedRows) -> "_Rates":
+        glm, rows = model.family.glm, batch.rows
+        means, ones = glm.means(rows.values), np.ones(len(rows.y))
+        weights = ones if rows.weights is None else rows.weights
+        exposure = weights * np.exp(batch.offsets) if _has_exposure(model) and batch.offsets is not None else weights
+        expected, errors = weights * means, rows.y - means
+        # A row of frequency w is w independent rows; under any other weight, it is one row multiplied by w.
+        squared = weights if model.weight_kind == "frequency" else weights**2
+        variances = model.dispersion * glm.distribution.variance(means)
+        variances = variances * (squared if model.weight_kind == "sampling" else weights)
+        spread = squared * errors**2, squared * errors * means, squared * means**2
+        n = weights if model.weight_kind == "frequency" else ones
+        rates = cls(
+            ErrorMoments.of(rows._replace(values=means)),
+            Deviances.of(glm, rows, batch.offsets),
+            Totals(n, exposure, weights * rows.y, expected, variances, *spread),
+        )
+        return rates if in_memory else replace(rates, deviances=rates.deviances.bounded(), cells=_on_grid(rates.cells))
+
+    def __add__(self, other: "_Rates") -> "_Rates":
+        cells = _on_grid(Totals._make(map(np.append, self.cells, other.cells)))
+        return _Rates(self.moments.pooled_with(other.moments), self.deviances + other.deviances, cells)
+
+    @cached_property
+    def total(self) -> Totals:
+        return Totals._make(column.sum() for column in self.cells)
+
+    @cached_property
+    def by_rate(self) -> ScoreCounts:
+        """The exposure and the actual total at each predicted rate."""
+        cells = self.cells
+        return ScoreCounts.of(cells.expected / cells.exposure, cells.actual / cells.exposure, cells.exposure)
+
+    @cached_property
+    def measures(self) -> dict[str, Any]:
+        errors = self.moments.measures()
+        return {
+            **_sizes(self.total),
+            **{name: float(value) for name, value in self.total.ratio().items()},
+            **self.deviances.measures(),
+            "gini": lorenz_gini(self.by_rate),
+            "rmse": errors["rmse"],
+            "mae": errors["mae"],
+        }
+
+
+def _has_exposure(model: FittedModel) -> bool:
+    """Under a log link an offset multiplies the mean, so it is the logarithm of an exposure."""
+    return model.family.link.name == "log" and bool(model.design.formula.offsets)
+
+
+def _on_grid(cells: Totals) -> Totals:
+    steps = np.floor(np.log(cells.expected / cells.exposure).clip(-256, 256) * GRID_STEPS).astype(np.intp)
+    return cells.summed_by(steps - steps.min())
+
+
+def _sizes(totals: Totals) -> dict[str, Any]:
+    n = totals.n if np.any(totals.n % 1) else totals.n.astype(np.int64)
+    return {"n": n, "exposure": totals.exposure, "actual": totals.actual, "expected": totals.expected}
+
+
+def _misses(totals: Totals, tests: int = 1) -> Any:
+    """Whether actual is well off expected, and beyond chance in any of so many `tests`."""
+    ratio, low, high = totals.ratio(1 - ALPHA / tests).values()
+    return ((low > 1) | (high < 1)) & (abs(ratio - 1) >= RATE_GAPS[0])
+
+
+def validate_glm(fit: Fit, data: Data, bands: int, by: str | None) -> "GlmValidation":
+    model = fit._model
+    sample = fit_sample(model, data, by)
+    summed = sum_predictions(model, sample, partial(_Rates.of, model.without_rows(), sample.batches.in_memory))
+    rates, notes = summed.overall, summed.notes
+    # With no terms, any rows that have the same responses would pass for the fitted ones.
+    same = math.isclose(rates.deviances.weight, model.basis.total_weight) and model.df_model > 0
+    if training := sample.is_training or (same and math.isclose(rates.deviances.fitted, model.deviance)):
+        notes = [OWN_ROWS()]
+    if not sample.batches.in_memory:
+        notes.append(RATE_GRID(steps=GRID_STEPS))
+    weighted = sample.weights is not None and model.weight_kind != "frequency"
+    return GlmValidation(fit, rates, summed.groups, by, bands, weighted, summed.left_out, training, tuple(notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GlmValidation(Result):
+    """The result of `validate` for a model of counts, costs or shares."""
+
+    _fit: Fit
+    _rates: _Rates
+    _groups: dict[Any, _Rates]
+    _by: str | None
+    _bands: int
+    _weighted: bool
+    _left_out: float
+    _is_training: bool
+    notes: tuple[Note, ...]
+
+    @property
+    def _per_exposure(self) -> bool:
+        """Whether predictions are ranked and shown as rates for a unit of exposure."""
+        return _has_exposure(self._fit._model)
+
+    @cached_property
+    def _banded(self) -> tuple[dict[str, Any], Totals]:
+        """The lowest and highest rate of each band, and its totals."""
+        by_rate, cells = self._rates.by_rate, self._rates.cells
+        bands = by_rate.banded(by_rate.band_starts(self._bands))
+        band = np.searchsorted(bands["lower"][1:], cells.expected / cells.exposure, side="right")
+        return {name: bands[name] for name in ("lower", "upper")}, cells.summed_by(band)
+
+    def glance(self) -> pd.DataFrame:
+        """One row. `deviance_explained` is against a constant and the offset, fitted to these rows."""
+        return pd.DataFrame([self._rates.measures])
+
+    @cached_table
+    def tidy(self) -> pd.DataFrame:
+        """Actual against expected: one row per band of predicted rate, lowest first, of about equal exposure."""
+        ends, totals = self._banded
+        rates = {"predicted": totals.expected / totals.exposure, "observed": totals.actual / totals.exposure}
+        return pd.DataFrame({"band": np.arange(len(totals.n)) + 1, **ends, **_sizes(totals), **rates, **totals.ratio()})
+
+    def lorenz(self) -> pd.DataFrame:
+        """The Lorenz curve: the shares of the exposure and of the actual total, up to each predicted rate."""
+        exposure, actual = lorenz_points(by_rate := self._rates.by_rate)
+        return pd.DataFrame({"rate": np.append(0, by_rate.scores), "exposure_share": exposure, "actual_share": actual})
+
+    @cached_table
+    def segments(self) -> pd.DataFrame:
+        """One row per group of `by=`, with the measures of `glance()`."""
+        require_segments(self._groups)
+        return pd.DataFrame([{"segment": name, **rates.measures} for name, rates in self._groups.items()])
+
+    def findings(self) -> pd.DataFrame:
+        """One row per open finding on these rows and their segments, the most severe first."""
+        own_rows = Finding("high", "Discrimination", NO_NEW_SAMPLE(model="model"))
+        findings = [own_rows] if self._is_training else list(self._new_sample_findings())
+        if off := [name for name, rates in self._groups.items() if _misses(rates.total, len(self._groups))]:
+            note = SEGMENT_GAP(response=self._fit.response, by=self._by, segments=off)
+            findings.append(Finding("medium", "Segments", note))
+        return findings_table(findings)
+
+    def _new_sample_findings(self) -> Iterator[Finding]:
+        row, response, bands = self._rates.measures, self._fit.response, self._banded[1]
+        ratio, limits = row["actual_over_expected"], {"low": row["ratio_low"], "high": row["ratio_high"]}
+        if row["deviance_explained"] <= 0 and self._fit.df_model:
+            yield Finding("high", "Discrimination", NO_BETTER_THAN_NULL(response=response))
+        if _misses(self._rates.total):
+            note = TOTAL_GAP(response=response, ratio=ratio, **limits)
+            yield Finding(gap_severity(abs(ratio - 1)), "Calibration", note)
+        elif (off := _misses(bands, len(bands.n))).any():
+            yield Finding("low", "Calibration", BAND_GAP(response=response, bands=(np.flatnonzero(off) + 1).tolist()))
+        elif limits["high"] - limits["low"] > 2 * RATE_GAPS[1]:
+            yield Finding("low", "Data", TOO_FEW_TO_TEST(response=response, **limits))
+        yield from left_out_findings(self._left_out)
+
+    def _summary(self) -> Summary:
+        parts: list[Part] = [self._facts(), self._bands_table()]
+        if self._groups:
+            parts.append(self._segments_table())
+        if self._groups or not self._is_training:
+            parts += finding_bullets(self.findings())
+        return Summary(validation_title(self._is_training), self._fit.formula, parts, self.notes)
+
+    def _facts(self) -> Facts:
+        row = self.glance().iloc[0]
+        facts = {
+            f"{self._fit._model.unit.title()}s": fmt.short(row.n),
+            "Actual / expected": fmt.fixed(row.actual_over_expected, 3),
+            "Its 95% CI": f"{row.ratio_low:.3f} to {row.ratio_high:.3f}",
+            "Mean deviance": fmt.number(row.mean_deviance),
+            "Deviance explained": fmt.percent(row.deviance_explained),
+            "Gini": fmt.fixed(row.gini, 3),
+            "RMSE": fmt.number(row.rmse),
+            "Mean absolute error": fmt.number(row.mae),
+        }
+        return Facts([pair for pair in facts.items() if pair[1]])
+
+    def _size_column(self, table: pd.DataFrame) -> Column:
+        unit = "Weight" if self._weighted else f"{self._fit._model.unit.title()}s"
+        return Column("Exposure" if self._per_exposure else unit, table["exposure"], fmt.weights)
+
+    def _bands_table(self) -> Table:
+        table = self.tidy()
+        style = fmt.matching(table["predicted"])
+        columns = [Column("Band", table["band"]), self._size_column(table)]
+        if self._fit.family.support == "count":
+            columns.append(Column("Actual", table["actual"], fmt.weights))
+        columns += [Column("Predicted", table["predicted"], style), Column("Observed", table["observed"], style)]
+        subject = f"{self._fit.response} per unit of exposure" if self._per_exposure else f"Mean {self._fit.response}"
+        footnote = "A/E: the actual total over that which the model expects."
+        return Table(f"{subject}, by band of prediction", [*columns, *_ratio_columns(table)], footnote)
+
+    def _segments_table(self) -> Table:
+        table = self.segments()
+        columns = [
+            Column(str(self._by), table["segment"]),
+            self._size_column(table),
+            *_ratio_columns(table),
+            Column("Deviance explained", table["deviance_explained"], fmt.percents),
+            Column("Gini", table["gini"], THREE_DECIMALS),
+        ]
+        return Table("Segments", columns)
+
+
+def _ratio_columns(table: pd.DataFrame) -> list[Column]:
+    intervals = [f"{low:.3f} to {high:.3f}" for low, high in zip(table["ratio_low"], table["ratio_high"], strict=True)]
+    return [Column("A/E", table["actual_over_expected"], THREE_DECIMALS), Column("95% CI", intervals)]
