@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
+from modelkit.core.arrays import Array
 from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
@@ -34,7 +35,7 @@ from modelkit.evaluation.tables import (
     require_segments,
     validation_title,
 )
-from modelkit.metrics.losses import ErrorMoments
+from modelkit.metrics.losses import ErrorMoments, Predictions
 from modelkit.metrics.rates import Totals, lorenz_gini, lorenz_points
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.fit import Fit
@@ -81,7 +82,7 @@ class _Rates:
         glm, rows = model.family.glm, batch.rows
         means, ones = glm.means(rows.values), np.ones(len(rows.y))
         weights = ones if rows.weights is None else rows.weights
-        exposure = weights * np.exp(batch.offsets) if _has_exposure(model) and batch.offsets is not None else weights
+        exposure = weights * _exposures(model, batch.offsets)
         expected, errors = weights * means, rows.y - means
         # A row of frequency w is w independent rows; under any other weight, it is one row multiplied by w.
         squared = weights if model.weight_kind == "frequency" else weights**2
@@ -126,6 +127,23 @@ class _Rates:
 def _has_exposure(model: FittedModel) -> bool:
     """Under a log link an offset multiplies the mean, so it is the logarithm of an exposure."""
     return model.family.link.name == "log" and bool(model.design.formula.offsets)
+
+
+def _exposures(model: FittedModel, offsets: Array | None) -> Array | float:
+    return np.exp(offsets) if offsets is not None and _has_exposure(model) else 1.0
+
+
+def rate_measures(model: FittedModel, rows: Predictions, offsets: Array | None) -> dict[str, float]:
+    """The measures of `glance()` that need no interval, from linear predictors which include their `offsets`."""
+    means, exposures = model.family.glm.means(rows.values), _exposures(model, offsets)
+    weights = exposures * (np.ones(len(means)) if rows.weights is None else rows.weights)
+    errors = ErrorMoments.of(rows._replace(values=means)).measures()
+    return {
+        **Deviances.of(model.family.glm, rows, offsets).measures(),
+        "gini": lorenz_gini(ScoreCounts.of(means / exposures, rows.y / exposures, weights)),
+        "rmse": errors["rmse"],
+        "mae": errors["mae"],
+    }
 
 
 def _on_grid(cells: Totals) -> Totals:

@@ -1,7 +1,10 @@
 """Validation of predicted numbers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,19 +13,23 @@ from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Facts, Part, Summary, Table
+from modelkit.data.batches import add_optional
 from modelkit.data.frames import Data
 from modelkit.data.sources.first_pass import seeded_choice
 from modelkit.evaluation.counts import GRID_STEPS
-from modelkit.evaluation.predictions import fit_sample, sum_predictions
-from modelkit.evaluation.samples import OWN_ROWS
-from modelkit.evaluation.tables import validation_title
+from modelkit.evaluation.predictions import PredictedRows, fit_sample, sum_predictions
+from modelkit.evaluation.samples import OWN_ROWS, SampleBatches
+from modelkit.evaluation.tables import MEASURE_LABELS, measure_columns, require_segments, validation_title
 from modelkit.metrics.losses import ErrorMoments, Predictions
 from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.family import Family
 from modelkit.models.fit import Fit
 from modelkit.models.model import FittedModel
 
 MOST_POINTS = 5000
 GRID_REACH = 64 * GRID_STEPS
+
+_STYLES: dict[str, Callable[[float], str]] = {"r_squared": partial(fmt.fixed, decimals=4), "share_below": fmt.percent}
 
 NUMBER_GRID = Template(
     "numbers_on_grid",
@@ -67,43 +74,72 @@ class _Errors:
         return _Errors(self.n + other.n, moments, cells, points, labels, self.origin, self.step).bounded()
 
 
-def validate_numbers(fit: Fit, data: Data, bands: int) -> "NumericValidation":
+def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None) -> "NumericValidation":
     model, inverse_link = fit._model, fit.family.link.inverse
-    sample = fit_sample(model, data)
+    sample = fit_sample(model, data, by)
     in_memory = sample.batches.in_memory
-    origin = float(inverse_link(model.shifted[0] * model.basis.intercept))
-    step = (model.centred_squares / model.basis.total_weight) ** 0.5 / GRID_STEPS
+    origin, step = (0.0, 1.0) if in_memory else _grid(model, sample)
 
-    def of_batch(rows: Predictions, labels: pd.Index) -> _Errors:
-        rows = rows._replace(values=inverse_link(rows.values))
-        errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, labels, origin, step)
+    def of_batch(batch: PredictedRows) -> _Errors:
+        rows = batch.rows._replace(values=inverse_link(batch.rows.values))
+        errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, batch.labels, origin, step)
         return errors if in_memory else errors.bounded()
 
-    errors, notes = sum_predictions(model, sample, of_batch)
+    errors, groups, notes, _ = sum_predictions(model, sample, of_batch)
     if training := sample.is_training or _has_fitted_squares(model, errors.moments):
         notes = [OWN_ROWS()]
     if not in_memory:
         notes.append(NUMBER_GRID(steps=GRID_STEPS))
-    return NumericValidation(fit, errors, bands, sample.weights is not None, training, tuple(notes))
+    segments = [{"segment": name, **_measures(fit.family, each)} for name, each in groups.items()]
+    return NumericValidation(fit, errors, segments, by, bands, sample.weights is not None, training, tuple(notes))
+
+
+def _grid(model: FittedModel, sample: SampleBatches) -> tuple[float, float]:
+    """The middle and the step of a grid of predictions. A least-squares fit knows them; others take a pass."""
+    if model.family.least_squares and not model.design.formula.offsets:
+        variance = model.centred_squares / model.basis.total_weight
+        return float(model.shifted[0] * model.basis.intercept), variance**0.5 / GRID_STEPS
+    moments = sample.batches.sum(
+        lambda rows: ErrorMoments.of(Predictions(rows.y, rows.y, None)) if len(rows.y) else None,
+        combine=partial(add_optional, combine=ErrorMoments.pooled_with),
+    )
+    return (0.0, 1.0) if moments is None else (moments.response, (moments.variance**0.5 or 1.0) / GRID_STEPS)
+
+
+def error_measures(family: Family, moments: ErrorMoments) -> dict[str, float]:
+    """The measures that suit a model of any real numbers, the main one first. R² is for those that fit the mean."""
+    measures = moments.measures()
+    if family.estimator is None:
+        return measures
+    sizes = {name: measures[name] for name in ("mae", "rmse")}
+    q = family.estimator.q
+    return sizes | {"bias": measures["bias"]} if q is None else moments.quantile_measures(q) | sizes
+
+
+def _measures(family: Family, errors: _Errors) -> dict[str, float]:
+    return {"n": errors.n, **error_measures(family, errors.moments)}
 
 
 def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
     """Whether some rows have the weight and the sums of squares of the fitted rows, and so are taken to be those."""
     weight, total = moments.weight, model.centred_squares
+    rss = model.rss if model.family.least_squares else model.deviance
     return (
         model.df_model > 0
         and math.isclose(weight, model.basis.total_weight)
-        and math.isclose(weight * moments.variance, total)
-        and math.isclose(weight * moments.squared_error, model.rss, abs_tol=1e-12 * total)
+        and (math.isclose(weight * moments.variance, total) or bool(model.design.formula.offsets) or np.isnan(total))
+        and math.isclose(weight * moments.squared_error, rss, abs_tol=1e-12 * weight * moments.variance)
     )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NumericValidation(Result):
-    """The result of `validate` for a linear fit."""
+    """The result of `validate` for a fit whose response may be any number."""
 
     _fit: Fit
     _errors: _Errors
+    _segments: list[dict[str, Any]]
+    _by: str | None
     _bands: int
     _weighted: bool
     _is_training: bool
@@ -111,7 +147,12 @@ class NumericValidation(Result):
 
     def glance(self) -> pd.DataFrame:
         """One row. R² is against the mean of these rows, so a poor model can make it negative."""
-        return pd.DataFrame([{"n": self._errors.n, **self._errors.moments.measures()}])
+        return pd.DataFrame([_measures(self._fit.family, self._errors)])
+
+    def segments(self) -> pd.DataFrame:
+        """One row per group of `by=`, with the measures of `glance()`."""
+        require_segments(self._segments)
+        return pd.DataFrame(self._segments)
 
     def tidy(self) -> pd.DataFrame:
         """One row per band of predictions, lowest first, with the mean prediction and response."""
@@ -124,13 +165,9 @@ class NumericValidation(Result):
 
     def _summary(self) -> Summary:
         row, table = self.glance().iloc[0], self.tidy()
-        facts = [
-            ("Rows", fmt.short(row.n)),
-            ("RMSE", fmt.number(row.rmse)),
-            ("Mean absolute error", fmt.number(row.mae)),
-        ]
-        if not np.isnan(row.r_squared):
-            facts.append(("R²", fmt.fixed(row.r_squared, 4)))
+        shown = [name for name in row.index if name in MEASURE_LABELS and not np.isnan(row[name])]
+        facts = [("Rows", fmt.short(row.n))]
+        facts += [(MEASURE_LABELS[name], _STYLES.get(name, fmt.number)(row[name])) for name in shown]
         style = fmt.matching(table["observed"], [row.rmse])
         columns = [
             Column("Band", table["band"]),
@@ -140,4 +177,8 @@ class NumericValidation(Result):
             Column("Difference", table["observed"] - table["predicted"], style),
         ]
         parts: list[Part] = [Facts(facts), Table(f"{self._fit.response} by band of prediction", columns)]
+        if self._segments:
+            groups = self.segments()
+            sizes = [Column(str(self._by), groups["segment"]), Column("Rows", groups["n"], fmt.counts)]
+            parts.append(Table("Segments", [*sizes, *measure_columns(groups[shown])]))
         return Summary(validation_title(self._is_training), self._fit.formula, parts, self.notes)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.groups import Grouped, members
 from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, left_out, training_rows
 from modelkit.metrics.losses import Predictions
+from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
 
@@ -85,6 +86,32 @@ class UnscoredRows:
             response = quoted(model.response.name)
             raise DataError(f"No row has both a prediction and a value of {response}. {' '.join(notes)}")
         return notes
+
+
+def judged_as(model: FittedModel) -> Literal["events", "classes", "rates", "numbers"]:
+    """Which measures suit a model. Rates are counts, costs and shares, and events may be counted out of trials."""
+    if model.family.kind == "binary" or model.weight_kind == "trials":
+        return "events"
+    if model.family.kind == "classes":
+        return "classes"
+    return "numbers" if model.family.support == "real" else "rates"
+
+
+def outcome_log_likelihoods(family: Family, linear: Array, y: Array) -> Array:
+    """The log of the probability that each row gave to its outcome, 0 or 1."""
+    return family.glm.deviances(linear, y) / -2
+
+
+def within_range(model: FittedModel, linear: Array) -> Array:
+    """NaN in place of a prediction that the family cannot have, such as a negative count under an identity link."""
+    family = model.family
+    if family.kind == "classes" or family.support == "real" or family.link.name == "logit":
+        return linear
+    with np.errstate(all="ignore"):
+        means = family.link.inverse(linear)
+    low, high = (means >= 0, means <= 1) if judged_as(model) == "events" else (means > 0, means < np.inf)
+    valid = low & (means <= 1 if family.support == "share" else high)
+    return linear if valid.all() else np.where(valid, linear, np.nan)
 
 
 def _is_predicted(rows: UsableRows) -> Array:

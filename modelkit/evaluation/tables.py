@@ -15,6 +15,21 @@ from modelkit.metrics.stability import LARGE, MODERATE
 Method = TypeVar("Method", bound=Callable[..., pd.DataFrame])
 
 THREE_DECIMALS = fmt.decimals(3)
+MEASURE_LABELS = {
+    "rmse": "RMSE",
+    "mae": "Mean absolute error",
+    "r_squared": "R²",
+    "pinball_loss": "Pinball loss",
+    "share_below": "Share below prediction",
+    "mean_deviance": "Mean deviance",
+    "deviance_explained": "Deviance explained",
+    "gini": "Gini",
+    "actual_over_expected": "Actual / expected",
+    "auc": "AUC",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "accuracy": "Accuracy",
+}
 SHIFT_RULE = (
     f"A shift is moderate from a PSI of {MODERATE:.2f} and large from {LARGE:.2f}, "
     "unless chance could explain it, given the number of rows and of comparisons."
@@ -48,6 +63,14 @@ def with_interval(table: pd.DataFrame, name: str, label: str) -> list[Column]:
     pairs = zip(table[f"{name}_low"], table[f"{name}_high"], strict=True)
     intervals = [f"{low:z.3f} to {high:z.3f}" if low < high else "" for low, high in pairs]
     return [Column(label, table[name], THREE_DECIMALS), Column("95% CI", intervals)]
+
+
+def measure_columns(table: pd.DataFrame) -> list[Column]:
+    """A column for each measure that a table has."""
+    styles = dict.fromkeys(["share_below", "deviance_explained", "accuracy"], fmt.percents)
+    styles |= dict.fromkeys(["r_squared", "gini", "actual_over_expected", "auc"], THREE_DECIMALS)
+    shown = [name for name in table.columns if name in MEASURE_LABELS]
+    return [Column(MEASURE_LABELS[name], table[name], styles.get(name, fmt.significant)) for name in shown]
 
 
 def rate_columns(table: pd.DataFrame, words: Vocabulary) -> list[Column]:

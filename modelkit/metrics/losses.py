@@ -71,6 +71,18 @@ class ErrorMoments(NamedTuple):
         return {"pinball_loss": self.absolute_error / 2 + (0.5 - q) * self.error, "share_below": self.below}
 
 
+def by_outcome(rows: Predictions) -> tuple[Predictions, Array | slice]:
+    """Shares of trials as a weighted row for each outcome that occurs, and the position that each came from."""
+    mixed = np.flatnonzero((rows.y > 0) & (rows.y < 1))
+    if rows.weights is None or not len(mixed):
+        return rows, slice(None)
+    at, events = np.append(np.arange(len(rows.y)), mixed), rows.y[mixed] * rows.weights[mixed]
+    events = np.where(np.isclose(events, events.round(), rtol=1e-12, atol=0), events.round(), events)
+    y, weights = np.append(np.ceil(rows.y), np.zeros(len(mixed))), np.append(rows.weights, rows.weights[mixed] - events)
+    weights[mixed] = events
+    return Predictions(rows.values[at], y, weights), at
+
+
 def binary_losses(log_likelihoods: Array) -> tuple[Array, Array]:
     """Each row's Brier score and log loss, from the log of the probability that it gave to its outcome."""
     return np.expm1(log_likelihoods) ** 2, -log_likelihoods

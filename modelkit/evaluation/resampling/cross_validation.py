@@ -21,17 +21,9 @@ from modelkit.data.frames import Data
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.evaluation.resampling.procedure import Procedure, procedure_of
 from modelkit.evaluation.resampling.refits import Refits
+from modelkit.evaluation.tables import MEASURE_LABELS
 from modelkit.metrics.losses import Predictions
 
-MEASURE_LABELS = {
-    "rmse": "RMSE",
-    "mae": "Mean absolute error",
-    "r_squared": "R²",
-    "auc": "AUC",
-    "log_loss": "Log loss",
-    "brier": "Brier score",
-    "accuracy": "Accuracy",
-}
 SMALLEST_FOLD = 5
 """On folds smaller than this, a measure says too little for its spread to be a standard error."""
 
@@ -190,7 +182,7 @@ def _result(
 ) -> CrossValidation:
     rows = procedure.observations
     each = [Predictions(fold.scores, rows.y[fold.draw.at], fold.draw.weights) for fold in done]
-    measured = [procedure.measures(part) for part in each]
+    measured = [procedure.measures(part, fold.draw.at) for part, fold in zip(each, done, strict=True)]
     by_fold: dict[str, Any] = {
         "fold": [fold.number for fold in done],
         "n": np.array([rows.count(fold.draw) for fold in done]),
@@ -202,10 +194,10 @@ def _result(
     pooled = Predictions.joined(each)
     apparent = pooled._replace(values=procedure.score(procedure.model, rows.rows_at(np.arange(len(rows.y))))[at])
     numbers = np.repeat([fold.number for fold in done], [len(fold.scores) for fold in done])
-    overall = procedure.measures(pooled)
+    overall = procedure.measures(pooled, at)
     figures = [
         {"measure": name, "apparent": value, **_estimate(name, overall[name], pooled, numbers, by_fold)}
-        for name, value in procedure.measures(apparent).items()
+        for name, value in procedure.measures(apparent, at).items()
     ]
     n = by_fold["n"].sum()
     return CrossValidation(
@@ -233,7 +225,7 @@ def _result(
 
 def _hold_half_an_outcome(rows: Predictions, chosen: Array) -> bool:
     """Whether the chosen rows hold at least half of the events, or half of the others."""
-    return any(rows.mean(chosen & side) >= rows.mean(~chosen & side) for side in (rows.y == 1, rows.y == 0))
+    return any(rows.mean(chosen * side) >= rows.mean(~chosen * side) for side in (rows.y, 1 - rows.y))
 
 
 def _estimate(name: str, value: float, pooled: Predictions, folds: Array, by_fold: dict[str, Any]) -> dict[str, float]:

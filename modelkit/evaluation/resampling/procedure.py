@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,13 @@ from modelkit.core.arrays import Array
 from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Note, Template
 from modelkit.data.frames import Data
+from modelkit.evaluation.glm_validation import rate_measures
+from modelkit.evaluation.numeric_validation import error_measures
+from modelkit.evaluation.predictions import judged_as, outcome_log_likelihoods, within_range
 from modelkit.evaluation.resampling.observations import Draw, Observations
 from modelkit.evaluation.resampling.reweighting import Reweighting
-from modelkit.metrics.losses import ErrorMoments, Predictions, binary_losses, class_measures
+from modelkit.metrics.losses import ErrorMoments, Predictions, binary_losses, by_outcome, class_measures
 from modelkit.metrics.scores import ScoreCounts, auc_with_error
-from modelkit.models.family import Family, Kind
 from modelkit.models.fit import Fit, fit_again, with_rows
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.model import FittedModel
@@ -90,8 +92,8 @@ class Procedure(ABC):
         """Each row's prediction as `measures` takes it; NaN for a row that `model` cannot score."""
 
     @abstractmethod
-    def measures(self, rows: Predictions) -> dict[str, float]:
-        """The measures of some predictions, the main one first. NaN where the rows leave one undefined."""
+    def measures(self, rows: Predictions, at: Array) -> dict[str, float]:
+        """The measures of predictions for the rows `at`, the main one first. NaN where the rows leave one undefined."""
 
     @abstractmethod
     def as_response(self, scores: Array) -> Array:
@@ -117,24 +119,12 @@ class Procedure(ABC):
         return self.chosen(self.refit(draw)), ()
 
 
-def _numeric_measures(family: Family, rows: Predictions) -> dict[str, float]:
-    measures = ErrorMoments.of(Predictions(family.link.inverse(rows.values), rows.y, rows.weights)).measures()
-    del measures["bias"]
-    return measures
-
-
-def _binary_measures(rows: Predictions, log_likelihoods: Array) -> dict[str, float]:
-    """For predictions that rise with the probability of the event."""
-    brier, log_loss = map(rows.mean, binary_losses(log_likelihoods))
+def _event_measures(rows: Predictions, log_likelihoods: Callable[[Array, Array], Array]) -> dict[str, float]:
+    """For predictions that rise with the probability of the event. A response between 0 and 1 is a share of trials."""
+    rows = by_outcome(rows)[0]
+    brier, log_loss = map(rows.mean, binary_losses(log_likelihoods(rows.values, rows.y)))
     auc = auc_with_error(ScoreCounts.of(*rows))[0] if rows.varied else np.nan
     return {"auc": auc, "log_loss": log_loss, "brier": brier}
-
-
-_MEASURES: dict[Kind, Callable[[Family, Predictions], dict[str, float]]] = {
-    "number": _numeric_measures,
-    "binary": lambda family, rows: _binary_measures(rows, family.glm.log_likelihoods(rows.values, rows.y)),
-    "classes": lambda family, rows: class_measures(rows),
-}
 
 
 class FitProcedure(Procedure):
@@ -185,16 +175,25 @@ class FitProcedure(Procedure):
 
     def score(self, model: Fit | Array, draw: Draw) -> Array:
         if not isinstance(model, Fit):
-            return self._reweighting.linear_predictor(model, draw.at)
+            return within_range(self._fitted, self._reweighting.linear_predictor(model, draw.at))
         if model is self.model:
             linear = self._fitted.linear_predictor[draw.at]
         else:
             linear = model._model.linear_on(self.observations.table(draw), strict=False)
-        return model._model.log_probabilities(linear) if self.classes else linear
+        return model._model.log_probabilities(linear) if self.classes else within_range(self._fitted, linear)
 
-    def measures(self, rows: Predictions) -> dict[str, float]:
-        family = self._fitted.family
-        return _MEASURES[family.kind](family, rows)
+    def measures(self, rows: Predictions, at: Array) -> dict[str, float]:
+        """Deviances are those of the fit to all the rows, so that a negative binomial has one alpha in them all."""
+        family, kind, offsets = self._fitted.family, judged_as(self._fitted), self._frame.offsets
+        if kind == "classes":
+            return class_measures(rows)
+        if kind == "events":
+            return _event_measures(rows, partial(outcome_log_likelihoods, family))
+        if kind == "rates":
+            return rate_measures(self._fitted, rows, None if offsets is None else offsets[at])
+        measures = error_measures(family, ErrorMoments.of(rows._replace(values=family.link.inverse(rows.values))))
+        measures.pop("bias", None)
+        return measures
 
     def as_response(self, scores: Array) -> Array:
         return np.exp(scores) if self.classes else self._fitted.kernel.means(scores)
@@ -227,9 +226,10 @@ class FitProcedure(Procedure):
 
     def _estimates(self, frame: ModelFrame, draw: Draw) -> Array:
         """Levels, means and knots stay as on all the rows, so that a coefficient means the same in every draw."""
-        totals = np.bincount(draw.at, draw.weights).astype(float)
-        at = np.flatnonzero(totals)
-        model = fit_again(self.model, frame.at(at, totals[at]))._model
+        if self._fitted.family.estimator is None:
+            totals = np.bincount(draw.at, draw.weights).astype(float)
+            draw = Draw(np.flatnonzero(totals), totals[totals > 0])
+        model = fit_again(self.model, frame.at(*draw))._model
         estimates, basis = model.estimates.copy(), model.basis
         if len(basis.aliased):
             # A column that is aliased only in this draw changes the meaning of the columns that it depends on.
@@ -329,8 +329,8 @@ class CardProcedure(Procedure):
         scores = model._table.score_values({name: self._rows.values[name][draw.at] for name in model.variables}).score
         return np.asarray(model.scaling.log_odds(scores) - model._options.correction)
 
-    def measures(self, rows: Predictions) -> dict[str, float]:
-        return _binary_measures(rows, log_expit(rows.values * (2 * rows.y - 1)))
+    def measures(self, rows: Predictions, at: Array) -> dict[str, float]:
+        return _event_measures(rows, lambda log_odds, y: log_expit(log_odds * (2 * y - 1)))
 
     def as_response(self, scores: Array) -> Array:
         return expit(scores)

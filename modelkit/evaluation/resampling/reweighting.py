@@ -9,6 +9,7 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.models.model import FittedModel
+from modelkit.solvers.kernel import with_offset
 
 MOST_STEPS = 10
 MOST_INFLATION = 1e4
@@ -33,7 +34,7 @@ class Reweighting:
 
     @staticmethod
     def suits(model: FittedModel) -> bool:
-        return model.penalty is None and model.family.kind != "classes"
+        return model.penalty is None and model.family.kind != "classes" and model.family.estimator is None
 
     def solve(self, draw: Draw) -> Array | None:
         """The working coefficients, or None if the draw needs a new fit, with its checks."""
@@ -68,11 +69,15 @@ class Reweighting:
         return rows.sum(partial(self._sums, at, weights))
 
     def _sums(self, at: Array, weights: Array, block: Block) -> tuple[Array, Array]:
-        scores, information = self.model.family.glm.row_scores(block.x.times(at), block.y)
+        scores, information = self.model.family.glm.row_scores(_linear(at, block), block.y)
         weights = weights[block.at]
         return block.x.summed_with(scores * weights), block.x.gram(information * weights)
 
     def linear_predictor(self, working: Array, at: Array) -> Array:
         if self._only_block is not None:
-            return self._only_block.x.times(working)[at]
-        return self.rows.at(at).collect(lambda block: block.x.times(working))
+            return _linear(working, self._only_block)[at]
+        return self.rows.at(at).collect(partial(_linear, working))
+
+
+def _linear(working: Array, block: Block) -> Array:
+    return with_offset(block.x.times(working), block)
