@@ -20,9 +20,9 @@ from benchmarks._shapes import Case
 from benchmarks.scorecards import peer_card, peer_inputs, peer_process
 
 
-def glum(response: str, family: str, c: Case) -> Any:
+def glum(response: str, family: str, c: Case, **options: Any) -> Any:
     model = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, formula=c.formula(response))
-    return model.fit(c.data, store_covariance_matrix=True)
+    return model.fit(c.data, store_covariance_matrix=True, **options)
 
 
 def ols(c: Case, **options: Any) -> Any:
@@ -31,6 +31,51 @@ def ols(c: Case, **options: Any) -> Any:
 
 def logit(c: Case) -> Any:
     return smf.logit(c.formula("bad"), c.data).fit(disp=False)
+
+
+def poisson(c: Case) -> Any:
+    return smf.glm(c.formula("claims"), c.data, family=sm.families.Poisson(), exposure=c.data["years"]).fit()
+
+
+def gamma(c: Case) -> Any:
+    return smf.glm(c.formula("cost"), c.data, family=sm.families.Gamma(sm.families.links.Log())).fit()
+
+
+def negative_binomial(c: Case) -> Any:
+    return smf.negativebinomial(c.formula("claims"), c.data, exposure=c.data["years"]).fit(method="newton", disp=False)
+
+
+def glum_poisson(c: Case) -> Any:
+    return glum("claims", "poisson", c, offset=np.log(c.data["years"]))
+
+
+def glum_folds(response: str, family: str, c: Case) -> Any:
+    """Ten folds, each started from the estimates of the one before."""
+    model = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, warm_start=True)
+    x, y = c.data[c.inputs], c.data[response].to_numpy()
+    x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    offset = np.log(c.data["years"].to_numpy()) if family == "poisson" else np.zeros(len(y))
+    folds = model_selection.KFold(10, shuffle=True, random_state=0).split(y)
+    return [
+        model.fit(x.iloc[used], y[used], offset=offset[used]).predict(x.iloc[held], offset=offset[held])
+        for used, held in folds
+    ]
+
+
+def diagnose_counts(fit: Any) -> Any:
+    influence, x = fit.get_influence(observed=False), fit.model.exog
+    return influence.cooks_distance, fit.pearson_chi2, np.linalg.inv(np.corrcoef(x[:, 1:].T)).diagonal()
+
+
+def validate_counts(model: Any, c: Case) -> Any:
+    claims, years = c.data["claims"].to_numpy(), c.data["years"].to_numpy()
+    rates = model.predict(c.data)
+    order = np.argsort(rates)
+    lorenz = metrics.auc(np.cumsum(years[order]) / years.sum(), np.cumsum(claims[order]) / claims.sum())
+    explained = metrics.d2_tweedie_score(claims / years, rates, sample_weight=years, power=1)
+    errors = metrics.mean_poisson_deviance, metrics.root_mean_squared_error, metrics.mean_absolute_error
+    bands = pd.DataFrame({"actual": claims, "expected": rates * years}).groupby(pd.qcut(rates, 10, duplicates="drop"))
+    return 1 - 2 * lorenz, explained, [error(claims, rates * years) for error in errors], bands.sum()
 
 
 def dummies(c: Case) -> pd.DataFrame:
@@ -85,6 +130,9 @@ PEERS: dict[str, dict[str, Job]] = {
     "split": {"scikit-learn": whole(lambda c: model_selection.train_test_split(c.data, stratify=c.data["bad"]))},
     "ols": {"statsmodels": whole(lambda c: ols(c).bse), "glum": whole(partial(glum, "y", "normal"))},
     "logit": {"statsmodels": whole(lambda c: logit(c).bse), "glum": whole(partial(glum, "bad", "binomial"))},
+    "glm, Poisson": {"statsmodels": whole(lambda c: poisson(c).bse), "glum": whole(glum_poisson)},
+    "glm, gamma": {"statsmodels": whole(lambda c: gamma(c).bse), "glum": whole(partial(glum, "cost", "gamma"))},
+    "glm, negative binomial": {"statsmodels": whole(lambda c: negative_binomial(c).bse)},
     "fit with HC3": {"statsmodels": whole(partial(ols, cov_type="HC3"))},
     "multinomial": {
         "statsmodels": whole(lambda c: sm.MNLogit(c.data["grade"], sm.add_constant(dummies(c))).fit(disp=False).bse)
@@ -100,13 +148,18 @@ PEERS: dict[str, dict[str, Job]] = {
     ".anova": {"statsmodels": lambda c: partial(sm.stats.anova_lm, ols(c), typ=2)},
     ".marginal_effects": {"statsmodels": lambda c: logit(c).get_margeff},
     "diagnose": {"statsmodels": lambda c: partial(diagnose, ols(c))},
+    "diagnose a Poisson fit": {"statsmodels": lambda c: partial(diagnose_counts, poisson(c))},
+    "validate a Poisson fit": {"glum and scikit-learn": lambda c: partial(validate_counts, glum_poisson(c), c)},
     "validate a logit": {"scikit-learn": lambda c: partial(validate, logit(c), c)},
     "validate a logit by segment": {"scikit-learn": lambda c: partial(validate_by_segment, logit(c), c)},
     "cross_validate": {
         "scikit-learn": whole(
             lambda c: model_selection.cross_val_predict(LinearRegression(), dummies(c).to_numpy(), c.data["y"], cv=10)
-        )
+        ),
+        "glum": whole(partial(glum_folds, "y", "normal")),
     },
+    "cross_validate a logit": {"glum": whole(partial(glum_folds, "bad", "binomial"))},
+    "cross_validate a Poisson fit": {"glum": whole(partial(glum_folds, "claims", "poisson"))},
     "bootstrap, 20 times": {"statsmodels": whole(bootstrap)},
     "woe_bins": {"optbinning": whole(lambda c: peer_process(credit(c)).fit(peer_inputs(credit(c)), c.data["bad"]))},
     "scorecard": {"optbinning": whole(lambda c: peer_card(credit(c)))},

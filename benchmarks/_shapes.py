@@ -34,8 +34,21 @@ def table(rows: int, numbers: int = 10, levels: int = 6, *, rate: float = 0.25, 
         "height": 2 * np.exp(0.4 * t) + rng.random(rows),
         "w": rng.integers(1, 6, rows),
         "month": np.datetime64("2024-01-01") + rng.integers(0, 365, rows),
+        "years": (years := rng.uniform(0.1, 1, rows)),
+        "claims": rng.poisson(years * np.exp(0.3 * signal - 0.5)),
+        "cost": rng.gamma(2, 500 * np.exp(0.2 * signal)),
     }
     return pd.concat([inputs, pd.DataFrame(others)], axis=1)
+
+
+def with_factors(rows: int) -> pd.DataFrame:
+    """A rating table's inputs: eight factors of 3 to 50 levels, and two numbers."""
+    frame, rng = table(rows, 6, 50), np.random.default_rng([32, rows])
+    for k, levels in enumerate((6, 8, 12, 20, 30, 40)):
+        # The order of a number decides the level, so the factors matter as the numbers did.
+        codes = pd.qcut(frame[f"x{k}"], levels, labels=False).to_numpy()
+        frame[f"x{k}"] = pd.array([f"level {j}" for j in range(levels)], dtype="str").take(codes)
+    return frame.assign(x6=rng.normal(size=rows), x7=rng.random(rows))
 
 
 def gappy(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -61,6 +74,7 @@ SHAPES = {
     "levels": Shape(
         "levels, of 60 rows each", (30, 300, 3000), lambda levels: table(60 * levels, 10, levels, rate=0.5)
     ),
+    "factors": Shape("rows, of eight factors", (10_000, 50_000, 500_000), with_factors),
     "missing": Shape("rows", (1000, 20_000, 200_000), lambda rows: table(rows, blur=gappy)),
     "rare": Shape("rows, 0.5% of them events", (10_000, 20_000, 200_000), lambda rows: table(rows, rate=0.005)),
     "ties": Shape("rows", (500, 20_000, 200_000), tied),
@@ -94,6 +108,10 @@ class Case:
     @cached_property
     def logistic(self) -> mk.LogisticFit:
         return self.build(mk.logit, "bad")
+
+    @cached_property
+    def poisson(self) -> mk.Fit:
+        return self.build(mk.glm, "claims", family="poisson", exposure="years")
 
     @cached_property
     def smaller(self) -> mk.LinearFit:
