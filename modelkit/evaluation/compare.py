@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,21 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.distributions import chi_square_p
+from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_type
 from modelkit.core.result import Result
-from modelkit.core.summary import Bullets, Column, Summary, Table
-from modelkit.core.wording import counted, quoted
-from modelkit.data.columns import Coded
+from modelkit.core.summary import Bullets, Column, Part, Summary, Table
+from modelkit.core.wording import counted
+from modelkit.data.frames import Data
 from modelkit.data.rows import Block
+from modelkit.evaluation.comparable import require_comparable, shared_measures
+from modelkit.evaluation.tables import measure_columns
+from modelkit.models.family import Family
 from modelkit.models.fit import Fit
 from modelkit.models.inference import test_directions
+from modelkit.models.links import link_label
 from modelkit.models.model import FittedModel
 
 MANY_COLUMNS = 200
@@ -30,21 +36,45 @@ DIFFERENT_ORDERS = Template(
 NOT_NESTED = Template(
     "not_nested", "Neither of {first} and {second} contains the other, so there is no test; compare AIC or BIC."
 )
+NOT_NESTED_QUASI = Template(
+    "not_nested_quasi",
+    "Neither of {first} and {second} contains the other, so there is no test; compare them on new rows, with data=.",
+)
 SAME_MODEL = Template("same_model", "{first} and {second} are the same model, written in two ways.")
 DIFFERENT_REFERENCES = Template(
     "different_references", "The reference classes differ ({classes:and}), so the estimates do not compare."
+)
+DIFFERENT_OFFSETS = Template(
+    "different_offsets", "{first} and {second} have different offsets, so they are not nested and there is no test."
+)
+BOUNDARY_TEST = Template(
+    "boundary_test",
+    "The test of {first} and {second} allows for the Poisson lying at the edge of the negative binomial, at an alpha "
+    "of 0: its p is the mean of those on its degrees of freedom and on one fewer.",
+)
+VARIANCE_COUNTED = Template(
+    "variance_counted",
+    "Here AIC and BIC count the residual variance of least squares as a parameter, as they do a GLM's dispersion. So "
+    "they are higher than the fit's own.",
+)
+ONLY_ON_DATA = Template(
+    "compared_only_on_data",
+    "These fits have no likelihoods of one kind on the same rows, so they have no AIC, BIC or test here, and are "
+    "compared only on the rows in data=.",
 )
 R_SQUARED_LEFT_OUT = Template(
     "r_squared_left_out", "R² is left out, because it is measured from zero for a model without an intercept."
 )
 
 
-def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
+def compare(*fits: Fit, names: Sequence[str] | None = None, data: Data = None) -> "Comparison":
     """Set fits of the same response and rows side by side, and test each against the one before, where they nest.
 
     Args:
         *fits: Two or more, as separate arguments.
         names: What to call the models. By default "Model 1", "Model 2" and so on.
+        data: New rows, on which the fits are also judged, by the measures that they share. Their likelihoods then
+            need not be comparable.
 
     Returns:
         A result whose `tidy()` has a row for each fit, and whose `coefficients()` has all their estimates.
@@ -58,64 +88,63 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> "Comparison":
     if len(labels) != len(fits) or len(set(labels)) != len(fits):
         raise ModelkitError(f"names= needs a list of {len(fits)} different names, one for each fit.")
     models = [fit._model for fit in fits]
-    for label, model in zip(labels[1:], models[1:], strict=True):
-        _require_comparable(models[0], model, labels[0], label)
+    accuracy, data_notes = (None, []) if data is None else shared_measures(fits, labels, data)
+    try:
+        for (first, one), (second, other) in combinations(zip(labels, models, strict=True), 2):
+            require_comparable(one, other, f"{first} and {second}")
+    except ModelkitError:
+        if accuracy is None:
+            raise
+        return Comparison(tuple(labels), fits, ({},) * len(fits), accuracy, (ONLY_ON_DATA(), *data_notes))
     tests: list[dict[str, Any]] = [{}]
     notes = []
     for (first, second), pair in zip(pairwise(labels), pairwise(models), strict=True):
-        test, why_not = _nested_test(*sorted(pair, key=lambda model: model.basis.rank))
+        test, remark = _nested_test(*sorted(pair, key=lambda model: (model.basis.rank, model.n_parameters)))
         tests.append(test)
-        if why_not is not None:
-            notes.append(why_not(first=first, second=second))
+        if remark is NOT_NESTED and not pair[0].family.has_likelihood:
+            remark = NOT_NESTED_QUASI
+        if remark is not None:
+            notes.append(remark(first=first, second=second))
     unordered = [model.response for model in models if model.family.kind == "classes" and not model.family.ordered]
     if len(references := {str(response.reference_level) for response in unordered}) > 1:
         notes.append(DIFFERENT_REFERENCES(classes=sorted(references)))
     if len({model.basis.spans_constant for model in models}) > 1:
         notes.append(R_SQUARED_LEFT_OUT())
-    return Comparison(tuple(labels), fits, tuple(tests), tuple(notes))
-
-
-def _require_comparable(first: FittedModel, other: FittedModel, first_name: str, name: str) -> None:
-    """Raise unless the two likelihoods are of the same observations."""
-    both, family = f"{first_name} and {name}", first.family
-    # Models of classes all give probabilities. Those of numbers may give densities, which compare only in one family.
-    if family.kind != other.family.kind or (family.kind == "number" and family != other.family):
-        raise ModelkitError(
-            f"{both} are of different kinds ({family.title.lower()} and {other.family.title.lower()}), "
-            "so their likelihoods cannot be compared."
-        )
-    one, two = first.frame.sample, other.frame.sample
-    if not one.labels.equals(two.labels):
-        problem = f"{both} were fitted on different rows ({len(one):,} and {len(two):,}), so they cannot be compared."
-        if len(one) == len(two):
-            problem = f"{both} were fitted on different rows, or on rows in another order, so they cannot be compared."
-        advice = "Fit both to one table, without the rows that either lacks."
-        raise DataError(" ".join([problem, advice, *one.notes, *two.notes]))
-    if not _same_response(first, other):
-        response, other_response = quoted(first.response.name), quoted(other.response.name)
-        if response == other_response:
-            raise DataError(f"{both} have different values or events of {response}, so they cannot be compared.")
-        raise DataError(f"{both} model {response} and {other_response}, so they cannot be compared.")
-    if not np.all((1 if one.weights is None else one.weights) == (1 if two.weights is None else two.weights)):
-        raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
-
-
-def _same_response(first: FittedModel, other: FittedModel) -> bool:
-    y = other.y
-    if first.family.kind == "classes":
-        y = Coded(y.astype(np.intp), other.response.levels).positions_in(first.response.levels)
-    return np.allclose(first.y, y, rtol=1e-12, atol=0)
+    if len({model.family.least_squares for model in models}) > 1:
+        notes.append(VARIANCE_COUNTED())
+    return Comparison(tuple(labels), fits, tuple(tests), accuracy, (*notes, *data_notes))
 
 
 def _nested_test(smaller: FittedModel, larger: FittedModel) -> tuple[dict[str, Any], Template | None]:
-    """The test of what `larger` adds, or else the reason why there is none."""
-    if smaller.family != larger.family:
+    """The test of what `larger` adds, if there is one; and a remark on it, or on why there is none."""
+    family, robust = larger.family, larger.covariance.robust
+    adds_alpha = smaller.family.name == "poisson" and family.at_alpha is not None and not robust
+    same_link = (smaller.family.link.name, smaller.family.link.power) == (family.link.name, family.link.power)
+    both_normal = same_link and all(_is_normal(model.family) for model in (smaller, larger))
+    if smaller.family != family and not (adds_alpha and same_link) and not both_normal:
         return {}, NOT_NESTED
-    if larger.family.ordered and smaller.response.levels not in (levels := larger.response.levels, levels[::-1]):
+    offsets = [0.0 if model.frame.offsets is None else model.frame.offsets for model in (smaller, larger)]
+    if not np.allclose(offsets[0], offsets[1], rtol=1e-12, atol=1e-14):
+        return {}, DIFFERENT_OFFSETS
+    if family.ordered and smaller.response.levels not in (levels := larger.response.levels, levels[::-1]):
         return {}, DIFFERENT_ORDERS
     if (added := _added_directions(smaller, larger)) is None:
         return {}, NOT_NESTED
-    return (test_directions(larger, added), None) if len(added) else ({}, SAME_MODEL)
+    if not (df := len(added)) and not adds_alpha:
+        return {}, SAME_MODEL
+    if family.at_alpha is None or robust:
+        return test_directions(larger, added), None
+    # Each negative binomial has its own alpha, so their deviances do not compare, but their likelihoods do.
+    statistic = max(2 * (larger.log_likelihood - smaller.log_likelihood), 0.0)
+    if not adds_alpha:
+        return {"df": df, "statistic": statistic, "p_value": chi_square_p(statistic, df)}, None
+    at_zero = chi_square_p(statistic, df) if df else float(not family.alpha)
+    p_value = (at_zero + chi_square_p(statistic, df + 1)) / 2
+    return {"df": df + 1, "statistic": statistic, "p_value": p_value}, BOUNDARY_TEST
+
+
+def _is_normal(family: Family) -> bool:
+    return family.least_squares or family.name == "gaussian"
 
 
 def _added_directions(smaller: FittedModel, larger: FittedModel) -> Array | None:
@@ -157,7 +186,9 @@ def _error_growth(model: FittedModel) -> float:
 
 
 def _family_label(model: FittedModel) -> str:
-    title = model.family.title.lower()
+    family, title = model.family, model.family.title.lower()
+    if family.is_glm:
+        return f"{title}, {'' if family.power is None else f'power {family.power:g}, '}{link_label(family.link)} link"
     return f"{title}, {model.response.spelled_order()}" if model.family.ordered else title
 
 
@@ -168,6 +199,7 @@ class Comparison(Result):
     _names: tuple[str, ...]
     _fits: tuple[Fit, ...]
     _tests: tuple[dict[str, Any], ...]
+    _accuracy: pd.DataFrame | None
     notes: tuple[Note, ...]
 
     def tidy(self) -> pd.DataFrame:
@@ -177,15 +209,26 @@ class Comparison(Result):
         )
         if R_SQUARED_LEFT_OUT.among(self.notes):
             table[table.filter(like="r_squared").columns] = np.nan
+        if VARIANCE_COUNTED.among(self.notes):
+            uncounted = np.array([fit.family.least_squares for fit in self._fits])
+            table = table.assign(aic=table["aic"] + 2 * uncounted, bic=table["bic"] + np.log(table["n"]) * uncounted)
+        if ONLY_ON_DATA.among(self.notes):
+            table[["aic", "bic"]] = np.nan
         table.insert(0, "model", self._names)
         table.insert(1, "formula", [fit.formula for fit in self._fits])
         return table.join(pd.DataFrame(self._tests, columns=["df", "statistic", "p_value"], dtype=float))
 
     def glance(self) -> pd.DataFrame:
-        """One row: the number of rows and of models, and the best model by AIC and by BIC."""
+        """One row: the number of rows and of models, and the best model by AIC and by BIC, if they have those."""
         table = self.tidy().set_index("model")
-        best = {"best_aic": table["aic"].idxmin(), "best_bic": table["bic"].idxmin()}
+        best = {f"best_{name}": table[name].idxmin() if table[name].notna().all() else None for name in ("aic", "bic")}
         return pd.DataFrame([{"n": self._fits[0].n, "n_models": len(table), **best}])
+
+    def accuracy(self) -> pd.DataFrame:
+        """One row per model: on the rows of `data=` that all can score, the measures of `validate` that they share."""
+        if self._accuracy is None:
+            raise ModelkitError("This comparison was not given new rows. Pass them to compare as data=.")
+        return pd.DataFrame({"model": self._names}).join(self._accuracy)
 
     def coefficients(self) -> pd.DataFrame:
         """The `tidy()` of every fit, one below the other, with a `model` column."""
@@ -193,34 +236,42 @@ class Comparison(Result):
         return pd.concat(tables, names=["model", None]).reset_index(0).reset_index(drop=True)
 
     def _summary(self) -> Summary:
-        table, linear = self.tidy(), self._fits[0].family.least_squares
-        quality = (
-            [
-                Column("R²", table["r_squared"], fmt.decimals(4)),
-                Column("Residual SD", table["sigma"], fmt.significant),
-            ]
-            if linear
-            else [Column("Deviance", table["deviance"], fmt.decimals(1))]
-        )
-        columns = [
-            Column("Model", table["model"]),
-            Column("Model df", table["df_model"], fmt.counts),
-            *quality,
-            Column("AIC", table["aic"], fmt.decimals(1)),
-            Column("BIC", table["bic"], fmt.decimals(1)),
-        ]
-        footnote = "Lower AIC and BIC are better."
-        if table["df"].notna().any():
-            columns.append(Column("Test df", table["df"], fmt.counts))
-            columns.append(Column("F" if linear else "Chi-square", table["statistic"], fmt.decimals(2)))
-            columns.append(Column("p", table["p_value"], fmt.p_values))
-            footnote += " Each test is against the model above; a small p favours the larger of the two."
         labels, families = list(self._names), [_family_label(fit._model) for fit in self._fits]
         if len(set(families)) > 1:
             labels = [f"{name} ({family})" for name, family in zip(labels, families, strict=True)]
-        formulas = Bullets("", [f"{label}: {fit.formula}" for label, fit in zip(labels, self._fits, strict=True)])
-        fit_table = Table(f"Fit to the same {counted(self._fits[0].n, self._fits[0]._model.unit)}", columns, footnote)
-        return Summary("Comparison of models", "", [formulas, fit_table, self._estimates_table()], self.notes)
+        formulas = [f"{label}: {fit.formula}" for label, fit in zip(labels, self._fits, strict=True)]
+        parts: list[Part] = [Bullets("", formulas)]
+        if not ONLY_ON_DATA.among(self.notes):
+            parts.append(self._fit_table())
+        if self._accuracy is not None:
+            table = self.accuracy()
+            columns = [Column("Model", table["model"]), Column("n", table["n"], fmt.weights), *measure_columns(table)]
+            parts.append(Table("Accuracy on the rows in data=", columns))
+        return Summary("Comparison of models", "", [*parts, self._estimates_table()], self.notes)
+
+    def _fit_table(self) -> Table:
+        table, families = self.tidy(), [fit.family for fit in self._fits]
+        columns = [Column("Model", table["model"]), Column("Model df", table["df_model"], fmt.counts)]
+        if all(family.least_squares for family in families):
+            columns.append(Column("R²", table["r_squared"], fmt.decimals(4)))
+            columns.append(Column("Residual SD", table["sigma"], fmt.significant))
+        elif families[0].kind != "number":
+            columns.append(Column("Deviance", table["deviance"], fmt.decimals(1)))
+        elif len({(family.name, family.alpha, family.power) for family in families}) == 1:
+            columns.append(Column("Deviance", table["deviance"], partial(fmt.significant, digits=5)))
+        else:  # Each distribution has a deviance of its own.
+            columns.append(Column("Log-likelihood", table["log_likelihood"], fmt.decimals(1)))
+        sentences = []
+        if table["aic"].notna().any():
+            columns += [Column("AIC", table["aic"], fmt.decimals(1)), Column("BIC", table["bic"], fmt.decimals(1))]
+            sentences.append("Lower AIC and BIC are better.")
+        if table["df"].notna().any():
+            name = "F" if families[0].estimates_dispersion else "Chi-square"
+            columns.append(Column("Test df", table["df"], fmt.counts))
+            columns += [Column(name, table["statistic"], fmt.decimals(2)), Column("p", table["p_value"], fmt.p_values)]
+            sentences.append("Each test is against the model above; a small p favours the larger of the two.")
+        caption = f"Fit to the same {counted(self._fits[0].n, self._fits[0]._model.unit)}"
+        return Table(caption, columns, " ".join(sentences))
 
     def _estimates_table(self) -> Table:
         every = self.coefficients().assign(term=[name for fit in self._fits for name in fit._model.coefficient_names])

@@ -104,13 +104,9 @@ def outcome_log_likelihoods(family: Family, linear: Array, y: Array) -> Array:
 
 def within_range(model: FittedModel, linear: Array) -> Array:
     """NaN in place of a prediction that the family cannot have, such as a negative count under an identity link."""
-    family = model.family
-    if family.kind == "classes" or family.support == "real" or family.link.name == "logit":
+    if model.family.kind == "classes" or model.family.least_squares or model.family.link.name == "logit":
         return linear
-    with np.errstate(all="ignore"):
-        means = family.link.inverse(linear)
-    low, high = (means >= 0, means <= 1) if judged_as(model) == "events" else (means > 0, means < np.inf)
-    valid = low & (means <= 1 if family.support == "share" else high)
+    valid = np.isfinite(model.family.glm.means(linear))
     return linear if valid.all() else np.where(valid, linear, np.nan)
 
 

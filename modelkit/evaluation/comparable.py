@@ -1,0 +1,152 @@
+"""When two fits can be compared by their likelihoods, and what any fits share on new rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.errors import DataError, ModelkitError
+from modelkit.core.notes import Note, Template
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Coded
+from modelkit.data.frames import Data, as_frame
+from modelkit.data.sources import row_source
+from modelkit.evaluation.predictions import LINEAR, judged_as, linear_values
+from modelkit.evaluation.samples import OWN_ROWS
+from modelkit.evaluation.tables import MEASURE_LABELS
+from modelkit.evaluation.validate import validate
+from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
+
+ON_NEW_ROWS = "To compare their predictions, pass rows that they have not seen as data=."
+
+NOT_SCORED_BY_ALL = Template(
+    "not_scored_by_all",
+    "{count:,} of the {rows:,} rows in data= were left out, because not every model can score them.",
+    one="1 of the {rows:,} rows in data= was left out, because not every model can score it.",
+)
+FITTED_TO_DATA = Template(
+    "fitted_to_data",
+    "{models:and} were fitted to the rows in data=, which flatter them.",
+    one="{models:and} was fitted to the rows in data=, which flatter it.",
+)
+
+
+def require_comparable(first: FittedModel, other: FittedModel, both: str) -> None:
+    """Raise unless the two likelihoods, or deviances, are of one kind and of the same observations."""
+    if reason := _why_incomparable(first, other):
+        advice = f" {ON_NEW_ROWS}" if _same_kind(first, other) else ""
+        raise ModelkitError(f"{both} {reason}{advice}")
+    one, two = first.frame.sample, other.frame.sample
+    if not one.labels.equals(two.labels):
+        problem = f"{both} were fitted on different rows ({len(one):,} and {len(two):,}), so they cannot be compared."
+        if len(one) == len(two):
+            problem = f"{both} were fitted on different rows, or on rows in another order, so they cannot be compared."
+        advice = "Fit both to one table, without the rows that either lacks."
+        raise DataError(" ".join([problem, advice, *one.notes, *two.notes]))
+    if not _same_response(first, other):
+        raise _different_responses(first, other, both)
+    weighted_alike = np.all((1 if one.weights is None else one.weights) == (1 if two.weights is None else two.weights))
+    if not weighted_alike or (first.family.kind == "number" and first.n != other.n):
+        raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
+
+
+def _why_incomparable(first: FittedModel, other: FittedModel) -> str:
+    families = first.family, other.family
+    titles = " and ".join(family.title.lower() for family in families)
+    if not _same_kind(first, other) or families[0].kind != families[1].kind:
+        return f"are of different kinds ({titles}), so their likelihoods cannot be compared."
+    if any(family.estimator is not None for family in families):
+        return f"cannot be compared by likelihood ({titles}), since a quantile or a robust regression has none."
+    if families[0] == families[1] or families[0].kind != "number":
+        return ""
+    if lacking := [family for family in families if not family.has_likelihood]:
+        return f"differ in family or link, and a {lacking[0].title.lower()} has no likelihood to compare them by."
+    if _likelihood_type(first) != _likelihood_type(other):
+        types = f"one is {_likelihood_type(first)} and the other {_likelihood_type(other)}"
+        return f"have likelihoods that cannot be compared ({titles}): {types}."
+    # As in R, a normal likelihood takes prior weights as precisions, and every other as repeats of the row.
+    if first.weight_kind == "precision" and (families[0].support == "real") != (families[1].support == "real"):
+        return f"have likelihoods that cannot be compared ({titles}), because they use the weights in different ways."
+    return ""
+
+
+def _likelihood_type(model: FittedModel) -> str:
+    if model.family.support in ("count", "share"):
+        return "a probability"
+    has_zeros = model.family.support == "nonnegative" and not model.y.all()
+    return "a density with a probability of zero" if has_zeros else "a density"
+
+
+def _same_kind(first: FittedModel, other: FittedModel) -> bool:
+    """Whether both predict numbers, or both the same sort of probabilities."""
+    kinds = {judged_as(first), judged_as(other)}
+    return len(kinds) == 1 or kinds == {"rates", "numbers"}
+
+
+def _same_response(first: FittedModel, other: FittedModel) -> bool:
+    y = other.y
+    if first.family.kind == "classes":
+        y = Coded(y.astype(np.intp), other.response.levels).positions_in(first.response.levels)
+    return np.allclose(first.y, y, rtol=1e-12, atol=0)
+
+
+def _different_responses(first: FittedModel, other: FittedModel, both: str) -> DataError:
+    response, other_response = quoted(first.response.name), quoted(other.response.name)
+    if response == other_response:
+        return DataError(f"{both} have different values or events of {response}, so they cannot be compared.")
+    return DataError(f"{both} model {response} and {other_response}, so they cannot be compared.")
+
+
+def shared_measures(fits: Sequence[Fit], names: Sequence[str], data: Data) -> tuple[pd.DataFrame, list[Note]]:
+    """Each fit's measures on the rows of `data` that all can score: only those that mean the same for them all."""
+    first, *others = models = [fit._model for fit in fits]
+    for name, other in zip(names[1:], others, strict=True):
+        _require_same_target(first, other, f"{names[0]} and {name}")
+    notes = []
+    if row_source(data).read([]).in_memory:
+        frame = as_frame(data)
+        linear = [np.reshape(linear_values(model, frame)[LINEAR], (len(frame), -1)) for model in models]
+        scored = np.isfinite(np.hstack(linear)).all(axis=1)
+        if scored.any() and not scored.all():
+            notes.append(NOT_SCORED_BY_ALL(count=int((~scored).sum()), rows=len(frame)))
+            data = frame[scored]
+    validations = [validate(fit, data) for fit in fits]
+    table = pd.concat([each.glance() for each in validations], join="inner", ignore_index=True)
+    if np.ptp(table["n"].to_numpy()) > 1e-9 * table["n"].max():
+        raise DataError(
+            "The models cannot all score the same rows of data=. Leave out the rows that lack an input of any of them, "
+            "or have a level that one never saw."
+        )
+    if fitted := [name for name, each in zip(names, validations, strict=True) if OWN_ROWS.among(each.notes)]:
+        notes.append(FITTED_TO_DATA(models=fitted))
+    notes += dict.fromkeys(note for each in validations for note in OWN_ROWS.removed_from(each.notes))
+    meanings = [_meanings(model) for model in models]
+    shared = [name for name in MEASURE_LABELS if name in table and len({each.get(name) for each in meanings}) == 1]
+    return table[["n", *shared]], notes
+
+
+def _require_same_target(first: FittedModel, other: FittedModel, both: str) -> None:
+    if not _same_kind(first, other):
+        raise ModelkitError(f"{both} predict different kinds of response, so they share no measure.")
+    one, two = first.response, other.response
+    if one.name != two.name or (first.family.kind == "binary" and one.levels != two.levels):
+        raise _different_responses(first, other, both)
+    if (first.weights, first.design.formula.trials) != (other.weights, other.design.formula.trials):
+        raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
+
+
+def _meanings(model: FittedModel) -> dict[str, Any]:
+    """What some measures depend on, besides the predictions and the response."""
+    family, offsets = model.family, frozenset(each.name for each in model.design.formula.offsets)
+    if family.estimator is not None:
+        return dict.fromkeys(["pinball_loss", "share_below"], family.estimator.q)
+    if judged_as(model) != "rates":
+        return {}
+    variance = tuple(family.glm.distribution.variance(np.array([0.3, 0.6])))
+    return {
+        "mean_deviance": variance,
+        "deviance_explained": (variance, offsets and (offsets, family.link.name)),
+        "gini": offsets if family.link.name == "log" else frozenset(),
+    }
