@@ -21,6 +21,7 @@ MOST_CASES = 10**9 - 1
 BY_CLUSTER = Template("resampled_by_cluster", "Rows with the same {column} stay together ({count:count(cluster)}).")
 BY_CASE = Template("resampled_by_case", "Each row counts as {weights} separate cases, which are resampled one by one.")
 BY_WEIGHTED_ROW = Template("resampled_by_weighted_row", "Each row is resampled whole, with its weight in {weights}.")
+BY_GROUP_OF_TRIALS = Template("resampled_with_trials", "Each row is resampled whole, with all its trials.")
 
 
 class Draw(NamedTuple):
@@ -43,10 +44,14 @@ class Observations:
     frequencies: bool = False
     """Whether a weight of 3 stands for three independent cases."""
     cluster_column: str | None = None
+    trials: Array | None = None
+    """The weights, if `y` holds shares of trials."""
 
     @cached_property
     def weights(self) -> Array | None:
         name = self.weight_column
+        if self.trials is not None:
+            return self.trials
         return None if name is None else np.asarray(clean(self.frame[name]).values, dtype=float)
 
     @cached_property
@@ -84,6 +89,8 @@ class Observations:
     def notes(self) -> list[Note]:
         if self.cluster_column is not None:
             return [BY_CLUSTER(column=self.cluster_column, count=self.n_units)]
+        if self.trials is not None:
+            return [BY_GROUP_OF_TRIALS()]
         if self.weights is None:
             return []
         return [(BY_WEIGHTED_ROW if self._cases is None else BY_CASE)(weights=self.weight_column)]

@@ -145,6 +145,7 @@ class FitProcedure(Procedure):
             weight_column=frame.weights,
             frequencies=frame.frequencies,
             cluster_column=frame.cluster,
+            trials=frame.sample.weights if fit.weight_kind == "trials" else None,
         )
         self.notes = list(frame.sample.notes)
         if OPTIMISTIC.among(fit.notes):

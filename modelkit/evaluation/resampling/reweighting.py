@@ -1,6 +1,7 @@
 """A fit's estimates on a draw, by Newton steps from those on all the rows. A draw only changes the rows' weights."""
 
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,7 +10,9 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
 from modelkit.models.model import FittedModel
+from modelkit.models.negative_binomial import estimate_alpha
 from modelkit.solvers.kernel import with_offset
+from modelkit.solvers.newton import Likelihood, NoConvergence
 
 MOST_STEPS = 10
 MOST_INFLATION = 1e4
@@ -28,9 +31,13 @@ class Reweighting:
         # On a few hundred rows, handing out the blocks would take as long as the sums.
         self._only_block = self.rows.stored[0] if len(self.rows.stored) == 1 else None
         self.weights = np.ones(len(model.y)) if weights is None else weights
+        # A negative binomial is solved as it is fitted: as a Poisson first, and then together with its alpha.
+        self.glm = (model.family.at_alpha(0.0) if model.family.at_alpha else model.family).glm
         self.gradient, self.information = self._totals(model.working, self.weights)
         self._least_pivots = lapack.dpotrf(self.information)[0].diagonal() / MOST_INFLATION**0.5
-        self._least_step = TOLERANCE**2 * self.weights.sum() / max(model.n, len(model.y))
+        # The information is at a dispersion of 1, and sampling weights here have a scale of their own.
+        rows = model.basis.total_weight if model.family.is_glm else max(model.n, len(model.y))
+        self._least_step = TOLERANCE**2 * model.dispersion * self.weights.sum() / rows
 
     @staticmethod
     def suits(model: FittedModel) -> bool:
@@ -39,12 +46,25 @@ class Reweighting:
     def solve(self, draw: Draw) -> Array | None:
         """The working coefficients, or None if the draw needs a new fit, with its checks."""
         at, weights = self.model.working, np.bincount(draw.at, draw.weights, len(self.weights))
-        if len(draw.at) <= len(at):
+        working = None if len(draw.at) <= len(at) else self._newton(weights)
+        if working is None or self.model.family.at_alpha is None:
+            return working
+        rows = replace(self.rows, excerpt_w=weights).at(np.flatnonzero(weights)).for_many_passes(room=8)
+        try:
+            return estimate_alpha(self.glm, rows, self._likelihood, working)[1]
+        except NoConvergence:
             return None
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        return self.glm.likelihood(self.model.frame.rows(self.model.response.encode), self.model.basis)
+
+    def _newton(self, weights: Array) -> Array | None:
+        at = self.model.working
         gradient, information = self._first_sums(weights)
         for _ in range(MOST_STEPS):
             root, step, failed = lapack.dposv(information, gradient)
-            if failed or not (root.diagonal() > self._least_pivots).all():
+            if failed or not np.isfinite(step).all() or not (root.diagonal() > self._least_pivots).all():
                 return None
             at = at + step
             if self.model.family.least_squares or step @ self.information @ step < self._least_step:
@@ -69,8 +89,10 @@ class Reweighting:
         return rows.sum(partial(self._sums, at, weights))
 
     def _sums(self, at: Array, weights: Array, block: Block) -> tuple[Array, Array]:
-        scores, information = self.model.family.glm.row_scores(_linear(at, block), block.y)
-        weights = weights[block.at]
+        linear, weights = _linear(at, block), weights[block.at]
+        with np.errstate(all="ignore"):
+            parts = self.glm.row_scores(linear, block.y) if self.glm.canonical else self.glm.derivatives(linear, block.y)
+        scores, information = parts[-2:]
         return block.x.summed_with(scores * weights), block.x.gram(information * weights)
 
     def linear_predictor(self, working: Array, at: Array) -> Array:
