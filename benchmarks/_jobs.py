@@ -41,6 +41,8 @@ FUNCTIONS: dict[str, Job] = {
     "glm, Poisson": built(mk.glm, "claims", family="poisson", exposure="years"),
     "glm, gamma": built(mk.glm, "cost", family="gamma"),
     "glm, negative binomial": built(mk.glm, "claims", family="negative_binomial", exposure="years"),
+    "quantile": lambda c: partial(mk.quantile, c.formula("y"), c.data, q=0.9),
+    "robust": lambda c: partial(mk.robust, c.formula("y"), c.data),
     "multinomial": built(mk.multinomial, "grade"),
     "ordinal": built(mk.ordinal, "grade"),
     ".predict with intervals": lambda c: partial(c.linear.predict, c.data, interval="confidence"),

@@ -133,6 +133,8 @@ PEERS: dict[str, dict[str, Job]] = {
     "glm, Poisson": {"statsmodels": whole(lambda c: poisson(c).bse), "glum": whole(glum_poisson)},
     "glm, gamma": {"statsmodels": whole(lambda c: gamma(c).bse), "glum": whole(partial(glum, "cost", "gamma"))},
     "glm, negative binomial": {"statsmodels": whole(lambda c: negative_binomial(c).bse)},
+    "quantile": {"statsmodels": whole(lambda c: smf.quantreg(c.formula("y"), c.data).fit(q=0.9).bse)},
+    "robust": {"statsmodels": whole(lambda c: smf.rlm(c.formula("y"), c.data).fit().bse)},
     "fit with HC3": {"statsmodels": whole(partial(ols, cov_type="HC3"))},
     "multinomial": {
         "statsmodels": whole(lambda c: sm.MNLogit(c.data["grade"], sm.add_constant(dummies(c))).fit(disp=False).bse)

@@ -128,6 +128,8 @@ class CountedSample(NamedTuple):
     """The share of the rows that lack an outcome or a weight."""
     is_training: bool = False
     """Whether these are the rows that the model was fitted to."""
+    in_trials: bool = False
+    """Whether the weights are numbers of trials."""
 
     @classmethod
     def of(cls, counts: Grouped[Counts], dropped: DroppedRows, sample: SampleBatches) -> "CountedSample":
@@ -140,6 +142,8 @@ class CountedSample(NamedTuple):
     @property
     def unit(self) -> str:
         """What the counts are of."""
+        if self.in_trials:
+            return "trial"
         return "weighted row" if self.weighted else "row"
 
     @property

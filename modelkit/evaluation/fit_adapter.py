@@ -37,12 +37,14 @@ from modelkit.evaluation.counts import (
     Vocabulary,
     count_rows,
 )
-from modelkit.evaluation.predictions import LINEAR, UnscoredRows, fit_reader, has_fitted_likelihood, linear_values
+from modelkit.evaluation.groups import Grouped
+from modelkit.evaluation.predictions import LINEAR, judged_as, outcome_log_likelihoods, UnscoredRows, fit_reader, has_fitted_likelihood, linear_values
 from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, UsableRows
 from modelkit.evaluation.stability import Baseline, band_breaks, lowered, mean_of
-from modelkit.metrics.losses import binary_losses
+from modelkit.metrics.losses import Predictions, binary_losses, by_outcome
 from modelkit.models.fit import Fit
 from modelkit.models.model import FittedModel
+from modelkit.models.responses import Outcomes
 from modelkit.scorecards.card import Scorecard
 
 PROBABILITY_GRID = Template(
@@ -77,7 +79,9 @@ class FitAdapter(ModelAdapter):
     high_is_risky = True
 
     def __init__(self, model: FittedModel, grid: LogOddsGrid, binnings: Sequence[Binning] = ()) -> None:
-        self.model, self.outcomes, self.formula = model.without_rows(), model.outcomes, model.design.formula.text
+        self.model, self.formula = model.without_rows(), model.design.formula.text
+        self.in_trials = model.weight_kind == "trials"
+        self.outcomes = Outcomes(model.response.name, ("no", "yes"), reference=0) if self.in_trials else model.outcomes
         self.grid, self.binnings = grid, binnings
         self.reader = fit_reader(self.model)
         if binnings:
@@ -88,11 +92,11 @@ class FitAdapter(ModelAdapter):
         scored = np.isfinite(linear)
         if (known := scored & ~np.isnan(y)).all():
             probabilities = predicted = family.link.inverse(linear)
-            log_likelihoods = family.glm.log_likelihoods(linear, y)
+            log_likelihoods = outcome_log_likelihoods(family, linear, y)
         else:
             probabilities, log_likelihoods = np.full(len(y), np.nan), np.zeros(len(y))
             probabilities[scored] = family.link.inverse(linear[scored])
-            log_likelihoods[known] = family.glm.log_likelihoods(linear[known], y[known])
+            log_likelihoods[known] = outcome_log_likelihoods(family, linear[known], y[known])
             predicted = np.where(known, probabilities, 0)
         located, summed = [], [*binary_losses(log_likelihoods), predicted]
         for binning in self.binnings:
@@ -108,14 +112,14 @@ class FitAdapter(ModelAdapter):
         grid = None if sample.batches.in_memory else self.grid
         if sample.validating:
             (counts, unscored), dropped = sample.sum(
-                lambda rows: (count_rows(self, rows, grid), UnscoredRows.of(self.model, rows))
+                lambda rows: (self._count_batch(rows, grid), UnscoredRows.of(self.model, rows))
             )
             notes = [*sample.notes, *unscored.notes(self.model, dropped, sample.weights)]
             self.require_both_outcomes(counts.overall)
         else:
-            counts, dropped = sample.sum(partial(count_rows, self, grid=grid))
+            counts, dropped = sample.sum(partial(self._count_batch, grid=grid))
             notes = [*sample.notes, *dropped.notes(sample.weights)]
-        counted = CountedSample.of(counts, dropped, sample)
+        counted = CountedSample.of(counts, dropped, sample)._replace(in_trials=self.in_trials)
         if counted.weighted and self.model.weight_kind == "sampling":
             counted = counted.map(Counts.with_mean_weight_one)
         weight, (_, log_loss, _) = counted.overall.known.rows.sum(), self.totals(counted.overall)
@@ -124,6 +128,14 @@ class FitAdapter(ModelAdapter):
         if grid is not None:
             notes.append(PROBABILITY_GRID(steps=GRID_STEPS))
         return counted._replace(notes=tuple(notes), is_training=is_training)
+
+    def _count_batch(self, rows: UsableRows, grid: LogOddsGrid | None) -> Grouped[Counts]:
+        if self.in_trials:
+            (_, y, weights), at = by_outcome(Predictions(rows.y, rows.y, rows.weights))
+            groups = rows.groups and rows.groups._replace(coded=rows.groups.coded[at])
+            values = {name: column[at] for name, column in rows.values.items()}
+            rows = rows._replace(values=values, y=y, weights=weights, groups=groups)
+        return count_rows(self, rows, grid)
 
     def probabilities(self, scores: Array, correction: float = 0.0) -> Array:
         return scores
@@ -250,7 +262,10 @@ def require_risk_model(function: str, model: object, oversampled: object) -> Non
     wanted = "a scorecard or a binary logit"
     require_choice("oversampled", oversampled, (True, False))
     require_type(function, model, (Scorecard, Fit), wanted)
-    if isinstance(model, Fit) and model.family.kind != "binary":
-        raise ModelkitError(f"{function} takes {wanted}, but got a fit of the family {quoted(model.family.name)}.")
+    if isinstance(model, Fit) and judged_as(model._model) != "events":
+        message = f"{function} takes {wanted}, but got a fit of the family {quoted(model.family.name)}."
+        if function == "monitor" and model.family.kind == "number":
+            message += " To follow its accuracy over time, give mk.validate a column of periods or dates as by=."
+        raise ModelkitError(message)
     if isinstance(model, Fit) and oversampled:
         raise ModelkitError("oversampled= is for scorecards, not for a logit.")

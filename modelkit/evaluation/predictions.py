@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
-from modelkit.data.columns import Values
+from modelkit.data.columns import Values, naming_rows
 from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.groups import Grouped, members
@@ -119,6 +120,24 @@ def linear_values(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
     return {LINEAR: model.linear_on(frame, strict=False)}
 
 
+def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
+    """The response of new rows. One that the family cannot have has no deviance, so it is an error."""
+    y, family = model.observed(frame), model.family
+    if not family.is_glm or family.support == "real":
+        return y
+    wanted, outside = "of 0 or more", y < 0
+    if family.support == "positive":
+        wanted, outside = "above 0", y <= 0
+    elif family.support == "share":
+        wanted, outside = "from 0 to 1", outside | (y > 1)
+    if outside.any():
+        raise DataError(
+            f"The {family.name} family needs a response {wanted}, but {quoted(model.response.name)} is outside that "
+            f"range in {naming_rows(frame.index, outside)}. Correct those rows, or leave them out."
+        )
+    return y
+
+
 def fit_reader(model: FittedModel) -> SampleReader:
     formula = model.design.formula
     return SampleReader(formula.response, formula.inputs, model.weights, model.observed, partial(linear_values, model))
@@ -200,4 +219,12 @@ def has_fitted_likelihood(model: FittedModel, weight: float, total_log_loss: flo
     """Whether some rows have the weight and the log-likelihood of the fitted rows, and so are taken to be those."""
     if not model.df_model:  # Any rows with as many of each outcome would pass.
         return False
-    return math.isclose(weight, model.basis.total_weight) and math.isclose(-total_log_loss, model.log_likelihood)
+    if not math.isclose(weight, model.basis.total_weight):
+        return False
+    if model.weight_kind != "trials":
+        return math.isclose(-total_log_loss, model.log_likelihood)
+    if model.training is None:
+        return False
+    # The deviance of shares is measured from a model that gives each row its own share.
+    saturated = model.rows.sum(lambda block: block.weighted(entr(block.y) + entr(1 - block.y)).sum())
+    return math.isclose(total_log_loss - saturated, model.deviance / 2)
