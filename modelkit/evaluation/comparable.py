@@ -133,13 +133,16 @@ def _require_same_target(first: FittedModel, other: FittedModel, both: str) -> N
     one, two = first.response, other.response
     if one.name != two.name or (first.family.kind == "binary" and one.levels != two.levels):
         raise _different_responses(first, other, both)
-    if (first.weights, first.design.formula.trials) != (other.weights, other.design.formula.trials):
+    if (first.weights, getattr(first.design.formula, "trials", None)) != (
+        other.weights,
+        getattr(other.design.formula, "trials", None),
+    ):
         raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
 
 
 def _meanings(model: FittedModel) -> dict[str, Any]:
     """What some measures depend on, besides the predictions and the response."""
-    family, offsets = model.family, frozenset(each.name for each in model.design.formula.offsets)
+    family, offsets = model.family, frozenset(each.name for each in getattr(model.design.formula, "offsets", ()))
     if family.estimator is not None:
         return dict.fromkeys(["pinball_loss", "share_below"], family.estimator.q)
     if judged_as(model) != "rates":

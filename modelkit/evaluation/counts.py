@@ -133,7 +133,9 @@ class CountedSample(NamedTuple):
 
     @classmethod
     def of(cls, counts: Grouped[Counts], dropped: DroppedRows, sample: SampleBatches) -> "CountedSample":
-        return cls(counts.overall, counts.named(), (), sample.weights is not None, left_out(dropped), sample.is_training)
+        return cls(
+            counts.overall, counts.named(), (), sample.weights is not None, left_out(dropped), sample.is_training
+        )
 
     def map(self, change: Callable[[Counts], Counts]) -> "CountedSample":
         groups = {name: change(counts) for name, counts in self.groups.items()}

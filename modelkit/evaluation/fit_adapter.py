@@ -38,7 +38,15 @@ from modelkit.evaluation.counts import (
     count_rows,
 )
 from modelkit.evaluation.groups import Grouped
-from modelkit.evaluation.predictions import LINEAR, judged_as, outcome_log_likelihoods, UnscoredRows, fit_reader, has_fitted_likelihood, linear_values
+from modelkit.evaluation.predictions import (
+    LINEAR,
+    UnscoredRows,
+    fit_reader,
+    has_fitted_likelihood,
+    judged_as,
+    linear_values,
+    outcome_log_likelihoods,
+)
 from modelkit.evaluation.samples import OWN_ROWS, SampleBatches, UsableRows
 from modelkit.evaluation.stability import Baseline, band_breaks, lowered, mean_of
 from modelkit.metrics.losses import Predictions, binary_losses, by_outcome

@@ -117,7 +117,7 @@ def _is_predicted(rows: UsableRows) -> Array:
 
 def linear_values(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
     """The linear predictor of each row; not finite where there is none."""
-    return {LINEAR: model.linear_on(frame, strict=False)}
+    return {LINEAR: within_range(model, model.linear_on(frame, strict=False))}
 
 
 def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
@@ -140,7 +140,8 @@ def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
 
 def fit_reader(model: FittedModel) -> SampleReader:
     formula = model.design.formula
-    return SampleReader(formula.response, formula.inputs, model.weights, model.observed, partial(linear_values, model))
+    readers = partial(_observed_in_range, model), partial(linear_values, model)
+    return SampleReader(formula.response, formula.inputs, model.weights, *readers)
 
 
 def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleBatches:

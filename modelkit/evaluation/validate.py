@@ -52,7 +52,9 @@ def validate(
     if kind == "events":
         return validate_binary(model, data, bands, by, cutoff)
     if cutoff is not None:
-        why = "Here each row is called its most probable class." if kind == "classes" else "This fit classifies nothing."
+        why = (
+            "Here each row is called its most probable class." if kind == "classes" else "This fit classifies nothing."
+        )
         raise ModelkitError(f"cutoff= is for a binary logit or a scorecard. {why}")
     if not isinstance(model, ClassFit):
         return (validate_glm if kind == "rates" else validate_numbers)(model, data, bands, by)

@@ -91,7 +91,9 @@ class Reweighting:
     def _sums(self, at: Array, weights: Array, block: Block) -> tuple[Array, Array]:
         linear, weights = _linear(at, block), weights[block.at]
         with np.errstate(all="ignore"):
-            parts = self.glm.row_scores(linear, block.y) if self.glm.canonical else self.glm.derivatives(linear, block.y)
+            parts = (
+                self.glm.row_scores(linear, block.y) if self.glm.canonical else self.glm.derivatives(linear, block.y)
+            )
         scores, information = parts[-2:]
         return block.x.summed_with(scores * weights), block.x.gram(information * weights)
 
