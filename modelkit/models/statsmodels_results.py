@@ -1,6 +1,6 @@
 """A fit as a real statsmodels results object. It wraps modelkit's solution; nothing is fitted again."""
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,15 @@ from statsmodels.discrete.discrete_model import (
     MultinomialResults,
     MultinomialResultsWrapper,
 )
-from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.families import Binomial, Gaussian
 from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
 from statsmodels.miscmodels.ordinal_model import OrderedModel, OrderedResults, OrderedResultsWrapper
 from statsmodels.regression.linear_model import OLS, WLS, OLSResults, RegressionResults, RegressionResultsWrapper
+from statsmodels.regression.quantile_regression import QuantReg, QuantRegResults
+from statsmodels.robust.robust_linear_model import RLM, RLMResults, RLMResultsWrapper
 
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import two_sided_p
 from modelkit.core.errors import ModelkitError, warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
@@ -38,7 +41,7 @@ class _ReadsTables:
     design: Design
     kept: Array
 
-    def _as_columns(self, data: Any, options: dict[str, Any]) -> Any:
+    def _as_columns(self, data: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if not options.get("transform", True) or not isinstance(data, pd.DataFrame | dict):
             return data
         frame = as_frame(data)
@@ -53,10 +56,10 @@ class _ReadsTables:
         return pd.DataFrame(columns, index=frame.index, columns=names)
 
     def predict(self, exog: Any = None, *args: Any, **options: Any) -> Any:
-        return super().predict(self._as_columns(exog, options), *args, **options)  # type: ignore[misc]
+        return super().predict(self._as_columns(exog, args, options), *args, **options)  # type: ignore[misc]
 
     def get_prediction(self, exog: Any = None, *args: Any, **options: Any) -> Any:
-        return super().get_prediction(self._as_columns(exog, options), *args, **options)  # type: ignore[misc]
+        return super().get_prediction(self._as_columns(exog, args, options), *args, **options)  # type: ignore[misc]
 
 
 class _DataWithTerms(PandasData):
@@ -85,12 +88,32 @@ class _OLSResults(_ReadsTables, _AccurateLeverage, OLSResults): ...
 class _WLSResults(_ReadsTables, _AccurateLeverage, RegressionResults): ...
 
 
-class _LogitResults(_ReadsTables, LogitResults):
+class _ReadsOffsets(_ReadsTables):
+    """A user's table brings its own offsets, as in `fit.predict`, unless the call has `offset=` or `exposure=`."""
+
     def get_distribution(self, exog: Any = None, *args: Any, **options: Any) -> Any:
-        return super().get_distribution(self._as_columns(exog, options), *args, **options)
+        columns = self._as_columns(exog, args, options)
+        return super().get_distribution(columns, *args, **options)  # type: ignore[misc]
 
 
-class _GLMResults(_ReadsTables, GLMResults): ...
+class _LogitResults(_ReadsOffsets, LogitResults): ...
+
+
+class _GLMResults(_ReadsOffsets, GLMResults):
+    def get_hat_matrix_diag(self, observed: bool = True) -> Array:
+        """statsmodels' pseudo-inverse would drop directions of ill-conditioned columns."""
+        weights = self.model.hessian_factor(self.params, observed=observed)
+        return np.sum(np.linalg.qr(np.sqrt(weights)[:, None] * self.model.exog).Q ** 2, axis=1)
+
+
+class _QuantRegResults(_ReadsTables, QuantRegResults): ...
+
+
+class _RLMResults(_ReadsTables, RLMResults):
+    @property
+    def pvalues(self) -> Array:
+        """RLM's own ignore `use_t`."""
+        return two_sided_p(self.tvalues, self.df_resid)
 
 
 class _NamesClasses(_ReadsTables):
@@ -126,7 +149,9 @@ def _one_predictor(fitted: FittedModel) -> tuple[Any, Any]:
     to_raw = basis.to_raw(np.eye(basis.rank))[basis.kept]
     unscaled = to_raw @ fitted.covariance.unscaled @ to_raw.T
 
-    build = _linear if fitted.family.least_squares else _generalized
+    # Of statsmodels' linear models, only the GLM takes an offset.
+    linear = fitted.family.least_squares and fitted.frame.offsets is None
+    build = _by_loss if fitted.family.estimator else _linear if linear else _generalized
     results, wrapper = build(fitted, endog, exog, unscaled)
     results.kept = basis.kept
     data = results.model.data
@@ -188,19 +213,58 @@ def _linear(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled:
 
 def _generalized(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled: Array) -> tuple[Any, Any]:
     """Logit results for a logit without weights, and otherwise GLM results."""
-    distribution = fitted.family.glm.distribution
-    estimates, weights = fitted.estimates[fitted.basis.kept], fitted.frame.sample.weights
+    family, estimates = fitted.family, fitted.estimates[fitted.basis.kept]
     method = "Firth" if fitted.firth else "newton"
-    if weights is None and distribution is None:
-        model = Logit(endog, exog, check_rank=False)
+    if fitted.frame.sample.weights is None and family.kind == "binary" and family.glm.distribution is None:
+        model = Logit(endog, exog, offset=copy(fitted.frame.offsets), check_rank=False)
         model.df_model, model.df_resid = float(fitted.df_model), float(fitted.df_resid)
         return _LogitResults(model, _solution(model, estimates, unscaled, method)), BinaryResultsWrapper
-    model = GLM(endog, exog, family=copy(distribution) or Binomial(), freq_weights=copy(weights))
-    model.df_model, model.df_resid, model.scaletype, model.scale = fitted.df_model, fitted.df_resid, None, 1.0
-    model.mu = fitted.kernel.means(fitted.linear_predictor)
-    results = _GLMResults(model, estimates, unscaled, 1.0)
+    model = _glm(fitted, endog, exog)
+    # Its own rank is too low for ill-conditioned columns. It counts a constant whether or not there is one.
+    model.df_model, model.df_resid = fitted.basis.rank - 1, fitted.df_resid
+    model.scaletype, model.scale = "x2" if family.estimates_dispersion else None, fitted.dispersion
+    model.mu = np.array(fitted.kernel.means(fitted.linear_predictor))
+    results = _GLMResults(model, estimates, unscaled, fitted.dispersion, use_t=family.estimates_dispersion)
     results.method, results.converged, results.fit_history = method, True, {"iteration": 0}
+    results._cache["mu"] = model.mu
     return results, GLMResultsWrapper
+
+
+def _glm(fitted: FittedModel, endog: Any, exog: pd.DataFrame) -> Any:
+    family, weights, options = fitted.family, copy(fitted.frame.sample.weights), {}
+    distribution = deepcopy(family.glm.distribution) or (Gaussian() if family.least_squares else Binomial())
+    distribution.safe_links = [type(distribution.link)]  # The fit has already kept the means in their range.
+    if fitted.weight_kind == "trials":
+        endog = pd.DataFrame({endog.name: endog * weights, f"not {endog.name}": (1 - endog) * weights})
+        endog = endog.mask((endog - endog.round()).abs() < 1e-9, endog.round())
+    else:
+        repeats = family.kind == "binary" or fitted.weight_kind == "frequency"
+        options["freq_weights" if repeats else "var_weights"] = weights
+    return GLM(endog, exog, family=distribution, offset=copy(fitted.frame.offsets), **options)
+
+
+def _by_loss(fitted: FittedModel, endog: pd.Series, exog: pd.DataFrame, unscaled: Array) -> tuple[Any, Any]:
+    """QuantReg or RLM results. Neither model takes an offset, so it is taken from the response."""
+    estimator, basis, predictions = fitted.family.estimator, fitted.basis, fitted.linear_predictor.copy()
+    residuals, scale = fitted.y - predictions, np.sqrt(fitted.dispersion)
+    if (offsets := fitted.frame.offsets) is not None:
+        endog, predictions = (endog - offsets).rename(f"{endog.name} - offset"), predictions - offsets
+    if estimator.q is None:
+        model = RLM(endog, exog, M=estimator.function, hasconst=basis.spans_constant)
+        model.df_model, model.df_resid = basis.rank - 1, fitted.df_resid
+        model.normalized_cov_params, model.weights = unscaled, model.M.weights(residuals / scale)
+        results, wrapper = _RLMResults(model, fitted.estimates[basis.kept], unscaled, scale), RLMResultsWrapper
+        results.use_t, results.fit_history = True, {"iteration": 0}
+        results.fit_options = {"cov": "H1", "scale_est": "mad", "norm": type(model.M).__name__, "conv": "coefs"}
+        results._cache.update(sresid=residuals / scale)
+    else:
+        model = QuantReg(endog, exog, hasconst=basis.spans_constant)
+        model.rank, model.df_model, model.df_resid = basis.rank, fitted.df_model, fitted.df_resid
+        results = _QuantRegResults(model, fitted.estimates[basis.kept], covariance_table(fitted).to_numpy())
+        results.q, results.bandwidth, wrapper = estimator.q, scale, RegressionResultsWrapper
+        results.sparsity = 1 / estimator.densities(residuals, scale).mean()
+    results._cache.update(fittedvalues=predictions, resid=residuals)
+    return results, wrapper
 
 
 def _many_classes(fitted: FittedModel) -> tuple[Any, Any]:

@@ -123,3 +123,101 @@ def test_a_fit_can_be_pickled_after_its_statsmodels_was_used(housing):
 def test_a_distribution_reads_columns_by_name(dear):
     fit, new = mk.logit("dear ~ RM + LSTAT", dear), dear[["LSTAT", "CRIM", "RM"]][:5]
     np.testing.assert_allclose(fit.statsmodels.get_distribution(new).mean(), fit.predict(new))
+
+
+FAMILIES = sm.families
+LOG = FAMILIES.links.Log()
+GLMS = {
+    "poisson": ("count", {}, FAMILIES.Poisson()),
+    "quasipoisson": ("count", {}, FAMILIES.Poisson()),
+    "negative_binomial": ("count", {}, None),
+    "gamma": ("MEDV", {}, FAMILIES.Gamma(LOG)),
+    "inverse_gaussian": ("MEDV", {}, FAMILIES.InverseGaussian(LOG)),
+    "gaussian": ("MEDV", {"link": "log"}, FAMILIES.Gaussian(LOG)),
+    "tweedie": ("count", {"power": 1.5}, FAMILIES.Tweedie(var_power=1.5)),
+    "quasibinomial": ("share", {"link": "probit"}, FAMILIES.Binomial(FAMILIES.links.Probit())),
+}
+
+
+@pytest.fixture
+def counted(dear):
+    random = np.random.default_rng(0)
+    years, trials = random.uniform(0.5, 2, len(dear)), random.integers(1, 9, len(dear))
+    count = random.negative_binomial(3, 3 / (3 + years * dear["MEDV"] / 8))
+    share = dear["MEDV"] / 60
+    return dear.assign(
+        years=years, o=np.log(years), count=count, share=share, trials=trials, events=random.binomial(trials, share)
+    )
+
+
+def same_glm(fit, theirs, new, **offset):
+    """`offset` is what statsmodels must be told of the new rows, and modelkit reads from them."""
+    ours = fit.statsmodels
+    assert isinstance(ours, type(theirs))
+    same(ours, theirs, "params", "bse", "pvalues", "llf", "aic", "df_model", "df_resid", "fittedvalues")
+    same(ours, theirs, "scale", "deviance", "null_deviance", "pearson_chi2", "resid_deviance")
+    same(ours.t_test("RM + 2 * LSTAT = 1"), theirs.t_test("RM + 2 * LSTAT = 1"), "effect", "sd", "pvalue")
+    same(ours.get_influence(), theirs.get_influence(), "hat_matrix_diag", "cooks_distance")
+    expected = theirs.get_prediction(new, **offset).summary_frame()
+    for told in ({}, offset):
+        np.testing.assert_allclose(ours.get_prediction(new, **told).summary_frame(), expected, rtol=1e-6)
+        np.testing.assert_allclose(ours.predict(new, **told), fit.predict(new), rtol=1e-9)
+    np.testing.assert_allclose(ours.predict(), theirs.predict(), rtol=1e-6)
+    np.testing.assert_allclose(ours.pvalues, fit.tidy()["p_value"], rtol=1e-6)
+    assert str(ours.summary().tables[1]) == str(theirs.summary().tables[1])
+
+
+def fitted_closely(model, fit, **options):
+    free = fit.family.estimates_dispersion
+    return model.fit(tol=1e-11, tol_criterion="params", scale="X2" if free else None, use_t=free, **options)
+
+
+@pytest.mark.parametrize("name", GLMS)
+@pytest.mark.parametrize("extra", [None, "weights", "frequencies", "offset"])
+def test_every_glm(counted, name, extra):
+    response, options, family = GLMS[name]
+    column = "o" if extra == "offset" else "trials"
+    fit = mk.glm(f"{response} ~ {TERMS}", counted, family=name, **options, **({extra: column} if extra else {}))
+    keyword = {"weights": "var_weights", "frequencies": "freq_weights", "offset": "offset"}.get(extra)
+    family = family or FAMILIES.NegativeBinomial(alpha=fit.family.alpha)
+    model = smf.glm(fit.response + f" ~ {TERMS}", counted, family=family, **({keyword: counted[column]} if extra else {}))
+    offset = {"offset": counted["o"][:5]} if extra == "offset" else {}
+    same_glm(fit, fitted_closely(model, fit), counted[:5], **offset)
+
+
+@pytest.mark.parametrize("cov", ["classical", "HC0", "cluster"])
+def test_exposure_and_robust_errors(counted, cov):
+    formula, groups = f"count ~ {TERMS}", {"groups": counted["TAX"]} if cov == "cluster" else None
+    fit = mk.glm(formula, counted, family="poisson", exposure="years", cov=cov, cluster=groups and "TAX")
+    model = smf.glm(formula, counted, family=FAMILIES.Poisson(), exposure=counted["years"])
+    theirs = fitted_closely(model, fit, cov_type=cov.replace("classical", "nonrobust"), cov_kwds=groups)
+    same_glm(fit, theirs, counted[:5], exposure=counted["years"][:5])
+    per_year = fit.statsmodels.predict(counted[["RAD", "RM", "LSTAT"]][:5], exposure=1)
+    np.testing.assert_allclose(per_year, theirs.predict(counted[:5]), rtol=1e-6)
+    np.testing.assert_allclose(fit.statsmodels.get_distribution(counted[:5]).mean(), fit.predict(counted[:5]))
+
+
+def test_trials(counted):
+    fit = mk.logit(f"events ~ {TERMS}", counted, trials="trials")
+    model = smf.glm(f"events + I(trials - events) ~ {TERMS}", counted, family=FAMILIES.Binomial())
+    same_glm(fit, fitted_closely(model, fit), counted[:5])
+
+
+def test_least_squares_and_logits_with_offsets(counted):
+    fit, new = mk.ols(f"MEDV ~ {TERMS}", counted, offset="o", weights="DIS"), counted[:5]
+    model = smf.glm(f"MEDV ~ {TERMS}", counted, offset=counted["o"], var_weights=counted["DIS"])
+    same_glm(fit, fitted_closely(model, fit), new, offset=new["o"])
+    fit = mk.logit(f"dear ~ {TERMS}", counted, offset="o")
+    ours, theirs = fit.statsmodels, smf.logit(f"dear ~ {TERMS}", counted, offset=counted["o"]).fit(disp=0)
+    same(ours, theirs, "params", "bse", "llf", "llnull")
+    np.testing.assert_allclose(ours.predict(new), fit.predict(new))
+    np.testing.assert_allclose(ours.get_prediction(new).se, theirs.get_prediction(new, offset=new["o"]).se, rtol=1e-6)
+
+
+def test_a_glms_leverage_on_a_cubic_in_calendar_years(counted):
+    data = counted.assign(t=2000 + counted["RM"])
+    with pytest.warns(mk.ModelkitWarning, match="nearly collinear"):
+        ours = mk.glm("count ~ t + I(t**2) + I(t**3)", data, family="poisson").statsmodels
+    theirs = smf.glm("count ~ RM + I(RM**2) + I(RM**3)", data, family=FAMILIES.Poisson()).fit()
+    np.testing.assert_allclose(ours.get_influence().hat_matrix_diag, theirs.get_hat_matrix_diag(), rtol=1e-3)
+    same(ours, theirs, "df_resid", "df_model")

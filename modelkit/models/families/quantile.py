@@ -94,14 +94,17 @@ class Quantile(Estimator):
             raise ZeroScale
         # Powell's sandwich. QuantReg's own errors take one density for all rows, and so miss a change of spread.
         bandwidth = self._bandwidth(residuals, max(rounding, 1e-9))
-        densities = np.exp(-(np.minimum(np.abs(residuals / bandwidth), 30) ** 2) / 2) / (bandwidth * np.sqrt(2 * np.pi))
-        bread = np.linalg.inv(x.T * densities @ x)
+        bread = np.linalg.inv(x.T * self.densities(residuals, bandwidth) @ x)
         notes = [] if unique else [NOT_UNIQUE()]
         if exact - width > max(n / 50, width):
             notes.append(TIED(count=exact))
         if (tail := n * min(q, 1 - q)) < TAIL_ROWS * width:
             notes.append(THIN_TAIL(rows=round(tail), side="below" if q < 0.5 else "above", count=width))
         return Solution(coefficients, q * (1 - q) * n * bread @ bread, bandwidth, tuple(notes))
+
+    def densities(self, residuals: Array, bandwidth: float) -> Array:
+        """Each row's part in a normal kernel's estimate of the density at the fit."""
+        return np.exp(-(np.minimum(np.abs(residuals / bandwidth), 30) ** 2) / 2) / (bandwidth * np.sqrt(2 * np.pi))
 
     def _start(self, x: Array, y: Array) -> Array:
         from statsmodels.regression.quantile_regression import QuantReg

@@ -77,8 +77,9 @@ class Robust(Estimator):
     def solve(self, x: Array, y: Array, rounding: float) -> Solution:
         (n, width), norm = x.shape, self.function
         # The bisquare's loss has several minima, and outliers could draw least squares towards a poor one.
-        start = np.zeros(width) if self.norm == "huber" else Robust().solve(x, y, rounding).coefficients
-        coefficients = _cheap_steps(norm, x, y, start, rounding)
+        coefficients = _cheap_steps(Robust().function, x, y, np.zeros(width), rounding)
+        if self.norm != "huber":
+            coefficients = _cheap_steps(norm, x, y, coefficients, rounding)
         model = orthonormal_rlm(norm, x)
         for _ in range(ROUNDS):
             residuals = y - x @ coefficients
