@@ -100,6 +100,10 @@ class _LogitResults(_ReadsOffsets, LogitResults): ...
 
 
 class _GLMResults(_ReadsOffsets, GLMResults):
+    def get_influence(self, observed: bool = True) -> Any:
+        """Where some row's observed information is negative, statsmodels would give NaN for all."""
+        return super().get_influence(observed and self.model.hessian_factor(self.params).min() >= 0)
+
     def get_hat_matrix_diag(self, observed: bool = True) -> Array:
         """statsmodels' pseudo-inverse would drop directions of ill-conditioned columns."""
         weights = self.model.hessian_factor(self.params, observed=observed)

@@ -157,7 +157,8 @@ def same_glm(fit, theirs, new, **offset):
     same(ours, theirs, "params", "bse", "pvalues", "llf", "aic", "df_model", "df_resid", "fittedvalues")
     same(ours, theirs, "scale", "deviance", "null_deviance", "pearson_chi2", "resid_deviance")
     same(ours.t_test("RM + 2 * LSTAT = 1"), theirs.t_test("RM + 2 * LSTAT = 1"), "effect", "sd", "pvalue")
-    same(ours.get_influence(), theirs.get_influence(), "hat_matrix_diag", "cooks_distance")
+    observed = theirs.model.hessian_factor(theirs.params).min() >= 0
+    same(ours.get_influence(), theirs.get_influence(observed), "hat_matrix_diag", "cooks_distance")
     expected = theirs.get_prediction(new, **offset).summary_frame()
     for told in ({}, offset):
         np.testing.assert_allclose(ours.get_prediction(new, **told).summary_frame(), expected, rtol=1e-6)
@@ -180,7 +181,9 @@ def test_every_glm(counted, name, extra):
     fit = mk.glm(f"{response} ~ {TERMS}", counted, family=name, **options, **({extra: column} if extra else {}))
     keyword = {"weights": "var_weights", "frequencies": "freq_weights", "offset": "offset"}.get(extra)
     family = family or FAMILIES.NegativeBinomial(alpha=fit.family.alpha)
-    model = smf.glm(fit.response + f" ~ {TERMS}", counted, family=family, **({keyword: counted[column]} if extra else {}))
+    model = smf.glm(
+        fit.response + f" ~ {TERMS}", counted, family=family, **({keyword: counted[column]} if extra else {})
+    )
     offset = {"offset": counted["o"][:5]} if extra == "offset" else {}
     same_glm(fit, fitted_closely(model, fit), counted[:5], **offset)
 

@@ -53,6 +53,7 @@ def save_regression(fit: Fit) -> schema.RegressionFile:
         link_power=family.link.power if family.link.name == "power" else None,
         variance_power=family.power,
         alpha=alpha,
+        **(family.estimator.options if family.estimator else {}),
         design=save_design(fitted.design),
         classes=save_record(SavedClasses, fitted.response) if fitted.response.levels else None,
         coefficients=fitted.estimates,
@@ -115,8 +116,10 @@ def _save_training(fit: Fit) -> schema.RegressionTraining:
 
 def _needs_deviance(fitted: FittedModel) -> bool:
     """Whether the deviances do not follow from the sums of squares, or from the likelihood and the class counts."""
-    return fitted.family.is_glm or (
-        fitted.family.kind == "binary" and bool(getattr(fitted.design.formula, "offsets", ()))
+    return (
+        fitted.family.is_glm
+        or fitted.family.estimator is not None
+        or (fitted.family.kind == "binary" and bool(getattr(fitted.design.formula, "offsets", ())))
     )
 
 
@@ -138,6 +141,9 @@ def _load_family(saved: schema.RegressionFile, *, trials: bool) -> Family:
     parameters = model.alpha is not None, model.variance_power, model.link_power is not None
     expected = family.alpha is not None, family.power, family.link.name == "power"
     require(parameters == expected, f"its parameters are not those of {family.name}")
+    options = {name: value for name, value in (("q", model.q), ("norm", model.norm)) if value is not None}
+    require(list(options) == list(family.estimator.options if family.estimator else ()), "q or norm is out of place")
+    family = family.with_estimator_options(options)
     if trials or (weights and weights.type == "trials"):
         if family.for_trials is None:
             raise ValueError(f"{family.name} takes no trials")

@@ -37,7 +37,8 @@ class RegressionModel(SavedPart, kw_only=True):
 
     With many classes, that matrix has a column for each predictor. `coefficients` are those of the design columns
     themselves, as tidy() lists them. The `aliased` columns have no estimate, and their coefficients are zero.
-    `link_power` belongs to the link "power", and `variance_power` to the Tweedie family.
+    `link_power` belongs to the link "power", and `variance_power` to the Tweedie family; `q` to a quantile
+    regression, and `norm` to a robust one.
     """
 
     family: str
@@ -45,6 +46,8 @@ class RegressionModel(SavedPart, kw_only=True):
     link_power: float | None = None
     variance_power: Amount | None = None
     alpha: SavedAlpha | None = None
+    q: Positive | None = None
+    norm: Literal["huber", "bisquare"] | None = None
     design: SavedDesign
     classes: SavedClasses | None = None
     coefficients: SavedArray
@@ -53,6 +56,7 @@ class RegressionModel(SavedPart, kw_only=True):
     centered_coefficients: SavedArray
 
     def __post_init__(self) -> None:
+        require(self.q is None or self.q < 1, "q is not below 1")
         require_shapes(self, centers=(self.centers.size,))
         require(is_rising([-1, *self.aliased, self.centers.size]), "aliased is not some of its columns, in order")
         require(self.design.intercept or not self.centers.any(), "it centers columns without an intercept")
@@ -124,7 +128,10 @@ class SumsOfSquares(SavedPart, kw_only=True):
 
 
 class SavedDeviance(SavedPart, kw_only=True):
-    """`null` is that of the model with only the constant and any offset. `dispersion` scales classical errors."""
+    """`null` is that of the model with only the constant and any offset. `dispersion` scales classical errors.
+
+    A quantile or robust regression has its loss here, and as `dispersion` the square of its bandwidth or its scale.
+    """
 
     residual: Amount
     null: Number
