@@ -19,7 +19,8 @@ from modelkit.scorecards.card import CardOptions, Coefficient, LeftOut
 from modelkit.scorecards.coded import BinColumns, CodedRows
 from modelkit.scorecards.penalized import BinCoding, PenalizedLogit
 from modelkit.selection.candidates import Candidates, Model
-from modelkit.selection.logistic import LogisticScorer
+from modelkit.selection.curvature import LogitCurvature
+from modelkit.selection.duality import DualScorer
 from modelkit.selection.notes import OPTIMISTIC
 from modelkit.selection.options import SearchOptions
 from modelkit.selection.stepwise import StepwiseSearch
@@ -141,7 +142,7 @@ class _WoeSearch:
             matrix_of=lambda model: columns.only([names[at] for at in sorted(model)]),
         )
         basis, _ = find_basis(rows, intercept=True)
-        scorer = LogisticScorer(candidates, rows, basis, LOGISTIC, self.rows.counts, approximate=True)
+        scorer = DualScorer(LogitCurvature(), candidates, rows, basis, LOGISTIC, self.rows.counts, approximate=True)
 
         def wrong_sign(model: Model) -> int | None:
             if self.forced:

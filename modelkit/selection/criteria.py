@@ -1,13 +1,15 @@
 """The criteria by which models are compared."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.notes import Note
 from modelkit.core.wording import counted
 from modelkit.models.normal_theory import normal_log_likelihood
 
@@ -24,6 +26,10 @@ class Criteria:
     """For a likelihood on `n` rows."""
 
     n: float
+    extra: int = field(default=0, kw_only=True)
+    """The parameters that every model has besides its coefficients: a dispersion or an alpha."""
+    notes: tuple[Note, ...] = field(default=(), kw_only=True)
+    """What the result has to say of these criteria."""
 
     rows_per_parameter = 20
     """With fewer, a model may fit noise. An outcome holds far less information than a number."""
@@ -42,23 +48,67 @@ class Criteria:
         return self.measures()[criterion]
 
     def as_lines(self, criterion: str, parameters: Array) -> tuple[Array, Array]:
-        """A scale and an offset for each count of parameters: `deviance * scale + offset` ranks as the loss does."""
-        return np.ones(len(parameters)), np.minimum(self.loss(criterion)(0.0, parameters), 1e300)
+        """For each count of parameters, such that `on_lines(deviance) * scale + offset` ranks as the loss does."""
+        return np.ones(len(parameters)), np.minimum(self.loss(criterion)(1.0, parameters) - self.on_lines(1.0), 1e300)
+
+    def on_lines(self, deviance: Any) -> Any:
+        """The rising function of the deviance in which the criteria are linear."""
+        return -2 * self.log_likelihood(deviance)
+
+    def unit(self, deviance: float) -> float:
+        """About how much deviance is worth 1 of the criteria, near this deviance: the dispersion."""
+        return 1.0
 
     def log_likelihood(self, deviance: Any) -> Array:
         return -deviance / 2
 
     def aic(self, deviance: Array, parameters: Array) -> Array:
-        return 2 * parameters - 2 * self.log_likelihood(deviance)
+        return 2 * (parameters + self.extra) - 2 * self.log_likelihood(deviance)
 
     def bic(self, deviance: Array, parameters: Array) -> Array:
-        return np.log(self.n) * parameters - 2 * self.log_likelihood(deviance)
+        return np.log(self.n) * (parameters + self.extra) - 2 * self.log_likelihood(deviance)
 
     def aicc(self, deviance: Array, parameters: Array) -> Array:
-        return self.aic(deviance, parameters) + self._small_sample_penalty(parameters)
+        return self.aic(deviance, parameters) + self._small_sample_penalty(parameters + self.extra)
 
     def _small_sample_penalty(self, k: Array) -> Array:
         return _per_df(2 * k * (k + 1), self.n - k - 1)
+
+
+@dataclass(frozen=True)
+class FixedDispersionCriteria(Criteria):
+    """For a GLM whose dispersion is the same in every model. A perfect fit has the log-likelihood `constant`."""
+
+    dispersion: float = 1.0
+    constant: float = 0.0
+
+    def log_likelihood(self, deviance: Any) -> Array:
+        return self.constant - deviance / (2 * self.dispersion)
+
+    def unit(self, deviance: float) -> float:
+        return self.dispersion
+
+
+@dataclass(frozen=True)
+class OwnDispersionCriteria(Criteria):
+    """For a normal, inverse Gaussian or `gamma` response. As in R, the dispersion is the deviance over the rows."""
+
+    gamma: bool
+    floor: float
+    """All fits with less deviance are equally good."""
+    constant: float = 0.0
+
+    def log_likelihood(self, deviance: Any) -> Array:
+        precision = self.n / np.maximum(deviance, self.floor)
+        each = np.log(precision / (2 * np.pi)) / 2
+        if self.gamma:
+            # Stirling's series takes over where the exact form is a small difference of large terms.
+            shape = np.minimum(precision, 1e3)
+            each = np.where(precision < 1e3, shape * (np.log(shape) - 1) - gammaln(shape), each - 1 / (12 * precision))
+        return self.constant + self.n * each
+
+    def unit(self, deviance: float) -> float:
+        return deviance / self.n
 
 
 @dataclass(frozen=True)
@@ -98,6 +148,9 @@ class LeastSquaresCriteria(Criteria):
             return np.minimum(_per_df(ones, self.n - parameters), 1e100), 0 * ones
         penalty = loss(1.0, parameters) + 2 * self.log_likelihood(1.0)
         return np.exp(np.minimum(penalty / self.n, 200)), 0 * ones
+
+    def on_lines(self, deviance: Any) -> Any:
+        return deviance
 
     def log_likelihood(self, deviance: Any) -> Array:
         return normal_log_likelihood(deviance, self.n, self.log_weights)

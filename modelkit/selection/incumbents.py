@@ -24,7 +24,7 @@ Entry = tuple[Model, Score]
 
 
 class Incumbents:
-    """A model is wanted if its deviance is within `by_size[terms]` or `by_parameters[parameters]`.
+    """A model is wanted if its deviance is within `by_size[terms]` or, `on_lines`, `by_parameters[parameters]`.
 
     The limits leave a margin, so ties and near ties are all held, and the order in which they came does not matter.
     """
@@ -35,8 +35,9 @@ class Incumbents:
         self.per_size, self.overall = (options.n_best, 1) if options.by_size else (0, options.n_best)
         self.by_size = np.where(np.arange(terms + 1) > self.max_terms, CLOSED, np.inf if options.by_size else 0.0)
         counts = np.arange(smallest.parameters + scorer.space.basis.rank * scorer.per_column + 1)
-        self.by_parameters = np.where(counts < scorer.n, np.inf, CLOSED)
+        self.by_parameters = np.where(counts < scorer.too_many, np.inf, CLOSED)
         self.scale, self.offset = scorer.criteria.as_lines(options.criterion, counts)
+        self._on_lines = scorer.criteria.on_lines
         self.inflation = min(max(scorer.space.basis.inflation, MAX_INFLATION), MAX_ALLOWED_INFLATION)
         """The largest variance inflation that the margin allows for."""
         self.margin, self.base, self.exact_fit = 3 * TIE, 0.0, -np.inf
@@ -51,9 +52,11 @@ class Incumbents:
     def wants(self, deviance: float, sizes: range, parameters: int) -> bool:
         """Whether a model of one of these sizes, with no less deviance and no fewer parameters, may be wanted."""
         open_sizes = self.by_size[sizes.start : min(sizes.stop, self.max_terms + 1)]
-        if not len(open_sizes) or parameters >= self.scorer.n:
+        if not len(open_sizes) or parameters >= self.scorer.too_many:
             return False
-        return bool(deviance <= self.by_parameters[max(parameters, 0)] or deviance <= max(open_sizes.tolist()))
+        if deviance <= max(open_sizes.tolist()):
+            return True
+        return bool(self._on_lines(deviance) <= self.by_parameters[max(parameters, 0)])
 
     def offer(self, model: Model, score: Score) -> None:
         """Keep a model if it is wanted, and tighten the limits by it."""
@@ -64,7 +67,7 @@ class Incumbents:
         padded = deviance + self.margin * (deviance - self.base)
         if self.per_size:
             self.by_size[size] = _enter(self._leaders[size], padded, self.per_size)
-        loss = _enter(self._leaders[-1], padded * self.scale[parameters] + self.offset[parameters], self.overall)
+        loss = _enter(self._leaders[-1], self._loss(padded, parameters), self.overall)
         np.minimum(self.by_parameters, (loss - self.offset) / self.scale, out=self.by_parameters)
         if deviance <= self.exact_fit:
             # Every larger model that holds this one would tie with it.
@@ -84,14 +87,16 @@ class Incumbents:
             of_size.setdefault(len(entry[0]), []).append(entry)
 
         def lower_loss(one: Score, other: Score) -> bool:
-            loss = one.deviance * (1 + TIE) * self.scale[one.parameters] + self.offset[one.parameters]
-            return bool(loss < other.deviance * self.scale[other.parameters] + self.offset[other.parameters])
+            return self._loss(one.deviance * (1 + TIE), one.parameters) < self._loss(*other)
 
         def lower_deviance(one: Score, other: Score) -> bool:
             return bool(one.deviance * (1 + TIE) < other.deviance)
 
         listed = [_best_first(of_size[size], lower_deviance)[: self.per_size] for size in sorted(of_size)]
         return _best_first(entries, lower_loss)[: self.overall], listed
+
+    def _loss(self, deviance: float, parameters: int) -> float:
+        return float(self._on_lines(deviance) * self.scale[parameters] + self.offset[parameters])
 
 
 def _enter(leaders: list[float], value: float, count: int) -> float:

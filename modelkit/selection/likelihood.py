@@ -7,28 +7,33 @@ its statistic, and there a shorter step may be taken to bring the reach down.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.data.rows import Rows
+from modelkit.data.rows import Block, Rows
+from modelkit.models.glm_driver import glm_start, require_inner_means
+from modelkit.models.links import SIGMOID
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.criteria import Criteria
-from modelkit.selection.scorer import MAX_COST, Moves, NoEstimate, Score, TermTests
+from modelkit.selection.notes import DIVERGENCE, SEPARATION, Cause
+from modelkit.selection.scorer import MAX_COST, Errors, Moves, NoEstimate, Score, TermTests
 from modelkit.selection.spans import Directions, Space, Span
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import Kernel
+from modelkit.solvers.kernel import GlmKernel, Kernel, with_offset
 from modelkit.solvers.many_classes import Multinomial, ProportionalOdds
 from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maximize
 from modelkit.solvers.separation import Separation, SeparationWatch
 
 TOLERANCE, APPROXIMATE_TOLERANCE = 1e-5, 1e-4
 """On Newton's last step. The error in the deviance is of the order of its cube."""
+NUMERIC_TOLERANCE = 1e-6
+"""A large count holds far more information than an outcome does."""
 SLACK = 1e-9
 """The share by which a bound is lowered, for rounding error."""
 MAX_CACHED = 4_000_000
@@ -43,12 +48,6 @@ class Region:
 
     span: Span
     rows: Rows
-    kernel: Kernel
-
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        """With the expected information, on which tests are based."""
-        return self.kernel.expected().likelihood(self.rows, self.span.basis)
 
     @cached_property
     def working(self) -> Rows:
@@ -69,6 +68,8 @@ class NewtonSteps(NamedTuple):
     steps: Array
     statistic: Array
     paths: Directions
+    amounts: Array
+    """How far the steps go along each of the `paths`, which are orthonormal under the information."""
     covariance: Array
 
     def corrections(self, moves: Array, gradients: Array) -> Array:
@@ -87,12 +88,17 @@ class LikelihoodScorer:
         rows: The rows, with the columns of every term.
         basis: The basis of those columns.
         kernel: The family's likelihood.
-        counts: The weight of each class of the response.
+        typical: The weight of each class of the response, or the mean of a numeric one.
+        errors: The variance that tests use. Unless it is "fixed", they are F tests.
+        cause: What to call estimates that run off to infinity; None if no row lets them.
+        known: Terms that are known to do so.
         approximate: Stop each fit sooner, and take Wald's tests from its last iteration, as R does. That halves the
             passes over the rows, and leaves the tests right to about four digits.
     """
 
     exact = False
+    observed_bounds = False
+    """Whether the bounds need the observed information, and that is not the expected, on which tests are based."""
 
     def __init__(
         self,
@@ -100,12 +106,18 @@ class LikelihoodScorer:
         rows: Rows,
         basis: Basis,
         kernel: Kernel,
-        counts: Array,
+        typical: Array | float,
         *,
+        errors: Errors = "fixed",
+        cause: Cause | None = SEPARATION,
+        known: Iterable[Model] = (),
         approximate: bool = False,
     ) -> None:
-        self.candidates, self.rows, self.kernel, self.counts = candidates, rows, kernel, counts
-        self.space, self.n, self.per_column = Space(candidates, basis), basis.total_weight, kernel.per_column
+        self.candidates, self.rows, self.kernel, self.typical = candidates, rows, kernel, typical
+        self.space, self.per_column = Space(candidates, basis), kernel.per_column
+        self.errors, self.cause = errors, cause
+        # The weights of classes are frequencies, and those of numbers are precisions or trials.
+        self.n = self.too_many = basis.total_weight if np.ndim(typical) else float(len(rows))
         self.criteria = Criteria(self.n)
         wide = candidates.width > UNGROUPED_COLUMNS
         # Batches are read once for all groups, since reading them costs more than the arithmetic.
@@ -113,12 +125,14 @@ class LikelihoodScorer:
         self.span = lru_cache(maxsize=4 if wide else 64)(self.space.span)
         self.region = lru_cache(maxsize=2)(self._region)
         self.state = lru_cache(maxsize=4)(self._state)
+        self.meat = lru_cache(maxsize=2)(self._meat)
+        self.pearson = lru_cache(maxsize=4)(self._pearson)
         self.steps = lru_cache(maxsize=2)(self._steps)
         self._fitted: dict[Model, tuple[Score, Array]] = {}
         self._starts: dict[Model, Array] = {}
-        self._separating: list[Model] = []
+        self._separating = list(known)
         self._last_finite = Model()
-        self._tolerance = APPROXIMATE_TOLERANCE if approximate else TOLERANCE
+        self._tolerance = APPROXIMATE_TOLERANCE if approximate else TOLERANCE if np.ndim(typical) else NUMERIC_TOLERANCE
         self._last_states: deque[tuple[Model, NewtonState]] = deque(maxlen=4 if approximate else 0)
 
     def reaches(self, steps: NewtonSteps) -> Array:
@@ -149,14 +163,49 @@ class LikelihoodScorer:
             if self.grouped and group == (self.candidates.dominant,) and not len(self.space.basis.aliased):
                 parts.append(self._dominant_move(model))
             else:
-                steps = self.steps(model, group)
+                steps = self.steps(model, group, self.observed_bounds)
                 least = self.least_deviances(model, steps, thorough, max_cost)
                 parts.append((steps.paths.df, least * (1 - SLACK)))
         return Moves(*map(np.concatenate, zip(*parts, strict=True)))
 
     def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
-        each = (self.steps(model, group) for group in self._groups(model, terms))
-        return TermTests(*map(np.concatenate, zip(*((steps.paths.df, steps.statistic) for steps in each), strict=True)))
+        parts = []
+        for group in self._groups(model, terms):
+            steps = self.steps(model, group, False)
+            parts.append((steps.paths.df, self._robust(model, steps) if self.errors == "robust" else steps.statistic))
+        df, statistic = map(np.concatenate, zip(*parts, strict=True))
+        if self.errors == "fixed":
+            return TermTests(df, statistic)
+        scale = self.pearson(model) if self.errors == "scaled" else 1.0
+        df_resid = np.full(len(df), self.n - self.score(model).parameters)
+        return TermTests(df, statistic / np.maximum(df, 1) / scale, df_resid)
+
+    def _pearson(self, model: Model) -> float:
+        """A model's estimate of the dispersion."""
+        kernel, (region, at) = self.kernel, self.at_estimate(model)
+
+        def squares(block: Block) -> float:
+            residuals, variances = kernel.residuals(with_offset(block.x.times(at), block), block.y)
+            return float(block.weighted(residuals**2 / variances).sum())
+
+        return max(region.working.sum(squares), 1e-300) / (self.n - self.score(model).parameters)
+
+    def _meat(self, model: Model, around: Model) -> Array:
+        """The cross-products of the rows' scores, in a region's orthonormal coordinates."""
+        kernel, (region, at) = self.kernel, self.at_estimate(model, around)
+        meat = region.working.sum(lambda block: block.x.gram(kernel.scores(at, block)[0] ** 2))
+        return region.span.basis.from_orthonormal.T @ meat @ region.span.basis.from_orthonormal
+
+    def _robust(self, model: Model, steps: NewtonSteps) -> Array:
+        """The chi-square of each step, with the sandwich (HC0) for its variance."""
+        paths, df = steps.paths
+        weighted = self.meat(model, steps.region.span.model) @ paths
+        runs = (slice(start, start + count) for start, count in zip(np.cumsum(df) - df, df, strict=True))
+        forms = [
+            steps.amounts[run] @ np.linalg.lstsq(paths[:, run].T @ weighted[:, run], steps.amounts[run])[0]
+            for run in runs
+        ]
+        return np.array(forms)
 
     def coefficients(self, model: Model) -> Array:
         """A model's estimates, placed among the shifted columns of the full model. It has one linear predictor."""
@@ -196,7 +245,7 @@ class LikelihoodScorer:
         if (known := self._fitted.get(model)) is None:
             for terms in self._separating:
                 if terms <= model:
-                    raise NoEstimate(terms, separated=True)
+                    raise NoEstimate(terms, self.cause or SEPARATION)
             known = self._maximum(self.span(model), self._starts.pop(model, None))
             self._remember(self._fitted, {model: known})
         return known
@@ -205,35 +254,50 @@ class LikelihoodScorer:
         """A model's score, and its parameters in the orthonormal coordinates of the whole space."""
         basis = span.basis
         if not basis.rank:
-            origin = 0 * self.kernel.null(self.space.basis, self.counts)
-            return Score(-2 * self.region(self.candidates.everything).likelihood.evaluate(origin).value, 0), origin
+            origin = np.zeros(len(self.kernel.owners(self.space.basis.rank)))
+            value = self.kernel.state(self.region(self.candidates.everything).working, origin).value
+            if not np.isfinite(value):
+                raise NoEstimate(span.model, DIVERGENCE)
+            return Score(-2 * value, 0), origin
         rows = self._rows_of(span.model)
-        likelihood = self.kernel.likelihood(rows, basis)
-        # With few rows, thousands of candidates may separate the outcomes: too many to run a linear program for each.
-        hasty = guess is not None and self.grouped and 20 * basis.rank > len(rows)
-        watch = SeparationWatch(rows, basis, likelihood, self.kernel, hasty=hasty)
-        # Terms that do not separate the outcomes together cannot do so in fewer.
-        watch.ruled_out = span.model <= self._last_finite
-        if guess is None:
-            start = self.kernel.start(rows, basis, self.counts, likelihood)
-        else:
-            start = self.kernel.lift(basis.from_orthonormal) @ (self.kernel.lift(span.axes.T) @ guess)
+        likelihood, watch = self.kernel.likelihood(rows, basis), None
+        if self.cause is not None:
+            # With few rows, thousands of candidates may separate the outcomes: too many for a linear program each.
+            hasty = guess is not None and self.grouped and 20 * basis.rank > len(rows)
+            watch = SeparationWatch(rows, basis, likelihood, self.kernel, hasty=hasty)
+            # Terms that do not separate the outcomes together cannot do so in fewer.
+            watch.ruled_out = span.model <= self._last_finite
         try:
-            best = maximize(likelihood, likelihood.evaluate(start), tolerance=self._tolerance, watch=watch)
+            start = self._start(span, rows, likelihood, guess)
+            best = maximize(likelihood, start, tolerance=self._tolerance, watch=watch)
+            if isinstance(self.kernel, GlmKernel) and _reaches_edges(self.kernel):
+                require_inner_means(self.kernel, basis.working_rows(rows), best.at)
         except Separation as separation:
             columns = span.columns[separation.columns]
             terms = Model(term for term in span.model if np.isin(self.candidates.columns[term], columns).any())
             self._separating.append(terms)
-            raise NoEstimate(terms, separated=True) from None
+            raise NoEstimate(terms, self.cause or SEPARATION) from None
         except NoConvergence:
             if guess is not None:
                 return self._maximum(span, None)
-            raise NoEstimate(span.model, separated=False) from None
+            raise NoEstimate(span.model, DIVERGENCE) from None
         self._last_states.append((span.model, best))
         if not span.model <= self._last_finite:
             self._last_finite = span.model
         orthonormal = self.kernel.lift(basis.to_orthonormal) @ best.at
-        return Score(-2 * best.value, len(best.at)), self.kernel.lift(span.axes) @ orthonormal
+        return Score(max(-2 * best.value, 0.0), len(best.at)), self.kernel.lift(span.axes) @ orthonormal
+
+    def _start(self, span: Span, rows: Rows, likelihood: Likelihood, guess: Array | None) -> NewtonState:
+        kernel, basis, typical = self.kernel, span.basis, self.typical
+        if guess is not None:
+            state = likelihood.evaluate(kernel.lift(basis.from_orthonormal) @ (kernel.lift(span.axes.T) @ guess))
+            if np.isfinite(state.value):
+                return state
+        if isinstance(typical, np.ndarray):
+            if not isinstance(kernel, GlmKernel) or (rows.excerpt_offset is None and kernel.can_separate):
+                return likelihood.evaluate(kernel.start(rows, basis, typical, likelihood))
+            typical = typical[1] / typical.sum()
+        return glm_start(cast(GlmKernel, kernel), rows, basis, likelihood, float(typical))
 
     def _rows_of(self, model: Model) -> Rows:
         return replace(self.rows, columns=self.candidates.matrix_of(model), stored=())
@@ -241,27 +305,36 @@ class LikelihoodScorer:
     def _region(self, around: Model) -> Region:
         span = self.span(around)
         rows = self.rows if around == self.candidates.everything else self._rows_of(around)
-        return Region(span, rows, self.kernel)
+        return Region(span, rows)
 
-    def _state(self, model: Model, around: Model) -> NewtonState:
-        """The likelihood of a region's columns at a model's estimate, in the region's orthonormal coordinates."""
+    def at_estimate(self, model: Model, around: Model | None = None) -> tuple[Region, Array]:
+        """A region, and a model's estimate as the working parameters of its columns. By default they are its own."""
+        if around is None:
+            around = model if self.span(model).basis.rank else self.candidates.everything
         region = self.region(around)
+        at = self.kernel.lift(region.span.axes.T) @ self._estimate(model)[1]
+        return region, self.kernel.lift(region.span.basis.from_orthonormal) @ at
+
+    def _state(self, model: Model, around: Model, observed: bool) -> NewtonState:
+        """The likelihood of a region's columns at a model's estimate, in the region's orthonormal coordinates."""
+        region, kernel = self.region(around), self.kernel if observed else self.kernel.expected()
         at = self.kernel.lift(region.span.axes.T) @ self._estimate(model)[1]
         to_working = self.kernel.lift(region.span.basis.from_orthonormal)
         state = dict(self._last_states).get(model) if around == model else None
-        _, value, gradient, information = state or region.likelihood.evaluate(to_working @ at)
+        _, value, gradient, information = state or kernel.state(region.working, to_working @ at)
         return NewtonState(at, value, gradient @ to_working, to_working.T @ information @ to_working)
 
-    def _steps(self, model: Model, terms: tuple[int, ...]) -> NewtonSteps:
+    def _steps(self, model: Model, terms: tuple[int, ...], observed: bool) -> NewtonSteps:
         """The steps for terms that all leave or all enter. Where each one ends is cached as a start for its fit."""
         span, around = self.span(model), model.union(terms)
         dropping = terms[0] in model
         vectors, df = span.lost(list(terms)) if dropping else span.gained(list(terms))
         reusable = around == model and model in dict(self._last_states)
         # With few columns, one pass over all of them serves both the entries and the removals.
-        if not ((self.grouped or reusable) and span.basis.rank + df.sum()):
+        one_test = self.observed_bounds and not observed and len(terms) == 1
+        if not ((self.grouped or reusable or one_test) and span.basis.rank + df.sum()):
             around = self.candidates.everything
-        region, (at, _, gradient, information) = self.region(around), self.state(model, around)
+        region, (at, _, gradient, information) = self.region(around), self.state(model, around, observed)
         axes, vectors = self.kernel.lift(region.span.axes.T @ span.axes), region.span.axes.T @ vectors
         covariance = axes @ np.linalg.solve(axes.T @ information @ axes, axes.T)
         # `lift` expects the intercept first.
@@ -285,13 +358,19 @@ class LikelihoodScorer:
         steps = unit.combined(amounts)
         starts = self.kernel.lift(region.span.axes) @ (at[:, None] + steps)
         self._remember(self._starts, {model ^ {term}: start for term, start in zip(terms, starts.T, strict=True)})
-        return NewtonSteps(region, at, dropping, steps, unit.totals(amounts**2), unit, covariance)
+        return NewtonSteps(region, at, dropping, steps, unit.totals(amounts**2), unit, amounts, covariance)
 
     def _remember(self, store: dict[Model, Any], entries: dict[Model, Any]) -> None:
         # The key and the array around the parameters take as much room as some 200 numbers.
         if len(store) * (self.space.basis.rank * self.per_column + 200) > MAX_CACHED:
             store.clear()
         store.update(entries)
+
+
+def _reaches_edges(kernel: GlmKernel) -> bool:
+    """Whether a finite linear predictor can put a mean on the edge of its range."""
+    highest = getattr(kernel, "highest", None)
+    return highest is not None and kernel.link.name not in SIGMOID and (kernel.link.name != "log" or highest < np.inf)
 
 
 class ClassLogitScorer(LikelihoodScorer):

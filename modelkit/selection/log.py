@@ -9,7 +9,6 @@ from modelkit.core.notes import Note, Template
 from modelkit.selection import notes
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.criteria import decimals_of
-from modelkit.selection.options import CRITERIA
 from modelkit.selection.scorer import ModelScorer, Score
 from modelkit.selection.stepwise import Obstacle, StepwiseSearch
 from modelkit.selection.subsets import SubsetSearch
@@ -52,7 +51,7 @@ def path_log(search: StepwiseSearch) -> SearchLog:
         if term not in search.model:
             by_template.setdefault(obstacle.template, {})[term] = obstacle
     remarks = [_passed_over(candidates, obstacles) for obstacles in by_template.values()]
-    remarks += _noise_warning(search.scorer, search.model)
+    remarks += [*_noise_warning(search.scorer, search.model), *search.scorer.criteria.notes]
     return SearchLog(search.model, table, search.finished, _path_stop(search), remarks)
 
 
@@ -73,7 +72,7 @@ def _path_stop(search: StepwiseSearch) -> Note:
     term, leaving = search.candidates.names[move.term], move.term in search.model
     if options.criterion != "p":
         declined = notes.BEST_REMOVAL_DECLINED if leaving else notes.BEST_ENTRY_DECLINED
-        criterion, decimals = CRITERIA[options.criterion], decimals_of(options.criterion)
+        criterion, decimals = options.label, decimals_of(options.criterion)
         return declined(criterion=criterion, term=term, value=move.value, decimals=decimals)
     if search.cycled:
         return notes.WOULD_CYCLE(term=term)
@@ -101,13 +100,12 @@ def subsets_log(search: SubsetSearch, column_names: Sequence[str]) -> SearchLog:
         "chosen": [model == chosen for _, model, _ in rows],
     }
     remarks = [
-        (notes.SUBSETS_SEPARATE if separated else notes.SUBSETS_DIVERGE)(terms=candidates.names_of(terms))
-        for terms, separated in list(search.brancher.failures.items())[:5]
+        cause.subsets(terms=candidates.names_of(terms)) for terms, cause in list(search.brancher.failures.items())[:5]
     ]
     basis = scorer.space.basis
     if len(basis.aliased) and basis.rank < scorer.n:
         remarks.append(notes.SUBSETS_ALIASED(columns=[column_names[column] for column in basis.aliased]))
-    remarks += _noise_warning(scorer, chosen)
+    remarks += [*_noise_warning(scorer, chosen), *scorer.criteria.notes]
     return SearchLog(chosen, table, search.finished, _subsets_stop(search), remarks)
 
 
@@ -116,8 +114,8 @@ def _subsets_stop(search: SubsetSearch) -> Note:
     if not search.finished:
         return notes.SUBSETS_TIMED_OUT(seconds=options.time_limit)
     if options.max_terms is None:
-        return notes.SUBSETS_EXACT(criterion=CRITERIA[options.criterion])
-    return notes.SUBSETS_EXACT_UP_TO(criterion=CRITERIA[options.criterion], max_terms=options.max_terms)
+        return notes.SUBSETS_EXACT(criterion=options.label)
+    return notes.SUBSETS_EXACT_UP_TO(criterion=options.label, max_terms=options.max_terms)
 
 
 def _measures(scorer: ModelScorer, scores: Sequence[Score | None]) -> dict[str, Any]:
@@ -129,6 +127,7 @@ def _measures(scorer: ModelScorer, scores: Sequence[Score | None]) -> dict[str, 
 
 def _noise_warning(scorer: ModelScorer, model: Model) -> list[Note]:
     parameters = scorer.score(model).parameters
-    if scorer.space.basis.rank < scorer.n or scorer.criteria.rows_per_parameter * parameters <= scorer.n:
+    few = scorer.space.basis.rank < scorer.n or scorer.candidates.width < scorer.too_many
+    if few or scorer.criteria.rows_per_parameter * parameters <= scorer.n:
         return []
     return [notes.FITS_NOISE(coefficients=parameters, rows=scorer.n)]

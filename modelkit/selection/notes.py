@@ -1,5 +1,7 @@
 """What a search says about itself."""
 
+from typing import NamedTuple
+
 from modelkit.core.notes import Template
 
 OPTIMISTIC = Template(
@@ -11,6 +13,36 @@ FITS_NOISE = Template(
     "selection_fits_noise",
     "The chosen model spends {coefficients:count(coefficient)} on {rows:count(row)}. With more candidates than rows, "
     "some will fit noise almost perfectly: set max_terms=, and cross-validate.",
+)
+
+# What the criteria of a GLM are, and the model from which they take a dispersion or alpha.
+OWN_DISPERSION = Template(
+    "criteria_own_dispersion",
+    "AIC and BIC are those of each model's own fit: its dispersion is its deviance over the rows, and counts as a "
+    "parameter.",
+)
+QUASI = Template(
+    "criteria_quasi",
+    "QAIC is the deviance over a fixed dispersion, plus 2 for each coefficient (for QBIC, log n). That dispersion, "
+    "{dispersion:.4g}, is Pearson's estimate in {source}.",
+)
+QUASI_FOR_WEIGHTS = Template(
+    "criteria_quasi_for_weights",
+    "This family's AIC counts a weight as so many rows, which would favour large models. So the search uses QAIC: the "
+    "deviance over a fixed dispersion, plus 2 for each coefficient (for QBIC, log n). That dispersion, "
+    "{dispersion:.4g}, is Pearson's estimate in {source}.",
+)
+ALPHA_HELD = Template(
+    "criteria_alpha_held",
+    "Criteria and tests hold alpha at {alpha:.4g}, its estimate in {source}. The chosen model is refitted with its own "
+    "alpha, so its AIC and BIC may be a little lower than here.",
+)
+FULL_MODEL = Template("full_model", "the model with all terms")
+FULL_MODEL_LESS = Template("full_model_less", "the model with all terms but {terms:and}")
+FORWARD_MODEL = Template(
+    "forward_model",
+    "the model with {terms:and}, which forward selection reaches at p = {p_enter:.2g}; the model with all terms leaves "
+    "too few degrees of freedom",
 )
 
 # Terms and subsets that were passed over.
@@ -34,6 +66,19 @@ TERM_SEPARATES_JOINTLY = Template(
     "{terms:and} were passed over: each separates the outcomes together with other terms.",
     one="{terms:and} was passed over: it separates the outcomes together with {others:and}.",
 )
+TERM_ISOLATES_ZEROS = Template(
+    "term_isolates_zeros",
+    "{terms:and} were passed over: each singles out rows where the response is always zero, and so has no finite "
+    "estimate.",
+    one="{terms:and} was passed over: it singles out rows where the response is always zero, and so has no finite "
+    "estimate.",
+)
+TERM_ISOLATES_ZEROS_JOINTLY = Template(
+    "term_isolates_zeros_jointly",
+    "{terms:and} were passed over: together with other terms, each singles out rows where the response is always zero.",
+    one="{terms:and} was passed over: together with {others:and}, it singles out rows where the response is always "
+    "zero.",
+)
 TERM_DIVERGES = Template(
     "term_diverges",
     "{terms:and} were passed over: each keeps the fit from converging.",
@@ -49,6 +94,11 @@ SUBSETS_SEPARATE = Template(
     "Subsets with {terms:and} were passed over: that combination separates the outcomes.",
     one="Subsets with {terms:and} were passed over: it separates the outcomes.",
 )
+SUBSETS_ISOLATE_ZEROS = Template(
+    "subsets_isolate_zeros",
+    "Subsets with {terms:and} were passed over: that combination singles out rows where the response is always zero.",
+    one="Subsets with {terms:and} were passed over: it singles out rows where the response is always zero.",
+)
 SUBSETS_DIVERGE = Template(
     "subsets_diverge",
     "Subsets with {terms:and} were passed over: that combination keeps the fit from converging.",
@@ -63,6 +113,25 @@ SUBSETS_ALIASED = Template(
     "With all terms in, {columns:and} are aliased. " + _CHARGED,
     one="With all terms in, {columns:and} is aliased. " + _CHARGED,
 )
+
+
+class Cause(NamedTuple):
+    """Why a model has no estimate: what the model does, and the notes on a term, on it with others, and on subsets."""
+
+    predicate: str
+    alone: Template
+    jointly: Template
+    subsets: Template
+
+
+SEPARATION = Cause("separates the outcomes", TERM_SEPARATES, TERM_SEPARATES_JOINTLY, SUBSETS_SEPARATE)
+ZEROS = Cause(
+    "singles out rows where the response is always zero",
+    TERM_ISOLATES_ZEROS,
+    TERM_ISOLATES_ZEROS_JOINTLY,
+    SUBSETS_ISOLATE_ZEROS,
+)
+DIVERGENCE = Cause("does not converge", TERM_DIVERGES, TERM_DIVERGES, SUBSETS_DIVERGE)
 
 # How a search ended.
 PATH_TIMED_OUT = Template(

@@ -30,6 +30,8 @@ class SearchOptions:
     n_best: int = 1
     by_size: bool = True
     time_limit: float | None = None
+    quasi: bool = False
+    """Whether the criteria divide the deviance by a fixed dispersion, for want of a likelihood."""
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)
@@ -47,9 +49,17 @@ class SearchOptions:
         if self.method != "subsets" and (self.n_best != 1 or not self.by_size):
             raise ModelkitError(f"n_best= and by_size= apply to method='subsets', but the method is {self.method!r}.")
 
+    def label_of(self, criterion: str) -> str:
+        """A criterion's name as it is printed, such as "AIC" or "QAIC"."""
+        return f"Q{CRITERIA[criterion]}" if self.quasi and criterion != "p" else CRITERIA[criterion]
+
+    @property
+    def label(self) -> str:
+        return self.label_of(self.criterion)
+
     @property
     def title(self) -> str:
-        return f"{METHODS[self.method]} by {CRITERIA[self.criterion]}"
+        return f"{METHODS[self.method]} by {self.label}"
 
     @property
     def thresholds(self) -> str:

@@ -18,11 +18,17 @@ from modelkit.models.frame import model_frame
 from modelkit.models.notes import missing_code_notes
 from modelkit.selection.candidates import candidates_of
 from modelkit.selection.criteria import COLUMNS, decimals_of
+from modelkit.selection.families import errors_of, is_quasi
 from modelkit.selection.log import SearchLog
-from modelkit.selection.options import CRITERIA, as_names
+from modelkit.selection.options import SearchOptions, as_names
 from modelkit.selection.run import Search
 
 SIGNS = {"add": "+", "drop": "−"}
+TESTS = {
+    "fixed": "Entry shows the score test, and removal Wald's.",
+    "scaled": "Entry shows the score test, and removal Wald's, each over its df and the dispersion before the move.",
+    "robust": "Entry shows the score test, and removal Wald's, each with robust errors (HC0) and over its df.",
+}
 SPELLED_OUT = 44
 """The longest list of terms, in characters, that a table of subsets writes in full."""
 
@@ -163,7 +169,7 @@ class PathSelection(Selection):
     def _summary(self) -> Summary:
         log, by_test = self.tidy(), self.criterion == "p"
         moves = [Column("Step", log["step"]), Column("Move", move_labels(self))]
-        measure = _criterion_column(log, "aic" if by_test else self.criterion)
+        measure = _criterion_column(log, self._search.options, "aic" if by_test else self.criterion)
         if len(log) == 1:
             return self._summary_with(Table("Steps", [*moves, _fit_column(log), measure]))
         if (log["df"].dropna() != 1).any():
@@ -172,18 +178,18 @@ class PathSelection(Selection):
             f"{SIGNS[row.runner_up_action]} {row.runner_up}" if row.runner_up_action in SIGNS else ""
             for row in log.itertuples()
         ]
-        least_squares = self.best.family.least_squares
+        family = self.best.family
         label, style = ("p", fmt.p_values) if by_test else (measure.label, measure.style)
         columns = [
             *moves,
-            Column("F" if least_squares else "Chi-square", log["statistic"], fmt.decimals(2)),
+            Column("Chi-square" if errors_of(family) == "fixed" else "F", log["statistic"], fmt.decimals(2)),
             Column("p", log["p_value"], fmt.p_values),
             _fit_column(log),
             measure,
             Column("Runner-up", runners_up),
             Column(f"Its {label}", log["runner_up_value"], style),
         ]
-        tests = "F is the partial F test." if least_squares else "Entry shows the score test, and removal Wald's."
+        tests = "F is the partial F test." if family.least_squares else TESTS[errors_of(family)]
         return self._summary_with(Table("Steps", columns, f"{tests} The runner-up is the next best move."))
 
 
@@ -199,17 +205,19 @@ class SubsetSelection(Selection):
         if options.n_best > 1:
             columns.append(Column("Rank", table["rank"], fmt.counts))
         terms, footnote = _subset_labels(table, by_size=options.by_size)
-        columns += [_fit_column(table), *(_criterion_column(table, name) for name in criteria), Column("Terms", terms)]
+        measures = [_criterion_column(table, options, name) for name in criteria]
+        columns += [_fit_column(table), *measures, Column("Terms", terms)]
         if table["rank"].isna().any():
             footnote += " The chosen subset is not the closest fit of its size, but has fewer coefficients."
         caption = "Closest fits of each size" if options.by_size else "Best subsets of any size"
-        return self._summary_with(Table(caption, columns, f"* Chosen by {CRITERIA[self.criterion]}.{footnote}"))
+        return self._summary_with(Table(caption, columns, f"* Chosen by {options.label}.{footnote}"))
 
 
 def selection_of(search: Search, *, progress: bool) -> Selection:
     """Run a search, and fit the model that it chooses."""
     if search.family.kind != "number":
         search = replace(search, frame=search.frame.with_classes())
+    search = replace(search, options=replace(search.options, quasi=is_quasi(search.family, search.frame)))
     log = search.run(progress=progress)
     unproven = [] if log.finished else [log.stop]
     best = search.fit(log.model, *unproven)
@@ -225,8 +233,8 @@ def move_labels(selection: PathSelection) -> list[str]:
     return [f"{SIGNS[row.action]} {row.term}" if row.step else start for row in selection.tidy().itertuples()]
 
 
-def _criterion_column(table: pd.DataFrame, criterion: str) -> Column:
-    label = "Adj. R²" if criterion == "adj_r2" else CRITERIA[criterion]
+def _criterion_column(table: pd.DataFrame, options: SearchOptions, criterion: str) -> Column:
+    label = "Adj. R²" if criterion == "adj_r2" else options.label_of(criterion)
     return Column(label, table[COLUMNS[criterion]], fmt.decimals(decimals_of(criterion)))
 
 

@@ -9,19 +9,14 @@ from modelkit.core.notes import Note
 from modelkit.core.progress import Progress
 from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted, listing
-from modelkit.models.driver import count_classes, require_supported
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
-from modelkit.models.responses import constant_response
-from modelkit.selection.candidates import Candidates, Model, candidates_of, self_contained
-from modelkit.selection.likelihood import ClassLogitScorer, LikelihoodScorer
-from modelkit.selection.linear import LinearScorer
+from modelkit.selection.candidates import Model, candidates_of, self_contained
+from modelkit.selection.families import scorer_for
 from modelkit.selection.log import SearchLog, path_log, subsets_log
-from modelkit.selection.logistic import LogisticScorer
 from modelkit.selection.notes import OPTIMISTIC
 from modelkit.selection.options import SearchOptions
-from modelkit.selection.scorer import ModelScorer
 from modelkit.selection.stepwise import StepwiseSearch
 from modelkit.selection.subsets import SubsetSearch
 
@@ -64,32 +59,12 @@ class Search:
         """The ordinary fit of some of the terms, on the rows of the search."""
         design, (used, given) = self.frame.design, self.frame.counts
         frame = self.frame.with_terms(design.terms[term].term for term in sorted(model))
-        fit = fit_frame(self.family, frame, self.family.read_response(frame, **self.response_options))
+        response = self.family.read_response(frame, **self.response_options)
+        fit = fit_frame(self.family, frame, response, cov=self.family.default_cov)
         columns = set(frame.design.formula.columns)
         unused = tuple(name for name in design.formula.columns if name not in columns)
         estimates = replace(fit._model, complete_in=unused if used < given else ())
         return replace(fit, notes=(*fit.notes, OPTIMISTIC(), *notes), _model=estimates)
-
-
-def scorer_for(
-    family: Family, frame: ModelFrame, candidates: Candidates, response_options: Mapping[str, Any]
-) -> ModelScorer:
-    """The quickest scorer that is valid for a family."""
-    response = family.read_response(frame, **response_options)
-    kernel = family.kernel(response)
-    require_supported(family, frame, response)
-    rows = frame.rows(response.encode)
-    basis, projection = frame.basis_for(rows)
-    if family.least_squares:
-        if projection.squares <= (1e-15 * projection.origin) ** 2 * basis.total_weight:
-            raise constant_response(response.name, projection.origin)
-        return LinearScorer(candidates, rows, basis, projection, frame.log_weights)
-    scorer = LikelihoodScorer
-    if family.kind == "binary" and family.glm.canonical:
-        scorer = LogisticScorer
-    elif isinstance(kernel, ClassLogitScorer.KERNELS):
-        scorer = ClassLogitScorer
-    return scorer(candidates, rows, basis, kernel, count_classes(response, rows, basis, projection))
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """All that a search knows of a model family."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, f_p, log_chi_square_p, log_f_p
@@ -9,10 +9,14 @@ from modelkit.core.errors import FitError
 from modelkit.core.wording import counted, listing
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.criteria import Criteria
+from modelkit.selection.notes import Cause
 from modelkit.selection.spans import Space
 
 MAX_COST = 10.0
-"""A removal that adds more to the deviance for each df is seldom the best move, or even the next best."""
+"""A removal that adds more to the scaled deviance for each df is seldom the best move, or even the next best."""
+
+Errors = Literal["fixed", "scaled", "robust"]
+"""What tests take for the variance: the information alone, that with Pearson's dispersion, or the sandwich."""
 
 
 class Score(NamedTuple):
@@ -47,11 +51,11 @@ class TermTests(NamedTuple):
 
 
 class NoEstimate(Exception):
-    """A model has no estimate because of `terms`. They separate the outcomes, or else the fit did not converge."""
+    """A model has no estimate because of `terms`."""
 
-    def __init__(self, terms: Model, separated: bool) -> None:
-        super().__init__(terms, separated)
-        self.terms, self.separated = terms, separated
+    def __init__(self, terms: Model, cause: Cause) -> None:
+        super().__init__(terms, cause)
+        self.terms, self.cause = terms, cause
 
 
 class ModelScorer(Protocol):
@@ -61,6 +65,8 @@ class ModelScorer(Protocol):
     space: Space
     criteria: Criteria
     n: float
+    too_many: float
+    """A model must have fewer parameters than this."""
     per_column: int
     """How many parameters a term has for each of its columns."""
     exact: bool
@@ -86,10 +92,10 @@ def score_kept(scorer: ModelScorer) -> Score:
         score = scorer.score(candidates.kept)
     except NoEstimate as failure:
         names = listing(candidates.names_of(failure.terms))
-        if failure.separated:
-            raise FitError(f"A model with {names}, in keep=, separates the outcomes. Keep fewer terms.") from None
-        raise FitError(f"A model with {names}, in keep=, does not converge. Keep fewer terms.") from None
-    if score.parameters >= scorer.n:
+        if not failure.terms:
+            raise FitError(f"The model without terms {failure.cause.predicate}, so no search can start.") from None
+        raise FitError(f"A model with {names}, in keep=, {failure.cause.predicate}. Keep fewer terms.") from None
+    if score.parameters >= scorer.too_many:
         raise FitError(
             f"The smallest model has {counted(score.parameters, 'coefficient')} but only "
             f"{counted(scorer.n, 'usable row')}. Keep fewer terms, or use more rows."

@@ -9,6 +9,7 @@ from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
 from modelkit.models.choice import model_for
+from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import family_named
 from modelkit.models.frame import formula_rows
 from modelkit.selection.options import SearchOptions, as_names
@@ -24,6 +25,12 @@ def select(
     criterion: str = "aic",
     keep: Iterable[str] = (),
     model: str | None = None,
+    family: Any = None,
+    link: Any = None,
+    power: float | None = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
     event: Any = None,
     reference: Any = None,
     order: Sequence[Any] | None = None,
@@ -43,15 +50,22 @@ def select(
 
     Args:
         formula: The response and every candidate term, such as "MEDV ~ ." or "bad ~ age * region + log(income)".
-        data: A table; or, for OLS and a logit, a source that is read in batches.
+        data: A table; or, except for many classes, a source that is read in batches.
         method: "forward", "backward", "stepwise", or "subsets" for the exact best of all subsets.
-        criterion: "aic", "aicc", "bic", "p", or for OLS "adj_r2" or "cp". Subsets cannot use "p".
+        criterion: "aic", "aicc", "bic", "p", or for OLS "adj_r2" or "cp". Subsets cannot use "p". For
+            quasi families and Tweedie, the first three divide the deviance by a dispersion that is held fixed.
         keep: Terms that every model has.
         model: "ols", "logit", "multinomial" or "ordinal". By default, the one that `fit` would choose.
+        family: In place of `model`, a family of `glm`, such as "poisson", or a statsmodels family object.
+        link: The family's link, as for `glm`.
+        power: For "tweedie", the power of the mean to which the variance is proportional.
+        exposure: A column to which the mean is proportional, in every model.
+        offset: A column that is added to the linear predictor of every model.
+        trials: A column with the number of trials, of which the response counts the events.
         event: For a logit, the value whose probability is modelled.
         reference: For a multinomial logit, the class that the others are compared with.
         order: For an ordinal logit, the values of the response, lowest first.
-        weights: A column of weights: precisions for OLS, frequencies for a logit.
+        weights: A column of weights: precisions for OLS, frequencies for a logit, and prior weights for a GLM.
         p_enter: With criterion="p", a term enters at or below this; by default 0.05.
         p_stay: With criterion="p", a term leaves above this; by default 0.10.
         max_terms: The most terms that a model may have, kept ones included.
@@ -77,10 +91,14 @@ def select(
     given = {"event": event, "reference": reference, "order": copy(order)}
     response_options = {name: value for name, value in given.items() if value is not None}
     rows = formula_rows(formula, data, weights=weights, functions=functions)
-    family = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
-    family.require_options(response_options)
-    if not family.streams:
-        rows.sample.frames.whole(family.title)
-    frame = rows.learn(frequencies=not family.estimates_dispersion)
-    search = Search(frame, family, response_options, as_names(keep), options)
+    if family is None:
+        chosen = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
+    else:
+        chosen = family_for(family, link=link, power=power)
+    chosen.require_likelihood("Selection")
+    chosen.require_options(response_options)
+    if not chosen.streams:
+        rows.sample.frames.whole(chosen.title)
+    frame = rows.learn(frequencies=chosen.weight_kind == "sampling")
+    search = Search(frame, chosen, response_options, as_names(keep), options)
     return selection_of(search, progress=progress)

@@ -111,7 +111,7 @@ class StepwiseSearch:
     def _start_full(self) -> None:
         """Start from all terms, and drop those that leave the model without an estimate or add nothing to it."""
         candidates, scorer = self.candidates, self.scorer
-        if scorer.space.basis.rank >= scorer.n:
+        if scorer.space.basis.rank >= scorer.n and candidates.width >= scorer.too_many:
             raise FitError(
                 f"Backward selection starts from all {counted(candidates.width, 'coefficient')}, "
                 f"which is too many for {counted(scorer.n, 'usable row')}. Use method='stepwise' or 'forward'."
@@ -222,7 +222,7 @@ class StepwiseSearch:
     def _due_by_test(self) -> list[Move]:
         """The removal, or else the entry, that the p-values call for, and the runner-up; or none."""
         worst = list(islice(self._by_test(self._leaving), 2))
-        if worst and (worst[0].value > self.options.p_stay or len(self.model) > self.max_terms):
+        if worst and self._must_leave(worst[0]):
             return worst
         best = list(islice(self._by_test(self._entering), 2))
         if best and best[0].value <= self.options.p_enter:
@@ -232,6 +232,9 @@ class StepwiseSearch:
                 return best
         self.declined = next(iter(best + worst), None)
         return []
+
+    def _must_leave(self, move: Move) -> bool:
+        return move.value > self.options.p_stay or len(self.model) > self.max_terms
 
     def _by_test(self, terms: list[int]) -> Iterator[Move]:
         """Entries from the smallest p-value up, or removals from the largest down."""
@@ -246,15 +249,16 @@ class StepwiseSearch:
             tied = np.flatnonzero(waiting & (sign * log_p <= lowest + 10 * TIE * max(abs(lowest), 1)))
             at = min(tied, key=lambda at: self._precedence(terms[at]))
             waiting[at], move = False, Move(terms[at], float(np.exp(log_p[at])))
-            # Only the entry that would be made is fitted, to make sure that it has an estimate.
-            if not first or sign < 0 or move.value > self.options.p_enter or self._try(move.term):
+            due = move.value <= self.options.p_enter if sign > 0 else self._must_leave(move)
+            # Only the move that would be made is fitted, to make sure that it has an estimate.
+            if not first or not due or self._try(move.term):
                 first = False
                 yield move
 
     def _may_move(self, terms: list[int], df: Array) -> Array:
         if terms[0] in self.model:
             return np.ones(len(terms), bool)
-        saturating = df >= self.scorer.n - self._score().parameters
+        saturating = df >= self.scorer.too_many - self._score().parameters
         blocked = saturating | (df == 0)
         for at in np.flatnonzero(blocked):
             self.passed_over[terms[at]] = Obstacle(notes.TERM_SATURATES) if saturating[at] else ALIASED
@@ -289,7 +293,5 @@ class StepwiseSearch:
 
 
 def _obstacle(term: int, failure: NoEstimate) -> Obstacle:
-    if not failure.separated:
-        return Obstacle(notes.TERM_DIVERGES)
     others = failure.terms - {term}
-    return Obstacle(notes.TERM_SEPARATES_JOINTLY if others else notes.TERM_SEPARATES, others)
+    return Obstacle(failure.cause.jointly if others else failure.cause.alone, others)

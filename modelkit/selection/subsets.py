@@ -18,9 +18,10 @@ from modelkit.core.errors import FitError
 from modelkit.core.threads import in_order, thread_count
 from modelkit.core.wording import counted
 from modelkit.selection.candidates import Model
+from modelkit.selection.duality import DualScorer
 from modelkit.selection.incumbents import Incumbents
 from modelkit.selection.linear import LinearScorer
-from modelkit.selection.logistic import LogisticScorer
+from modelkit.selection.notes import Cause
 from modelkit.selection.options import SearchOptions
 from modelkit.selection.scorer import ModelScorer, NoEstimate, Score
 from modelkit.selection.stepwise import StepwiseSearch
@@ -54,7 +55,7 @@ class Branch(NamedTuple):
     deviance: float = 0.0
     parameters: int = 0
     guess: Array | None = None
-    """For a logit that is known to have an estimate and no aliased column, coefficients near that estimate."""
+    """For a model that is known to have an estimate and no aliased column, coefficients near that estimate."""
 
     @property
     def breadth(self) -> int:
@@ -173,8 +174,8 @@ class Brancher:
     def __init__(self, incumbents: Incumbents) -> None:
         self.incumbents, self.scorer, self.candidates = incumbents, incumbents.scorer, incumbents.scorer.candidates
         self.examined = 0
-        self.failures: dict[Model, bool] = {}
-        """The terms that leave a model without an estimate, and whether that is by separation."""
+        self.failures: dict[Model, Cause] = {}
+        """The terms that leave a model without an estimate, and why."""
 
     def advance(self, part: Part, *, one_level: bool = False) -> list[Part]:
         """What is left of a part after some work on it; the last should be taken first."""
@@ -193,7 +194,7 @@ class Brancher:
         try:
             score = self.scorer.score(model)
         except NoEstimate as failure:
-            self.failures[failure.terms] = failure.separated
+            self.failures[failure.terms] = failure.cause
             return failure
         self.incumbents.offer(model, score)
         return score
@@ -203,20 +204,22 @@ class Brancher:
         return self.incumbents.wants(branch.deviance, sizes, branch.parameters)
 
     def _saturated(self, branch: Branch) -> bool:
-        return len(self.candidates.columns_of(branch.fixed | branch.free)) * self.scorer.per_column >= self.scorer.n
+        columns = self.candidates.columns_of(branch.fixed | branch.free)
+        return len(columns) * self.scorer.per_column >= self.scorer.too_many
 
     def _grow(self, branch: Branch, room: int) -> list[Part]:
         """Branch on which term is added first."""
         fixed, free = branch.fixed, branch.free
         score = self.examine(fixed)
         terms = [term for term in sorted(free) if self.candidates.parents[term] <= fixed]
-        if isinstance(score, NoEstimate) or score.parameters >= self.scorer.n or not room or not terms:
+        if isinstance(score, NoEstimate) or score.parameters >= self.scorer.too_many or not room or not terms:
             return []
         if room == 1:
             df, least = self.scorer.moves(fixed, terms, thorough=True)
             counts = score.parameters + df
-            limits = np.maximum(self.incumbents.by_size[len(fixed) + 1], self.incumbents.by_parameters[counts])
-            for at in sorted(np.flatnonzero(least * SHAVED <= limits), key=least.__getitem__):
+            wanted = self.scorer.criteria.on_lines(least * SHAVED) <= self.incumbents.by_parameters[counts]
+            wanted |= least * SHAVED <= self.incumbents.by_size[len(fixed) + 1]
+            for at in sorted(np.flatnonzero(wanted), key=least.__getitem__):
                 if self._promising(Branch(fixed | {terms[at]}, Model(), least[at] * SHAVED, counts[at])):
                     self.examine(fixed | {terms[at]})
             return []
@@ -241,7 +244,7 @@ class Brancher:
         compilable = len(self.candidates.names) >= COMPILED_TERMS and widths[terms].sum() <= COMPILED_COLUMNS
         if isinstance(self.scorer, LinearScorer) and compilable and len(terms) > 1:
             return self._compile(self.scorer, branch, terms, score)
-        if isinstance(self.scorer, LogisticScorer) and len(terms) > 2:
+        if isinstance(self.scorer, DualScorer) and len(terms) > 2:
             parts = self._shrink_by_bounds(branch._replace(guess=self.scorer.guess_for_bounds(top)))
             if parts is not None:
                 return parts
@@ -249,9 +252,9 @@ class Brancher:
         return self._children(branch, score.parameters, np.nan_to_num(costs), least * SHAVED, [None] * len(terms))
 
     def _shrink_by_bounds(self, branch: Branch) -> list[Part] | None:
-        """`_shrink` for a logit, which fits the largest model only if that may be wanted itself."""
+        """`_shrink` for a `DualScorer`, which fits the largest model only if that may be wanted itself."""
         top, terms = branch.fixed | branch.free, sorted(branch.free)
-        if branch.guess is None or not top or not isinstance(self.scorer, LogisticScorer):
+        if branch.guess is None or not top or not isinstance(self.scorer, DualScorer):
             return None
         bounds = self.scorer.bounder.bounds(
             top, branch.guess, terms, lambda deviance: self._promising(branch._replace(deviance=deviance))

@@ -81,3 +81,34 @@ def correlated(n, p, *, rho=0.5, signal=1.0, seed=0, binary=False):
     eta = x @ random.normal(size=p) * signal / np.sqrt(p)
     y = (random.random(n) < expit(eta)).astype(int) if binary else eta + random.normal(size=n)
     return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+GLMS = {
+    "poisson": {"family": "poisson", "exposure": "years"},
+    "quasipoisson": {"family": "quasipoisson", "weights": "w"},
+    "negative_binomial": {"family": "negative_binomial", "exposure": "years"},
+    "gamma": {"family": "gamma"},
+    "tweedie": {"family": "tweedie", "power": 1.3, "exposure": "years", "weights": "w"},
+    "inverse_gaussian": {"family": "inverse_gaussian"},
+    "fractional": {"family": "fractional"},
+    "trials": {"family": "binomial", "trials": "trials", "offset": "o"},
+    "logit": {"family": "binomial", "offset": "o"},
+}
+
+
+def glm_data(seed, name, n=200):
+    """A response for one of `GLMS`, with effects from faint to strong, and counts from few to very many."""
+    data, random = random_data(seed, n=n), np.random.default_rng([seed, 1])
+    data = data.assign(years=random.uniform(0.2, 3, n), o=random.normal(size=n), trials=random.integers(1, 30, n))
+    linear = data.y / data.y.std() * random.choice([0.05, 0.3, 0.8])
+    mean = np.exp(linear) * data.years * random.choice([1, 30, 1e5] if name == "poisson" else [1, 30])
+    responses = {
+        "poisson": lambda: random.poisson(mean),
+        "gamma": lambda: random.gamma(shape := random.choice([0.5, 5]), mean / shape),
+        "tweedie": lambda: random.gamma(2 * random.poisson(mean**0.5), mean**0.5),
+        "inverse_gaussian": lambda: random.wald(mean, 20 * mean.mean()),
+        "fractional": lambda: random.binomial(6, expit(linear)) / 6,
+        "trials": lambda: random.binomial(data.trials, expit(linear + data.o)),
+        "logit": lambda: random.binomial(1, expit(2 * linear + data.o)),
+    }
+    return data.assign(y=responses.get(name, lambda: random.negative_binomial(2, 2 / (2 + mean)))())

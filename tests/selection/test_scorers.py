@@ -11,8 +11,8 @@ from modelkit.models.families.registry import family_named
 from modelkit.models.frame import model_frame
 from modelkit.selection import likelihood
 from modelkit.selection.candidates import Candidates, candidates_of
-from modelkit.selection.logistic import LogisticScorer
-from modelkit.selection.run import scorer_for
+from modelkit.selection.duality import DualScorer
+from modelkit.selection.families import scorer_for
 from modelkit.selection.scorer import NoEstimate
 from tests.selection.problems import FORMULAS, correlated, random_data
 
@@ -69,7 +69,7 @@ def test_the_bounds_for_classes_are_close_where_effects_are_small(family):
 
 
 def test_the_polynomial_bounds_a_logits_short_steps_closely(monkeypatch):
-    monkeypatch.delattr(LogisticScorer, "_entropies")
+    monkeypatch.delattr(DualScorer, "_dual_changes")
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.uniform(-1, 1, (20_000, 6))).add_prefix("x")
     data = data.assign(y=rng.logistic(size=20_000) < 0.2 * data.sum(axis=1) - 2, w=rng.uniform(0.5, 2, 20_000))

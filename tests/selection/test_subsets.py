@@ -9,7 +9,7 @@ from scipy.linalg import hadamard
 from threadpoolctl import threadpool_limits
 
 import modelkit as mk
-from modelkit.selection import logistic, subsets
+from modelkit.selection import duality, subsets
 from modelkit.selection.notes import SUBSETS_SEPARATE
 from tests.selection.problems import FORMULAS, correlated, every_subset, random_data, ranked
 
@@ -99,7 +99,7 @@ def test_compiled_and_plain_searches_agree_on_a_larger_tree(seed, monkeypatch):
 def test_bounded_and_fitted_logit_searches_agree_on_a_larger_tree(signal, monkeypatch):
     data = correlated(400, 11, signal=signal, binary=True).round()
     bounded = mk.select("y ~ . + x0:x1", data, method="subsets", n_best=2)
-    monkeypatch.setattr(logistic, "MAX_BOUNDER_COLUMNS", 0)
+    monkeypatch.setattr(duality, "MAX_BOUNDER_COLUMNS", 0)
     fitted = mk.select("y ~ . + x0:x1", data, method="subsets", n_best=2)
     pd.testing.assert_frame_equal(bounded.tidy(), fitted.tidy())
 

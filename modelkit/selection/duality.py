@@ -1,42 +1,49 @@
-"""The scorer for a logit, with bounds on the deviance that spare it most fits.
+"""The scorer for logits and for the usual families with a log link. Bounds on the deviance spare it most fits.
 
-Take any probabilities q whose residuals y - q are orthogonal to a model's columns. By duality, twice the entropy of
-q is no more than that model's deviance. If Newton's step from probabilities p to the model moves the log-odds by u,
-then p + p(1 - p)u is such a q, as long as it lies between 0 and 1; and the bound is nearly the deviance itself.
+Take a number for each row, such that together they are orthogonal to a model's columns, as the scores are at its
+estimate. By duality they give a lower bound on that model's deviance. If Newton's step to the model moves the linear
+predictors by u, then the scores less the curvatures times u are such numbers, and the bound is nearly the deviance
+itself. It is a sum of φ(t) = (1 + t) log(1 + t) - t over the parts of the rows, which `curvature` describes.
 
-While |u| <= 1, the entropy of q is at least a polynomial in u, which is quicker to sum, because
-(1 + t) log(1 + t) - t never exceeds t²/2 - t³/6 + t⁴/3.
+While t >= -1, φ(t) never exceeds t²/2 - t³/6 + t⁴/3, which is quicker to sum.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.curvature import Curvature, Part
 from modelkit.selection.likelihood import SLACK, LikelihoodScorer, NewtonSteps
 from modelkit.solvers.basis import MAX_INFLATION
-from modelkit.solvers.logistic import logistic_parts
+from modelkit.solvers.kernel import GlmKernel, with_offset
 from modelkit.solvers.triangular import invert_definite
 
 MAX_BOUNDER_CELLS, MAX_BOUNDER_COLUMNS = 2**23, 300
 """The bounder holds every column in full. With more columns, most are indicators, which are better left sparse."""
 MAX_SHARE = 0.75
-"""How much of the way to 0 or 1 a step may take a probability before it is clipped."""
+"""How much of the way to -1 a step may take t before it is clipped."""
 NEAR = 0.2
-"""A guess is good enough once Newton's step moves no row's log-odds by more than this."""
+"""A guess is good enough once Newton's step moves no row's t by more than this."""
 MAX_STEPS = 6
 
 
-class LogisticScorer(LikelihoodScorer):
-    """For the logistic kernel only."""
+class DualScorer(LikelihoodScorer):
+    """For a kernel whose `curvature` is known. The other arguments are those of a `LikelihoodScorer`."""
+
+    kernel: GlmKernel
+
+    def __init__(self, curvature: Curvature, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.curvature, self.observed_bounds = curvature, not curvature.canonical
 
     @cached_property
     def bounder(self) -> "DevianceBounder":
-        return DevianceBounder(self.candidates, self.space.basis.shifted_rows(self.rows))
+        return DevianceBounder(self.candidates, self.space.basis.shifted_rows(self.rows), self.kernel, self.curvature)
 
     def guess_for_bounds(self, model: Model) -> Array | None:
         """A fitted model's coefficients for the `bounder`, if it can take that model and so all within it."""
@@ -45,17 +52,17 @@ class LogisticScorer(LikelihoodScorer):
         return self.coefficients(model) if small and not len(self.span(model).basis.aliased) else None
 
     def reaches(self, steps: NewtonSteps) -> Array:
-        """The most that each step moves any row's log-odds; or, without groups, a bound on that which takes no pass."""
+        """The most that each step moves any row's t; or, without groups, a bound on that which takes no pass."""
         if not self.grouped:
-            return self._longest_row * np.linalg.norm(steps.steps, axis=0)
-        return steps.region.largest_predictor(steps.steps)
+            return self.curvature.rate * self._longest_row * np.linalg.norm(steps.steps, axis=0)
+        return self.curvature.rate * steps.region.largest_predictor(steps.steps)
 
     def least_deviances(self, model: Model, steps: NewtonSteps, thorough: bool, max_cost: float) -> Array:
         deviance, reach, lengths = self.score(model).deviance, self.reaches(steps), np.linalg.norm(steps.steps, axis=0)
         least = self._within_reach(deviance, steps, reach)
         # A tight bound takes passes, so it is found only where the simple bound is loose and the move may be made.
         if steps.dropping:
-            contenders = least < deviance + max_cost * steps.paths.df
+            contenders = least < deviance + max_cost * self.criteria.unit(deviance) * steps.paths.df
         elif self.grouped:
             contenders = reach > 0.5
         else:
@@ -65,8 +72,9 @@ class LogisticScorer(LikelihoodScorer):
             change = steps.statistic[moves] * (1 if steps.dropping else -1) + self._beyond_quadratic(steps, moves)
             least[moves] = np.fmax(least[moves], deviance + change)
         elif len(moves):
-            fractions = np.minimum(0.5 * np.sqrt(self.n) / lengths[moves], 1) if steps.dropping else 1
-            least[moves] = np.fmax(least[moves], self._entropies(steps, moves, steps.steps[:, moves] * fractions))
+            typical = lengths[moves] / np.sqrt(self.space.basis.total_weight)
+            fractions = np.minimum(0.5 / typical, 1) if steps.dropping else np.ones(len(moves))
+            least[moves] = np.fmax(least[moves], deviance + self._dual_changes(steps, moves, fractions))
         return least
 
     def _beyond_quadratic(self, steps: NewtonSteps, moves: Array) -> Array:
@@ -75,47 +83,49 @@ class LogisticScorer(LikelihoodScorer):
 
         def higher_orders(block: Block) -> Array:
             mapped = block.x.mapped(known)
-            _, residuals, variances = logistic_parts(mapped[0], block.y)
-            return _higher_orders(mapped[1:], *_multiples(block.y - residuals, variances, block.weighted(variances)))
+            return _higher_orders(mapped[1:], *map(block.weighted, _multiples(self._at(mapped[0], block)[2])))
 
         return steps.region.working.sum(higher_orders, dense=True)
 
-    def _entropies(self, steps: NewtonSteps, moves: Array, ahead: Array) -> Array:
-        """Twice the entropy of q for each move, or NaN.
+    def _at(self, linear: Array, block: Block) -> tuple[Array, Array, list[Part]]:
+        """Each row's score, curvature and parts. `linear` lacks the offset."""
+        _, scores, information = self.kernel.derivatives(with_offset(linear, block), block.y)
+        return scores, information, self.curvature.parts(block.y, scores, information)
 
-        Clipping q spoils the orthogonality, so a first pass finds the correction that restores it.
+    def _dual_changes(self, steps: NewtonSteps, moves: Array, fractions: Array) -> Array:
+        """For each move, a bound on the change in the deviance from some fraction of its step; or NaN.
+
+        Clipping u spoils the orthogonality, so a first pass finds the correction that restores it.
         """
         working, to_working = steps.region.working, steps.region.span.basis.from_orthonormal
-        count, known = len(moves), to_working @ np.column_stack([steps.start, ahead])
-
-        def stepped(block: Block, mapped: Array) -> tuple[Array, Array]:
-            """For each step, q of the outcome that was not observed, clipped; and its slope in u."""
-            _, residuals, variances = logistic_parts(mapped[0], block.y)
-            p, slopes, q = np.abs(residuals) + 1e-300, variances * (1 - 2 * block.y), mapped[1 : count + 1]
-            q *= slopes
-            q += p
-            np.maximum(q, (1 - MAX_SHARE) * p, out=q)
-            return np.minimum(q, p + MAX_SHARE * (1 - p), out=q), slopes
+        count, known = len(moves), to_working @ np.column_stack([steps.start, steps.steps[:, moves] * fractions])
 
         def gradients(block: Block) -> Array:
-            q, _ = stepped(block, block.x.mapped(known))
-            q *= block.weighted(2 * block.y - 1)
-            return block.x.summed_with(q.T)
+            mapped = block.x.mapped(known)
+            scores, information, parts = self._at(mapped[0], block)
+            moved = _clipped(mapped[1:], parts)
+            moved *= -block.weighted(information)
+            moved += block.weighted(scores)
+            return block.x.summed_with(moved.T)
 
-        def entropy(block: Block) -> Array:
+        def falls(block: Block) -> Array:
             mapped = block.x.mapped(corrected)
-            (q, slopes), other = stepped(block, mapped), mapped[count + 1 :]
-            other *= slopes
-            q += other
-            weights = block.weighted(np.full(len(slopes), -2.0))
-            with np.errstate(invalid="ignore", divide="ignore"):
-                total = np.multiply(np.log(q, out=other), q, out=other) @ weights
-                np.subtract(1, q, out=q)
-                return total + np.multiply(np.log(q, out=other), q, out=other) @ weights
+            parts = self._at(mapped[0], block)[2]
+            moved, scratch = _clipped(mapped[1 : count + 1], parts), mapped[count + 1 :]
+            moved += scratch
+            total = np.zeros(count)
+            for mass, rate in parts:
+                t, masses = moved * rate, block.weighted(mass)
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    np.log1p(t, out=scratch)
+                total += (scratch - t) @ masses + np.multiply(scratch, t, out=t) @ masses
+            return total
 
-        back = steps.corrections(moves, to_working.T @ working.sum(gradients, dense=True))
-        corrected = np.hstack([known, to_working @ back])
-        return working.sum(entropy, dense=True)
+        left = to_working.T @ working.sum(gradients, dense=True)
+        corrected = np.hstack([known, to_working @ steps.corrections(moves, left)])
+        # A removal's model does not hold the present fit, so the scores count along the way to it.
+        along = np.einsum("ij,ij->j", steps.steps[:, moves], left) if steps.dropping else 0
+        return -2 * (working.sum(falls, dense=True) + along)
 
     @cached_property
     def _longest_row(self) -> float:
@@ -141,19 +151,22 @@ class DevianceBounds(NamedTuple):
 class DevianceBounder:
     """Bounds the deviance of a model, and of those within it, without fitting any. It holds the distinct rows.
 
-    It uses the polynomial. The coefficients behind p need not be the estimate: a poor guess only gives a poor bound.
+    It uses the polynomial. Its starting point need not be the estimate: a poor guess only gives a poor bound.
     A guess has a coefficient for every column of the full model.
     """
 
-    def __init__(self, candidates: Candidates, rows: Rows) -> None:
-        self.candidates = candidates
-        table = rows.collect(lambda block: np.vstack([block.x.columns(), block.y]), dense=True)
+    def __init__(self, candidates: Candidates, rows: Rows, kernel: GlmKernel, curvature: Curvature) -> None:
+        self.candidates, self.kernel, self.curvature = candidates, kernel, curvature
+        table = rows.collect(
+            lambda block: np.vstack([block.x.columns(), block.y, with_offset(np.zeros(len(block.y)), block)]),
+            dense=True,
+        )
         # Equal rows have equal projections, and so become neighbours.
         order = np.argsort(np.random.default_rng(0).random(len(table)) @ table)
         table = table[:, order]
         firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
         table = np.ascontiguousarray(table[:, firsts])
-        self.x, self.y = table[:-1], table[-1]
+        self.x, self.y, self.offset = table[:-2], table[-2], table[-1]
         self.weights = np.add.reduceat(np.ones(len(order)) if rows.excerpt_w is None else rows.excerpt_w[order], firsts)
 
     def bounds(
@@ -161,11 +174,13 @@ class DevianceBounder:
     ) -> DevianceBounds | None:
         """None if only a fit can be trusted. The terms get bounds only if the model's bound is `promising`."""
         columns = self.candidates.columns_of(model)
-        x, at = self.x[columns], guess[columns]
+        x, at, rate = self.x[columns], guess[columns], self.curvature.rate
         for _ in range(MAX_STEPS):
-            values, residuals, variances = logistic_parts(at @ x, self.y)
-            spread = variances * self.weights
-            information, gradient = (x * spread) @ x.T, x @ (residuals * self.weights)
+            values, scores, curvatures = self.kernel.derivatives(at @ x + self.offset, self.y)
+            spread = curvatures * self.weights
+            information, gradient = (x * spread) @ x.T, x @ (scores * self.weights)
+            if not np.isfinite(information).all():
+                return None
             try:
                 covariance = invert_definite(information)
             except np.linalg.LinAlgError:
@@ -174,8 +189,9 @@ class DevianceBounder:
                 return None
             step = covariance @ gradient
             shift = step @ x
-            if (reach := np.abs(shift).max()) <= 1:
-                multiples = _multiples(self.y - residuals, variances, spread)
+            if (reach := rate * np.abs(shift).max()) <= 1:
+                parts = self.curvature.parts(self.y, scores, curvatures)
+                multiples = [multiple * self.weights for multiple in _multiples(parts)]
                 quadratic = -2 * (values @ self.weights) - gradient @ step
                 deviance = (quadratic + _higher_orders(shift, *multiples)) * (1 - SLACK)
                 if not (terms and promising(deviance)):
@@ -190,8 +206,8 @@ class DevianceBounder:
         multipliers = self._multipliers(columns, terms, covariance, at)
         costs, removals = multipliers @ at, multipliers @ covariance
         moved = removals @ x
-        # Any part of a step keeps the residuals orthogonal, so take as much as keeps |u| within 1.
-        fractions = np.minimum((1 - reach) / (np.maximum(moved.max(axis=1), -moved.min(axis=1)) + 1e-300), 1)
+        # Any part of a step keeps the scores orthogonal, so take as much as keeps |t| within 1.
+        fractions = np.minimum((1 - reach) / (rate * np.maximum(moved.max(axis=1), -moved.min(axis=1)) + 1e-300), 1)
         moved *= -fractions[:, None]
         moved += shift
         least = (quadratic + costs * fractions * (2 - fractions) + _higher_orders(moved, *multiples)) * (1 - SLACK)
@@ -211,9 +227,23 @@ class DevianceBounder:
         return multipliers
 
 
-def _multiples(p: Array, variances: Array, weighted_variances: Array) -> tuple[Array, Array]:
+def _clipped(moved: Array, parts: list[Part]) -> Array:
+    """u, clipped in place so that no part's t falls below -`MAX_SHARE`."""
+    for _, rate in parts:
+        limit = MAX_SHARE / (np.abs(rate) + 1e-300)
+        # A part's rate has the same sign in every row.
+        if np.max(rate) > 0:
+            np.maximum(moved, -limit, out=moved)
+        else:
+            np.minimum(moved, limit, out=moved)
+    return moved
+
+
+def _multiples(parts: list[Part]) -> tuple[Array, Array]:
     """What multiplies u³ and u⁴ in each row's polynomial."""
-    return weighted_variances * (1 - 2 * p) / 3, weighted_variances * (2 * variances - 2 / 3)
+    cubes = [mass * rate * rate * rate for mass, rate in parts]
+    fourths = [cube * rate for cube, (_, rate) in zip(cubes, parts, strict=True)]
+    return sum(cubes[1:], cubes[0]) / 3, sum(fourths[1:], fourths[0]) * (-2 / 3)
 
 
 def _higher_orders(moved: Array, third: Array, fourth: Array) -> Array:

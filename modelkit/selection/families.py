@@ -1,0 +1,158 @@
+"""The scorer and the criteria that suit a family, and the dispersion or alpha that they hold fixed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.data.rows import Rows
+from modelkit.models.deviance import log_likelihood
+from modelkit.models.driver import count_classes, estimate, require_supported
+from modelkit.models.family import Family
+from modelkit.models.frame import ModelFrame
+from modelkit.models.ranges import edge_levels, require_in_range
+from modelkit.models.responses import Response, constant_response
+from modelkit.selection import notes
+from modelkit.selection.candidates import Candidates, Model
+from modelkit.selection.criteria import FixedDispersionCriteria, OwnDispersionCriteria
+from modelkit.selection.curvature import curvature_of
+from modelkit.selection.duality import DualScorer
+from modelkit.selection.likelihood import ClassLogitScorer, LikelihoodScorer
+from modelkit.selection.linear import LinearScorer
+from modelkit.selection.options import SearchOptions
+from modelkit.selection.scorer import Errors, ModelScorer, score_kept
+from modelkit.selection.stepwise import StepwiseSearch
+from modelkit.solvers.basis import Basis
+from modelkit.solvers.kernel import GlmKernel
+from modelkit.solvers.separation import MOST_UNKNOWNS
+
+SPARE_SHARE = 0.25
+"""The model with all terms gives the dispersion only if its residual degrees of freedom are this share of the rows."""
+EXACT = 1e-13
+"""Below this share of the smallest model's deviance, a deviance is rounding error."""
+
+
+def errors_of(family: Family) -> Errors:
+    """The standard errors that the family's own fit has."""
+    if family.default_cov != "classical":
+        return "robust"
+    return "scaled" if family.estimates_dispersion else "fixed"
+
+
+def is_quasi(family: Family, frame: ModelFrame) -> bool:
+    """Whether the criteria divide the deviance by a fixed dispersion, and so are not those of the fits themselves."""
+    if not family.is_glm or not family.estimates_dispersion:
+        return not family.has_likelihood
+    power = getattr(family.glm, "power", None)
+    # The likelihood of a gamma or inverse Gaussian counts a weight as so many rows, so its scale would sway the choice.
+    known = power == 0 or (power in (2, 3) and frame.weights is None)
+    return not (family.has_likelihood and family.power is None and known)
+
+
+def scorer_for(
+    family: Family, frame: ModelFrame, candidates: Candidates, response_options: Mapping[str, Any]
+) -> ModelScorer:
+    """The quickest scorer that is valid for a family."""
+    response = family.read_response(frame, **response_options)
+    require_supported(family, frame, response)
+    rows = frame.rows(response.encode)
+    if family.is_glm:
+        return _glm_scorer(family, frame, candidates, response, rows)
+    basis, projection = frame.basis_for(rows)
+    if family.least_squares:
+        if projection.squares <= (1e-15 * projection.origin) ** 2 * basis.total_weight:
+            raise constant_response(response.name, projection.origin)
+        return LinearScorer(candidates, rows, basis, projection, frame.log_weights)
+    kernel, counts = family.kernel(response), count_classes(response, rows, basis, projection)
+    if isinstance(kernel, ClassLogitScorer.KERNELS):
+        return ClassLogitScorer(candidates, rows, basis, kernel, counts)
+    if not isinstance(kernel, GlmKernel):
+        return LikelihoodScorer(candidates, rows, basis, kernel, counts)
+    return _scorer(family, candidates, rows, basis, counts, _at_edges(family, frame, response))
+
+
+def _scorer(
+    family: Family, candidates: Candidates, rows: Rows, basis: Basis, typical: Array | float, separating: list[Model]
+) -> LikelihoodScorer:
+    """For a family with one linear predictor."""
+    kernel, y, cause = family.glm, rows.excerpt_y, None
+    if kernel.can_separate and (family.kind == "binary" or family.support == "share"):
+        cause = notes.SEPARATION if y.min() == 0 or y.max() == 1 else None
+    elif kernel.can_separate and y.min() == 0:
+        cause = notes.ZEROS
+    curvature = curvature_of(family)
+    scorer = LikelihoodScorer if curvature is None else partial(DualScorer, curvature)
+    return scorer(candidates, rows, basis, kernel, typical, errors=errors_of(family), cause=cause, known=separating)
+
+
+def _at_edges(family: Family, frame: ModelFrame, response: Response) -> list[Model]:
+    """Wide factors with a level of only zeros, or only ones. Counting is much quicker than Newton's method."""
+    if not frame.in_memory or not family.glm.can_separate:
+        return []
+    family = replace(family, support="share") if family.kind == "binary" else family
+    return [
+        Model({at})
+        for at, term in enumerate(frame.design.terms)
+        if len(term.columns) > MOST_UNKNOWNS and len(term.term.factors) == 1
+        if edge_levels(family, frame, response, term)
+    ]
+
+
+def _glm_scorer(
+    family: Family, frame: ModelFrame, candidates: Candidates, response: Response, rows: Rows
+) -> LikelihoodScorer:
+    require_in_range(family, frame, response.name, rows)
+    basis, projection = frame.basis_for(rows)
+    mean, separating = projection.origin + projection.total / basis.total_weight, _at_edges(family, frame, response)
+    quasi, remarks = is_quasi(family, frame), []
+    if family.at_alpha:
+        # Until alpha is known, a Poisson with tests that allow for overdispersion stands in.
+        pilot = replace(family.at_alpha(0.0), estimates_dispersion=True)
+        reference, source = _reference(_scorer(pilot, candidates, rows, basis, mean, separating))
+        if reference or candidates.intercept:
+            terms = [frame.design.terms[term].term for term in sorted(reference)]
+            family = estimate(family, frame.with_terms(terms), response).family
+        remarks.append(notes.ALPHA_HELD(alpha=family.alpha, source=source))
+    scorer = _scorer(family, candidates, rows, basis, mean, separating)
+    extra = int(family.estimates_dispersion or family.at_alpha is not None)
+    # With nothing more to estimate, a table of counts may be fitted exactly.
+    scorer.too_many = scorer.n + 1 - extra
+    deviance, n = score_kept(scorer).deviance, scorer.n
+    floor = max(EXACT * deviance, 1e-300)
+    if quasi:
+        dispersion = 1.0
+        if family.estimates_dispersion:
+            reference, source = _reference(scorer)
+            dispersion = max(scorer.pearson(reference), floor / n)
+            template = notes.QUASI_FOR_WEIGHTS if family.has_likelihood and family.power is None else notes.QUASI
+            remarks.append(template(dispersion=dispersion, source=source))
+        scorer.criteria = FixedDispersionCriteria(n, dispersion=dispersion, notes=tuple(remarks))
+        return scorer
+    # The log-likelihood is a function of the deviance and a constant, which any one model gives.
+    region, at = scorer.at_estimate(candidates.kept)
+    known = log_likelihood(family, region.working, at, max(deviance, floor) / n, frequencies=False)
+    criteria: FixedDispersionCriteria | OwnDispersionCriteria
+    if family.estimates_dispersion:
+        gamma = getattr(family.glm, "power", None) == 2
+        criteria = OwnDispersionCriteria(n, extra=1, notes=(notes.OWN_DISPERSION(),), gamma=gamma, floor=floor)
+    else:
+        criteria = FixedDispersionCriteria(n, extra=extra, notes=tuple(remarks))
+    constant = known - float(criteria.log_likelihood(deviance))
+    scorer.criteria = replace(criteria, constant=constant if np.isfinite(constant) else 0.0)
+    return scorer
+
+
+def _reference(scorer: LikelihoodScorer) -> tuple[Model, str]:
+    """The model that gives the dispersion or alpha for all, and a phrase that names it."""
+    candidates = scorer.candidates
+    if scorer.space.basis.rank > (1 - SPARE_SHARE) * scorer.n:
+        # At this threshold hardly any noise enters, to make the dispersion look smaller than it is.
+        options = SearchOptions("forward", "p", p_enter=0.05 / max(len(candidates.names), 1))
+        model = StepwiseSearch(scorer, options).run().model
+        return model, notes.FORWARD_MODEL(terms=candidates.names_of(model) or ("no term",), p_enter=options.p_enter)
+    start = StepwiseSearch(scorer, SearchOptions("backward", "p")).run(lambda _: False)
+    lacking = [step.term for step in start.steps if step.term is not None and step.df != 0]
+    return start.model, notes.FULL_MODEL_LESS(terms=candidates.names_of(lacking)) if lacking else notes.FULL_MODEL()
