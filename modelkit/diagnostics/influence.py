@@ -7,8 +7,8 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
-from modelkit.core.errors import ModelkitError
 from modelkit.data.rows import Block
+from modelkit.diagnostics.quantile_residuals import precisions, quantile_residuals
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.model import FittedModel
 from modelkit.solvers.many_classes import predictor_covariances
@@ -22,45 +22,50 @@ def name_rows(model: FittedModel, by: str = "position") -> pd.Index:
     return (sample.positions if by == "position" else sample.labels.to_flat_index()).rename(by)
 
 
-def influence_table(model: FittedModel) -> pd.DataFrame:
+def influence_table(model: FittedModel, seed: int = 0) -> pd.DataFrame:
     """One row for each fitted row, with R's measures for a `glm`. A row with a leverage of 1 has no other measure."""
     if model.family.kind == "classes":
         names, measures = ["fitted", "deviance_residual", "leverage", "cooks_distance"], _class_measures
     else:
         names = ["fitted", "residual", "leverage", "standardized", "studentized", "cooks_distance", "dffits"]
+        names += ["standardized_deviance"] if model.family.is_glm else []
         measures = _measures
     values = model.rows.collect(partial(measures, model, model.linear_predictor))
-    return pd.DataFrame(values.T, model.frame.sample.labels, names, copy=False)
+    table = pd.DataFrame(values.T, model.frame.sample.labels, names, copy=False)
+    if model.family.is_glm and not fits_exactly(model) and (residuals := quantile_residuals(model, seed)) is not None:
+        table["quantile_residual"] = np.where(table["leverage"] < FULL_LEVERAGE, residuals, np.nan)
+    return table
 
 
-def _dispersion(model: FittedModel) -> float:
-    """The residual variance of least squares, or 1 in a family whose mean fixes its variance."""
-    if model.family.least_squares:
-        return np.nan if model.exact else model.sigma**2
-    if model.family.estimates_dispersion:
-        raise ModelkitError(f"This needs the dispersion of the {model.family.name} family, which is not known.")
-    return 1.0
+def fits_exactly(model: FittedModel) -> bool:
+    """Whether the residuals are nothing but rounding error. A deviance keeps fewer digits than a sum of squares."""
+    if model.family.is_glm:
+        return not model.df_resid or model.deviance <= 1e-13 * model.null_deviance
+    return model.exact
 
 
 @np.errstate(all="ignore")
 def _measures(model: FittedModel, linear_predictor: Array, block: Block) -> Array:
-    family, linear = model.family, linear_predictor[block.at]
-    # Any weight but a precision repeats its row, and each repeat is judged alone.
-    precision = block.w if family.estimates_dispersion and block.w is not None else 1.0
+    family, linear, precision = model.family, linear_predictor[block.at], precisions(model, block.w)
+    dispersion = np.nan if fits_exactly(model) else model.dispersion
     residuals, variances = family.glm.residuals(linear, block.y)
     information = variances if family.glm.canonical else family.glm.row_scores(linear, block.y)[1]
     leverage = np.minimum(block.x.quadratic(model.covariance.unscaled) * information * precision, 1)
     remainder = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
     pearson = np.where(residuals == 0, 0, residuals * np.sqrt(precision / variances))
-    standardized = pearson / np.sqrt(_dispersion(model) * remainder)
+    standardized, more = pearson / np.sqrt(dispersion * remainder), []
     if family.least_squares:  # The variance is estimated again without each row.
         shrinkage = np.maximum(model.df_resid - standardized**2, 0) / ((model.df_resid - 1) or np.nan)
         studentized = deleted = standardized / np.sqrt(shrinkage)
     else:
-        studentized = np.sign(residuals) * np.sqrt(family.glm.deviances(linear, block.y) + leverage * standardized**2)
-        deleted = standardized
+        deviances, deleted = family.glm.deviances(linear, block.y) * precision, standardized
+        studentized = np.sign(residuals) * np.sqrt(deviances + leverage * dispersion * standardized**2)
+        if family.estimates_dispersion:
+            studentized /= np.sqrt((model.deviance - deviances / remainder) / ((model.df_resid - 1) or np.nan))
+        if family.is_glm:
+            more = [np.sign(residuals) * np.sqrt(deviances / (dispersion * remainder))]
     cooks, dffits = standardized**2 * leverage / (remainder * model.basis.rank), deleted * np.sqrt(leverage / remainder)
-    return np.array([family.link.inverse(linear), residuals, leverage, standardized, studentized, cooks, dffits])
+    return np.array([family.link.inverse(linear), residuals, leverage, standardized, studentized, cooks, dffits, *more])
 
 
 def _class_measures(model: FittedModel, linear_predictor: Array, block: Block) -> Array:
