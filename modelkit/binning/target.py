@@ -27,7 +27,8 @@ from modelkit.data.variables import TIMES, Variable
 from modelkit.formulas.evaluation import Evaluator
 from modelkit.formulas.expressions import Expression, calls_in
 from modelkit.formulas.factors import require_clear_comparisons
-from modelkit.formulas.parsing import Formula, parse, require_text
+from modelkit.formulas.formula import Formula
+from modelkit.formulas.parsing import parse, require_text
 from modelkit.formulas.tokens import as_code
 from modelkit.formulas.transforms import LEARNED
 from modelkit.models.frame import sample_for

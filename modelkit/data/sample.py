@@ -1,9 +1,9 @@
 """The rows that a model is fitted on: complete, finite and of positive weight."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,9 @@ ZERO_WEIGHT_ROWS = Template(
     "{count:,} rows with a weight of 0 were left out.",
     one="1 row with a weight of 0 was left out.",
 )
+ZERO_TRIAL_ROWS = Template(
+    "zero_trial_rows", "{count:,} rows with no trials were left out.", one="1 row with no trials was left out."
+)
 FEW_COMPLETE_ROWS = Template(
     "few_complete_rows",
     "Only {count:,} of {rows:count(row)} are complete, and the model rests on those alone. "
@@ -35,6 +38,20 @@ FEW_COMPLETE_ROWS = Template(
     one="Only 1 of {rows:count(row)} is complete, and the model rests on that alone. "
     "To keep most rows, leave {columns:and} out of the formula, or fill in the missing values.",
 )
+
+
+class RowRules(Protocol):
+    """What a model asks of its rows besides being complete. Each method is given the `rows` that are usable so far."""
+
+    @property
+    def demanded(self) -> Collection[str]:
+        """The columns in which a missing value does not leave the row out, but is for `check` to refuse."""
+
+    def trials(self, columns: Mapping[str, Cleaned], rows: Array | slice, labels: pd.Index) -> Array | None:
+        """The trials of each row, if the model has any. They become the weights."""
+
+    def check(self, columns: Mapping[str, Cleaned], rows: Array | slice, labels: pd.Index) -> None:
+        """Raise for rows that must be corrected."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,7 @@ class DroppedRows:
     """The missing values in each column."""
     incomplete: int = 0
     zero_weight: int = 0
+    """The rows of no weight, or else of no trials."""
 
     def __add__(self, other: "DroppedRows") -> "DroppedRows":
         names = (*self.missing, *other.missing)
@@ -65,9 +83,10 @@ class DroppedRows:
         if self.incomplete == self.rows:
             raise DataError(f"No row is complete. {notes[0]} Leave out the emptiest columns, or fill them in.")
         if self.incomplete + self.zero_weight == self.rows:
-            raise DataError(f"Every complete row has a weight of 0 in {quoted(weights)}.")
+            nothing = "0 trials" if weights is None else f"a weight of 0 in {quoted(weights)}"
+            raise DataError(f"Every complete row has {nothing}.")
         if self.zero_weight:
-            notes.append(ZERO_WEIGHT_ROWS(count=self.zero_weight))
+            notes.append((ZERO_TRIAL_ROWS if weights is None else ZERO_WEIGHT_ROWS)(count=self.zero_weight))
         return tuple(notes)
 
     def warn_if_most(self, response: tuple[str, ...]) -> None:
@@ -180,16 +199,23 @@ class Sample:
         return replace(self, used=used, values=values, weights=weights, first_pass=None)
 
 
-def take_sample(frame: pd.DataFrame, names: Iterable[str], *, weights: str | None = None) -> Sample:
+def take_sample(
+    frame: pd.DataFrame, names: Iterable[str], *, weights: str | None = None, rules: RowRules | None = None
+) -> Sample:
     """Keep the rows that have a value in every named column, and say what was left out."""
-    sample, dropped = complete_cases(frame, names, weights=weights)
+    sample, dropped = complete_cases(frame, names, weights=weights, rules=rules)
     notes = dropped.notes(weights)
     assert sample is not None
     return replace(sample, notes=notes)
 
 
 def complete_cases(
-    frame: pd.DataFrame, names: Iterable[str], *, weights: str | None, described: bool = True
+    frame: pd.DataFrame,
+    names: Iterable[str],
+    *,
+    weights: str | None,
+    rules: RowRules | None = None,
+    described: bool = True,
 ) -> tuple[Sample | None, DroppedRows]:
     """`take_sample` for a batch, which may have no usable row. Unless `described`, it has no `variables`."""
     names = list(dict.fromkeys([*names, *([] if weights is None else [weights])]))
@@ -197,25 +223,36 @@ def complete_cases(
     if not len(frame):
         return None, DroppedRows()
     columns = {name: clean(series) for name, series in frame.items()}
-    masks = {name: column.missing for name, column in columns.items()}
+    demanded = () if rules is None else rules.demanded
+    masks = {name: column.missing for name, column in columns.items() if name == weights or name not in demanded}
     missing = {name: 0 if mask is None else int(np.count_nonzero(mask)) for name, mask in masks.items()}
     unusable = any_of(masks.values(), len(frame))
     incomplete = int(np.count_nonzero(unusable))
     if weights is not None and incomplete < len(frame):
         unusable |= check_weights(weights, columns[weights], frame.index) == 0
+    trials = None
+    if rules is not None and not unusable.all():
+        trials = rules.trials(columns, rows := _usable(unusable), frame.index)
+        if trials is not None and not trials.all():
+            unusable[rows], trials = trials == 0, trials[trials > 0]
     dropped = DroppedRows(len(frame), missing, incomplete, int(np.count_nonzero(unusable)) - incomplete)
     if unusable.all():
         return None, dropped
-    used = np.flatnonzero(~unusable) if unusable.any() else slice(None)
-    values, variables, labels = {}, {}, frame.index
+    used, values, variables, labels = _usable(unusable), {}, {}, frame.index
+    if rules is not None:
+        rules.check(columns, used, labels)
     for name, column in columns.items():
         if described:
             values[name], variable = _described(name, column, used, labels)
             variables[name] = variable.as_read(frame[name]) if frame.attrs else variable
         else:
             values[name] = column.values[used]
-    weight = None if weights is None else np.asarray(values[weights], dtype=float)
+    weight = trials if weights is None else np.asarray(values[weights], dtype=float)
     return Sample(frame, used, values, variables, weight, (), dropped), dropped
+
+
+def _usable(unusable: Array) -> Array | slice:
+    return np.flatnonzero(~unusable) if unusable.any() else slice(None)
 
 
 def any_of(masks: Iterable[Array | None], length: int) -> Array:

@@ -15,7 +15,7 @@ from modelkit.core.errors import FormulaError
 from modelkit.formulas.contrasts import Coding, code_levels
 from modelkit.formulas.expressions import Expression
 from modelkit.formulas.factors import Factor
-from modelkit.formulas.parsing import Formula
+from modelkit.formulas.formula import Formula
 from modelkit.formulas.terms import Term
 
 MAX_COLUMNS = 10_000

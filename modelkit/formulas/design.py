@@ -23,8 +23,8 @@ from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.expressions import Expression, Name
 from modelkit.formulas.factors import Factor, learn_factor, require_clear_comparisons, with_time_levels
+from modelkit.formulas.formula import Formula
 from modelkit.formulas.functions import Categorized
-from modelkit.formulas.parsing import Formula
 from modelkit.formulas.terms import Term
 
 MOST_FACTORS_DESCRIBED = 4
@@ -139,7 +139,7 @@ class Design:
         beyond = [
             (column < self.variables[name].low) | (column > self.variables[name].high)
             for name, column in values.items()
-            if not isinstance(column, Coded)
+            if not isinstance(column, Coded) and name in self.formula.inputs
         ]
         return any_of(beyond, length)
 
@@ -154,6 +154,7 @@ class Design:
         notes += declared_missing_notes(variables)
         expressions = [*self.factors] if self.has_time_classes else [self.formula.response, *self.factors]
         numeric = {name for each in expressions if not each.categorizes for name in each.columns}
+        numeric.update(self.formula.offset_columns)
         in_days = {"date": DATE_IN_DAYS, "duration": DURATION_IN_DAYS}
         notes += [
             in_days[each.kind](column=each.name) for each in variables if each.kind in in_days and each.name in numeric
@@ -207,6 +208,10 @@ def learn_design(
         encoded[factor], faulty = (value, None) if checked else factor.encode(value)
         if faulty is not None:
             _refuse_unusable([(factor, value, faulty)], sample.labels, None)
+    for expression in formula.offsets:
+        require_clear_comparisons(expression, sample.variables)
+        if not expression.functions.isdisjoint(functions):
+            evaluator.learn(expression, sample.values, frequencies)
     variables = {name: sample.variables[name] for name in formula.columns}
     design = Design(formula, variables, evaluator, factors, code_terms(formula, factors))
     return design, DesignMatrix(design.coded_terms, encoded, len(sample))

@@ -35,9 +35,11 @@ _SYMBOLS: dict[type[ast.AST], str] = {
 }
 # With Python's words these bind as they do in R: `x > 1 & z < 2` joins two comparisons.
 _AS_PYTHON = {"^": "**", "%%": "%", "%in%": "in", "&": "and", "|": "or", "!": "not", "~": "not"}
+MISPLACED = {
+    "offset": "An offset is added by itself to the terms of ols, logit, glm, quantile or robust: y ~ x + offset(z).",
+    "cbind": "Events and failures are the whole response of logit or of a binomial glm: cbind(y, n - y) ~ x.",
+}
 _FROM_R = {
-    "offset": "Offsets are not available. For a linear model, subtract it from the response: I(y - x) ~ ....",
-    "cbind": "The response must be one column. For counts, give each outcome a row of its own, with weights=.",
     "is.na": "A row with a missing value is left out. To keep it, fill in a value and add a column that marks it.",
     "T": "There is no column 'T'. For the constant, write True.",
     "F": "There is no column 'F'. For the constant, write False.",
@@ -192,6 +194,8 @@ class _NodeReader:
         name = token.text
         if name in self.functions or name in FUNCTIONS or name == "c":
             return name
+        if name in MISPLACED:
+            raise self._error(f"{name}() cannot be used here. {MISPLACED[name]}", token)
         if name in _FROM_R:
             raise self._error(_FROM_R[name], token)
         if (summary := name.rpartition(".")[2].lower()) in BATCH_SUMMARIES:

@@ -1,18 +1,19 @@
 """From formula text to a response and its terms. The precedences of the operators are patsy's."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
 from modelkit.core.errors import DataError, FormulaError
 from modelkit.core.wording import quoted
 from modelkit.data.frames import ColumnNames
-from modelkit.formulas.expressions import Expression
-from modelkit.formulas.interpreting import UnknownColumn, read_expression
+from modelkit.formulas.expressions import Call, Expression, Name
+from modelkit.formulas.formula import Formula, failures_among, share_of
+from modelkit.formulas.interpreting import MISPLACED, UnknownColumn, read_expression
 from modelkit.formulas.terms import AlgebraError, Term, Terms, margins_first
 from modelkit.formulas.tokens import MAX_NESTING, ParseError, Token, as_code, needs_backticks, tokenize
+from modelkit.formulas.transforms import LEARNED
 
 _PRECEDENCE = {"~": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "**": 5, "^": 5}
 _SIGNS = ("+", "-")
@@ -20,50 +21,12 @@ _NESTING = {"(": 1, "[": 1, ")": -1, "]": -1}
 MAX_STEPS = 600_000
 """The most pairs of terms that expanding a formula may join. 99 inputs squared, the largest power, takes 490,050."""
 _COMBINE = {"+": Terms.plus, "-": Terms.minus, ":": Terms.interact, "*": Terms.cross, "/": Terms.nest}
+_WRITTEN_WITH = {"offset=": {"offset"}, "exposure=": {"offset", "log"}, "trials=": {"cbind"}}
 _ONE_TILDE = "A formula has exactly one ~, outside any brackets."
 
 
 class FormulaColumnError(FormulaError, DataError):
     """The formula and the data disagree on a name; either may be the one to correct."""
-
-
-@dataclass(frozen=True)
-class Formula:
-    """A formula whose `.` is expanded and whose names are matched to columns."""
-
-    text: str
-    response: Expression
-    terms: tuple[Term, ...]
-    intercept: bool
-
-    @cached_property
-    def factors(self) -> tuple[Expression, ...]:
-        """The distinct factors on the right-hand side."""
-        return tuple(dict.fromkeys([factor for term in self.terms for factor in term.factors]))
-
-    @cached_property
-    def inputs(self) -> tuple[str, ...]:
-        """The columns on the right-hand side."""
-        return tuple(dict.fromkeys([column for factor in self.factors for column in factor.columns]))
-
-    @cached_property
-    def categorized(self) -> frozenset[str]:
-        """The columns whose values are made into levels, as by `C(x)`."""
-        return frozenset(factor.columns[0] for factor in self.factors if factor.categorizes)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.response.columns, *self.inputs]))
-
-    @property
-    def expanded(self) -> str:
-        """The formula with every term written out."""
-        right = " + ".join(term.code for term in self.terms) or "1"
-        return f"{self.response.code} ~ {right}{'' if self.intercept else ' - 1'}"
-
-    def with_terms(self, terms: Iterable[Term]) -> "Formula":
-        changed = replace(self, terms=margins_first(terms))
-        return replace(changed, text=changed.expanded)
 
 
 def require_text(text: object) -> None:
@@ -77,13 +40,62 @@ def require_text(text: object) -> None:
 def parse(
     text: str, columns: ColumnNames, *, functions: Collection[str] = (), reserved: Collection[str | None] = ()
 ) -> Formula:
-    """Read a formula. `.` stands for every column that is neither in the response nor `reserved`."""
+    """Read a formula that may have no offset and no trials.
+
+    `.` stands for every column that is neither in the response nor `reserved`.
+    """
     with _as_formula_errors(text, columns):
-        return _Parser(text, columns, functions).formula(reserved)
+        return _Parser(text, columns, functions, plain=True).formula(reserved)
+
+
+def parse_model(
+    text: str,
+    columns: ColumnNames,
+    *,
+    functions: Collection[str] = (),
+    reserved: Collection[str | None] = (),
+    exposure: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
+) -> Formula:
+    """Read the formula of a regression. The columns that the last three options name are written into it."""
+    named = {"offset=": offset, "exposure=": exposure, "trials=": trials}
+    found = {option: columns.find(name, user=option) for option, name in named.items() if name is not None}
+    with _as_formula_errors(text, columns):
+        parser = _Parser(text, columns, functions)
+        formula = parser.formula([*reserved, *found.values()])
+    for option, name in found.items():
+        if hidden := _WRITTEN_WITH[option].intersection(functions):
+            raise FormulaError(f"{option} is written with {min(hidden)}(), so give your own function another name.")
+        if formula.events.node == Name(name):
+            raise FormulaError(f"{option} names {quoted(name)}, which is the response.")
+        formula = (
+            _with_trials(formula, name, parser.tilde) if option == "trials=" else _with_offset(formula, name, option)
+        )
+    return formula
+
+
+def _with_trials(formula: Formula, name: str, tilde: int) -> Formula:
+    if formula.counts:
+        raise FormulaError(f"{formula.response.code} already gives the trials. Leave out trials=.")
+    match formula.response.node:
+        case Call("I", (Call("/", (_, Name(column))),)) if column == name:
+            raise FormulaError(f"With trials=, the response is the number of events, and not {formula.response.name}.")
+    counted = formula.with_counts(formula.response, failures_among(formula.response, Expression.of_column(name)))
+    return replace(counted, text=f"{counted.response.code} {formula.text[tilde:]}")
+
+
+def _with_offset(formula: Formula, name: str, option: str) -> Formula:
+    if name in formula.offset_columns:
+        raise FormulaError(f"{quoted(name)} is already in an offset, so {option} would count it twice. Keep one.")
+    offset = Expression.of_column(name)
+    if option == "exposure=":
+        offset = Expression(Call("log", (offset.node,)), f"log({name})", f"log({offset.code})", (name,))
+    return replace(formula, offsets=(*formula.offsets, offset), text=f"{formula.text} + offset({offset.code})")
 
 
 def parse_response(text: str, columns: ColumnNames, *, functions: Collection[str] = ()) -> Expression:
-    """Read only the left-hand side of a formula."""
+    """Read only the left-hand side of a formula. For `cbind(events, failures)`, it is the share of events."""
     with _as_formula_errors(text, columns):
         return _Parser(text, columns, functions).response()
 
@@ -176,8 +188,9 @@ class _TreeReader:
 class _Parser:
     """Expands the tree of a formula into its terms."""
 
-    def __init__(self, text: str, columns: ColumnNames, functions: Collection[str]) -> None:
-        self.text, self.columns, self.functions = text, columns, functions
+    def __init__(self, text: str, columns: ColumnNames, functions: Collection[str], *, plain: bool = False) -> None:
+        self.text, self.columns, self.functions, self.plain = text, columns, functions, plain
+        self.counts: tuple[Expression, Expression] | None = None
         self.tokens, self.steps = tokenize(text), 0
         if "~" not in text or text.lstrip().startswith("~"):
             raise ParseError('A formula needs a response, then ~, then the inputs: "y ~ x".', 0, len(text))
@@ -185,13 +198,17 @@ class _Parser:
     def formula(self, reserved: Collection[str | None]) -> Formula:
         left, right = self._sides()
         response = self._response(left)
-        self.reserved = {*reserved, *response.columns}
+        self.tilde = self.tokens[left.last + 1].start - (len(self.text) - len(self.text.lstrip()))
+        self.offsets = self._offsets(right)
+        offsets = tuple(self.offsets.values())
+        self.reserved = {*reserved, *response.columns, *(column for each in offsets for column in each.columns)}
         terms = self._terms(right)
-        if Term((response,)) in terms.members:
+        if response in offsets or any(Term((each,)) in terms.members for each in (response, *(self.counts or ())[:1])):
             raise ParseError(f"The response {response.name} is also among the inputs.", *self._span(right))
         if terms.intercept is False and not terms.members:
             raise ParseError("This leaves nothing to fit: no term and no intercept.", *self._span(right))
-        return Formula(self.text.strip(), response, margins_first(terms.members), terms.intercept is not False)
+        intercept = terms.intercept is not False
+        return Formula(self.text.strip(), response, margins_first(terms.members), intercept, offsets, self.counts)
 
     def response(self) -> Expression:
         return self._response(self._sides()[0])
@@ -206,7 +223,51 @@ class _Parser:
         if tree.kind != "factor":
             advice = f" For arithmetic, write I({self._written(tree)})." if tree.operands else ""
             raise ParseError(f"The response must be one column or expression.{advice}", *self._span(tree))
-        return self._expression(tree)
+        if (arguments := self._arguments("cbind", tree)) is None:
+            return self._expression(tree)
+        if len(arguments) != 2 or arguments[0] == arguments[1]:
+            raise ParseError("This takes the events and then the failures: cbind(y, n - y).", *self._span(tree))
+        self.counts = arguments[0], arguments[1]
+        return share_of(*self.counts)
+
+    def _offsets(self, right: TermTree) -> dict[TermTree, Expression]:
+        """The offsets that are simply added to the terms. Any other is refused when it is read as a factor."""
+        offsets: dict[TermTree, Expression] = {}
+        pending = [right] if "offset" in self.text else []
+        while pending:
+            tree = pending.pop()
+            if tree.kind == "+" or (tree.kind == "-" and len(tree.operands) == 2):
+                pending += reversed(tree.operands if tree.kind == "+" else tree.operands[:1])
+            elif (arguments := self._arguments("offset", tree)) is not None:
+                if len(arguments) != 1:
+                    raise ParseError("This takes one column or expression: offset(log(years)).", *self._span(tree))
+                if arguments[0] in offsets.values():
+                    raise ParseError("This offset is given twice.", *self._span(tree))
+                offsets[tree] = arguments[0]
+        return offsets
+
+    def _arguments(self, function: str, tree: TermTree) -> list[Expression] | None:
+        """If a leaf is just a call of `offset` or `cbind`, and the user has no such function, its arguments."""
+        tokens = self.tokens[tree.first : tree.last + 1] if tree.kind == "factor" else []
+        while tokens and tokens[0].text == "(":
+            tokens = tokens[1:-1]
+        if function in self.functions or [token.text for token in tokens[:2]] != [function, "("]:
+            return None
+        depth, parts = 0, list[list[Token]]([[]])
+        for token in tokens[2:-1]:
+            if (depth := depth + _NESTING.get(token.text, 0)) < 0:
+                return None
+            if token.text == "," and not depth:
+                parts.append([])
+            else:
+                parts[-1].append(token)
+        if self.plain:
+            raise ParseError(f"{function}() cannot be used here. {MISPLACED[function]}", *self._span(tree))
+        arguments = [read_expression(part, self.columns, self.functions) for part in parts] if all(parts) else []
+        if learning := {name for each in arguments for name in each.functions if name in LEARNED} - {*self.functions}:
+            message = f"{min(learning)}() learns from the rows, and nothing in {function}() may. Write the numbers out."
+            raise ParseError(message, *self._span(tree))
+        return arguments
 
     def _span(self, tree: TermTree) -> tuple[int, int]:
         return self.tokens[tree.first].start, self.tokens[tree.last].end
@@ -258,6 +319,8 @@ class _Parser:
 
     def _operand(self, tree: TermTree) -> Terms:
         match tree.kind:
+            case "factor" if tree in self.offsets:
+                return Terms()
             case "factor":
                 return Terms({Term((self._expression(tree),)): None})
             case ".":

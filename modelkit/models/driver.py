@@ -42,7 +42,7 @@ def estimate(
     frame = with_scaled_weights(family, frame)
     require_supported(family, frame, response, cov=cov, penalty=penalty)
     frame.require_room()
-    rows = frame.rows(response.encode)
+    rows = frame.rows(response.encode, less_offset=family.least_squares)
     if family.is_glm:
         return fit_glm(family, frame, rows, response, cov)
     if family.least_squares:
@@ -69,7 +69,7 @@ def require_supported(
         return
     if cov in ("HC2", "HC3"):
         raise ModelkitError(f'{cov} errors are defined for ols and logit only. Use cov="HC1".')
-    if frame.offset is not None:
+    if frame.design.formula.offsets:
         raise ModelkitError(f"The {family.name} family takes no offset.")
     if (count := len(response.class_kernel().owners(width := frame.width))) > MOST_PARAMETERS:
         raise FitError(
@@ -79,8 +79,6 @@ def require_supported(
 
 
 def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Response) -> FittedModel:
-    if (offsets := frame.offsets) is not None:
-        rows = replace(rows, excerpt_y=rows.excerpt_y - offsets, excerpt_offset=None)
     (basis, projection), n = frame.basis_for(rows), frame.counts[0]
     frame.require_spare_rows(n, basis.rank)
     if (span := np.ptp(rows.excerpt_y)) <= 1e-15 * abs(rows.excerpt_y[0]):

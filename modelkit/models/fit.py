@@ -19,12 +19,13 @@ from modelkit.data.sample import inverse_weights
 from modelkit.data.sources import row_source
 from modelkit.data.variables import HasInputs, Variable
 from modelkit.formulas.evaluation import Functions
+from modelkit.formulas.formula import Formula
 from modelkit.models.covariance import weight_options
 from modelkit.models.driver import estimate
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.inference import covariance_table, tidy_columns
-from modelkit.models.model import FittedModel, ProfileTests, spread_over
+from modelkit.models.model import EXPOSURE_LINKS, FittedModel, ProfileTests, spread_over
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import Response
 from modelkit.solvers.kernel import Penalty
@@ -60,19 +61,41 @@ def fit_formula(
             "Firth's estimate has no robust or clustered errors, and so takes no sampling weights. "
             "Use firth=True or those, not both."
         )
-    frame = model_frame(formula, data if family.streams else as_frame(data), functions=functions, **frame_options)
+    frame_options |= {"functions": functions, "exposure": exposure, "offset": offset, "trials": trials}
+    frame = model_frame(formula, data if family.streams else as_frame(data), **frame_options)
+    family = family_for_formula(family, frame.design.formula, exposure=exposure)
+    if frame.design.formula.trials is not None and (firth or response_options):
+        raise ModelkitError(f"A model of events out of trials has no option {next(iter(response_options), 'firth')}=.")
     if family.kind != "number":
         frame = frame.with_classes()
     response = family.read_response(frame, **response_options)
     return fit_frame(family, frame, response, cov=cov, penalty=Firth() if firth else None)
 
 
+def family_for_formula(family: Family, formula: Formula, *, exposure: str | None = None) -> Family:
+    """The family that fits a formula's trials, if it has any. `exposure` is the user's option, which needs its link."""
+    if formula.trials is not None and family.weight_kind != "trials":
+        if family.for_trials is None:
+            raise ModelkitError(
+                f"{formula.response.code} is events out of trials, which the {family.name} family does not fit. "
+                'Use mk.logit, or mk.glm with family="binomial".'
+            )
+        family = family.for_trials()
+    if formula.offsets and family.kind == "classes":
+        raise ModelkitError(f"The {family.name} family takes no offset. Make it a term, or leave it out.")
+    if exposure is not None and family.link.name not in EXPOSURE_LINKS:
+        advice = 'link="cloglog"' if family.kind == "binary" or family.support == "share" else 'link="log"'
+        raise ModelkitError(
+            f"exposure= multiplies a rate, which the {family.link.name} link does not model. Use mk.glm with {advice}, "
+            "or use offset= to add a column to the linear predictor."
+        )
+    return family
+
+
 def fit_frame(
     family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> "Fit":
     """The public result for a model frame."""
-    if frame.offset is not None:
-        raise ModelkitError("A fit cannot have an offset, because its predictions for new rows would lack it.")
     model = estimate(family, frame, response, cov=cov, penalty=penalty)
     if not model.holds_rows:
         model = replace(model)  # This calculates what is on demand, while the source still has the fitted rows.
@@ -112,7 +135,7 @@ class Fit(Result, HasInputs):
 
     @property
     def formula(self) -> str:
-        """The formula, as it was given."""
+        """The formula as it was given, with any `exposure=`, `offset=` and `trials=` written into it."""
         return self._model.design.formula.text
 
     @property
@@ -156,7 +179,7 @@ class Fit(Result, HasInputs):
 
     def _input_variables(self) -> list[Variable]:
         design = self._model.design
-        return [design.variables[name] for name in design.formula.inputs]
+        return [design.variables[name] for name in design.formula.needed]
 
     def cov(self) -> pd.DataFrame:
         """The covariance matrix of the estimates, without aliased columns."""
@@ -252,7 +275,7 @@ class Fit(Result, HasInputs):
 
     def _predict_intervals(self, data: Data, interval: str, level: float, unseen: str) -> pd.DataFrame:
         model, table = self._model, self._table(data)
-        values, positions, labels = model.design.read(table, model.design.formula.inputs)
+        values, positions, labels = model.read_new(table)
         noise: Array | float = 0.0
         if interval == "prediction":
             noise = model.sigma**2 * (1 if model.weights is None else inverse_weights(model.weights, table)[positions])

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, FitError, FormulaError
+from modelkit.core.errors import DataError, FitError, FormulaError, ModelkitError
 from modelkit.core.notes import Note
 from modelkit.core.wording import counted, quoted
 from modelkit.data.batches import Batches, RowSource, add
@@ -24,7 +24,10 @@ from modelkit.formulas.design import Design, learn_design
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, calls_in
-from modelkit.formulas.parsing import Formula, parse, require_text
+from modelkit.formulas.formula import Formula
+from modelkit.formulas.functions import as_floats
+from modelkit.formulas.offsets import FormulaRules, offset_values
+from modelkit.formulas.parsing import parse_model, require_text
 from modelkit.formulas.terms import Term
 from modelkit.formulas.transforms import LEARNED
 from modelkit.models.responses import frozen_response, learn_response
@@ -62,8 +65,6 @@ class ModelFrame:
     _: KW_ONLY
     frequencies: bool = False
     """Whether a weight counts as that many rows. If not, it is a precision in OLS and a sampling weight in a logit."""
-    offset: str | None = None
-    """The column that is added to the linear predictor."""
     _weight_unit: float = 1.0
     _bases: list[tuple[tuple[str, ...], Basis, Projection]] = field(default_factory=list)
     """The bases that took a pass over batches, which frames with fewer terms reuse."""
@@ -87,10 +88,12 @@ class ModelFrame:
 
     @property
     def offsets(self) -> Array | None:
-        return None if self.offset is None else self._offsets_in(self.sample)
+        """What is added to the linear predictor of each row, if the formula has offsets."""
+        return self.whole()._excerpt_offsets if self.design.formula.offsets else None
 
-    def _offsets_in(self, sample: Sample) -> Array | None:
-        return None if self.offset is None else np.asarray(sample.values[self.offset], dtype=float)
+    @cached_property
+    def _excerpt_offsets(self) -> Array | None:
+        return offset_values(self.design.formula, self.design.evaluator, self.excerpt.sample.values)
 
     @property
     def width(self) -> int:
@@ -130,14 +133,15 @@ class ModelFrame:
         """The frame of each batch of rows."""
         # Spark pickles `of_batch`, so it must not hold `self`.
         design, unit = self.design, self._weight_unit
-        weights, offset, frequencies = self.weights, self.offset, self.frequencies
+        weights, frequencies = self.weights, self.frequencies
+        rules = FormulaRules.of(design.formula, design.evaluator)
 
         def of_batch(table: pd.DataFrame) -> ModelFrame | None:
-            sample, _ = complete_cases(table, table.columns, weights=weights, described=False)
+            sample, _ = complete_cases(table, table.columns, weights=weights, rules=rules, described=False)
             if sample is None:
                 return None
             excerpt = _encoded(design, sample.with_weights_over(unit))
-            return ModelFrame(design, excerpt, weights, None, offset=offset, frequencies=frequencies)
+            return ModelFrame(design, excerpt, weights, None, frequencies=frequencies)
 
         return self.excerpt.sample.frames.map(of_batch, known=self)
 
@@ -152,11 +156,17 @@ class ModelFrame:
         rows, weights = np.arange(self.excerpt.sample.n_random), self.excerpt.sample.weights
         return self._at(rows, None if weights is None else weights[rows])
 
-    def rows(self, encode: Callable[[Values], Array]) -> Rows:
-        """The rows for a solver. `encode` turns the response into numbers."""
+    def rows(self, encode: Callable[[Values], Array], *, less_offset: bool = False) -> Rows:
+        """The rows for a solver. `encode` turns the response into numbers.
+
+        For least squares, `less_offset` takes any offset from the response, so that the blocks have none.
+        """
         sample, matrix, response = self.excerpt
-        at_hand = Rows(matrix, encode(response), sample.weights, excerpt_offset=self._offsets_in(sample))
-        batches = self.batches.map(lambda batch: batch.rows(encode), known=at_hand)
+        y, offsets = encode(response), self._excerpt_offsets
+        if less_offset and offsets is not None:
+            y, offsets = y - offsets, None
+        at_hand = Rows(matrix, y, sample.weights, excerpt_offset=offsets)
+        batches = self.batches.map(lambda batch: batch.rows(encode, less_offset=less_offset), known=at_hand)
         return at_hand.over(batches, n_rows=sample.n_used, n_random=sample.n_random)
 
     def with_mean_weight_one(self) -> "ModelFrame":
@@ -181,9 +191,11 @@ class ModelFrame:
         return replace(self, design=design, excerpt=Excerpt(sample, matrix, response))
 
     def with_formula(self, text: str) -> "ModelFrame":
-        """The frame for other terms in the same columns, with the same response and rows."""
+        """The frame for other terms in the same columns, with the same response, offsets and rows."""
         sample, functions = self.sample, self.design.evaluator.functions
-        parsed = parse(text, ColumnNames(sample.values), functions=functions)
+        parsed = parse_model(text, ColumnNames(sample.values), functions=functions)
+        if parsed.offsets != (offsets := self.design.formula.offsets):
+            parsed = replace(parsed, offsets=offsets).with_terms(parsed.terms)
         design, matrix = learn_design(parsed, sample, functions, frequencies=self.repeats)
         frame = replace(self, design=design, excerpt=Excerpt(sample, matrix, self.response))
         return frame.with_classes() if self.design.has_time_classes else frame
@@ -263,16 +275,16 @@ class FormulaRows(NamedTuple):
     functions: Functions
     weights: str | None
     cluster: str | None
-    offset: str | None
 
     def learn(self, *, frequencies: bool) -> ModelFrame:
         """The model frame, with levels, means and knots learned from these rows."""
         formula, sample = self.formula, self.sample
         sample.dropped.warn_if_most(formula.response.columns)
+        frequencies = frequencies and formula.trials is None
         repeats = sample.weights if frequencies else None
         design, matrix = learn_design(formula, sample, self.functions, frequencies=repeats)
         excerpt = Excerpt(sample, matrix, learn_response(design.evaluator, formula.response, sample, repeats))
-        return ModelFrame(design, excerpt, self.weights, self.cluster, offset=self.offset, frequencies=frequencies)
+        return ModelFrame(design, excerpt, self.weights, self.cluster, frequencies=frequencies)
 
 
 def formula_rows(
@@ -281,7 +293,9 @@ def formula_rows(
     *,
     weights: str | None = None,
     cluster: str | None = None,
+    exposure: str | None = None,
     offset: str | None = None,
+    trials: str | None = None,
     functions: Functions | None = None,
     keyword: str = "weights=",
 ) -> FormulaRows:
@@ -292,15 +306,26 @@ def formula_rows(
     if cluster is not None:
         source.whole("cluster=")
     columns = ColumnNames(source.columns)
-    weights, cluster, offset = (
+    weights, cluster = (
         None if name is None else columns.find(name, user=option)
-        for name, option in ((weights, keyword), (cluster, "cluster="), (offset, "offset="))
+        for name, option in ((weights, keyword), (cluster, "cluster="))
     )
-    parsed = parse(formula, columns, functions=functions, reserved=(weights, cluster, offset))
-    sample = sample_for(parsed, source, weights=weights, others=(cluster, offset), functions=functions)
-    if offset is not None and sample.variables[offset].kind != "number":
-        raise DataError(f"The offset in {quoted(offset)} must be numbers.")
-    return FormulaRows(parsed, sample, functions, weights, cluster, offset)
+    parsed = parse_model(
+        formula,
+        columns,
+        functions=functions,
+        reserved=(weights, cluster),
+        exposure=exposure,
+        offset=offset,
+        trials=trials,
+    )
+    if parsed.trials is not None and weights is not None:
+        raise ModelkitError(
+            f"The trials are the weights of this model, so it cannot take {keyword} too. To count a row several "
+            f"times, multiply its events and its trials by {quoted(weights)}."
+        )
+    sample = sample_for(parsed, source, weights=weights, others=(cluster,), functions=functions)
+    return FormulaRows(parsed, sample, functions, weights, cluster)
 
 
 def sample_for(
@@ -314,7 +339,11 @@ def sample_for(
 ) -> Sample:
     """The complete rows for a formula. Without `random`, only the levels and extremes of batches are kept."""
     names = [name for name in dict.fromkeys([*formula.columns, *others, weights]) if name is not None]
-    return first_pass(source.read(names), names, weights, partial(_calculated, formula, functions or {}), random=random)
+    calculated, rules = (
+        partial(_calculated, formula, functions or {}),
+        FormulaRules.of(formula, Evaluator(functions or {})),
+    )
+    return first_pass(source.read(names), names, weights, calculated, random=random, rules=rules)
 
 
 def frame_of_design(
@@ -334,7 +363,8 @@ def frame_of_design(
     names = (*design.formula.columns, weights, cluster, *filter(columns.matches, complete_in))
     series = {name: table[columns.find(name, user="The model")] for name in names if name is not None}
     series |= {name: variable.recoded(series[name]) for name, variable in design.variables.items()}
-    sample = take_sample(pd.DataFrame(series, copy=False), series, weights=weights)
+    rules = FormulaRules.of(design.formula, design.evaluator)
+    sample = take_sample(pd.DataFrame(series, copy=False), series, weights=weights, rules=rules)
     for name, variable in design.variables.items():
         if sample.variables[name].categorical and not variable.categorical:
             raise variable.changed(sample.frame[name])
@@ -352,6 +382,8 @@ def _calculated(formula: Formula, functions: Functions, values: Mapping[str, Val
     """What a first pass over batches must cover besides the columns: calculated levels, and the response."""
     factors = [each for each in formula.factors if not _learns(each, functions) and not isinstance(each.node, Name)]
     _learns(formula.response, functions)
+    if formula.trials is not None:  # The extremes of the fractional parts show whether every count is whole.
+        yield formula.events.name, as_floats(Evaluator(functions).apply(formula.events, values)) % 1
     for expression in (*factors, formula.response):
         value = Evaluator(functions).apply(expression, values)
         if isinstance(value, Coded):

@@ -13,12 +13,13 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
 from modelkit.core.errors import DataError, warn
 from modelkit.core.notes import Note
-from modelkit.core.wording import listing
+from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import Values, naming_rows
-from modelkit.data.frames import Data, as_frame
+from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.rows import Rows
-from modelkit.formulas.design import Design
+from modelkit.formulas.design import Design, NewRows
 from modelkit.formulas.design_matrix import DesignMatrix
+from modelkit.formulas.offsets import offset_values, trial_counts, undefined_offset
 from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.deviance import log_likelihood, null_deviance
 from modelkit.models.family import Family
@@ -29,6 +30,9 @@ from modelkit.models.responses import Outcomes, Response, frozen_response
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Kernel, Penalty
 from modelkit.solvers.logistic import Firth
+
+EXPOSURE_LINKS = ("log", "cloglog")
+"""The links under which an offset of log(column) multiplies a rate."""
 
 
 class ProfileTests(NamedTuple):
@@ -117,6 +121,11 @@ class FittedModel:
         if self.weights is None:
             return None
         return "frequency" if self.frequencies else self.family.weight_kind
+
+    @property
+    def exposure(self) -> str | None:
+        """The column that multiplies the rate, if there is one."""
+        return self.design.formula.exposure if self.family.link.name in EXPOSURE_LINKS else None
 
     @property
     def unit(self) -> str:
@@ -232,9 +241,51 @@ class FittedModel:
         """x·b for each row of some design columns."""
         return self.basis.shifted_rows(_without_response(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
 
+    def require_offset_columns(self, columns: ColumnNames) -> None:
+        """Say what to do about new rows that lack the exposure or another offset."""
+        for name in self.design.formula.offset_columns:
+            if columns.matches(name) or name in self.design.formula.inputs:
+                continue
+            if name == self.exposure:
+                raise DataError(
+                    f"The model needs the exposure {quoted(name)}, but the data has no such column. Add it; "
+                    f"for rates per unit of exposure, set it to 1, as in data.assign(**{{{quoted(name)}: 1}})."
+                )
+            raise DataError(f"The model's offset needs {quoted(name)}, but the data has no such column. Add it.")
+
+    def read_new(self, table: pd.DataFrame) -> NewRows:
+        """The rows of a table that have all that a prediction needs."""
+        self.require_offset_columns(ColumnNames(table.columns))
+        return self.design.read(table, self.design.formula.needed)
+
+    def offsets_on(self, table: pd.DataFrame) -> Array | None:
+        """The offset of each row of a table: NaN if it is missing, and minus infinity for an exposure of 0."""
+        self.require_offset_columns(ColumnNames(table.columns))
+        rows = self.design.read(table, self.design.formula.offset_columns)
+        offsets = self.offsets_of(rows.values, rows.labels, strict=True)
+        return None if offsets is None else spread_over(offsets, rows.positions, len(table))
+
+    def offsets_of(self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool) -> Array | None:
+        """The offsets of complete rows."""
+        formula, evaluator = self.design.formula, self.design.evaluator
+        if (offsets := offset_values(formula, evaluator, values)) is None:
+            return None
+        faulty = ~(offsets < np.inf if self.family.link.name in EXPOSURE_LINKS else np.isfinite(offsets))
+        if strict and faulty.any():
+            raise undefined_offset(formula, evaluator, values, labels, faulty)
+        return np.where(faulty, np.nan, offsets)
+
+    def trials_on(self, table: pd.DataFrame) -> Array | None:
+        """The trials of each row of a table, NaN where they or the events are missing."""
+        if (formula := self.design.formula).trials is None:
+            return None
+        rows = self.design.read(table, formula.response.columns)
+        trials = trial_counts(formula, self.design.evaluator, rows.values, rows.labels)
+        return spread_over(trials, rows.positions, len(table))
+
     def linear_on(self, table: pd.DataFrame, *, strict: bool, unseen: str | None = None) -> Array:
-        """x·b for each row of a table; NaN for an incomplete one."""
-        rows = self.design.read(table, self.design.formula.inputs)
+        """x·b, and any offset, for each row of a table; NaN for an incomplete one."""
+        rows = self.read_new(table)
         return spread_over(self._encode(rows.values, rows.labels, strict, unseen)[1], rows.positions, len(table))
 
     def with_intervals(
@@ -257,7 +308,7 @@ class FittedModel:
     def _encode(
         self, values: Mapping[str, Values], labels: pd.Index, strict: bool, unseen: str | None
     ) -> tuple[DesignMatrix, Array]:
-        """The design columns of complete rows, and their x·b."""
+        """The design columns of complete rows, and their x·b with any offset."""
         matrix, unusable = self.design.encode(values, labels, strict=strict, unseen=unseen)
         inestimable = self.basis.inestimable(_without_response(matrix)) & ~unusable
         if strict and inestimable.any():
@@ -266,17 +317,23 @@ class FittedModel:
                 f"The prediction is NaN in {naming_rows(labels, inestimable)}: it would need a coefficient that the "
                 f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
             )
-        return matrix, np.where(unusable | inestimable, np.nan, self.linear_of(matrix).T).T
+        linear = np.where(unusable | inestimable, np.nan, self.linear_of(matrix).T).T
+        offsets = self.offsets_of(values, labels, strict=strict)
+        return matrix, linear if offsets is None else linear + offsets
 
     def log_probabilities(self, linear: Array) -> Array:
         """A column for each of many classes."""
         return self.response.class_kernel().log_means(linear)
 
     def observed(self, table: pd.DataFrame) -> Array:
-        """The response of new rows as numbers, NaN where it is missing."""
+        """The response of new rows as numbers, NaN where it is missing or is a share of no trials."""
         rows = self.design.read(table, self.design.formula.response.columns)
-        values = self.response.encode(frozen_response(self.design, rows)) if len(rows.positions) else np.zeros(0)
-        return spread_over(values, rows.positions, len(table))
+        if (trials := self.trials_on(table)) is not None:
+            some = trials[rows.positions] > 0
+            values = {name: column[some] for name, column in rows.values.items()}
+            rows = NewRows(values, rows.positions[some], rows.labels[some])
+        y = self.response.encode(frozen_response(self.design, rows)) if len(rows.positions) else np.zeros(0)
+        return spread_over(y, rows.positions, len(table))
 
     # The fitted rows
 

@@ -27,6 +27,8 @@ FAR_FROM_ZERO = 100
 def fit_columns(model: Any, writer: Writer) -> dict[str, Sql]:
     """The `prediction` of a `FittedModel`. It is NULL where Python gives NaN, or refuses the row."""
     terms = _Terms(model.design, model.basis, writer)
+    if model.design.formula.offsets:
+        raise ModelkitError("A model with an offset cannot be written in SQL yet.")
     linear = terms.combination(model.shifted)
     value = model.family.sql(writer, linear)
     required = [*terms.required, *terms.estimable()]

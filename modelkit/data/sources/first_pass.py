@@ -18,7 +18,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
 from modelkit.data.batches import Batches
 from modelkit.data.columns import Coded, Values
-from modelkit.data.sample import DroppedRows, FirstPass, Sample, complete_cases, take_sample
+from modelkit.data.sample import DroppedRows, FirstPass, RowRules, Sample, complete_cases, take_sample
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2**19
@@ -37,16 +37,22 @@ class _Summary(NamedTuple):
 
 
 def first_pass(
-    frames: Batches[pd.DataFrame], names: Sequence[str], weights: str | None, calculated: Calculated, *, random: bool
+    frames: Batches[pd.DataFrame],
+    names: Sequence[str],
+    weights: str | None,
+    calculated: Calculated,
+    *,
+    random: bool,
+    rules: RowRules | None = None,
 ) -> Sample:
     """The rows that are complete in the named columns, among which are the weights; or those that represent them."""
     if frames.in_memory:
-        return take_sample(frames.whole(), names, weights=weights)
+        return take_sample(frames.whole(), names, weights=weights, rules=rules)
     size = min(SAMPLE_ROWS, max(SAMPLE_CELLS // len(names), 2000)) if random else 0
     extremes_of = partial(_extreme_rows, calculated)
 
     def of_batch(frame: pd.DataFrame) -> _Summary:
-        sample, dropped = complete_cases(frame, names, weights=weights)
+        sample, dropped = complete_cases(frame, names, weights=weights, rules=rules)
         if sample is None:
             return _Summary(dropped, np.zeros(3), [], [])
         sums = np.array([sample.n_used, sample.total_weight, sample.log_weights])
@@ -55,7 +61,7 @@ def first_pass(
 
     def compact(summary: _Summary) -> _Summary:
         rows = pd.concat(summary.random)
-        extremes = extremes_of(take_sample(pd.concat(summary.extremes), names, weights=weights))
+        extremes = extremes_of(take_sample(pd.concat(summary.extremes), names, weights=weights, rules=rules))
         return summary._replace(random=[rows.take(seeded_choice(rows.index, size))], extremes=[extremes])
 
     def combine(left: _Summary, right: _Summary) -> _Summary:
@@ -67,7 +73,9 @@ def first_pass(
     dropped, (count, weight, log_weights), (rows,), (extremes,) = compact(summary)
     kept = pd.concat([rows.sort_index(), extremes[~extremes.index.isin(rows.index)]])
     totals = FirstPass(frames, int(count), float(weight), float(log_weights), len(rows))
-    return replace(take_sample(kept, names, weights=weights), notes=notes, dropped=dropped, first_pass=totals)
+    return replace(
+        take_sample(kept, names, weights=weights, rules=rules), notes=notes, dropped=dropped, first_pass=totals
+    )
 
 
 def seeded_choice(labels: pd.Index, size: int) -> Array:

@@ -20,9 +20,9 @@ from modelkit.formulas.design import Design
 from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.expressions import Call, Constant, Expression, Name, Node, calls_in
 from modelkit.formulas.factors import Factor
+from modelkit.formulas.formula import Formula
 from modelkit.formulas.functions import CHOICES
 from modelkit.formulas.interpreting import interpret
-from modelkit.formulas.parsing import Formula
 from modelkit.formulas.terms import MAX_ORDER, MAX_TERMS, Term
 from modelkit.formulas.tokens import Token, tokenize
 from modelkit.persistence.conversion.records import load_record, load_variable, save_record, save_variable
@@ -179,17 +179,19 @@ def save_design(design: Design) -> schema.SavedDesign:
         levels, contrast = write_values(factor.levels), _save_contrast(factor.contrast)
         saved = save_expression(expression)
         factors.append(schema.SavedFactor(expression=saved, levels=levels, contrast=contrast, width=factor.width))
-    expressions = [formula.response, *formula.factors]
+    expressions = [formula.response, *formula.factors, *formula.offsets]
     return schema.SavedDesign(
         formula=formula.text,
         variables=tuple(map(save_variable, design.variables.values())),
-        response=save_expression(formula.response),
+        response=save_expression(formula.events),
         intercept=formula.intercept,
         terms=tuple(tuple(each.code for each in term.factors) for term in formula.terms),
         factors=tuple(factors),
         transforms=save_transforms(expressions, design.evaluator),
         functions=save_functions(expressions, design.evaluator),
         time_levels=tuple(name for name in design.evaluator.times if name in design.variables),
+        offsets=tuple(map(save_expression, formula.offsets)),
+        failures=save_expression(formula.counts[1]) if formula.counts else None,
     )
 
 
@@ -205,8 +207,11 @@ def load_design(saved: schema.SavedDesign, offered: Functions) -> Design:
         factors.setdefault(expression, factor)
     response = load_expression(saved.response, columns, functions)
     terms = tuple(Term(tuple(by_text[text] for text in term)) for term in saved.terms)
-    formula = Formula(saved.formula, response, terms, saved.intercept)
-    learned = load_transforms(saved.transforms, [response, *formula.factors], functions)
+    offsets = tuple(load_expression(each, columns, functions) for each in saved.offsets)
+    formula = Formula(saved.formula, response, terms, saved.intercept, offsets)
+    if saved.failures is not None:
+        formula = formula.with_counts(response, load_expression(saved.failures, columns, functions))
+    learned = load_transforms(saved.transforms, [formula.response, *formula.factors, *offsets], functions)
     evaluator = Evaluator(functions, learned, {name: variables[name] for name in saved.time_levels})
     for factor in factors.values():
         _require_expected_columns(factor, variables, evaluator)

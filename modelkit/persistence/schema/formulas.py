@@ -185,6 +185,8 @@ class SavedDesign(SavedPart, kw_only=True):
 
     A term has the columns that patsy would give it, in the same order. `functions` names the user's own.
     `time_levels` names the dates and durations that are levels, and not days. `formula` is only a caption.
+    The `offsets` are added to the linear predictor. With `failures`, the response counts events, and the model is of
+    their share.
     """
 
     formula: str
@@ -196,6 +198,8 @@ class SavedDesign(SavedPart, kw_only=True):
     transforms: tuple[SavedTransform, ...] = ()
     functions: tuple[str, ...] = ()
     time_levels: tuple[str, ...] = ()
+    offsets: tuple[SavedExpression, ...] = ()
+    failures: SavedExpression | None = None
 
     def __post_init__(self) -> None:
         require_distinct([variable.name for variable in self.variables], "variables")

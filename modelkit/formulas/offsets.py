@@ -1,0 +1,113 @@
+"""The parts of a formula that have no coefficient: its offsets, and the trials of `cbind(events, failures)`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from modelkit.core.arrays import Array
+from modelkit.core.errors import DataError
+from modelkit.core.wording import quoted
+from modelkit.data.columns import Cleaned, Coded, Values, naming_rows
+from modelkit.formulas.evaluation import Evaluator
+from modelkit.formulas.expressions import Expression
+from modelkit.formulas.formula import Formula
+from modelkit.formulas.functions import as_floats
+
+
+def _numbers(evaluator: Evaluator, expression: Expression, values: Mapping[str, Values], role: str) -> Array:
+    value = evaluator.apply(expression, values)
+    if isinstance(value, Coded) and any(isinstance(level, str) for level in value.levels):
+        raise DataError(f"The {role} in {quoted(expression.name)} must be numbers.")
+    if (numbers := as_floats(value)).ndim != 1:
+        raise DataError(f"The {role} must be one column, but {expression.name} gives {numbers.shape[1]}.")
+    return numbers
+
+
+def offset_values(formula: Formula, evaluator: Evaluator, values: Mapping[str, Values]) -> Array | None:
+    """The sum of the offsets in each row, or None if the formula has none."""
+    parts = [_numbers(evaluator, offset, values, "offset") for offset in formula.offsets]
+    with np.errstate(invalid="ignore"):
+        return sum(parts[1:], parts[0]) if parts else None
+
+
+def undefined_offset(
+    formula: Formula, evaluator: Evaluator, values: Mapping[str, Values], labels: pd.Index, faulty: Array
+) -> DataError:
+    """The error for the `faulty` rows, whose offsets do not add up to a finite number."""
+    for offset in formula.offsets:
+        if not (rows := faulty & ~np.isfinite(_numbers(evaluator, offset, values, "offset"))).any():
+            continue
+        if offset.log_unit == 1:
+            column = as_floats(values[name := offset.columns[0]])
+            opening = f"The exposure {quoted(name)}, whose logarithm is the offset, is"
+            if (negative := rows & (column < 0)).any():
+                return DataError(f"{opening} negative in {naming_rows(labels, negative)}. Correct or drop those rows.")
+            if (zero := rows & (column == 0)).any():
+                return DataError(
+                    f"{opening} 0 in {naming_rows(labels, zero)}, and nothing can happen without exposure. "
+                    f"Correct those rows, or leave them out, as in data[data[{quoted(name)}] > 0]."
+                )
+        return DataError(
+            f"offset({offset.name}) is infinite or undefined in {naming_rows(labels, rows)}. "
+            "Correct or drop those rows."
+        )
+    return DataError(f"The offsets are too large to add up in {naming_rows(labels, faulty)}.")
+
+
+def trial_counts(formula: Formula, evaluator: Evaluator, values: Mapping[str, Values], labels: pd.Index) -> Array:
+    """The trials of each row, checked to hold its events."""
+    assert formula.trials is not None
+    events = _numbers(evaluator, formula.events, values, "events")
+    trials, name = _numbers(evaluator, formula.trials, values, "trials"), quoted(formula.events.name)
+    faults = {
+        f"The events {name} or their trials are infinite or undefined": ~np.isfinite(events + trials),
+        f"The events {name} are negative": events < 0,
+        f"The trials {quoted(formula.trials.name)} are negative": trials < 0,
+        f"The events {name} are more than the trials {quoted(formula.trials.name)}": events > trials,
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise DataError(f"{fault} in {naming_rows(labels, rows)}. Correct or drop those rows.")
+    return trials
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaRules:
+    """What offsets and trials ask of the fitted rows: the `RowRules` of a formula."""
+
+    formula: Formula
+    evaluator: Evaluator
+
+    @classmethod
+    def of(cls, formula: Formula, evaluator: Evaluator) -> "FormulaRules | None":
+        return cls(formula, evaluator) if formula.offsets or formula.trials else None
+
+    @cached_property
+    def demanded(self) -> frozenset[str]:
+        formula = self.formula
+        return frozenset(formula.needed) - {*formula.inputs, *formula.response.columns}
+
+    def trials(self, columns: Mapping[str, Cleaned], rows: Array | slice, labels: pd.Index) -> Array | None:
+        if self.formula.trials is None:
+            return None
+        values = {name: columns[name].values[rows] for name in self.formula.response.columns}
+        return trial_counts(self.formula, self.evaluator, values, labels[rows])
+
+    def check(self, columns: Mapping[str, Cleaned], rows: Array | slice, labels: pd.Index) -> None:
+        formula, values = self.formula, {}
+        for name in formula.offset_columns:
+            column, role = columns[name], "exposure" if name == formula.exposure else "offset"
+            if column.missing is not None and (missing := column.missing[rows]).any():
+                raise DataError(
+                    f"The {role} {quoted(name)} is missing in {naming_rows(labels[rows], missing)}. "
+                    f"Fill it in, or leave those rows out, as in data.dropna(subset=[{quoted(name)}])."
+                )
+            values[name] = column.values[rows]
+            if role == "exposure" and column.kind not in ("number", "duration"):
+                raise DataError(f"The exposure in {quoted(name)} must be numbers.")
+        offsets = offset_values(formula, self.evaluator, values)
+        if offsets is not None and not (finite := np.isfinite(offsets)).all():
+            raise undefined_offset(formula, self.evaluator, values, labels[rows], ~finite)
