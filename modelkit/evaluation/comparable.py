@@ -54,7 +54,7 @@ def require_comparable(first: FittedModel, other: FittedModel, both: str) -> Non
 
 def _why_incomparable(first: FittedModel, other: FittedModel) -> str:
     families = first.family, other.family
-    titles = " and ".join(family.title.lower() for family in families)
+    titles = " and ".join(family.name if family.is_glm else family.title.lower() for family in families)
     if not _same_kind(first, other) or families[0].kind != families[1].kind:
         return f"are of different kinds ({titles}), so their likelihoods cannot be compared."
     if any(family.estimator is not None for family in families):
@@ -62,7 +62,7 @@ def _why_incomparable(first: FittedModel, other: FittedModel) -> str:
     if families[0] == families[1] or families[0].kind != "number":
         return ""
     if lacking := [family for family in families if not family.has_likelihood]:
-        return f"differ in family or link, and a {lacking[0].title.lower()} has no likelihood to compare them by."
+        return f"differ in family or link, and the {lacking[0].name} fit has no likelihood to compare them by."
     if _likelihood_type(first) != _likelihood_type(other):
         types = f"one is {_likelihood_type(first)} and the other {_likelihood_type(other)}"
         return f"have likelihoods that cannot be compared ({titles}): {types}."

@@ -188,7 +188,7 @@ def _error_growth(model: FittedModel) -> float:
 def _family_label(model: FittedModel) -> str:
     family, title = model.family, model.family.title.lower()
     if family.is_glm:
-        return f"{title}, {'' if family.power is None else f'power {family.power:g}, '}{link_label(family.link)} link"
+        return f"{family.name}, {'' if family.power is None else f'power {family.power:g}, '}{link_label(family.link)} link"
     return f"{title}, {model.response.spelled_order()}" if model.family.ordered else title
 
 

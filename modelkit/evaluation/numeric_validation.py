@@ -45,7 +45,10 @@ class _Errors:
     n: int
     moments: ErrorMoments
     cells: Predictions
-    """For the bands: the rows, or their means and total weight in each cell of a grid."""
+    """For the bands: the rows, or their means and total weight in each cell of a grid.
+
+    A quantile is not meant to match the mean, so there the response is whether the row lies below its prediction.
+    """
     points: Predictions
     labels: pd.Index
     """For the chart: the rows, or a seeded sample of them."""
@@ -77,12 +80,13 @@ class _Errors:
 def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None) -> "NumericValidation":
     model, inverse_link = fit._model, fit.family.link.inverse
     sample = fit_sample(model, data, by)
-    in_memory = sample.batches.in_memory
+    in_memory, quantile = sample.batches.in_memory, _is_quantile(fit.family)
     origin, step = (0.0, 1.0) if in_memory else _grid(model, sample)
 
     def of_batch(batch: PredictedRows) -> _Errors:
         rows = batch.rows._replace(values=inverse_link(batch.rows.values))
-        errors = _Errors(len(rows.y), ErrorMoments.of(rows), rows, rows, batch.labels, origin, step)
+        cells = rows._replace(y=(rows.y < rows.values).astype(float)) if quantile else rows
+        errors = _Errors(len(rows.y), ErrorMoments.of(rows), cells, rows, batch.labels, origin, step)
         return errors if in_memory else errors.bounded()
 
     errors, groups, notes, _ = sum_predictions(model, sample, of_batch)
@@ -92,6 +96,10 @@ def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None) -> "Numer
         notes.append(NUMBER_GRID(steps=GRID_STEPS))
     segments = [{"segment": name, **_measures(fit.family, each)} for name, each in groups.items()]
     return NumericValidation(fit, errors, segments, by, bands, sample.weights is not None, training, tuple(notes))
+
+
+def _is_quantile(family: Family) -> bool:
+    return family.estimator is not None and family.estimator.q is not None
 
 
 def _grid(model: FittedModel, sample: SampleBatches) -> tuple[float, float]:
@@ -159,27 +167,33 @@ class NumericValidation(Result):
         return pd.DataFrame(self._segments)
 
     def tidy(self) -> pd.DataFrame:
-        """One row per band of predictions, lowest first, with the mean prediction and response."""
+        """One row per band of predictions, lowest first, with the mean `predicted` and `observed` response.
+
+        A quantile fit has `share_below` in place of `observed`.
+        """
         counts = ScoreCounts.of(*self._errors.cells)
         table = pd.DataFrame(counts.banded(counts.band_starts(self._bands)))
         table.insert(0, "band", table.index + 1)
-        return table.assign(
-            predicted=table.pop("expected") / table["count"], observed=table.pop("events") / table["count"]
-        )
+        observed = "share_below" if _is_quantile(self._fit.family) else "observed"
+        means = {"predicted": table.pop("expected") / table["count"], observed: table.pop("events") / table["count"]}
+        return table.assign(**means)
 
     def _summary(self) -> Summary:
         row, table = self.glance().iloc[0], self.tidy()
         shown = [name for name in row.index if name in MEASURE_LABELS and not np.isnan(row[name])]
         facts = [("Rows", fmt.short(row.n))]
         facts += [(MEASURE_LABELS[name], _STYLES.get(name, fmt.number)(row[name])) for name in shown]
-        style = fmt.matching(table["observed"], [row.rmse])
+        style = fmt.matching(table.get("observed", table["predicted"]), [row.rmse])
         columns = [
             Column("Band", table["band"]),
             Column("Weight" if self._weighted else "Rows", table["count"], fmt.counts),
             Column("Mean predicted", table["predicted"], style),
-            Column("Mean observed", table["observed"], style),
-            Column("Difference", table["observed"] - table["predicted"], style),
         ]
+        if "share_below" in table:
+            columns.append(Column(MEASURE_LABELS["share_below"], table["share_below"], fmt.percents))
+        else:
+            columns.append(Column("Mean observed", table["observed"], style))
+            columns.append(Column("Difference", table["observed"] - table["predicted"], style))
         parts: list[Part] = [Facts(facts), Table(f"{self._fit.response} by band of prediction", columns)]
         if self._segments:
             groups = self.segments()
