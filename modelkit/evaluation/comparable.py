@@ -12,7 +12,7 @@ from modelkit.core.wording import quoted
 from modelkit.data.columns import Coded
 from modelkit.data.frames import Data, as_frame
 from modelkit.data.sources import row_source
-from modelkit.evaluation.predictions import LINEAR, judged_as, linear_values
+from modelkit.evaluation.predictions import judged_as, within_range
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.evaluation.tables import MEASURE_LABELS
 from modelkit.evaluation.validate import validate
@@ -107,8 +107,8 @@ def shared_measures(fits: Sequence[Fit], names: Sequence[str], data: Data) -> tu
     notes = []
     if row_source(data).read([]).in_memory:
         frame = as_frame(data)
-        linear = [np.reshape(linear_values(model, frame)[LINEAR], (len(frame), -1)) for model in models]
-        scored = np.isfinite(np.hstack(linear)).all(axis=1)
+        linear = [within_range(model, model.linear_on(frame, strict=False)) for model in models]
+        scored = np.isfinite(np.column_stack(linear)).all(axis=1)
         if scored.any() and not scored.all():
             notes.append(NOT_SCORED_BY_ALL(count=int((~scored).sum()), rows=len(frame)))
             data = frame[scored]
@@ -133,16 +133,16 @@ def _require_same_target(first: FittedModel, other: FittedModel, both: str) -> N
     one, two = first.response, other.response
     if one.name != two.name or (first.family.kind == "binary" and one.levels != two.levels):
         raise _different_responses(first, other, both)
-    if (first.weights, getattr(first.design.formula, "trials", None)) != (
+    if (first.weights, first.design.formula.trials) != (
         other.weights,
-        getattr(other.design.formula, "trials", None),
+        other.design.formula.trials,
     ):
         raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
 
 
 def _meanings(model: FittedModel) -> dict[str, Any]:
     """What some measures depend on, besides the predictions and the response."""
-    family, offsets = model.family, frozenset(each.name for each in getattr(model.design.formula, "offsets", ()))
+    family, offsets = model.family, frozenset(each.name for each in model.design.formula.offsets)
     if family.estimator is not None:
         return dict.fromkeys(["pinball_loss", "share_below"], family.estimator.q)
     if judged_as(model) != "rates":

@@ -126,7 +126,7 @@ class _Rates:
 
 def _has_exposure(model: FittedModel) -> bool:
     """Under a log link an offset multiplies the mean, so it is the logarithm of an exposure."""
-    return model.family.link.name == "log" and bool(getattr(model.design.formula, "offsets", ()))
+    return model.family.link.name == "log" and bool(model.design.formula.offsets)
 
 
 def _exposures(model: FittedModel, offsets: Array | None) -> Array | float:

@@ -104,7 +104,7 @@ def _is_quantile(family: Family) -> bool:
 
 def _grid(model: FittedModel, sample: SampleBatches) -> tuple[float, float]:
     """The middle and the step of a grid of predictions. A least-squares fit knows them; others take a pass."""
-    if model.family.least_squares and not getattr(model.design.formula, "offsets", ()):
+    if model.family.least_squares and not model.design.formula.offsets:
         variance = model.centred_squares / model.basis.total_weight
         return float(model.shifted[0] * model.basis.intercept), variance**0.5 / GRID_STEPS
     moments = sample.batches.sum(
@@ -137,7 +137,7 @@ def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
         and math.isclose(weight, model.basis.total_weight)
         and (
             math.isclose(weight * moments.variance, total)
-            or bool(getattr(model.design.formula, "offsets", ()))
+            or bool(model.design.formula.offsets)
             or np.isnan(total)
         )
         and math.isclose(weight * moments.squared_error, rss, abs_tol=1e-12 * weight * moments.variance)

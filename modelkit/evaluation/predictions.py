@@ -19,10 +19,12 @@ from modelkit.data.frames import Data
 from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.groups import Grouped, members
 from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, left_out, training_rows
+from modelkit.formulas.expressions import Name
+from modelkit.formulas.offsets import undefined_offset
 from modelkit.metrics.losses import Predictions
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
-from modelkit.models.model import FittedModel
+from modelkit.models.model import FittedModel, spread_over
 
 LINEAR, OFFSET = "\0linear", "\0offset"
 """The keys of the linear predictor and of its offset among the values of some rows, which no column has."""
@@ -55,7 +57,7 @@ class UnscoredRows:
         design, predicted = model.design, _is_predicted(rows)
         if predicted.all():
             return cls(DroppedRows(), np.zeros(len(design.factors), dtype=int))
-        frame, inputs = rows.frame.take(pd.RangeIndex(len(rows.frame))[rows.used][~predicted]), design.formula.inputs
+        frame, inputs = rows.frame.take(pd.RangeIndex(len(rows.frame))[rows.used][~predicted]), design.formula.needed
         complete = design.read(frame, inputs)
         count = len(complete.positions)
         missing = {name: len(frame) - len(design.read(frame, [name]).positions) for name in inputs}
@@ -116,8 +118,16 @@ def _is_predicted(rows: UsableRows) -> Array:
 
 
 def linear_values(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
-    """The linear predictor of each row; not finite where there is none."""
-    return {LINEAR: within_range(model, model.linear_on(frame, strict=False))}
+    """The linear predictor of each row, not finite where there is none; and for rates, the offset that it includes."""
+    values: dict[str, Values] = {LINEAR: within_range(model, model.linear_on(frame, strict=False))}
+    design = model.design
+    if design.formula.offsets and judged_as(model) == "rates":
+        rows = design.read(frame, design.formula.offset_columns)
+        offsets = np.asarray(model.offsets_of(rows.values, rows.labels, strict=False))
+        if not (finite := np.isfinite(offsets)).all():  # As in fitting: to leave such rows out would hide their events.
+            raise undefined_offset(design.formula, design.evaluator, rows.values, rows.labels, ~finite)
+        values[OFFSET] = spread_over(offsets, rows.positions, len(frame))
+    return values
 
 
 def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
@@ -141,7 +151,11 @@ def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
 def fit_reader(model: FittedModel) -> SampleReader:
     formula = model.design.formula
     readers = partial(_observed_in_range, model), partial(linear_values, model)
-    return SampleReader(formula.response, formula.inputs, model.weights, *readers)
+    if formula.trials is None:
+        return SampleReader(formula.response, formula.needed, model.weights, *readers)
+    if isinstance(formula.trials.node, Name):  # Such a column can weight the rows before their events are known.
+        return SampleReader(formula.response, formula.needed, formula.trials.columns[0], *readers)
+    return SampleReader(formula.response, formula.needed, None, *readers, model.trials_on)
 
 
 def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleBatches:
@@ -156,6 +170,8 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
 
     def of_batch(batch: ModelFrame) -> UsableRows:
         values = {LINEAR: bare.linear_of(batch.matrix) if linear is None else linear}
+        if (offsets := batch.offsets) is not None:
+            values = {LINEAR: values[LINEAR] + offsets if linear is None else linear, OFFSET: offsets}
         y = bare.response.encode(batch.response)
         return training_rows(values, y, batch.sample.weights, batch.sample.frame, batch.sample.used, by)
 
@@ -164,7 +180,7 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
 
 def _are_fitted_rows(model: FittedModel, sample: SampleBatches) -> bool:
     """Whether a table without weights has, in order, the very rows that the fit holds."""
-    if not (model.holds_rows and sample.batches.in_memory) or sample.weights is not None:
+    if not (model.holds_rows and sample.batches.in_memory) or model.frame.sample.weights is not None:
         return False
     rows = sample.batches.whole()
     if len(rows.y) < model.frame.counts[0]:

@@ -100,6 +100,8 @@ class SampleReader:
     read_response: Callable[[pd.DataFrame], Array]
     """As numbers, with NaN where it is missing."""
     read_values: Callable[[pd.DataFrame], Mapping[str, Values]]
+    read_trials: Callable[[pd.DataFrame], Array | None] | None = None
+    """The weights, if they are calculated from the columns of the response."""
 
     def read(
         self, data: Data, *, by: str | None = None, every: str | None = None, validating: bool = True
@@ -146,6 +148,9 @@ class SampleReader:
         if weights_name is not None:
             weights = check_weights(weights_name, clean(frame[weights_name]), frame.index)
             missing[weights_name] = np.isnan(weights)
+        elif self.read_trials is not None and not np.isnan(y).all():
+            weights = self.read_trials(frame)
+            missing[self.response.name] = np.isnan(y)
         complete = ~np.logical_or.reduce(list(missing.values())) if missing else np.ones(len(frame), dtype=bool)
         usable = complete if weights is None else complete & (weights > 0)
         n_complete, n_usable = int(np.count_nonzero(complete)), int(np.count_nonzero(usable))

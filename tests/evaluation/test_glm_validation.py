@@ -1,0 +1,230 @@
+"""`validate` for GLMs, against scikit-learn, R and the same rows in other forms."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+from sklearn import metrics
+
+import modelkit as mk
+from tests.evaluation.policies import expanded, policies
+from tests.evaluation.test_glm_comparison import R
+
+TRAIN, TEST = policies(), policies(seed=1)
+
+
+@pytest.fixture(scope="module")
+def counts():
+    return mk.glm("claims ~ x + g", TRAIN, family="poisson", exposure="years")
+
+
+def measured(*arguments, **options):
+    return mk.validate(*arguments, **options).glance().iloc[0]
+
+
+def found(validation):
+    return {note.code: note for note in validation.findings()["finding"]}
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(
+    ("response", "options", "power"),
+    [
+        ("claims", {"family": "poisson"}, 1),
+        ("claims", {"family": "quasipoisson", "link": "sqrt"}, 1),
+        ("paid", {"family": "tweedie", "power": 1.4}, 1.4),
+        ("cost", {"family": "gamma"}, 2),
+        ("cost", {"family": "inverse_gaussian"}, 3),
+    ],
+)
+def test_measures_match_scikit_learn(response, options, power, weights):
+    fit = mk.glm(f"{response} ~ x + g", TRAIN, weights=weights, **options)
+    row, pair, w = measured(fit, TEST), (TEST[response], fit.predict(TEST)), TEST[weights] if weights else None
+    assert row.mean_deviance == pytest.approx(metrics.mean_tweedie_deviance(*pair, power=power, sample_weight=w))
+    assert row.deviance_explained == pytest.approx(metrics.d2_tweedie_score(*pair, power=power, sample_weight=w))
+    assert row.rmse == pytest.approx(metrics.root_mean_squared_error(*pair, sample_weight=w))
+    assert row.mae == pytest.approx(metrics.mean_absolute_error(*pair, sample_weight=w))
+    assert row.actual_over_expected == pytest.approx(np.average(pair[0], weights=w) / np.average(pair[1], weights=w))
+
+
+@pytest.mark.parametrize(
+    ("response", "options"),
+    [
+        ("claims", {"family": "poisson"}),
+        ("claims", {"family": "negative_binomial"}),
+        ("cost", {"family": "gamma"}),
+        ("paid", {"family": "tweedie", "power": 1.5}),
+        ("share", {"family": "fractional"}),
+        ("share", {"family": "fractional", "link": "probit"}),
+    ],
+)
+def test_the_null_model_keeps_the_offset(response, options):
+    fit = mk.glm(f"{response} ~ x + g", TRAIN, offset="o", **options)
+    family = fit.family.glm.distribution
+    null = sm.GLM(TEST[response], np.ones(len(TEST)), family=family, offset=TEST["o"]).fit(tol=1e-13).deviance
+    deviance = family.deviance(TEST[response].to_numpy(), fit.predict(TEST).to_numpy())
+    assert measured(fit, TEST).deviance_explained == pytest.approx(1 - deviance / null, rel=1e-9)
+    assert measured(fit).deviance_explained == pytest.approx(fit.glance()["pseudo_r_squared"].item(), rel=1e-9)
+    assert "own_rows" in [note.code for note in mk.validate(fit, TRAIN[::-1]).notes]
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(2, 10**6), st.sampled_from(["x", "g", "1"]))
+def test_gini_is_the_mean_difference_over_all_pairs(seed, terms):
+    fit, rows = mk.glm(f"claims ~ {terms}", TRAIN, family="poisson", exposure="years"), policies(40, seed)
+    rates, years, claims = (np.array(v) for v in (fit.predict(rows.assign(years=1)), rows["years"], rows["claims"]))
+    gini = claims @ np.sign(np.subtract.outer(rates, rates)) @ years / (claims.sum() * years.sum())
+    assert measured(fit, rows).gini == pytest.approx(gini, abs=1e-12)
+
+
+def test_bands_have_equal_exposure_and_add_up(counts):
+    checked, rates = mk.validate(counts, TEST, bands=5), counts.predict(TEST) / TEST["years"]
+    bands = checked.tidy()
+    assert np.abs(bands["exposure"] - TEST["years"].sum() / 5).max() < TEST["years"].max()
+    for band in bands.itertuples():
+        rows = TEST[rates.between(band.lower * (1 - 1e-12), band.upper * (1 + 1e-12))]
+        assert (band.n, band.actual) == (len(rows), rows["claims"].sum())
+        alone = measured(counts, rows)
+        assert (band.expected, band.ratio_low) == pytest.approx((counts.predict(rows).sum(), alone.ratio_low))
+    assert checked.lorenz().iloc[[0, -1], 1:].to_numpy().tolist() == [[0, 0], [1, 1]]
+
+
+def test_the_interval_of_a_plain_count_is_exact():
+    fit = mk.glm("y ~ 1", pd.DataFrame({"y": [0, 1, 2]}), family="poisson")
+    row = measured(fit, pd.DataFrame({"y": [1] * 7 + [0] * 5}))
+    assert [row.ratio_low, row.ratio_high] == pytest.approx(R["count_interval"])
+    none = measured(fit, pd.DataFrame({"y": [0] * 12}))
+    assert [none.ratio_low, none.ratio_high] == pytest.approx([0, -np.log(0.025) / 12])
+    assert np.isnan([none.gini, none.deviance_explained]).all()
+
+
+def test_the_interval_holds_under_overdispersion():
+    fit, rng = mk.glm("y ~ 1", pd.DataFrame({"y": [3, 5, 7]}), family="poisson"), np.random.default_rng(0)
+    rows = pd.DataFrame({"y": rng.negative_binomial(1, 1 / 6, 80_000), "part": np.arange(80_000) % 400})
+    parts = mk.validate(fit, rows, by="part").segments()
+    assert 0.92 < ((parts["ratio_low"] < 1) & (parts["ratio_high"] > 1)).mean() < 0.98
+
+
+def test_frequencies_are_repeated_rows_and_sampling_weights_have_no_scale():
+    def fitted(rows, **options):
+        return mk.glm("claims ~ x", rows, family="poisson", exposure="years", **options)
+
+    train, test = (rows.loc[rows.index.repeat(rows["w"])] for rows in (TRAIN, TEST))
+    assert dict(measured(fitted(TRAIN, frequencies="w"), TEST)) == pytest.approx(dict(measured(fitted(train), test)))
+    sampled = fitted(TRAIN, sampling_weights="w")
+    scaled = measured(sampled, TEST.assign(w=1000 * TEST["w"]))["actual_over_expected":]
+    assert dict(scaled) == pytest.approx(dict(measured(sampled, TEST)["actual_over_expected":]))
+
+
+def test_segments_are_the_groups_validated_alone(counts):
+    for fit in (counts, mk.ols("cost ~ x", TRAIN, offset="o")):
+        checked = mk.validate(fit, TEST, by="g")
+        alone = pd.concat([mk.validate(fit, rows).glance() for _, rows in TEST.groupby("g")], ignore_index=True)
+        assert_frame_equal(checked.segments().drop(columns="segment"), alone)
+        assert "Segments" in str(checked)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("claims ~ x + g + offset(log(years))", "poisson"),
+        ("claims ~ x + offset(log(years))", "negative_binomial"),
+        ("cost ~ x + g", "gamma"),
+        ("cost ~ x + offset(o)", "gaussian"),
+        ("cbind(dead, n - dead) ~ x", "binomial"),
+    ],
+)
+def test_batches_agree_with_memory(formula, family, tmp_path):
+    fit = mk.glm(formula, TRAIN, family=family)
+    for k in range(3):
+        TEST[200 * k : 200 * k + 200].to_parquet(tmp_path / f"{k}.parquet")
+    whole = mk.validate(fit, TEST, by="g")
+    for source in (str(tmp_path / "*.parquet"), duckdb.from_df(TEST)):
+        batched = mk.validate(fit, source, by="g")
+        rough = [name for name in whole.glance() if name.startswith(("gini", "auc", "ks", "hosmer", "deviance_"))]
+        assert_frame_equal(batched.glance().drop(columns=rough), whole.glance().drop(columns=rough), rtol=1e-9)
+        shared = [name for name in whole.segments() if name in ("n", "rmse", "gini", "deviance_explained")]
+        assert_frame_equal(batched.segments()[shared], whole.segments()[shared], atol=5e-4)
+
+
+def test_findings_follow_from_the_numbers(counts):
+    large = policies(5000, 2)
+    assert not found(mk.validate(counts, large, by="g")).keys() - {"band_gap"}
+    assert list(found(mk.validate(counts))) == ["no_new_sample"]
+    doubled = mk.validate(counts, large.assign(claims=2 * large["claims"]))
+    ratio = 2 * large["claims"].sum() / counts.predict(large).sum()
+    assert f"is {ratio:.2f} times what the model expects" in found(doubled)["total_gap"]
+    assert "no_better_than_null" in found(mk.validate(counts, large.assign(x=-large["x"])))
+    one_off = large.assign(claims=large["claims"] * (1 + (large["w"] == 2)))
+    assert found(mk.validate(counts, one_off, by="w"))["segment_total_gap"].values["segments"] == [2]
+    assert "too_few_to_test" in found(mk.validate(counts, large[:8]))
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "value"), [("claims", "poisson", -1), ("cost", "gamma", 0), ("share", "fractional", 1.2)]
+)
+def test_a_response_out_of_range_names_its_rows(response, family, value):
+    rows = TEST.copy()
+    rows.loc[[17, 40], response] = value
+    with pytest.raises(mk.DataError, match=r"2 rows \(index 17 and 40\)"):
+        mk.validate(mk.glm(f"{response} ~ x", TRAIN, family=family), rows)
+
+
+def test_a_mean_out_of_range_is_not_scored():
+    fit = mk.glm("cost ~ x", TRAIN, family="gamma", link="identity")
+    checked = mk.validate(fit, TEST.assign(x=TEST["x"].clip(-1).mask(TEST.index < 3, -50)))
+    assert checked.glance()["n"].item() == len(TEST) - 3
+    assert checked.notes[0].code == "unscorable_rows"
+
+
+@pytest.mark.parametrize("options", [{}, {"link": "probit"}, {"link": "cloglog", "offset": "o"}])
+def test_trials_are_judged_as_their_binary_rows(options):
+    grouped = mk.glm("dead ~ x + g", TRAIN, family="binomial", trials="n", **options)
+    single = mk.glm("dead ~ x + g", expanded(TRAIN), family="binomial", **options)
+    for rows, cases in ((TEST, expanded(TEST)), (None, None)):
+        ours, theirs = mk.validate(grouped, rows, by="g"), mk.validate(single, cases, by="g")
+        for table in ("glance", "tidy", "roc", "classification", "segments"):
+            assert_frame_equal(getattr(ours, table)(), getattr(theirs, table)(), check_dtype=False, atol=1e-6)
+        assert list(ours.findings()["finding"]) == list(theirs.findings()["finding"])
+        assert "Trials" in str(ours)
+        ours, theirs = (mk.cutoffs(*each, gain=1, loss=2).glance() for each in ((grouped, rows), (single, cases)))
+        assert_frame_equal(ours, theirs, atol=1e-6)
+    assert mk.validate(grouped, TRAIN[::-1]).notes[0].code == "own_rows"
+    cases = expanded(TEST)
+    assert measured(single, cases).log_loss == pytest.approx(metrics.log_loss(cases["dead"], single.predict(cases)))
+
+
+def test_least_squares_with_an_offset():
+    fit = mk.ols("cost ~ x + offset(100 * years)", TRAIN)
+    assert measured(fit, TEST).r_squared == pytest.approx(metrics.r2_score(TEST["cost"], fit.predict(TEST)))
+    assert mk.validate(fit, TRAIN[::-1]).notes[0].code == "own_rows"
+
+
+def test_quantile_and_robust_fits():
+    fit = mk.quantile("cost ~ x + g", TRAIN, q=0.8)
+    checked, pair = mk.validate(fit, TEST, bands=2), (TEST["cost"], fit.predict(TEST))
+    row, below = checked.glance().iloc[0], pair[0] < pair[1]
+    assert row.pinball_loss == pytest.approx(metrics.mean_pinball_loss(*pair, alpha=0.8))
+    assert row.share_below == pytest.approx(below.mean())
+    assert list(checked.tidy()["share_below"]) == pytest.approx(list(below.groupby(pair[1] > pair[1].median()).mean()))
+    assert mk.validate(fit, TRAIN[::-1]).notes[0].code == "own_rows"
+    assert measured(fit, duckdb.from_df(TEST)).pinball_loss == pytest.approx(row.pinball_loss)
+    robust = mk.robust("cost ~ x + g", TRAIN)
+    assert list(measured(robust, TEST).index) == ["n", "mae", "rmse", "bias"]
+    assert measured(robust, TEST).mae == pytest.approx(metrics.mean_absolute_error(pair[0], robust.predict(TEST)))
+    assert list(mk.compare(fit, robust, data=TEST).accuracy()) == ["model", "n", "rmse", "mae"]
+    assert "pinball_loss" not in mk.compare(fit, mk.quantile("cost ~ x", TRAIN, q=0.5), data=TEST).accuracy()
+
+
+def test_monitoring_takes_trials_and_refuses_counts(counts):
+    grouped, single = mk.logit("dead ~ x + g", TRAIN, trials="n"), mk.logit("dead ~ x + g", expanded(TRAIN))
+    ours, theirs = mk.monitor(grouped, TEST), mk.monitor(single, expanded(TEST))
+    assert list(ours.tidy()["psi"]) == pytest.approx(list(theirs.tidy()["psi"]))
+    assert ours.periods()["auc"].item() == pytest.approx(theirs.periods()["auc"].item())
+    assert list(mk.monitor(grouped, TEST.drop(columns="dead")).tidy()["psi"]) == pytest.approx(list(ours.tidy()["psi"]))
+    with pytest.raises(mk.ModelkitError, match="family 'poisson'.*validate"):
+        mk.monitor(counts, TEST)
