@@ -119,7 +119,7 @@ def _nested_test(smaller: FittedModel, larger: FittedModel) -> tuple[dict[str, A
     """The test of what `larger` adds, if there is one; and a remark on it, or on why there is none."""
     family, robust = larger.family, larger.covariance.robust
     adds_alpha = smaller.family.name == "poisson" and family.at_alpha is not None and not robust
-    same_link = (smaller.family.link.name, smaller.family.link.power) == (family.link.name, family.link.power)
+    same_link = link_label(smaller.family.link) == link_label(family.link)
     both_normal = same_link and all(_is_normal(model.family) for model in (smaller, larger))
     if smaller.family != family and not (adds_alpha and same_link) and not both_normal:
         return {}, NOT_NESTED

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from modelkit.binning.histogram import NumberHistogram
 from modelkit.binning.prebins import shortest_between
@@ -119,31 +120,34 @@ class FitAdapter(ModelAdapter):
         # Probabilities may all differ, and the counts of batches must stay small.
         grid = None if sample.batches.in_memory else self.grid
         if sample.validating:
-            (counts, unscored), dropped = sample.sum(
+            ((counts, saturated), unscored), dropped = sample.sum(
                 lambda rows: (self._count_batch(rows, grid), UnscoredRows.of(self.model, rows))
             )
             notes = [*sample.notes, *unscored.notes(self.model, dropped, sample.weights)]
             self.require_both_outcomes(counts.overall)
         else:
-            counts, dropped = sample.sum(partial(self._count_batch, grid=grid))
+            (counts, saturated), dropped = sample.sum(partial(self._count_batch, grid=grid))
             notes = [*sample.notes, *dropped.notes(sample.weights)]
         counted = CountedSample.of(counts, dropped, sample)._replace(in_trials=self.in_trials)
         if counted.weighted and self.model.weight_kind == "sampling":
             counted = counted.map(Counts.with_mean_weight_one)
         weight, (_, log_loss, _) = counted.overall.known.rows.sum(), self.totals(counted.overall)
-        if is_training := sample.is_training or has_fitted_likelihood(self.model, weight, log_loss):
+        if is_training := sample.is_training or has_fitted_likelihood(self.model, weight, log_loss - saturated):
             notes = [OWN_ROWS()]
         if grid is not None:
             notes.append(PROBABILITY_GRID(steps=GRID_STEPS))
         return counted._replace(notes=tuple(notes), is_training=is_training)
 
-    def _count_batch(self, rows: UsableRows, grid: LogOddsGrid | None) -> Grouped[Counts]:
-        if self.in_trials:
-            (_, y, weights), at = by_outcome(Predictions(rows.y, rows.y, rows.weights))
-            groups = rows.groups and rows.groups._replace(coded=rows.groups.coded[at])
-            values = {name: column[at] for name, column in rows.values.items()}
-            rows = rows._replace(values=values, y=y, weights=weights, groups=groups)
-        return count_rows(self, rows, grid)
+    def _count_batch(self, rows: UsableRows, grid: LogOddsGrid | None) -> tuple[Grouped[Counts], float]:
+        """Also the least log loss that a model could have, which is above zero where a row has both outcomes."""
+        if not self.in_trials or rows.weights is None:
+            return count_rows(self, rows, grid), 0.0
+        least = (entr(rows.y) + entr(1 - rows.y)) * rows.weights
+        saturated = float(np.nansum(least[np.isfinite(np.asarray(rows.values[LINEAR]))]))
+        (_, y, weights), at = by_outcome(Predictions(rows.y, rows.y, rows.weights))
+        groups = rows.groups and rows.groups._replace(coded=rows.groups.coded[at])
+        values = {name: column[at] for name, column in rows.values.items()}
+        return count_rows(self, rows._replace(values=values, y=y, weights=weights, groups=groups), grid), saturated
 
     def probabilities(self, scores: Array, correction: float = 0.0) -> Array:
         return scores

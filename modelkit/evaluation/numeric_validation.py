@@ -131,15 +131,13 @@ def _measures(family: Family, errors: _Errors) -> dict[str, float]:
 def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
     """Whether some rows have the weight and the sums of squares of the fitted rows, and so are taken to be those."""
     weight, total = moments.weight, model.centred_squares
-    rss = model.rss if model.family.least_squares else model.deviance
+    rss = model.deviance
+    if model.family.estimator is not None:  # It keeps only a loss of its own.
+        rss = float(np.sum((model.y - model.linear_predictor) ** 2)) if model.holds_rows else np.nan
     return (
         model.df_model > 0
         and math.isclose(weight, model.basis.total_weight)
-        and (
-            math.isclose(weight * moments.variance, total)
-            or bool(model.design.formula.offsets)
-            or np.isnan(total)
-        )
+        and (math.isclose(weight * moments.variance, total) or bool(model.design.formula.offsets) or np.isnan(total))
         and math.isclose(weight * moments.squared_error, rss, abs_tol=1e-12 * weight * moments.variance)
     )
 

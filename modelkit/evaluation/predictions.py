@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError
@@ -232,16 +231,11 @@ def sum_predictions(model: FittedModel, sample: SampleBatches, work: Callable[[P
     return PredictionSums(total.overall, total.named(), notes, left_out(dropped))
 
 
-def has_fitted_likelihood(model: FittedModel, weight: float, total_log_loss: float) -> bool:
-    """Whether some rows have the weight and the log-likelihood of the fitted rows, and so are taken to be those."""
+def has_fitted_likelihood(model: FittedModel, weight: float, log_loss: float) -> bool:
+    """Whether some rows have the weight and the deviance of the fitted rows, and so are taken to be those.
+
+    `log_loss` is their total, less that of a model which gives each row its own share of events.
+    """
     if not model.df_model:  # Any rows with as many of each outcome would pass.
         return False
-    if not math.isclose(weight, model.basis.total_weight):
-        return False
-    if model.weight_kind != "trials":
-        return math.isclose(-total_log_loss, model.log_likelihood)
-    if model.training is None:
-        return False
-    # The deviance of shares is measured from a model that gives each row its own share.
-    saturated = model.rows.sum(lambda block: block.weighted(entr(block.y) + entr(1 - block.y)).sum())
-    return math.isclose(total_log_loss - saturated, model.deviance / 2)
+    return math.isclose(weight, model.basis.total_weight) and math.isclose(2 * log_loss, model.deviance)

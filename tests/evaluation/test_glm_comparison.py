@@ -20,13 +20,10 @@ def codes(result):
     return [note.code for note in result.notes]
 
 
-def tested(*fits):
+def statistic_of(*fits):
     compared = mk.compare(*fits)
     assert "nan" not in str(compared)
     return compared.tidy().loc[1, ["statistic", "p_value"]].to_dict()
-
-
-tested.__test__ = False
 
 
 @pytest.mark.parametrize(
@@ -41,17 +38,17 @@ tested.__test__ = False
 )
 def test_nested_models_are_tested_as_in_r(family, start):
     small, large = (mk.glm(f"{start} {terms}", ROWS, family=family) for terms in ("x", "x + z + g"))
-    assert tested(small, large) == pytest.approx(R[family], rel=1e-6)
-    assert tested(large, small) == pytest.approx(R[family], rel=1e-6)
+    assert statistic_of(small, large) == pytest.approx(R[family], rel=1e-6)
+    assert statistic_of(large, small) == pytest.approx(R[family], rel=1e-6)
     assert (mk.compare(small, large).glance()["best_aic"].item() is None) == (family == "quasipoisson")
 
 
 def test_poisson_against_negative_binomial_allows_for_the_boundary():
     fits = [mk.glm(f"{COUNTS} x", ROWS, family=family) for family in ("poisson", "negative_binomial")]
-    assert tested(*fits) == tested(*fits[::-1]) == pytest.approx(R["boundary"], rel=1e-6)
+    assert statistic_of(*fits) == statistic_of(*fits[::-1]) == pytest.approx(R["boundary"], rel=1e-6)
     assert codes(mk.compare(*fits)) == ["boundary_test"]
-    even = [mk.glm("n ~ x", ROWS, family=family) for family in ("poisson", "negative_binomial")]
-    assert tested(*even) == pytest.approx({"statistic": 0, "p_value": 1}, abs=1e-5)
+    even = [mk.glm("w ~ x", policies(), family=family) for family in ("poisson", "negative_binomial")]
+    assert statistic_of(*even) == pytest.approx({"statistic": 0, "p_value": 1}, abs=1e-5)
 
 
 def test_least_squares_beside_glms_counts_its_variance():

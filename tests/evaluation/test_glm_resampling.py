@@ -103,7 +103,7 @@ def test_quantile_and_robust_fits_are_refitted():
     assert checked.glance()["pinball_loss"].item() == pytest.approx(loss)
 
 
-@pytest.mark.parametrize(("response", "options"), MODELS[:3] + MODELS[4:5] + MODELS[9:10])
+@pytest.mark.parametrize(("response", "options"), [MODELS[k] for k in (0, 2, 4, 7, 9, 10)])
 def test_selections_are_searched_again(response, options):
     found = mk.select(f"{response} ~ x + z + g", ROWS, progress=False, **options)
     assert_folds_are_refits(found, mk.cross_validate(found, folds=3))

@@ -37,7 +37,9 @@ class Reweighting:
         self._least_pivots = lapack.dpotrf(self.information)[0].diagonal() / MOST_INFLATION**0.5
         # The information is at a dispersion of 1, and sampling weights here have a scale of their own.
         rows = model.basis.total_weight if model.family.is_glm else max(model.n, len(model.y))
-        self._least_step = TOLERANCE**2 * model.dispersion * self.weights.sum() / rows
+        # Under other links the information may be only near the curvature, and then the steps shrink slowly.
+        tolerance = TOLERANCE if self.glm.canonical else TOLERANCE / 100
+        self._least_step = tolerance**2 * model.dispersion * self.weights.sum() / rows
 
     @staticmethod
     def suits(model: FittedModel) -> bool:
