@@ -188,8 +188,9 @@ def _error_growth(model: FittedModel) -> float:
 def _family_label(model: FittedModel) -> str:
     family, title = model.family, model.family.title.lower()
     if family.is_glm:
-        return f"{family.name}, {'' if family.power is None else f'power {family.power:g}, '}{link_label(family.link)} link"
-    return f"{title}, {model.response.spelled_order()}" if model.family.ordered else title
+        name = family.name if family.power is None else f"{family.name} of power {family.power:g}"
+        return f"{name}, {link_label(family.link)} link"
+    return f"{title}, {model.response.spelled_order()}" if family.ordered else title
 
 
 @dataclass(frozen=True, eq=False, repr=False)

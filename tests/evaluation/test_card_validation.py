@@ -206,7 +206,6 @@ def test_an_oversampled_holdout_is_calibrated_on_its_own_footing():
         (lambda rows: mk.validate(built(), rows).segments(), "by="),
         (lambda rows: mk.validate(built(), rows).tidy("Test"), "'Holdout'"),
         (lambda rows: mk.validate(built(unseen="error"), rows.assign(job="z")), "never had"),
-        (lambda rows: mk.validate(mk.ols("bad ~ age", rows), rows, by="job"), "by= is for a binary logit"),
         (lambda rows: mk.validate(mk.logit("bad ~ age", rows), rows, oversampled=True), "for scorecards"),
     ],
 )

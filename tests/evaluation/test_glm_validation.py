@@ -226,5 +226,5 @@ def test_monitoring_takes_trials_and_refuses_counts(counts):
     assert list(ours.tidy()["psi"]) == pytest.approx(list(theirs.tidy()["psi"]))
     assert ours.periods()["auc"].item() == pytest.approx(theirs.periods()["auc"].item())
     assert list(mk.monitor(grouped, TEST.drop(columns="dead")).tidy()["psi"]) == pytest.approx(list(ours.tidy()["psi"]))
-    with pytest.raises(mk.ModelkitError, match="family 'poisson'.*validate"):
+    with pytest.raises(mk.ModelkitError, match=r"family 'poisson'.*validate"):
         mk.monitor(counts, TEST)
