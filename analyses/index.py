@@ -8,6 +8,7 @@ from analyses._common import FOLDER, publish
 TOPICS = {
     "Linear regression": ["linear_lessons", "fitness", "housing"],
     "Logistic regression": ["direct_mail", "buytest", "copenhagen"],
+    "Generalized linear models": ["motor_claims"],
     "Credit scorecards": ["german_credit", "hmeq", "lending_club", "auto_loans"],
     "Curves": ["curve_fitting", "interpolation"],
 }
