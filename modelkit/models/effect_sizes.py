@@ -12,7 +12,7 @@ from modelkit.formulas.contrasts import Treatment
 from modelkit.formulas.expressions import Call, Expression
 from modelkit.models.effects import GRID_POINTS, TYPICAL_FROM_ROWS
 from modelkit.models.fit import Fit
-from modelkit.models.likelihood_fit import BinaryFit
+from modelkit.models.likelihood_fit import SinglePredictorFit
 from modelkit.models.model import FittedModel
 
 ESTIMATE_AND_INTERVAL = ["estimate", "conf_low", "conf_high"]
@@ -53,10 +53,15 @@ def _evidence(fit: Fit, term: CodedTerm, p_value: float, thin: Array) -> float:
 
 
 def log_unit(fit: Fit, expression: Expression) -> float | None:
-    """If an expression is the logarithm of a column, the natural logarithm of its base."""
+    """If an expression is the logarithm of a column, the natural logarithm of its base.
+
+    A response has none unless its errors are symmetric or its fit a quantile: only then can the logarithm be undone.
+    """
     redefined = isinstance(expression.node, Call) and expression.node.function in fit._model.design.evaluator.functions
-    names_classes = expression is fit._model.design.formula.response and fit.family.kind != "number"
-    return None if redefined or names_classes else expression.log_unit
+    family = fit.family
+    additive = family.kind == "number" and family.support == "real" and family.scale is None
+    stays_logged = expression is fit._model.design.formula.response and not additive
+    return None if redefined or stays_logged else expression.log_unit
 
 
 def relative_change(fit: Fit, change: Any) -> Any:
@@ -135,7 +140,7 @@ class EffectPath(NamedTuple):
     outcome: Any = None
     """With many classes, the one whose probability the input moves most."""
     unlogged: bool = False
-    """Whether the predictions of a response log(y) were turned into medians of y."""
+    """Whether the predictions of a response log(y) were turned into medians, or other quantiles, of y."""
 
 
 def effect_path(fit: Fit, name: str) -> EffectPath | None:
@@ -175,7 +180,7 @@ def ratios_per_step(fit: Fit, slopes: pd.DataFrame) -> pd.DataFrame:
     return ratios.assign(step=steps)
 
 
-def marginal_effects_per_step(fit: BinaryFit) -> pd.DataFrame:
+def marginal_effects_per_step(fit: SinglePredictorFit) -> pd.DataFrame:
     """The average marginal effects, each for a round `step` in its input."""
     table, values = fit.marginal_effects().dropna(), fit._model.frame.sample.values
     steps = [_step_for(values[name]) if name in values else 1 for name in table["term"]]

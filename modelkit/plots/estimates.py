@@ -1,5 +1,6 @@
 """Charts of coefficients, with their confidence intervals."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -8,6 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from modelkit.models.predicted import exposure_name, observed_name
+from modelkit.models.family import ODDS_RATIO
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes, step_label
@@ -90,8 +93,11 @@ def forest_size(rows: int, labels: Iterable[str] = ()) -> Size:
 
 def coefficients(fit: Fit) -> Chart:
     table, left_out = _slopes(fit)
-    scale = fit.family.scale
-    unit = scale.capitalize() if scale else f"SDs of {plain(fit.response, 24)}"
+    scale, link, response = fit.family.scale, fit.family.link, plain(fit.response, 24)
+    if scale:
+        unit = f"Change in {scale}" if scale.startswith("the ") else scale.capitalize()
+    else:
+        unit = f"SDs of {response}" if fit.family.least_squares else f"Change in {response}"
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         ax.update_datalim([(table["std_low"].min(), 0), (table["std_high"].max(), 0)])
@@ -100,12 +106,16 @@ def coefficients(fit: Fit) -> Chart:
         few_ticks(ax, 7)
 
     caption = "Standardized coefficients with 95% confidence intervals, largest first." + _hollow_note(table, "zero")
+    if link.name == "logc" or (link.power or 0) < 0:
+        caption += " Under this link, a positive coefficient lowers the prediction."
     return _by_outcome(fit, table, "Standardized coefficients", caption + left_out, draw)
 
 
 def ratios(fit: Fit) -> Chart:
     assert fit.family.ratio is not None
-    name = fit.family.ratio.name.capitalize()
+    name, model = fit.family.ratio.name.capitalize(), fit._model
+    plural = re.sub("(?i)(ratio)", r"\1s", name)
+    subject = observed_name(model) if exposure_name(model) and fit.family.kind == "number" else model.subject()
     table, left_out = _slopes(fit)
     table = table.sort_index()
     per_step = ratios_per_step(fit, table)
@@ -126,7 +136,9 @@ def ratios(fit: Fit) -> Chart:
         ax.set_xlabel(f"{name} (log scale)")
 
     caption = (
-        f"{name}s for {fit._model.subject()} with 95% confidence intervals, per unit of a number (or the step in "
+        f"{plural} for {subject}, with 95% confidence intervals, per unit of a number (or the step in "
         f"brackets), or against a factor's reference level.{_hollow_note(table, '1')}"
     )
-    return _by_outcome(fit, table, f"{name}s", caption + left_out, draw)
+    if fit.family.ratio == ODDS_RATIO and fit.family.is_glm and fit.weight_kind != "trials":
+        caption += " The odds of a share s are s / (1 − s)."
+    return _by_outcome(fit, table, plural, caption + left_out, draw)

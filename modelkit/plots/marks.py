@@ -74,6 +74,12 @@ def points(ax: Axes, x: Array, y: Array, *, along: Variable | None = None, color
         ax.scatter(x[ends], y[ends], 6, color=color, alpha=0.7, linewidths=0)
 
 
+def sized_points(ax: Axes, x: Any, y: Array, sizes: Array, *, color: str = BLUE) -> None:
+    """A scatter of a few hundred points at most, whose areas are in proportion to `sizes`."""
+    areas = np.maximum(sizes / sizes.max() * (130 if len(y) <= 100 else 60), 3)
+    ax.scatter(x, y, areas, color=color, alpha=0.55, linewidths=0)
+
+
 def guide(ax: Axes, *, x: float | None = None, y: float | None = None, label: str | None = None) -> None:
     """A dashed reference line: vertical at `x`, horizontal at `y`, or else the diagonal."""
     if x is not None:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from modelkit.models.families.robust import RobustFit
+from modelkit.models.predicted import exposure_name, LOW_WEIGHT, observed_along, observed_name, other_offsets, predicted_name
 from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import Coded, plain_level
@@ -17,14 +19,23 @@ from modelkit.models.fit import Fit
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of
 from modelkit.plots.labels import distinct_labels, plain
-from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE
+from modelkit.plots.style import BLUE, GUIDE, INK, PALETTE, VERMILION
 
 MOST_EFFECTS = 12
+MOST_UNGROUPED = 300
+"""Beyond this many rows, counts and costs hide their mean, so they are drawn in groups."""
+
+
+def _term_inputs(fit: Fit) -> list[str]:
+    return list(dict.fromkeys(name for term in fit._model.design.terms for name in term.term.columns))
 
 
 def has_one_numeric_input(fit: Fit) -> bool:
-    inputs = fit._model.design.formula.inputs
-    return len(inputs) == 1 and not fit._model.design.is_categorical(inputs[0])
+    """Whether the fit is a line through the data. An exposure can be divided out of a number, unlike other offsets."""
+    model, inputs = fit._model, _term_inputs(fit)
+    if other_offsets(model) or (exposure_name(model) and (exposure_name(model) in inputs or not fit.family.is_glm)):
+        return False
+    return len(inputs) == 1 and not model.design.is_categorical(inputs[0])
 
 
 def shown_classes(fit: Fit) -> tuple[list[int], str]:
@@ -38,9 +49,12 @@ def shown_classes(fit: Fit) -> tuple[list[int], str]:
 
 def _label_response(ax: Axes, fit: Fit, most: int) -> None:
     if fit.family.kind == "number":
-        ax.set_ylabel(plain(fit.response, most))
+        # A small panel has no room for the name of the exposure, which the caption gives.
+        short = f"Rate of {fit.response}" if exposure_name(fit._model) else fit.response
+        ax.set_ylabel(plain(name if len(name := observed_name(fit._model)) <= most else short, most))
     else:
         ax.set_ylabel(plain(f"P({fit._model.response if fit.family.kind == 'binary' else fit.response})", most))
+    if fit.family.kind != "number" or fit.family.support == "share":
         marks.as_percent(ax.yaxis)
 
 
@@ -49,26 +63,43 @@ def fitted_line(fit: Fit) -> Chart:
     model = fit._model
     if not has_one_numeric_input(fit):
         return chart_of(validate(fit), "calibration")
-    (name,) = model.design.formula.inputs
+    (name,), exposure = _term_inputs(fit), exposure_name(model)
     variable, x = model.design.variables[name], np.asarray(model.frame.sample.values[name], dtype=float)
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
-    grid, along = pd.DataFrame({name: variable.restore(span)}), marks.axis_values(variable, span)
+    grid = pd.DataFrame({name: variable.restore(span), **({exposure: 1.0} if exposure else {})})
+    along, grouped = marks.axis_values(variable, span), fit.family.is_glm and len(x) > MOST_UNGROUPED
+    seen = observed_along(model, x, grouped=grouped)
+    low = fit.row_weights.to_numpy() < LOW_WEIGHT if isinstance(fit, RobustFit) else np.zeros(0, dtype=bool)
     # With weights, the prediction band depends on the new row's weight.
     for_new_row = fit.family.least_squares and model.weights is None
 
     def draw(ax: Axes) -> None:
         ax.plot(along, fit.predict(grid), color=BLUE, label="Fit", zorder=3)
         marks.fit_bands(ax, along, partial(fit.predict, grid), for_new_row=for_new_row)
-        marks.points(ax, x, model.y, along=variable, color=INK)
+        if seen.sizes is None:
+            marks.points(ax, seen.x, seen.y, along=variable, color=INK)
+        else:
+            marks.sized_points(ax, marks.axis_values(variable, seen.x), seen.y, seen.sizes, color=INK)
+        if low.any():
+            marks.points(ax, x[low], seen.y[low], along=variable, color=VERMILION)
         ax.set_xlabel(marks.axis_name(variable))
         _label_response(ax, fit, 40)
         marks.few_ticks(ax, 7)
         marks.legend_above(ax)
 
-    caption = f"The fit of {fit.response} to {name}. The shaded band is the 95% confidence interval."
+    subject = predicted_name(model) if fit.family.kind == "number" else fit.response
+    caption = f"The fit of {'the ' if fit.family.estimator else ''}{subject} to {name}."
+    caption += " The shaded band is the 95% confidence interval."
     if for_new_row:
         caption += " The dashed lines are the 95% prediction interval, for a single new row."
-    return Chart(caption + marks.sampling_note(len(x)), [Panel("", draw)], WIDE)
+    if grouped:
+        caption += f" Each point pools rows with similar values of {name}."
+    if seen.sizes is not None:
+        size = exposure or ("trials" if model.weight_kind == "trials" else "weight" if model.weights else "rows")
+        caption += f" A point's area is in proportion to its {size}."
+    if low.any():
+        caption += " Orange rows got less than half of the full weight."
+    return Chart(caption + marks.sampling_note(len(seen.x)), [Panel("", draw)], WIDE)
 
 
 def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
@@ -93,7 +124,7 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
         for title, name in zip(distinct_labels(tables, 24), tables, strict=True)
     ]
     subject = {
-        "number": f"Predicted {fit.response}",
+        "number": f"Predicted {predicted_name(model)}",
         "binary": f"The probability of {model.response}",
         "classes": f"The probability of each class of {fit.response}",
     }[fit.family.kind]
@@ -101,6 +132,8 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
         f"{subject}, with 95% confidence intervals, as {'each input' if len(panels) > 1 else names[0]} varies and any "
         "others stay at their median or commonest level."
     )
+    if other_offsets(model):
+        caption += " The offset is held at a typical value."
     if any(table["value"].nunique() == GRID_POINTS for table in tables.values()):
         caption += " Ticks along the foot mark where the data lie."
     if x is None and len(names) > MOST_EFFECTS:

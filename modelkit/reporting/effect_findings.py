@@ -4,6 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from modelkit.models.links import link_label
+from modelkit.models.predicted import exposure_name, measure, other_offsets, predicted_name
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.notes import Note, Template
@@ -23,49 +25,52 @@ LINK_INTERACTION = Template(
 )
 ASSOCIATION = Template("finding_association", "{term} is associated with {response} ({p_value:p}).")
 
-# Below, `one` is the wording for a model that has nothing else to hold fixed.
-MEAN_BY_STEP = Template(
-    "finding_mean_by_step",
-    "With the other inputs fixed, an increase of {step} in {input} is associated with a change of {size} in mean "
-    "{response} (95% confidence interval {low} to {high}).",
-    one="An increase of {step} in {input} is associated with a change of {size} in mean {response} (95% confidence "
-    "interval {low} to {high}).",
+BEYOND_OFFSET = Template(
+    "finding_beyond_offset", "{term} is associated with {response} beyond what the offset allows for ({p_value:p})."
 )
-MEAN_BY_LEVEL = Template(
-    "finding_mean_by_level",
-    "With the other inputs fixed, mean {response} differs by {size} where {input} is {level} rather than {reference} "
-    "(95% confidence interval {low} to {high}).",
-    one="Mean {response} differs by {size} where {input} is {level} rather than {reference} (95% confidence interval "
-    "{low} to {high}).",
+
+
+def _adjusted(code: str, sentence: str) -> Template:
+    """An effect's sentence, which says that the other inputs are fixed unless the model has none."""
+    return Template(code, f"With the other inputs fixed, {sentence}", one=sentence[0].upper() + sentence[1:])
+
+
+_STEP = "an increase of {step} in {input} is associated with "
+_RATHER = " where {input} is {level} rather than {reference}"
+_AS_HIGH = " {size:ratio} times as high where {input} is {level} as where it is {reference}"
+_INTERVAL = " (95% confidence interval {low} to {high})."
+_PERCENTS = " (95% confidence interval {low}% to {high}%)."
+_RATIOS = " (95% confidence interval {low:ratio} to {high:ratio})."
+
+MEAN_BY_STEP = _adjusted("finding_mean_by_step", _STEP + "a change of {size} in mean {response}" + _INTERVAL)
+MEAN_BY_LEVEL = _adjusted("finding_mean_by_level", "mean {response} differs by {size}" + _RATHER + _INTERVAL)
+MEDIAN_BY_STEP = _adjusted("finding_median_by_step", _STEP + "a change of {size}% in median {response}" + _PERCENTS)
+MEDIAN_BY_LEVEL = _adjusted("finding_median_by_level", "median {response} differs by {size}%" + _RATHER + _PERCENTS)
+# `measure` is such as "90th percentile".
+MEASURE_BY_STEP = _adjusted(
+    "finding_measure_by_step", _STEP + "a change of {size} in the {measure} of {response}" + _INTERVAL
 )
-MEDIAN_BY_STEP = Template(
-    "finding_median_by_step",
-    "With the other inputs fixed, an increase of {step} in {input} is associated with a change of {size}% in median "
-    "{response} (95% confidence interval {low}% to {high}%).",
-    one="An increase of {step} in {input} is associated with a change of {size}% in median {response} (95% confidence "
-    "interval {low}% to {high}%).",
+MEASURE_BY_LEVEL = _adjusted(
+    "finding_measure_by_level", "the {measure} of {response} differs by {size}" + _RATHER + _INTERVAL
 )
-MEDIAN_BY_LEVEL = Template(
-    "finding_median_by_level",
-    "With the other inputs fixed, median {response} differs by {size}% where {input} is {level} rather than "
-    "{reference} (95% confidence interval {low}% to {high}%).",
-    one="Median {response} differs by {size}% where {input} is {level} rather than {reference} (95% confidence "
-    "interval {low}% to {high}%).",
+PERCENT_BY_STEP = _adjusted(
+    "finding_percent_by_step", _STEP + "a change of {size}% in the {measure} of {response}" + _PERCENTS
 )
-ODDS_BY_STEP = Template(
-    "finding_odds_by_step",
-    "With the other inputs fixed, an increase of {step} in {input} is associated with {size:ratio} times the odds of "
-    "{outcome} (95% confidence interval {low:ratio} to {high:ratio}).",
-    one="An increase of {step} in {input} is associated with {size:ratio} times the odds of {outcome} (95% confidence "
-    "interval {low:ratio} to {high:ratio}).",
+PERCENT_BY_LEVEL = _adjusted(
+    "finding_percent_by_level", "the {measure} of {response} differs by {size}%" + _RATHER + _PERCENTS
 )
-ODDS_BY_LEVEL = Template(
-    "finding_odds_by_level",
-    "With the other inputs fixed, the odds of {outcome} are {size:ratio} times as high where {input} is {level} as "
-    "where it is {reference} (95% confidence interval {low:ratio} to {high:ratio}).",
-    one="The odds of {outcome} are {size:ratio} times as high where {input} is {level} as where it is {reference} "
-    "(95% confidence interval {low:ratio} to {high:ratio}).",
+ODDS_BY_STEP = _adjusted("finding_odds_by_step", _STEP + "{size:ratio} times the odds of {outcome}" + _RATIOS)
+ODDS_BY_LEVEL = _adjusted("finding_odds_by_level", "the odds of {outcome} are" + _AS_HIGH + _RATIOS)
+RISK_BY_STEP = _adjusted("finding_risk_by_step", _STEP + "{size:ratio} times the probability of {outcome}" + _RATIOS)
+RISK_BY_LEVEL = _adjusted("finding_risk_by_level", "the probability of {outcome} is" + _AS_HIGH + _RATIOS)
+RATE_BY_STEP = _adjusted(
+    "finding_rate_by_step", _STEP + "{size:ratio} times the rate of {outcome} per unit of {exposure}" + _RATIOS
 )
+RATE_BY_LEVEL = _adjusted(
+    "finding_rate_by_level", "the rate of {outcome} per unit of {exposure} is" + _AS_HIGH + _RATIOS
+)
+MEAN_RATIO_BY_STEP = _adjusted("finding_mean_ratio_by_step", _STEP + "{size:ratio} times the mean {outcome}" + _RATIOS)
+MEAN_RATIO_BY_LEVEL = _adjusted("finding_mean_ratio_by_level", "mean {outcome} is" + _AS_HIGH + _RATIOS)
 
 # `predicted` is labelled as on a chart's axis: "y", "median y" or "P(y = 1)".
 _CURVE = "As {input} goes from {start} to {end}, the predicted {predicted} goes from {first} to {last} ({p_value:p})."
@@ -108,8 +113,10 @@ def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) ->
     if others:
         values = {"input": first.name, "others": [other.name for other in others], "response": fit.response}
         template = INTERACTION if fit.family.scale is None else LINK_INTERACTION
-        return template(**values, link=fit.family.link.name, p_value=p_value)
-    readable = fit.family.scale is None or fit.family.ratio == ODDS_RATIO
+        return template(**values, link=link_label(fit.family.link), p_value=p_value)
+    if any(name in offset.columns for offset in fit._model.design.formula.offsets for name in first.columns):
+        return BEYOND_OFFSET(term=term.name, response=fit.response, p_value=p_value)
+    readable = _ratio_templates(fit) or (fit.family.scale is None and not _predicts_share(fit))
     if alone and readable and (effect := step_effect(fit, term)):
         return _coefficient_finding(fit, term, effect)
     if len(first.columns) == 1 and (path := effect_path(fit, first.columns[0])):
@@ -117,23 +124,43 @@ def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) ->
     return ASSOCIATION(term=term.name, response=fit.response, p_value=p_value)
 
 
+def _predicts_share(fit: Fit) -> bool:
+    return fit.family.kind != "number" or fit.family.support == "share"
+
+
+def _ratio_templates(fit: Fit) -> tuple[Template, Template] | None:
+    """For a step and for a level, if exp(estimate) is a ratio that means something. The odds of a share do not."""
+    family = fit.family
+    has_outcomes = family.kind != "number" or fit.weight_kind == "trials"
+    if family.ratio == ODDS_RATIO:
+        return (ODDS_BY_STEP, ODDS_BY_LEVEL) if has_outcomes else None
+    if family.ratio is None:
+        return None
+    if exposure_name(fit._model):
+        return RATE_BY_STEP, RATE_BY_LEVEL
+    return (RISK_BY_STEP, RISK_BY_LEVEL) if has_outcomes else (MEAN_RATIO_BY_STEP, MEAN_RATIO_BY_LEVEL)
+
+
 def _coefficient_finding(fit: Fit, term: CodedTerm, effect: StepEffect) -> Note:
-    values = _what_varies(fit, term, effect)
-    by_level = "level" in values
-    if fit.family.ratio == ODDS_RATIO:
-        template = ODDS_BY_LEVEL if by_level else ODDS_BY_STEP
+    model, values = fit._model, _what_varies(fit, term, effect)
+    of_mean = fit.family.estimator is None
+    if templates := _ratio_templates(fit):
         size, low, high = effect.ratio
-        values |= {"outcome": fit._model.subject(effect.row), "size": size, "low": low, "high": high}
+        values |= {"outcome": model.subject(effect.row), "size": size, "low": low, "high": high}
+        if exposure := exposure_name(model):
+            values["exposure"] = exposure
     elif (shares := relative_change(fit, effect.change)) is not None:
-        template = MEDIAN_BY_LEVEL if by_level else MEDIAN_BY_STEP
+        templates = (MEDIAN_BY_STEP, MEDIAN_BY_LEVEL) if of_mean else (PERCENT_BY_STEP, PERCENT_BY_LEVEL)
         percents = 100 * shares
         style = fmt.matching(percents[:1] * 100, [np.ptp(percents) * 2.5])
-        values |= {"response": fit._model.design.formula.response.columns[0], **_signed(percents, style)}
+        values |= {"response": model.design.formula.response.columns[0], **_signed(percents, style)}
     else:
-        template = MEAN_BY_LEVEL if by_level else MEAN_BY_STEP
+        templates = (MEAN_BY_STEP, MEAN_BY_LEVEL) if of_mean else (MEASURE_BY_STEP, MEASURE_BY_LEVEL)
         style = fmt.matching(effect.change[:1] * 10, [effect.std_error * 10])
         values |= {"response": fit.response, **_signed(effect.change, style)}
-    return template(**values, count=len(fit.terms))
+    if not of_mean:
+        values["measure"] = measure(model)
+    return templates["level" in values](**values, count=len(fit.terms) + len(other_offsets(model)))
 
 
 def _what_varies(fit: Fit, term: CodedTerm, effect: StepEffect) -> dict[str, Any]:
@@ -164,14 +191,18 @@ def _signed(change: Array, style: fmt.Style) -> dict[str, Rounded]:
 def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note:
     model = fit._model
     if fit.family.kind == "number":
-        predicted = f"median {model.design.formula.response.columns[0]}" if path.unlogged else fit.response
-        style = fmt.matching([np.ptp(path.predictions) * 10])
+        predicted = predicted_name(model)
+        if path.unlogged:
+            column = model.design.formula.response.columns[0]
+            predicted = f"{measure(model)} of {column}" if fit.family.estimator else f"median {column}"
+        style = fmt.percents if _predicts_share(fit) else fmt.matching([np.ptp(path.predictions) * 10])
     else:
         outcome = f"{fit.response} = {path.outcome}" if fit.family.kind == "classes" else model.response
         predicted, style = f"P({outcome})", fmt.percents
     heights = list(map(Rounded, path.predictions, style(path.predictions)))
     places = [_place(value, path.continuous) for value in path.values]
-    values = {"predicted": predicted, "input": name, "p_value": p_value, "count": len(model.design.formula.inputs)}
+    count = len({name for term in model.design.terms for name in term.term.columns}) + len(other_offsets(model))
+    values = {"predicted": predicted, "input": name, "p_value": p_value, "count": count}
     low, high = int(path.predictions.argmin()), int(path.predictions.argmax())
     if not path.continuous:
         values |= {"lowest": heights[low], "lowest_at": places[low]}

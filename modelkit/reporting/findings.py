@@ -5,6 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from modelkit.models.families.robust import RobustFit
+from modelkit.models.predicted import LOW_WEIGHT, overall_mean
+from modelkit.models.predicted import measure, observed_name
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics.checks import ALPHA
 from modelkit.models.effect_sizes import relative_change, term_evidence
@@ -22,18 +25,43 @@ EXACT = Template("finding_exact_fit", "The model reproduces {response} exactly i
 NO_INPUTS = Template(
     "finding_no_inputs", "The model has no inputs: it gives every row the same prediction of {response}."
 )
+OFFSET_ONLY = Template(
+    "finding_offset_only", "The model has no terms: its predictions of {response} differ only by the offset."
+)
 NO_BETTER_THAN_CHANCE = Template(
     "finding_no_better_than_chance",
     "On {rows:count(row)}, the terms together explain {response} no better than chance might ({p_value:p}), so none "
     "of their estimates should be read as an effect.",
 )
 
-ROWS = Template("finding_rows", "The model was fitted to {rows:count(row)}.")
 EVENT_SHARE = Template("finding_event_share", "{event} in {share:percent} of the {rows:count(row)}.")
 CLASS_SHARES = Template(
     "finding_class_shares",
     "Of the {rows:count(row)}, {response} is {shares:and.5}.",
     each={"shares": "{} in {:percent}"},
+)
+TRIAL_SHARE = Template(
+    "finding_trial_share", "{response} counts {share:percent} of the {trials:count(trial)}, in {rows:count(row)}."
+)
+OVERALL_MEAN = Template("finding_overall_mean", "Across {rows:count(row)}, {response} averages {mean:number.3}.")
+WEIGHTED_MEAN = Template(
+    "finding_weighted_mean", "Across {rows:count(row)}, {response} has a weighted average of {mean:number.3}."
+)
+DEVIANCE_EXPLAINED = Template(
+    "finding_deviance_explained", "The terms together explain {share:percent} of the deviance ({p_value:p})."
+)
+QUANTILE = Template(
+    "finding_quantile",
+    "The model predicts the {measure} of {response}, not its mean: about {percent:short}% of the {rows:count(row)} lie "
+    "below the fit.",
+)
+DOWNWEIGHTED = Template(
+    "finding_downweighted",
+    "The fit gives less than half of the full weight to {count:,} of the {rows:count(row)}, for their large residuals.",
+    one="The fit gives less than half of the full weight to 1 of the {rows:count(row)}, for its large residual.",
+)
+NONE_DOWNWEIGHTED = Template(
+    "finding_none_downweighted", "The fit gives at least half of the full weight to each of the {rows:count(row)}."
 )
 ASSOCIATED = Template("finding_terms_associated", "The terms together are associated with {response} ({p_value:p}).")
 
@@ -49,6 +77,10 @@ UNCENTRED_R_SQUARED = Template(
     "finding_uncentred_r_squared",
     "The model has an uncentred R² of {r_squared:percent.0} across {rows:count(row)}. With no intercept, that measures "
     "{response} from zero and not from its mean, so it cannot be compared with the usual R².",
+)
+R_SQUARED_BEYOND_OFFSET = Template(
+    "finding_r_squared_beyond_offset",
+    "Across {rows:count(row)}, the model has an R² of {r_squared:percent.0} for {response} less the offset.",
 )
 SIGMA = Template("finding_sigma", "The residual standard deviation is {sigma:number.3}.")
 SIGMA_IN_PERCENT = Template(
@@ -93,11 +125,12 @@ def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     if model.exact:
         return [EXACT(response=fit.response, rows=fit.n), *warnings]
     if not fit.df_model:
-        return [NO_INPUTS(response=fit.response), *warnings, *_term_findings(fit, tests)]
+        template = OFFSET_ONLY if model.design.formula.offsets else NO_INPUTS
+        return [template(response=fit.response), *warnings, *_term_findings(fit, tests)]
     overall = fit.glance().iloc[0]
     if overall.p_value >= ALPHA:
         return [NO_BETTER_THAN_CHANCE(rows=fit.n, response=fit.response, p_value=overall.p_value), *warnings]
-    overview = _explained(fit, overall) if fit.family.least_squares else _overview(fit, overall.p_value)
+    overview = _explained(fit, overall) if fit.family.least_squares else _overview(fit, overall)
     return [*overview, *warnings, *_term_findings(fit, tests)]
 
 
@@ -112,16 +145,32 @@ def overfitting_findings(fit: Fit) -> list[Note]:
     return findings
 
 
-def _overview(fit: Fit, p_value: float) -> list[Note]:
-    model = fit._model
-    if fit.family.kind == "binary":
-        rows = EVENT_SHARE(rows=fit.n, event=str(model.response), share=model.events / fit.n)
-    elif fit.family.kind == "classes":
+def _overview(fit: Fit, overall: pd.Series) -> list[Note]:
+    if np.isnan(p_value := overall.p_value):
+        return [_rows_finding(fit)]
+    # Without a constant, the null deviance is not that of the mean.
+    if fit.family.is_glm and fit._model.basis.spans_constant and np.isfinite(overall.pseudo_r_squared):
+        return [_rows_finding(fit), DEVIANCE_EXPLAINED(share=overall.pseudo_r_squared, p_value=p_value)]
+    return [_rows_finding(fit), ASSOCIATED(response=fit.response, p_value=p_value)]
+
+
+def _rows_finding(fit: Fit) -> Note:
+    model, family = fit._model, fit.family
+    if family.kind == "binary":
+        return EVENT_SHARE(rows=fit.n, event=str(model.response), share=model.events / fit.n)
+    if family.kind == "classes":
         shares = list(zip(model.response.levels, model.counts / fit.n, strict=True))
-        rows = CLASS_SHARES(rows=fit.n, response=fit.response, shares=shares)
-    else:
-        rows = ROWS(rows=fit.n)
-    return [rows] if np.isnan(p_value) else [rows, ASSOCIATED(response=fit.response, p_value=p_value)]
+        return CLASS_SHARES(rows=fit.n, response=fit.response, shares=shares)
+    if isinstance(fit, RobustFit):
+        count = int((fit.row_weights < LOW_WEIGHT).sum())
+        return (DOWNWEIGHTED if count else NONE_DOWNWEIGHTED)(count=count, rows=fit.n)
+    if family.estimator:
+        return QUANTILE(measure=measure(model), response=fit.response, percent=100 * family.estimator.q, rows=fit.n)
+    mean = overall_mean(model)
+    if model.weight_kind == "trials":
+        return TRIAL_SHARE(response=fit.response, share=mean, trials=model.basis.total_weight, rows=fit.n)
+    template = WEIGHTED_MEAN if model.weight_kind in ("precision", "sampling") else OVERALL_MEAN
+    return template(rows=fit.n, response=observed_name(model), mean=mean)
 
 
 def _explained(fit: Fit, overall: pd.Series) -> list[Note]:
@@ -129,6 +178,8 @@ def _explained(fit: Fit, overall: pd.Series) -> list[Note]:
     template = WEIGHTED_R_SQUARED if model.weights else R_SQUARED
     if not model.basis.spans_constant:
         template = UNCENTRED_R_SQUARED
+    elif model.design.formula.offsets:
+        template = R_SQUARED_BEYOND_OFFSET
     r_squared = template(response=fit.response, rows=fit.n, r_squared=overall.r_squared)
     # With weights, each row has its own standard deviation.
     return [r_squared] if model.weights else [r_squared, _sigma(fit, overall.sigma)]

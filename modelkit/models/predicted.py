@@ -1,0 +1,72 @@
+"""What a fit predicts, in words, and its rows on that scale. Findings and charts present these."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modelkit.core.arrays import Array
+from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.model import FittedModel
+
+MOST_GROUPS = 40
+LOW_WEIGHT = 0.5
+"""A row that a robust fit weights by less than this is called downweighted."""
+
+
+def exposure_name(model: FittedModel) -> str | None:
+    """The exposure, if the model has one. Its effects are then rates for one unit of it."""
+    return model.design.formula.exposure
+
+
+def other_offsets(model: FittedModel) -> list[str]:
+    """The offsets besides that of the exposure."""
+    formula = model.design.formula
+    return [offset.name for offset in formula.offsets][bool(formula.exposure) :]
+
+
+def measure(model: FittedModel) -> str:
+    """What the fit gives of a numeric response: its "mean", "median", "90th percentile" or "typical value"."""
+    estimator = model.family.estimator
+    if estimator is None:
+        return "mean"
+    if estimator.q is None or estimator.q == 0.5 or (percent := round(100 * estimator.q, 9)) % 1:
+        return estimator.predicts
+    suffix = "th" if 10 < percent < 20 else {1: "st", 2: "nd", 3: "rd"}.get(int(percent) % 10, "th")
+    return f"{percent:.0f}{suffix} percentile"
+
+
+def observed_name(model: FittedModel) -> str:
+    """A numeric response on the scale of its effects: "cost", "claims per unit of years" or "dead per trial"."""
+    name = model.design.formula.response.name
+    if model.weight_kind == "trials":
+        return f"{name} per trial"
+    return f"{name} per unit of {exposure}" if (exposure := exposure_name(model)) else name
+
+
+def predicted_name(model: FittedModel) -> str:
+    """What the effects of a numeric response show, to follow "the predicted"."""
+    name = observed_name(model)
+    return f"{measure(model)} of {name}" if model.family.estimator else name
+
+
+class Observed(NamedTuple):
+    """Points to draw a fit through. `sizes` are their exposures, trials or weights; None if those are all alike."""
+
+    x: Array
+    y: Array
+    sizes: Array | None
+
+
+def observed_along(model: FittedModel, x: Array, *, grouped: bool) -> Observed:
+    """The fitted rows, per unit of any exposure. If `grouped`, the means of groups of rows with similar `x`."""
+    y, sizes = model.y, model.frame.sample.weights if model.family.is_glm else None
+    if exposure_name(model) and model.frame.offsets is not None:
+        exposures = np.exp(model.frame.offsets)
+        y, sizes = y / exposures, exposures if sizes is None else exposures * sizes
+    if grouped:
+        counts = ScoreCounts.of(x, y, sizes)
+        few = len(counts.scores) <= MOST_GROUPS
+        groups = counts.banded(np.arange(len(counts.scores)) if few else counts.band_starts(MOST_GROUPS))
+        sizes = groups["count"]
+        x, y = groups["expected"] / sizes, groups["events"] / sizes
+    return Observed(x, y, None if sizes is None or sizes.max() < 1.2 * sizes.min() else sizes)
