@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
 from modelkit.metrics.scores import ScoreCounts
+from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
 
 MOST_GROUPS = 40
@@ -49,6 +52,36 @@ def predicted_name(model: FittedModel) -> str:
     return f"{measure(model)} of {name}" if model.family.estimator else name
 
 
+def _exposures(frame: ModelFrame) -> Array | None:
+    name = frame.design.formula.exposure
+    return None if name is None else np.asarray(frame.sample.values[name], dtype=float)
+
+
+def overall_mean(model: FittedModel) -> float:
+    """The weighted mean of the response; with an exposure, the total of the response over that of the exposure."""
+
+    def totals(batch: ModelFrame) -> tuple[float, float]:
+        y, exposures = model.response.encode(batch.response), _exposures(batch)
+        weights = np.ones(len(y)) if batch.sample.weights is None else batch.sample.weights
+        return weights @ y, weights.sum() if exposures is None else weights @ exposures
+
+    total, size = model.any_frame.sum(totals)
+    return float(total / size)
+
+
+def shares_below(model: FittedModel) -> pd.DataFrame:
+    """For a quantile fit, the `share` of rows below it in groups of similar predictions, and its 95% range by chance."""
+    fitted, q = model.linear_predictor, model.family.estimator.q
+    # The fit passes through some rows, which are on neither side.
+    on_fit = np.abs(model.y - fitted) <= 1e-9 * np.sqrt(model.dispersion)
+    counts = ScoreCounts.of(fitted, np.where(on_fit, q, model.y < fitted))
+    groups = counts.banded(counts.band_starts(int(np.clip(model.n * min(q, 1 - q) / 5, 2, MOST_GROUPS / 2))))
+    rows = groups["count"]
+    reach = critical_value(0.95) * np.sqrt(q * (1 - q) / rows)
+    ends = {"low": np.maximum(q - reach, 0), "high": np.minimum(q + reach, 1)}
+    return pd.DataFrame({"at": groups["expected"] / rows, "share": groups["events"] / rows, **ends})
+
+
 class Observed(NamedTuple):
     """Points to draw a fit through. `sizes` are their exposures, trials or weights; None if those are all alike."""
 
@@ -60,8 +93,7 @@ class Observed(NamedTuple):
 def observed_along(model: FittedModel, x: Array, *, grouped: bool) -> Observed:
     """The fitted rows, per unit of any exposure. If `grouped`, the means of groups of rows with similar `x`."""
     y, sizes = model.y, model.frame.sample.weights if model.family.is_glm else None
-    if exposure_name(model) and model.frame.offsets is not None:
-        exposures = np.exp(model.frame.offsets)
+    if (exposures := _exposures(model.frame)) is not None:
         y, sizes = y / exposures, exposures if sizes is None else exposures * sizes
     if grouped:
         counts = ScoreCounts.of(x, y, sizes)

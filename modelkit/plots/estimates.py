@@ -7,18 +7,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from modelkit.models.predicted import exposure_name, observed_name
-from modelkit.models.family import ODDS_RATIO
-from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes, step_label
+from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
+from modelkit.models.predicted import exposure_name, observed_name
 from modelkit.models.summaries import column_labels
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size
 from modelkit.plots.labels import distinct_labels, plain
-from modelkit.plots.marks import few_ticks, guide, label_ticks
+from modelkit.plots.marks import few_ticks, guide, label_ticks, log_x
 from modelkit.plots.style import BLUE, GUIDE
 
 MOST_ROWS = 30
@@ -123,16 +121,9 @@ def ratios(fit: Fit) -> Chart:
     ratio, low, high = per_step["estimate"], per_step["conf_low"], per_step["conf_high"]
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        ax.set_xscale("log")
+        log_x(ax, max(high.max(), 1) / min(low.min(), 1))
         ax.update_datalim([(low.min(), 0), (high.max(), 0)])
         forest(ax, *(each[rows.index] for each in (labels, ratio, low, high)), null=1)
-        span = max(high.max(), 1) / min(low.min(), 1)
-        wide = LogLocator(subs=(1, 2, 5) if span < 50 else (1, 3)) if span < 1000 else LogLocator(numticks=6)
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if span < 6 else wide)
-        ax.xaxis.set_minor_locator(NullLocator())
-        ax.xaxis.set_major_formatter(
-            FuncFormatter(lambda value, _: f"{value:g}" if value > 1e5 else fmt.short(value, 6))
-        )
         ax.set_xlabel(f"{name} (log scale)")
 
     caption = (

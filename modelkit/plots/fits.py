@@ -4,18 +4,20 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
+from modelkit.evaluation.predictions import judged_as
 from modelkit.evaluation.validate import validate
 from modelkit.models.fit import Fit, on_sample
 from modelkit.plots.charts import Chart, Maker, chart_of, makers_for, sample_note
 from modelkit.plots.estimates import coefficients, ratios
 from modelkit.plots.predictions import fitted_line, input_effects
-from modelkit.plots.residuals import influence, residuals
+from modelkit.plots.residuals import has_rootogram, influence, residuals, rootogram
 
-# For each kind of response: the default chart of a fit that has its rows, and the charts of its validation.
-DEFAULTS = {"number": "fit", "binary": "roc", "classes": "effects"}
+# For each way in which a fit is judged: the default chart if it has its rows, and the charts of its validation.
+DEFAULTS = {"numbers": "fit", "rates": "fit", "events": "roc", "classes": "effects"}
 VALIDATION_KINDS = {
-    "number": ["calibration"],
-    "binary": ["roc", "lift", "gains", "calibration"],
+    "numbers": ["calibration"],
+    "rates": ["calibration", "lorenz"],
+    "events": ["roc", "lift", "gains", "calibration"],
     "classes": ["confusion", "calibration"],
 }
 
@@ -27,17 +29,20 @@ def estimates_kind(fit: Fit) -> str:
 
 @makers_for.register
 def _fit_makers(fit: Fit) -> dict[str, Maker]:
-    response = fit.family.kind
+    response = judged_as(fit._model)
     makers: dict[str, Maker] = {
         "fit": _from_sample(input_effects if response == "classes" else fitted_line),
         "effects": _from_sample(input_effects),
         "residuals": _from_sample(residuals),
         "influence": influence,
+        **({"rootogram": _from_sample(rootogram)} if has_rootogram(fit) else {}),
         "coefficients": coefficients,
         **({estimates_kind(fit): ratios} if fit.family.ratio else {}),
         **{kind: _from_validation(kind) for kind in VALIDATION_KINDS[response]},
     }
-    default = estimates_kind(fit) if fit._model.training is None else DEFAULTS[response]
+    default = "fit" if fit.family.is_glm else DEFAULTS[response]
+    if fit._model.training is None:
+        default = estimates_kind(fit)
     return {default: makers.pop(default), **makers}
 
 

@@ -9,9 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from rich.cells import cell_len
 
+from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.data.variables import Variable
 from modelkit.plots.labels import distinct_labels, plain, wrapped_labels
@@ -171,6 +172,15 @@ def few_ticks(ax: Axes, count: int = 4) -> None:
     else:
         locator = AutoDateLocator(ax.xaxis.get_units(), minticks=2, maxticks=count + 1)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, locator.tz))
+
+
+def log_x(ax: Axes, span: float) -> None:
+    """Make the x axis logarithmic, with plain numbers as ticks. Its highest value is `span` times its lowest."""
+    ax.set_xscale("log")
+    wide = LogLocator(subs=(1, 2, 5) if span < 50 else (1, 3)) if span < 1000 else LogLocator(numticks=6)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if span < 6 else wide)
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}" if value > 1e5 else fmt.short(value, 6)))
 
 
 def thinned(length: int, most: int = 600) -> Array:

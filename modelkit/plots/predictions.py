@@ -7,15 +7,22 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from modelkit.models.families.robust import RobustFit
-from modelkit.models.predicted import exposure_name, LOW_WEIGHT, observed_along, observed_name, other_offsets, predicted_name
 from modelkit.core.errors import ModelkitError
 from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import Coded, plain_level
 from modelkit.evaluation.validate import validate
 from modelkit.formulas.expressions import Name
 from modelkit.models.effects import GRID_POINTS, effects, input_named, inputs_by_importance
+from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
+from modelkit.models.predicted import (
+    LOW_WEIGHT,
+    exposure_name,
+    observed_along,
+    observed_name,
+    other_offsets,
+    predicted_name,
+)
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, chart_of
 from modelkit.plots.labels import distinct_labels, plain

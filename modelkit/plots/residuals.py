@@ -8,17 +8,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from modelkit.core.arrays import Array
+from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.diagnostics.checks import HIGH_COOKS
 from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.influence import binned_residuals, influence_table, name_rows
 from modelkit.diagnostics.trend import normal_quantiles, trend
+from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
+from modelkit.models.predicted import LOW_WEIGHT, shares_below
 from modelkit.plots import marks
-from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
+from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import shown_classes
-from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION
+from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, SKY, VERMILION
 
 Panels = dict[str, tuple[str, Callable[[Axes], None], str]]
 """For each choice of `panel=`: its title, what draws it, and its caption."""
@@ -29,6 +32,7 @@ _RUNS = "A pattern in row order means that neighbouring rows are related."
 def _fit_and_table(source: Fit | Diagnostics) -> tuple[Fit, pd.DataFrame]:
     if isinstance(source, Diagnostics):
         return source._fit, source.influence
+    source.family.require_likelihood("The influence plot")
     return source, influence_table(source._model)
 
 
@@ -41,7 +45,11 @@ def _chosen(panels: Panels, panel: str | None, rows: int) -> Chart:
 
 @draws(Diagnostics, "residuals")
 def residuals(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
+    if isinstance(source, Fit) and source.family.estimator:
+        return _estimator_residuals(source, panel)
     fit, table = _fit_and_table(source)
+    if fit.family.is_glm and fit.family.support != "real":
+        return _glm_residuals(fit, table, panel)
     return _RESIDUAL_CHARTS[fit.family.kind](fit, table, panel)
 
 
@@ -73,32 +81,105 @@ def _numeric_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Char
     panels: Panels = {
         "fitted": ("Linearity", by_fitted, "In a sound model, the orange trend of the residuals stays near zero."),
         "spread": ("Equal variance", sizes, "If the variance is equal, the size of the residuals stays level."),
-        "normal": ("Normality", partial(_quantiles, studentized), "Normal residuals follow the dashed diagonal."),
+        "normal": (
+            "Normality",
+            partial(_quantiles, studentized, "Studentized residual"),
+            "Normal residuals follow the dashed diagonal.",
+        ),
         "order": ("Row order", by_order, _RUNS),
     }
     return _chosen(panels, panel, len(table))
 
 
+def _glm_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
+    """Raw residuals of counts and costs are skewed even if the model is right. Quantile residuals are not."""
+    exact = "quantile_residual" in table and table["quantile_residual"].notna().any()
+    values = table["quantile_residual" if exact else "standardized"].to_numpy()
+    name = "Quantile residual" if exact else "Standardized Pearson residual"
+    fitted, x_label = table["fitted"].to_numpy(), f"Fitted {plain(fit.response, 24)}"
+    logged = fit.family.support != "share" and fitted.max() > 20 * fitted.min() > 0
+    by_fitted = partial(_scatter, fitted, values, x_label, name, logged=logged)
+    # Only the mean square of Pearson residuals is level: their typical size changes with their skewness.
+    sizes, size = (np.sqrt(np.abs(values)), "√|quantile residual|") if exact else (values**2, "Squared residual")
+    spread = partial(_scatter, fitted, sizes, x_label, size, zero=False, logged=logged)
+    by_order = partial(_scatter, np.arange(1.0, len(table) + 1), values, "Row number", name)
+    on_shape = "Quantile residuals follow the dashed diagonal if the family's distribution suits the response."
+    panels: Panels = {
+        "fitted": ("Link and terms", by_fitted, "In a sound model, the orange trend of the residuals stays near zero."),
+        "spread": ("Variance", spread, "If the family's variance is right, the trend of their size stays level."),
+        **({"distribution": ("Distribution", partial(_quantiles, values, name), on_shape)} if exact else {}),
+        "order": ("Row order", by_order, _RUNS),
+    }
+    return _chosen(panels, panel, len(table))
+
+
+def _estimator_residuals(fit: Fit, panel: str | None) -> Chart:
+    """Neither a quantile nor a robust fit has residuals that average zero, or that need be normal."""
+    model, q = fit._model, fit.family.estimator.q
+    fitted, x_label = model.linear_predictor, f"Fitted {plain(fit.response, 30)}"
+    errors = model.y - fitted
+    weights = fit.row_weights.to_numpy() if isinstance(fit, RobustFit) else None
+
+    def by_fitted(ax: Axes) -> None:
+        marks.points(ax, fitted, errors)
+        if weights is not None and (low := weights < LOW_WEIGHT).any():
+            marks.points(ax, fitted[low], errors[low], color=VERMILION)
+        marks.guide(ax, y=0)
+        ax.set(xlabel=x_label, ylabel="Residual")
+        marks.few_ticks(ax, 5)
+
+    def shares(ax: Axes) -> None:
+        groups = shares_below(model)
+        ax.fill_between(groups["at"], groups["low"], groups["high"], color=FAINT, linewidth=0)
+        marks.points(ax, groups["at"].to_numpy(), groups["share"].to_numpy())
+        marks.guide(ax, y=q)
+        ax.set(xlabel=x_label, ylabel="Rows below the fit")
+        marks.as_percent(ax.yaxis)
+        marks.few_ticks(ax, 5)
+
+    def by_row(weights: Array, ax: Axes) -> None:
+        numbers, lowest = np.arange(1.0, len(weights) + 1), np.argsort(weights, kind="stable")[:3]
+        marks.points(ax, numbers, weights)
+        marks.guide(ax, y=LOW_WEIGHT)
+        ax.set(xlabel="Row number", ylabel="Weight", ylim=(-0.2, 1.05), yticks=[0, 0.25, 0.5, 0.75, 1])
+        _label_points(ax, name_rows(model), numbers, weights, lowest[weights[lowest] < LOW_WEIGHT])
+        marks.few_ticks(ax, 5)
+
+    if weights is None:
+        on_fitted = f"About {100 * q:g}% of the residuals should be negative, whatever the fitted value."
+        on_shares = "In groups of similar rows, that share should mostly lie within the grey band."
+        second = {"share": ("Share below the fit", shares, on_shares)}
+    else:
+        on_fitted = "Most residuals should lie evenly about zero. Any orange rows got under half of the full weight."
+        on_weights = "The lowest weights are labelled with their row's position in the data, counted from 0."
+        second = {"weights": ("Weights", partial(by_row, weights), on_weights)}
+    return _chosen({"fitted": ("Residuals", by_fitted, on_fitted), **second}, panel, len(errors))
+
+
 _RESIDUAL_CHARTS = {"number": _numeric_residuals, "binary": _binary_residuals, "classes": _class_residuals}
 
 
-def _scatter(x: Array, y: Array, x_label: str, y_label: str, ax: Axes, zero: bool = True) -> None:
+def _scatter(x: Array, y: Array, x_label: str, y_label: str, ax: Axes, zero: bool = True, logged: bool = False) -> None:
     marks.points(ax, x, y)
-    ax.plot(*trend(x, y), color=VERMILION)
+    along, smooth = trend(np.log(x) if logged else x, y)
+    ax.plot(np.exp(along) if logged else along, smooth, color=VERMILION)
     if zero:
         marks.guide(ax, y=0)
-    ax.set(xlabel=x_label, ylabel=y_label)
-    marks.few_ticks(ax, 5)
+    ax.set(xlabel=f"{x_label} (log scale)" if logged else x_label, ylabel=y_label)
+    if logged:
+        marks.log_x(ax, x.max() / x.min())
+    else:
+        marks.few_ticks(ax, 5)
 
 
-def _quantiles(studentized: Array, ax: Axes) -> None:
-    expected, ordered = normal_quantiles(studentized)
+def _quantiles(values: Array, name: str, ax: Axes) -> None:
+    expected, ordered = normal_quantiles(values)
     ranks = np.arange(len(ordered))
     if len(ranks) > marks.MOST_POINTS:
         ranks = np.union1d(marks.thinned(len(ranks), 2000), np.append(ranks[:500], ranks[-500:]))
     marks.points(ax, expected[ranks], ordered[ranks])
     ax.axline((0, 0), slope=1, **marks.GUIDE_LINE)
-    ax.set(xlabel="Normal quantile", ylabel="Studentized residual")
+    ax.set(xlabel="Normal quantile", ylabel=name)
 
 
 def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
@@ -110,6 +191,34 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
     if by_probability:
         marks.as_percent(ax.xaxis)
     ax.set(xlabel="Predicted probability" if by_probability else "Row number", ylabel="Observed less predicted")
+
+
+@draws(Diagnostics, "rootogram")
+def rootogram(source: Fit | Diagnostics) -> Chart:
+    """Kleiber and Zeileis's hanging rootogram."""
+    fit = source._fit if isinstance(source, Diagnostics) else source
+    if not has_rootogram(fit):
+        raise ModelkitError("A rootogram needs a family with a distribution of counts, such as the Poisson.")
+    table = count_frequencies(fit._model)
+    observed, expected = np.sqrt(table["observed"]), np.sqrt(table["expected"])
+
+    def draw(ax: Axes) -> None:
+        places = np.arange(len(table))
+        ax.bar(places, observed, 0.85, expected - observed, color=SKY, label="Observed")
+        ax.plot(places, expected, "o-", color=VERMILION, markersize=3, linewidth=1.1, label="Expected")
+        marks.guide(ax, y=0)
+        ax.set(xlabel=plain(fit.response), ylabel=f"√{fit._model.unit}s")
+        ax.legend()
+
+    caption = (
+        "The rows with each count, as bars that hang from the number that the model expects. A bar that ends below "
+        "zero is a count that occurs more often than expected, and one that ends above, less often."
+    )
+    return Chart(caption, [Panel("Rootogram", draw)], WIDE)
+
+
+def has_rootogram(fit: Fit) -> bool:
+    return fit.family.support == "count" and fit.family.has_likelihood
 
 
 @draws(Diagnostics, "influence")

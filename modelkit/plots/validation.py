@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
 
 from modelkit.core import formatting as fmt
 from modelkit.core.errors import ModelkitError
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import MOST_PRINTED_CLASSES, ClassValidation
+from modelkit.evaluation.glm_validation import GlmValidation
 from modelkit.evaluation.numeric_validation import NumericValidation
 from modelkit.plots import marks
 from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws, sample_note
@@ -22,14 +24,17 @@ from modelkit.plots.style import BLUE, INK, VERMILION
 MOST_SEGMENTS = 30
 
 
-def _which_rows(validation: BinaryValidation | NumericValidation | ClassValidation) -> str:
+def _which_rows(validation: BinaryValidation | NumericValidation | ClassValidation | GlmValidation) -> str:
     return "the fitted rows" if validation._is_training else "the validation rows"
 
 
 def thinned_roc(curve: pd.DataFrame) -> pd.DataFrame:
+    return _thinned_curve(curve, curve["sensitivity"] + 1 - curve["specificity"])
+
+
+def _thinned_curve(curve: pd.DataFrame, travelled: pd.Series) -> pd.DataFrame:
     """About a thousand points, evenly spaced along the curve, which keeps the corners that heavy ties make."""
-    travelled = np.floor((curve["sensitivity"] + 1 - curve["specificity"]).to_numpy() * 500)
-    moved = np.diff(travelled) > 0
+    moved = np.diff(np.floor(travelled.to_numpy() * 500)) > 0
     return curve[np.append(True, moved) | np.append(moved, True)]
 
 
@@ -160,12 +165,78 @@ def observed_against_predicted(validation: NumericValidation) -> Chart:
         marks.few_ticks(ax, 6)
         ax.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
 
+    q = estimator.q if (estimator := validation._fit.family.estimator) else None
+    ideal = "a perfect fit is" if q is None else f"about {100 * q:g}% of the points should lie below"
     caption = (
-        f"Observed against predicted {validation._fit.response} on {_which_rows(validation)}: a perfect fit is "
-        "the diagonal."
+        f"Observed against predicted {validation._fit.response} on {_which_rows(validation)}: {ideal} the diagonal."
     )
     caption += sample_note(len(observed), validation._errors.n)
     return Chart(caption + marks.sampling_note(len(observed)), [Panel("Observed against predicted", draw)])
+
+
+@draws(GlmValidation, "calibration")
+def actual_against_expected(validation: GlmValidation) -> Chart:
+    table, fit = validation.tidy(), validation._fit
+    rates = validation._per_exposure
+
+    def draw(ax: Axes) -> None:
+        low, high = (table["predicted"] * table[end] for end in ("ratio_low", "ratio_high"))
+        marks.intervals(ax, table["band"], table["observed"], low, high)
+        ax.lines[-1].set_label("Actual")
+        ax.plot(table["band"], table["predicted"], "_-", color=VERMILION, linewidth=1, markersize=9, label="Expected")
+        ax.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
+        ax.set(
+            xlabel="Band, lowest prediction first", ylabel=f"{'Rate of' if rates else 'Mean'} {plain(fit.response, 22)}"
+        )
+        if fit.family.support == "share":
+            marks.as_percent(ax.yaxis)
+        ax.legend(loc="upper left")
+
+    subject = f"{fit.response} per unit of exposure" if rates else f"mean {fit.response}"
+    caption = (
+        f"Actual {subject} by band of {_which_rows(validation)}, with 95% confidence intervals, which should mostly "
+        "cover the expected line."
+    )
+    return Chart(caption, [Panel("Actual against expected", draw)])
+
+
+@draws(GlmValidation, "lorenz")
+def lorenz(validation: GlmValidation) -> Chart:
+    curve, gini = validation.lorenz(), validation.glance()["gini"].item()
+    if np.isnan(gini):
+        raise ModelkitError(f"These rows have no {validation._fit.response} at all, so there is no Lorenz curve.")
+    curve = _thinned_curve(curve, curve["exposure_share"] + curve["actual_share"])
+    size = "Exposure" if validation._per_exposure else "Weight" if validation._weighted else "Rows"
+
+    def draw(ax: Axes) -> None:
+        ax.plot(curve["exposure_share"], curve["actual_share"], color=BLUE)
+        ax.text(0.97, 0.05, f"Gini {gini:z.3f}", transform=ax.transAxes, ha="right", color=BLUE, weight="bold")
+        unit_square(ax, f"{size}, lowest prediction first", f"Share of total {plain(validation._fit.response, 18)}")
+
+    caption = (
+        f"The Lorenz curve on {_which_rows(validation)}: the further below the diagonal, the better the model tells "
+        "high from low."
+    )
+    return Chart(caption, [Panel("Lorenz curve", draw)])
+
+
+@draws(GlmValidation, "segments")
+def ratios_by_segment(validation: GlmValidation) -> Chart:
+    groups = validation.segments()
+    table = groups.nlargest(MOST_SEGMENTS, "exposure").sort_index()
+
+    def draw(ax: Axes) -> None:
+        interval_rows(table, "actual_over_expected", "ratio", ax)
+        ax.lines[-1].set_label("")
+        marks.guide(ax, x=1)
+        ax.set(xlabel="Actual / expected")
+        marks.few_ticks(ax, 5)
+        marks.label_rows(ax, list(map(str, table["segment"])), 22)
+
+    caption = f"The total of {validation._fit.response} over that expected, by {validation._by}, with 95% confidence intervals."
+    if len(table) < len(groups):
+        caption += f" Shown are the largest {len(table)} of {len(groups)}."
+    return Chart(caption, [Panel("Actual against expected by segment", draw)], rows_size(len(table)))
 
 
 @draws(ClassValidation, "confusion")

@@ -4,8 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from modelkit.models.links import link_label
-from modelkit.models.predicted import exposure_name, measure, other_offsets, predicted_name
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.notes import Note, Template
@@ -14,6 +12,8 @@ from modelkit.formulas.coding import CodedTerm
 from modelkit.models.effect_sizes import EffectPath, StepEffect, effect_path, log_unit, relative_change, step_effect
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
+from modelkit.models.links import link_label
+from modelkit.models.predicted import exposure_name, measure, other_offsets, predicted_name
 from modelkit.models.summaries import member_labels
 
 INTERACTION = Template(

@@ -5,13 +5,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from modelkit.models.families.robust import RobustFit
-from modelkit.models.predicted import LOW_WEIGHT, overall_mean
-from modelkit.models.predicted import measure, observed_name
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics.checks import ALPHA
 from modelkit.models.effect_sizes import relative_change, term_evidence
+from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
+from modelkit.models.predicted import LOW_WEIGHT, measure, observed_name, overall_mean
 from modelkit.models.rare_levels import rare_note
 from modelkit.reporting.effect_findings import effect_finding
 from modelkit.selection.notes import OPTIMISTIC

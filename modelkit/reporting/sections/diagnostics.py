@@ -13,6 +13,7 @@ from modelkit.diagnostics.profile import Profile
 from modelkit.diagnostics.suggest import Suggestions
 from modelkit.plots.charts import chart_of
 from modelkit.plots.inputs import drawable_inputs
+from modelkit.plots.residuals import has_rootogram
 from modelkit.reporting.section import Piece, Section, printed, section_of
 
 LEAST_STRENGTH = 0.05
@@ -59,7 +60,8 @@ def profile_section(profile: Profile, others: Sequence[object]) -> Section:
 def diagnostics_section(diagnostics: Diagnostics, others: Sequence[object]) -> Section:
     pieces: list[Piece] = []
     if not diagnostics._fit._model.exact:
-        pieces += [chart_of(diagnostics, "residuals"), chart_of(diagnostics, "influence")]
+        kinds = ["residuals", *(["rootogram"] if has_rootogram(diagnostics._fit) else []), "influence"]
+        pieces += [chart_of(diagnostics, kind) for kind in kinds]
     if len(vif := diagnostics.vif.dropna()) > 1:
         pieces.append(_vif_table(vif))
     return printed(diagnostics, *pieces, findings=_check_findings(diagnostics))

@@ -11,13 +11,15 @@ from modelkit.core.notes import Note, Template
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.compare import Comparison
+from modelkit.evaluation.glm_validation import GlmValidation
 from modelkit.evaluation.numeric_validation import NumericValidation
 from modelkit.models.effect_sizes import relative_change
+from modelkit.models.predicted import measure
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.findings import MOST_PERCENT
 from modelkit.reporting.section import Section, printed, section_of, side_by_side
 
-Validation = BinaryValidation | ClassValidation | NumericValidation
+Validation = BinaryValidation | ClassValidation | GlmValidation | NumericValidation
 
 # In these, `kind` is "training" or "validation".
 AUC = Template(
@@ -48,6 +50,21 @@ MEAN_ERROR_IN_PERCENT = Template(
 )
 MEAN_ERROR_AS_FACTOR = Template(
     "headline_mean_error_as_factor", _MISS + ", a factor of about {factor:short.2} in {column} (RMSE {rmse:number.3})."
+)
+SHARE_BELOW = Template(
+    "headline_share_below",
+    "On {count:count(row)} of {kind} data, {response} is below its predicted {measure} in {share:percent} of the rows, "
+    "where {percent:short}% is the aim.",
+)
+ACTUAL_OVER_EXPECTED = Template(
+    "headline_actual_over_expected",
+    "On {count:count(row)} of validation data, the total of {response} is {ratio:fixed} times what the model expects "
+    "(95% confidence interval {low:fixed} to {high:fixed}).",
+)
+BAND_RANGE = Template(
+    "headline_band_range",
+    "On the {kind} data, observed {subject} is {low:number.3} in the band with the lowest predictions and "
+    "{high:number.3} in that with the highest. The Gini index is {gini:z.3f}, where 0 is chance.",
 )
 BEST_MODEL = Template("headline_best_model", "Of the {count} models compared, both AIC and BIC favour “{best}”.")
 BEST_MODELS = Template(
@@ -112,7 +129,10 @@ def numeric_section(validation: NumericValidation, others: Sequence[object]) -> 
     row, fit = validation.glance().iloc[0], validation._fit
     values = {"count": row.n, "kind": _kind(validation), "response": fit.response, "mae": row.mae, "rmse": row.rmse}
     share, column = relative_change(fit, row.mae), fit._model.design.formula.response.columns[0]
-    if share is None:
+    if "share_below" in row:
+        aim = {"measure": measure(fit._model), "percent": 100 * fit.family.estimator.q}
+        finding = SHARE_BELOW(count=row.n, kind=_kind(validation), response=fit.response, share=row.share_below, **aim)
+    elif share is None:
         finding = MEAN_ERROR(**values)
     elif share > MOST_PERCENT:
         finding = MEAN_ERROR_AS_FACTOR(**values, factor=1 + share, column=column)
@@ -122,17 +142,40 @@ def numeric_section(validation: NumericValidation, others: Sequence[object]) -> 
 
 
 @section_of.register
-def comparison_section(comparison: Comparison, others: Sequence[object]) -> Section:
+def glm_section(validation: GlmValidation, others: Sequence[object]) -> Section:
+    row, bands, response = validation.glance().iloc[0], validation.tidy()["observed"], validation._fit.response
+    kinds = ["calibration"] if np.isnan(row.gini) else ["calibration", "lorenz"]
+    charts = [side_by_side(*(chart_of(validation, kind) for kind in kinds))]
+    if validation._by is not None:
+        charts.append(chart_of(validation, "segments"))
+    findings = []
+    if not validation._is_training:  # There the totals agree, or nearly, by construction.
+        ratio = {"ratio": row.actual_over_expected, "low": row.ratio_low, "high": row.ratio_high}
+        findings.append(ACTUAL_OVER_EXPECTED(count=row.n, response=response, **ratio))
+    if len(bands) > 1 and not np.isnan(row.gini):
+        subject = f"{response} per unit of exposure" if validation._per_exposure else f"mean {response}"
+        ends = {"low": bands.iloc[0], "high": bands.iloc[-1]}
+        findings.append(BAND_RANGE(kind=_kind(validation), subject=subject, gini=row.gini, **ends))
+    return printed(validation, *charts, findings=findings, method=_method(validation, row.n))
+
+
+def _best_models(comparison: Comparison) -> list[Note]:
     row, table = comparison.glance().iloc[0], comparison.tidy()
+    if table["aic"].isna().any():  # A family without a likelihood has no AIC.
+        return []
     close = (table["aic"] < table["aic"].min() + 2) & (table["bic"] < table["bic"].min() + 2)
     if close.sum() > 1:
-        finding = TIED_MODELS(count=len(table), tied=[(name,) for name in table["model"][close]])
-    elif row.best_aic == row.best_bic:
-        finding = BEST_MODEL(count=len(table), best=row.best_aic)
-    else:
-        finding = BEST_MODELS(count=len(table), by_aic=row.best_aic, by_bic=row.best_bic)
+        return [TIED_MODELS(count=len(table), tied=[(name,) for name in table["model"][close]])]
+    if row.best_aic == row.best_bic:
+        return [BEST_MODEL(count=len(table), best=row.best_aic)]
+    return [BEST_MODELS(count=len(table), by_aic=row.best_aic, by_bic=row.best_bic)]
+
+
+@section_of.register
+def comparison_section(comparison: Comparison, others: Sequence[object]) -> Section:
     method = [
         (name, fit._model.design.formula.expanded)
         for name, fit in zip(comparison._names, comparison._fits, strict=True)
     ]
-    return printed(comparison, findings=[finding], method=[*method, ("Rows used", fmt.short(row.n))])
+    method.append(("Rows used", fmt.short(comparison._fits[0].n)))
+    return printed(comparison, findings=_best_models(comparison), method=method)

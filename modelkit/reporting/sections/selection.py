@@ -10,6 +10,7 @@ from modelkit.core.summary import Table
 from modelkit.plots.charts import Chart, chart_of
 from modelkit.plots.selection import has_cp
 from modelkit.reporting.findings import overfitting_findings
+from modelkit.reporting.method import model_method
 from modelkit.reporting.section import Piece, Section, printed, section_of, side_by_side
 from modelkit.selection.options import CRITERIA, METHODS
 from modelkit.selection.result import Selection
@@ -68,6 +69,7 @@ def _method(selection: Selection) -> list[tuple[str, str]]:
     title, (used, given) = METHODS[selection.method], frame.counts
     method = [
         ("Candidates", frame.design.formula.expanded),
+        *model_method(selection.best._model),
         ("Search", f"{title}, by branch and bound" if selection.method == "subsets" else title),
         ("Criterion", f"P-values: {options.thresholds}" if options.criterion == "p" else CRITERIA[options.criterion]),
         ("Kept terms", ", ".join(selection.kept)),
