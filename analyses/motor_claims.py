@@ -46,14 +46,12 @@ held_out = mk.cross_validate(fit).tidy().set_index("measure").loc["deviance_expl
 # The rating table. The first level of each factor is the base, and has no coefficient.
 ratios = fit.tidy().set_index("term")[["estimate", "conf_low", "conf_high"]].apply(np.exp)
 base = ratios.loc["Intercept"]
-rating = pd.concat(
-    {name: cells.groupby(name)[["Holders", "Claims"]].sum() for name in FACTORS}, names=["Factor", "Level"]
-)
+totals = {name: cells.groupby(name)[["Holders", "Claims"]].sum() for name in FACTORS}
+rating = pd.concat(totals, names=["Factor", "Level"])
 observed = rating["Claims"] / rating["Holders"]
 rating["One-way"] = observed / observed.groupby("Factor").transform("first")
-rating[["Relativity", "95% low", "95% high"]] = ratios.reindex(
-    f"{name}[T.{level}]" for name, level in rating.index
-).values
+terms = [f"{name}[T.{level}]" for name, level in rating.index]
+rating[["Relativity", "95% low", "95% high"]] = ratios.reindex(terms).to_numpy()
 rating["Relativity"] = rating["Relativity"].fillna(1.0)
 city, large, older = (rating.loc[level] for level in [("District", "4"), ("Group", ">2l"), ("Age", ">35")])
 

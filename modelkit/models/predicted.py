@@ -70,7 +70,7 @@ def overall_mean(model: FittedModel) -> float:
 
 
 def shares_below(model: FittedModel) -> pd.DataFrame:
-    """For a quantile fit, the `share` of rows below it in groups of similar predictions, and its 95% range by chance."""
+    """The `share` of rows below a quantile fit, in groups of similar predictions, and its 95% range by chance."""
     fitted, q = model.linear_predictor, model.family.estimator.q
     # The fit passes through some rows, which are on neither side.
     on_fit = np.abs(model.y - fitted) <= 1e-9 * np.sqrt(model.dispersion)

@@ -77,13 +77,14 @@ def _numeric_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Char
     x_label, spread = f"Fitted {plain(fit.response, 30)}", np.sqrt(np.abs(table["standardized"].to_numpy()))
     by_fitted = partial(_scatter, fitted, table["residual"].to_numpy(), x_label, "Residual")
     sizes = partial(_scatter, fitted, spread, x_label, "√|standardized residual|", zero=False)
+    by_rank = partial(_quantiles, studentized, "Studentized residual")
     by_order = partial(_scatter, numbers, studentized, "Row number", "Studentized residual")
     panels: Panels = {
         "fitted": ("Linearity", by_fitted, "In a sound model, the orange trend of the residuals stays near zero."),
         "spread": ("Equal variance", sizes, "If the variance is equal, the size of the residuals stays level."),
         "normal": (
             "Normality",
-            partial(_quantiles, studentized, "Studentized residual"),
+            by_rank,
             "Normal residuals follow the dashed diagonal.",
         ),
         "order": ("Row order", by_order, _RUNS),

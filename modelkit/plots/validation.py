@@ -233,7 +233,7 @@ def ratios_by_segment(validation: GlmValidation) -> Chart:
         marks.few_ticks(ax, 5)
         marks.label_rows(ax, list(map(str, table["segment"])), 22)
 
-    caption = f"The total of {validation._fit.response} over that expected, by {validation._by}, with 95% confidence intervals."
+    caption = f"Actual over expected {validation._fit.response} by {validation._by}, with 95% confidence intervals."
     if len(table) < len(groups):
         caption += f" Shown are the largest {len(table)} of {len(groups)}."
     return Chart(caption, [Panel("Actual against expected by segment", draw)], rows_size(len(table)))
