@@ -17,14 +17,16 @@ LOW_WEIGHT = 0.5
 
 
 def exposure_name(model: FittedModel) -> str | None:
-    """The exposure, if the model has one. Its effects are then rates for one unit of it."""
-    return model.design.formula.exposure
+    """The exposure, if the mean is in proportion to one. Effects are then rates for one unit of it."""
+    return model.exposure if model.family.link.name == "log" else None
 
 
 def other_offsets(model: FittedModel) -> list[str]:
-    """The offsets besides that of the exposure."""
-    formula = model.design.formula
-    return [offset.name for offset in formula.offsets][bool(formula.exposure) :]
+    """The offsets besides that of such an exposure."""
+    offsets, exposure = list(model.design.formula.offsets), exposure_name(model)
+    if exposure:
+        offsets.remove(next(offset for offset in offsets if offset.log_unit == 1 and offset.columns == (exposure,)))
+    return [offset.name for offset in offsets]
 
 
 def measure(model: FittedModel) -> str:
@@ -52,16 +54,16 @@ def predicted_name(model: FittedModel) -> str:
     return f"{measure(model)} of {name}" if model.family.estimator else name
 
 
-def _exposures(frame: ModelFrame) -> Array | None:
-    name = frame.design.formula.exposure
+def _exposures(frame: ModelFrame, name: str | None) -> Array | None:
     return None if name is None else np.asarray(frame.sample.values[name], dtype=float)
 
 
 def overall_mean(model: FittedModel) -> float:
     """The weighted mean of the response; with an exposure, the total of the response over that of the exposure."""
+    response, exposure = model.response, exposure_name(model)
 
     def totals(batch: ModelFrame) -> tuple[float, float]:
-        y, exposures = model.response.encode(batch.response), _exposures(batch)
+        y, exposures = response.encode(batch.response), _exposures(batch, exposure)
         weights = np.ones(len(y)) if batch.sample.weights is None else batch.sample.weights
         return weights @ y, weights.sum() if exposures is None else weights @ exposures
 
@@ -93,7 +95,7 @@ class Observed(NamedTuple):
 def observed_along(model: FittedModel, x: Array, *, grouped: bool) -> Observed:
     """The fitted rows, per unit of any exposure. If `grouped`, the means of groups of rows with similar `x`."""
     y, sizes = model.y, model.frame.sample.weights if model.family.is_glm else None
-    if (exposures := _exposures(model.frame)) is not None:
+    if (exposures := _exposures(model.frame, exposure_name(model))) is not None:
         y, sizes = y / exposures, exposures if sizes is None else exposures * sizes
     if grouped:
         counts = ScoreCounts.of(x, y, sizes)

@@ -10,10 +10,11 @@ from modelkit.models.fit import Fit, on_sample
 from modelkit.plots.charts import Chart, Maker, chart_of, makers_for, sample_note
 from modelkit.plots.estimates import coefficients, ratios
 from modelkit.plots.predictions import fitted_line, input_effects
-from modelkit.plots.residuals import has_rootogram, influence, residuals, rootogram
+from modelkit.plots.residuals import influence, residuals
+from modelkit.plots.rootogram import rootogram
 
-# For each way in which a fit is judged: the default chart if it has its rows, and the charts of its validation.
-DEFAULTS = {"numbers": "fit", "rates": "fit", "events": "roc", "classes": "effects"}
+# The default chart of a fit that has its rows, and the charts of its validation.
+DEFAULTS = {"number": "fit", "binary": "roc", "classes": "effects"}
 VALIDATION_KINDS = {
     "numbers": ["calibration"],
     "rates": ["calibration", "lorenz"],
@@ -35,14 +36,16 @@ def _fit_makers(fit: Fit) -> dict[str, Maker]:
         "effects": _from_sample(input_effects),
         "residuals": _from_sample(residuals),
         "influence": influence,
-        **({"rootogram": _from_sample(rootogram)} if has_rootogram(fit) else {}),
+        **(
+            {"rootogram": _from_sample(rootogram)}
+            if fit.family.support == "count" or fit.weight_kind == "trials"
+            else {}
+        ),
         "coefficients": coefficients,
         **({estimates_kind(fit): ratios} if fit.family.ratio else {}),
         **{kind: _from_validation(kind) for kind in VALIDATION_KINDS[response]},
     }
-    default = "fit" if fit.family.is_glm else DEFAULTS[response]
-    if fit._model.training is None:
-        default = estimates_kind(fit)
+    default = estimates_kind(fit) if fit._model.training is None else DEFAULTS[fit.family.kind]
     return {default: makers.pop(default), **makers}
 
 

@@ -33,13 +33,9 @@ MOST_UNGROUPED = 300
 """Beyond this many rows, counts and costs hide their mean, so they are drawn in groups."""
 
 
-def _term_inputs(fit: Fit) -> list[str]:
-    return list(dict.fromkeys(name for term in fit._model.design.terms for name in term.term.columns))
-
-
 def has_one_numeric_input(fit: Fit) -> bool:
     """Whether the fit is a line through the data. An exposure can be divided out of a number, unlike other offsets."""
-    model, inputs = fit._model, _term_inputs(fit)
+    model, inputs = fit._model, fit._model.design.formula.inputs
     if other_offsets(model) or (exposure_name(model) and (exposure_name(model) in inputs or not fit.family.is_glm)):
         return False
     return len(inputs) == 1 and not model.design.is_categorical(inputs[0])
@@ -70,7 +66,7 @@ def fitted_line(fit: Fit) -> Chart:
     model = fit._model
     if not has_one_numeric_input(fit):
         return chart_of(validate(fit), "calibration")
-    (name,), exposure = _term_inputs(fit), exposure_name(model)
+    (name,), exposure = model.design.formula.inputs, exposure_name(model)
     variable, x = model.design.variables[name], np.asarray(model.frame.sample.values[name], dtype=float)
     span = np.linspace(variable.low, variable.high, GRID_POINTS)
     grid = pd.DataFrame({name: variable.restore(span), **({exposure: 1.0} if exposure else {})})
@@ -139,7 +135,9 @@ def input_effects(fit: Fit, x: str | Sequence[str] | None = None) -> Chart:
         f"{subject}, with 95% confidence intervals, as {'each input' if len(panels) > 1 else names[0]} varies and any "
         "others stay at their median or commonest level."
     )
-    if other_offsets(model):
+    if model.exposure and not (exposure_name(model) and fit.family.is_glm):
+        caption += f" Predictions are for one unit of {model.exposure}."
+    if len(model.design.formula.offsets) > bool(model.exposure):
         caption += " The offset is held at a typical value."
     if any(table["value"].nunique() == GRID_POINTS for table in tables.values()):
         caption += " Ticks along the foot mark where the data lie."

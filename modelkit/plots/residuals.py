@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.diagnostics.checks import HIGH_COOKS
 from modelkit.diagnostics.diagnose import Diagnostics
@@ -18,10 +17,10 @@ from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
 from modelkit.models.predicted import LOW_WEIGHT, shares_below
 from modelkit.plots import marks
-from modelkit.plots.charts import HALF, SMALL, WIDE, Chart, Panel, draws
+from modelkit.plots.charts import HALF, SMALL, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels, plain
 from modelkit.plots.predictions import shown_classes
-from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, SKY, VERMILION
+from modelkit.plots.style import BLUE, FAINT, GUIDE, MUTED, VERMILION
 
 Panels = dict[str, tuple[str, Callable[[Axes], None], str]]
 """For each choice of `panel=`: its title, what draws it, and its caption."""
@@ -192,34 +191,6 @@ def _binned(groups: pd.DataFrame, by_probability: bool, ax: Axes) -> None:
     if by_probability:
         marks.as_percent(ax.xaxis)
     ax.set(xlabel="Predicted probability" if by_probability else "Row number", ylabel="Observed less predicted")
-
-
-@draws(Diagnostics, "rootogram")
-def rootogram(source: Fit | Diagnostics) -> Chart:
-    """Kleiber and Zeileis's hanging rootogram."""
-    fit = source._fit if isinstance(source, Diagnostics) else source
-    if not has_rootogram(fit):
-        raise ModelkitError("A rootogram needs a family with a distribution of counts, such as the Poisson.")
-    table = count_frequencies(fit._model)
-    observed, expected = np.sqrt(table["observed"]), np.sqrt(table["expected"])
-
-    def draw(ax: Axes) -> None:
-        places = np.arange(len(table))
-        ax.bar(places, observed, 0.85, expected - observed, color=SKY, label="Observed")
-        ax.plot(places, expected, "o-", color=VERMILION, markersize=3, linewidth=1.1, label="Expected")
-        marks.guide(ax, y=0)
-        ax.set(xlabel=plain(fit.response), ylabel=f"√{fit._model.unit}s")
-        ax.legend()
-
-    caption = (
-        "The rows with each count, as bars that hang from the number that the model expects. A bar that ends below "
-        "zero is a count that occurs more often than expected, and one that ends above, less often."
-    )
-    return Chart(caption, [Panel("Rootogram", draw)], WIDE)
-
-
-def has_rootogram(fit: Fit) -> bool:
-    return fit.family.support == "count" and fit.family.has_likelihood
 
 
 @draws(Diagnostics, "influence")

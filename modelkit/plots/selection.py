@@ -15,7 +15,6 @@ from modelkit.plots.charts import WIDE, Chart, Panel, draws
 from modelkit.plots.labels import distinct_labels
 from modelkit.plots.style import BLUE, FAINT, GUIDE, VERMILION
 from modelkit.selection.criteria import COLUMNS
-from modelkit.selection.options import CRITERIA
 from modelkit.selection.result import PathSelection, Selection, SubsetSelection, move_labels
 
 MOST_NAMED = 45
@@ -31,7 +30,8 @@ def _measure(selection: Selection, criterion: str | None) -> tuple[str, str]:
     ]
     require_choice("criterion", criterion, [None, *offered])
     criterion = criterion or ("aic" if selection.criterion == "p" else selection.criterion)
-    return COLUMNS[criterion], CRITERIA[criterion][0].upper() + CRITERIA[criterion][1:]
+    label = selection._search.options.label_of(criterion)
+    return COLUMNS[criterion], label[0].upper() + label[1:]
 
 
 def _mark_chosen(ax: Axes, x: Any, y: Any) -> None:
@@ -91,7 +91,7 @@ def grid(selection: SubsetSelection) -> Chart:
     elif by_size:
         x_label, labels = "Number of terms", list(map(str, table["size"]))
     else:
-        x_label, labels = f"Rank by {CRITERIA[selection.criterion]}", list(map(str, table["rank"]))
+        x_label, labels = f"Rank by {selection._search.options.label}", list(map(str, table["rank"]))
 
     def draw(ax: Axes) -> None:
         edges = np.arange(len(table) + 1) - 0.5, np.arange(len(shown) + 1) - 0.5

@@ -114,7 +114,7 @@ def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) ->
         values = {"input": first.name, "others": [other.name for other in others], "response": fit.response}
         template = INTERACTION if fit.family.scale is None else LINK_INTERACTION
         return template(**values, link=link_label(fit.family.link), p_value=p_value)
-    if any(name in offset.columns for offset in fit._model.design.formula.offsets for name in first.columns):
+    if set(first.columns) & set(fit._model.design.formula.offset_columns):
         return BEYOND_OFFSET(term=term.name, response=fit.response, p_value=p_value)
     readable = _ratio_templates(fit) or (fit.family.scale is None and not _predicts_share(fit))
     if alone and readable and (effect := step_effect(fit, term)):
@@ -201,7 +201,7 @@ def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note
         predicted, style = f"P({outcome})", fmt.percents
     heights = list(map(Rounded, path.predictions, style(path.predictions)))
     places = [_place(value, path.continuous) for value in path.values]
-    count = len({name for term in model.design.terms for name in term.term.columns}) + len(other_offsets(model))
+    count = len(model.design.formula.inputs) + len(other_offsets(model))
     values = {"predicted": predicted, "input": name, "p_value": p_value, "count": count}
     low, high = int(path.predictions.argmin()), int(path.predictions.argmax())
     if not path.continuous:

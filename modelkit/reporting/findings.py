@@ -7,6 +7,7 @@ import pandas as pd
 
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics.checks import ALPHA
+from modelkit.diagnostics.influence import fits_exactly
 from modelkit.models.effect_sizes import relative_change, term_evidence
 from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
@@ -121,7 +122,7 @@ def fit_findings(fit: Fit, tests: pd.DataFrame) -> list[Note]:
     warnings = overfitting_findings(fit)
     if len(model.basis.aliased):
         warnings.append(ALIASED(columns=[model.design.column_names[column] for column in model.basis.aliased]))
-    if model.exact:
+    if fits_exactly(model):
         return [EXACT(response=fit.response, rows=fit.n), *warnings]
     if not fit.df_model:
         template = OFFSET_ONLY if model.design.formula.offsets else NO_INPUTS

@@ -1,13 +1,15 @@
 """What a result contributes to a report: a section, and the pieces that it is made of."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import singledispatch
 
+from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Note
 from modelkit.core.result import Result, summary_of
 from modelkit.core.summary import Facts, Part, Table
-from modelkit.plots.charts import Chart
+from modelkit.plots.charts import Chart, chart_of
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,15 @@ def printed(
     """What the result prints, and then some `extra` pieces."""
     summary = summary_of(result)
     return Section(summary.title, summary.formula, [*summary.all_parts(), *extra], findings, method)
+
+
+def possible_charts(result: Result, kinds: Sequence[str | None]) -> list[Chart]:
+    """The charts of those `kinds` that a result has, and for which it has something to draw."""
+    charts = []
+    for kind in kinds:
+        with suppress(ModelkitError):
+            charts.append(chart_of(result, kind))
+    return charts
 
 
 def side_by_side(*charts: Chart) -> Chart:

@@ -9,12 +9,12 @@ from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Column, Table
 from modelkit.diagnostics.diagnose import Diagnostics
+from modelkit.diagnostics.influence import fits_exactly
 from modelkit.diagnostics.profile import Profile
 from modelkit.diagnostics.suggest import Suggestions
 from modelkit.plots.charts import chart_of
 from modelkit.plots.inputs import drawable_inputs
-from modelkit.plots.residuals import has_rootogram
-from modelkit.reporting.section import Piece, Section, printed, section_of
+from modelkit.reporting.section import Piece, Section, possible_charts, printed, section_of
 
 LEAST_STRENGTH = 0.05
 
@@ -59,9 +59,8 @@ def profile_section(profile: Profile, others: Sequence[object]) -> Section:
 @section_of.register
 def diagnostics_section(diagnostics: Diagnostics, others: Sequence[object]) -> Section:
     pieces: list[Piece] = []
-    if not diagnostics._fit._model.exact:
-        kinds = ["residuals", *(["rootogram"] if has_rootogram(diagnostics._fit) else []), "influence"]
-        pieces += [chart_of(diagnostics, kind) for kind in kinds]
+    if not fits_exactly(diagnostics._fit._model):
+        pieces += possible_charts(diagnostics, ["residuals", "rootogram", "influence"])
     if len(vif := diagnostics.vif.dropna()) > 1:
         pieces.append(_vif_table(vif))
     return printed(diagnostics, *pieces, findings=_check_findings(diagnostics))

@@ -1,12 +1,10 @@
 """The sections of a fit's validation, and of a comparison."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from modelkit.core import formatting as fmt
-from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Note, Template
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import ClassValidation
@@ -17,7 +15,7 @@ from modelkit.models.effect_sizes import relative_change
 from modelkit.models.predicted import measure
 from modelkit.plots.charts import chart_of
 from modelkit.reporting.findings import MOST_PERCENT
-from modelkit.reporting.section import Section, printed, section_of, side_by_side
+from modelkit.reporting.section import Section, possible_charts, printed, section_of, side_by_side
 
 Validation = BinaryValidation | ClassValidation | GlmValidation | NumericValidation
 
@@ -117,10 +115,9 @@ def _binary_headlines(validation: BinaryValidation) -> Iterator[Note]:
 
 @section_of.register
 def classes_section(validation: ClassValidation, others: Sequence[object]) -> Section:
-    row, charts = validation.glance().iloc[0], []
+    row = validation.glance().iloc[0]
     finding = ACCURACY(count=row.n, kind=_kind(validation), accuracy=row.accuracy, null_accuracy=row.null_accuracy)
-    with suppress(ModelkitError):  # The rows may have none of the classes that are drawn.
-        charts.append(chart_of(validation, "calibration"))
+    charts = possible_charts(validation, ["calibration"])  # The rows may have none of the classes that are drawn.
     return printed(validation, *charts, findings=[finding], method=_method(validation, row.n))
 
 
@@ -144,8 +141,7 @@ def numeric_section(validation: NumericValidation, others: Sequence[object]) -> 
 @section_of.register
 def glm_section(validation: GlmValidation, others: Sequence[object]) -> Section:
     row, bands, response = validation.glance().iloc[0], validation.tidy()["observed"], validation._fit.response
-    kinds = ["calibration"] if np.isnan(row.gini) else ["calibration", "lorenz"]
-    charts = [side_by_side(*(chart_of(validation, kind) for kind in kinds))]
+    charts = [side_by_side(*possible_charts(validation, ["calibration", "lorenz"]))]
     if validation._by is not None:
         charts.append(chart_of(validation, "segments"))
     findings = []
@@ -161,7 +157,7 @@ def glm_section(validation: GlmValidation, others: Sequence[object]) -> Section:
 
 def _best_models(comparison: Comparison) -> list[Note]:
     row, table = comparison.glance().iloc[0], comparison.tidy()
-    if table["aic"].isna().any():  # A family without a likelihood has no AIC.
+    if table["aic"].isna().any():  # The models have no likelihoods, or none that compare.
         return []
     close = (table["aic"] < table["aic"].min() + 2) & (table["bic"] < table["bic"].min() + 2)
     if close.sum() > 1:

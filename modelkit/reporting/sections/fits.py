@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core import formatting as fmt
-from modelkit.core.errors import FitError, ModelkitError
+from modelkit.core.errors import FitError
 from modelkit.core.result import Result
 from modelkit.core.summary import Column, Table
 from modelkit.diagnostics.diagnose import Diagnostics, diagnose
+from modelkit.diagnostics.influence import fits_exactly
 from modelkit.evaluation.binary_validation import BinaryValidation
 from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.glm_validation import GlmValidation
@@ -24,13 +25,11 @@ from modelkit.models.inference import default_test
 from modelkit.models.likelihood_fit import LikelihoodFit, SinglePredictorFit
 from modelkit.models.predicted import LOW_WEIGHT
 from modelkit.models.summaries import anova_table
-from modelkit.plots.charts import Chart, chart_of
 from modelkit.plots.fits import estimates_kind
 from modelkit.plots.predictions import has_one_numeric_input
-from modelkit.plots.residuals import has_rootogram
 from modelkit.reporting.findings import fit_findings
 from modelkit.reporting.method import fit_method
-from modelkit.reporting.section import Piece, Section, Subheading, printed, section_of
+from modelkit.reporting.section import Piece, Section, Subheading, possible_charts, printed, section_of
 
 MOST_REFITTED_CELLS = 3e7
 """Rows × columns × terms beyond which a report neither refits the model for each term nor gives marginal effects."""
@@ -45,7 +44,7 @@ UNCHECKED = (
 def fit_section(fit: Fit, others: Sequence[object]) -> Section:
     model = fit._model
     if model.training is None:
-        return printed(fit, *_charts(fit, [None]), method=fit_method(model))
+        return printed(fit, *possible_charts(fit, [None]), method=fit_method(model))
     affordable = model.holds_rows and len(model.y) * len(model.working) * len(fit.terms) <= MOST_REFITTED_CELLS
     tests, test_name = _term_tests(fit, affordable)
     pieces: list[Piece] = []
@@ -57,10 +56,9 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
         pieces.append(_marginal_effects(cast(SinglePredictorFit, fit)))
     if isinstance(fit, RobustFit):
         pieces += _downweighted(fit)
-    pieces += _charts(fit, _chart_kinds(fit))
+    pieces += possible_charts(fit, _chart_kinds(fit))
     if not model.holds_rows:  # There will be no diagnostics, but a sample can show the residuals.
-        kinds = [] if model.exact else ["residuals", "rootogram"] if has_rootogram(fit) else ["residuals"]
-        pieces += [*_charts(fit, kinds), UNCHECKED]
+        pieces += [*possible_charts(fit, [] if fits_exactly(model) else ["residuals", "rootogram"]), UNCHECKED]
     findings = fit_findings(fit, tests)
     for check in _checks(fit, others):
         subsection = section_of(check, others)
@@ -89,14 +87,6 @@ def _term_tests(fit: Fit, affordable: bool) -> tuple[pd.DataFrame, str]:
         with suppress(FitError):
             return fit.anova(test=test), "Likelihood-ratio test" if test == "lr" else "F test, on the deviance,"
     return fit.anova(test="wald"), "Wald test"
-
-
-def _charts(fit: Fit, kinds: Sequence[str | None]) -> list[Chart]:
-    charts = []
-    for kind in kinds:
-        with suppress(ModelkitError):  # A model may have nothing to draw.
-            charts.append(chart_of(fit, kind))
-    return charts
 
 
 def _chart_kinds(fit: Fit) -> list[str]:

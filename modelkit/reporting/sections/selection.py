@@ -12,7 +12,7 @@ from modelkit.plots.selection import has_cp
 from modelkit.reporting.findings import overfitting_findings
 from modelkit.reporting.method import model_method
 from modelkit.reporting.section import Piece, Section, printed, section_of, side_by_side
-from modelkit.selection.options import CRITERIA, METHODS
+from modelkit.selection.options import METHODS
 from modelkit.selection.result import Selection
 
 KEEPS_ALL = Template("finding_keeps_all", "{search}: the chosen model of {response} keeps every term.")
@@ -71,7 +71,7 @@ def _method(selection: Selection) -> list[tuple[str, str]]:
         ("Candidates", frame.design.formula.expanded),
         *model_method(selection.best._model),
         ("Search", f"{title}, by branch and bound" if selection.method == "subsets" else title),
-        ("Criterion", f"P-values: {options.thresholds}" if options.criterion == "p" else CRITERIA[options.criterion]),
+        ("Criterion", f"P-values: {options.thresholds}" if options.criterion == "p" else options.label),
         ("Kept terms", ", ".join(selection.kept)),
         ("Most terms", "" if options.max_terms is None else fmt.short(options.max_terms)),
         ("Time limit", "" if options.time_limit is None else f"{options.time_limit:g} s"),
