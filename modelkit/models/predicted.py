@@ -49,9 +49,13 @@ def observed_name(model: FittedModel) -> str:
 
 
 def predicted_name(model: FittedModel) -> str:
-    """What the effects of a numeric response show, to follow "the predicted"."""
-    name = observed_name(model)
-    return f"{measure(model)} of {name}" if model.family.estimator else name
+    """What the effects of a numeric response show, to follow "the" or "the predicted"."""
+    name = model.design.formula.response.name
+    if model.family.least_squares:
+        return name
+    if exposure_name(model):
+        return f"rate of {observed_name(model)}"
+    return f"{'probability' if model.weight_kind == 'trials' else measure(model)} of {name}"
 
 
 def _exposures(frame: ModelFrame, name: str | None) -> Array | None:

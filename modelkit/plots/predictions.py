@@ -90,9 +90,8 @@ def fitted_line(fit: Fit) -> Chart:
         marks.few_ticks(ax, 7)
         marks.legend_above(ax)
 
-    subject = predicted_name(model) if fit.family.kind == "number" else fit.response
-    caption = f"The fit of {'the ' if fit.family.estimator else ''}{subject} to {name}."
-    caption += " The shaded band is the 95% confidence interval."
+    subject = f"the {predicted_name(model)}" if fit.family.is_glm or fit.family.estimator else fit.response
+    caption = f"The fit of {subject} to {name}. The shaded band is the 95% confidence interval."
     if for_new_row:
         caption += " The dashed lines are the 95% prediction interval, for a single new row."
     if grouped:

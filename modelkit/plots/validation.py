@@ -23,9 +23,15 @@ from modelkit.plots.style import BLUE, INK, VERMILION
 
 MOST_SEGMENTS = 30
 
+Validation = BinaryValidation | ClassValidation | GlmValidation | NumericValidation
 
-def _which_rows(validation: BinaryValidation | NumericValidation | ClassValidation | GlmValidation) -> str:
-    return "the fitted rows" if validation._is_training else "the validation rows"
+
+def counted_units(validation: Validation) -> str:
+    return "trials" if validation._fit.weight_kind == "trials" else "rows"
+
+
+def _which_rows(validation: Validation) -> str:
+    return f"the {'fitted' if validation._is_training else 'validation'} {counted_units(validation)}"
 
 
 def thinned_roc(curve: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +89,7 @@ def lift(validation: BinaryValidation) -> Chart:
         ax.plot(table["cumulative_share"], table["cumulative_lift"], "o-", color=BLUE, markersize=4)
         marks.guide(ax, y=1)
         ax.set(
-            xlabel="Rows taken, highest probability first",
+            xlabel=f"{counted_units(validation).title()} taken, highest probability first",
             ylabel="Times the overall rate",
             xlim=(0, 1.02),
             ylim=(0, None),
@@ -102,7 +108,7 @@ def gains(validation: BinaryValidation) -> Chart:
 
     def draw(ax: Axes) -> None:
         ax.plot([0, *table["cumulative_share"]], [0, *table["gain"]], "o-", color=BLUE, markersize=4)
-        unit_square(ax, "Rows taken, highest probability first", "Events caught")
+        unit_square(ax, f"{counted_units(validation).title()} taken, highest probability first", "Events caught")
 
     return Chart(
         f"Gains on {_which_rows(validation)}: the share of all events that the top rows hold.", [Panel("Gains", draw)]

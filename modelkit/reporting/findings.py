@@ -5,15 +5,16 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics.checks import ALPHA
 from modelkit.diagnostics.influence import fits_exactly
 from modelkit.models.effect_sizes import relative_change, term_evidence
 from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
-from modelkit.models.predicted import LOW_WEIGHT, measure, observed_name, overall_mean
+from modelkit.models.predicted import LOW_WEIGHT, exposure_name, measure, overall_mean
 from modelkit.models.rare_levels import rare_note
-from modelkit.reporting.effect_findings import effect_finding
+from modelkit.reporting.effect_findings import Rounded, effect_finding
 from modelkit.selection.notes import OPTIMISTIC
 
 MOST_EFFECTS = 3
@@ -41,19 +42,24 @@ CLASS_SHARES = Template(
     each={"shares": "{} in {:percent}"},
 )
 TRIAL_SHARE = Template(
-    "finding_trial_share", "{response} counts {share:percent} of the {trials:count(trial)}, in {rows:count(row)}."
+    "finding_trial_share",
+    "The {rows:count(row)} hold {trials:count(trial)}, with {response} in {share:percent} of them.",
 )
-OVERALL_MEAN = Template("finding_overall_mean", "Across {rows:count(row)}, {response} averages {mean:number.3}.")
+OVERALL_MEAN = Template("finding_overall_mean", "Across {rows:count(row)}, {response} averages {mean}.")
+OVERALL_RATE = Template(
+    "finding_overall_rate",
+    "Across {rows:count(row)}, the rate of {response} is {rate:number.3} per unit of {exposure}.",
+)
 WEIGHTED_MEAN = Template(
-    "finding_weighted_mean", "Across {rows:count(row)}, {response} has a weighted average of {mean:number.3}."
+    "finding_weighted_mean", "Across {rows:count(row)}, {response} has a weighted average of {mean}."
 )
 DEVIANCE_EXPLAINED = Template(
     "finding_deviance_explained", "The terms together explain {share:percent} of the deviance ({p_value:p})."
 )
 QUANTILE = Template(
     "finding_quantile",
-    "The model predicts the {measure} of {response}, not its mean: about {percent:short}% of the {rows:count(row)} lie "
-    "below the fit.",
+    "On {rows:count(row)}, the model predicts the {measure} of {response}, and not its mean: the value that "
+    "{percent:short}% of such rows would fall below.",
 )
 DOWNWEIGHTED = Template(
     "finding_downweighted",
@@ -169,8 +175,11 @@ def _rows_finding(fit: Fit) -> Note:
     mean = overall_mean(model)
     if model.weight_kind == "trials":
         return TRIAL_SHARE(response=fit.response, share=mean, trials=model.basis.total_weight, rows=fit.n)
+    if exposure := exposure_name(model):
+        return OVERALL_RATE(rows=fit.n, response=fit.response, rate=mean, exposure=exposure)
+    text = fmt.percent(mean) if family.support == "share" else fmt.number(mean, 3)
     template = WEIGHTED_MEAN if model.weight_kind in ("precision", "sampling") else OVERALL_MEAN
-    return template(rows=fit.n, response=observed_name(model), mean=mean)
+    return template(rows=fit.n, response=fit.response, mean=Rounded(mean, text))
 
 
 def _explained(fit: Fit, overall: pd.Series) -> list[Note]:

@@ -14,22 +14,21 @@ from modelkit.evaluation.numeric_validation import NumericValidation
 from modelkit.models.effect_sizes import relative_change
 from modelkit.models.predicted import measure
 from modelkit.plots.charts import chart_of
+from modelkit.plots.validation import Validation, counted_units
 from modelkit.reporting.findings import MOST_PERCENT
 from modelkit.reporting.section import Section, possible_charts, printed, section_of, side_by_side
-
-Validation = BinaryValidation | ClassValidation | GlmValidation | NumericValidation
 
 # In these, `kind` is "training" or "validation".
 AUC = Template(
     "headline_auc",
-    "On {n:count(row)} of {kind} data, the model's AUC is {auc:.3f} (95% confidence interval {low:.3f} to "
+    "On {n:short} {units} of {kind} data, the model's AUC is {auc:.3f} (95% confidence interval {low:.3f} to "
     "{high:.3f}), where 0.5 is chance and 1 is perfect.",
 )
 BARE_AUC = Template(
     "headline_bare_auc",
-    "On {n:count(row)} of {kind} data, the model's AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect.",
+    "On {n:short} {units} of {kind} data, the model's AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect.",
 )
-_GAIN = "The {share:percent.0} of rows with the highest probability hold {gain:percent.0} of the events"
+_GAIN = "The {share:percent.0} of {units} with the highest probability hold {gain:percent.0} of the events"
 GAIN = Template("headline_gain", _GAIN + ".")
 GAIN_AT_MOST = Template("headline_gain_at_most", _GAIN + ", which is the most possible.")
 GAIN_NEAR_MOST = Template("headline_gain_near_most", _GAIN + ", where {most:percent.0} is the most possible.")
@@ -61,7 +60,7 @@ ACTUAL_OVER_EXPECTED = Template(
 )
 BAND_RANGE = Template(
     "headline_band_range",
-    "On the {kind} data, observed {subject} is {low:number.3} in the band with the lowest predictions and "
+    "On the {kind} data, the observed {subject} is {low:number.3} in the band with the lowest predictions and "
     "{high:number.3} in that with the highest. The Gini index is {gini:z.3f}, where 0 is chance.",
 )
 BEST_MODEL = Template("headline_best_model", "Of the {count} models compared, both AIC and BIC favour “{best}”.")
@@ -84,7 +83,10 @@ def _kind(validation: Validation) -> str:
 
 def _method(validation: Validation, count: float) -> list[tuple[str, str]]:
     rows = " ".join([f"{fmt.short(count)}.", *validation.notes]) if validation.notes else fmt.short(count)
-    return [("Formula", validation._fit._model.design.formula.expanded), ("Rows scored", rows)]
+    return [
+        ("Formula", validation._fit._model.design.formula.expanded),
+        (f"{counted_units(validation).title()} scored", rows),
+    ]
 
 
 @section_of.register
@@ -100,7 +102,8 @@ def binary_section(validation: BinaryValidation, others: Sequence[object]) -> Se
 def _binary_headlines(validation: BinaryValidation) -> Iterator[Note]:
     row, top = validation.glance().iloc[0], validation.tidy().iloc[0]
     template = BARE_AUC if np.isnan(row.auc_low) else AUC
-    yield template(n=row.n, kind=_kind(validation), auc=row.auc, low=row.auc_low, high=row.auc_high)
+    units = counted_units(validation)
+    yield template(n=row.n, units=units, kind=_kind(validation), auc=row.auc, low=row.auc_low, high=row.auc_high)
     if top.cumulative_share < 1:
         # Where events are common, even a band of nothing but events holds few of them.
         most, template = top.cumulative_share * row.n / row.events, GAIN
@@ -108,7 +111,7 @@ def _binary_headlines(validation: BinaryValidation) -> Iterator[Note]:
             template = GAIN_AT_MOST
         elif most < 1 and top.gain > 0.75 * most:
             template = GAIN_NEAR_MOST
-        yield template(share=top.cumulative_share, gain=top.gain, most=most)
+        yield template(share=top.cumulative_share, gain=top.gain, most=most, units=units)
     if validation._by is not None and len(aucs := validation.segments().set_index("segment")["auc"].dropna()) > 1:
         yield SEGMENT_AUCS(by=validation._by, low=aucs.min(), worst=aucs.idxmin(), high=aucs.max(), best=aucs.idxmax())
 
@@ -149,7 +152,7 @@ def glm_section(validation: GlmValidation, others: Sequence[object]) -> Section:
         ratio = {"ratio": row.actual_over_expected, "low": row.ratio_low, "high": row.ratio_high}
         findings.append(ACTUAL_OVER_EXPECTED(count=row.n, response=response, **ratio))
     if len(bands) > 1 and not np.isnan(row.gini):
-        subject = f"{response} per unit of exposure" if validation._per_exposure else f"mean {response}"
+        subject = f"{'rate' if validation._per_exposure else 'mean'} of {response}"
         ends = {"low": bands.iloc[0], "high": bands.iloc[-1]}
         findings.append(BAND_RANGE(kind=_kind(validation), subject=subject, gini=row.gini, **ends))
     return printed(validation, *charts, findings=findings, method=_method(validation, row.n))
