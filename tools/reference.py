@@ -34,8 +34,9 @@ RESULTS = {
     "diagnostics.profile.Profile": "tidy glance formula response",
     "diagnostics.diagnose.Diagnostics": "tidy glance findings vif influence dfbetas hosmer_lemeshow proportional_odds",
     "diagnostics.suggest.Suggestions": "tidy glance terms formula",
-    "evaluation.compare.Comparison": "tidy glance coefficients",
-    "evaluation.numeric_validation.NumericValidation": "tidy glance",
+    "evaluation.compare.Comparison": "tidy glance coefficients accuracy",
+    "evaluation.numeric_validation.NumericValidation": "tidy glance segments",
+    "evaluation.glm_validation.GlmValidation": "tidy glance lorenz segments findings",
     "evaluation.binary_validation.BinaryValidation": "tidy glance roc classification segments findings",
     "evaluation.class_validation.ClassValidation": "tidy glance confusion calibration",
     "selection.result.Selection": "tidy glance best terms stop finished fit_of predict augment refit "

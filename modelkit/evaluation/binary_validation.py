@@ -138,6 +138,7 @@ class BinaryValidation(Result):
 
     def _bands_table(self) -> Table:
         table = self.tidy()
+        unit = "Weight" if self._sample.weighted and not self._sample.in_trials else self._sample.heading
         columns = [
             Column("Band", table["band"]),
             Column(self._sample.heading, table["count"], fmt.counts),
@@ -145,9 +146,7 @@ class BinaryValidation(Result):
             Column("Predicted", table["predicted"], fmt.percents),
             Column("Observed", table["event_rate"], fmt.percents),
             Column("Lift", table["lift"], fmt.decimals(2)),
-            Column(
-                "Weight so far" if self._sample.weighted else "Rows so far", table["cumulative_share"], fmt.percents
-            ),
+            Column(f"{unit} so far", table["cumulative_share"], fmt.percents),
             Column("Events so far", table["gain"], fmt.percents),
         ]
         caption = f"Rate of {self._adapter.outcomes} by band, highest probability first"

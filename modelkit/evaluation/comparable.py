@@ -105,7 +105,8 @@ def shared_measures(fits: Sequence[Fit], names: Sequence[str], data: Data) -> tu
     for name, other in zip(names[1:], others, strict=True):
         _require_same_target(first, other, f"{names[0]} and {name}")
     notes = []
-    if row_source(data).read([]).in_memory:
+    source = row_source(data)
+    if source.read(list(source.columns)[:1]).in_memory:
         frame = as_frame(data)
         linear = [within_range(model, model.linear_on(frame, strict=False)) for model in models]
         scored = np.isfinite(np.column_stack(linear)).all(axis=1)

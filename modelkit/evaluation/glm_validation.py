@@ -146,6 +146,7 @@ def rate_measures(model: FittedModel, rows: Predictions, offsets: Array | None) 
     }
 
 
+@np.errstate(divide="ignore")
 def _on_grid(cells: Totals) -> Totals:
     steps = np.floor(np.log(cells.expected / cells.exposure).clip(-256, 256) * GRID_STEPS).astype(np.intp)
     return cells.summed_by(steps - steps.min())
@@ -239,7 +240,7 @@ class GlmValidation(Result):
         row, response, bands = self._rates.measures, self._fit.response, self._banded[1]
         ratio, limits = row["actual_over_expected"], {"low": row["ratio_low"], "high": row["ratio_high"]}
         if row["deviance_explained"] <= 0 and self._fit.df_model:
-            yield Finding("high", "Discrimination", NO_BETTER_THAN_NULL(response=response))
+            yield Finding("high", "Accuracy", NO_BETTER_THAN_NULL(response=response))
         if _misses(self._rates.total):
             note = TOTAL_GAP(response=response, ratio=ratio, **limits)
             yield Finding(gap_severity(abs(ratio - 1)), "Calibration", note)

@@ -108,7 +108,9 @@ def within_range(model: FittedModel, linear: Array) -> Array:
     """NaN in place of a prediction that the family cannot have, such as a negative count under an identity link."""
     if model.family.kind == "classes" or model.family.least_squares or model.family.link.name == "logit":
         return linear
-    valid = np.isfinite(model.family.glm.means(linear))
+    valid = np.isfinite(means := model.family.glm.means(linear))
+    if model.family.support not in ("real", "share"):
+        valid &= means > 0
     return linear if valid.all() else np.where(valid, linear, np.nan)
 
 
@@ -134,6 +136,8 @@ def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
     y, family = model.observed(frame), model.family
     if not family.is_glm or family.support == "real":
         return y
+    if np.isnan(y).any() and (trials := model.trials_on(frame)) is not None:
+        y = np.where(trials == 0, 0, y)  # Such a row is left out for its weight, and not as missing.
     wanted, outside = "of 0 or more", y < 0
     if family.support == "positive":
         wanted, outside = "above 0", y <= 0

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,6 +103,10 @@ def test_new_rows_give_the_measures_that_are_shared_on_the_rows_that_all_score()
     assert compared.accuracy().iloc[0, 1:].to_dict() == pytest.approx(expected.iloc[0].to_dict())
     assert {"mean_deviance", "deviance_explained", "gini"} <= set(expected)
     assert codes(compared) == ["not_scored_by_all"]
+    batched = mk.compare(small, large, data=duckdb.from_df(test[10:])).accuracy()
+    assert list(batched["mean_deviance"]) == pytest.approx(list(compared.accuracy()["mean_deviance"]))
+    with pytest.raises(mk.DataError, match="cannot all score the same rows"):
+        mk.compare(small, large, data=duckdb.from_df(test))
     assert "fitted_to_data" in codes(mk.compare(small, large, data=train))
 
     def shared(other):

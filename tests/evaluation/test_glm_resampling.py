@@ -74,6 +74,11 @@ def test_held_out_measures_match_scikit_learn():
     assert checked.glance()["log_loss"].item() == pytest.approx(metrics.log_loss(cases["dead"], cases["p"]))
 
 
+def test_a_constant_rate_has_no_gini_in_any_fold():
+    checked = mk.cross_validate(mk.glm("claims ~ 1", ROWS, family="poisson", exposure="years"), folds=4)
+    assert checked.glance()["gini"].item() == pytest.approx(0, abs=1e-12)
+
+
 def test_frequencies_are_dealt_case_by_case():
     checked = mk.cross_validate(mk.glm("claims ~ x", ROWS, family="poisson", frequencies="w"), folds=2)
     held = checked.held_out()

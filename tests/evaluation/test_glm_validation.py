@@ -174,6 +174,16 @@ def test_a_response_out_of_range_names_its_rows(response, family, value):
         mk.validate(mk.glm(f"{response} ~ x", TRAIN, family=family), rows)
 
 
+def test_rows_without_exposure_or_trials(counts):
+    with pytest.raises(mk.DataError, match=r"exposure 'years'.* 0 in 2 rows \(index 0 and 1\)"):
+        mk.validate(counts, TEST.assign(years=TEST["years"].mask(TEST.index < 2, 0)))
+    assert "years in 2" in mk.validate(counts, TEST.assign(years=TEST["years"].mask(TEST.index < 2))).notes[0]
+    rows = TEST.assign(dead=TEST["dead"] * (TEST.index > 1), alive=(TEST["n"] - TEST["dead"]) * (TEST.index > 1))
+    checked = mk.validate(mk.logit("cbind(dead, alive) ~ x", rows[:300]), rows)
+    assert [(note.code, note.values["count"]) for note in checked.notes] == [("zero_trial_rows", 2)]
+    assert checked.glance()["n"].item() == TEST["n"][2:].sum()
+
+
 def test_a_mean_out_of_range_is_not_scored():
     fit = mk.glm("cost ~ x", TRAIN, family="gamma", link="identity")
     checked = mk.validate(fit, TEST.assign(x=TEST["x"].clip(-1).mask(TEST.index < 3, -50)))

@@ -26,6 +26,7 @@ from modelkit.metrics.losses import Predictions
 
 SMALLEST_FOLD = 5
 """On folds smaller than this, a measure says too little for its spread to be a standard error."""
+RANKED_FOLD = 50
 
 FAILED_FOLDS = Template(
     "failed_folds",
@@ -236,6 +237,9 @@ def _estimate(name: str, value: float, pooled: Predictions, folds: Array, by_fol
     # AUC is averaged over the folds, since the scores of different folds' models do not compare. But with nearly as
     # many folds as rows, the few that have both outcomes would each give 0 or 1.
     if name == "auc" and count and _hold_half_an_outcome(pooled, np.isin(folds, np.compress(known, by_fold["fold"]))):
+        value = values @ sizes[known] / sizes[known].sum()
+    # So is Gini, unless the folds are small: that of n rows falls short by about 1 / n of itself.
+    if name == "gini" and count and sizes.sum() >= RANKED_FOLD * len(sizes):
         value = values @ sizes[known] / sizes[known].sum()
     if count > 1 and sizes.sum() >= SMALLEST_FOLD * len(sizes):
         deviations = values - values.sum() / count
