@@ -104,3 +104,15 @@ def test_grid_search_and_joblib(credit, estimator, grid):
 def test_terms_is_only_the_right_hand_side():
     with pytest.raises(ValueError, match="only the right-hand side"):
         ScorecardClassifier(terms="default ~ x0").fit([[1], [2]], [0, 1])
+
+
+def test_a_selector_of_counts_keeps_the_exposure():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=500), "noise": random.normal(size=500), "years": random.uniform(1, 9, 500)})
+    y = random.poisson(X["years"] * np.exp(X["x"] / 2))
+    selector = FormulaSelector(family="poisson", exposure="years", criterion="bic").fit(X, y)
+    assert list(selector.get_feature_names_out()) == ["x", "years"]
+    expected = mk.glm("y ~ x", X.assign(y=y), family="poisson", exposure="years")
+    np.testing.assert_allclose(selector.selection_.best.coefficients, expected.coefficients)
+    # Counts that happen to be only 0 and 1 are still counts.
+    assert FormulaSelector(family="poisson").fit(X, np.minimum(y, 1)).selection_.best.family.name == "poisson"

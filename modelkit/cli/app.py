@@ -14,6 +14,7 @@ import typer
 import modelkit as mk
 from modelkit.cli.help_pages import Command, Program
 from modelkit.cli.options import flag
+from modelkit.models.families.registry import FAMILIES
 
 app = typer.Typer(
     cls=Program,
@@ -25,6 +26,8 @@ command = app.command(cls=Command)
 
 # A Python keyword argument in a message, with any value; and one item of a list or dict in that value.
 _KEYWORD = re.compile(r"""(?<![\w(])(?P<name>\w+)=(?!=)(?P<value>"[^"]*"|'[^']*'|\[.*?\]|\{.*?\}|-?\w+(?:\.\d+)?)?""")
+# A function in a message, with any arguments.
+_FUNCTION = re.compile(r"""\bmk\.(?P<name>\w+)(?:\((?P<arguments>(?:[^()]|\([^()]*\))*)\))?""")
 _LIST_ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,:[\]{}]+""")
 
 
@@ -63,8 +66,21 @@ def in_shell_terms(message: str) -> str:
             return " ".join(f'{flag} "{item}"' for item in items) or flag
         return flag if value in ("", "True") else f"{flag} {value}"
 
-    lines = message.split("\n")
-    return "\n".join(line if line.startswith("    ") else _KEYWORD.sub(as_flag, line) for line in lines)
+    def translated(line: str) -> str:
+        return line if line.startswith("    ") else _KEYWORD.sub(as_flag, _FUNCTION.sub(_as_command, line))
+
+    return "\n".join(map(translated, message.split("\n")))
+
+
+def _as_command(match: re.Match[str]) -> str:
+    """The options or the command that do what a function does. Others are left in Python's spelling."""
+    name = match["name"]
+    keywords = " ".join(each[0] for each in _KEYWORD.finditer(match["arguments"] or ""))
+    if name == "glm":
+        return keywords or "--family"
+    if name in FAMILIES:
+        return f"--model {name} {keywords}".rstrip()
+    return {"validate": "modelkit validate", "select": "modelkit select", "save": "--save"}.get(name, match[0])
 
 
 def print_message(label: str, message: object) -> None:

@@ -203,3 +203,28 @@ def test_statsmodels_results(rows, kind):
     assert_allclose(np.column_stack([ours.params, ours.bse, ours.pvalues, ours.conf_int()]), tidy, rtol=1e-8)
     assert ours.t_test("x = 0").pvalue == pytest.approx(ours.pvalues["x"])
     assert "g[T.b]" in str(pickle.loads(pickle.dumps(ours)).summary())
+
+
+@each_kind
+def test_effects_validation_and_resampling(rows, kind):
+    fit = mk.fit(FORMULA, rows, **kind)
+    effect = fit.effect("x")
+    assert_allclose(np.diff(effect["estimate"]) / np.diff(effect["value"]), fit.coefficients["x"])
+    assert mk.validate(fit, rows).glance()["mae"][0] == pytest.approx(fit.augment()["residual"].abs().mean())
+    # Held-out predictions and resampled estimates stay near this fit's, and so are not those of another q or of ols.
+    assert np.abs(mk.cross_validate(fit).predictions().iloc[:, -1].to_numpy() - fit.predict()).mean() < 0.2
+    assert str(mk.bootstrap(fit, n=20))
+
+
+@each_kind
+def test_what_needs_a_likelihood_is_refused_by_name(rows, kind):
+    fit = mk.fit(FORMULA, rows, **kind)
+    for call in (
+        lambda: mk.diagnose(fit),
+        lambda: mk.suggest(fit),
+        lambda: mk.select(FORMULA, rows, model=kind["model"]),
+    ):
+        with pytest.raises(mk.ModelkitError, match=kind["model"]):
+            call()
+    with pytest.raises(mk.ModelkitError, match="prediction"):
+        fit.predict(rows, interval="prediction")

@@ -65,7 +65,7 @@ def quantile(
 class Quantile(Estimator):
     q: float = 0.5
 
-    ties_advice = "try a q= further from them, or a family for counts or costs in mk.glm"
+    ties_advice = "set q= further from them, or use mk.glm for counts or costs"
 
     def __post_init__(self) -> None:
         require_share("q", self.q, example=0.9)

@@ -55,7 +55,7 @@ class Robust(Estimator):
 
     q = None
     predicts = "typical value"
-    ties_advice = "use mk.ols, or a family for counts or costs in mk.glm"
+    ties_advice = "use mk.ols, or mk.glm for counts or costs"
 
     def __post_init__(self) -> None:
         require_choice("norm", self.norm, list(NORMS))
