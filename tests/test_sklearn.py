@@ -108,7 +108,9 @@ def test_terms_is_only_the_right_hand_side():
 
 def test_a_selector_of_counts_keeps_the_exposure():
     random = np.random.default_rng(0)
-    X = pd.DataFrame({"x": random.normal(size=500), "noise": random.normal(size=500), "years": random.uniform(1, 9, 500)})
+    X = pd.DataFrame(
+        {"x": random.normal(size=500), "noise": random.normal(size=500), "years": random.uniform(1, 9, 500)}
+    )
     y = random.poisson(X["years"] * np.exp(X["x"] / 2))
     selector = FormulaSelector(family="poisson", exposure="years", criterion="bic").fit(X, y)
     assert list(selector.get_feature_names_out()) == ["x", "years"]

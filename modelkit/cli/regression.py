@@ -81,8 +81,10 @@ def fit(
     show(fitted, format)
     save_model(save, fitted)
     if report is not None:
-        inputs = mk.profile(fitted._model.design.formula.expanded, data, **given(event=event))
-        save_report(report, fitted, inputs)
+        parsed = fitted._model.design.formula
+        # A profile compares raw responses, which would mislead where rows differ in exposure or trials.
+        inputs = [] if parsed.offsets or parsed.trials else [mk.profile(parsed.expanded, data, **given(event=event))]
+        save_report(report, fitted, *inputs)
 
 
 @command

@@ -1,5 +1,6 @@
 """A fit as a real statsmodels results object. It wraps modelkit's solution; nothing is fitted again."""
 
+from collections.abc import Callable
 from copy import copy, deepcopy
 from typing import Any
 
@@ -40,14 +41,19 @@ class _ReadsTables:
 
     design: Design
     kept: Array
+    offsets_on: Callable[[pd.DataFrame], Array | None] | None = None
 
     def _as_columns(self, data: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """The table also puts its offsets into `options`, as in `fit.predict`, unless the call gives its own."""
         if not options.get("transform", True) or not isinstance(data, pd.DataFrame | dict):
             return data
         frame = as_frame(data)
         names = [self.design.column_names[column] for column in self.kept]
         if list(frame.columns) == names:
             return frame
+        own = (*args, options.get("offset"), options.get("exposure"))
+        if self.offsets_on and all(isinstance(each, bool | str | None) for each in own):
+            options["offset"] = self.offsets_on(frame)
         rows = self.design.read(frame, self.design.formula.inputs)
         columns = np.full((len(frame), len(names)), np.nan)
         columns[rows.positions] = (
@@ -56,10 +62,12 @@ class _ReadsTables:
         return pd.DataFrame(columns, index=frame.index, columns=names)
 
     def predict(self, exog: Any = None, *args: Any, **options: Any) -> Any:
-        return super().predict(self._as_columns(exog, args, options), *args, **options)  # type: ignore[misc]
+        columns = self._as_columns(exog, args, options)
+        return super().predict(columns, *args, **options)  # type: ignore[misc]
 
     def get_prediction(self, exog: Any = None, *args: Any, **options: Any) -> Any:
-        return super().get_prediction(self._as_columns(exog, args, options), *args, **options)  # type: ignore[misc]
+        columns = self._as_columns(exog, args, options)
+        return super().get_prediction(columns, *args, **options)  # type: ignore[misc]
 
 
 class _DataWithTerms(PandasData):
@@ -88,18 +96,16 @@ class _OLSResults(_ReadsTables, _AccurateLeverage, OLSResults): ...
 class _WLSResults(_ReadsTables, _AccurateLeverage, RegressionResults): ...
 
 
-class _ReadsOffsets(_ReadsTables):
-    """A user's table brings its own offsets, as in `fit.predict`, unless the call has `offset=` or `exposure=`."""
-
+class _HasDistribution(_ReadsTables):
     def get_distribution(self, exog: Any = None, *args: Any, **options: Any) -> Any:
         columns = self._as_columns(exog, args, options)
         return super().get_distribution(columns, *args, **options)  # type: ignore[misc]
 
 
-class _LogitResults(_ReadsOffsets, LogitResults): ...
+class _LogitResults(_HasDistribution, LogitResults): ...
 
 
-class _GLMResults(_ReadsOffsets, GLMResults):
+class _GLMResults(_HasDistribution, GLMResults):
     def get_influence(self, observed: bool = True) -> Any:
         """Where some row's observed information is negative, statsmodels would give NaN for all."""
         return super().get_influence(observed and self.model.hessian_factor(self.params).min() >= 0)
@@ -158,6 +164,8 @@ def _one_predictor(fitted: FittedModel) -> tuple[Any, Any]:
     build = _by_loss if fitted.family.estimator else _linear if linear else _generalized
     results, wrapper = build(fitted, endog, exog, unscaled)
     results.kept = basis.kept
+    if build is _generalized and fitted.design.formula.offsets:
+        results.offsets_on = fitted.offsets_on
     data = results.model.data
     data.__class__, data.design, data.kept = _DataWithTerms, fitted.design, basis.kept
     results.cov_params_default = to_raw @ fitted.covariance.matrix @ to_raw.T

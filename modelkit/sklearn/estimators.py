@@ -28,6 +28,7 @@ from modelkit.core.wording import quoted_listing
 from modelkit.data.columns import plain_level
 from modelkit.data.frames import as_frame
 from modelkit.formulas.tokens import as_code
+from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import family_named
 from modelkit.scorecards.build import EmptyCard
 
@@ -279,9 +280,14 @@ class FormulaSelector(SelectorMixin, FormulaEstimator):
 
     def _event(self, y: Array) -> dict[str, Any]:
         labels = np.unique(y)
-        binary = len(labels) == 2 and (self.model is None or family_named(self.model).kind == "binary")
-        return {"event": labels[1]} if binary else {}
+        if len(labels) != 2 or self.trials is not None:
+            return {}
+        if self.family is None:
+            family = family_named(self.model or "logit")
+        else:
+            family = family_for(self.family, link=self.link, power=self.power)
+        return {"event": labels[1]} if family.kind == "binary" else {}
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
-        return np.isin(self._names(), self.selection_.best._model.design.formula.inputs)
+        return np.isin(self._names(), self.selection_.best._model.design.formula.columns)

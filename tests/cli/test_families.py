@@ -31,7 +31,10 @@ def policies(tmp_path, monkeypatch):
     random, n = np.random.default_rng(1), 400
     x, years = random.normal(size=n), random.uniform(0.2, 2, n)
     columns = {"x": x, "g": random.choice(["a", "b", "c"], n), "years": years, "o": np.log(years), "tries": 6}
-    columns |= {"n": random.negative_binomial(2, 2 / (2 + years * np.exp(x / 2))), "bad": 1 * (x > random.normal(size=n))}
+    columns |= {
+        "n": random.negative_binomial(2, 2 / (2 + years * np.exp(x / 2))),
+        "bad": 1 * (x > random.normal(size=n)),
+    }
     columns |= {"cost": random.gamma(3, 1 / (6 + x)), "wins": random.binomial(6, 1 / (1 + np.exp(-x)))}
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(columns).round(4).to_csv("p.csv", index=False)
