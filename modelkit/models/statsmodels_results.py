@@ -96,16 +96,21 @@ class _OLSResults(_ReadsTables, _AccurateLeverage, OLSResults): ...
 class _WLSResults(_ReadsTables, _AccurateLeverage, RegressionResults): ...
 
 
-class _HasDistribution(_ReadsTables):
+class _LogitResults(_ReadsTables, LogitResults):
     def get_distribution(self, exog: Any = None, *args: Any, **options: Any) -> Any:
         columns = self._as_columns(exog, args, options)
-        return super().get_distribution(columns, *args, **options)  # type: ignore[misc]
+        return super().get_distribution(columns, *args, **options)
 
 
-class _LogitResults(_HasDistribution, LogitResults): ...
+class _GLMResults(_ReadsTables, GLMResults):
+    def get_distribution(
+        self, exog: Any = None, exposure: Any = None, offset: Any = None, *args: Any, **options: Any
+    ) -> Any:
+        """statsmodels' own hands the offset to `predict` as an exposure, so it is given the means."""
+        known, means = copy(self), self.predict(exog, exposure=exposure, offset=offset)
+        known.__dict__["predict"] = lambda *_, **__: means
+        return GLMResults.get_distribution(known, None, None, None, *args, **options)
 
-
-class _GLMResults(_HasDistribution, GLMResults):
     def get_influence(self, observed: bool = True) -> Any:
         """Where some row's observed information is negative, statsmodels would give NaN for all."""
         return super().get_influence(observed and self.model.hessian_factor(self.params).min() >= 0)

@@ -103,7 +103,7 @@ def test_how_wild_an_outlier_is_does_not_matter(rows, kind):
 
 @each_kind
 def test_offsets_aliases_and_missing_values(rows, kind):
-    data = rows.assign(twice=2 * rows["x"], z=rows["z"].mask(rows.index < 3))
+    data = rows.assign(twice=2 * rows["x"], y=rows["y"].mask(rows.index < 3))
     fit, plain = mk.fit("y ~ x + twice + offset(z)", data, **kind), mk.fit("I(y - z) ~ x", data, **kind)
     assert_allclose(fit.tidy()[["estimate", "std_error"]][:2], plain.tidy()[["estimate", "std_error"]], rtol=1e-7)
     assert_allclose(fit.predict(data), plain.predict(data) + data["z"], rtol=1e-7)
@@ -212,8 +212,10 @@ def test_effects_validation_and_resampling(rows, kind):
     assert_allclose(np.diff(effect["estimate"]) / np.diff(effect["value"]), fit.coefficients["x"])
     assert mk.validate(fit, rows).glance()["mae"][0] == pytest.approx(fit.augment()["residual"].abs().mean())
     # Held-out predictions and resampled estimates stay near this fit's, and so are not those of another q or of ols.
-    assert np.abs(mk.cross_validate(fit).predictions().iloc[:, -1].to_numpy() - fit.predict()).mean() < 0.2
-    assert str(mk.bootstrap(fit, n=20))
+    assert np.abs(mk.cross_validate(fit).predictions() - fit.predict()).mean() < 0.2
+    drawn = mk.bootstrap(fit, n=40).tidy()
+    assert (abs(drawn["median"] - drawn["estimate"]) < drawn["model_std_error"]).all()
+    assert "Model 2" in str(mk.compare(mk.fit("y ~ x", rows, **kind), fit, data=rows))
 
 
 @each_kind
@@ -222,6 +224,7 @@ def test_what_needs_a_likelihood_is_refused_by_name(rows, kind):
     for call in (
         lambda: mk.diagnose(fit),
         lambda: mk.suggest(fit),
+        lambda: mk.compare(mk.fit("y ~ x", rows, **kind), fit),
         lambda: mk.select(FORMULA, rows, model=kind["model"]),
     ):
         with pytest.raises(mk.ModelkitError, match=kind["model"]):
