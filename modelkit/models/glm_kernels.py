@@ -55,6 +55,13 @@ class StatsmodelsKernel(GlmKernel):
     def power(self) -> float | None:
         return variance_power(self.distribution)
 
+    @cached_property
+    def _theta(self) -> float:
+        """1 / alpha for statsmodels' own negative binomial, and otherwise 0."""
+        from statsmodels.genmod.families import NegativeBinomial
+
+        return 1 / self.distribution.alpha if type(self.distribution) is NegativeBinomial else 0.0
+
     @property
     def canonical(self) -> bool:  # type: ignore[override]
         return (self.link.name, self.power) in (("log", 1), ("identity", 0))
@@ -96,9 +103,12 @@ class StatsmodelsKernel(GlmKernel):
         return np.where(unknown, np.nan, lower), np.where(unknown, np.nan, upper)
 
     def _unit_deviances(self, y: Array, means: Array) -> Array:
-        if self.power == 2:  # statsmodels clips y / mean at 2e-16, which a very skewed gamma goes below.
+        """statsmodels' own, except where its clipping of y / mean at 2e-16 would change them."""
+        if self.power == 2:
             ratio = y / means
             return 2 * (ratio - 1 - np.log(ratio))
+        if theta := self._theta:
+            return 2 * (xlogy(y, y / means) - (y + theta) * np.log((y + theta) / (means + theta)))
         if self.power == 1 and hasattr(self.distribution, "var_power"):  # Its Tweedie takes the logarithm of 0.
             return 2 * (xlogy(y, y / means) - y + means)
         return self.distribution._resid_dev(y, means)
@@ -182,7 +192,7 @@ class StatsmodelsKernel(GlmKernel):
         if not 0 < unit * squares < np.inf:
             return likelihood
         # A negative binomial's deviance is a difference of terms as large as the count plus 1 / alpha.
-        terms = typical + 1 / self.distribution.alpha if hasattr(self.distribution, "alpha") else squares
+        terms = typical + self._theta if self._theta else squares
         rounding = 1e-14 * terms * basis.total_weight
         return likelihood._replace(metric=likelihood.metric / unit, rounding=rounding, row_information=squares)
 

@@ -194,6 +194,17 @@ def test_alpha_maximizes_the_likelihood(alpha, mean):
     assert glance.log_likelihood == pytest.approx(-best.fun)
 
 
+def test_a_row_far_below_its_mean_does_not_stall_a_refit():
+    rng = np.random.default_rng(4)
+    x = np.append(rng.normal(size=2000), 120)
+    rows = pd.DataFrame({"x": x, "z": rng.normal(size=len(x))})
+    rows["count"] = rng.poisson(np.exp(np.minimum(3 + 1.5 * x, 8)) * rng.gamma(3, 1 / 3, len(x)))
+    fit = mk.glm("count ~ x + z", rows, family=families.NegativeBinomial(alpha=0.3))
+    smaller = mk.glm("count ~ x", rows, family=families.NegativeBinomial(alpha=0.3))
+    assert (rows["count"] / fit.predict()).min() < 1e-20
+    assert fit.anova()["statistic"][1] == pytest.approx((smaller.glance() - fit.glance())["deviance"][0], abs=1e-6)
+
+
 def test_counts_without_overdispersion_give_the_poisson():
     rows = DATA.assign(count=DATA["events"].clip(1, 4))
     fit = fitted("negative_binomial", rows)
@@ -286,10 +297,11 @@ def test_a_statsmodels_family_gives_statsmodels_fit(response, distribution):
     with warnings.catch_warnings(action="ignore"):
         instance = distribution() if isinstance(distribution, type) else distribution
         expected = smf.glm(f"{response} ~ x + g", DATA, family=instance).fit(tol=1e-11, tol_criterion="params")
+        deviance = expected.deviance
     tidy = fit.tidy().set_index("term").loc[expected.params.index]
     assert_allclose(tidy["estimate"], expected.params, rtol=1e-6)
     assert_allclose(tidy["std_error"], expected.bse, rtol=1e-6)
-    assert fit.glance()["deviance"][0] == pytest.approx(expected.deviance)
+    assert fit.glance()["deviance"][0] == pytest.approx(deviance)
     assert_same(pickle.loads(pickle.dumps(fit)), fit)
 
 
