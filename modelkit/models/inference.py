@@ -226,7 +226,8 @@ def _refitting(model: FittedModel, what: str) -> Iterator[None]:
     if model.covariance.robust:
         raise ModelkitError(f"{what} would ignore the {model.covariance.kind} standard errors. Use Wald's instead.")
     try:
-        yield
+        with np.errstate(over="ignore", invalid="ignore"):  # A profile may run out to where the information vanishes.
+            yield
     except NoConvergence:
         raise FitError(f"{what} need refits of the model, and one did not converge. Use Wald's instead.") from None
 
