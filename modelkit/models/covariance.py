@@ -83,6 +83,15 @@ class Covariance:
         return notes
 
 
+def weight_column(weights: str | None, frequencies: str | None, sampling_weights: str | None) -> tuple[str, str | None]:
+    """The keyword that names the weights, and their column."""
+    named = {"weights=": weights, "frequencies=": frequencies, "sampling_weights=": sampling_weights}
+    given = {keyword: column for keyword, column in named.items() if column is not None}
+    if len(given) > 1:
+        raise ModelkitError(f"{listing(given)} each name the column of weights. Give one of them.")
+    return next(iter(given.items()), ("weights=", None))
+
+
 def weight_options(
     family: Family,
     weights: str | None,
@@ -92,10 +101,7 @@ def weight_options(
     cluster: str | None,
 ) -> tuple[dict[str, Any], str]:
     """The options of `model_frame`, and the kind of covariance, that the user's keywords ask for together."""
-    named = {"weights=": weights, "frequencies=": frequencies, "sampling_weights=": sampling_weights}
-    given = {keyword: column for keyword, column in named.items() if column is not None}
-    if len(given) > 1:
-        raise ModelkitError(f"{listing(given)} each name the column of weights. Give one of them.")
+    keyword, column = weight_column(weights, frequencies, sampling_weights)
     if cov is None:
         cov = "classical" if cluster is not None else family.default_cov if sampling_weights is None else "HC1"
     kind = _covariance_kind(cov, cluster)
@@ -109,7 +115,6 @@ def weight_options(
         )
     if sampling_weights is not None and kind == "classical":
         raise ModelkitError("Classical errors do not apply to sampling weights. Leave cov= out, for robust ones.")
-    keyword, column = next(iter(given.items()), ("weights=", None))
     return {"weights": column, "keyword": keyword, "frequencies": sampling_weights is None, "cluster": cluster}, kind
 
 

@@ -14,7 +14,6 @@ from modelkit.models.family import Family
 from modelkit.models.frame import TINY, ModelFrame, too_small
 from modelkit.models.glm_driver import fit_glm, glm_start, no_convergence, require_inner_means
 from modelkit.models.inference import beyond_constant, test_directions
-from modelkit.models.links import SIGMOID
 from modelkit.models.model import FittedModel, whole_number
 from modelkit.models.normal_theory import normal_log_likelihood
 from modelkit.models.responses import Response, constant_response
@@ -122,7 +121,7 @@ def _maximum_likelihood(
     except Separation as separation:
         raise separation_error(separation, family, frame, rows, basis, response, robust=cov != "classical") from None
     except NoConvergence:
-        if family.kind == "binary" and family.link.name not in SIGMOID:
+        if family.kind == "binary" and not family.glm.keeps_range:
             raise no_convergence(family, frame, response) from None
         message = (
             f"The {family.title.lower()} of {response.name} did not converge. Look for wild values in the inputs, such "
@@ -164,7 +163,7 @@ def _finite_maximum(
     Raises `Separation` if there is no finite estimate, and `NoConvergence` if none was found.
     """
     likelihood = kernel.likelihood(rows, basis, penalty)
-    if family.kind == "binary" and (rows.excerpt_offset is not None or not kernel.can_separate):
+    if family.kind == "binary" and (rows.excerpt_offset is not None or not family.glm.keeps_range):
         start = glm_start(family.glm, rows, basis, likelihood, counts[1] / counts.sum())
     else:
         start = likelihood.evaluate(kernel.start(rows, basis, counts, likelihood))
@@ -172,7 +171,7 @@ def _finite_maximum(
             start = likelihood.evaluate(kernel.null(basis, counts))
     watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None and kernel.can_separate else None
     best = maximize(likelihood, start, watch=watch)
-    if not kernel.can_separate or family.link.name == "log":
+    if family.kind == "binary" and not family.glm.keeps_range:
         require_inner_means(family.glm, basis.working_rows(rows), best.at)
     if penalty is not None or kernel.expected() is not kernel:
         best = kernel.expected().state(basis.working_rows(rows), best.at)

@@ -18,16 +18,16 @@ from modelkit.data.frames import ColumnNames, Data, as_frame, with_columns
 from modelkit.data.sample import inverse_weights
 from modelkit.data.sources import row_source
 from modelkit.data.variables import HasInputs, Variable
-from modelkit.formulas.evaluation import Functions
+from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.formula import Formula
-from modelkit.models.covariance import weight_options
+from modelkit.models.covariance import weight_column, weight_options
 from modelkit.models.driver import estimate
 from modelkit.models.family import Family
-from modelkit.models.frame import ModelFrame, model_frame
+from modelkit.models.frame import FormulaRows, ModelFrame, formula_rows
 from modelkit.models.inference import covariance_table, tidy_columns
 from modelkit.models.model import EXPOSURE_LINKS, FittedModel, ProfileTests, spread_over
 from modelkit.models.notes import fit_notes
-from modelkit.models.responses import Response
+from modelkit.models.responses import Response, learn_response
 from modelkit.solvers.kernel import Penalty
 from modelkit.solvers.logistic import Firth
 
@@ -52,8 +52,29 @@ def fit_formula(
     """Check the user's options, build the model frame and fit it. The result is of the family's own type."""
     response_options = {name: value for name, value in response_options.items() if value is not None}
     family.require_options(response_options)
-    frame_options, cov = weight_options(family, weights, frequencies, sampling_weights, cov, cluster)
     require_choice("firth", firth, (False, True))
+    keyword, column = weight_column(weights, frequencies, sampling_weights)
+    rows = formula_rows(
+        formula,
+        data if family.streams else as_frame(data),
+        weights=column,
+        keyword=keyword,
+        cluster=cluster,
+        exposure=exposure,
+        offset=offset,
+        trials=trials,
+        functions=functions,
+    )
+    if (
+        family.kind == "binary"
+        and family.for_trials
+        and weights is not None
+        and not response_options
+        and _is_share(rows)
+    ):
+        family = family.for_trials()
+    family = family_for_formula(family, rows.formula, exposure=exposure)
+    frame_options, cov = weight_options(family, weights, frequencies, sampling_weights, cov, cluster)
     if sampling_weights is not None:
         family = replace(family, weight_kind="sampling")
     if firth and cov != "classical":
@@ -61,15 +82,24 @@ def fit_formula(
             "Firth's estimate has no robust or clustered errors, and so takes no sampling weights. "
             "Use firth=True or those, not both."
         )
-    frame_options |= {"functions": functions, "exposure": exposure, "offset": offset, "trials": trials}
-    frame = model_frame(formula, data if family.streams else as_frame(data), **frame_options)
-    family = family_for_formula(family, frame.design.formula, exposure=exposure)
-    if frame.design.formula.trials is not None and (firth or response_options):
-        raise ModelkitError(f"A model of events out of trials has no option {next(iter(response_options), 'firth')}=.")
+    if family.weight_kind == "trials" and firth:
+        raise ModelkitError(
+            "firth=True does not take events out of trials. Give the events and the other trials a row each, with "
+            "a response of 1 and 0, and name their counts in frequencies=."
+        )
+    if family.weight_kind == "trials" and response_options:
+        raise ModelkitError(f"A model of events out of trials has no option {next(iter(response_options))}=.")
+    frame = rows.learn(frequencies=frame_options.get("frequencies", False))
     if family.kind != "number":
         frame = frame.with_classes()
     response = family.read_response(frame, **response_options)
     return fit_frame(family, frame, response, cov=cov, penalty=Firth() if firth else None)
+
+
+def _is_share(rows: FormulaRows) -> bool:
+    """Whether the response lies from 0 to 1 and has values between. As in R, its weights are then its trials."""
+    values = learn_response(Evaluator(rows.functions), rows.formula.response, rows.sample)
+    return isinstance(values, np.ndarray) and values.min() >= 0 and values.max() <= 1 and bool((values % 1).any())
 
 
 def family_for_formula(family: Family, formula: Formula, *, exposure: str | None = None) -> Family:

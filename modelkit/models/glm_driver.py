@@ -14,7 +14,7 @@ from modelkit.models.covariance import Covariance, robust_covariance
 from modelkit.models.deviance import constant_guesses
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
-from modelkit.models.links import SIGMOID, link_label
+from modelkit.models.links import link_label
 from modelkit.models.model import FittedModel, whole_number
 from modelkit.models.negative_binomial import estimate_alpha
 from modelkit.models.ranges import edge_error, require_in_range, require_inner_levels
@@ -81,7 +81,7 @@ def _maximum(
     if family.at_alpha:
         alpha, at = estimate_alpha(kernel, basis.working_rows(rows).for_many_passes(), likelihood, best.at)
         family, best = replace(family.at_alpha(alpha), weight_kind=family.weight_kind), best._replace(at=at)
-    if family.link.name not in SIGMOID and (family.link.name != "log" or family.support == "share"):
+    if not kernel.keeps_range:
         require_inner_means(family.glm, basis.working_rows(rows), best.at)
     return family, best
 
@@ -121,7 +121,7 @@ def require_inner_means(kernel: Any, rows: Rows, at: Array) -> None:
         low = means.min(where=block.y == kernel.lowest, initial=np.inf) if kernel.link.name != "log" else np.inf
         return np.array([-low, means.max()])
 
-    low, high = rows.sum(extremes, combine=np.maximum) * [-1, 1]
+    low, high = rows.sum(extremes, combine=lambda left, right: np.maximum(left, right)) * [-1, 1]
     if not (low > 1e-12 * high and high < kernel.highest * (1 - 1e-8)):
         raise NoConvergence
 
@@ -160,7 +160,7 @@ def no_convergence(family: Family, frame: ModelFrame, response: Response) -> Fit
             f"{opening} The {link_label(link)} link cannot reach a mean of 0 or change its sign, which the response "
             'may call for in some rows. Use link="identity".'
         )
-    if link.name in SIGMOID or family.support == "real" or (link.name == "log" and family.support != "share"):
+    if family.glm.keeps_range or family.support == "real":
         return FitError(
             f"{opening} Look for wild values in the response and the inputs, such as codes for missing, and for rare "
             "levels."

@@ -71,6 +71,10 @@ class StatsmodelsKernel(GlmKernel):
         """Whether every row's expected information is 1."""
         return (self.link.name, self.power) in (("log", 2), ("identity", 0))
 
+    @property
+    def keeps_range(self) -> bool:
+        return self.link.name in SIGMOID or (self.link.name == "log" and self.highest == np.inf)
+
     def expected(self) -> Self:
         return replace(self, observed=False) if self.observed and not self.canonical else self
 
@@ -82,7 +86,7 @@ class StatsmodelsKernel(GlmKernel):
         """NaN where the link gives no mean that the family allows, as the identity may on new rows."""
         with np.errstate(all="ignore"):
             means = self.link.inverse(linear)
-        if self.link.name in SIGMOID or (self.link.name == "log" and self.highest == np.inf):
+        if self.keeps_range:
             return means
         allowed = (means >= self.lowest) & (means <= self.highest)
         if self.link.power not in (None, 1, -1):

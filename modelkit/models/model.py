@@ -24,6 +24,7 @@ from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.deviance import log_likelihood, null_deviance
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
+from modelkit.models.links import link_label
 from modelkit.models.normal_theory import is_exact
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
 from modelkit.models.responses import Outcomes, Response, frozen_response
@@ -188,7 +189,7 @@ class FittedModel:
         family, counts, constant = self.family, self.counts, self.basis.spans_constant
         if family.kind == "number" and not family.is_glm:
             return self.tss
-        if family.is_glm or (self.training is not None and self.rows.excerpt_offset is not None):
+        if family.is_glm or self.design.formula.offsets:
             return null_deviance(family.glm, self.rows, self.basis, constant=constant)
         if constant:
             return -2 * float(xlogy(counts, counts / self.n).sum())
@@ -319,7 +320,17 @@ class FittedModel:
             )
         linear = np.where(unusable | inestimable, np.nan, self.linear_of(matrix).T).T
         offsets = self.offsets_of(values, labels, strict=strict)
-        return matrix, linear if offsets is None else linear + offsets
+        linear = linear if offsets is None else linear + offsets
+        if strict and self.family.kind != "classes" and not self.family.glm.keeps_range:
+            self._warn_of_impossible_means(linear, labels)
+        return matrix, linear
+
+    def _warn_of_impossible_means(self, linear: Array, labels: pd.Index) -> None:
+        if (impossible := np.isnan(self.kernel.means(linear)) & ~np.isnan(linear)).any():
+            warn(
+                f"The prediction is NaN in {naming_rows(labels, impossible)}: there the {link_label(self.family.link)} "
+                f"link gives no mean that the {self.family.name} family allows."
+            )
 
     def log_probabilities(self, linear: Array) -> Array:
         """A column for each of many classes."""

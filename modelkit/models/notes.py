@@ -28,6 +28,11 @@ FRACTIONAL_FREQUENCIES = Template(
     "Each row counts {column} times. Some weights are fractional: if they are sampling weights, these errors do not "
     "apply; use sampling_weights={column!q}.",
 )
+WEIGHTS_AS_TRIALS = Template(
+    "weights_as_trials",
+    "{column} is taken as the number of trials behind each share. If it is not, these errors do not apply; use mk.glm "
+    'with family="fractional".',
+)
 SAMPLING_WEIGHTS = Template(
     "sampling_weights",
     "{column} is taken as sampling weights, scaled to a mean of 1. The standard errors and Wald tests allow for that; "
@@ -93,9 +98,11 @@ def _alias_notes(model: FittedModel) -> Iterator[Note]:
 
 
 def _weight_notes(model: FittedModel) -> Iterator[Note]:
-    if (weights := model.any_frame.excerpt.sample.weights) is None or model.weight_kind in (None, "trials"):
+    if (weights := model.any_frame.excerpt.sample.weights) is None or model.weights is None:
         return
-    if model.weight_kind == "frequency":
+    if model.weight_kind == "trials":
+        template = WEIGHTS_AS_TRIALS
+    elif model.weight_kind == "frequency":
         template = FRACTIONAL_FREQUENCIES if (weights % 1).any() else FREQUENCY_WEIGHTS
     else:
         template = SAMPLING_WEIGHTS if model.weight_kind == "sampling" else PRECISION_WEIGHTS

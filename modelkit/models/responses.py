@@ -181,11 +181,16 @@ class Outcomes(Response):
         """Settle which value is the event. Only 0/1 and booleans settle it by themselves."""
         levels = _levels(name, values)
         if len(levels) > 2:
+            condition = f"I({name} == {quoted(levels[-1])})"
+            advice = f"Use multinomial or ordinal, or put a condition on the left, as in {condition}."
+            if isinstance(values, np.ndarray) and values.min() >= 0 and values.max() <= 1:
+                advice = 'For a share, use mk.glm with family="fractional", or name its number of trials in weights=.'
+            elif isinstance(values, np.ndarray) and values.min() >= 0 and not (values % 1).any():
+                advice += " If it counts events, mk.logit and mk.glm take the number of trials as trials=."
             # Of rows in batches, only an excerpt has been seen.
             raise DataError(
                 f"This model needs a response with two values, but {quoted(name)} has at least "
-                f"{len(levels):,}: {quoted_listing(levels)}. Use multinomial or ordinal, or put a condition on the "
-                f"left, as in I({name} == {quoted(levels[-1])})."
+                f"{len(levels):,}: {quoted_listing(levels)}. {advice}"
             )
         if event is None and set(levels) != {0, 1}:
             raise DataError(

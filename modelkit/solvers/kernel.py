@@ -251,6 +251,11 @@ class GlmKernel(Kernel):
     canonical = False
     """Whether the score is the residual and the information its variance. A binary kernel that says so is a logit."""
 
+    @property
+    def keeps_range(self) -> bool:
+        """Whether every linear predictor gives a mean that the family allows."""
+        return True
+
     @abstractmethod
     def derivatives(self, linear: Array, y: Array) -> tuple[Array, Array, Array]:
         """Each row's log-likelihood, its slope in the linear predictor (the score), and its information."""

@@ -233,7 +233,9 @@ def test_trials_match_a_row_for_each_trial(link):
     assert grouped.weight_kind == "trials"
     pd.testing.assert_frame_equal(grouped.tidy(), single.tidy(), rtol=1e-6)
     pd.testing.assert_frame_equal(grouped.anova(), single.anova(), rtol=1e-6)
-    assert_same(grouped, mk.glm("share ~ x + g", DATA, family="binomial", link=link, weights="m"))
+    shares = mk.glm("share ~ x + g", DATA, family="binomial", link=link, weights="m")
+    assert_same(grouped, shares)
+    assert codes(shares) == ["weights_as_trials"]
 
 
 def test_firth_with_trials_is_refused():
@@ -438,7 +440,6 @@ KEPT = [
 ]
 OTHERS = [
     ("events", {"family": "binomial", "trials": "m"}),
-    ("events", {"family": "binomial", "trials": "m", "weights": "k"}),
     ("events", {"family": "quasibinomial", "link": "probit", "trials": "m"}),
     ("share", {"family": "binomial", "weights": "m", "cov": "HC1"}),
     ("count", {"family": families.NegativeBinomial(alpha=2)}),

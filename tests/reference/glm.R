@@ -57,7 +57,7 @@ describe <- function(name, response, make, link, weighted, offset) {
   shift <- if (link == "log" && response %in% c("count", "loss")) "offset(log(years))" else "offset(o)"
   text <- paste(response, "~ x + g", if (offset) paste("+", shift), if (link == "log" && !weighted) "+ x:g")
   formula <- as.formula(trimws(text))
-  column <- if (!weighted) NULL else if (name == "binomial") "k" else "w"
+  column <- if (!weighted) NULL else if (response == "bad") "k" else if (name == "binomial") "m" else "w"
   weights <- if (weighted) d[[column]] else rep(1, n)
   family <- if (is.null(make)) poisson(link) else do.call(make, list(link))
   centre <- mean(d[[if (startsWith(response, "cbind")) "share" else response]])
@@ -87,8 +87,10 @@ describe <- function(name, response, make, link, weighted, offset) {
 }
 
 fits <- list()
-for (row in grid) for (link in row[[4]]) for (weighted in c(FALSE, TRUE)) for (offset in c(FALSE, TRUE))
-  fits[[length(fits) + 1]] <- suppressWarnings(describe(row[[1]], row[[2]], row[[3]], link, weighted, offset))
+for (row in grid) for (link in row[[4]]) for (weighted in c(FALSE, TRUE)) for (offset in c(FALSE, TRUE)) {
+  response <- if (weighted && startsWith(row[[2]], "cbind")) "share" else row[[2]]
+  fits[[length(fits) + 1]] <- suppressWarnings(describe(row[[1]], response, row[[3]], link, weighted, offset))
+}
 
 versions <- sapply(c("base", "MASS", "car", "sandwich", "statmod"), function(p) format(packageVersion(p)))
 lines <- sapply(fits, toJSON, auto_unbox = TRUE, digits = I(11), null = "null", na = "null")

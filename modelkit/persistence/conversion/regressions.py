@@ -119,7 +119,7 @@ def _needs_deviance(fitted: FittedModel) -> bool:
     return (
         fitted.family.is_glm
         or fitted.family.estimator is not None
-        or (fitted.family.kind == "binary" and bool(getattr(fitted.design.formula, "offsets", ())))
+        or (fitted.family.kind == "binary" and bool(fitted.design.formula.offsets))
     )
 
 
@@ -154,7 +154,7 @@ def _load_family(saved: schema.RegressionFile, *, trials: bool) -> Family:
 def load_regression(saved: schema.RegressionFile, functions: Functions) -> Fit:
     model, inference, training = saved.model, saved.inference, saved.training
     design = load_design(model.design, functions)
-    family = _load_family(saved, trials=getattr(design.formula, "trials", None) is not None)
+    family = _load_family(saved, trials=design.formula.trials is not None)
     require(len(design.column_names) == model.centers.size, "its design and its coefficients differ in number")
     ordered = model.classes is not None and model.classes.reference is None
     response = bool(model.classes), ordered, model.centered_coefficients.ndim == 2, bool(training.sums_of_squares)
