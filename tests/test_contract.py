@@ -29,6 +29,7 @@ FAMILIES = ("ols", "logit", "multinomial", "ordinal")
 MAKERS = {
     "ols": lambda: mk.ols("MEDV ~ `방 수` + C(RAD)", DATA),
     "logit": lambda: mk.logit("dear ~ `방 수` + LSTAT", DATA),
+    "glm": lambda: mk.glm("MEDV ~ `방 수` + LSTAT", DATA, family="gamma"),
     "multinomial": lambda: mk.multinomial("tier ~ `방 수` + LSTAT", DATA),
     "ordinal": lambda: mk.ordinal("tier ~ `방 수` + LSTAT", DATA),
     "profile": lambda: mk.profile("MEDV ~ .", DATA),
@@ -67,6 +68,7 @@ RANKING = "n auc auc_low auc_high gini ks brier log_loss"
 PROMISED = {
     "ols": (FIT_COLUMNS, f"{FIT_GLANCE} r_squared adj_r_squared sigma statistic p_value"),
     **dict.fromkeys(FAMILIES[1:], LOGITS),
+    "glm": (f"{FIT_COLUMNS} ratio ratio_low ratio_high", f"{FIT_GLANCE} deviance null_deviance dispersion"),
     "validate ols": ("", "n rmse mae r_squared"),
     **dict.fromkeys(["validate logit", "validate card"], ("", RANKING)),
     **dict.fromkeys(["validate multinomial", "validate ordinal"], ("", "n accuracy log_loss")),
@@ -79,6 +81,7 @@ PROMISED = {
 }
 PREDICTING = [
     *FAMILIES,
+    "glm",
     "stepwise",
     "stepwise ordinal",
     "subsets multinomial",

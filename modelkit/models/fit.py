@@ -65,14 +65,8 @@ def fit_formula(
         trials=trials,
         functions=functions,
     )
-    if (
-        family.kind == "binary"
-        and family.for_trials
-        and weights is not None
-        and not response_options
-        and _is_share(rows)
-    ):
-        family = family.for_trials()
+    if weights is not None and not response_options:
+        family = family_for_weights(family, rows)
     family = family_for_formula(family, rows.formula, exposure=exposure)
     frame_options, cov = weight_options(family, weights, frequencies, sampling_weights, cov, cluster)
     if sampling_weights is not None:
@@ -96,10 +90,13 @@ def fit_formula(
     return fit_frame(family, frame, response, cov=cov, penalty=Firth() if firth else None)
 
 
-def _is_share(rows: FormulaRows) -> bool:
-    """Whether the response lies from 0 to 1 and has values between. As in R, its weights are then its trials."""
+def family_for_weights(family: Family, rows: FormulaRows) -> Family:
+    """The family for rows with `weights=`. As in R, those of a binomial response that is a share are its trials."""
+    if family.kind != "binary" or family.for_trials is None:
+        return family
     values = learn_response(Evaluator(rows.functions), rows.formula.response, rows.sample)
-    return isinstance(values, np.ndarray) and values.min() >= 0 and values.max() <= 1 and bool((values % 1).any())
+    share = isinstance(values, np.ndarray) and values.min() >= 0 and values.max() <= 1 and (values % 1).any()
+    return family.for_trials() if share else family
 
 
 def family_for_formula(family: Family, formula: Formula, *, exposure: str | None = None) -> Family:

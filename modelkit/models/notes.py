@@ -1,6 +1,7 @@
 """The notes of a fit."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from modelkit.core.notes import Note, Template
 from modelkit.data.missing_codes import sample_codes_note
 from modelkit.formulas.expressions import Name
 from modelkit.models.frame import ModelFrame
+from modelkit.models.glm_kernels import StatsmodelsKernel
 from modelkit.models.model import FittedModel
-from modelkit.models.normal_theory import PRECISION_WEIGHTS, TRANSFORMED_RESPONSE
+from modelkit.models.normal_theory import PRECISION_WEIGHTS, TRANSFORMED_RESPONSE, is_exact
+from modelkit.models.ranges import has_fractions
 from modelkit.models.rare_levels import rare_note
 
 MOST_EXPLAINED_ALIASES = 3
@@ -49,6 +52,11 @@ FRACTIONAL_COUNTS = Template(
     "fractional_counts",
     "{response} is not always a whole number. The estimates still hold, but the standard errors and AIC take it for a "
     'count, or for a rate whose weights are its exposure. If it is neither, use family="quasipoisson".',
+)
+FRACTIONAL_EVENTS = Template(
+    "fractional_events",
+    "{response} and its trials are not always whole numbers. The estimates still hold, but the standard errors and AIC "
+    'take them for counts. If they are not, use mk.glm with family="fractional".',
 )
 POISSON_LIMIT = Template(
     "poisson_limit", "{response} varies no more than a Poisson count would, so alpha is 0 and this is the Poisson fit."
@@ -111,10 +119,15 @@ def _weight_notes(model: FittedModel) -> Iterator[Note]:
 
 def _glm_notes(model: FittedModel) -> Iterator[Note]:
     family, response = model.family, model.response
-    if family.support == "count" and family.has_likelihood:
-        y = response.encode(model.any_frame.excerpt.response)
-        if (y != np.rint(y)).any():
-            yield FRACTIONAL_COUNTS(response=response.name)
+    y, weights = response.encode(model.any_frame.excerpt.response), model.any_frame.excerpt.sample.weights
+    if family.estimates_dispersion:
+        typical, kernel = np.abs(y).mean(keepdims=True), cast(StatsmodelsKernel, family.glm)
+        if is_exact(model.dispersion * kernel.variances(typical)[0], typical[0] ** 2):
+            yield EXACT_FIT()
+    elif family.support == "count" and has_fractions(y):
+        yield FRACTIONAL_COUNTS(response=response.name)
+    elif model.design.formula.trials and weights is not None and (has_fractions(y * weights) or has_fractions(weights)):
+        yield FRACTIONAL_EVENTS(response=response.name)
     if family.alpha == 0:
         yield POISSON_LIMIT(response=response.name)
 

@@ -17,6 +17,11 @@ from modelkit.solvers.separation import Separation, fewest_groups
 MOST_CELLS = 10**6
 
 
+def has_fractions(counts: Array) -> bool:
+    """Whether any is not a whole number, beyond the rounding of a share times its trials."""
+    return bool((np.abs(counts - np.rint(counts)) > 1e-12 * counts).any())
+
+
 def require_in_range(family: Family, frame: ModelFrame, name: str, excerpt: Rows) -> None:
     """The excerpt of rows that are read in batches has the extremes of the response."""
     y, has_offset = excerpt.excerpt_y, excerpt.excerpt_offset is not None
@@ -44,6 +49,11 @@ def require_in_range(family: Family, frame: ModelFrame, name: str, excerpt: Rows
         raise DataError(
             f"{subject} above 0, but {quoted(name)} is 0 in {rows(y == 0)}. Leave those rows out, or use "
             'family="tweedie" with power=1.5, which allows zeros.'
+        )
+    if frame.design.formula.trials and has_fractions(events := y * excerpt.excerpt_w) and events.max() < 1 + 1e-9:
+        raise DataError(
+            f"With trials, the response counts the events, but {quoted(name)} looks like a share: it never exceeds 1. "
+            "Give the count, or keep the share and name the trials in weights=."
         )
     if max(-low, high) < TINY:
         raise too_small(name)

@@ -66,7 +66,8 @@ class SeparationWatch:
         self.hasty, self.lightest = hasty, 1.0 if rows.excerpt_w is None else float(rows.excerpt_w.min())
         self.tried_program = self.ruled_out = False
         # Only if every row gains in some direction can all be fitted perfectly.
-        self.classes = bool(kernel.gains().sum(axis=1).any(axis=1)[kernel.codes(rows.excerpt_y)].all())
+        gaining = kernel.gains().sum(axis=1).any(axis=1)
+        self.classes = bool(gaining.all() or gaining[kernel.codes(rows.excerpt_y)].all())
 
     def follow(self, state: NewtonState, step: Array) -> None:
         # A likelihood this high gives each row's class a probability over one half, which only an offset can do

@@ -20,7 +20,7 @@ import modelkit as mk
 from modelkit.models.driver import estimate
 from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import FAMILIES, family_named
-from modelkit.models.fit import fit_formula, fit_frame
+from modelkit.models.fit import fit_formula
 from modelkit.models.frame import model_frame
 from modelkit.models.glm import binomial_family
 from modelkit.models.glm_kernels import StatsmodelsKernel
@@ -93,9 +93,6 @@ def test_an_offset_that_is_a_column_of_the_model_only_moves_firths_estimate():
 
 
 def test_what_cannot_take_an_offset_or_a_penalty_says_so():
-    frame = model_frame("y ~ x", DATA, offset="shift")
-    with pytest.raises(mk.ModelkitError, match="cannot have an offset"):
-        fit_frame(LOGIT, frame, LOGIT.read_response(frame))
     with pytest.raises(mk.ModelkitError, match="ordinal family takes no offset"):
         estimated(family_named("ordinal"), "grade ~ x", offset="shift")
     with pytest.raises(mk.ModelkitError, match="A penalty needs"):

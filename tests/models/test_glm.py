@@ -238,6 +238,18 @@ def test_trials_match_a_row_for_each_trial(link):
     assert codes(shares) == ["weights_as_trials"]
 
 
+def test_events_that_are_not_whole_get_a_note_unless_they_are_a_share():
+    assert codes(mk.logit("events ~ x", DATA, trials="m")) == []
+    assert codes(mk.logit("I(events / 2) ~ x", DATA, trials="m")) == ["fractional_events"]
+    with pytest.raises(mk.DataError, match="looks like a share"):
+        mk.logit("share ~ x", DATA, trials="m")
+
+
+def test_an_exact_fit_says_so():
+    assert codes(fitted("gamma", DATA.assign(amount=np.exp(DATA["x"])))) == ["exact_fit"]
+    assert codes(fitted("gamma", DATA.assign(amount=DATA["amount"] * 1e-20))) == []
+
+
 def test_firth_with_trials_is_refused():
     with pytest.raises(mk.ModelkitError, match="firth=True"):
         mk.logit("events ~ x", DATA, trials="m", firth=True)
