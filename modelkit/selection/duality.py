@@ -21,10 +21,12 @@ from modelkit.selection.curvature import Curvature, Part
 from modelkit.selection.likelihood import SLACK, LikelihoodScorer, NewtonSteps
 from modelkit.solvers.basis import MAX_INFLATION
 from modelkit.solvers.kernel import GlmKernel, with_offset
-from modelkit.solvers.triangular import invert_definite
+from modelkit.solvers.triangular import invert_definite, times_transpose
 
 MAX_BOUNDER_CELLS, MAX_BOUNDER_COLUMNS = 2**23, 300
 """The bounder holds every column in full. With more columns, most are indicators, which are better left sparse."""
+CODED_WORK = 3000
+"""A row of factors that are held as codes costs a fit about as much as this many of the bounder's products."""
 MAX_SHARE = 0.75
 """How much of the way to -1 a step may take t before it is clipped."""
 NEAR = 0.2
@@ -49,7 +51,11 @@ class DualScorer(LikelihoodScorer):
         """A fitted model's coefficients for the `bounder`, if it can take that model and so all within it."""
         width = self.candidates.width
         small = self.rows.in_memory and width <= MAX_BOUNDER_COLUMNS and len(self.rows) * width <= MAX_BOUNDER_CELLS
-        return self.coefficients(model) if small and not len(self.span(model).basis.aliased) else None
+        if not small or len(self.span(model).basis.aliased):
+            return None
+        coded = 2 * self.rows.columns.dense_width < width
+        slower = coded and len(self.bounder.y) * width**2 > CODED_WORK * len(self.rows)
+        return None if slower else self.coefficients(model)
 
     def reaches(self, steps: NewtonSteps) -> Array:
         """The most that each step moves any row's t; or, without groups, a bound on that which takes no pass."""
@@ -85,7 +91,7 @@ class DualScorer(LikelihoodScorer):
             mapped = block.x.mapped(known)
             return _higher_orders(mapped[1:], *map(block.weighted, _multiples(self._at(mapped[0], block)[2])))
 
-        return steps.region.working.sum(higher_orders, dense=True)
+        return steps.region.working.sum(higher_orders)
 
     def _at(self, linear: Array, block: Block) -> tuple[Array, Array, list[Part]]:
         """Each row's score, curvature and parts. `linear` lacks the offset."""
@@ -121,22 +127,18 @@ class DualScorer(LikelihoodScorer):
                 total += (scratch - t) @ masses + np.multiply(scratch, t, out=t) @ masses
             return total
 
-        left = to_working.T @ working.sum(gradients, dense=True)
+        left = to_working.T @ working.sum(gradients)
         corrected = np.hstack([known, to_working @ steps.corrections(moves, left)])
         # A removal's model does not hold the present fit, so the scores count along the way to it.
         along = np.einsum("ij,ij->j", steps.steps[:, moves], left) if steps.dropping else 0
-        return -2 * (working.sum(falls, dense=True) + along)
+        return -2 * (working.sum(falls) + along)
 
     @cached_property
     def _longest_row(self) -> float:
         """The greatest length of a row of the full model, in orthonormal coordinates."""
-        mapping = self.space.basis.from_orthonormal
-
-        def longest(block: Block) -> float:
-            columns = block.x.mapped(mapping)
-            return float(np.einsum("ij,ij->j", columns, columns).max())
-
-        return self.region(self.candidates.everything).working.sum(longest, combine=max, dense=True) ** 0.5
+        inverse = times_transpose(self.space.basis.from_orthonormal)
+        working = self.region(self.candidates.everything).working
+        return working.sum(lambda block: float(block.x.quadratic(inverse).max()), combine=max) ** 0.5
 
 
 class DevianceBounds(NamedTuple):
