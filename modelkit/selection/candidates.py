@@ -14,7 +14,7 @@ from modelkit.data.rows import Columns
 from modelkit.formulas.coding import CodedTerm, code_terms
 from modelkit.formulas.design import Design
 from modelkit.formulas.design_matrix import DesignMatrix
-from modelkit.formulas.parsing import parse
+from modelkit.formulas.parsing import parse_model
 from modelkit.models.frame import ModelFrame
 
 Model = frozenset[int]
@@ -111,7 +111,8 @@ def _named(frame: ModelFrame, name: str) -> list[int]:
         return [names.index(name)]
     try:
         text = f"{design.formula.response.code} ~ {name}"
-        asked = parse(text, ColumnNames(frame.excerpt.sample.frame.columns), functions=design.evaluator.functions).terms
+        columns = ColumnNames(frame.excerpt.sample.frame.columns)
+        asked = parse_model(text, columns, functions=design.evaluator.functions).terms
     except FormulaError:
         asked = ()
     if not asked or not set(asked) <= set(terms):

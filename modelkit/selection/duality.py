@@ -53,8 +53,7 @@ class DualScorer(LikelihoodScorer):
         small = self.rows.in_memory and width <= MAX_BOUNDER_COLUMNS and len(self.rows) * width <= MAX_BOUNDER_CELLS
         if not small or len(self.span(model).basis.aliased):
             return None
-        coded = 2 * self.rows.columns.dense_width < width
-        slower = coded and len(self.bounder.y) * width**2 > CODED_WORK * len(self.rows)
+        slower = self.coded and len(self.bounder.y) * width**2 > CODED_WORK * len(self.rows)
         return None if slower else self.coefficients(model)
 
     def reaches(self, steps: NewtonSteps) -> Array:

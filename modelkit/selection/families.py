@@ -58,7 +58,7 @@ def scorer_for(
     """The quickest scorer that is valid for a family."""
     response = family.read_response(frame, **response_options)
     require_supported(family, frame, response)
-    rows = frame.rows(response.encode)
+    rows = frame.rows(response.encode, less_offset=family.least_squares)
     if family.is_glm:
         return _glm_scorer(family, frame, candidates, response, rows)
     basis, projection = frame.basis_for(rows)

@@ -40,6 +40,8 @@ MAX_CACHED = 4_000_000
 """How many numbers are cached for fitted models, and as many again for their starting values."""
 UNGROUPED_COLUMNS, GROUP_COLUMNS = 100, 32
 """With more columns than the first, candidates go in groups of about the second, so a step's cost is not quadratic."""
+CODED_GROUP_COLUMNS = 1024
+"""The same where most columns are factors held as codes, whose products cost little for each row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,7 @@ class LikelihoodScorer:
         wide = candidates.width > UNGROUPED_COLUMNS
         # Batches are read once for all groups, since reading them costs more than the arithmetic.
         self.grouped = wide and rows.in_memory
+        self.coded = 2 * rows.columns.dense_width < candidates.width
         self.span = lru_cache(maxsize=4 if wide else 64)(self.space.span)
         self.region = lru_cache(maxsize=2)(self._region)
         self.state = lru_cache(maxsize=4)(self._state)
@@ -130,6 +133,8 @@ class LikelihoodScorer:
         self.steps = lru_cache(maxsize=2)(self._steps)
         self._fitted: dict[Model, tuple[Score, Array]] = {}
         self._starts: dict[Model, Array] = {}
+        self._tested: dict[tuple[Any, ...], tuple[Array, Array]] = {}
+        """By model and term, tests that came with the bounds. They spare the move that is made another pass."""
         self._separating = list(known)
         self._last_finite = Model()
         self._tolerance = APPROXIMATE_TOLERANCE if approximate else TOLERANCE if np.ndim(typical) else NUMERIC_TOLERANCE
@@ -166,11 +171,17 @@ class LikelihoodScorer:
                 steps = self.steps(model, group, self.observed_bounds)
                 least = self.least_deviances(model, steps, thorough, max_cost)
                 parts.append((steps.paths.df, least * (1 - SLACK)))
+                if self.grouped and not self.observed_bounds and self.errors != "robust":
+                    df, statistic = steps.paths.df[:, None], steps.statistic[:, None]
+                    self._remember(self._tested, {(model, t): (df[at], statistic[at]) for at, t in enumerate(group)})
         return Moves(*map(np.concatenate, zip(*parts, strict=True)))
 
     def tests(self, model: Model, terms: Sequence[int]) -> TermTests:
         parts = []
         for group in self._groups(model, terms):
+            if len(group) == 1 and (known := self._tested.get((model, *group))):
+                parts.append(known)
+                continue
             steps = self.steps(model, group, False)
             parts.append((steps.paths.df, self._robust(model, steps) if self.errors == "robust" else steps.statistic))
         df, statistic = map(np.concatenate, zip(*parts, strict=True))
@@ -219,7 +230,8 @@ class LikelihoodScorer:
             yield tuple(terms)
             return
         widths, dominant = self.candidates.widths, self.candidates.dominant
-        room = np.inf if terms[0] in model else max(GROUP_COLUMNS, widths[list(model)].sum())
+        least = CODED_GROUP_COLUMNS if self.coded else GROUP_COLUMNS
+        room = np.inf if terms[0] in model else max(least, widths[list(model)].sum())
         runs = np.cumsum(widths[list(terms)]) // room
         for _, run in groupby(zip(terms, runs, strict=True), lambda pair: (pair[1], pair[0] == dominant)):
             yield tuple(term for term, _ in run)
@@ -360,7 +372,7 @@ class LikelihoodScorer:
         self._remember(self._starts, {model ^ {term}: start for term, start in zip(terms, starts.T, strict=True)})
         return NewtonSteps(region, at, dropping, steps, unit.totals(amounts**2), unit, amounts, covariance)
 
-    def _remember(self, store: dict[Model, Any], entries: dict[Model, Any]) -> None:
+    def _remember(self, store: dict[Any, Any], entries: dict[Any, Any]) -> None:
         # The key and the array around the parameters take as much room as some 200 numbers.
         if len(store) * (self.space.basis.rank * self.per_column + 200) > MAX_CACHED:
             store.clear()

@@ -11,6 +11,7 @@ from modelkit.formulas.parsing import require_text
 from modelkit.models.choice import model_for
 from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import family_named
+from modelkit.models.fit import family_for_formula
 from modelkit.models.frame import formula_rows
 from modelkit.selection.options import SearchOptions, as_names
 from modelkit.selection.result import Selection, selection_of
@@ -90,12 +91,20 @@ def select(
         )
     given = {"event": event, "reference": reference, "order": copy(order)}
     response_options = {name: value for name, value in given.items() if value is not None}
-    rows = formula_rows(formula, data, weights=weights, functions=functions)
-    if family is None:
-        chosen = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
-    else:
+    rows = formula_rows(
+        formula, data, weights=weights, exposure=exposure, offset=offset, trials=trials, functions=functions
+    )
+    if family is not None and model is not None:
+        raise ModelkitError("model= and family= each say what to fit. Give one of them.")
+    if family is not None:
         chosen = family_for(family, link=link, power=power)
+    elif link is not None or power is not None:
+        raise ModelkitError('link= and power= belong to a family. Give family= too, such as family="poisson".')
+    else:
+        model = model or ("logit" if rows.formula.trials else None)
+        chosen = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
     chosen.require_likelihood("Selection")
+    chosen = family_for_formula(chosen, rows.formula, exposure=exposure)
     chosen.require_options(response_options)
     if not chosen.streams:
         rows.sample.frames.whole(chosen.title)

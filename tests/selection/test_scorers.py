@@ -14,7 +14,7 @@ from modelkit.selection.candidates import Candidates, candidates_of
 from modelkit.selection.duality import DualScorer
 from modelkit.selection.families import scorer_for
 from modelkit.selection.scorer import NoEstimate
-from tests.selection.problems import FORMULAS, correlated, random_data
+from tests.selection.problems import FORMULAS, GLMS, correlated, glm_data, random_data
 
 
 def scorer_of(family, formula, data, **options):
@@ -148,3 +148,41 @@ def test_no_logit_fits_better_than_its_bound_from_any_guess(seed, n, terms, skew
     assert len(scorer.bounder.y) <= n
     assert 0 <= scorer.score(model).deviance - bounds.deviance < 0.1
     assert (bounds.least <= [scorer.score(model - {term}).deviance for term in terms]).all()
+
+
+def glm_scorer(name, formula, data):
+    search = mk.select(formula, data, max_terms=0, **GLMS[name])._search
+    return scorer_for(search.family, search.frame, candidates_of(search.frame, ()), {})
+
+
+BOUNDED = [name for name in GLMS if name != "inverse_gaussian"]
+
+
+@settings(max_examples=100)
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from(BOUNDED),
+    st.sampled_from([200, 2000]),
+    st.sets(st.integers(0, 6), min_size=1),
+    st.booleans(),
+    st.booleans(),
+)
+def test_no_glm_fits_better_than_its_bounds(seed, name, n, terms, thorough, skewed):
+    data = glm_data(seed, name, n)
+    data["a"] = data.a**3 if skewed else data.a
+    scorer, model, terms = glm_scorer(name, FORMULAS["factors"], data), frozenset(terms), sorted(terms)
+    for least, deviances in bounds_and_deviances(scorer, model, thorough):
+        assert (least <= deviances).all()
+    guess = scorer.guess_for_bounds(model)
+    guess *= np.random.default_rng(seed).normal(1, 0.01, len(guess))
+    bounds = scorer.bounder.bounds(model, guess, terms, lambda _: True)
+    assert 0.99 * scorer.score(model).deviance < bounds.deviance <= scorer.score(model).deviance
+    assert (bounds.least <= [scorer.score(model - {term}).deviance for term in terms]).all()
+
+
+@pytest.mark.parametrize("name", BOUNDED)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bounds_of_a_glm_are_close(name, seed):
+    scorer, model = glm_scorer(name, "y ~ a + b + c + d + f + g", glm_data(seed, name, 3000)), frozenset({0, 2, 4})
+    for least, deviances in bounds_and_deviances(scorer, model, thorough=True):
+        assert (deviances - least <= 0.2 * np.abs(deviances - scorer.score(model).deviance) + 1e-3).all()
