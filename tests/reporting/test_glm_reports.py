@@ -1,0 +1,197 @@
+"""Reports in each family's own terms. statsmodels and plain sums supply the expected numbers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import modelkit as mk
+from modelkit.core.summary import Table
+from modelkit.plots.charts import Chart
+from modelkit.reporting import effect_findings as effects
+from modelkit.reporting import findings as overall
+from modelkit.reporting.section import section_of
+from modelkit.reporting.sections import evaluation
+from tests.reporting.families import MODELS, fit_to, fitted, policies
+from tests.reporting.test_findings import expected_interval, findings, interval, values
+
+DATA, LINKS = policies(), sm.families.links
+
+
+def reference(response, family, **options):
+    return smf.glm(f"{response} ~ age + region", DATA, family=family, **options).fit(tol=1e-13, use_t=None)
+
+
+def binomial(link):
+    return reference("dead + I(n - dead)", sm.families.Binomial(link))
+
+
+def words(result):
+    """Everything that a section says outside its charts, and their captions."""
+    section = section_of(result, [])
+    pieces = [each.caption if isinstance(each, Chart) else repr(each) for each in section.pieces]
+    return " ".join([*section.findings, *pieces, repr(section.method)])
+
+
+@pytest.mark.filterwarnings("ignore:The .* link function does not respect")
+@pytest.mark.parametrize(
+    ("name", "kind", "make"),
+    [
+        ("poisson", "RATE", lambda: reference("claims", sm.families.Poisson(), exposure=DATA["years"])),
+        ("trials", "ODDS", lambda: binomial(LINKS.Logit())),
+        ("risk", "RISK", lambda: binomial(LINKS.Log())),
+        ("logit_offset", "ODDS", lambda: reference("bad", sm.families.Binomial(), offset=DATA["o"])),
+        (
+            "gamma",
+            "MEAN_RATIO",
+            lambda: smf.glm("cost ~ age + region", DATA, family=sm.families.Gamma(LINKS.Log())).fit(
+                tol=1e-13, use_t=True
+            ),
+        ),
+    ],
+)
+def test_a_ratio_is_named_for_what_it_is(name, kind, make):
+    by_step, by_level = (values(getattr(effects, f"{kind}_BY_{how}"), fitted(name)) for how in ("STEP", "LEVEL"))
+    assert (by_step["step"], by_level["level"], by_level["reference"]) == (10, "west", "east")
+    assert interval(by_step) == pytest.approx(np.exp(10 * expected_interval(make(), "age")), rel=1e-5)
+    assert interval(by_level) == pytest.approx(np.exp(expected_interval(make(), "region[T.west]")), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["probit_trials", "cloglog", "gamma_inverse", "fractional"])
+def test_without_a_ratio_an_effect_is_stated_by_predictions(name):
+    fit = fitted(name)
+    curve = values(effects.CURVE, fit)
+    region = DATA.groupby("region")["n"].agg("sum" if fit.weight_kind else "size").idxmax()
+    ends = pd.DataFrame({"age": [curve["start"], curve["end"]], "region": region, "years": 1.0})
+    assert [curve["first"], curve["last"]] == pytest.approx(list(fit.predict(ends)))
+    assert str(curve["first"]).endswith("%") == (name != "gamma_inverse")
+    assert not any("size" in finding.values for finding in findings(fit))
+
+
+def test_an_identity_link_states_a_change_in_the_mean():
+    fit = fitted("gamma_identity")
+    rise = np.diff(fit.predict({"age": [40, 50], "region": ["east"] * 2}))
+    assert values(effects.MEAN_BY_STEP, fit)["size"] == pytest.approx(rise[0])
+
+
+def test_the_logarithm_of_a_skewed_response_is_not_undone():
+    fit = mk.glm("log(cost) ~ age", DATA, family="gamma", link="identity")
+    assert values(effects.MEAN_BY_STEP, fit)["response"] == "log(cost)"
+
+
+def test_the_overview_gives_the_overall_rate_share_or_mean():
+    assert values(overall.OVERALL_RATE, fitted("poisson_offset"))["rate"] == pytest.approx(
+        DATA["claims"].sum() / DATA["years"].sum()
+    )
+    trials = values(overall.TRIAL_SHARE, fitted("trials"))
+    assert (trials["trials"], trials["share"]) == pytest.approx((DATA["n"].sum(), DATA["dead"].sum() / DATA["n"].sum()))
+    assert values(evaluation.AUC, fitted("trials"))["units"] == "trials"
+    weighted = values(overall.WEIGHTED_MEAN, fitted("gamma_inverse"))["mean"]
+    assert weighted == pytest.approx(np.average(DATA["cost"], weights=DATA["n"]))
+    poisson = reference("claims", sm.families.Poisson(), exposure=DATA["years"])
+    explained = values(overall.DEVIANCE_EXPLAINED, fitted("poisson"))["share"]
+    assert explained == pytest.approx(1 - poisson.deviance / poisson.null_deviance)
+
+
+def test_offsets_are_not_taken_for_effects():
+    assert values(overall.OFFSET_ONLY, fitted("poisson", "1"))
+    assert values(effects.BEYOND_OFFSET, mk.ols("y ~ age + offset(age)", DATA))["term"] == "age"
+    r_squared = values(overall.R_SQUARED_BEYOND_OFFSET, fitted("ols_offset"))["r_squared"]
+    assert r_squared == pytest.approx(smf.ols("I(y - o) ~ age + region", DATA).fit().rsquared)
+    for name, adjusted in [("poisson", False), ("poisson_offset", True)]:
+        (finding,) = effects.RATE_BY_STEP.among(findings(fitted(name, "age")))
+        assert ("other inputs" in finding) == adjusted
+
+
+@pytest.mark.parametrize(
+    ("q", "measure"),
+    [(0.9, "90th percentile"), (0.5, "median"), (0.11, "11th percentile"), (0.72, "72nd percentile"), (0.975, "0.975")],
+)
+def test_a_quantile_fit_speaks_of_its_percentile(q, measure):
+    fit = mk.quantile("log(cost) ~ age", DATA, q=q)
+    stated = values(effects.PERCENT_BY_STEP, fit)
+    assert stated["measure"].startswith(measure)
+    assert stated["size"] == pytest.approx(100 * np.expm1(np.diff(fit.predict({"age": [40, 50]})))[0])
+    new = policies(300)
+    below = values(evaluation.SHARE_BELOW, mk.validate(fit, new))["share"]
+    assert below == pytest.approx((np.log(new["cost"]) < fit.predict(new)).mean())
+
+
+def test_a_robust_fit_names_the_rows_that_it_downweighted():
+    fit, rlm = fitted("robust"), smf.rlm("y ~ age + region", DATA).fit(tol=1e-12)
+    assert values(overall.DOWNWEIGHTED, fit)["count"] == (rlm.weights < 0.5).sum()
+    table = next(each for each in section_of(fit, []).pieces if isinstance(each, Table) and "weight" in each.caption)
+    assert list(map(int, table.columns[0].values)) == list(rlm.resid.abs().nlargest(10).index)
+
+
+def test_a_validation_states_its_total_and_its_end_bands():
+    fit, new = fitted("poisson"), policies(500)
+    checked, expected = mk.validate(fit, new, bands=2), fit.predict(new)
+    assert values(evaluation.ACTUAL_OVER_EXPECTED, checked)["ratio"] == pytest.approx(
+        new["claims"].sum() / expected.sum()
+    )
+    halves = new.groupby(expected / new["years"] > checked.tidy()["upper"][0] * (1 + 1e-9))[["claims", "years"]].sum()
+    stated = values(evaluation.BAND_RANGE, checked)
+    assert [stated["low"], stated["high"]] == pytest.approx(list(halves["claims"] / halves["years"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "statistic"), [("poisson", "Chi-square"), ("gamma", "F"), ("fractional", "Chi-square"), ("quantile", "F")]
+)
+def test_the_tests_of_terms_name_their_statistic(name, statistic):
+    pieces = section_of(fitted(name), []).pieces
+    table = next(each for each in pieces if isinstance(each, Table) and each.caption == "Tests of whole terms")
+    assert table.columns[2].label == statistic
+    assert list(table.columns[2].values) == pytest.approx(list(fitted(name).anova()["statistic"]))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_no_family_borrows_the_words_of_another(name):
+    fit = fitted(name)
+    banned = [r"\bnan\b"]
+    if not fit.family.least_squares:
+        banned += ["Normal residuals", r"(?<!Pseudo )(?<!McFadden )R²"]
+    if fit.family.link.name != "logit":
+        banned.append("odds")
+    if fit.family.kind == "number" and fit.weight_kind != "trials":
+        banned += [r"\bevents?\b", "AUC"]
+    if fit.family.estimator:
+        banned += [f"mean {fit.response}", "deviance", "AIC"]
+    assert not re.findall("|".join(banned), words(fit))
+
+
+def test_the_method_names_the_model_with_or_without_its_rows(tmp_path):
+    fit = fitted("tweedie")
+    pearson = ((DATA["loss"] - fit.predict()) ** 2 / fit.predict() ** 1.5).sum() / (len(DATA) - 4)
+    for each in (fit, mk.load(mk.save(fit, tmp_path / "fit.json"))):
+        method = dict(section_of(each, []).method)
+        assert (method["Family"], method["Link"], method["Variance"][:6]) == ("Tweedie", "Log", "φμ^1.5")
+        assert method["Dispersion"].startswith(f"φ = {pearson:.4g}")
+        assert method["Exposure"].startswith("years")
+    assert dict(section_of(fitted("poisson_offset"), []).method)["Offset"] == "o"
+    assert dict(section_of(fitted("fractional"), []).method)["Standard errors"] == "Robust (HC0)"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
+def test_every_result_of_every_family_makes_a_page(name, tmp_path):
+    fit = fitted(name)
+    items = [fit, mk.load(mk.save(fit, tmp_path / "fit.json")), mk.validate(fit, policies(200), by="region")]
+    items += [mk.cross_validate(fit, folds=3), mk.bootstrap(fit, n=8), mk.compare(fitted(name, "age"), fit)]
+    if fit.family.estimator is None:
+        _, response, options = MODELS[name]
+        family = {"family": "binomial"} if name == "trials" else {}
+        items += [mk.suggest(fit), mk.select(f"{response} ~ age * region", DATA, **family, **options)]
+    page = re.sub(r"<style.*?</style>|<[^>]+>", " ", mk.report(*items).html, flags=re.DOTALL)
+    assert not re.findall(r"\bnan\b|\bNone\b(?! of|\s*$|\s{2})", page)
+
+
+@pytest.mark.parametrize("name", ["poisson", "trials", "gamma"])
+def test_a_streamed_fit_has_the_findings_of_one_in_memory(name):
+    duckdb = pytest.importorskip("duckdb")
+    with duckdb.connect() as database:
+        streamed = fit_to(name, database.from_df(DATA))
+        assert findings(streamed)[:4] == findings(fitted(name))[:4]
