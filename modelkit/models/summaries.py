@@ -102,8 +102,8 @@ def test_facts(test: str, glance: pd.Series) -> list[tuple[str, str]]:
     return [(test, f"{fmt.number(glance.statistic)}, {fmt.p_phrase(glance.p_value)}"), *criteria]
 
 
-def anova_table(caption: str, tests: pd.DataFrame, footnote: str = "") -> Table:
-    """The table of `fit.anova()`, with or without sums of squares."""
+def anova_table(caption: str, tests: pd.DataFrame, footnote: str = "", *, as_f: bool = False) -> Table:
+    """The table of `fit.anova()`. Without sums of squares, its statistic is a chi-square unless `as_f`."""
     squares = "sum_sq" in tests
     columns = [Column("Source" if squares else "Term", tests["term"]), Column("df", tests["df"], fmt.counts)]
     if squares:
@@ -112,5 +112,5 @@ def anova_table(caption: str, tests: pd.DataFrame, footnote: str = "") -> Table:
         shared = fmt.significant if (residual < 0.1).any() else fmt.matching(tests["mean_sq"], residual / 10)
         columns.append(Column("Sum of squares", tests["sum_sq"], shared))
         columns.append(Column("Mean square", tests["mean_sq"], shared))
-    columns.append(Column("F" if squares else "Chi-square", tests["statistic"], fmt.decimals(2)))
+    columns.append(Column("F" if squares or as_f else "Chi-square", tests["statistic"], fmt.decimals(2)))
     return Table(caption, [*columns, Column("p", tests["p_value"], fmt.p_values)], footnote)

@@ -29,7 +29,8 @@ def model_method(model: FittedModel) -> list[tuple[str, str]]:
     """What the formula does not say of a model: its family, link, variance, dispersion and offset."""
     family, method = model.family, []
     if family.is_glm or (family.kind == "binary" and family.ratio != ODDS_RATIO):
-        method += [("Family", family.title), ("Link", link_label(family.link).capitalize())]
+        name = "Binomial" if family.kind == "binary" or family.name == "binomial" else family.title
+        method += [("Family", name.removesuffix(" regression")), ("Link", link_label(family.link).capitalize())]
     if family.is_glm:
         method += [("Variance", _variance(model)), ("Dispersion", _dispersion(model))]
     if exposure := exposure_name(model):

@@ -51,7 +51,7 @@ def fit_section(fit: Fit, others: Sequence[object]) -> Section:
     per_column = model.kernel.per_column
     if any(len(term.columns) * per_column > 1 or len(term.term.factors) > 1 for term in model.design.terms):
         footnote = f"{test_name} of each term, after all the others that do not contain it (type II)."
-        pieces.append(anova_table("Tests of whole terms", tests, footnote))
+        pieces.append(anova_table("Tests of whole terms", tests, footnote, as_f="F test" in test_name))
     if (fit.family.kind == "binary" or fit.family.support == "share") and affordable and fit.df_model:
         pieces.append(_marginal_effects(cast(SinglePredictorFit, fit)))
     if isinstance(fit, RobustFit):
