@@ -34,10 +34,10 @@ def export(
     validation: "CardValidation | None" = None,
     cutoffs: "Cutoffs | None" = None,
 ) -> Path:
-    """Write a scorecard as .sql, .pmml or .xlsx, or a linear or logistic fit as .sql. No training row is needed.
+    """Write a scorecard as .sql, .pmml or .xlsx, or a regression as .sql. No training row is needed.
 
     Args:
-        model: A scorecard, or a linear or logistic fit, live or loaded.
+        model: A scorecard, or a fit with one linear predictor, live or loaded.
         path: The file, whose suffix picks the format. It is written whole or not at all.
         dialect: For SQL, which needs it: "duckdb", "postgres", "sqlite", "mysql", "tsql" (SQL Server), "oracle",
             "spark", "bigquery" or "snowflake".
@@ -62,9 +62,10 @@ def export(
     if isinstance(model, Scorecard):
         model._table.require_portable()
     elif model.family.sql is None:
+        kind = "with a link of your own" if model.family.link.name == "custom" else f"of the {model.family.name} family"
         raise ModelkitError(
-            f"export takes a fit whose prediction can be written in SQL, but got one of the {model.family.name} "
-            "family. To keep the model, use mk.save."
+            f"export takes a fit whose prediction can be written in SQL, but got one {kind}. "
+            "To keep the model, use mk.save."
         )
     for_sql = {"dialect": dialect, "table": table, "columns": columns}
     given = {**for_sql, "prefix": prefix, "reasons": reasons, "validation": validation, "cutoffs": cutoffs}

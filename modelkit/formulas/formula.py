@@ -38,6 +38,11 @@ class Formula:
         """The column of the last `offset(log(column))`. Under a log link, the mean is in proportion to it."""
         return next((offset.columns[0] for offset in reversed(self.offsets) if offset.log_unit == 1), None)
 
+    def per_unit(self) -> "Formula":
+        """The formula at one unit of exposure, where that offset is zero."""
+        others = (each for each in self.offsets if not (each.log_unit == 1 and each.columns == (self.exposure,)))
+        return replace(self, offsets=tuple(others))
+
     @cached_property
     def factors(self) -> tuple[Expression, ...]:
         """The distinct factors on the right-hand side."""

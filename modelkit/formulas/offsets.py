@@ -12,9 +12,12 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Cleaned, Coded, Values, naming_rows
 from modelkit.formulas.evaluation import Evaluator
-from modelkit.formulas.expressions import Expression
+from modelkit.formulas.expressions import Call, Expression, Node
 from modelkit.formulas.formula import Formula
 from modelkit.formulas.functions import as_floats
+
+EXPOSURE_LINKS = ("log", "cloglog")
+"""The links under which an offset of log(exposure) multiplies a rate."""
 
 
 def _numbers(evaluator: Evaluator, expression: Expression, values: Mapping[str, Values], role: str) -> Array:
@@ -29,32 +32,50 @@ def _numbers(evaluator: Evaluator, expression: Expression, values: Mapping[str, 
 def offset_values(formula: Formula, evaluator: Evaluator, values: Mapping[str, Values]) -> Array | None:
     """The sum of the offsets in each row, or None if the formula has none."""
     parts = [_numbers(evaluator, offset, values, "offset") for offset in formula.offsets]
-    with np.errstate(invalid="ignore"):
-        return sum(parts[1:], parts[0]) if parts else None
+    return sum(parts[1:], parts[0]) if parts else None
 
 
-def undefined_offset(
-    formula: Formula, evaluator: Evaluator, values: Mapping[str, Values], labels: pd.Index, faulty: Array
-) -> DataError:
-    """The error for the `faulty` rows, whose offsets do not add up to a finite number."""
+def exposure_in(offset: Expression, evaluator: Evaluator) -> Node | None:
+    """If an offset is a natural logarithm, such as `log(days / 365)`, what it is the logarithm of."""
+    match offset.node:
+        case Call(function, (exposure,), ()) as call if call.name == "log" and function not in evaluator.functions:
+            return exposure
+    return None
+
+
+def new_offsets(
+    formula: Formula, evaluator: Evaluator, values: Mapping[str, Values], labels: pd.Index, *, rates: bool, strict: bool
+) -> Array | None:
+    """The offsets of new rows. An undefined one is an error if `strict`, or else NaN.
+
+    In a model of `rates` an exposure may be 0, which gives minus infinity and so a prediction of 0.
+    """
+    total = None
     for offset in formula.offsets:
-        if not (rows := faulty & ~np.isfinite(_numbers(evaluator, offset, values, "offset"))).any():
-            continue
-        if offset.log_unit == 1:
-            column = as_floats(values[name := offset.columns[0]])
-            opening = f"The exposure {quoted(name)}, whose logarithm is the offset, is"
-            if (negative := rows & (column < 0)).any():
-                return DataError(f"{opening} negative in {naming_rows(labels, negative)}. Correct or drop those rows.")
-            if (zero := rows & (column == 0)).any():
-                return DataError(
-                    f"{opening} 0 in {naming_rows(labels, zero)}, and nothing can happen without exposure. "
-                    f"Correct those rows, or leave them out, as in data[data[{quoted(name)}] > 0]."
-                )
-        return DataError(
-            f"offset({offset.name}) is infinite or undefined in {naming_rows(labels, rows)}. "
-            "Correct or drop those rows."
-        )
-    return DataError(f"The offsets are too large to add up in {naming_rows(labels, faulty)}.")
+        part = _numbers(evaluator, offset, values, "offset")
+        defined = part < np.inf if rates and exposure_in(offset, evaluator) else np.isfinite(part)
+        if not defined.all():
+            if strict:
+                raise _undefined_offset(offset, values, labels, ~defined)
+            part = np.where(defined, part, np.nan)
+        total = part if total is None else total + part
+    return total
+
+
+def _undefined_offset(offset: Expression, values: Mapping[str, Values], labels: pd.Index, rows: Array) -> DataError:
+    if offset.log_unit == 1:
+        column = as_floats(values[name := offset.columns[0]])
+        opening = f"The exposure {quoted(name)}, whose logarithm is the offset, is"
+        if (negative := rows & (column < 0)).any():
+            return DataError(f"{opening} negative in {naming_rows(labels, negative)}. Correct or drop those rows.")
+        if (zero := rows & (column == 0)).any():
+            return DataError(
+                f"{opening} 0 in {naming_rows(labels, zero)}, and nothing can happen without exposure. "
+                f"Correct those rows, or leave them out, as in data[data[{quoted(name)}] > 0]."
+            )
+    return DataError(
+        f"offset({offset.name}) is infinite or undefined in {naming_rows(labels, rows)}. Correct or drop those rows."
+    )
 
 
 def trial_counts(formula: Formula, evaluator: Evaluator, values: Mapping[str, Values], labels: pd.Index) -> Array:
@@ -108,6 +129,6 @@ class FormulaRules:
             values[name] = column.values[rows]
             if role == "exposure" and column.kind not in ("number", "duration"):
                 raise DataError(f"The exposure in {quoted(name)} must be numbers.")
-        offsets = offset_values(formula, self.evaluator, values)
-        if offsets is not None and not (finite := np.isfinite(offsets)).all():
-            raise undefined_offset(formula, self.evaluator, values, labels[rows], ~finite)
+        for offset in formula.offsets:
+            if not (finite := np.isfinite(_numbers(self.evaluator, offset, values, "offset"))).all():
+                raise _undefined_offset(offset, values, labels[rows], ~finite)

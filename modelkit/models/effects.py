@@ -21,6 +21,9 @@ TYPICAL_FROM_ROWS = 50_000
 
 def input_named(model: FittedModel, name: str) -> str:
     inputs = model.design.formula.inputs
+    offsets = ColumnNames(model.design.formula.offset_columns)
+    if offsets.matches(str(name)) and not ColumnNames(inputs).matches(str(name)):
+        raise DataError(f"{quoted(name)} is only in the offset, so the model estimates no effect of it.")
     if len(matches := ColumnNames(inputs).matches(str(name))) != 1:
         raise DataError(f"The model has no input {quoted(name)}. {suggestion(name, inputs, otherwise='It has')}")
     return matches[0]
@@ -72,7 +75,7 @@ def effects(model: FittedModel, names: Iterable[str], level: float) -> dict[str,
     """`Fit.effect` for each of some inputs."""
     require_share("level", level, example=0.95)
     sample = model.any_frame.on_sample().sample
-    typical = {name: _typical(model, sample, name) for name in model.design.formula.inputs}
+    typical = {name: _typical(model, sample, name) for name in model.design.formula.needed}
     return {name: _effect(model, name, typical, level) for name in names}
 
 
@@ -80,7 +83,7 @@ def _effect(model: FittedModel, name: str, typical: dict[str, Values], level: fl
     grid, shown = _grid(model, name)
     same_row = np.zeros(len(grid), dtype=np.intp)
     values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
-    parts = model.with_intervals(values, pd.RangeIndex(len(grid)), level, strict=False)
+    parts = model.with_intervals(values, pd.RangeIndex(len(grid)), level, strict=False, per_unit=True)
     if parts["estimate"].ndim == 1:
         return pd.DataFrame({"value": shown, **parts})
     classes = pd.Index(list(model.response.levels))

@@ -20,12 +20,13 @@ from modelkit.data.sources import row_source
 from modelkit.data.variables import HasInputs, Variable
 from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.formula import Formula
+from modelkit.formulas.offsets import EXPOSURE_LINKS
 from modelkit.models.covariance import weight_column, weight_options
 from modelkit.models.driver import estimate
 from modelkit.models.family import Family
 from modelkit.models.frame import FormulaRows, ModelFrame, formula_rows
 from modelkit.models.inference import covariance_table, tidy_columns
-from modelkit.models.model import EXPOSURE_LINKS, FittedModel, ProfileTests, spread_over
+from modelkit.models.model import FittedModel, ProfileTests, spread_over
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import Response, learn_response
 from modelkit.solvers.kernel import Penalty
@@ -317,6 +318,7 @@ class Fit(Result, HasInputs):
 
         if self.family.sql is None:
             raise needs_memory()
+        self._model.require_offset_columns(ColumnNames(source.columns))
         return scored_in(source, self._input_variables(), lambda writer: fit_columns(self._model, writer))
 
     def _table(self, data: Data) -> pd.DataFrame:
@@ -348,7 +350,7 @@ class Fit(Result, HasInputs):
         """Predictions with confidence intervals as one input varies, and the others stay typical.
 
         Typical is the median of a number and the commonest level of a category. With many classes, there is a row
-        for each `outcome` and value.
+        for each `outcome` and value. With an exposure, the predictions are for one unit of it.
 
         Args:
             name: The input to vary.

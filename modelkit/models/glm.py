@@ -22,7 +22,9 @@ RISK_RATIO = Ratio("risk", "risk ratio", "ratio")
 
 
 def _mean_in_sql(link: Link, writer: Any, linear: Any) -> Any:
-    return writer.inverse_link(link, linear)
+    from modelkit.sql.links import inverse_link
+
+    return inverse_link(link, writer, linear)
 
 
 def _described(link: Link, support: Support) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from modelkit.data.frames import ColumnNames, Data, as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design, NewRows
 from modelkit.formulas.design_matrix import DesignMatrix
-from modelkit.formulas.offsets import offset_values, trial_counts, undefined_offset
+from modelkit.formulas.offsets import EXPOSURE_LINKS, new_offsets, trial_counts
 from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.deviance import log_likelihood, null_deviance
 from modelkit.models.family import Family
@@ -31,9 +31,6 @@ from modelkit.models.responses import Outcomes, Response, frozen_response
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Kernel, Penalty
 from modelkit.solvers.logistic import Firth
-
-EXPOSURE_LINKS = ("log", "cloglog")
-"""The links under which an offset of log(column) multiplies a rate."""
 
 
 class ProfileTests(NamedTuple):
@@ -266,15 +263,13 @@ class FittedModel:
         offsets = self.offsets_of(rows.values, rows.labels, strict=True)
         return None if offsets is None else spread_over(offsets, rows.positions, len(table))
 
-    def offsets_of(self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool) -> Array | None:
-        """The offsets of complete rows."""
-        formula, evaluator = self.design.formula, self.design.evaluator
-        if (offsets := offset_values(formula, evaluator, values)) is None:
-            return None
-        faulty = ~(offsets < np.inf if self.family.link.name in EXPOSURE_LINKS else np.isfinite(offsets))
-        if strict and faulty.any():
-            raise undefined_offset(formula, evaluator, values, labels, faulty)
-        return np.where(faulty, np.nan, offsets)
+    def offsets_of(
+        self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool, per_unit: bool = False
+    ) -> Array | None:
+        """The offsets of complete rows; if `per_unit`, at one unit of exposure."""
+        formula, rates = self.design.formula, self.family.link.name in EXPOSURE_LINKS
+        formula = formula.per_unit() if per_unit and rates else formula
+        return new_offsets(formula, self.design.evaluator, values, labels, rates=rates, strict=strict)
 
     def trials_on(self, table: pd.DataFrame) -> Array | None:
         """The trials of each row of a table, NaN where they or the events are missing."""
@@ -298,16 +293,17 @@ class FittedModel:
         strict: bool,
         unseen: str | None = None,
         noise: Array | float = 0.0,
+        per_unit: bool = False,
     ) -> dict[str, Array]:
         """The `estimate`, `lower` and `upper` of complete rows. `noise` is added to the variance of x·b."""
-        matrix, linear = self._encode(values, labels, strict, unseen)
+        matrix, linear = self._encode(values, labels, strict, unseen, per_unit)
         rows, critical = self.basis.working_rows(_without_response(matrix)), critical_value(level, self.df_inference)
         variances = self.kernel.linear_variances(rows, self.covariance.matrix) + noise
         lower, upper = self.kernel.intervals(linear, variances, critical)
         return {"estimate": self.kernel.means(linear), "lower": lower, "upper": upper}
 
     def _encode(
-        self, values: Mapping[str, Values], labels: pd.Index, strict: bool, unseen: str | None
+        self, values: Mapping[str, Values], labels: pd.Index, strict: bool, unseen: str | None, per_unit: bool = False
     ) -> tuple[DesignMatrix, Array]:
         """The design columns of complete rows, and their x·b with any offset."""
         matrix, unusable = self.design.encode(values, labels, strict=strict, unseen=unseen)
@@ -319,7 +315,7 @@ class FittedModel:
                 f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
             )
         linear = np.where(unusable | inestimable, np.nan, self.linear_of(matrix).T).T
-        offsets = self.offsets_of(values, labels, strict=strict)
+        offsets = self.offsets_of(values, labels, strict=strict, per_unit=per_unit)
         linear = linear if offsets is None else linear + offsets
         if strict and self.family.kind != "classes" and not self.family.glm.keeps_range:
             self._warn_of_impossible_means(linear, labels)

@@ -14,11 +14,13 @@ from modelkit.formulas.coding import Product, product_width, suffixes
 from modelkit.formulas.contrasts import Coding
 from modelkit.formulas.design import Design
 from modelkit.formulas.factors import Factor
+from modelkit.formulas.offsets import EXPOSURE_LINKS, exposure_in
 from modelkit.solvers.basis import Basis
 from modelkit.sql.arithmetic import Unwritable
 from modelkit.sql.factors import FactorWriter
-from modelkit.sql.nodes import Sql, all_of, binary, case, chain, compare, operand
-from modelkit.sql.writer import Writer
+from modelkit.sql.links import link_conditions
+from modelkit.sql.nodes import Sql, all_of, any_of, binary, case, chain, compare, is_null, negated, operand
+from modelkit.sql.writer import TOTALS, Writer
 
 FAR_FROM_ZERO = 100
 """A column this many standard deviations from zero has its typical value subtracted, to keep its digits."""
@@ -27,11 +29,19 @@ FAR_FROM_ZERO = 100
 def fit_columns(model: Any, writer: Writer) -> dict[str, Sql]:
     """The `prediction` of a `FittedModel`. It is NULL where Python gives NaN, or refuses the row."""
     terms = _Terms(model.design, model.basis, writer)
-    if model.design.formula.offsets:
-        raise ModelkitError("A model with an offset cannot be written in SQL yet.")
-    linear = terms.combination(model.shifted)
+    offsets, unexposed = terms.offsets(rates=model.family.link.name in EXPOSURE_LINKS)
+    linear, required = (
+        chain(exp.Add, [terms.combination(model.shifted), *offsets]),
+        [*terms.required, *terms.estimable()],
+    )
+    if required and writer.traits.lateral and model.family.link.name not in ("identity", "logit"):
+        # These links use the linear predictor several times.
+        linear = writer.once(case([(all_of(required), linear)]), "linear", TOTALS)
+        required = [negated(is_null(linear))]
     value = model.family.sql(writer, linear)
-    required = [*terms.required, *terms.estimable()]
+    in_range = link_conditions(model.kernel, writer, linear)
+    branches = [(any_of(unexposed), writer.number(0))] if unexposed else []
+    value = case([*branches, (all_of(in_range), value)]) if in_range else case(branches, value)
     return {"prediction": case([(all_of(required), value)]) if required else writer.double(value)}
 
 
@@ -41,16 +51,13 @@ class _Terms:
         self.factors = FactorWriter(design, writer)
         self.spread = basis.lengths / math.sqrt(basis.total_weight)
         self.columns: dict[Factor, list[Sql]] = {}
-        required = [each for name in self.design.formula.inputs for each in self.factors.present(name)]
+        required = [each for name in self.design.formula.needed for each in self.factors.present(name)]
         for term in self.design.terms:
             for factor in (design.factors[each] for each in term.term.factors):
                 try:
                     required.append(self._defined(factor))
                 except Unwritable as cause:
-                    raise ModelkitError(
-                        f"The term {term.name} cannot be written in SQL: {cause}. Calculate it as a column, in the "
-                        "data and in the database, and fit again; or keep the model with mk.save."
-                    ) from None
+                    raise _refusal(f"term {term.name}", cause) from None
         self.required = list(dict.fromkeys(required))
 
     def _defined(self, factor: Factor) -> Sql:
@@ -59,6 +66,24 @@ class _Terms:
             return self.factors.among(node, factor.levels)
         self.columns[factor] = self.factors.columns(node)
         return self.writer.is_finite(self.columns[factor][0])
+
+    def offsets(self, *, rates: bool) -> tuple[list[Sql], list[Sql]]:
+        """Each offset, whose conditions are now `required`. For `rates`, also the tests for an exposure of 0."""
+        writer, parts, unexposed = self.writer, [], []
+        for offset in self.design.formula.offsets:
+            exposure = exposure_in(offset, self.design.evaluator) if rates else None
+            try:
+                value = self.factors.number(exposure or offset.node)
+            except Unwritable as cause:
+                raise _refusal(f"offset {offset.name}", cause) from None
+            self.required.append(writer.is_finite(value))
+            if exposure is not None:
+                zero = writer.number(0)
+                self.required.append(binary(exp.GTE, value, zero))
+                unexposed.append(binary(exp.EQ, value, zero))
+                value = exp.Ln(this=case([(binary(exp.GT, value, zero), value)], writer.number(1)))
+            parts.append(operand(value))
+        return parts, unexposed
 
     def estimable(self) -> Iterator[Sql]:
         """The conditions that a row keeps each relation between columns that held in all the fitted rows."""
@@ -117,6 +142,13 @@ class _Terms:
             if part.any()
         ]
         return case(branches, self.writer.number(0))
+
+
+def _refusal(part: str, cause: Unwritable) -> ModelkitError:
+    return ModelkitError(
+        f"The {part} cannot be written in SQL: {cause}. Calculate it as a column, in the data and in the database, "
+        "and fit again; or keep the model with mk.save."
+    )
 
 
 def _by_level(coding: Coding, by_column: Array) -> Array:

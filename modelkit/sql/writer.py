@@ -194,13 +194,19 @@ class Writer:
         """The dialect's plain `/`. One side must be a double."""
         return binary(exp.Div, top, bottom, typed=self._sqlglot.TYPED_DIVISION, safe=self._sqlglot.SAFE_DIVISION)
 
+    def capped(self, value: Sql, low: float, high: float) -> Sql:
+        """A value, which must not be NULL, kept between two numbers."""
+        lowest, highest = self.number(low), self.number(high)
+        if self.dialect == "tsql":
+            return case([(compare(exp.LT, value, lowest), lowest), (compare(exp.GT, value, highest), highest)], value)
+        least = exp.Least(this=value, expressions=[highest], ignore_nulls=True)
+        return exp.Greatest(this=least, expressions=[lowest], ignore_nulls=True)
+
     def logistic(self, log_odds: Sql, *, bounded: bool = False) -> Sql:
         """The probability. Unless `bounded` by `LARGEST_EXPONENT`, `log_odds` must not be NULL."""
-        low, high, one = self.number(-LARGEST_EXPONENT), self.number(LARGEST_EXPONENT), self.number(1)
         # Several databases stop with an error when EXP overflows or underflows.
-        if not bounded and self.dialect == "tsql":
-            log_odds = case([(compare(exp.LT, log_odds, low), low), (compare(exp.GT, log_odds, high), high)], log_odds)
-        elif not bounded:
-            capped = exp.Least(this=log_odds, expressions=[high], ignore_nulls=True)
-            log_odds = exp.Greatest(this=capped, expressions=[low], ignore_nulls=True)
+        log_odds, one = (
+            log_odds if bounded else self.capped(log_odds, -LARGEST_EXPONENT, LARGEST_EXPONENT),
+            self.number(1),
+        )
         return self.divide(one, exp.Add(this=one, expression=exp.Exp(this=exp.Neg(this=exp.Paren(this=log_odds)))))

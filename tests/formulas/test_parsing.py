@@ -82,7 +82,7 @@ def test_values(term, expected):
         ("y = x", "needs a response", "y = x"),
         ("y ~ x + y", "also among the inputs", "x + y"),
         ("y ~ x + (1 | g)", "Random effects", "(1 | g)"),
-        ("y ~ x + offset(z)", "cannot be used here", "offset(z)"),
+        ("y ~ x:offset(z)", "cannot be used here", "offset"),
         ("y ~ C(g, contr.sum)", "as Sum", "contr.sum"),
         ("y ~ x − z", "cannot use '−'", "−"),
     ],

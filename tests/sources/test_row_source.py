@@ -8,8 +8,6 @@ import modelkit as mk
 from modelkit.data.batches import OneBatch
 from modelkit.data.sample import INCOMPLETE_ROWS, ZERO_WEIGHT_ROWS
 from modelkit.data.sources import row_source
-from modelkit.models.driver import estimate
-from modelkit.models.families.registry import family_named
 from modelkit.models.frame import frame_of_design, model_frame
 
 COLUMNS = ["loss", "age", "select", "noise", "w"]
@@ -78,22 +76,15 @@ def test_the_totals_and_notes_are_of_all_rows(data, frame, usable):
 
 
 def test_each_block_has_the_offsets_of_its_rows(data, frame):
-    model = model_frame("loss ~ noise", data, offset="age")
-    rows, expected = model.rows(as_floats), frame[["loss", "noise", "age"]].dropna()
+    model = model_frame("loss ~ noise", data, offset="grade")
+    rows, expected = model.rows(as_floats), frame[["loss", "noise", "grade"]].dropna()
     assert len(rows) == len(expected)
     products = rows.sum(lambda block: (block.offset @ block.y, block.x.summed_with(block.offset)[1]))
-    np.testing.assert_allclose(products, expected["age"] @ expected[["loss", "noise"]], rtol=1e-10)
-
-
-def test_least_squares_refuses_an_offset_that_it_could_take_only_from_the_sample(files):
-    model = model_frame("loss ~ noise", files, offset="age")
-    family = family_named("ols")
-    with pytest.raises(mk.DataError, match="needs every row in memory"):
-        estimate(family, model, family.read_response(model))
+    np.testing.assert_allclose(products, expected["grade"] @ expected[["loss", "noise"]], rtol=1e-10)
 
 
 def test_an_offset_follows_its_rows_and_is_no_input():
-    table = pd.DataFrame({"y": [1.0, 2, 4, 8], "x": [1, 3, 2, 5], "years": [10, None, 30, 40], "g": list("abab")})
+    table = pd.DataFrame({"y": [1.0, 2, 4, 8], "x": [1, None, 2, 5], "years": [10, 20, 30, 40], "g": list("abab")})
     model = model_frame("y ~ . - g", table, offset="years")
     assert model.design.formula.inputs == ("x",)
     assert model.at(np.array([2, 0]), None).offsets.tolist() == [40, 10]
