@@ -19,7 +19,7 @@ from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.groups import Grouped, members
 from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, left_out, training_rows
 from modelkit.formulas.expressions import Name
-from modelkit.formulas.offsets import undefined_offset
+from modelkit.formulas.offsets import new_offsets
 from modelkit.metrics.losses import Predictions
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
@@ -124,9 +124,9 @@ def linear_values(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
     design = model.design
     if design.formula.offsets and judged_as(model) == "rates":
         rows = design.read(frame, design.formula.offset_columns)
-        offsets = np.asarray(model.offsets_of(rows.values, rows.labels, strict=False))
-        if not (finite := np.isfinite(offsets)).all():  # As in fitting: to leave such rows out would hide their events.
-            raise undefined_offset(design.formula, design.evaluator, rows.values, rows.labels, ~finite)
+        # An exposure of 0 is an error, as in fitting: to leave such rows out would hide their events.
+        offsets = new_offsets(design.formula, design.evaluator, rows.values, rows.labels, rates=False, strict=True)
+        assert offsets is not None
         values[OFFSET] = spread_over(offsets, rows.positions, len(frame))
     return values
 
