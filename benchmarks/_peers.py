@@ -49,17 +49,40 @@ def glum_poisson(c: Case) -> Any:
     return glum("claims", "poisson", c, offset=np.log(c.data["years"]))
 
 
+def categories(c: Case) -> pd.DataFrame:
+    x = c.data[c.inputs]
+    return x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+
+
 def glum_folds(response: str, family: str, c: Case) -> Any:
     """Ten folds, each started from the estimates of the one before."""
     model = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, warm_start=True)
-    x, y = c.data[c.inputs], c.data[response].to_numpy()
-    x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    x, y = categories(c), c.data[response].to_numpy()
     offset = np.log(c.data["years"].to_numpy()) if family == "poisson" else np.zeros(len(y))
     folds = model_selection.KFold(10, shuffle=True, random_state=0).split(y)
     return [
         model.fit(x.iloc[used], y[used], offset=offset[used]).predict(x.iloc[held], offset=offset[held])
         for used, held in folds
     ]
+
+
+def glum_forward(c: Case) -> list[str]:
+    """Forward selection of a Poisson model by BIC, with a fit for each candidate: no package has a search for it."""
+    x, y, offset = categories(c), c.data["claims"].to_numpy(), np.log(c.data["years"].to_numpy())
+
+    def bic(names: list[str]) -> float:
+        model = GeneralizedLinearRegressor(family="poisson", alpha=0, drop_first=True).fit(x[names], y, offset=offset)
+        deviance = model.family_instance.deviance(y, model.predict(x[names], offset=offset))
+        return deviance + np.log(len(y)) * len(model.coef_)
+
+    chosen: list[str] = []
+    least = np.inf
+    while left := [name for name in c.inputs if name not in chosen]:
+        value, name = min((bic([*chosen, name]), name) for name in left)
+        if value >= least:
+            break
+        chosen, least = [*chosen, name], value
+    return chosen
 
 
 def diagnose_counts(fit: Any) -> Any:
@@ -154,6 +177,7 @@ PEERS: dict[str, dict[str, Job]] = {
     "validate a Poisson fit": {"glum and scikit-learn": lambda c: partial(validate_counts, glum_poisson(c), c)},
     "validate a logit": {"scikit-learn": lambda c: partial(validate, logit(c), c)},
     "validate a logit by segment": {"scikit-learn": lambda c: partial(validate_by_segment, logit(c), c)},
+    "select a Poisson fit": {"glum": whole(glum_forward)},
     "cross_validate": {
         "scikit-learn": whole(
             lambda c: model_selection.cross_val_predict(LinearRegression(), dummies(c).to_numpy(), c.data["y"], cv=10)

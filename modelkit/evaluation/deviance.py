@@ -41,7 +41,7 @@ class Deviances:
         assert weights is not None
         at = np.unique(np.floor(offsets * GRID_STEPS), return_inverse=True)[1]
         totals = np.bincount(at, weights)
-        cells = Predictions(*(np.bincount(at, weights * column) / totals for column in (offsets, y)), totals)
+        cells = Predictions(np.bincount(at, weights * offsets) / totals, np.bincount(at, weights * y) / totals, totals)
         varied = y != cells.y[at]  # A mean at the end of the range has no deviance that can be calculated.
         within = self.glm.distribution.resid_dev(y[varied], cells.y[at][varied]) ** 2 @ weights[varied]
         return replace(self, cells=cells, within=self.within + float(within))
