@@ -14,7 +14,7 @@ from modelkit.core.errors import DataError
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Values, naming_rows
-from modelkit.data.frames import Data
+from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.sample import DroppedRows
 from modelkit.evaluation.groups import Grouped, members
 from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows, left_out, training_rows
@@ -136,6 +136,8 @@ def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
     y, family = model.observed(frame), model.family
     if not family.is_glm or family.support == "real":
         return y
+    if model.weight_kind == "trials" and model.weights and (y % 1 > 0).any():
+        ColumnNames(frame.columns).find(model.weights, user="For the trials behind each share, the model")
     if np.isnan(y).any() and (trials := model.trials_on(frame)) is not None:
         y = np.where(trials == 0, 0, y)  # Such a row is left out for its weight, and not as missing.
     wanted, outside = "of 0 or more", y < 0
@@ -183,7 +185,7 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
 
 def _are_fitted_rows(model: FittedModel, sample: SampleBatches) -> bool:
     """Whether a table without weights has, in order, the very rows that the fit holds."""
-    if not (model.holds_rows and sample.batches.in_memory) or sample.weights is not None or model.design.formula.trials:
+    if not (model.holds_rows and sample.batches.in_memory) or sample.weights is not None or model.weight_kind == "trials":
         return False
     rows = sample.batches.whole()
     if len(rows.y) < model.frame.counts[0]:

@@ -208,6 +208,16 @@ def test_trials_are_judged_as_their_binary_rows(options):
     assert measured(single, cases).log_loss == pytest.approx(metrics.log_loss(cases["dead"], single.predict(cases)))
 
 
+def test_shares_weighted_by_their_trials():
+    train, test = (rows.assign(dead=rows["dead"] / rows["n"]) for rows in (TRAIN, TEST))
+    shares, events = mk.logit("dead ~ x", train, weights="n"), mk.logit("dead ~ x", TRAIN, trials="n")
+    assert dict(measured(shares, test)) == pytest.approx(dict(measured(events, TEST)))
+    assert dict(measured(shares, expanded(TEST).drop(columns="n"))) == pytest.approx(dict(measured(events, TEST)))
+    assert_frame_equal(mk.cross_validate(shares).tidy(), mk.cross_validate(events).tidy())
+    with pytest.raises(mk.DataError, match="trials behind each share"):
+        mk.validate(shares, test.drop(columns="n"))
+
+
 def test_least_squares_with_an_offset():
     fit = mk.ols("cost ~ x + offset(100 * years)", TRAIN)
     assert measured(fit, TEST).r_squared == pytest.approx(metrics.r2_score(TEST["cost"], fit.predict(TEST)))
