@@ -185,7 +185,11 @@ def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleB
 
 def _are_fitted_rows(model: FittedModel, sample: SampleBatches) -> bool:
     """Whether a table without weights has, in order, the very rows that the fit holds."""
-    if not (model.holds_rows and sample.batches.in_memory) or sample.weights is not None or model.weight_kind == "trials":
+    if (
+        not (model.holds_rows and sample.batches.in_memory)
+        or sample.weights is not None
+        or model.weight_kind == "trials"
+    ):
         return False
     rows = sample.batches.whole()
     if len(rows.y) < model.frame.counts[0]:
