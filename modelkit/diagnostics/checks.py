@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import chi_square_p
+from modelkit.core.distributions import chi_square_p, f_p
 from modelkit.core.notes import Note, Template
 from modelkit.diagnostics.influence import FULL_LEVERAGE
-from modelkit.diagnostics.score_tests import ScoreTests
+from modelkit.diagnostics.score_tests import ScoreTests, pearson_dispersion
 from modelkit.metrics.calibration import HosmerLemeshow
 from modelkit.models.model import FittedModel
 
@@ -103,8 +103,15 @@ def collinearity(vif: pd.DataFrame) -> Check:
     return check.judged(COLLINEAR(terms=terms, vif=check.statistic), remedy)
 
 
-def influence(table: pd.DataFrame) -> Check:
-    """`table` is the influence table, on an index from `name_rows`."""
+def high_cooks(model: FittedModel) -> float:
+    """Cook's distances grow with an overdispersion that the family ignores, and which robust errors allow for."""
+    if model.family.is_glm and model.covariance.robust and not model.family.estimates_dispersion:
+        return HIGH_COOKS * max(pearson_dispersion(model), 1)
+    return HIGH_COOKS
+
+
+def influence(table: pd.DataFrame, high: float) -> Check:
+    """`table` is the influence table, on an index from `name_rows`. A Cook's distance above `high` is flagged."""
     cooks, named_by = table["cooks_distance"], table.index.name
     check = Check("Influence", "Largest Cook's distance", float(cooks.max()))
     alone = table.index[table["leverage"] >= FULL_LEVERAGE].tolist()
@@ -113,7 +120,7 @@ def influence(table: pd.DataFrame) -> Check:
         "A row of leverage 1 sets a coefficient by itself, and has no residual to plot. Merge rare levels with "
         "lump(g, 20)."
     )
-    if rows := largest_first(cooks[cooks > HIGH_COOKS]):
+    if rows := largest_first(cooks[cooks > high]):
         values = named_rows(rows, named_by) | {"cooks_distance": check.statistic}
         refit = "Look for errors in any influential row, and refit without it to see whether the conclusions hold."
         if not alone:
@@ -132,17 +139,23 @@ NOT_CURVED = Template("no_missed_curvature", "There is no sign of missed curvatu
 
 
 def scaled_predictor(model: FittedModel) -> Array:
-    """The linear predictor, centred and scaled so that its powers keep their digits."""
-    linear = model.linear_predictor
+    """The linear predictor without its offset, centred and scaled so that its powers keep their digits."""
+    linear, offsets = model.linear_predictor, model.frame.offsets
+    linear = linear if offsets is None else model.rows.collect(lambda block: block.x.times(model.working))
     linear = linear - linear.mean() if model.basis.spans_constant else linear
     return linear / (np.abs(linear).max() or 1)
 
 
-def link_test(model: FittedModel) -> Check:
-    """Pregibon's score test of the square of the linear predictor."""
-    check = Check("Misspecification", "Link test")
-    statistic, df = ScoreTests(model).of_columns(scaled_predictor(model) ** 2)
-    return check.with_chi_square(statistic, df).tested(CURVED, NOT_CURVED, CURVATURE_REMEDY) if df else check
+def link_test(model: FittedModel, *, robust: bool = False) -> Check:
+    """Pregibon's score test of the square of the linear predictor. If `robust`, it holds under any variance."""
+    check, squares = Check("Misspecification", "Link test"), scaled_predictor(model) ** 2
+    (statistic,), (df,), (sandwich,) = ScoreTests(model).of(lambda at: squares[at][None, None], robust=robust)
+    if not df or (model.family.is_glm and model.df_resid <= 1):
+        return check
+    check = check.with_chi_square(float(sandwich if robust else statistic / model.dispersion), 1)
+    if model.family.estimates_dispersion:
+        check = check._replace(p_value=f_p(check.statistic, 1, model.df_inference))
+    return check.tested(CURVED, NOT_CURVED, CURVATURE_REMEDY)
 
 
 # Checks of a binary response, and of many classes
@@ -180,7 +193,10 @@ def calibration(test: HosmerLemeshow) -> Check:
 
 
 def event_count(model: FittedModel) -> Check:
-    rows_each = float(model.counts.min() / (model.df_model or np.nan))
+    counts = model.counts
+    if model.weight_kind == "trials":
+        counts = np.array([model.y, 1 - model.y]) @ model.frame.sample.weights
+    rows_each = float(counts.min() / (model.df_model or np.nan))
     remedy = f'{_UNSTABLE} Use fewer terms, and tidy(limits="profile").'
     if model.firth:
         remedy = 'The estimates are therefore unstable. Use fewer terms, and tidy(limits="profile").'

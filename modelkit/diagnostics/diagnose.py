@@ -8,15 +8,17 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
-from modelkit.core.options import require_choice, require_type
+from modelkit.core.options import require_choice, require_seed, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Part, Summary, Table
 from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.diagnostics.influence import dfbetas_table, influence_table, name_rows
+from modelkit.diagnostics.glm_checks import glm_checks
+from modelkit.diagnostics.influence import dfbetas_table, fits_exactly, influence_table, name_rows
 from modelkit.diagnostics.proportional_odds import proportional_odds_tests
+from modelkit.diagnostics.quantile_residuals import count_frequencies
 from modelkit.diagnostics.residual_tests import durbin_watson, least_squares_checks, weighted_residuals
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
@@ -25,12 +27,17 @@ from modelkit.models.fit import Fit, with_rows
 from modelkit.models.summaries import anova_table
 
 NO_RESIDUALS = Template("no_residuals", "The model fits every row exactly, so there are no residuals to check.")
+NO_DISTRIBUTION = Template(
+    "no_quantile_residuals",
+    "There are no quantile residuals, since the fit gives no distribution for these values of {response}. "
+    "The standardized residuals should have an even spread, but need not be normal.",
+)
 UNCENTRED_VIF = Template(
     "uncentred_vif", "The model has no intercept, so its VIFs are uncentred and also reflect the columns' means."
 )
 
 
-def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Diagnostics":
+def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position", seed: int = 0) -> "Diagnostics":
     """Check a fit's assumptions and its rows, in time linear in the rows.
 
     Args:
@@ -38,15 +45,18 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
         data: For a loaded model, the rows that it was fitted to.
         row_names: How findings and charts name a row: by its "position" in the data, from 0 as in `data.iloc`, or by
             its "index". The tables are on the index either way.
+        seed: For the quantile residuals of a GLM, which are random where a value has a probability of its own.
 
     Returns:
         Each check's verdict and remedy, with the tables of collinearity and influence.
     """
     require_type("diagnose", fit, Fit, "a regression")
     require_choice("row_names", row_names, ["position", "index"])
+    require_seed(seed)
+    fit.family.require_likelihood("diagnose")
     fit = with_rows(fit, data)
     model = fit._model
-    family, vif, influence = model.family, vif_table(model), influence_table(model)
+    family, vif, influence = model.family, vif_table(model), influence_table(model, seed)
     named_influence = influence.set_axis(name_rows(model, row_names))
     results, notes, groups, odds_tests = [], [], None, None
     if family.ordered and family.ratio == ODDS_RATIO:
@@ -59,13 +69,19 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position") -> "Di
         test = hosmer_lemeshow(counts, fitted_rows=True)
         groups = pd.DataFrame(test.groups)
         results += [checks.calibration(test), checks.link_test(model), checks.event_count(model)]
-    elif model.exact:
+    elif fits_exactly(model):
         notes.append(NO_RESIDUALS())
     elif family.least_squares:
         results += least_squares_checks(model, named_influence)
     else:
-        results.append(checks.link_test(model))
-    results += [checks.influence(named_influence), checks.collinearity(vif)]
+        results += glm_checks(model, influence)
+        if model.weight_kind == "trials":
+            results.append(checks.event_count(model))
+        if "quantile_residual" not in influence:
+            notes.append(NO_DISTRIBUTION(response=fit.response))
+    if model.df_resid:  # In a saturated model of a table, every row is meant to have a leverage of 1.
+        results.append(checks.influence(named_influence, checks.high_cooks(model)))
+    results.append(checks.collinearity(vif))
     if not model.basis.intercept:
         notes.append(UNCENTRED_VIF())
     return Diagnostics(fit, tuple(results), vif, influence, groups, odds_tests, tuple(notes), row_names)
@@ -80,7 +96,7 @@ class Diagnostics(Result):
     vif: pd.DataFrame
     """One row per term."""
     influence: pd.DataFrame
-    """One row per fitted row: residuals, leverage, Cook's distance and DFFITS."""
+    """One row per fitted row: residuals, leverage, Cook's distance and DFFITS; for a GLM, quantile residuals too."""
     hosmer_lemeshow: pd.DataFrame | None
     """For a binary response, the groups of the Hosmer-Lemeshow test, with their observed and expected events."""
     proportional_odds: pd.DataFrame | None
@@ -92,6 +108,11 @@ class Diagnostics(Result):
     def dfbetas(self) -> pd.DataFrame:
         """One row per fitted row, and one column per coefficient."""
         return dfbetas_table(self._fit._model, self.influence)
+
+    @cached_property
+    def frequencies(self) -> pd.DataFrame | None:
+        """For counts with a distribution, how many rows have each `count`, as `observed` and as `expected`."""
+        return count_frequencies(self._fit._model)
 
     @property
     def findings(self) -> list[Note]:
@@ -135,7 +156,7 @@ class Diagnostics(Result):
         ]
         footnote = (
             f"A check asks for attention at p < {checks.ALPHA}, a VIF above {checks.HIGH_VIF} or a Cook's distance "
-            f"above {checks.HIGH_COOKS}. On many rows, tests flag departures too small to matter: "
+            f"above {checks.high_cooks(self._fit._model):.3g}. On many rows, tests flag departures too small to matter: "
             "judge their size by the plots."
         )
         if any(finding.values.get("named_by") == "position" for finding in self.findings):

@@ -21,8 +21,10 @@ from modelkit.diagnostics.checks import (
     named_rows,
     scaled_predictor,
 )
+from modelkit.diagnostics.quantile_residuals import are_whole
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
+from modelkit.models.family_advice import family_advice, glm_call
 from modelkit.models.model import FittedModel
 from modelkit.solvers.basis import find_basis
 
@@ -63,12 +65,14 @@ NO_OUTLIERS = Template("no_outliers", "No row lies further from the fit than cha
 
 def least_squares_checks(model: FittedModel, influence: pd.DataFrame) -> list[Check]:
     """`influence` is the influence table, on an index from `name_rows`."""
-    score_tests = ScoreTests(model)
+    score_tests, advice = ScoreTests(model), family_advice(model)
     curvature, residuals = _reset(score_tests), weighted_residuals(model)
+    log_advice = [] if advice else _log_advice(model)
     return [
+        *([Check("Family", "Smallest response", float(model.y.min())).judged(*advice)] if advice else []),
         curvature,
-        _breusch_pagan(model, residuals),
-        _normality(model, residuals),
+        _breusch_pagan(model, residuals, log_advice),
+        _normality(model, residuals, log_advice),
         _breusch_godfrey(score_tests, residuals),
         _outliers(model, influence),
     ]
@@ -85,8 +89,13 @@ def durbin_watson(residuals: Array) -> float:
 
 
 def _log_advice(model: FittedModel) -> list[str]:
-    response = model.design.formula.response
-    return [f"Or model log({response.code})."] if isinstance(response.node, Name) and model.y.min() > 0 else []
+    """A log suits neither a share nor small whole numbers, and an offset is in the units of the response."""
+    response, y = model.design.formula.response, model.y
+    if not isinstance(response.node, Name) or y.min() <= 0 or y.max() <= 1 or model.frame.offsets is not None:
+        return []
+    if y.min() < 10 and are_whole(y):
+        return [f"If {response.name} is a count, use {glm_call('negative_binomial')}."]
+    return [f"Or model log({response.code}). To predict the mean of {response.name} itself, use {glm_call('gamma')}."]
 
 
 def _reset(score_tests: ScoreTests) -> Check:
@@ -101,7 +110,7 @@ def _reset(score_tests: ScoreTests) -> Check:
     return check.tested(CURVED, NOT_CURVED, CURVATURE_REMEDY)
 
 
-def _breusch_pagan(model: FittedModel, residuals: Array) -> Check:
+def _breusch_pagan(model: FittedModel, residuals: Array, log_advice: list[str]) -> Check:
     """Koenker's form: n·R² of the squared residuals on the model's columns, or on its fitted values."""
     check, squares = Check("Unequal variance", "Breusch-Pagan"), (residuals / model.sigma) ** 2
     if not model.df_model or squares.std() < 1e-9:
@@ -118,11 +127,11 @@ def _breusch_pagan(model: FittedModel, residuals: Array) -> Check:
     if model.covariance.robust:
         remedy = "The robust standard errors allow for that; prediction intervals do not."
     else:
-        remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *_log_advice(model)])
+        remedy = " ".join(['Use cov="HC3" for standard errors that allow for it.', *log_advice])
     return check.with_chi_square(model.n * r_squared, df).tested(UNEQUAL_VARIANCE, EQUAL_VARIANCE, remedy)
 
 
-def _normality(model: FittedModel, residuals: Array) -> Check:
+def _normality(model: FittedModel, residuals: Array, log_advice: list[str]) -> Check:
     """Shapiro-Wilk, or Jarque-Bera on many rows."""
     check, residuals = Check("Non-normality", "Shapiro-Wilk"), residuals / model.sigma
     if model.df_resid < 3 or residuals.std() < 1e-9:
@@ -147,7 +156,7 @@ def _normality(model: FittedModel, residuals: Array) -> Check:
     if model.df_resid >= MANY_ROWS:
         remedies.insert(0, "With this many rows the tests hold up, but prediction intervals do not.")
     if shape is RIGHT_SKEW:
-        remedies += _log_advice(model)
+        remedies += log_advice
     return check.tested(shape, NORMAL, " ".join(remedies), skewness=skewness, excess_kurtosis=kurtosis)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.columns import as_coded
 from modelkit.data.rows import Block, Index
+from modelkit.diagnostics.quantile_residuals import precisions
 from modelkit.models.model import FittedModel
+from modelkit.solvers.triangular import invert_definite
 
 ExtraColumns = Callable[[Index], Array]
 """The candidates' columns at some of the fitted rows, shaped (candidates, columns of each, rows)."""
@@ -29,6 +31,13 @@ class ScoreStatistics(NamedTuple):
     """The chi-square statistic under the fit's robust or clustered errors, where that was asked for."""
 
 
+def pearson_dispersion(model: FittedModel) -> float:
+    """Pearson's chi-square over its degrees of freedom, even in a family that takes that to be 1."""
+    residuals, variances = model.kernel.residuals(model.linear_predictor, model.y)
+    squares, weights = residuals**2 / np.maximum(variances, 1e-300), model.frame.sample.weights
+    return float(squares.sum() if weights is None else weights @ squares) / (model.df_resid or np.nan)
+
+
 class ScoreTests:
     """Score tests against one fit. The rows' scores and information are calculated once, for all of them."""
 
@@ -46,7 +55,7 @@ class ScoreTests:
         # The gradient is zero at a maximum of the likelihood, but not at Firth's estimate.
         self.gradient, gram = self.rows.sum(sums)
         # A likelihood's inverse dates from before its last Newton step, so an aliased column would seem to be new.
-        self.inverse = model.covariance.unscaled if model.family.least_squares else np.linalg.inv(gram)
+        self.inverse = model.covariance.unscaled if model.family.least_squares else invert_definite(gram)
 
     @cached_property
     def deviance(self) -> float:
@@ -82,7 +91,7 @@ class ScoreTests:
         return slopes, whiten, whiten @ score, new
 
     @cached_property
-    def _remainder(self) -> Array:
+    def remainder(self) -> Array:
         """One minus each row's leverage."""
         return 1 - self.rows.collect(lambda block: block.x.quadratic(self.inverse)) * self.information
 
@@ -96,7 +105,7 @@ class ScoreTests:
         leverage_gain = self.rows.collect(lambda block: np.square(added(block)).sum(axis=0))
         # On few rows every leverage is high.
         least = max(HIGH_LEVERAGE_GAIN, 5 * new.sum() / self.model.df_resid)
-        if not len(at := np.flatnonzero(leverage_gain > least * np.maximum(self._remainder, 1e-6))) or not score.any():
+        if not len(at := np.flatnonzero(leverage_gain > least * np.maximum(self.remainder, 1e-6))) or not score.any():
             return 1.0
         # Leaving rows out is the same as giving each an indicator.
         rows, roots = self.model.rows.at(at), np.sqrt(self.weights[at])
@@ -129,23 +138,31 @@ class ScoreTests:
 
     def _score_covariances(self, unexplained: Callable[[Block], Array]) -> list[Array]:
         """Estimates of the scores' covariance, of which the most cautious is to be used."""
-        frame, binary, covariances = self.model.frame, self.model.family.kind == "binary", []
+        model, frame, covariances, variances = self.model, self.model.frame, [], []
         if frame.cluster is not None:
             clusters = as_coded(frame.sample.values[frame.cluster]).codes
             order = np.argsort(clusters, kind="stable")
             scores = self.model.rows.at(order).collect(lambda block: unexplained(block) * self.scores[block.at])
             totals = np.add.reduceat(scores, np.unique(clusters[order], return_index=True)[1], axis=2)
             covariances.append(totals @ totals.mT)
-        if frame.cluster is None or binary:
-            # A probability fixes the variance. Squared scores would put that of a group with no event near 0.
-            variances = self.information * (1 if frame.frequencies else self.weights) if binary else self.scores**2
+        elif model.family.kind != "binary":
+            variances.append(self.scores**2 / (self.weights if frame.frequencies else 1))
+        if not model.family.least_squares:
+            # Squared scores would put the variance of a group with no event near 0, which the family's own does not.
+            repeats = 1 if frame.frequencies else self.weights / precisions(model, self.weights)
+            variances.append(self.information * repeats * self._spread)
+        for variance in variances:
 
-            def squares(block: Block) -> Array:
+            def squares(block: Block, variance: Array = variance) -> Array:
                 columns = unexplained(block)
-                return (columns * variances[block.at]) @ columns.mT
+                return (columns * variance[block.at]) @ columns.mT
 
             covariances.append(self.rows.sum(squares))
         return covariances
+
+    @cached_property
+    def _spread(self) -> float:
+        return pearson_dispersion(self.model) if self.model.family.is_glm else 1.0
 
 
 def _pseudo_inverse(matrix: Array) -> Array:

@@ -18,6 +18,9 @@ from modelkit.core.threads import holding_workers
 from modelkit.core.wording import counted
 from modelkit.data.frames import Data
 from modelkit.diagnostics.candidates import MOST_COLUMNS, CandidateTerm, curves, interactions, main_effects
+from modelkit.diagnostics.count_tests import OVERDISPERSED, dispersion
+from modelkit.diagnostics.influence import fits_exactly
+from modelkit.diagnostics.quantile_residuals import counts_of
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.models.fit import Fit, fit_again, with_rows
 from modelkit.models.model import FittedModel
@@ -52,6 +55,11 @@ CLUSTERED_TESTS = Template(
     "clustered_score_tests",
     "Like the fit's standard errors, the tests allow for clustering by {cluster}; the gain and AIC do not.",
 )
+TESTS_OVERDISPERSED = Template(
+    "suggestions_overdispersed",
+    "The variance of {response} is {ratio:fixed} times what the family allows. Unless a missing term is the cause, "
+    "these p-values are too small. {remedy}",
+)
 
 
 class TermTest(NamedTuple):
@@ -62,6 +70,8 @@ class TermTest(NamedTuple):
     df: int
     statistic: float
     log_p: float
+    aic_change: float = np.nan
+    """From a refit, which least squares does not need."""
 
 
 def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
@@ -81,11 +91,11 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
     require_type("suggest", fit, Fit, "a fit or a selection")
     require_count("top", top)
     family = fit.family
-    # Beyond least squares, the tests assume one linear predictor and a dispersion of 1.
-    if family.kind == "classes" or (family.estimates_dispersion and not family.least_squares):
-        raise ModelkitError(f"suggest takes a fit such as ols or logit, but got a fit from {family.name}.")
+    family.require_likelihood("suggest")
+    if family.kind == "classes":
+        raise ModelkitError(f"suggest takes a fit such as ols, logit or glm, but got a fit from {family.name}.")
     fit = with_rows(fit, data)
-    if fit._model.exact:
+    if fits_exactly(fit._model):
         raise FitError(f"The model fits {fit.response} exactly, so no term can improve it.")
     with holding_workers():  # Also for the table, as one long dot product would set the threads of BLAS spinning.
         score_tests = ScoreTests(fit._model)
@@ -94,6 +104,7 @@ def suggest(fit: Any, *, top: int = 10, data: Data = None) -> "Suggestions":
             best, more_notes = _best_without_high_leverage(score_tests, tests, top)
         else:
             best, more_notes = _best_after_refitting(fit, tests, top)
+            more_notes += _overdispersion_notes(score_tests)
         table = _table(score_tests, best, len(tests))
     return Suggestions(fit._model, len(tests), table, (*notes, *more_notes))
 
@@ -143,8 +154,9 @@ class Suggestions(Result):
             Column("p", table["p_value"], fmt.p_values),
             Column("Adjusted p", table["p_adjusted"], fmt.p_values),
             Column("Gain", table["improvement"], fmt.percents),
-            Column("AIC change", table["aic_change"], fmt.decimals(1)),
         ]
+        if self._model.family.has_likelihood:
+            columns.append(Column("AIC change", table["aic_change"], fmt.decimals(1)))
         footnote = (
             f"Adjusted p: multiplied by the {counted(self._n_tried, 'term')} tried (Bonferroni). "
             f"Gain: the share of the {self._deviance_name} that the term removes."
@@ -159,7 +171,11 @@ class Suggestions(Result):
 
 
 def _uses_f(model: FittedModel) -> bool:
-    return model.family.least_squares and not model.covariance.robust
+    return model.family.estimates_dispersion and not model.covariance.robust
+
+
+def _log_p(model: FittedModel, statistic: Any, df: Any) -> Any:
+    return log_f_p(statistic, df, model.df_resid - df) if _uses_f(model) else log_chi_square_p(statistic, df)
 
 
 def _formula(model: FittedModel, candidate: CandidateTerm) -> str:
@@ -167,14 +183,26 @@ def _formula(model: FittedModel, candidate: CandidateTerm) -> str:
     terms = [candidate.term if term.code == candidate.replaces else term.code for term in formula.terms]
     if not candidate.replaces:
         terms.append(candidate.term)
-    text = f"{formula.response.code} ~ {' + '.join(terms)}"
-    return text if formula.intercept else f"{text} - 1"
+    return formula.written_with(terms)
+
+
+def _overdispersion_notes(score_tests: ScoreTests) -> list[Note]:
+    model = score_tests.model
+    if model.covariance.robust or model.family.at_alpha or (counts := counts_of(model)) is None:
+        return []
+    leverage = np.minimum(1 - score_tests.remainder, 1) / (counts.weights if model.frequencies else 1)
+    check = dispersion(model, counts, leverage)
+    if check.finding.code != OVERDISPERSED.code:
+        return []
+    return [TESTS_OVERDISPERSED(response=model.response.name, ratio=check.statistic, remedy=check.remedy)]
 
 
 def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.DataFrame:
     model, candidates = score_tests.model, [test.candidate for test in tests]
-    reduction, df, statistic, log_p = np.reshape([test[1:] for test in tests], (-1, 4)).T
+    reduction, df, statistic, log_p, aic_change = np.reshape([test[1:] for test in tests], (-1, 5)).T
     improvement = reduction / score_tests.deviance
+    if model.family.least_squares:
+        aic_change = 2 * df + model.n * np.log1p(-improvement)
     columns = {
         "term": [candidate.term for candidate in candidates],
         "kind": [candidate.kind for candidate in candidates],
@@ -183,7 +211,7 @@ def _table(score_tests: ScoreTests, tests: list[TermTest], n_tried: int) -> pd.D
         "p_value": np.exp(log_p),
         "p_adjusted": np.minimum(np.exp(log_p) * n_tried, 1),
         "improvement": improvement,
-        "aic_change": 2 * df + (model.n * np.log1p(-improvement) if model.family.least_squares else -reduction),
+        "aic_change": aic_change,
         "replaces": [candidate.replaces for candidate in candidates],
         "formula": [_formula(model, candidate) for candidate in candidates],
     }
@@ -207,12 +235,13 @@ def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], list[Note
     reduction, df = reduction[kept], df[kept]
     if model.family.least_squares:  # Rounding must not take the sum of squares to zero or below.
         reduction = np.minimum(reduction, score_tests.deviance * (1 - 1e-15))
+    statistic = robust[kept] if covariance.robust else reduction
     if _uses_f(model):
-        statistic = reduction / df / ((score_tests.deviance - reduction) / (model.df_resid - df))
-        log_p = log_f_p(statistic, df, model.df_resid - df)
-    else:
-        statistic = robust[kept] if covariance.robust else reduction
-        log_p = log_chi_square_p(statistic, df)
+        scale = model.dispersion
+        if model.family.least_squares:
+            scale = (score_tests.deviance - reduction) / (model.df_resid - df)
+        statistic = reduction / df / scale
+    log_p = _log_p(model, statistic, df)
     tests = list(map(TermTest, compress(candidates, kept), reduction, df, statistic, log_p))
     notes = [TOO_WIDE(terms=untested, most=MOST_COLUMNS)] if untested else []
     if covariance.robust:
@@ -254,10 +283,20 @@ def _best_after_refitting(fit: Fit, tests: list[TermTest], top: int) -> tuple[li
         except ModelkitError:
             failed.append(test.candidate.term)
             continue
-        ratio = max(2 * (larger.log_likelihood - model.log_likelihood), 0)
-        statistic = test.statistic * ratio / test.reduction if ratio < test.reduction else test.statistic
-        best.append(TermTest(test.candidate, ratio, test.df, statistic, float(log_chi_square_p(statistic, test.df))))
+        best.append(_after_refit(model, larger, test))
         best.sort(key=lambda each: each.log_p)
     if failed:
         notes.append(REFIT_FAILED(terms=failed))
     return best[:top], notes
+
+
+def _after_refit(model: FittedModel, larger: FittedModel, test: TermTest) -> TermTest:
+    gain = 2 * (larger.log_likelihood - model.log_likelihood) if model.family.has_likelihood else np.nan
+    reduction = ratio = max(model.deviance - larger.deviance, 0)
+    if model.family.at_alpha:  # The refit has its own alpha, and deviances compare only at the same one.
+        deviances, weights = model.family.glm.deviances(larger.linear_predictor, model.y), model.frame.sample.weights
+        ratio = max(gain, 0)
+        reduction = max(model.deviance - float(deviances.sum() if weights is None else weights @ deviances), 0)
+    statistic = test.statistic * ratio / test.reduction if ratio < test.reduction else test.statistic
+    log_p = float(_log_p(model, statistic, test.df))
+    return TermTest(test.candidate, reduction, test.df, statistic, log_p, 2 * test.df - gain)

@@ -1,0 +1,137 @@
+"""Whether counts, or events out of trials, vary as their family says: too much, too little, or with too many zeros.
+
+Pearson's chi-square and the deviance are no guide where means are small, since a few rows then decide the one and the
+other is biased. These tests use each row's exact moments, and allow for the estimates through the leverages.
+"""
+
+import numpy as np
+from scipy.special import betaln, gammainc, gammaincc, ndtr
+
+from modelkit.core.arrays import Array
+from modelkit.core.notes import Template
+from modelkit.diagnostics.checks import Check
+from modelkit.diagnostics.quantile_residuals import Counts
+from modelkit.models.family_advice import glm_call
+from modelkit.models.model import FittedModel
+
+OVERDISPERSED = Template(
+    "overdispersion",
+    "The variance of {response} is {ratio:fixed} times what the {family} family allows ({p_value:p}), so the standard "
+    "errors and p-values are too small.",
+)
+UNDERDISPERSED = Template(
+    "underdispersion",
+    "The variance of {response} is only {ratio:fixed} times what the {family} family assumes ({p_value:p}), so the "
+    "standard errors and p-values are too large.",
+)
+DISPERSION_FITS = Template(
+    "dispersion_fits",
+    "The variance of {response} is {ratio:fixed} times that of the {family} family, which chance explains "
+    "({p_value:p}).",
+)
+EXCESS_ZEROS = Template(
+    "excess_zeros",
+    "{response} is zero more often than the model expects: {observed:,.0f} times against {expected:,.1f} ({p_value:p}).",
+)
+NO_EXCESS_ZEROS = Template(
+    "no_excess_zeros",
+    "There is no sign of excess zeros: {observed:,.0f} against {expected:,.1f} expected ({p_value:p}).",
+)
+
+
+def _weights(model: FittedModel, counts: Counts) -> tuple[Array, Array, Array]:
+    """The weight of a row in a sum, in its variance and in its third moment. Only frequencies are independent rows."""
+    if model.weight_kind == "frequency":
+        return counts.weights, counts.weights, counts.weights
+    weights = counts.weights / counts.weights.mean()
+    return weights, weights**2, weights**2 * weights
+
+
+def dispersion(model: FittedModel, counts: Counts, leverage: Array) -> Check:
+    """Dean's score test, with each row divided by 1 + its variance so that neither large nor small means rule.
+
+    Its terms are the second orthogonal polynomial of the distribution, which errors in the means hardly move.
+    """
+    check, variances, bend = Check("Dispersion", "Variance ratio"), counts.variances, counts.bend
+    residuals, slopes = counts.observed - counts.means, 1 + 2 * bend * counts.means
+    in_sum, in_variance, in_third = _weights(model, counts)
+    # A single trial has a bend of -1, and says nothing about the variance.
+    shares, remainder = np.where(1 + bend > 0, 1 / (1 + variances), 0), 1 - leverage
+    terms = shares * (residuals**2 - slopes * residuals - variances + leverage * variances * (1 + bend))
+    spreads = 2 * (shares * variances) ** 2 * (1 + bend) * remainder
+    if not (variance := in_variance @ spreads) > 1e-8:
+        return check
+    third = in_third @ (2 * spreads * shares * (slopes**2 + 2 * variances * (1 + 2 * bend)))
+    excess, half_step = in_sum @ terms, in_third @ (spreads * shares) / variance
+    # The sum is skewed and moves in steps, so it is referred to the gamma distribution with its three moments.
+    scale = max(third / (2 * variance), 1e-4 * np.sqrt(variance))
+    shape, size = variance / scale**2, max(abs(excess) - half_step, 0)
+    tail = gammaincc(shape, shape + size / scale) if excess > 0 else ndtr(-size / np.sqrt(variance))
+    ratio = max(1 + float(excess / (in_sum @ (shares * variances * remainder))), 0)
+    check = check._replace(statistic=ratio, p_value=min(2 * float(tail), 1))
+    family = "binomial" if counts.trials is not None else "negative binomial" if bend else "Poisson"
+    finding, remedy = OVERDISPERSED if excess > 0 else UNDERDISPERSED, _dispersion_remedy(model, counts, excess > 0)
+    return check.tested(finding, DISPERSION_FITS, remedy, response=model.response.name, ratio=ratio, family=family)
+
+
+def _dispersion_remedy(model: FittedModel, counts: Counts, too_much: bool) -> str:
+    link = model.family.link
+    if counts.trials is not None:
+        return f"Use {glm_call('quasibinomial', link)}, which estimates the dispersion."
+    estimated = f"Use {glm_call('negative_binomial', link)}"
+    if counts.bend:
+        return f"{estimated}, which estimates alpha."
+    if too_much and model.weight_kind != "precision":
+        return f'{estimated}, or family="quasipoisson" to keep these estimates and widen their intervals.'
+    return f"Use {glm_call('quasipoisson', link)}, which estimates the dispersion."
+
+
+def excess_zeros(model: FittedModel, counts: Counts, leverage: Array, *, overdispersed: bool) -> Check:
+    """The zeros against their expected number, whose variance is less the part that the estimates follow."""
+    check, means, variances = Check("Excess zeros", "Observed / expected"), counts.means, counts.variances
+    in_sum, in_variance, _ = _weights(model, counts)
+    zeros, chances, linear = counts.observed == 0, counts.probabilities(0), model.linear_predictor
+    observed, expected = float(counts.weights @ zeros), float(counts.weights @ chances)
+    # The covariance of a zero with the row's score, and the regression of the zeros on the scores of the estimates.
+    rises = model.kernel.means_and_slopes(linear)[1] * means / np.maximum(model.kernel.means(linear), 1e-300)
+    covariances, information = -chances * means * rises / variances, rises**2 / variances
+    rows, weighted = model.rows, counts.weights * covariances
+    slopes = model.covariance.unscaled @ rows.sum(lambda block: block.x.summed_with(weighted[block.at]))
+    followed = rows.collect(lambda block: block.x.times(slopes))
+    left = chances * (1 - chances) - 2 * followed * covariances + followed**2 * information
+    # The chance of a zero is convex in the mean, so noise in a fitted mean makes it too large.
+    convexity = means**2 / (2 * variances)
+    excess = in_sum @ (zeros - chances * (1 - leverage) ** (convexity * (1 + counts.bend)))
+    if model.family.at_alpha and (alpha := counts.bend):
+        by_alpha = chances * (np.log1p(alpha * means) - alpha * means / (1 + alpha * means)) / alpha**2
+        alpha_information = _alpha_information(means, alpha)
+        slope = (in_sum @ by_alpha) / (in_sum @ alpha_information)
+        left += slope**2 * alpha_information - 2 * slope * by_alpha
+        excess -= slope * (in_sum @ (leverage * convexity))  # Each coefficient also biases alpha downwards.
+    # The tail is a Poisson's of this variance, which holds for a handful of zeros too.
+    variance = max(float(in_variance @ left), 1e-300)
+    if leverage.min() > 1 - 1e-9 or (variance < 1e-8 and expected > 1e-3):
+        return check
+    p_value = float(gammainc(variance + excess, variance)) if variance + excess > 0 and observed else 1.0
+    p_value = p_value if observed > expected else max(p_value, 0.5)
+    check = check._replace(statistic=observed / max(expected, 1e-300), p_value=p_value)
+    if overdispersed:
+        remedy = "Overdispersion alone can cause that, so deal with it first."
+    else:
+        remedy = (
+            'Some rows may be unable to have a count at all: look for an input that marks them. Refit with cov="HC1" '
+            "for standard errors that do not rest on the distribution."
+        )
+    values = {"response": model.response.name, "observed": observed, "expected": expected}
+    return check.tested(EXCESS_ZEROS, NO_EXCESS_ZEROS, remedy, **values)
+
+
+def _alpha_information(means: Array, alpha: float) -> Array:
+    """Each row's expected information on a negative binomial's alpha: Fisher's series, on a grid of the means."""
+    logs = np.log(np.maximum(means, 1e-100))
+    grid = np.linspace(max(logs.min(), logs.max() - 25), logs.max() + 1e-6, 300)
+    # Late terms change slowly, so each stands for its neighbours.
+    j = np.unique(np.rint(np.geomspace(2, 1e9, 1500)))
+    terms = np.exp(betaln(j, 1 / alpha) - np.outer(np.log1p(np.exp(-grid) / alpha), j)) / j
+    on_grid = np.log(terms @ np.gradient(j) / alpha**4)
+    return np.exp(np.interp(logs, grid, on_grid) + 2 * np.minimum(logs - grid[0], 0))
