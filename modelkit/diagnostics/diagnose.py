@@ -8,7 +8,7 @@ import pandas as pd
 
 from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
-from modelkit.core.options import require_choice, require_seed, require_type
+from modelkit.core.options import require_choice, require_count, require_type
 from modelkit.core.result import Result
 from modelkit.core.summary import Bullets, Column, Part, Summary, Table
 from modelkit.data.frames import Data
@@ -52,7 +52,7 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position", seed: 
     """
     require_type("diagnose", fit, Fit, "a regression")
     require_choice("row_names", row_names, ["position", "index"])
-    require_seed(seed)
+    require_count("seed", seed, least=0)
     fit.family.require_likelihood("diagnose")
     fit = with_rows(fit, data)
     model = fit._model

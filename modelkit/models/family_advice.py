@@ -9,7 +9,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.notes import Note, Template
 from modelkit.formulas.expressions import Name
 from modelkit.models.model import FittedModel
-from modelkit.solvers.kernel import Link
+from modelkit.solvers.kernel import Link, with_offset
 
 LEAST_ROWS = 20
 MOST_ROWS = 20_000
@@ -57,7 +57,7 @@ def glm_call(family: str, link: Link | None = None, power: float | None = None) 
 def family_advice(model: FittedModel) -> tuple[Note, str] | None:
     """What a least-squares fit's response looks like and what to fit instead, if its values leave little doubt."""
     formula = model.design.formula
-    if not model.holds_rows or len(model.y) < LEAST_ROWS or model.exact or model.frame.offsets is not None:
+    if not model.holds_rows or len(model.y) < LEAST_ROWS or model.exact or (formula.offsets and not formula.exposure):
         return None
     name, step = formula.response.name, -(-len(model.y) // MOST_ROWS)
     logged = re.fullmatch(r"log1p\([^()]+\)|log\(([^()]+ \+ [\d.]+|[\d.]+ \+ [^()]+)\)", formula.response.code)
@@ -71,7 +71,7 @@ def family_advice(model: FittedModel) -> tuple[Note, str] | None:
     if model.y.min() < 0 or not (isinstance(formula.response.node, Name) or _is_ratio(formula.response.code)):
         return None
     rows = model.rows.at(np.arange(0, len(model.y), step))
-    y, fitted = model.y[::step], rows.collect(lambda block: block.x.times(model.working))
+    y, fitted = model.y[::step], rows.collect(lambda block: with_offset(block.x.times(model.working), block))
     if y.min() == y.max():
         return None
     if model.y.max() <= 1:
