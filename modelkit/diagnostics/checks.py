@@ -155,7 +155,8 @@ def link_test(model: FittedModel, *, robust: bool = False) -> Check:
     check = check.with_chi_square(float(sandwich if robust else statistic / model.dispersion), 1)
     if model.family.estimates_dispersion:
         check = check._replace(p_value=f_p(check.statistic, 1, model.df_inference))
-    return check.tested(CURVED, NOT_CURVED, CURVATURE_REMEDY)
+    ranking = " mk.suggest(fit) ranks them." if model.family.is_glm else ""
+    return check.tested(CURVED, NOT_CURVED, CURVATURE_REMEDY + ranking)
 
 
 # Checks of a binary response, and of many classes

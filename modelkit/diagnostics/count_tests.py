@@ -31,7 +31,7 @@ DISPERSION_FITS = Template(
 )
 EXCESS_ZEROS = Template(
     "excess_zeros",
-    "{response} is zero more often than the model expects: {observed:,.0f} times against {expected:,.1f} ({p_value:p}).",
+    "{response} is zero more often than the model expects: {observed:,.0f} against {expected:,.1f} ({p_value:p}).",
 )
 NO_EXCESS_ZEROS = Template(
     "no_excess_zeros",
@@ -74,16 +74,19 @@ def dispersion(model: FittedModel, counts: Counts, leverage: Array) -> Check:
     return check.tested(finding, DISPERSION_FITS, remedy, response=model.response.name, ratio=ratio, family=family)
 
 
-def _dispersion_remedy(model: FittedModel, counts: Counts, too_much: bool) -> str:
-    link = model.family.link
+def _wider_family(model: FittedModel, counts: Counts) -> str:
+    """The family that allows for overdispersion. A negative binomial cannot take a rate weighted by its exposure."""
     if counts.trials is not None:
-        return f"Use {glm_call('quasibinomial', link)}, which estimates the dispersion."
-    estimated = f"Use {glm_call('negative_binomial', link)}"
-    if counts.bend:
-        return f"{estimated}, which estimates alpha."
-    if too_much and model.weight_kind != "precision":
-        return f'{estimated}, or family="quasipoisson" to keep these estimates and widen their intervals.'
-    return f"Use {glm_call('quasipoisson', link)}, which estimates the dispersion."
+        return "quasibinomial"
+    return "quasipoisson" if model.weight_kind == "precision" and not counts.bend else "negative_binomial"
+
+
+def _dispersion_remedy(model: FittedModel, counts: Counts, too_much: bool) -> str:
+    family = _wider_family(model, counts) if too_much or np.any(counts.bend) else "quasipoisson"
+    call = glm_call(family, model.family.link)
+    if family == "negative_binomial" and not counts.bend:
+        return f'Use {call}, or family="quasipoisson" to keep these estimates and widen their intervals.'
+    return f"Use {call}, which estimates the dispersion."
 
 
 def excess_zeros(model: FittedModel, counts: Counts, leverage: Array, *, overdispersed: bool) -> Check:
@@ -116,7 +119,8 @@ def excess_zeros(model: FittedModel, counts: Counts, leverage: Array, *, overdis
     p_value = p_value if observed > expected else max(p_value, 0.5)
     check = check._replace(statistic=observed / max(expected, 1e-300), p_value=p_value)
     if overdispersed:
-        remedy = "Overdispersion alone can cause that, so deal with it first."
+        wider = glm_call(_wider_family(model, counts), model.family.link)
+        remedy = f"Overdispersion alone can cause that, so first try {wider}."
     else:
         remedy = (
             'Some rows may be unable to have a count at all: look for an input that marks them. Refit with cov="HC1" '

@@ -156,8 +156,8 @@ class Diagnostics(Result):
         ]
         footnote = (
             f"A check asks for attention at p < {checks.ALPHA}, a VIF above {checks.HIGH_VIF} or a Cook's distance "
-            f"above {checks.high_cooks(self._fit._model):.3g}. On many rows, tests flag departures too small to matter: "
-            "judge their size by the plots."
+            f"above {checks.high_cooks(self._fit._model):.3g}. On many rows, tests flag departures too small to "
+            "matter: judge their size by the plots."
         )
         if any(finding.values.get("named_by") == "position" for finding in self.findings):
             footnote += " Positions count from 0, as in data.iloc."

@@ -21,13 +21,17 @@ from modelkit.data.columns import Cleaned, Coded, Values, as_coded, clean
 from modelkit.data.frames import ColumnNames, Data, as_frame, only_columns
 from modelkit.data.identifiers import labels_rows, levels_identify, numbers_identify
 from modelkit.data.missing_codes import Code, codes_in, codes_note, sample_codes
+from modelkit.data.sample import Sample, take_sample
 from modelkit.data.variables import Variable
-from modelkit.formulas.evaluation import Functions, checked_functions
-from modelkit.formulas.parsing import parse, require_text
+from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
+from modelkit.formulas.expressions import Name
+from modelkit.formulas.formula import Formula
+from modelkit.formulas.offsets import FormulaRules
+from modelkit.formulas.parsing import parse_model, require_text
 from modelkit.metrics.calibration import wilson_limits
 from modelkit.models.choice import response_alone
 from modelkit.models.rare_levels import are_rare
-from modelkit.models.responses import Outcomes, constant_response, numeric_response
+from modelkit.models.responses import Outcomes, constant_response, learn_response, numeric_response
 
 FEW_VALUES = 12
 HISTOGRAM_BARS = 30
@@ -38,6 +42,7 @@ _COLUMNS = (
 )
 
 INFINITE = Template("infinite_input", "{input} is infinite in {rows:,} of the rows, which are counted as missing here.")
+OFFSET_IGNORED = Template("offset_not_profiled", "The figures describe {response}, with no allowance for an offset.")
 SPECIAL_BINS = Template(
     "codes_as_special_bins", "A scorecard can give each missing-value code a separate bin, with special=."
 )
@@ -90,6 +95,7 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
 
     Args:
         formula: Such as "MEDV ~ .". Only its columns count, and `C(x)`, which makes a number a category.
+            With `offset(log(exposure))` or `cbind(events, failures)`, the response is described as a rate.
         data: A pandas or polars DataFrame, an Arrow table or a dict of columns.
         event: For a categorical response, the value whose rate is shown. By default, the rarest.
         functions: The user's own functions for the formula, by name.
@@ -99,17 +105,24 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
     """
     require_text(formula)
     frame, functions = as_frame(data), checked_functions(functions)
-    parsed = parse(formula, ColumnNames(frame.columns), functions=functions)
-    sample, values = response_alone(parsed.response, frame, functions)
-    y, outcome = _response(parsed.response.name, values, event)
+    parsed = parse_model(formula, ColumnNames(frame.columns), functions=functions)
+    response, weights, outcome = parsed.response.name, None, None
+    if parsed.trials is not None or (parsed.exposure and isinstance(parsed.response.node, Name) and event is None):
+        sample, y, weights = _rates(parsed, frame, functions)
+        response += f" per {'trial' if parsed.trials is not None else f'unit of {parsed.exposure}'}"
+    else:
+        sample, values = response_alone(parsed.response, frame, functions)
+        y, outcome = _response(response, values, event)
     notes = list(sample.notes)
+    if len(parsed.offsets) > (weights is not None and parsed.trials is None):
+        notes.append(OFFSET_IGNORED(response=response))
     used = only_columns(frame, parsed.inputs).iloc[sample.used]
     # The formula's terms are not calculated, but C(x) still says that x is a category.
     columns = {name: _cleaned(series, name in parsed.categorized, notes) for name, series in used.items()}
 
     def describe(name: str) -> InputProfile:
         declared = name in parsed.categorized
-        return _describe_input(name, columns[name], y, frame, binary=outcome is not None, declared=declared)
+        return _describe_input(name, columns[name], y, weights, frame, binary=outcome is not None, declared=declared)
 
     inputs = tuple(in_order(describe, list(columns)))
     codes = sample_codes(sample, parsed.response.columns) + [code for each in inputs for code in each.missing_codes]
@@ -117,7 +130,20 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
     if codes and outcome is not None:
         notes.append(SPECIAL_BINS())
     notes += _input_notes(inputs)
-    return Profile(parsed.text, parsed.response.name, outcome, len(y), float(y.mean()), inputs, tuple(notes))
+    mean = float(np.average(y, weights=weights))
+    return Profile(parsed.text, response, outcome, len(y), mean, inputs, tuple(notes))
+
+
+def _rates(formula: Formula, frame: pd.DataFrame, functions: Functions) -> tuple[Sample, Array, Array]:
+    """The rows that have a rate, the response per trial or unit of exposure, and those trials or that exposure."""
+    evaluator = Evaluator(functions)
+    columns = list(dict.fromkeys([*formula.response.columns, *formula.offset_columns]))
+    sample = take_sample(frame, columns, rules=FormulaRules.of(formula, evaluator))
+    y = numeric_response(formula.response.name, learn_response(evaluator, formula.response, sample))
+    if sample.weights is not None:
+        return sample, y, sample.weights
+    exposure = np.asarray(sample.values[str(formula.exposure)], dtype=float)
+    return sample, y / exposure, exposure
 
 
 def _response(name: str, values: Values, event: Any) -> tuple[Array, str | None]:
@@ -242,14 +268,15 @@ def _with_dates(rows: pd.DataFrame, figure: str) -> list[Any]:
 
 
 def _describe_input(
-    name: str, column: Cleaned, y: Array, frame: pd.DataFrame, *, binary: bool, declared: bool
+    name: str, column: Cleaned, y: Array, weights: Array | None, frame: pd.DataFrame, *, binary: bool, declared: bool
 ) -> InputProfile:
-    """`y` has a value in every row. A column is `declared` categorical by C()."""
+    """`y` has a value in every row, and `weights` if it is a rate. A column is `declared` categorical by C()."""
     is_missing = np.zeros(len(y), dtype=bool) if column.missing is None else column.missing
     values, y_present = (column.values[~is_missing], y[~is_missing]) if is_missing.any() else (column.values, y)
-    missing = _group_means(np.zeros(is_missing.sum(), dtype=np.intp), y[is_missing], binary)
+    present, absent = (None, None) if weights is None else (weights[~is_missing], weights[is_missing])
+    missing = _group_means(np.zeros(is_missing.sum(), dtype=np.intp), y[is_missing], binary, absent)
     figures: dict[str, Any] = {"n": len(y_present), "missing_share": is_missing.mean(), "distinct": 0}
-    no_groups = _group_means(np.zeros(0, dtype=np.intp), y[:0], binary) | {"value": np.zeros(0)}
+    no_groups = _group_means(np.zeros(0, dtype=np.intp), y[:0], binary, None) | {"value": np.zeros(0)}
     if not len(y_present):
         return InputProfile(name, column.kind, figures, no_groups, missing)
     histogram, missing_codes = None, []
@@ -257,7 +284,7 @@ def _describe_input(
         values = values.without_unused()
         codes, counts = values.codes, values.counts()
         identifier = levels_identify("" if declared else name, counts, len(codes))
-        groups = _group_means(codes, y_present, binary) | {"value": list(values.levels)}
+        groups = _group_means(codes, y_present, binary, present) | {"value": list(values.levels)}
         figures |= {
             "distinct": len(counts),
             "top": values.levels[counts.argmax()],
@@ -267,13 +294,16 @@ def _describe_input(
         x = values.astype(float)
         ordered = np.sort(x)
         figures |= _number_figures(x, ordered, y_present)
+        if present is not None and not np.isnan(figures["correlation"]):
+            moments = np.cov(x / np.abs(x).max(), y_present, aweights=present)
+            figures["correlation"] = moments[0, 1] / np.sqrt(moments[0, 0] * moments[1, 1])
         identifier = (
             column.kind == "number"
             and numbers_identify(name, figures["distinct"], len(x), ordered[-1] - ordered[0])
             and (x % 1 == 0).all()
         )
         codes = as_coded(x).codes if figures["distinct"] <= FEW_VALUES else _decile_codes(x, ordered)
-        groups = _group_means(codes, y_present, binary)
+        groups = _group_means(codes, y_present, binary, present)
         groups["value"] = np.bincount(codes, x)[np.bincount(codes) > 0] / groups["count"]
         if figures["distinct"] > FEW_VALUES:
             edges = np.linspace(ordered[0], ordered[-1], min(HISTOGRAM_BARS, int(len(x) ** 0.5) + 2) + 1)
@@ -283,9 +313,8 @@ def _describe_input(
     if identifier:
         sizes = {figure: figures[figure] for figure in ("n", "missing_share", "distinct")}
         return InputProfile(name, column.kind, sizes, no_groups, missing, identifier=True)
-    figures["strength"] = _strength(
-        np.append(groups["count"], missing["count"]), np.append(groups["mean"], missing["mean"]), y
-    )
+    totals, means = (np.append(groups[each], missing[each]) for each in ("weight", "mean"))
+    figures["strength"] = _strength(totals, means, y, weights)
     return InputProfile(name, column.kind, figures, groups, missing, histogram, missing_codes)
 
 
@@ -315,26 +344,30 @@ def _decile_codes(x: Array, ordered: Array) -> Array:
     return codes
 
 
-def _group_means(codes: Array, y: Array, binary: bool) -> dict[str, Any]:
+def _group_means(codes: Array, y: Array, binary: bool, weights: Array | None) -> dict[str, Any]:
     origin = y[0] if len(y) and not binary else 0
     counts = np.bincount(codes)
     present = np.flatnonzero(counts)
-    count, total = counts[present], np.bincount(codes, y - origin)[present]
-    mean = origin + total / count
+    count, deviations = counts[present], y - origin
+    weight = count if weights is None else np.bincount(codes, weights)[present]
+    weighted = deviations if weights is None else weights * deviations
+    total = np.bincount(codes, weighted)[present]
+    mean = origin + total / weight
     if binary:
         low, high = wilson_limits(total, count)
     else:
-        squares = np.maximum(np.bincount(codes, (y - origin) ** 2)[present] - total**2 / count, 0)
+        squares = np.maximum(np.bincount(codes, weighted * deviations)[present] - total**2 / weight, 0)
         df = np.where(count > 2, count - 1, np.nan)
-        half_width = critical_value(0.95, df) * np.sqrt(squares / (df * count))
+        half_width = critical_value(0.95, df) * np.sqrt(squares / (df * weight))
         low, high = mean - half_width, mean + half_width
-    return {"count": count, "mean": mean, "low": low, "high": high}
+    return {"count": count, "weight": weight, "mean": mean, "low": low, "high": high}
 
 
-def _strength(counts: Array, means: Array, y: Array) -> float:
+def _strength(counts: Array, means: Array, y: Array, weights: Array | None) -> float:
     """The correlation ratio, adjusted for the number of groups as adjusted R² is."""
-    df_resid, total = len(y) - len(counts), y.var() * len(y)
+    squares = (y - (mean := np.average(y, weights=weights))) ** 2
+    df_resid, total = len(y) - len(counts), squares.sum() if weights is None else weights @ squares
     if df_resid < len(y) / 5 or not total:
         return np.nan
-    between = float(counts @ (means - y.mean()) ** 2)
+    between = float(counts @ (means - mean) ** 2)
     return float(np.sqrt(np.clip(1 - (1 - between / total) * (len(y) - 1) / df_resid, 0, 1)))

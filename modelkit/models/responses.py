@@ -17,7 +17,7 @@ from modelkit.data.columns import Coded, Values, as_coded, naming_rows, plain_le
 from modelkit.data.sample import Sample
 from modelkit.formulas.design import Design, NewRows
 from modelkit.formulas.evaluation import Evaluator
-from modelkit.formulas.expressions import Expression, Name
+from modelkit.formulas.expressions import Call, Expression, Name
 from modelkit.formulas.factors import require_clear_comparisons, undefined
 from modelkit.formulas.functions import as_floats
 from modelkit.solvers.many_classes import ClassKernel
@@ -25,6 +25,7 @@ from modelkit.solvers.many_classes import ClassKernel
 Kind = Literal["number", "binary", "classes"]
 
 MOST_UNORDERED = 50
+_LOGS = ("log", "log2", "log10")
 
 EVENT = Template("event", "The event is {response} = {event}: the model gives its probability, against {other}.")
 EVENT_CONDITION = Template(
@@ -37,6 +38,12 @@ def response_values(expression: Expression, value: Any, labels: pd.Index) -> Val
     if not isinstance(value, Coded) and value.ndim != 1:
         raise FormulaError(f"The response must be one column, but {expression.name} gives {value.shape[1]}.")
     if (faulty := value.codes < 0 if isinstance(value, Coded) else ~np.isfinite(value)).any():
+        if isinstance(node := expression.node, Call) and node.function in _LOGS and np.isneginf(value[faulty]).all():
+            raise DataError(
+                f"{expression.name} is infinite or undefined in {naming_rows(labels, faulty)}, as the log of zero is. "
+                "Dropping those rows or adding 1 would bias the model. Leave out the log, and use mk.glm with "
+                'family="poisson" for counts, or family="tweedie" and power=1.5 for amounts.'
+            )
         raise undefined(expression, naming_rows(labels, faulty))
     return value
 
@@ -181,16 +188,10 @@ class Outcomes(Response):
         """Settle which value is the event. Only 0/1 and booleans settle it by themselves."""
         levels = _levels(name, values)
         if len(levels) > 2:
-            condition = f"I({name} == {quoted(levels[-1])})"
-            advice = f"Use multinomial or ordinal, or put a condition on the left, as in {condition}."
-            if isinstance(values, np.ndarray) and values.min() >= 0 and values.max() <= 1:
-                advice = 'For a share, use mk.glm with family="fractional", or name its number of trials in weights=.'
-            elif isinstance(values, np.ndarray) and values.min() >= 0 and not (values % 1).any():
-                advice += " If it counts events, mk.logit and mk.glm take the number of trials as trials=."
             # Of rows in batches, only an excerpt has been seen.
             raise DataError(
                 f"This model needs a response with two values, but {quoted(name)} has at least "
-                f"{len(levels):,}: {quoted_listing(levels)}. {advice}"
+                f"{len(levels):,}: {quoted_listing(levels)}. {_other_models(name, levels)}"
             )
         if event is None and set(levels) != {0, 1}:
             raise DataError(
@@ -235,6 +236,24 @@ class Outcomes(Response):
         return str(self)
 
 
+def _other_models(name: str, levels: tuple[Any, ...]) -> str:
+    """What to fit to a response that has more than two values."""
+    classes = f"multinomial or ordinal, or put a condition on the left, as in I({name} == {quoted(levels[-1])})."
+    if not all(isinstance(level, Real) for level in levels):
+        return f"Use {classes}"
+    numbers = np.array(levels, dtype=float)
+    if numbers.min() >= 0 and numbers.max() <= 1:
+        return 'For a share, use mk.glm with family="fractional", or name its number of trials in weights=.'
+    if numbers.min() >= 0 and not (numbers % 1).any():
+        return (
+            'If it counts events, give their number of trials as trials=, or else use mk.glm with family="poisson". '
+            f"For classes, use {classes}"
+        )
+    if len(levels) > 10:
+        return f"Use ols for a measurement, or put a condition on the left, as in I({name} > {np.median(numbers):g})."
+    return f"Use {classes}"
+
+
 def _levels(name: str, values: Values) -> tuple[Any, ...]:
     levels = (values.without_unused() if isinstance(values, Coded) else as_coded(values)).levels
     if len(levels) == 1:
@@ -248,7 +267,7 @@ def class_levels(name: str, values: Values, model: str, most: int) -> tuple[Any,
     if len(levels) > most:
         raise DataError(
             f"{model} takes at most {most} classes, but {quoted(name)} has {counted(len(levels), 'value')}. "
-            "Merge them into fewer, or use ols for a measurement."
+            "Merge them into fewer, or use ols for a measurement or glm for a count."
         )
     return levels
 
