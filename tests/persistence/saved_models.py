@@ -49,6 +49,9 @@ MAKERS = {
     "ols_function": lambda data: mk.ols("y ~ over(x1, 0)", data, functions=FUNCTIONS),
     "logit": lambda data: mk.logit("status ~ standardize(gap) + g", data, event="bad", weights="f"),
     "logit_firth": lambda data: mk.logit("I(event == 1) ~ sure + x1", data, firth=True),
+    "glm_counts": lambda data: mk.glm("k ~ x1 + g", data, family="negative_binomial", exposure="w"),
+    "glm_tweedie": lambda data: mk.glm("x3 ~ x1 + h", data, family="tweedie", power=1.5, link="sqrt", weights="w"),
+    "glm_trials": lambda data: mk.glm("f ~ x1 + h", data, family="binomial", link="cloglog", trials="k"),
     "multinomial": lambda data: mk.multinomial(
         "`지역 이름` ~ center(x1) + twice + h", data, reference="007", weights="f"
     ),
