@@ -11,11 +11,17 @@ from modelkit.models.family import ODDS_RATIO, Family, Ratio, Support
 from modelkit.models.glm_fit import GlmFit
 from modelkit.models.glm_kernels import BinomialKernel, StatsmodelsKernel
 from modelkit.models.likelihood_fit import BinaryFit
-from modelkit.models.links import link_label
 from modelkit.models.responses import Numbers, Outcomes
 from modelkit.solvers.kernel import Link
 
-SHARE_SCALES = {"logit": "log-odds", "probit": "probits", "log": "log probability"}
+SCALES = {
+    "log": "log mean",
+    "logit": "log-odds",
+    "probit": "probits",
+    "cloglog": "the complementary log-log",
+    "inverse": "the inverse of the mean",
+    "sqrt": "the square root of the mean",
+}
 RATE_RATIO = Ratio("rate", "rate ratio", "ratio")
 MEAN_RATIO = Ratio("mean", "ratio of means", "ratio")
 RISK_RATIO = Ratio("risk", "risk ratio", "ratio")
@@ -29,8 +35,8 @@ def _mean_in_sql(link: Link, writer: Any, linear: Any) -> Any:
 
 def _described(link: Link, support: Support) -> dict[str, Any]:
     """The fields of a family that follow from its link."""
-    scales = SHARE_SCALES if support == "share" else {"log": "log mean"}
-    scale = None if link.name == "identity" else scales.get(link.name, f"the {link_label(link)} link")
+    scales = SCALES | {"log": "log probability"} if support == "share" else SCALES
+    scale = None if link.name == "identity" else scales.get(link.name, "the linear predictor")
     ratio = {"count": RATE_RATIO, "share": RISK_RATIO}.get(support, MEAN_RATIO) if link.name == "log" else None
     sql = None if link.name == "custom" else partial(_mean_in_sql, link)
     return {"support": support, "scale": scale, "ratio": ODDS_RATIO if link.name == "logit" else ratio, "sql": sql}
