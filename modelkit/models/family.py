@@ -86,10 +86,11 @@ class Family:
     @property
     def _key(self) -> tuple[Any, ...]:
         fixed_alpha = None if self.at_alpha else self.alpha
-        return self.name, self.kind, self.link.name, self.link.power, self.power, fixed_alpha, self.estimator
+        name = "binomial" if self.kind == "binary" else self.name  # The link alone tells those families apart.
+        return name, self.kind, self.link.name, self.link.power, self.power, fixed_alpha, self.estimator
 
     def __hash__(self) -> int:
-        return hash(self.name)
+        return hash(self._key[:3])
 
     def __repr__(self) -> str:
         return f"Family({self.name!r})"

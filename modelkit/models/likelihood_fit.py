@@ -71,7 +71,6 @@ class LikelihoodFit(Fit):
         model = self._model
         value, null, n = model.log_likelihood, -model.null_deviance / 2, model.n
         cox_snell = -np.expm1(2 * (null - value) / n)
-        binary = {"events": model.events, "dispersion": 1.0} if self.family.kind == "binary" else None
         columns = {
             **inference.glance_columns(model),
             "deviance": model.deviance,
@@ -79,7 +78,8 @@ class LikelihoodFit(Fit):
             "pseudo_r_squared": 1 - value / null,
             "cox_snell_r_squared": cox_snell,
             "nagelkerke_r_squared": cox_snell / -np.expm1(2 * null / n),
-            **(binary or {"n_classes": len(model.counts)}),
+            **({"events": model.events} if self.family.kind == "binary" else {"n_classes": len(model.counts)}),
+            **({"dispersion": 1.0} if self.family.name == "binomial" else {}),  # Every result of `glm` has it.
             **inference.model_test(model),
         }
         return pd.DataFrame([columns])

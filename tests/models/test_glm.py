@@ -75,6 +75,13 @@ def test_the_registry_lists_the_named_families():
     assert list(GLM_FAMILIES) == list(NAMED) == list(RESPONSES)
 
 
+def test_a_binomial_with_the_logit_link_is_the_logit():
+    fit, logit = fitted("binomial"), mk.logit("bad ~ x + g", DATA)
+    assert (type(fit), fit.family) == (type(logit), logit.family)
+    pd.testing.assert_frame_equal(fit.tidy(), logit.tidy(), check_exact=True)
+    pd.testing.assert_frame_equal(fit.glance().drop(columns="dispersion"), logit.glance(), check_exact=True)
+
+
 @pytest.mark.parametrize("family", RESPONSES)
 def test_frequencies_are_repeated_rows(family):
     repeated = DATA.loc[DATA.index.repeat(DATA["k"])]

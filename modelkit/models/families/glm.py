@@ -12,7 +12,8 @@ from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
-from modelkit.models.families.registry import GLM_FAMILIES, family_named
+from modelkit.models.families import logit
+from modelkit.models.families.registry import GLM_FAMILIES
 from modelkit.models.family import Family, Support
 from modelkit.models.fit import fit_formula
 from modelkit.models.glm import MEAN_RATIO, binomial_family, numeric_family
@@ -33,6 +34,7 @@ NAMED: dict[str, tuple[str, str, Support, str]] = {
     "tweedie": ("Tweedie", "Tweedie", "nonnegative", "log"),
 }
 """Each family's title, its class in statsmodels, its support and its default link."""
+LOGIT = replace(logit.FAMILY, name="binomial")
 QUASI = ("quasibinomial", "fractional", "quasipoisson")
 FIXED_DISPERSION = ("binomial", "poisson", "negative_binomial")
 OTHER_SPELLINGS = {"normal": "gaussian", "negbin": "negative_binomial", "quasi_poisson": "quasipoisson"}
@@ -109,7 +111,7 @@ def family_for(family: Any, *, link: Any = None, power: float | None = None) -> 
     if power is not None and name != "tweedie":
         raise ModelkitError(f'power= is for family="tweedie", and the {name} family has a variance of its own.')
     if name == "binomial" and link in (None, "logit"):
-        return family_named("logit")  # This saves the import of statsmodels.
+        return LOGIT  # This saves the import of statsmodels.
     chosen = statsmodels_link(NAMED[name][3] if link is None else link)
     if name == "negative_binomial":
         return negative_binomial(chosen, 0.0, estimated=True)
@@ -151,7 +153,7 @@ def _family(name: str, distribution: Any) -> Family:
         )
     if name == "binomial":
         if link.name == "logit":
-            return family_named("logit")
+            return LOGIT
         title = "Probit regression" if link.name == "probit" else f"Binomial regression with {link_label(link)} link"
         return binomial_family(name, title, distribution)
     has_likelihood = name not in QUASI
