@@ -35,6 +35,11 @@ class Curvature(ABC):
     def parts(self, y: Array, scores: Array, information: Array) -> list[Part]:
         """Those of each row, from its response, its score and its observed information."""
 
+    def multiples(self, y: Array, scores: Array, information: Array) -> tuple[Array, Array]:
+        """The sums of m a³ and of m a⁴ over each row's parts."""
+        parts = self.parts(y, scores, information)
+        return sum(mass * rate**3 for mass, rate in parts), sum(mass * rate**4 for mass, rate in parts)
+
 
 @dataclass(frozen=True)
 class LogitCurvature(Curvature):
@@ -46,8 +51,15 @@ class LogitCurvature(Curvature):
     def canonical(self) -> bool:
         return self.alpha is None
 
+    def _trials(self, y: Array) -> Array | float:
+        return 1.0 if self.alpha is None else y + 1 / self.alpha
+
+    def multiples(self, y: Array, scores: Array, information: Array) -> tuple[Array, Array]:
+        share = 1 / self._trials(y)
+        return information * (1 - 2 * share * (y - scores)), information * (1 - 3 * share * information)
+
     def parts(self, y: Array, scores: Array, information: Array) -> list[Part]:
-        trials = 1 if self.alpha is None else y + 1 / self.alpha
+        trials = self._trials(y)
         p = np.clip((y - scores) / trials, 0, 1)
         return [Part(trials * p, 1 - p), Part(trials * (1 - p), -p)]
 

@@ -88,7 +88,9 @@ class DualScorer(LikelihoodScorer):
 
         def higher_orders(block: Block) -> Array:
             mapped = block.x.mapped(known)
-            return _higher_orders(mapped[1:], *map(block.weighted, _multiples(self._at(mapped[0], block)[2])))
+            _, scores, information = self.kernel.derivatives(with_offset(mapped[0], block), block.y)
+            multiples = self.curvature.multiples(block.y, scores, information)
+            return _higher_orders(mapped[1:], *map(block.weighted, multiples))
 
         return steps.region.working.sum(higher_orders)
 
@@ -118,12 +120,16 @@ class DualScorer(LikelihoodScorer):
             parts = self._at(mapped[0], block)[2]
             moved, scratch = _clipped(mapped[1 : count + 1], parts), mapped[count + 1 :]
             moved += scratch
-            total = np.zeros(count)
+            total, t = np.zeros(count), np.empty_like(moved)
             for mass, rate in parts:
-                t, masses = moved * rate, block.weighted(mass)
+                np.multiply(moved, rate, out=t)
+                t += 1
                 with np.errstate(invalid="ignore", divide="ignore"):
-                    np.log1p(t, out=scratch)
-                total += (scratch - t) @ masses + np.multiply(scratch, t, out=t) @ masses
+                    np.log(t, out=scratch)
+                    scratch *= t
+                t -= 1
+                scratch -= t
+                total += scratch @ block.weighted(mass)
             return total
 
         left = to_working.T @ working.sum(gradients)
@@ -191,8 +197,7 @@ class DevianceBounder:
             step = covariance @ gradient
             shift = step @ x
             if (reach := rate * np.abs(shift).max()) <= 1:
-                parts = self.curvature.parts(self.y, scores, curvatures)
-                multiples = [multiple * self.weights for multiple in _multiples(parts)]
+                multiples = [each * self.weights for each in self.curvature.multiples(self.y, scores, curvatures)]
                 quadratic = -2 * (values @ self.weights) - gradient @ step
                 deviance = (quadratic + _higher_orders(shift, *multiples)) * (1 - SLACK)
                 if not (terms and promising(deviance)):
@@ -240,14 +245,7 @@ def _clipped(moved: Array, parts: list[Part]) -> Array:
     return moved
 
 
-def _multiples(parts: list[Part]) -> tuple[Array, Array]:
-    """What multiplies u³ and u⁴ in each row's polynomial."""
-    cubes = [mass * rate * rate * rate for mass, rate in parts]
-    fourths = [cube * rate for cube, (_, rate) in zip(cubes, parts, strict=True)]
-    return sum(cubes[1:], cubes[0]) / 3, sum(fourths[1:], fourths[0]) * (-2 / 3)
-
-
 def _higher_orders(moved: Array, third: Array, fourth: Array) -> Array:
-    """The sum over the rows of the cubic and quartic parts of the polynomial. `moved` is u."""
+    """The sum over the rows of what the polynomial's cubic and quartic parts add to the bound. `moved` is u."""
     squares = moved * moved
-    return (squares * moved) @ third + np.square(squares, out=squares) @ fourth
+    return ((squares * moved) @ third - 2 * (np.square(squares, out=squares) @ fourth)) / 3
