@@ -35,7 +35,7 @@ QUASI_FOR_WEIGHTS = Template(
 ALPHA_HELD = Template(
     "criteria_alpha_held",
     "Criteria and tests hold alpha at {alpha:.4g}, its estimate in {source}. The chosen model is refitted with its own "
-    "alpha, so its AIC and BIC may be a little lower than here.",
+    "alpha, so its AIC and BIC may be lower than here.",
 )
 FULL_MODEL = Template("full_model", "the model with all terms")
 FULL_MODEL_LESS = Template("full_model_less", "the model with all terms but {terms:and}")

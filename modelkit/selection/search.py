@@ -11,7 +11,7 @@ from modelkit.formulas.parsing import require_text
 from modelkit.models.choice import model_for
 from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import family_named
-from modelkit.models.fit import family_for_formula
+from modelkit.models.fit import family_for_formula, family_for_weights
 from modelkit.models.frame import formula_rows
 from modelkit.selection.options import SearchOptions, as_names
 from modelkit.selection.result import Selection, selection_of
@@ -104,6 +104,8 @@ def select(
         model = model or ("logit" if rows.formula.trials else None)
         chosen = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
     chosen.require_likelihood("Selection")
+    if weights is not None and not response_options:
+        chosen = family_for_weights(chosen, rows)
     chosen = family_for_formula(chosen, rows.formula, exposure=exposure)
     chosen.require_options(response_options)
     if not chosen.streams:
