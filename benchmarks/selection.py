@@ -82,8 +82,8 @@ def table(title: str, peer: str) -> None:
     header("Data", "modelkit, s", f"{peer}, s", "Speed-up", "Same answer")
 
 
-def against_step(label: str, data: pd.DataFrame, fit: str, target: float | None) -> None:
-    seconds, found = search(data)
+def against_step(label: str, data: pd.DataFrame, fit: str, target: float | None, **options: object) -> None:
+    seconds, found = search(data, **options)
     path = [f"{'+' if step.action == 'add' else '-'}{step.term}" for step in found.tidy()[1:].itertuples()]
     call = f"step({fit}, reformulate(setdiff(names(d), 'y')), direction = 'both', trace = 0)"
     compare(label, seconds, path, in_r(data, call, "gsub(' ', '', r$anova$Step[-1])"), target)
@@ -113,6 +113,41 @@ def stepwise_logit() -> None:
     ]
     for label, data in cases:
         against_step(label, data, "glm(y ~ 1, binomial, d)", 50)
+
+
+def amounts(family: str, linear: np.ndarray) -> np.ndarray:
+    random, mean = np.random.default_rng(1), np.exp(linear)
+    return random.poisson(mean) if family == "poisson" else random.gamma(2, mean / 2)
+
+
+def stepwise_glm() -> None:
+    for family, in_step in (("poisson", "poisson"), ("gamma", "Gamma('log')")):
+        table(f"Stepwise {family} by AIC", "R step")
+        for level in STEPWISE_LEVELS:
+            label, data = simulated(50_000, 40, level)
+            data["y"] = amounts(family, (data["y"] / data["y"].std() / 2).to_numpy())
+            against_step(label, data, f"glm(y ~ 1, {in_step}, d)", 50, family=family)
+
+
+def stepwise_on_factors() -> None:
+    """R's step would take hours on these tables, so the yardstick is modelkit's own fit of all the terms."""
+    print("\n### Stepwise by AIC on 200,000 rows of factors\n")
+    header("Data", "Family", "Search, s", "One fit of all terms, s")
+    shapes = {"20 factors of 5 to 50 levels": np.linspace(5, 50, 20), "5 factors, one of 1,000": [1000, 5, 10, 20, 30]}
+    for label, sizes in shapes.items():
+        random = np.random.default_rng(2027)
+        codes = [random.integers(int(size), size=200_000) for size in sizes]
+        linear = sum(random.normal(0, 0.15, each.max() + 1)[each] for each in codes[::2])
+        factors = pd.DataFrame({f"f{at}": pd.Categorical(each) for at, each in enumerate(codes)})
+        responses = {
+            "gaussian": linear + random.normal(size=len(linear)),
+            "binomial": random.binomial(1, expit(linear - 1)),
+            "poisson": amounts("poisson", linear - 1),
+        }
+        for name, y in responses.items():
+            data, options = factors.assign(y=y), {"model": "ols"} if name == "gaussian" else {"family": name}
+            one, _ = timed(lambda data=data, options=options: mk.fit("y ~ .", data, **options), budget=1)
+            row(label, name, search(data, **options)[0], one)
 
 
 def subsets_of_each_size() -> None:
@@ -151,5 +186,6 @@ def logit_subsets() -> None:
 def main() -> None:
     first, _ = timed(lambda: mk.select("y ~ .", simulated(100, 10, (0, 1, 1))[1], method="subsets"), budget=0)
     print(f"The first subset search of a process, which loads or compiles numba code, took {first:.2g} s.")
-    for part in (stepwise_ols, stepwise_logit, subsets_of_each_size, best_by_bic, logit_subsets):
+    paths = stepwise_ols, stepwise_logit, stepwise_glm, stepwise_on_factors
+    for part in (*paths, subsets_of_each_size, best_by_bic, logit_subsets):
         part()

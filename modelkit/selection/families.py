@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import chi_square_p
+from modelkit.core.notes import Note
 from modelkit.data.rows import Rows
 from modelkit.models.deviance import log_likelihood
 from modelkit.models.driver import count_classes, estimate, require_supported
@@ -31,6 +33,8 @@ from modelkit.solvers.separation import MOST_UNKNOWNS
 
 SPARE_SHARE = 0.25
 """The model with all terms gives the dispersion only if its residual degrees of freedom are this share of the rows."""
+OVERDISPERSION = 1.3
+"""At this dispersion, AIC admits a column of noise 21% of the time, and not 16%."""
 EXACT = 1e-13
 """Below this share of the smallest model's deviance, a deviance is rounding error."""
 
@@ -50,6 +54,18 @@ def is_quasi(family: Family, frame: ModelFrame) -> bool:
     # The likelihood of a gamma or inverse Gaussian counts a weight as so many rows, so its scale would sway the choice.
     known = power == 0 or (power in (2, 3) and frame.weights is None)
     return not (family.has_likelihood and family.power is None and known)
+
+
+def overdispersion_notes(family: Family, frame: ModelFrame, scorer: ModelScorer, model: Model) -> list[Note]:
+    """A warning if counts clearly vary more than a Poisson's or binomial's criteria assume."""
+    fixed = family.is_glm and not family.estimates_dispersion and family.alpha is None
+    # Prior weights may stand for repeated rows, and then Pearson's estimate is not a dispersion.
+    if not (fixed and isinstance(scorer, LikelihoodScorer)) or (frame.weights and family.weight_kind != "trials"):
+        return []
+    df = scorer.n - scorer.score(model).parameters
+    if df <= 0 or (ratio := scorer.pearson(model)) < OVERDISPERSION or chi_square_p(ratio * df, df) > 0.001:
+        return []
+    return [notes.OVERDISPERSED(ratio=ratio, family="quasibinomial" if family.support == "share" else "quasipoisson")]
 
 
 def scorer_for(

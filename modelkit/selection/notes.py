@@ -37,6 +37,11 @@ ALPHA_HELD = Template(
     "Criteria and tests hold alpha at {alpha:.4g}, its estimate in {source}. The chosen model is refitted with its own "
     "alpha, so its AIC and BIC may be lower than here.",
 )
+OVERDISPERSED = Template(
+    "selection_overdispersed",
+    "Around the chosen model, the response has {ratio:.1f} times the variance that this family assumes, so the "
+    'criteria and tests admit terms too readily. Search again with family="{family}".',
+)
 FULL_MODEL = Template("full_model", "the model with all terms")
 FULL_MODEL_LESS = Template("full_model_less", "the model with all terms but {terms:and}")
 FORWARD_MODEL = Template(

@@ -13,7 +13,7 @@ from modelkit.models.family import Family
 from modelkit.models.fit import Fit, fit_frame
 from modelkit.models.frame import ModelFrame
 from modelkit.selection.candidates import Model, candidates_of, self_contained
-from modelkit.selection.families import scorer_for
+from modelkit.selection.families import overdispersion_notes, scorer_for
 from modelkit.selection.log import SearchLog, path_log, subsets_log
 from modelkit.selection.notes import OPTIMISTIC
 from modelkit.selection.options import SearchOptions
@@ -51,6 +51,7 @@ class Search:
                 log = subsets_log(subsets, frame.design.column_names)
             else:
                 log = path_log(StepwiseSearch(scorer, options).run(limit.go_on))
+            log.notes.extend(overdispersion_notes(self.family, frame, scorer, log.model))
         if not log.model and not candidates.intercept:
             raise FitError("The search chose no term, and the formula has no intercept, so there is nothing to fit.")
         return log

@@ -12,6 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import modelkit as mk
+from modelkit.formulas import design_matrix
+from modelkit.selection import likelihood
 from modelkit.selection.candidates import candidates_of
 from modelkit.selection.families import scorer_for
 from tests.selection.problems import GLMS, glm_data
@@ -147,6 +149,42 @@ def test_a_fractional_search_tests_with_the_sandwich():
     entered = mk.select("share ~ x1", DATA, family="fractional", criterion="p", p_enter=1, method="forward")
     products = (DATA["share"] - DATA["share"].mean()) * (DATA["x1"] - DATA["x1"].mean())
     assert entered.tidy()["statistic"][1] == pytest.approx(products.sum() ** 2 / (products**2).sum(), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("response", "options", "advised"),
+    [
+        ("count", {"family": "poisson", "exposure": "years"}, None),
+        ("spread", {"family": "poisson", "exposure": "years"}, "quasipoisson"),
+        ("dead", {"trials": "n"}, None),
+        ("count", {"trials": "many"}, "quasibinomial"),
+    ],
+)
+def test_overdispersion_is_named_with_a_family_that_allows_for_it(response, options, advised):
+    formula, data = f"{response} ~ x1 + x4 + x2 * g", DATA.assign(many=40)
+    found = mk.select(formula, data, **options)
+    remarks = [note for note in found.notes if note.code == "selection_overdispersed"]
+    assert [note.values["family"] for note in remarks] == ([advised] if advised else [])
+    if advised:
+        quasi = mk.select(formula, data, keep=found.terms, max_terms=len(found.terms), **options | {"family": advised})
+        assert remarks[0].values["ratio"] == pytest.approx(quasi.best.glance()["dispersion"].item())
+        assert "selection_overdispersed" not in [note.code for note in quasi.notes]
+
+
+def test_the_weights_of_a_share_are_its_trials():
+    shares = mk.select("part ~ x1 + x5 + g", DATA.assign(part=DATA["dead"] / DATA["n"]), family="binomial", weights="n")
+    pd.testing.assert_frame_equal(shares.tidy(), mk.select("dead ~ x1 + x5 + g", DATA, trials="n").tidy())
+
+
+@pytest.mark.parametrize("name", ["poisson", "tweedie", "fractional", "logit_trials"])
+@pytest.mark.parametrize("options", [{}, {"criterion": "p"}, {"method": "subsets"}])
+def test_factors_held_as_codes_give_the_same_search(name, options, monkeypatch):
+    formula, options = CASES[name]["formula"].split("~")[0] + "~ g * h + x2 * g + x1", options | CASES[name]["options"]
+    plain = mk.select(formula, DATA, **options).tidy()
+    monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
+    monkeypatch.setattr(design_matrix, "CODED_FROM_COLUMNS", 0)
+    monkeypatch.setattr(likelihood, "UNGROUPED_COLUMNS", 0)
+    pd.testing.assert_frame_equal(mk.select(formula, DATA, **options).tidy(), plain)
 
 
 @pytest.mark.parametrize("family", ["poisson", "quasipoisson", "negative_binomial"])
