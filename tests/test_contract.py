@@ -73,8 +73,11 @@ PROMISED = {
     "ols": (FIT_COLUMNS, f"{FIT_GLANCE} r_squared adj_r_squared sigma statistic p_value"),
     **dict.fromkeys(FAMILIES[1:], LOGITS),
     "glm": (f"{FIT_COLUMNS} ratio ratio_low ratio_high", f"{FIT_GLANCE} deviance null_deviance dispersion"),
-    "validate glm": ("band actual expected", "n actual_over_expected mean_deviance deviance_explained gini rmse mae"),
-    "validate quantile": ("band share_below", "n pinball_loss share_below"),
+    "validate glm": (
+        "band lower upper n exposure actual expected predicted observed actual_over_expected",
+        "n exposure actual expected actual_over_expected ratio_low ratio_high mean_deviance deviance_explained gini",
+    ),
+    "validate quantile": ("band lower upper count predicted share_below", "n pinball_loss share_below"),
     "validate ols": ("", "n rmse mae r_squared"),
     **dict.fromkeys(["validate logit", "validate card"], ("", RANKING)),
     **dict.fromkeys(["validate multinomial", "validate ordinal"], ("", "n accuracy log_loss")),
