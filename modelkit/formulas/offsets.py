@@ -65,12 +65,12 @@ def new_offsets(
 def _undefined_offset(offset: Expression, values: Mapping[str, Values], labels: pd.Index, rows: Array) -> DataError:
     if offset.log_unit == 1:
         column = as_floats(values[name := offset.columns[0]])
-        opening = f"The exposure {quoted(name)}, whose logarithm is the offset, is"
+        opening = f"The offset is the logarithm of the exposure {quoted(name)}, which is"
         if (negative := rows & (column < 0)).any():
             return DataError(f"{opening} negative in {naming_rows(labels, negative)}. Correct or drop those rows.")
         if (zero := rows & (column == 0)).any():
             return DataError(
-                f"{opening} 0 in {naming_rows(labels, zero)}, and nothing can happen without exposure. "
+                f"{opening} 0 in {naming_rows(labels, zero)}. "
                 f"Correct those rows, or leave them out, as in data[data[{quoted(name)}] > 0]."
             )
     return DataError(

@@ -12,6 +12,7 @@ from pyspark.sql import functions
 import modelkit as mk
 from tests.exports.cards import TEXT, assert_same_scores, awkward, trials
 from tests.exports.tables import card_of_dump, dumped, original
+from tests.exports.test_sql_links import assert_pythons, fitted, new_rows
 from tests.sources.test_contract import CARD, INPUTS, in_memory, same, same_fit
 from tests.support import require_program
 
@@ -27,6 +28,15 @@ def test_the_exported_sql_runs(spark, files, frame, tmp_path):
     same(in_memory(spark.sql(query))[list(expected)].astype({"unseen": bool}), expected, rtol=1e-12)
     query = mk.export(fit, tmp_path / "fit.sql", dialect="spark").read_text(encoding="utf-8")
     np.testing.assert_allclose(in_memory(spark.sql(query))["prediction"], fit.predict(frame), rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:The prediction is NaN.*gives no mean")
+@pytest.mark.parametrize("name", ["two offsets", "probit", "hazard", "loglog", "cauchy", "gamma, inverse_squared"])
+def test_the_exported_links_run(spark, tmp_path, name):
+    new_rows().assign(row=range(len(new_rows()))).to_parquet(tmp_path / "rows.parquet")
+    spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("applications")
+    scored = spark.sql(mk.export(fitted(name), tmp_path / "fit.sql", dialect="spark").read_text(encoding="utf-8"))
+    assert_pythons([row.prediction for row in scored.orderBy("row").collect()], fitted(name), new_rows())
 
 
 def test_the_exported_sql_is_safe_from_collations_and_lenient_casts(spark, tmp_path):

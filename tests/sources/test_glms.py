@@ -1,0 +1,55 @@
+"""Offsets and trials in every engine must give what the table in memory gives."""
+
+import numpy as np
+import pytest
+
+import modelkit as mk
+from tests.sources.test_contract import in_memory, same, same_fit
+
+COUNT = "I(floor(exp(loss + 2))) ~ age + select + offset(log(grade))"
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        (COUNT, {"family": "poisson", "cov": "HC1"}),
+        (COUNT, {"family": "negative_binomial"}),
+        (COUNT, {"family": "tweedie", "power": 1.5, "weights": "w"}),
+        ("exp(loss) ~ age + select", {"family": "gamma", "exposure": "grade"}),
+        ("BAD ~ age + select", {"family": "binomial", "link": "cloglog", "exposure": "grade"}),
+        ("cbind(BAD * (grade - 1), ceil(w)) ~ age + select + offset(w)", {"family": "binomial"}),
+        ("BAD ~ age", {"family": "quasibinomial", "link": "probit", "trials": "grade"}),
+    ],
+)
+def test_a_glm(data, frame, formula, options):
+    found, expected = (mk.glm(formula, own, **options) for own in (data, frame))
+    same_fit(found, expected)
+    if not hasattr(data, "iloc"):
+        scored = in_memory(found.predict(data))["prediction"]
+        np.testing.assert_allclose(scored, found.predict(frame.sort_values("loss")), rtol=1e-12)
+
+
+def test_least_squares_with_an_offset(data, frame):
+    found, expected = (mk.ols("loss ~ age + select", own, offset="w", cov="HC3") for own in (data, frame))
+    same_fit(found, expected)
+    same(found.anova(), expected.anova())
+
+
+def test_term_tests_keep_the_offset(data, frame):
+    found, expected = (mk.glm(COUNT, own, family="quasipoisson") for own in (data, frame))
+    same(found.anova(), expected.anova(), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("grade ~ noise", {"family": "poisson", "exposure": "age"}, "exposure 'age' is missing in .*index"),
+        ("grade ~ noise", {"family": "poisson", "exposure": "w"}, "is 0 in .*index"),
+        ("grade ~ noise", {"family": "poisson", "exposure": "loss"}, "is negative in .*index"),
+        ("I(loss + 5.5) ~ noise", {"family": "gamma"}, "is negative in .*index"),
+        ("cbind(grade, loss + 5.5) ~ noise", {"family": "binomial"}, "more than the trials .*index"),
+    ],
+)
+def test_bad_rows_are_found_outside_the_sample(data, formula, options, message):
+    with pytest.raises(mk.DataError, match=message):
+        mk.glm(formula, data, **options)
