@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -65,6 +65,7 @@ def fit_formula(
         offset=offset,
         trials=trials,
         functions=functions,
+        check=partial(family_for_formula, family, exposure=exposure),
     )
     if weights is not None and not response_options:
         family = family_for_weights(family, rows)

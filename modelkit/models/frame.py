@@ -1,6 +1,6 @@
 """The model frame: a formula joined to its rows, with everything that is settled before a family is fitted."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from modelkit.core.arrays import Array
-from modelkit.core.errors import DataError, FitError, FormulaError, ModelkitError
+from modelkit.core.errors import DataError, FitError, ModelkitError
 from modelkit.core.notes import Note
 from modelkit.core.wording import counted, quoted
 from modelkit.data.batches import Batches, RowSource, add
-from modelkit.data.columns import Coded, Values
+from modelkit.data.columns import Values
 from modelkit.data.frames import ColumnNames, Data
 from modelkit.data.rows import Rows
 from modelkit.data.sample import Sample, complete_cases, take_sample
@@ -23,13 +23,12 @@ from modelkit.data.variables import TIMES
 from modelkit.formulas.design import Design, learn_design
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
-from modelkit.formulas.expressions import Call, Constant, Expression, Name, calls_in
+from modelkit.formulas.expressions import Name
 from modelkit.formulas.formula import Formula
-from modelkit.formulas.functions import as_floats
+from modelkit.formulas.in_batches import calculated_values
 from modelkit.formulas.offsets import FormulaRules, offset_values
 from modelkit.formulas.parsing import parse_model, require_text
 from modelkit.formulas.terms import Term
-from modelkit.formulas.transforms import LEARNED
 from modelkit.models.responses import frozen_response, learn_response
 from modelkit.solvers.basis import Basis, OverflowInColumn, Projection, find_basis, narrowed
 
@@ -298,8 +297,12 @@ def formula_rows(
     trials: str | None = None,
     functions: Functions | None = None,
     keyword: str = "weights=",
+    check: Callable[[Formula], object] | None = None,
 ) -> FormulaRows:
-    """Parse a formula, and make the first pass over the rows. `keyword` is the option that named the weights."""
+    """Parse a formula, and make the first pass over the rows.
+
+    `keyword` is the option that named the weights. `check` may refuse the formula before any row is read.
+    """
     functions = checked_functions(functions)
     require_text(formula)
     source = row_source(data)
@@ -319,6 +322,8 @@ def formula_rows(
         offset=offset,
         trials=trials,
     )
+    if check is not None:
+        check(parsed)
     if parsed.trials is not None and weights is not None:
         raise ModelkitError(
             f"The trials are the weights of this model, so it cannot take {keyword} too. To count a row several "
@@ -340,7 +345,7 @@ def sample_for(
     """The complete rows for a formula. Without `random`, only the levels and extremes of batches are kept."""
     names = [name for name in dict.fromkeys([*formula.columns, *others, weights]) if name is not None]
     calculated, rules = (
-        partial(_calculated, formula, functions or {}),
+        partial(calculated_values, formula, functions or {}),
         FormulaRules.of(formula, Evaluator(functions or {})),
     )
     return first_pass(source.read(names), names, weights, calculated, random=random, rules=rules)
@@ -376,43 +381,3 @@ def _encoded(design: Design, sample: Sample) -> Excerpt:
     response = frozen_response(design, sample)
     matrix, _ = design.encode(sample.values, sample.labels, finite=True)
     return Excerpt(sample, matrix, response)
-
-
-def _calculated(formula: Formula, functions: Functions, values: Mapping[str, Values]) -> Iterator[tuple[str, Values]]:
-    """What a first pass over batches must cover besides the columns: calculated levels, and the response."""
-    factors = [each for each in formula.factors if not _learns(each, functions) and not isinstance(each.node, Name)]
-    _learns(formula.response, functions)
-    if formula.trials is not None:  # The extremes of the fractional parts show whether every count is whole.
-        yield formula.events.name, as_floats(Evaluator(functions).apply(formula.events, values)) % 1
-    for expression in (*factors, formula.response):
-        value = Evaluator(functions).apply(expression, values)
-        if isinstance(value, Coded):
-            yield expression.name, value
-        elif expression is formula.response and value.ndim == 1:
-            yield expression.name, value
-            # A value between the extremes shows that the response is not binary.
-            yield expression.name, (value > value.min()) & (value < value.max())
-
-
-def _learns(expression: Expression, functions: Functions) -> bool:
-    """Whether a factor learns from the rows. On batches, it is an error if it needs more than their extremes."""
-    calls = [call for call in calls_in([expression.node]) if call.function in LEARNED.keys() - functions.keys()]
-    if calls and not (calls == [expression.node] and _needs_only_extremes(calls[0])):
-        advice = "Write the numbers out, as in I((x - 40) / 12), poly(x, 3, raw=True) or ns(x, knots=[30, 50])."
-        if any(call.function == "lump" for call in calls):
-            advice = 'Write the levels out, as in ifelse(g in ["a", "b"], g, "Other").'
-        raise FormulaError(
-            f"{expression.name} learns from every row in memory, and these rows are only read in batches. {advice}"
-        )
-    return bool(calls)
-
-
-def _needs_only_extremes(call: Call) -> bool:
-    options = dict(call.options)
-    if call.function == "poly":
-        return options.get("raw") == Constant(True)
-    if call.function == "rcs":
-        knots = options.get("parms", call.arguments[-1] if call.arguments else None)
-        return isinstance(knots, Constant) and isinstance(knots.value, tuple)
-    of_column = bool(call.arguments) and isinstance(call.arguments[0], Name)
-    return call.function in ("bs", "ns") and of_column and options.get("knots", Constant(None)) != Constant(None)

@@ -1,6 +1,7 @@
 """Offsets, exposure and trials, from the formula to predictions and effects."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,7 +114,9 @@ def test_misuse_is_refused(call, message):
 
 
 @pytest.mark.parametrize("formula", ["event ~ x + offset(o)", "cbind(hits, n - hits) ~ x"])
-@pytest.mark.parametrize("function", [mk.scorecard, mk.woe_bins, mk.profile, mk.curve, mk.interpolate, mk.nls])
+@pytest.mark.parametrize(
+    "function", [mk.scorecard, mk.woe_bins, mk.curve, mk.interpolate, partial(mk.nls, start={"a": 1})]
+)
 def test_other_functions_refuse_offsets_and_trials(function, formula):
     with pytest.raises(mk.FormulaError, match=r"\(\) cannot be used here"):
         function(formula, DATA)

@@ -23,7 +23,9 @@ COUNT = "I(floor(exp(loss + 2))) ~ age + select + offset(log(grade))"
 )
 def test_a_glm(data, frame, formula, options):
     found, expected = (mk.glm(formula, own, **options) for own in (data, frame))
-    same_fit(found, expected)
+    same(found.tidy()[["term", "estimate", "std_error"]], expected.tidy()[["term", "estimate", "std_error"]])
+    same(found.glance(), expected.glance())
+    assert str(found) == str(expected)
     if not hasattr(data, "iloc"):
         scored = in_memory(found.predict(data))["prediction"]
         np.testing.assert_allclose(scored, found.predict(frame.sort_values("loss")), rtol=1e-12)
@@ -46,10 +48,11 @@ def test_term_tests_keep_the_offset(data, frame):
         ("grade ~ noise", {"family": "poisson", "exposure": "age"}, "exposure 'age' is missing in .*index"),
         ("grade ~ noise", {"family": "poisson", "exposure": "w"}, "is 0 in .*index"),
         ("grade ~ noise", {"family": "poisson", "exposure": "loss"}, "is negative in .*index"),
-        ("I(loss + 5.5) ~ noise", {"family": "gamma"}, "is negative in .*index"),
-        ("cbind(grade, loss + 5.5) ~ noise", {"family": "binomial"}, "more than the trials .*index"),
+        ("I(loss - LOW) ~ noise", {"family": "gamma"}, "is negative in .*index"),
+        ("cbind(grade, loss - LOW) ~ noise", {"family": "binomial"}, "more than the trials .*index"),
     ],
 )
-def test_bad_rows_are_found_outside_the_sample(data, formula, options, message):
+def test_bad_rows_are_found_outside_the_sample(data, frame, formula, options, message):
+    second_lowest = frame["loss"].nsmallest(2).max()
     with pytest.raises(mk.DataError, match=message):
-        mk.glm(formula, data, **options)
+        mk.glm(formula.replace("LOW", f"({second_lowest})"), data, **options)
