@@ -59,6 +59,8 @@ def parse_model(
     trials: str | None = None,
 ) -> Formula:
     """Read the formula of a regression. The columns that the last three options name are written into it."""
+    if isinstance(offset, str) and "(" in offset and not columns.matches(offset):
+        raise FormulaError(f"offset= names a column. For a calculation, add offset({offset}) to the formula.")
     named = {"offset=": offset, "exposure=": exposure, "trials=": trials}
     found = {option: columns.find(name, user=option) for option, name in named.items() if name is not None}
     with _as_formula_errors(text, columns):

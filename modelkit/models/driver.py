@@ -81,7 +81,8 @@ def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Resp
     (basis, projection), n = frame.basis_for(rows), frame.counts[0]
     frame.require_spare_rows(n, basis.rank)
     if (span := np.ptp(rows.excerpt_y)) <= 1e-15 * abs(rows.excerpt_y[0]):
-        raise constant_response(response.name, rows.excerpt_y[0])
+        name = " - ".join([response.name, *(f"offset({each.name})" for each in frame.design.formula.offsets)])
+        raise constant_response(name, rows.excerpt_y[0])
     if span < TINY:
         raise too_small(response.name)
     solution = least_squares(rows, basis, projection)

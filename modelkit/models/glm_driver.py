@@ -9,7 +9,9 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError
+from modelkit.core.wording import quoted
 from modelkit.data.rows import Block, Rows
+from modelkit.formulas.expressions import Name
 from modelkit.models.covariance import Covariance, robust_covariance
 from modelkit.models.deviance import constant_guesses
 from modelkit.models.family import Family
@@ -155,6 +157,9 @@ def no_convergence(family: Family, frame: ModelFrame, response: Response) -> Fit
     except FitError as error:
         return error
     opening, link = f"The {family.name} model {frame.design.formula.text} did not converge.", family.link
+    for offset in frame.design.formula.offsets:
+        if link.name == "log" and isinstance(offset.node, Name) and (frame.design.variables[offset.name].low or 0) > 0:
+            opening += f" If {offset.name} is an exposure, use exposure={quoted(offset.name)} in place of the offset."
     if family.support == "real" and link.name != "identity":
         return FitError(
             f"{opening} The {link_label(link)} link cannot reach a mean of 0 or change its sign, which the response "

@@ -245,9 +245,10 @@ class FittedModel:
             if columns.matches(name) or name in self.design.formula.inputs:
                 continue
             if name == self.exposure:
+                one = "pandas.Timedelta(days=1)" if self.design.variables[name].kind == "duration" else "1"
                 raise DataError(
                     f"The model needs the exposure {quoted(name)}, but the data has no such column. Add it; "
-                    f"for rates per unit of exposure, set it to 1, as in data.assign(**{{{quoted(name)}: 1}})."
+                    f"for rates per unit of exposure, set it to 1, as in data[{quoted(name)}] = {one}."
                 )
             raise DataError(f"The model's offset needs {quoted(name)}, but the data has no such column. Add it.")
 
