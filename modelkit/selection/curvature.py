@@ -7,6 +7,7 @@ value falls by at most the sum of m φ(a u), where φ(t) = (1 + t) log(1 + t) - 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ class Curvature(ABC):
     def multiples(self, y: Array, scores: Array, information: Array) -> tuple[Array, Array]:
         """The sums of m a³ and of m a⁴ over each row's parts."""
         parts = self.parts(y, scores, information)
-        return sum(mass * rate**3 for mass, rate in parts), sum(mass * rate**4 for mass, rate in parts)
+        third, fourth = (reduce(np.add, (mass * rate**order for mass, rate in parts)) for order in (3, 4))
+        return third, fourth
 
 
 @dataclass(frozen=True)
@@ -91,11 +93,23 @@ class PowerCurvature(Curvature):
         ]
 
 
+class ConstantCurvature(Curvature):
+    """A normal response with the identity link. Newton's step is exact, and so no row needs a part."""
+
+    rate = 0.0
+    canonical = True
+
+    def parts(self, y: Array, scores: Array, information: Array) -> list[Part]:
+        return [Part(0 * information, 0.0)]
+
+
 def curvature_of(family: Family) -> Curvature | None:
     """None if no bound is known, as for a probit, or if the deviance is not convex, as for an inverse Gaussian."""
     link, power = family.link.name, getattr(family.glm, "power", None)
     if link == "logit" and family.glm.canonical:
         return LogitCurvature()
+    if (link, power) == ("identity", 0):
+        return ConstantCurvature()
     if link != "log":
         return None
     if family.alpha:

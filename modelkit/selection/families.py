@@ -138,11 +138,12 @@ def _glm_scorer(
     scorer.too_many = scorer.n + 1 - extra
     deviance, n = score_kept(scorer).deviance, scorer.n
     floor = max(EXACT * deviance, 1e-300)
+    scorer.least_dispersion = floor / n
     if quasi:
         dispersion = 1.0
         if family.estimates_dispersion:
             reference, source = _reference(scorer)
-            dispersion = max(scorer.pearson(reference), floor / n)
+            dispersion = scorer.pearson(reference)
             template = notes.QUASI_FOR_WEIGHTS if family.has_likelihood and family.power is None else notes.QUASI
             remarks.append(template(dispersion=dispersion, source=source))
         scorer.criteria = FixedDispersionCriteria(n, dispersion=dispersion, notes=tuple(remarks))

@@ -120,7 +120,8 @@ class LikelihoodScorer:
         self.errors, self.cause = errors, cause
         # The weights of classes are frequencies, and those of numbers are precisions or trials.
         self.n = self.too_many = basis.total_weight if np.ndim(typical) else float(len(rows))
-        self.criteria = Criteria(self.n)
+        self.criteria, self.least_dispersion = Criteria(self.n), 1e-300
+        """Any less is rounding error, against which an exact fit would find every term significant."""
         wide = candidates.width > UNGROUPED_COLUMNS
         # Batches are read once for all groups, since reading them costs more than the arithmetic.
         self.grouped = wide and rows.in_memory
@@ -199,7 +200,7 @@ class LikelihoodScorer:
             residuals, variances = kernel.residuals(with_offset(block.x.times(at), block), block.y)
             return float(block.weighted(residuals**2 / variances).sum())
 
-        return max(region.working.sum(squares), 1e-300) / (self.n - self.score(model).parameters)
+        return max(region.working.sum(squares) / (self.n - self.score(model).parameters), self.least_dispersion)
 
     def _meat(self, model: Model, around: Model) -> Array:
         """The cross-products of the rows' scores, in a region's orthonormal coordinates."""
@@ -211,12 +212,12 @@ class LikelihoodScorer:
         """The chi-square of each step, with the sandwich (HC0) for its variance."""
         paths, df = steps.paths
         weighted = self.meat(model, steps.region.span.model) @ paths
-        runs = (slice(start, start + count) for start, count in zip(np.cumsum(df) - df, df, strict=True))
-        forms = [
-            steps.amounts[run] @ np.linalg.lstsq(paths[:, run].T @ weighted[:, run], steps.amounts[run])[0]
-            for run in runs
-        ]
-        return np.array(forms)
+        forms = np.zeros(len(df))
+        for at, start in enumerate(np.cumsum(df) - df):
+            run = slice(start, start + df[at])
+            variance = paths[:, run].T @ weighted[:, run] + self.least_dispersion * np.eye(df[at])
+            forms[at] = steps.amounts[run] @ np.linalg.lstsq(variance, steps.amounts[run])[0]
+        return forms
 
     def coefficients(self, model: Model) -> Array:
         """A model's estimates, placed among the shifted columns of the full model. It has one linear predictor."""

@@ -93,7 +93,8 @@ def score_kept(scorer: ModelScorer) -> Score:
     except NoEstimate as failure:
         names = listing(candidates.names_of(failure.terms))
         if not failure.terms:
-            raise FitError(f"The model without terms {failure.cause.predicate}, so no search can start.") from None
+            advice = "Try another link." if candidates.intercept else "Leave the intercept in, or keep= a factor."
+            raise FitError(f"The model without terms {failure.cause.predicate}. {advice}") from None
         raise FitError(f"A model with {names}, in keep=, {failure.cause.predicate}. Keep fewer terms.") from None
     if score.parameters >= scorer.too_many:
         raise FitError(

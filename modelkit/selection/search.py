@@ -8,9 +8,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.formulas.parsing import require_text
-from modelkit.models.choice import model_for
-from modelkit.models.families.glm import family_for
-from modelkit.models.families.registry import family_named
+from modelkit.models.choice import choose_family
 from modelkit.models.fit import family_for_formula, family_for_weights
 from modelkit.models.frame import formula_rows
 from modelkit.selection.options import SearchOptions, as_names
@@ -80,7 +78,9 @@ def select(
         A `Selection`, with the chosen model as `best`. Its `tidy()` lists the steps or subsets.
     """
     require_text(formula)
-    thresholds = {name: value for name, value in {"p_enter": p_enter, "p_stay": p_stay}.items() if value is not None}
+    thresholds: dict[str, Any] = {
+        name: value for name, value in {"p_enter": p_enter, "p_stay": p_stay}.items() if value is not None
+    }
     options = SearchOptions(
         method, criterion, max_terms, n_best=n_best, by_size=by_size, time_limit=time_limit, **thresholds
     )
@@ -94,15 +94,10 @@ def select(
     rows = formula_rows(
         formula, data, weights=weights, exposure=exposure, offset=offset, trials=trials, functions=functions
     )
-    if family is not None and model is not None:
-        raise ModelkitError("model= and family= each say what to fit. Give one of them.")
-    if family is not None:
-        chosen = family_for(family, link=link, power=power)
-    elif link is not None or power is not None:
-        raise ModelkitError('link= and power= belong to a family. Give family= too, such as family="poisson".')
-    else:
-        model = model or ("logit" if rows.formula.trials else None)
-        chosen = family_named(model_for(rows.formula.expanded, rows.sample.frame, model, functions, response_options))
+    others = {**response_options, "functions": functions, "exposure": exposure}
+    chosen = choose_family(
+        rows.formula.expanded, rows.sample.frame, model, others, family=family, link=link, power=power
+    )
     chosen.require_likelihood("Selection")
     if weights is not None and not response_options:
         chosen = family_for_weights(chosen, rows)

@@ -87,6 +87,7 @@ GLMS = {
     "poisson": {"family": "poisson", "exposure": "years"},
     "quasipoisson": {"family": "quasipoisson", "weights": "w"},
     "negative_binomial": {"family": "negative_binomial", "exposure": "years"},
+    "gaussian": {"family": "gaussian", "offset": "o", "weights": "w"},
     "gamma": {"family": "gamma"},
     "tweedie": {"family": "tweedie", "power": 1.3, "exposure": "years", "weights": "w"},
     "inverse_gaussian": {"family": "inverse_gaussian"},

@@ -29,10 +29,6 @@ def note_of(selection, code):
     return note
 
 
-def direct_fit(formula, data, **options):
-    return (mk.glm if "family" in options else mk.fit)(formula, data, **options)
-
-
 def unordered(move):
     return move[0], frozenset(move[2:].split(":"))
 
@@ -90,7 +86,7 @@ def test_neighbours_have_the_deviances_of_add1_and_drop1(name):
 def test_the_best_model_is_the_direct_fit(name, method):
     case = CASES[name]
     found = mk.select(case["formula"], DATA, method=method, criterion="bic", **case["options"])
-    direct = direct_fit(f"{case['formula'].split('~')[0]}~ {' + '.join(found.terms)}", DATA, **case["options"])
+    direct = mk.fit(f"{case['formula'].split('~')[0]}~ {' + '.join(found.terms)}", DATA, **case["options"])
     assert type(found.best) is type(direct)
     pd.testing.assert_frame_equal(found.best.tidy(), direct.tidy())
     pd.testing.assert_frame_equal(found.best.glance(), direct.glance())
@@ -111,11 +107,11 @@ def test_the_best_model_is_the_direct_fit(name, method):
 def test_searches_equal_brute_force(seed, name, criterion, by_size):
     data, options, names = glm_data(seed, name), GLMS[name], ("a", "f", "b", "c")
     formula = f"y ~ {' + '.join(names)}"
-    full = direct_fit(formula, data, **options)
+    full = mk.fit(formula, data, **options)
     held = {"family": sm.families.NegativeBinomial(alpha=full.family.alpha)} if full.family.alpha else {}
     penalty, values = 2 if criterion == "aic" else np.log(len(data)), {}
     for terms in (terms for size in range(5) for terms in combinations(names, size)):
-        fit = direct_fit(f"y ~ {' + '.join(terms) or 1}", data, **options | held).glance().iloc[0]
+        fit = mk.fit(f"y ~ {' + '.join(terms) or 1}", data, **options | held).glance().iloc[0]
         values[frozenset(terms)] = fit[criterion] + penalty * bool(held)
         if name in ("quasipoisson", "tweedie", "fractional"):
             values[frozenset(terms)] = fit["deviance"] / full._model.dispersion + penalty * (fit["df_model"] + 1)
@@ -240,6 +236,20 @@ def test_the_units_of_the_response_and_weights_do_not_sway_the_choice(family, we
     assert list(logs[0]["aic"].diff()[1:]) == pytest.approx(list(logs[1]["aic"].diff()[1:]), abs=1e-6)
 
 
+@pytest.mark.parametrize("criterion", ["aic", "p"])
+@pytest.mark.parametrize("family", ["gamma", "gaussian", "quasipoisson", "fractional"])
+def test_nothing_is_added_to_an_exact_fit(family, criterion):
+    data = DATA.assign(y=np.exp(DATA["x1"] / 10 - 1))
+    assert mk.select("y ~ x3 + g + x1 + x5", data, family=family, link="log", criterion=criterion).terms == ["x1"]
+
+
+def test_a_search_cannot_start_from_a_mean_out_of_range():
+    options = {"family": "gamma", "link": "inverse"}
+    with pytest.raises(mk.FitError, match="Leave the intercept in, or keep= a factor"):
+        mk.select("cost ~ g + x5 - 1", DATA, **options)
+    assert "g" in mk.select("cost ~ g + x5 - 1", DATA, keep="g", **options).terms
+
+
 def test_a_link_that_can_leave_the_range_passes_over_what_has_no_fit():
     data = DATA.assign(y=np.where(DATA["x1"] < 0, 0, DATA["count"] + 1))
     found = mk.select("y ~ x1 + h", data, family="poisson", link="identity")
@@ -264,6 +274,7 @@ def test_rows_in_batches_give_the_same_search(name, tmp_path):
         ({"family": "gamma"}, "response above 0"),
         ({"family": "poisson", "model": "ols"}, "model="),
         ({"link": "log"}, "family="),
+        ({"exposure": "years"}, "family="),
         ({"family": "poisson", "trials": "n"}, "trials"),
     ],
 )
