@@ -2,11 +2,13 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -33,6 +35,28 @@ def test_case_study_writes_a_finished_page(script, tmp_path):
     words = re.sub(r"<style.*?</style>|<svg.*?</svg>|<[^>]+>", " ", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     assert "Key findings" in words
     assert not re.findall(r"\bnan\b|np\.float|\*\*[A-Za-z]|##", words)
+
+
+@pytest.mark.slow
+def test_the_rating_table_is_that_of_r(tmp_path, monkeypatch):
+    """From R's `glm(Claims ~ District + Group + Age + offset(log(Holders)), poisson, Insurance)`, with `drop1`."""
+    monkeypatch.setattr("analyses._common.FOLDER", tmp_path)
+    study = runpy.run_module("analyses.motor_claims")
+    estimates = [0.02586819, 0.03852393, 0.23420533, 0.16133698, 0.39281049, 0.56341234, -0.19101011, -0.34495066]
+    errors = [0.04301579, 0.05051157, 0.06167328, 0.05053239, 0.05499780, 0.07231533, 0.08285644, 0.08137413]
+    estimates, errors = np.array([*estimates, -0.53667071]), np.array([*errors, 0.06995562])
+    rating = study["rating"].dropna()
+    assert list(rating["Relativity"]) == pytest.approx(np.exp(estimates), rel=1e-6)
+    assert list(rating["95% high"]) == pytest.approx(np.exp(estimates + 1.959964 * errors), rel=1e-6)
+    assert study["base"].estimate == pytest.approx(np.exp(-1.82173992))
+    overall = study["overall"]
+    assert (overall.deviance, overall.null_deviance, overall.aic) == pytest.approx((51.420033, 236.258959, 388.74155))
+    assert list(study["lost"]) == pytest.approx([13.871259, 88.666812, 84.870087])
+    assert (study["dispersion"], study["unequal"].statistic) == pytest.approx((0.9005432, 52.431501 - 51.420033))
+    # What the prose takes for granted.
+    assert study["found"].terms == study["FACTORS"]
+    assert study["pairs"].p_value > 0.1
+    assert list(rating.loc["District", "95% low"] > 1) == [False, False, True]
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("analyses/*.py")), ids=lambda script: script.stem)

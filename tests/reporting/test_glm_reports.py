@@ -151,7 +151,7 @@ def test_the_tests_of_terms_name_their_statistic(name, statistic):
 @pytest.mark.parametrize("name", MODELS)
 def test_no_family_borrows_the_words_of_another(name):
     fit = fitted(name)
-    banned = [r"\bnan\b"]
+    banned = []
     if not fit.family.least_squares:
         banned += ["Normal residuals", r"(?<!Pseudo )(?<!McFadden )R²"]
     if fit.family.link.name != "logit":
@@ -160,7 +160,8 @@ def test_no_family_borrows_the_words_of_another(name):
         banned += [r"\bevents?\b", "AUC"]
     if fit.family.estimator:
         banned += [f"mean {fit.response}", "deviance", "AIC"]
-    assert not re.findall("|".join(banned), words(fit))
+    said = words(fit)
+    assert not [word for word in banned if re.search(word, said)]
 
 
 def test_the_method_names_the_model_with_or_without_its_rows(tmp_path):
@@ -180,13 +181,17 @@ def test_the_method_names_the_model_with_or_without_its_rows(tmp_path):
 def test_every_result_of_every_family_makes_a_page(name, tmp_path):
     fit = fitted(name)
     items = [fit, mk.load(mk.save(fit, tmp_path / "fit.json")), mk.validate(fit, policies(200), by="region")]
-    items += [mk.cross_validate(fit, folds=3), mk.bootstrap(fit, n=8), mk.compare(fitted(name, "age"), fit)]
+    items += [
+        mk.cross_validate(fit, folds=3),
+        mk.bootstrap(fit, n=8),
+    ]
+    items.append(mk.compare(fitted(name, "age"), fit, data=policies(200)))
     if fit.family.estimator is None:
         _, response, options = MODELS[name]
         family = {"family": "binomial"} if name == "trials" else {}
         items += [mk.suggest(fit), mk.select(f"{response} ~ age * region", DATA, **family, **options)]
     page = re.sub(r"<style.*?</style>|<[^>]+>", " ", mk.report(*items).html, flags=re.DOTALL)
-    assert not re.findall(r"\bnan\b|\bNone\b(?! of|\s*$|\s{2})", page)
+    assert not re.findall(r"\bnan\b|\binf\b|np\.float", page)
 
 
 @pytest.mark.parametrize("name", ["poisson", "trials", "gamma"])
