@@ -116,7 +116,8 @@ report = mk.report(
     (p = {unequal.p_value:.2f}), and its AIC is {smooth.glance()["aic"].item():.1f} against {overall.aic:.1f}. The table
     below keeps a relativity for each level, since equal steps were suggested by these same estimates.
     """,
-    found,
+    mk.plot(found, "subsets"),
+    mk.plot(found, "path"),
     f"""
     ## Does it predict?
     There is no second quarter to test on. The model explains {held_out.apparent:.0%} of the deviance between the cells
@@ -132,7 +133,7 @@ report = mk.report(
     For any other policyholder, multiply it by one relativity for each factor. The one-way column is each level's
     observed rate over that of the base level, which ignores the other two factors.
     """,
-    ("Relativities of claim frequency", rating.round(3).reset_index()),
+    ("Relativities of claim frequency", rating.astype(float).round(3).reset_index()),
     f"""
     A policyholder over 35 in a major city, with an engine over 2 litres, has {base.estimate:.4f} ×
     {city.Relativity:.3f} × {large.Relativity:.3f} × {older.Relativity:.3f} = {rates[-1]:.3f} expected claims.
@@ -149,7 +150,7 @@ report = mk.report(
     says nothing of the other seasons.
     """,
     title="A rating table for motor claims",
-    subtitle="Poisson regression with exposure, a check for overdispersion, selection, validation and SQL",
+    subtitle="Poisson regression with exposure, overdispersion, selection, validation and SQL",
     findings=[
         f"Cars over 2 litres have **{large.Relativity:.2f} times** the claim rate of cars under 1 litre, for the same "
         f"district and age ({interval(large)}).",

@@ -15,7 +15,7 @@ from modelkit.plots.charts import WIDE, Chart, Panel, draws
 from modelkit.plots.labels import plain
 from modelkit.plots.style import SKY, VERMILION
 
-MOST_BARS = 35
+FEWEST_BARS, MOST_BARS = 12, 35
 
 
 @draws(Diagnostics, "rootogram")
@@ -29,7 +29,8 @@ def rootogram(source: Fit | Diagnostics) -> Chart:
     cut = table["count"].iloc[-1] == MOST_COUNT
     if cut and table["observed"].sum() < len(fit._model.y) / 2:
         raise ModelkitError(f'A rootogram ends at {MOST_COUNT}, and most of these counts are larger. Plot "residuals".')
-    width = ceil(len(table) / MOST_BARS)
+    # A bar needs several rows to say anything.
+    width = ceil(len(table) / np.clip(table["observed"].sum() / 5, FEWEST_BARS, MOST_BARS))
     bars = table.groupby(table["count"] // width).sum()
     places, observed, expected = (bars.index + 0.5) * width - 0.5, np.sqrt(bars["observed"]), np.sqrt(bars["expected"])
 

@@ -23,6 +23,7 @@ MOST_FORMULA_LENGTH = 800
 PIXELS_PER_INCH = 100
 MOST_UNBROKEN_AREA = 48
 """Square inches of panels, beyond which a printed figure may run on to the next page."""
+_PROPER_NAMES = ("Gaussian", "Poisson", "Tweedie")
 _PARTS, _BLOCKS = "core/templates/parts.html", "reporting/templates/blocks.html"
 
 
@@ -99,7 +100,8 @@ class Page:
         level, title = 2, section.title
         if self.user_heading is not None:
             level = min(self.user_heading.level + 1, 5)
-            section = replace(section, title=f"{self.user_heading.text.rstrip('?.:')}: {title[0].lower()}{title[1:]}")
+            lowered = title if title.startswith(_PROPER_NAMES) else title[0].lower() + title[1:]
+            section = replace(section, title=f"{self.user_heading.text.rstrip('?.:')}: {lowered}")
         if (repeat := self._next(f"section {section.title}")) > 1:
             title, section = f"{title} {repeat}", replace(section, title=f"{section.title} {repeat}")
         self._add_heading(level, title)
