@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator
 
 from modelkit.core.errors import ModelkitError
 from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes, step_label
@@ -121,7 +122,9 @@ def ratios(fit: Fit) -> Chart:
     ratio, low, high = per_step["estimate"], per_step["conf_low"], per_step["conf_high"]
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        log_x(ax, max(high.max(), 1) / min(low.min(), 1))
+        log_x(ax, span := max(high.max(), 1) / min(low.min(), 1))
+        if 1.8 < span < 6:  # Even steps would leave the side below 1 without a tick.
+            ax.xaxis.set_major_locator(FixedLocator([0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 5]))
         ax.update_datalim([(low.min(), 0), (high.max(), 0)])
         forest(ax, *(each[rows.index] for each in (labels, ratio, low, high)), null=1)
         ax.set_xlabel(f"{name} (log scale)")

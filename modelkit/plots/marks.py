@@ -178,7 +178,7 @@ def log_x(ax: Axes, span: float) -> None:
     """Make the x axis logarithmic, with plain numbers as ticks. Its highest value is `span` times its lowest."""
     ax.set_xscale("log")
     wide = LogLocator(subs=(1, 2, 5) if span < 50 else (1, 3)) if span < 1000 else LogLocator(numticks=6)
-    ax.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]) if span < 6 else wide)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if span < 6 else wide)
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}" if value > 1e5 else fmt.short(value, 6)))
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from modelkit.core.arrays import Array
 from modelkit.core.options import require_choice
-from modelkit.diagnostics.checks import HIGH_COOKS
+from modelkit.diagnostics.checks import high_cooks
 from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.influence import binned_residuals, influence_table, name_rows
 from modelkit.diagnostics.trend import normal_quantiles, trend
@@ -199,16 +199,16 @@ def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     by = source._row_names if isinstance(source, Diagnostics) else "position"
     table = table.set_axis(name_rows(fit._model, by))
     shown = "index" if by == "index" else "position in the data, counted from 0"
-    cooks = table["cooks_distance"].fillna(0).to_numpy()
+    cooks, high = table["cooks_distance"].fillna(0).to_numpy(), high_cooks(fit._model)
     worst = np.argsort(-cooks, kind="stable")[:3]
     on_leverage = "A row influences the fit when it has both unusual inputs (leverage) and a large residual."
     on_cooks = (
-        f"Cook's distance measures a row's influence, and one above {HIGH_COOKS} deserves a look. The most "
+        f"Cook's distance measures a row's influence, and one above {high:.3g} deserves a look. The most "
         f"influential rows are labelled with their {shown}."
     )
     panels: Panels = {
         "leverage": ("Leverage", partial(_leverage, table, worst), on_leverage),
-        "cooks": ("Cook's distance", partial(_cooks, table.index, cooks, worst), on_cooks),
+        "cooks": ("Cook's distance", partial(_cooks, table.index, cooks, high, worst), on_cooks),
     }
     return _chosen(panels, panel, len(table))
 
@@ -251,14 +251,14 @@ def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
     marks.few_ticks(ax, 4)
 
 
-def _cooks(labels: pd.Index, cooks: Array, worst: Array, ax: Axes) -> None:
+def _cooks(labels: pd.Index, cooks: Array, high: float, worst: Array, ax: Axes) -> None:
     numbers, rows = np.arange(1, len(cooks) + 1), marks.shown_rows(cooks)
     many = len(cooks) > marks.MOST_VECTOR_POINTS
     # One line broken by NaN draws many times faster than a collection of stems.
     stems = np.outer(cooks[rows], [0, 1, np.nan]).ravel()
     ax.plot(numbers[rows].repeat(3), stems, color=BLUE, linewidth=0.6 if len(cooks) > 100 else 1.4, rasterized=many)
-    if cooks.max() > HIGH_COOKS / 2:
-        marks.guide(ax, y=HIGH_COOKS)
+    if cooks.max() > high / 2:
+        marks.guide(ax, y=high)
     _label_points(ax, labels, numbers, cooks, worst)
     ax.set(xlabel="Row number", ylabel="Cook's distance", ylim=(0, None))
     marks.few_ticks(ax, 5)

@@ -201,7 +201,9 @@ def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note
         predicted, style = f"P({outcome})", fmt.percents
     heights = list(map(Rounded, path.predictions, style(path.predictions)))
     places = [_place(value, path.continuous) for value in path.values]
-    count = len(model.design.formula.inputs) + len(other_offsets(model))
+    if model.exposure and not (exposure_name(model) and fit.family.is_glm):
+        predicted += f" for one unit of {model.exposure}"
+    count = len(model.design.formula.inputs) + len(model.design.formula.offsets) - bool(model.exposure)
     values = {"predicted": predicted, "input": name, "p_value": p_value, "count": count}
     low, high = int(path.predictions.argmin()), int(path.predictions.argmax())
     if not path.continuous:

@@ -16,14 +16,13 @@ from modelkit.core.wording import printable
 from modelkit.plots.charts import Chart
 from modelkit.plots.figure import Figure
 from modelkit.plots.svg import chart_svgs, figure_svg
-from modelkit.reporting.section import Equation, Overlay, Piece, Section, Subheading
+from modelkit.reporting.section import Equation, Overlay, Piece, Section, Subheading, in_sentence
 from modelkit.reporting.tables import shortened
 
 MOST_FORMULA_LENGTH = 800
 PIXELS_PER_INCH = 100
 MOST_UNBROKEN_AREA = 48
 """Square inches of panels, beyond which a printed figure may run on to the next page."""
-_PROPER_NAMES = ("Gaussian", "Poisson", "Tweedie")
 _PARTS, _BLOCKS = "core/templates/parts.html", "reporting/templates/blocks.html"
 
 
@@ -100,8 +99,7 @@ class Page:
         level, title = 2, section.title
         if self.user_heading is not None:
             level = min(self.user_heading.level + 1, 5)
-            lowered = title if title.startswith(_PROPER_NAMES) else title[0].lower() + title[1:]
-            section = replace(section, title=f"{self.user_heading.text.rstrip('?.:')}: {lowered}")
+            section = replace(section, title=f"{self.user_heading.text.rstrip('?.:')}: {in_sentence(title)}")
         if (repeat := self._next(f"section {section.title}")) > 1:
             title, section = f"{title} {repeat}", replace(section, title=f"{section.title} {repeat}")
         self._add_heading(level, title)

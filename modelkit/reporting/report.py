@@ -168,7 +168,9 @@ def _findings(sections: list[Section], several_cards: bool) -> list[tuple[str, S
     """The findings as one list, or under each section's name if they concern different models."""
     sections = [section for section in sections if section.findings]
     formulas = {value for section in sections for label, value in section.method if label == "Formula"}
-    if several_cards or len(formulas) > 1:
+    methods = [dict(section.method) for section in sections]
+    families = {(each.get("Family"), each.get("Link"), each["Estimator"]) for each in methods if "Estimator" in each}
+    if several_cards or len(formulas) > 1 or len(families) > 1:
         return [(": ".join(filter(None, [section.title, section.formula])), section.findings) for section in sections]
     return [("", [finding for section in sections for finding in section.findings])] if sections else []
 

@@ -84,6 +84,12 @@ def printed(
     return Section(summary.title, summary.formula, [*summary.all_parts(), *extra], findings, method)
 
 
+def in_sentence(label: str) -> str:
+    """A label without its opening capital, unless that belongs to a name or an abbreviation."""
+    named = label.startswith(("Brier", "Gaussian", "Gini", "Poisson", "Tweedie")) or not label[1:2].islower()
+    return label if named else label[0].lower() + label[1:]
+
+
 def possible_charts(result: Result, kinds: Sequence[str | None]) -> list[Chart]:
     """The charts of those `kinds` that a result has, and for which it has something to draw."""
     charts = []

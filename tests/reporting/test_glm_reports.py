@@ -164,6 +164,20 @@ def test_no_family_borrows_the_words_of_another(name):
     assert not [word for word in banned if re.search(word, said)]
 
 
+def test_models_without_aic_are_compared_by_their_test_and_their_loss():
+    small, large, new = fitted("quasipoisson", "age"), fitted("quasipoisson"), policies(200)
+    compared = mk.compare(small, large, data=new)
+    assert values(evaluation.NESTED_TEST, compared)["p_value"] == pytest.approx(large.anova()["p_value"][1], abs=0)
+    loss = values(evaluation.LOWEST_LOSS, compared)
+    deviance = sm.families.Poisson().deviance(new["visits"], large.predict(new)) / len(new)
+    assert (loss["best"], loss["low"]) == ("Model 2", pytest.approx(deviance))
+
+
+def test_findings_say_which_family_they_come_from():
+    page = mk.report(fitted("quasipoisson"), fitted("negative_binomial"), brief=True).html
+    assert "Negative binomial regression: visits" in page.partition("</section>")[0]
+
+
 def test_the_method_names_the_model_with_or_without_its_rows(tmp_path):
     fit = fitted("tweedie")
     pearson = ((DATA["loss"] - fit.predict()) ** 2 / fit.predict() ** 1.5).sum() / (len(DATA) - 4)

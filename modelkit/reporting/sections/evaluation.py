@@ -11,12 +11,16 @@ from modelkit.evaluation.class_validation import ClassValidation
 from modelkit.evaluation.compare import Comparison
 from modelkit.evaluation.glm_validation import GlmValidation
 from modelkit.evaluation.numeric_validation import NumericValidation
+from modelkit.evaluation.tables import MEASURE_LABELS
 from modelkit.models.effect_sizes import relative_change
 from modelkit.models.predicted import measure
 from modelkit.plots.charts import chart_of
 from modelkit.plots.validation import Validation, counted_units
 from modelkit.reporting.findings import MOST_PERCENT
-from modelkit.reporting.section import Section, possible_charts, printed, section_of, side_by_side
+from modelkit.reporting.section import Section, in_sentence, possible_charts, printed, section_of, side_by_side
+
+LOSSES = ("mean_deviance", "log_loss", "pinball_loss", "rmse")
+"""The measures by which to compare models on new rows, the most suitable first."""
 
 # In these, `kind` is "training" or "validation".
 AUC = Template(
@@ -68,6 +72,12 @@ BEST_MODELS = Template(
     "headline_best_models",
     "Of the {count} models compared, AIC favours “{by_aic}”, and BIC, which charges more for each coefficient, "
     "“{by_bic}”.",
+)
+NESTED_TEST = Template("headline_nested_test", "The test of “{model}” against “{before}” gives {p_value:p}.")
+LOWEST_LOSS = Template(
+    "headline_lowest_loss",
+    "On the rows given for the comparison, the {measure} runs from {low:number} for “{best}” to {high:number} for "
+    "“{worst}”, and lower is better.",
 )
 TIED_MODELS = Template(
     "headline_tied_models",
@@ -161,13 +171,25 @@ def glm_section(validation: GlmValidation, others: Sequence[object]) -> Section:
 def _best_models(comparison: Comparison) -> list[Note]:
     row, table = comparison.glance().iloc[0], comparison.tidy()
     if table["aic"].isna().any():  # The models have no likelihoods, or none that compare.
-        return []
+        tests = table.assign(before=table["model"].shift()).dropna(subset="p_value")
+        return [NESTED_TEST(model=each.model, before=each.before, p_value=each.p_value) for each in tests.itertuples()]
     close = (table["aic"] < table["aic"].min() + 2) & (table["bic"] < table["bic"].min() + 2)
     if close.sum() > 1:
         return [TIED_MODELS(count=len(table), tied=[(name,) for name in table["model"][close]])]
     if row.best_aic == row.best_bic:
         return [BEST_MODEL(count=len(table), best=row.best_aic)]
     return [BEST_MODELS(count=len(table), by_aic=row.best_aic, by_bic=row.best_bic)]
+
+
+def _lowest_loss(comparison: Comparison) -> list[Note]:
+    if comparison._accuracy is None:
+        return []
+    table = comparison.accuracy().set_index("model")
+    name = next((name for name in LOSSES if name in table and table[name].notna().all()), None)
+    if name is None or fmt.number(low := table[name].min()) == fmt.number(high := table[name].max()):
+        return []
+    ends = {"low": low, "best": table[name].idxmin(), "high": high, "worst": table[name].idxmax()}
+    return [LOWEST_LOSS(measure=in_sentence(MEASURE_LABELS[name]), **ends)]
 
 
 @section_of.register
@@ -177,4 +199,4 @@ def comparison_section(comparison: Comparison, others: Sequence[object]) -> Sect
         for name, fit in zip(comparison._names, comparison._fits, strict=True)
     ]
     method.append(("Rows used", fmt.short(comparison._fits[0].n)))
-    return printed(comparison, findings=_best_models(comparison), method=method)
+    return printed(comparison, findings=[*_best_models(comparison), *_lowest_loss(comparison)], method=method)

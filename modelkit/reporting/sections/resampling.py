@@ -8,7 +8,7 @@ from modelkit.core.wording import counted
 from modelkit.evaluation.resampling.bootstrap import Bootstrap
 from modelkit.evaluation.resampling.cross_validation import MEASURE_LABELS, CrossValidation
 from modelkit.plots.charts import chart_of
-from modelkit.reporting.section import Section, printed, section_of
+from modelkit.reporting.section import Section, in_sentence, printed, section_of
 
 STABLE_SHARE = 0.9
 """A term is stable if this share of the resamples chose it."""
@@ -43,7 +43,7 @@ ERROR_RATIO = Template(
 def cross_validation_section(result: CrossValidation, others: Sequence[object]) -> Section:
     row = result.tidy().iloc[0]
     figures = {"cross_validated": row.cross_validated, "apparent": row.apparent}
-    finding = CROSS_VALIDATED(procedure=result._noun, measure=MEASURE_LABELS[row.measure], **figures)
+    finding = CROSS_VALIDATED(procedure=result._noun, measure=in_sentence(MEASURE_LABELS[row.measure]), **figures)
     method = [("Repeated", result._formula), ("Folds", f"{result.n_folds}, with seed {result._seed}")]
     return printed(result, chart_of(result), findings=[finding], method=method)
 
