@@ -43,7 +43,7 @@ def measure(model: FittedModel) -> str:
 def observed_name(model: FittedModel) -> str:
     """A numeric response on the scale of its effects: "cost", "claims per unit of years" or "dead per trial"."""
     name = model.design.formula.response.name
-    if model.weight_kind == "trials":
+    if model.design.formula.trials:
         return f"{name} per trial"
     return f"{name} per unit of {exposure}" if (exposure := exposure_name(model)) else name
 
@@ -55,7 +55,13 @@ def predicted_name(model: FittedModel) -> str:
         return name
     if exposure_name(model):
         return f"rate of {observed_name(model)}"
-    return f"{'probability' if model.weight_kind == 'trials' else measure(model)} of {name}"
+    return f"{'probability' if model.design.formula.trials else measure(model)} of {name}"
+
+
+def outcome_name(model: FittedModel, row: int | None = None) -> str:
+    """What odds or a probability are of. A share that is weighted by its trials does not name its event."""
+    unnamed = model.weight_kind == "trials" and not model.design.formula.trials
+    return f"an event in {model.subject()}" if unnamed else model.subject(row)
 
 
 def _exposures(frame: ModelFrame, name: str | None) -> Array | None:

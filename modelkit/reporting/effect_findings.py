@@ -13,7 +13,7 @@ from modelkit.models.effect_sizes import EffectPath, StepEffect, effect_path, lo
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
 from modelkit.models.links import link_label
-from modelkit.models.predicted import exposure_name, measure, other_offsets, predicted_name
+from modelkit.models.predicted import exposure_name, measure, other_offsets, outcome_name, predicted_name
 from modelkit.models.summaries import member_labels
 
 INTERACTION = Template(
@@ -146,7 +146,7 @@ def _coefficient_finding(fit: Fit, term: CodedTerm, effect: StepEffect) -> Note:
     of_mean = fit.family.estimator is None
     if templates := _ratio_templates(fit):
         size, low, high = effect.ratio
-        values |= {"outcome": model.subject(effect.row), "size": size, "low": low, "high": high}
+        values |= {"outcome": outcome_name(model, effect.row), "size": size, "low": low, "high": high}
         if exposure := exposure_name(model):
             values["exposure"] = exposure
     elif (shares := relative_change(fit, effect.change)) is not None:

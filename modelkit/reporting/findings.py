@@ -173,12 +173,12 @@ def _rows_finding(fit: Fit) -> Note:
     if family.estimator:
         return QUANTILE(measure=measure(model), response=fit.response, percent=100 * family.estimator.q, rows=fit.n)
     mean = overall_mean(model)
-    if model.weight_kind == "trials":
+    if model.design.formula.trials:
         return TRIAL_SHARE(response=fit.response, share=mean, trials=model.basis.total_weight, rows=fit.n)
     if exposure := exposure_name(model):
         return OVERALL_RATE(rows=fit.n, response=fit.response, rate=mean, exposure=exposure)
     text = fmt.percent(mean) if family.support == "share" else fmt.number(mean, 3)
-    template = WEIGHTED_MEAN if model.weight_kind in ("precision", "sampling") else OVERALL_MEAN
+    template = WEIGHTED_MEAN if model.weight_kind not in (None, "frequency") else OVERALL_MEAN
     return template(rows=fit.n, response=fit.response, mean=Rounded(mean, text))
 
 

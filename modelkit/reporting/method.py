@@ -20,7 +20,9 @@ def fit_method(model: FittedModel) -> list[tuple[str, str]]:
     else:
         used, given = model.training.counts
         method += [("Rows used", f"{used:,} of {given:,}"), ("Rows dropped", " ".join(model.training.notes) or "None")]
-    if model.weights:
+    if trials := model.design.formula.trials:
+        method.append(("Trials", trials.name))
+    elif model.weights:
         method.append(("Trials" if model.weight_kind == "trials" else "Weights", model.weights))
     return method
 

@@ -173,6 +173,14 @@ def test_models_without_aic_are_compared_by_their_test_and_their_loss():
     assert (loss["best"], loss["low"]) == ("Model 2", pytest.approx(deviance))
 
 
+def test_overdispersion_is_a_key_finding():
+    codes = [
+        [finding.code for finding in findings(mk.glm("visits ~ age + region", DATA, family=family))]
+        for family in ("poisson", "quasipoisson")
+    ]
+    assert ["overdispersion" in each for each in codes] == [True, False]
+
+
 def test_findings_say_which_family_they_come_from():
     page = mk.report(fitted("quasipoisson"), fitted("negative_binomial"), brief=True).html
     assert "Negative binomial regression: visits" in page.partition("</section>")[0]

@@ -8,6 +8,7 @@ import pandas as pd
 from modelkit.core import formatting as fmt
 from modelkit.core.notes import Note, Template
 from modelkit.core.summary import Column, Table
+from modelkit.diagnostics.count_tests import OVERDISPERSED
 from modelkit.diagnostics.diagnose import Diagnostics
 from modelkit.diagnostics.influence import fits_exactly
 from modelkit.diagnostics.profile import Profile
@@ -79,7 +80,9 @@ def _vif_table(vif: pd.DataFrame) -> Table:
 def _check_findings(diagnostics: Diagnostics) -> list[Note]:
     made = [check for check in diagnostics._checks if not np.isnan(check.statistic)]
     if flagged := [check.check.lower() for check in made if check.flagged]:
-        return [CHECKS_FLAGGED(count=len(flagged), made=len(made), flagged=flagged)]
+        # Overdispersion undermines the confidence intervals of the other findings, so it is spelled out beside them.
+        warnings = OVERDISPERSED.among(check.finding for check in made if check.flagged)
+        return [*warnings, CHECKS_FLAGGED(count=len(flagged), made=len(made), flagged=flagged)]
     return [CHECKS_PASSED(count=len(made))] if made else []
 
 

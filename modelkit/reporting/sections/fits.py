@@ -23,7 +23,7 @@ from modelkit.models.families.robust import RobustFit
 from modelkit.models.fit import Fit
 from modelkit.models.inference import default_test
 from modelkit.models.likelihood_fit import LikelihoodFit, SinglePredictorFit
-from modelkit.models.predicted import LOW_WEIGHT
+from modelkit.models.predicted import LOW_WEIGHT, outcome_name
 from modelkit.models.summaries import anova_table
 from modelkit.plots.fits import estimates_kind
 from modelkit.plots.predictions import has_one_numeric_input
@@ -127,7 +127,7 @@ def _marginal_effects(fit: SinglePredictorFit) -> Table:
         Column("95% high", points["conf_high"], shared),
     ]
     of_events = judged_as(fit._model) == "events"
-    subject = f"the probability of {fit._model.subject()}" if of_events else f"the share {fit.response}"
+    subject = f"the probability of {outcome_name(fit._model)}" if of_events else f"the share {fit.response}"
     footnote = (
         f"The mean change in {subject} per unit of a number (or the step in brackets), or for a level against the "
         "reference level."
