@@ -21,9 +21,9 @@ def test_every_chart_is_drawn_inside_its_figure(name):
             mk.plot(fit, kind)
     figures = [mk.plot(fit, kind) for kind in makers_for(fit) if kind not in refused]
     for figure in [*figures, mk.plot(fitted(name, "age", 60))]:
-        figure.savefig(io.BytesIO(), format="png", dpi=30)
+        figure.savefig(io.BytesIO(), format="png", dpi=100)
         box = figure.get_tightbbox()
-        assert min(box.x0, box.y0, figure.get_figwidth() - box.x1, figure.get_figheight() - box.y1) > -0.05
+        assert min(box.x0, box.y0, figure.get_figwidth() - box.x1, figure.get_figheight() - box.y1) > -0.03
 
 
 def test_the_fit_is_drawn_over_rates_sized_by_exposure():

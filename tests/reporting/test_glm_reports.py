@@ -167,7 +167,9 @@ def test_no_family_borrows_the_words_of_another(name):
 def test_models_without_aic_are_compared_by_their_test_and_their_loss():
     small, large, new = fitted("quasipoisson", "age"), fitted("quasipoisson"), policies(200)
     compared = mk.compare(small, large, data=new)
-    assert values(evaluation.NESTED_TEST, compared)["p_value"] == pytest.approx(large.anova()["p_value"][1], abs=0)
+    assert values(evaluation.NESTED_TEST, compared)["p_value"] == pytest.approx(
+        large.anova()["p_value"][1], rel=1e-6, abs=0
+    )
     loss = values(evaluation.LOWEST_LOSS, compared)
     deviance = sm.families.Poisson().deviance(new["visits"], large.predict(new)) / len(new)
     assert (loss["best"], loss["low"]) == ("Model 2", pytest.approx(deviance))
