@@ -171,7 +171,7 @@ class LikelihoodScorer:
             else:
                 steps = self.steps(model, group, self.observed_bounds)
                 least = self.least_deviances(model, steps, thorough, max_cost)
-                parts.append((steps.paths.df, least * (1 - SLACK)))
+                parts.append((steps.paths.df, np.maximum(least, 0) * (1 - SLACK)))
                 if self.grouped and not self.observed_bounds and self.errors != "robust":
                     df, statistic = steps.paths.df[:, None], steps.statistic[:, None]
                     self._remember(self._tested, {(model, t): (df[at], statistic[at]) for at, t in enumerate(group)})

@@ -196,7 +196,7 @@ class StepwiseSearch:
         losses = loss(deviances * with_tie, parameters)
         waiting &= ~(losses[0] > max_loss)
         while waiting.any():
-            tied = np.flatnonzero(waiting & (losses[0] <= losses[1][waiting].min()))
+            tied = np.flatnonzero(waiting & (losses[0] <= losses.max(axis=0)[waiting].min()))
             unknown = tied[~known[tied]]
             at = unknown[0] if len(unknown) else min(tied, key=lambda at: self._precedence(terms[at]))
             term = int(terms[at])
