@@ -85,10 +85,12 @@ def dense_products(
 ) -> tuple[Array, Array]:
     """The weighted sums of the dense columns in each cell, and if asked their own cross-products.
 
-    Four columns are taken at a time, so that each value that is loaded serves four sums.
+    Four columns are taken at a time, so that each value that is loaded serves four sums. The sums are arranged by four
+    and cell, and both results are padded to a multiple of four columns.
     """
     width, count = dense.shape
-    by_cell, corner = np.zeros((starts[-1], width + 3)), np.zeros((width + 3, width + 3))
+    fours = (width + 3) // 4
+    by_cell, corner = np.zeros((fours, starts[-1], 4)), np.zeros((4 * fours, 4 * fours))
     four = np.zeros((4, CHUNK))
     w0, w1, w2, w3 = four[0], four[1], four[2], four[3]
     for first in range(0, count, CHUNK):
@@ -99,14 +101,14 @@ def dense_products(
                 for i in range(size):
                     four[k, i] = w[i] * x[i]
             for g in range(len(codes)):
-                own, sums, scale = codes[g, first:], by_cell[starts[g] :, j:], scale_of[g]
+                own, sums, scale = codes[g, first:], by_cell[j // 4, starts[g] :].ravel(), scale_of[g]
                 for i in range(size):
-                    cell, by = own[i], 1.0 if scale < 0 else scales[scale, first + i]
+                    at, by = 4 * np.intp(own[i]), 1.0 if scale < 0 else scales[scale, first + i]
                     t0, t1, t2, t3 = w0[i] * by, w1[i] * by, w2[i] * by, w3[i] * by
-                    sums[cell, 0] += t0
-                    sums[cell, 1] += t1
-                    sums[cell, 2] += t2
-                    sums[cell, 3] += t3
+                    sums[at] += t0
+                    sums[at + 1] += t1
+                    sums[at + 2] += t2
+                    sums[at + 3] += t3
             for k in range(j, width if with_corner else 0, 2):
                 x, z = dense[k, first:], dense[min(k + 1, width - 1), first:]
                 x0 = x1 = x2 = x3 = z0 = z1 = z2 = z3 = 0.0
@@ -119,7 +121,7 @@ def dense_products(
     for j in range(width):
         for k in range(j):
             corner[j, k] = corner[k, j]
-    return by_cell[:, :width], corner[:width, :width]
+    return by_cell, corner
 
 
 @kernel(nogil=True)

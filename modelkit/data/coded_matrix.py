@@ -7,6 +7,7 @@ times the group's *scale* if it is part of a number-by-factor term.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -67,6 +68,15 @@ class Layout:
         scale_of = np.array([scales.index(first.scale) if first.scale else -1 for _, (first, *_) in groups])
         return cls([sizes for sizes, _ in groups], starts, table, scales, scale_of, np.flatnonzero(dense))
 
+    @cached_property
+    def transposed(self) -> Any:
+        return self.table.T
+
+    @cached_property
+    def table_arrays(self) -> tuple[Array, ...]:
+        """`table` as the compiled loops take it."""
+        return self.table.indptr.astype(np.uintp), self.table.indices.astype(np.uintp), self.table.data
+
     def matrix(self, dense: Array, codes_of: Callable[[Any], Array], scales: Array | None = None) -> "CodedMatrix":
         """A block, from its dense columns, each factor's codes and the values of `self.scales`."""
         codes = np.zeros((len(self.groups), dense.shape[1]), dtype=np.uint16)
@@ -109,7 +119,7 @@ class CodedMatrix(Matrix):
         lines = _plain(np.atleast_2d(values.T))
         by_cell = np.zeros((len(lines), self.layout.starts[-1]))
         cell_sums(*self._groups(), lines, by_cell)
-        sums = (self.layout.table.T @ by_cell.T).reshape(-1, *values.shape[1:])
+        sums = (self.layout.transposed @ by_cell.T).reshape(-1, *values.shape[1:])
         sums[self.layout.dense_at] = self.dense @ values
         return sums
 
@@ -119,11 +129,12 @@ class CodedMatrix(Matrix):
         table, dense_at = self.layout.table, self.layout.dense_at
         weights = np.ones(self.codes.shape[1]) if weights is None else _plain(weights)
         gram = np.zeros((table.shape[1],) * 2)
-        add_pairs(*self._groups(), weights, *self._table(), gram)
+        add_pairs(*self._groups(), weights, *self.layout.table_arrays, gram)
         skinny = len(dense_at) <= SKINNY
         by_cell, corner = dense_products(*self._groups(), weights, _plain(self.dense), skinny)
-        cross = table.T @ by_cell
-        cross[dense_at] = corner if skinny else super().gram(weights)
+        count = len(dense_at)
+        cross = self.layout.transposed @ by_cell.swapaxes(0, 1).reshape(table.shape[0], -1)[:, :count]
+        cross[dense_at] = corner[:count, :count] if skinny else super().gram(weights)
         gram[:, dense_at], gram[dense_at] = cross, cross.T
         return gram
 
@@ -160,7 +171,7 @@ class CodedMatrix(Matrix):
         forms = super().quadratic(matrix[np.ix_(dense_at, dense_at)])
         forms += np.einsum("ij,ij->j", self._coded_only().mapped(matrix[:, dense_at] + matrix[dense_at].T), self.dense)
         # A form is that of the transpose too, which spares a copy of a matrix that LAPACK made.
-        add_forms(*self._groups(), *self._table(), _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms)
+        add_forms(*self._groups(), *self.layout.table_arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms)
         return forms
 
     def totals(self, values: Array, starts: Array) -> Any:
@@ -209,11 +220,7 @@ class CodedMatrix(Matrix):
     def _groups(self) -> tuple[Array, ...]:
         return np.ascontiguousarray(self.codes), self.layout.starts, self.layout.scale_of, _plain(self.scales)
 
-    def _table(self) -> tuple[Array, ...]:
-        table = self.layout.table
-        return table.indptr.astype(np.uintp), table.indices.astype(np.uintp), table.data
-
 
 def _plain(values: Array) -> Array:
     """numba compiles a loop again for each other type or order of array, and for one that is read-only."""
-    return np.require(values, float, "CW")
+    return values if values.dtype == float and values.flags.carray else np.array(values, dtype=float, order="C")
