@@ -5,13 +5,33 @@ group's first row in the table, and `scales[scale_of[g]]` multiplies it unless `
 has `entries[k]` in `columns[k]`, for k from `ends[c]` to `ends[c + 1]`.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from modelkit.core.arrays import Array
 from modelkit.core.compiling import kernel
 
 CHUNK = 256
 """So many rows of the dense columns stay in the fastest cache."""
+
+
+@intrinsic
+def _add_four(context: Any, sums: Any, at: Any, values: Any) -> Any:
+    """`sums[at : at + 4] += values` with one load and one store, where numba would make four of each."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), 4)
+        first = builder.gep(context.make_array(sums)(context, builder, arguments[0]).data, [arguments[1]])
+        place, added = builder.bitcast(first, vector.as_pointer()), vector(None)
+        for k in range(4):
+            added = builder.insert_element(added, builder.extract_value(arguments[2], k), ir.IntType(32)(k))
+        builder.store(builder.fadd(builder.load(place, align=8, typ=vector), added), place, align=8)
+
+    return types.void(sums, at, values), build
 
 
 @kernel(nogil=True)
@@ -104,11 +124,7 @@ def dense_products(
                 own, sums, scale = codes[g, first:], by_cell[j // 4, starts[g] :].ravel(), scale_of[g]
                 for i in range(size):
                     at, by = 4 * np.intp(own[i]), 1.0 if scale < 0 else scales[scale, first + i]
-                    t0, t1, t2, t3 = w0[i] * by, w1[i] * by, w2[i] * by, w3[i] * by
-                    sums[at] += t0
-                    sums[at + 1] += t1
-                    sums[at + 2] += t2
-                    sums[at + 3] += t3
+                    _add_four(sums, at, (w0[i] * by, w1[i] * by, w2[i] * by, w3[i] * by))
             for k in range(j, width if with_corner else 0, 2):
                 x, z = dense[k, first:], dense[min(k + 1, width - 1), first:]
                 x0 = x1 = x2 = x3 = z0 = z1 = z2 = z3 = 0.0
