@@ -6,7 +6,7 @@ times the group's *scale* if it is part of a number-by-factor term.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
@@ -46,6 +46,7 @@ class Layout:
     scale_of: Array
     """Each group's position in `scales`, or -1."""
     dense_at: Array
+    _last_narrowed: dict[bytes, tuple["Layout", Array]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, lookups: Sequence[Lookup], width: int) -> "Layout":
@@ -76,6 +77,16 @@ class Layout:
     def table_arrays(self) -> tuple[Array, ...]:
         """`table` as the compiled loops take it."""
         return self.table.indptr.astype(np.uintp), self.table.indices.astype(np.uintp), self.table.data
+
+    def narrowed(self, kept: Array) -> tuple["Layout", Array]:
+        """The layout of some columns, and which dense columns are among them. Every block of a pass asks the same."""
+        last = self._last_narrowed.get(key := kept.tobytes())
+        if last is None:
+            stays = np.isin(self.dense_at, kept)
+            last = replace(self, table=self.table[:, kept], dense_at=np.searchsorted(kept, self.dense_at[stays])), stays
+            self._last_narrowed.clear()
+            self._last_narrowed[key] = last
+        return last
 
     def matrix(self, dense: Array, codes_of: Callable[[Any], Array], scales: Array | None = None) -> "CodedMatrix":
         """A block, from its dense columns, each factor's codes and the values of `self.scales`."""
@@ -113,6 +124,10 @@ class CodedMatrix(Matrix):
     codes: Array
     scales: Array
 
+    @property
+    def coded_at(self) -> Array:
+        return np.delete(np.arange(self.layout.table.shape[1]), self.layout.dense_at)
+
     def summed_with(self, values: Array) -> Array:
         from modelkit.data.coded_loops import cell_sums
 
@@ -149,6 +164,10 @@ class CodedMatrix(Matrix):
             mapped += looked_up if scale < 0 else looked_up * self.scales[scale]
         return mapped
 
+    def transformed(self, transform: Array) -> Matrix:
+        directions, rest = split_transform(transform, self.layout.dense_at)
+        return _Transformed(replace(self, dense=self.mapped(directions)), rest)
+
     def columns(self) -> Array:
         count = self.codes.shape[1]
         columns = self._coded_totals(np.ones(count), np.arange(count)).T.toarray(order="C")
@@ -159,9 +178,7 @@ class CodedMatrix(Matrix):
         return CodedMatrix(self.dense[:, rows], self.layout, self.codes[:, rows], self.scales[:, rows])
 
     def narrowed(self, kept: Array) -> Matrix:
-        stays = np.isin(self.layout.dense_at, kept)
-        dense_at = np.searchsorted(kept, self.layout.dense_at[stays])
-        layout = replace(self.layout, table=self.layout.table[:, kept], dense_at=dense_at)
+        layout, stays = self.layout.narrowed(kept)
         return replace(self, dense=self.dense if stays.all() else self.dense[stays], layout=layout)
 
     def quadratic(self, matrix: Array) -> Array:
@@ -171,7 +188,9 @@ class CodedMatrix(Matrix):
         forms = super().quadratic(matrix[np.ix_(dense_at, dense_at)])
         forms += np.einsum("ij,ij->j", self._coded_only().mapped(matrix[:, dense_at] + matrix[dense_at].T), self.dense)
         # A form is that of the transpose too, which spares a copy of a matrix that LAPACK made.
-        add_forms(*self._groups(), *self.layout.table_arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms)
+        add_forms(
+            *self._groups(), *self.layout.table_arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms
+        )
         return forms
 
     def totals(self, values: Array, starts: Array) -> Any:
@@ -219,6 +238,52 @@ class CodedMatrix(Matrix):
 
     def _groups(self) -> tuple[Array, ...]:
         return np.ascontiguousarray(self.codes), self.layout.starts, self.layout.scale_of, _plain(self.scales)
+
+
+def split_transform(transform: Array, dense_at: Array) -> tuple[Array, Array]:
+    """P and S such that X T = Y S, where Y is X with X P in place of its dense columns.
+
+    If X T is orthonormal, so is X P, and it is orthogonal to the coded columns. Then Y is as well conditioned as they
+    are, however nearly collinear the dense columns were.
+    """
+    axes = np.linalg.qr(transform[dense_at].T).Q
+    directions = transform @ axes
+    rest = transform - directions @ axes.T
+    rest[dense_at] = axes.T
+    return directions, rest
+
+
+class _Transformed(Matrix):
+    """`inner` times `transform`. Sums over the rows are transformed, and not the rows themselves."""
+
+    def __init__(self, inner: Matrix, transform: Array) -> None:
+        self.inner, self.transform = inner, transform
+
+    @cached_property
+    def dense(self) -> Array:  # type: ignore[override]
+        return self.inner.mapped(self.transform)
+
+    def summed_with(self, values: Array) -> Array:
+        return self.transform.T @ self.inner.summed_with(values)
+
+    def gram(self, weights: Array | None = None) -> Array:
+        gram = self.transform.T @ self.inner.gram(weights) @ self.transform
+        return (gram + gram.T) / 2
+
+    def mapped(self, transform: Array) -> Array:
+        return self.inner.mapped(self.transform @ transform)
+
+    def at(self, rows: Array) -> Matrix:
+        return _Transformed(self.inner.at(rows), self.transform)
+
+    def narrowed(self, kept: Array) -> Matrix:
+        return _Transformed(self.inner, self.transform[:, kept])
+
+    def quadratic(self, matrix: Array) -> Array:
+        return self.inner.quadratic(self.transform @ matrix @ self.transform.T)
+
+    def totals(self, values: Array, starts: Array) -> Any:
+        return self.inner.totals(values, starts) @ self.transform
 
 
 def _plain(values: Array) -> Array:

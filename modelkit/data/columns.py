@@ -47,7 +47,7 @@ class Coded:
         if -1 in moved and are_numbers(levels):
             read = Spellings(levels, numeric=True).levels_of(self.levels)
             moved = [place.get(number, -1) if at < 0 else at for at, number in zip(moved, read, strict=True)]
-        return np.array([*moved, -1], dtype=_code_type(len(levels)))[self.codes]
+        return np.array([*moved, -1], dtype=_code_type(len(levels))).take(self.codes)
 
     def renamed(self, levels: Sequence[Any]) -> "Coded":
         """Another name for each level. Levels with the same name are merged, and None makes one missing."""
@@ -57,9 +57,11 @@ class Coded:
 
     def without_unused(self) -> "Coded":
         used = np.zeros(len(self.levels), dtype=bool)
-        used[self.codes] = True
-        if used.all():
-            return self
+        # A few of the rows usually show that every level is used.
+        for codes in (self.codes[:: len(self.codes) // 20_000 + 1], self.codes):
+            used[codes] = True
+            if used.all():
+                return self
         levels = tuple(level for level, kept in zip(self.levels, used, strict=True) if kept)
         return Coded(self.positions_in(levels), levels)
 

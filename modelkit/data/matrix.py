@@ -8,12 +8,20 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 
+FEW_COLUMNS, MANY_ROWS = 14, 8192
+"""For so skinny a block, BLAS finds the cross-products sooner a column at a time."""
+
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """A block X of design columns. `dense` is stored transposed: `dense[j]` is column j."""
 
     dense: Array
+
+    @property
+    def coded_at(self) -> Array:
+        """The positions of the columns that are held as codes."""
+        return np.zeros(0, dtype=np.intp)
 
     def times(self, coefficients: Array) -> Array:
         """X b."""
@@ -25,12 +33,22 @@ class Matrix:
 
     def gram(self, weights: Array | None = None) -> Array:
         """X' W X."""
+        width, count = self.dense.shape
+        if width <= FEW_COLUMNS and count >= MANY_ROWS:
+            gram = np.empty((width, width))
+            for j, column in enumerate(self.dense):
+                gram[j, j:] = gram[j:, j] = self.dense[j:] @ (column if weights is None else column * weights)
+            return gram
         scaled = self.dense if weights is None else self.dense * np.sqrt(weights)
         return scaled @ scaled.T
 
     def mapped(self, transform: Array) -> Array:
         """X T, transposed."""
         return transform.T @ self.dense
+
+    def transformed(self, transform: Array) -> "Matrix":
+        """X T for a square T, in a form that keeps any codes."""
+        return Matrix(self.mapped(transform))
 
     def columns(self) -> Array:
         """X, transposed."""

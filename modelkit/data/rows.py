@@ -5,6 +5,7 @@ That keeps memory flat, blocks in cache and all cores busy.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.core.threads import in_order
+from modelkit.core.threads import holding_workers, in_order
 from modelkit.data.batches import Batches, add
 from modelkit.data.matrix import Matrix
 
@@ -22,6 +23,8 @@ Index = slice | Array
 BLOCK_CELLS = 2**18
 STORED_CELLS = 2**20
 """Keeping the blocks speeds up each pass but copies the columns, so it is done only for tables up to this size."""
+THREADED_WIDTH = 600
+"""From this width up, the threads of BLAS speed a factoring by more than they slow the next pass."""
 
 
 class Columns(Protocol):
@@ -88,6 +91,8 @@ class Rows:
     picks: Array | None = None
     stored: tuple[Block, ...] = ()
     excerpt_offset: Array | None = field(default=None, kw_only=True)
+    keeps_codes: bool = field(default=False, kw_only=True)
+    """Whether the coded columns are conditioned well enough to stay as codes under `transform`."""
     _all: _AllRows | None = field(default=None, kw_only=True)
 
     def over(self, batches: "Batches[Rows]", *, n_rows: int, n_random: int) -> "Rows":
@@ -120,16 +125,16 @@ class Rows:
         combine: Callable[[Total, Total], Total] = add,
         dense: bool = False,
     ) -> Total:
-        """Add up `work` over all blocks. Pass `dense` if it expands the sparse columns, for shorter blocks."""
+        """Add up `work` over all blocks. Pass `dense` if it spells out the coded columns, for shorter blocks."""
         if not self._all:
             return reduce(combine, self._each(work, dense))
         # Spark pickles `of_batch`, so it takes the layout of the columns and none of their values.
         layout = cast(BatchColumns, self.columns).on({}, 0)
-        shift, kept, transform = self.shift, self.kept, self.transform
+        shift, kept, transform, keeps_codes = self.shift, self.kept, self.transform, self.keeps_codes
 
         def of_batch(batch: Rows) -> Total:
             columns = layout.on(cast(BatchColumns, batch.columns).values, len(batch))
-            rows = replace(batch, columns=columns, shift=shift, kept=kept, transform=transform)
+            rows = replace(batch, columns=columns, shift=shift, kept=kept, transform=transform, keeps_codes=keeps_codes)
             return rows.sum(work, combine=combine, dense=dense)
 
         return self._all.batches.sum(of_batch, combine=combine)
@@ -161,29 +166,35 @@ class Rows:
             return self
         return replace(self, stored=tuple(self._each(lambda block: block, dense=False)))
 
+    def holding_workers(self) -> AbstractContextManager[None]:
+        """Keep one set of threads for all the passes of a fit, unless it is small or has large matrices to factor."""
+        several_blocks = self.in_memory and len(self) > self._block_length(dense=False)
+        return holding_workers() if several_blocks and self.columns.width < THREADED_WIDTH else nullcontext()
+
     def _each(self, work: Callable[[Block], Total], dense: bool) -> Iterator[Total]:
         if self.stored and not (dense and self._stored_width(True) > self._stored_width(False)):
             return in_order(work, self.stored)
         size = self._block_length(dense)
         spans = [slice(start, start + size) for start in range(0, max(len(self), 1), size)]
-        return in_order(lambda span: work(self._block(span)), spans)
+        return in_order(lambda span: work(self._block(span, dense)), spans)
 
     def _stored_width(self, dense: bool) -> int:
         """How many numbers a block holds for each row."""
-        return max(self.columns.width if dense or self.transform is not None else self.columns.dense_width, 1)
+        spelled_out = dense or (self.transform is not None and not self.keeps_codes)
+        return max(self.columns.width if spelled_out else self.columns.dense_width, 1)
 
     def _block_length(self, dense: bool) -> int:
         width, stored_width = self.columns.width, self._stored_width(dense)
         # Each block yields a width-by-width cross-product, so a wide design needs longer blocks.
         return int(np.clip(max(BLOCK_CELLS, width * width) // max(stored_width, 8), 2048, 2**18))
 
-    def _block(self, span: slice) -> Block:
+    def _block(self, span: slice, dense: bool) -> Block:
         index = span if self.picks is None else self.picks[span]
         x = self.columns.take(index, self.shift)
         if self.kept is not None:
             x = x.narrowed(self.kept)
         if self.transform is not None:
-            x = Matrix(x.mapped(self.transform))
+            x = x.transformed(self.transform) if self.keeps_codes and not dense else Matrix(x.mapped(self.transform))
         w, offset = (None if values is None else values[index] for values in (self.excerpt_w, self.excerpt_offset))
         return Block(x, self.excerpt_y[index], w, index, offset)
 

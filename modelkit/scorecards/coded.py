@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ from modelkit.binning.rows import BinCodes
 from modelkit.binning.table import Binning
 from modelkit.core.arrays import Array
 from modelkit.data.batches import Batches, RowSource
+from modelkit.data.coded_matrix import Layout, Lookup
 from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Index, Rows
 from modelkit.formulas.tokens import as_code
@@ -20,6 +21,7 @@ from modelkit.models.families.logit import LogisticFit, logit
 from modelkit.models.responses import Outcomes
 
 SAMPLE_ROWS = 50_000
+CODED_FROM_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,9 @@ class BinColumns:
     def width(self) -> int:
         return 1 + sum(map(len, self.tables.values()))
 
-    dense_width = width
+    @property
+    def dense_width(self) -> int:
+        return 1 if self.length >= CODED_FROM_ROWS else self.width
 
     def on(self, values: Mapping[str, Array], length: int) -> "BinColumns":
         return BinColumns(self.tables, values, length)
@@ -48,8 +52,18 @@ class BinColumns:
         """The columns lie around zero already, so `take` never has to shift them."""
         return np.zeros(self.width)
 
+    @cached_property
+    def _layout(self) -> Layout:
+        lookups, start = [], 1
+        for name, table in self.tables.items():
+            lookups.append(Lookup({name: table.shape[1]}, start + np.indices(table.T.shape)[1], table.T))
+            start += len(table)
+        return Layout.of(lookups, self.width)
+
     def take(self, index: Index, shift: Array | None = None) -> Matrix:
         count = len(range(self.length)[index]) if isinstance(index, slice) else len(index)
+        if self.dense_width < self.width:
+            return self._layout.matrix(np.ones((1, count)), lambda name: self.values[name][index])
         block, start = np.empty((self.width, count)), 1
         block[0] = 1
         for name, table in self.tables.items():

@@ -5,6 +5,7 @@ Three sets of coordinates appear. *Shifted* columns Z are the design columns les
 the unaliased columns of Z where those are well conditioned, and Q otherwise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelkit.core.arrays import Array, Positions
+from modelkit.data.coded_matrix import split_transform
 from modelkit.data.rows import Block, Rows
 from modelkit.solvers.triangular import invert_upper, ordered_cholesky, ordered_qr, qr_triangle
 
@@ -21,6 +23,8 @@ ROUNDING = 1e-15
 """…or less than the rounding error of its own values."""
 MAX_INFLATION = 1e6
 """Cross-products lose as many digits as the largest variance inflation has. Past this, QR takes over."""
+MAX_CODED_INFLATION = 1e9
+"""Coded columns may have more among themselves, as a rare reference level gives them, since QR would spell them out."""
 
 
 class OverflowInColumn(ArithmeticError):
@@ -102,7 +106,16 @@ class Basis:
 
     def working_rows(self, rows: Rows) -> Rows:
         kept, transform = self.kept if len(self.aliased) else None, None if self.well_conditioned else self.inverse
-        return replace(rows, shift=self.shift, kept=kept, transform=transform, stored=())
+        keeps_codes = transform is not None and self._coded_inflation(rows) <= MAX_CODED_INFLATION
+        return replace(rows, shift=self.shift, kept=kept, transform=transform, keeps_codes=keeps_codes, stored=())
+
+    def _coded_inflation(self, rows: Rows) -> float:
+        """The largest variance inflation among the coded columns alone; infinite if there are none."""
+        coded = np.isin(self.kept, rows.columns.take(slice(0), self.shift).coded_at)
+        if not coded.any():
+            return np.inf
+        rest = split_transform(self.inverse, np.flatnonzero(~coded))[1]
+        return float((np.einsum("ij,ij->i", rest, rest) * self.lengths[self.kept] ** 2)[coded].max())
 
     def to_shifted(self, working: Array) -> Array:
         """Working coefficients, along the first axis, as coefficients of Z. Aliased columns get zero."""
@@ -194,12 +207,14 @@ def find_basis(rows: Rows, *, intercept: bool) -> tuple[Basis, Projection]:
         raise OverflowInColumn(int(np.argmin(finite)))
     lengths = np.sqrt(gram.diagonal())
     floors = alias_floors(lengths, shift, total_weight)
-    root, kept = ordered_cholesky(gram, np.maximum(lengths / (10 * MAX_INFLATION**0.5), floors))
+    pivots = np.maximum(lengths / (10 * MAX_INFLATION**0.5), floors)
+    root, kept = ordered_cholesky(gram, pivots)
     basis = Basis(shift, kept, root, intercept, sums, float(total_weight))
-    if basis.well_conditioned and _aliases_hold(rows, basis, floors):
+    if basis.well_conditioned and _aliases_hold(rows, basis, floors, lengths > 0):
         effects = basis.inverse.T @ cross[kept]
     else:
-        upper, kept = ordered_qr(_blocked_qr(rows, origin), floors)
+        upper = _qr_beside_codes(rows, origin, basis, gram, pivots, floors)
+        upper, kept = ordered_qr(_blocked_qr(rows, origin) if upper is None else upper, floors)
         basis, effects = replace(basis, kept=kept, root=upper[:, :-1]), upper[:, -1]
     return basis, Projection(effects, origin, float(total), float(squares))
 
@@ -224,20 +239,56 @@ def alias_floors(lengths: Array, shift: Array, total_weight: float) -> Array:
     return np.maximum(ALIASED * lengths, ROUNDING * np.abs(shift) * np.sqrt(total_weight))
 
 
-def _aliases_hold(rows: Rows, basis: Basis, floors: Array) -> bool:
+def _aliases_hold(rows: Rows, basis: Basis, floors: Array, among: Array) -> bool:
     """Cross-products cannot tell an aliased column from a nearly aliased one; the rows can."""
-    if not len(basis.aliased) or basis.rank >= len(rows):
+    if not len(basis.aliased) or basis.rank >= len(rows) or not (doubtful := among[basis.aliased]).any():
         return True
-    aliases = basis.aliases()
-    left = rows.sum(lambda block: block.weighted(block.x.mapped(aliases) ** 2).sum(axis=1), dense=True)
-    return bool((np.sqrt(left) <= floors[basis.aliased]).all())
+    aliases = basis.aliases()[:, doubtful]
+    left = rows.sum(lambda block: block.weighted(block.x.mapped(aliases) ** 2).sum(axis=1), dense=doubtful.sum() > 4)
+    return bool((np.sqrt(left) <= floors[basis.aliased[doubtful]]).all())
 
 
 def _blocked_qr(rows: Rows, origin: float) -> Array:
     """The R of the weighted columns, with the response as a last column."""
+    return _triangle_of(rows, lambda block: np.vstack([block.x.columns(), block.y - origin]), dense=True)
 
+
+def _triangle_of(rows: Rows, columns: Callable[[Block], Array], *, dense: bool) -> Array:
     def triangle(block: Block) -> Array:
-        stacked = np.vstack([block.x.columns(), block.y - origin])
-        return qr_triangle((stacked if block.w is None else stacked * np.sqrt(block.w)).T)
+        return qr_triangle((columns(block) if block.w is None else columns(block) * np.sqrt(block.w)).T)
 
-    return rows.sum(triangle, combine=lambda top, bottom: qr_triangle(np.vstack([top, bottom])), dense=True)
+    return rows.sum(triangle, combine=lambda top, bottom: qr_triangle(np.vstack([top, bottom])), dense=dense)
+
+
+def _qr_beside_codes(
+    rows: Rows, origin: float, rough: Basis, gram: Array, pivots: Array, floors: Array
+) -> Array | None:
+    """`_blocked_qr` without spelling out the coded columns; None if there are none, or they are ill conditioned too.
+
+    Their part comes from their cross-products, and QR is needed only for what they leave of the other columns.
+    """
+    coded = np.zeros(len(gram), dtype=bool)
+    coded[rows.columns.take(slice(0), rows.shift).coded_at] = True
+    if not coded.any():
+        return None
+    root, kept = ordered_cholesky(gram * coded * coded[:, None], pivots)
+    basis = replace(rough, kept=kept, root=root)
+    if basis.inflation > MAX_CODED_INFLATION or not _aliases_hold(rows, basis, floors, coded & (gram.diagonal() > 0)):
+        return None
+    # Each dense column, and then the response, is regressed on the coded ones. The second round corrects rounding.
+    others = np.append(np.flatnonzero(~coded), len(gram))
+    mapping, effects = 1.0 * (np.arange(len(gram))[:, None] == others), np.zeros((len(kept), len(others)))
+
+    def residuals(block: Block) -> Array:
+        left = block.x.mapped(mapping)
+        left[-1] += block.y - origin
+        return left
+
+    for _ in range(2):
+        cross = rows.sum(lambda block: block.x.summed_with(block.weighted(residuals(block)).T))
+        effects += (missed := basis.inverse.T @ cross[kept])
+        mapping[kept] -= basis.inverse @ missed
+    corner = _triangle_of(rows, residuals, dense=False)
+    stacked = np.zeros((len(kept) + len(corner), len(gram) + 1))
+    stacked[: len(kept), :-1], stacked[:, others] = root, np.vstack([effects, corner])
+    return qr_triangle(stacked)

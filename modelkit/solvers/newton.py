@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from modelkit.core.arrays import Array
-from modelkit.solvers.triangular import cholesky, solve_factored
+from modelkit.solvers.triangular import solver
 
 MAX_ITERATIONS = 200
 TOLERANCE = 1e-8
@@ -88,10 +88,10 @@ def maximize(
 
 def _step(state: NewtonState, fixed: Array | None) -> Array:
     try:
-        factor = cholesky(state.information)
-        step = solve_factored(factor, state.gradient)
+        solve = solver(state.information)
+        step = solve(state.gradient)
         if fixed is not None and len(fixed):
-            pulled = solve_factored(factor, fixed.T)
+            pulled = solve(fixed.T)
             step -= pulled @ np.linalg.solve(fixed @ pulled, fixed @ step)
     except np.linalg.LinAlgError as error:
         raise NoConvergence from error

@@ -56,7 +56,10 @@ def cluster_meat(rows: Rows, scores: Scores, clusters: Array, *, dense: bool) ->
         return np.zeros((totals.shape[1],) * 2) + inner.T @ inner, ends
 
     in_order = (clusters[1:] >= clusters[:-1]).all()
-    inner, ends = (rows if in_order else rows.at(np.argsort(clusters, kind="stable"))).sum(meat, dense=dense)
+    rows = rows if in_order else rows.at(np.argsort(clusters, kind="stable"))
+    # Transformed totals are dense, so those of many small clusters need short blocks.
+    crowded = rows.transform is not None and clusters.max() > len(clusters) // 100
+    inner, ends = rows.sum(meat, dense=dense or bool(crowded))
     joined: dict[int, Array] = {}
     for cluster, total in ends:
         joined[cluster] = joined.get(cluster, 0) + total

@@ -1,9 +1,16 @@
 """Triangular factors that pass over each column that the earlier ones already span."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.linalg import lapack
 
 from modelkit.core.arrays import Array
+
+PANEL = 64
+"""So many rows of a factor are brought up to date by one matrix product."""
+LONG_DIAGONAL = 100
 
 
 def ordered_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
@@ -13,12 +20,15 @@ def ordered_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
         return root, np.arange(len(gram))
     root = np.zeros_like(gram)
     kept: list[int] = []
-    for j in range(len(gram)):
-        rank = len(kept)
-        pivot = gram[j, j] - root[:rank, j] @ root[:rank, j]
-        if pivot > floors[j] ** 2:
-            root[rank, j:] = (gram[j, j:] - root[:rank, j] @ root[:rank, j:]) / np.sqrt(pivot)
-            kept.append(j)
+    for first in range(0, len(gram), PANEL):
+        done = len(kept)
+        panel = gram[first : first + PANEL, first:] - root[:done, first : first + PANEL].T @ root[:done, first:]
+        for j, row in enumerate(panel, first):
+            rank = len(kept)
+            left = row[j - first :] - root[done:rank, j] @ root[done:rank, j:]
+            if left[0] > floors[j] ** 2:
+                root[rank, j:] = left / np.sqrt(left[0])
+                kept.append(j)
     return root[: len(kept)], np.array(kept, dtype=np.intp)
 
 
@@ -68,6 +78,57 @@ def times_transpose(upper: Array) -> Array:
     return product
 
 
+def solver(matrix: Array) -> Callable[[Array], Array]:
+    """A function from b to x with `matrix` x = b. Raises `LinAlgError` unless that is positive definite."""
+    if (parts := _eliminate_diagonal(matrix)) is None:
+        return partial(solve_factored, cholesky(matrix))
+    run, others, diagonal, slopes, root = parts
+
+    def solve(right: Array) -> Array:
+        solution = np.empty(right.shape)
+        solution[others] = solve_factored(root, right[others] - slopes.T @ right[run])
+        solution[run] = (right[run].T / diagonal).T - slopes @ solution[others]
+        return solution
+
+    return solve
+
+
 def invert_definite(matrix: Array) -> Array:
     """The inverse of a positive definite matrix. Raises `LinAlgError` for any other."""
-    return times_transpose(invert_upper(cholesky(matrix)))
+    if (parts := _eliminate_diagonal(matrix)) is None:
+        return times_transpose(invert_upper(cholesky(matrix)))
+    run, others, diagonal, slopes, root = parts
+    half = np.empty((len(matrix), len(others)))
+    half[others] = invert_upper(root)
+    half[run] = -slopes @ half[others]
+    inverse = half @ half.T
+    inverse[run, run] += 1 / diagonal
+    return inverse
+
+
+def _eliminate_diagonal(matrix: Array) -> tuple[Array, Array, Array, Array, Array] | None:
+    """Cholesky's method on a matrix that is mostly one diagonal block, as a factor with many levels makes it.
+
+    Gives that block's positions, the others, its diagonal, the others' regression on it, and the factor of the rest.
+    """
+    if len(matrix) < LONG_DIAGONAL or 2 * len(run := _diagonal_run(matrix)) < len(matrix):
+        return None
+    others, diagonal = np.delete(np.arange(len(matrix)), run), matrix.diagonal()[run]
+    if not ((diagonal > 0) & (diagonal < np.inf)).all():
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    cross = matrix[np.ix_(run, others)]
+    with np.errstate(over="ignore", invalid="ignore"):
+        slopes = cross / diagonal[:, None]
+        return run, others, diagonal, slopes, cholesky(matrix[np.ix_(others, others)] - cross.T @ slopes)
+
+
+def _diagonal_run(matrix: Array) -> Array:
+    """Neighbouring positions around the middle of a symmetric matrix, between which it has only zeros."""
+    middle = len(matrix) // 2
+    linked = np.flatnonzero(matrix[middle])
+    start, stop = linked[linked < middle].max(initial=-1) + 1, linked[linked > middle].min(initial=len(matrix))
+    # A few levels of the next factor may happen to share no row with the middle one.
+    first, second = np.divmod(np.flatnonzero(matrix[start:stop, start:stop] != 0), stop - start) + start
+    first, second = first[first < second], second[first < second]
+    start = first[second <= middle].max(initial=start - 1) + 1
+    return np.arange(start, second[(second > middle) & (first >= start)].min(initial=stop))
