@@ -67,7 +67,8 @@ def add_pairs(
             if place[columns[k]] < 0:
                 place[columns[k]], owned[n_owned] = n_owned, columns[k]
                 n_owned += 1
-        for g in range(f, len(codes)):
+        own, own_known = np.zeros(n_left), False
+        for g in range(len(codes) - 1, f - 1, -1):
             right, n_right, w = codes[g], starts[g + 1] - starts[g], weights
             for scale in (scale_of[f], scale_of[g]):
                 if scale >= 0:
@@ -75,17 +76,21 @@ def add_pairs(
                         scaled[i] = w[i] * scales[scale, i]
                     w = scaled
             if f == g:
-                own = np.zeros((n_left, 1))
-                for i in range(count):
-                    own[left[i], 0] += w[i]
+                for i in range(0 if own_known else count):
+                    own[left[i]] += w[i]
                 for a in range(n_left):
                     for j in range(ends[starts[f] + a], ends[starts[f] + a + 1]):
                         for k in range(ends[starts[f] + a], ends[starts[f] + a + 1]):
-                            gram[columns[j], columns[k]] += own[a, 0] * (entries[j] * entries[k])
+                            gram[columns[j], columns[k]] += own[a] * (entries[j] * entries[k])
                 continue
             crossed, half = np.zeros((n_left, n_right)), np.zeros((n_owned, n_right))
             for i in range(count):
                 crossed[left[i], right[i]] += w[i]
+            if not own_known and max(scale_of[f], scale_of[g]) < 0:
+                own_known = True
+                for b in range(n_right):
+                    for a in range(n_left):
+                        own[a] += crossed[a, b]
             for a in range(n_left):
                 for j in range(ends[starts[f] + a], ends[starts[f] + a + 1]):
                     at, entry = place[columns[j]], entries[j]

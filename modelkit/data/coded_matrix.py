@@ -59,7 +59,9 @@ class Layout:
         for start, (sizes, members) in zip(starts, groups, strict=False):
             levels = dict(zip(sizes, np.indices(tuple(sizes.values())).reshape(len(sizes), -1), strict=True))
             for lookup in members:
-                cells = np.ravel_multi_index([levels[name] for name in lookup.sizes], tuple(lookup.sizes.values()))
+                cells = np.zeros(prod(sizes.values()), dtype=np.intp)
+                for name, size in lookup.sizes.items():
+                    cells = cells * size + levels[name]
                 rows, places = np.nonzero(entries := lookup.entries[cells])
                 found.append((entries[rows, places], start + rows, lookup.columns[cells[rows], places]))
                 dense[lookup.columns] = False
@@ -94,7 +96,7 @@ class Layout:
         for joined, sizes in zip(codes, self.groups, strict=True):
             for name, size in sizes.items():
                 joined *= size
-                np.add(joined, codes_of(name).astype(np.uint16), out=joined)
+                joined += codes_of(name).astype(np.uint16)
             # Compiled loops check no bounds, and a row that will be discarded may have any code.
             if joined.max(initial=0) >= (cells := prod(sizes.values())):
                 np.minimum(joined, cells - 1, out=joined)
@@ -145,9 +147,10 @@ class CodedMatrix(Matrix):
         weights = np.ones(self.codes.shape[1]) if weights is None else _plain(weights)
         gram = np.zeros((table.shape[1],) * 2)
         add_pairs(*self._groups(), weights, *self.layout.table_arrays, gram)
-        skinny = len(dense_at) <= SKINNY
+        if not (count := len(dense_at)):
+            return gram
+        skinny = count <= SKINNY
         by_cell, corner = dense_products(*self._groups(), weights, _plain(self.dense), skinny)
-        count = len(dense_at)
         cross = self.layout.transposed @ by_cell.swapaxes(0, 1).reshape(table.shape[0], -1)[:, :count]
         cross[dense_at] = corner[:count, :count] if skinny else super().gram(weights)
         gram[:, dense_at], gram[dense_at] = cross, cross.T
@@ -156,7 +159,8 @@ class CodedMatrix(Matrix):
     def mapped(self, transform: Array) -> Array:
         # This uses no compiled loop, so that predictions need not wait for one to load.
         layout = self.layout
-        mapped, by_cell = transform[layout.dense_at].T @ self.dense, (layout.table @ transform).T
+        by_cell, shape = (layout.table @ transform).T, (*transform.shape[1:], self.codes.shape[1])
+        mapped = transform[layout.dense_at].T @ self.dense if len(self.dense) else np.zeros(shape)
         for codes, start, stop, scale in zip(
             self.codes, layout.starts, layout.starts[1:], layout.scale_of, strict=False
         ):
@@ -184,13 +188,16 @@ class CodedMatrix(Matrix):
     def quadratic(self, matrix: Array) -> Array:
         from modelkit.data.coded_loops import add_forms
 
-        dense_at = self.layout.dense_at
+        dense_at, table = self.layout.dense_at, self.layout.table
         forms = super().quadratic(matrix[np.ix_(dense_at, dense_at)])
         forms += np.einsum("ij,ij->j", self._coded_only().mapped(matrix[:, dense_at] + matrix[dense_at].T), self.dense)
+        arrays, cells = self.layout.table_arrays, table.shape[0]
+        if table.nnz > 1.5 * cells and cells**2 < 32 * len(forms):
+            # With the form of each pair of cells at hand, a row has one entry for each group.
+            each = np.arange(cells + 1, dtype=np.uintp)
+            matrix, arrays = table @ (table @ matrix).T, (each, each[:-1], np.ones(cells))
         # A form is that of the transpose too, which spares a copy of a matrix that LAPACK made.
-        add_forms(
-            *self._groups(), *self.layout.table_arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms
-        )
+        add_forms(*self._groups(), *arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms)
         return forms
 
     def totals(self, values: Array, starts: Array) -> Any:

@@ -54,7 +54,7 @@ class BinColumns:
 
     @cached_property
     def _layout(self) -> Layout:
-        lookups, start = [], 1
+        lookups, start = [Lookup({}, np.zeros((1, 1), dtype=np.intp), np.ones((1, 1)))], 1
         for name, table in self.tables.items():
             lookups.append(Lookup({name: table.shape[1]}, start + np.indices(table.T.shape)[1], table.T))
             start += len(table)
@@ -63,7 +63,7 @@ class BinColumns:
     def take(self, index: Index, shift: Array | None = None) -> Matrix:
         count = len(range(self.length)[index]) if isinstance(index, slice) else len(index)
         if self.dense_width < self.width:
-            return self._layout.matrix(np.ones((1, count)), lambda name: self.values[name][index])
+            return self._layout.matrix(np.empty((0, count)), lambda name: self.values[name][index])
         block, start = np.empty((self.width, count)), 1
         block[0] = 1
         for name, table in self.tables.items():

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from modelkit.data.coded_matrix import CodedMatrix
 from modelkit.formulas import design_matrix
 from modelkit.models.frame import model_frame
+from modelkit.scorecards import coded
 
 TERMS = [
     *["x", "z", "b", "c", "d", "a:b", "b:c", "a:b:c", "x:a", "d:z", "x:z:c", "a:x:b", "poly(z, 2):c"],
@@ -71,3 +72,18 @@ def test_every_product_equals_that_of_the_columns(terms, intercept, seed, shifte
         starts = np.arange(0, count, step)
         expected = np.add.reduceat(x * w, starts, axis=1).T
         assert_allclose(np.zeros(expected.shape) + matrix.totals(w, starts), expected, atol=1e-10)
+
+
+@settings(deadline=None, max_examples=20, derandomize=True)
+@given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 14)), max_size=7), st.integers(0, 10_000))
+def test_bins_as_codes_give_the_products_of_their_columns(shapes, seed):
+    rng, count = np.random.default_rng(seed), coded.CODED_FROM_ROWS
+    tables = {str(k): rng.normal(size=shape) for k, shape in enumerate(shapes)}
+    bins = {name: rng.integers(0, table.shape[1], count, dtype=np.uint8) for name, table in tables.items()}
+    matrix = coded.BinColumns(tables, bins, count).take(slice(None))
+    x = np.vstack([np.ones(count), *(table[:, bins[name]] for name, table in tables.items())])
+    w, square = rng.random(count), rng.normal(size=(len(x), len(x)))
+    assert_allclose(matrix.gram(w), x * w @ x.T, atol=1e-8)
+    assert_allclose(matrix.summed_with(w), x @ w, atol=1e-8)
+    assert_allclose(matrix.times(square[0]), square[0] @ x, atol=1e-10)
+    assert_allclose(matrix.quadratic(square), (square @ x * x).sum(axis=0), atol=1e-9)
