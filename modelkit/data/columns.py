@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import DataError, making_notes
+from modelkit.core.threads import in_order
 from modelkit.core.wording import counted, quoted, quoted_listing
 from modelkit.data.levels import Spellings, are_numbers
 
 Kind = Literal["number", "date", "duration", "boolean", "category"]
 PLACE_IN_SOURCE = "(place in the source)"
 """The name of the index of rows that are read in batches, of which only some are ever at hand."""
+THREADED_ROWS = 100_000
 _BITS = {b"\0": 0, b"\1": 1}
 """How MySQL's drivers give a BIT(1)."""
 
@@ -147,6 +149,18 @@ def clean(series: pd.Series) -> Cleaned:
         f"Column {quoted(series.name)} must hold only numbers, only text or only dates, but has values such as "
         f"{quoted_listing(examples.values())}. Correct them, or convert the column."
     )
+
+
+def clean_all(frame: pd.DataFrame) -> dict[Any, Cleaned]:
+    """Each column, cleaned. Long columns of Arrow's text are coded on all cores, as that needs no Python object."""
+    columns = dict(frame.items())
+    texts = [name for name, series in columns.items() if len(frame) >= THREADED_ROWS and _is_arrow_text(series)]
+    coded = dict(zip(texts, in_order(clean, [columns[name] for name in texts]), strict=True))
+    return {name: coded.get(name) or clean(series) for name, series in columns.items()}
+
+
+def _is_arrow_text(series: pd.Series) -> bool:
+    return isinstance(series.dtype, pd.StringDtype) and series.dtype.storage == "pyarrow"
 
 
 def too_large(name: Any) -> DataError:

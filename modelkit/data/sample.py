@@ -13,7 +13,7 @@ from modelkit.core.errors import DataError, warn
 from modelkit.core.notes import Note, Template
 from modelkit.core.wording import quoted
 from modelkit.data.batches import Batches, OneBatch
-from modelkit.data.columns import Cleaned, Coded, Values, clean, naming_rows
+from modelkit.data.columns import Cleaned, Coded, Values, clean, clean_all, naming_rows
 from modelkit.data.frames import ColumnNames, only_columns
 from modelkit.data.variables import Variable
 
@@ -222,7 +222,7 @@ def complete_cases(
     frame = only_columns(frame, names)
     if not len(frame):
         return None, DroppedRows()
-    columns = {name: clean(series) for name, series in frame.items()}
+    columns = clean_all(frame)
     demanded = () if rules is None else rules.demanded
     masks = {name: column.missing for name, column in columns.items() if name == weights or name not in demanded}
     missing = {name: 0 if mask is None else int(np.count_nonzero(mask)) for name, mask in masks.items()}

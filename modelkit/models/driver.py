@@ -42,6 +42,13 @@ def estimate(
     require_supported(family, frame, response, cov=cov, penalty=penalty)
     frame.require_room()
     rows = frame.rows(response.encode, less_offset=family.least_squares)
+    with rows.holding_workers():
+        return _fit_rows(family, frame, rows, response, cov, penalty)
+
+
+def _fit_rows(
+    family: Family, frame: ModelFrame, rows: Rows, response: Response, cov: str, penalty: Penalty | None
+) -> FittedModel:
     if family.is_glm:
         return fit_glm(family, frame, rows, response, cov)
     if family.least_squares:
