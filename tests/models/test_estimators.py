@@ -4,6 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -231,3 +232,21 @@ def test_what_needs_a_likelihood_is_refused_by_name(rows, kind):
             call()
     with pytest.raises(mk.ModelkitError, match="prediction"):
         fit.predict(rows, interval="prediction")
+
+
+@pytest.mark.slow
+@each_kind
+def test_plots_reports_and_sql(rows, kind, tmp_path):
+    fit = mk.fit(FORMULA, rows, **kind)
+    for chart in ("fit", "effects", "residuals", "coefficients", "calibration"):
+        assert mk.plot(fit, chart).axes
+    with pytest.raises(mk.ModelkitError, match=kind["model"]):
+        mk.plot(fit, "influence")
+    mk.report(fit).save(tmp_path / "fit.html")
+    page = (tmp_path / "fit.html").read_text(encoding="utf-8")
+    assert fit.family.title in page
+    assert "Chi-square" not in page
+    query = mk.export(fit, tmp_path / "fit.sql", dialect="duckdb", table="homes").read_text()
+    with duckdb.connect() as database:
+        database.register("homes", rows)
+        assert_allclose(database.sql(query).df()["prediction"], fit.predict())
