@@ -28,6 +28,11 @@ command = app.command(cls=Command)
 _KEYWORD = re.compile(r"""(?<![\w(])(?P<name>\w+)=(?!=)(?P<value>"[^"]*"|'[^']*'|\[.*?\]|\{.*?\}|-?\w+(?:\.\d+)?)?""")
 # A function in a message, with any arguments.
 _FUNCTION = re.compile(r"""\bmk\.(?P<name>\w+)(?:\((?P<arguments>(?:[^()]|\([^()]*\))*)\))?""")
+_REWORDED = {
+    r"mk\.glm with (?=family=)": "",
+    r"a family of mk\.glm": "a GLM family",
+    r", as in data[.\[].*?[\])](?=\.(?: |$))": "",  # pandas is no help on the command line.
+}
 _LIST_ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,:[\]{}]+""")
 
 
@@ -67,7 +72,11 @@ def in_shell_terms(message: str) -> str:
         return flag if value in ("", "True") else f"{flag} {value}"
 
     def translated(line: str) -> str:
-        return line if line.startswith("    ") else _KEYWORD.sub(as_flag, _FUNCTION.sub(_as_command, line))
+        if line.startswith("    "):
+            return line
+        for pattern, words in _REWORDED.items():
+            line = re.sub(pattern, words, line)
+        return _KEYWORD.sub(as_flag, _FUNCTION.sub(_as_command, line))
 
     return "\n".join(map(translated, message.split("\n")))
 

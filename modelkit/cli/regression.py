@@ -1,10 +1,11 @@
 """`modelkit fit` and `modelkit select`."""
 
 import csv
+from dataclasses import replace
 from typing import Annotated, Any
 
 import modelkit as mk
-from modelkit.cli.app import command
+from modelkit.cli.app import command, in_shell_terms
 from modelkit.cli.options import Format, Formula, Keep, MaxTerms, ReportPath, SavePath, flag, given, option
 from modelkit.cli.output import save_model, save_report, say, show
 from modelkit.cli.source import InputFile, reads_file
@@ -36,6 +37,12 @@ def _class_options(reference: str | None, order: str | None) -> dict[str, Any]:
     """`--order` is a line of CSV, so a class with a comma goes in double quotes."""
     classes = None if order is None else [level.strip() for level in next(csv.reader([order], skipinitialspace=True))]
     return given(reference=reference, order=classes)
+
+
+def _advising_in_shell_terms(fitted: Any) -> Any:
+    """The fit to print. The one that is saved keeps Python's spelling in its notes."""
+    notes = tuple(type(note)(in_shell_terms(note), note.code, note.values) for note in fitted.notes)
+    return fitted if notes == fitted.notes else replace(fitted, notes=notes)
 
 
 @command
@@ -78,13 +85,11 @@ def fit(
     options |= given(family=family, link=link, power=power, exposure=exposure, offset=offset, trials=trials)
     options |= given(weights=weights, frequencies=frequencies, sampling_weights=sampling_weights)
     fitted = mk.fit(formula, data, **options, **_class_options(reference, order))
-    show(fitted, format)
+    show(_advising_in_shell_terms(fitted), format)
     save_model(save, fitted)
     if report is not None:
-        parsed = fitted._model.design.formula
-        # A profile compares raw responses, which would mislead where rows differ in exposure or trials.
-        inputs = [] if parsed.offsets or parsed.trials else [mk.profile(parsed.expanded, data, **given(event=event))]
-        save_report(report, fitted, *inputs)
+        inputs = mk.profile(fitted._model.design.formula.expanded, data, **given(event=event))
+        save_report(report, fitted, inputs)
 
 
 @command
@@ -132,6 +137,6 @@ def select(
     selection = mk.select(formula, source.read(), **search, **limits, **options)
     show(selection, format)
     if format == "text":
-        say(f"\n{selection.best}")
+        say(f"\n{_advising_in_shell_terms(selection.best)}")
     save_model(save, selection.best)
     save_report(report, selection, selection.best)

@@ -99,6 +99,8 @@ def test_select(run, policies, flags):
     [
         ("fit p.csv 'n ~ x' --family tweedie", '--family "tweedie" needs --power. For amounts'),
         ("fit p.csv 'n ~ x' --family poisson --power 2", '--power is for --family "tweedie"'),
+        ("fit p.csv 'n ~ x' --model logit", 'or else use --family "poisson"'),
+        ("fit p.csv 'n ~ x' --model poisson", 'poisson is a GLM family. Use --family "poisson"'),
         ("fit p.csv 'cost ~ x' --q 90", "--q must be between 0 and 1"),
         ("fit p.csv 'cost ~ x' --q 0.9 --weights years", "quantile, which has no option --weights"),
         ("fit p.csv 'cost ~ x' --model robust --q 0.9", "robust, which has no option --q"),
@@ -110,6 +112,12 @@ def test_advice_is_in_the_commands_spelling(run, line, advice):
     message = run(line, code=1)
     assert advice in message
     assert "mk." not in message
+
+
+def test_a_note_advises_options_and_an_error_no_pandas(run, policies):
+    assert '--family "negative_binomial"' in " ".join(run("fit p.csv 'n ~ x'").split())
+    policies.assign(years=policies["years"].mask(policies.index == 3)).to_csv("gap.csv", index=False)
+    assert run("fit gap.csv 'n ~ x' --family poisson --exposure years", code=1).endswith(" out.\n")
 
 
 def test_calls_become_options():
