@@ -170,7 +170,9 @@ def same_glm(fit, theirs, new, **offset):
 
 def fitted_closely(model, fit, **options):
     free = fit.family.estimates_dispersion
-    return model.fit(maxiter=500, tol=1e-11, tol_criterion="params", scale="X2" if free else None, use_t=free, **options)
+    return model.fit(
+        maxiter=500, tol=1e-11, tol_criterion="params", scale="X2" if free else None, use_t=free, **options
+    )
 
 
 @pytest.mark.parametrize("name", GLMS)

@@ -32,8 +32,8 @@ from modelkit.solvers.kernel import GlmKernel
 from modelkit.solvers.newton import NoConvergence
 from modelkit.solvers.triangular import times_transpose
 
-MOST_CELLS = 100_000_000
-"""Rows times columns. The design takes 8 bytes for each, and statsmodels makes several copies."""
+MOST_CELLS = 50_000_000
+"""Rows times columns. With the copies that statsmodels makes, a fit needs up to 60 bytes for each."""
 
 
 class Solution(NamedTuple):
@@ -108,7 +108,8 @@ class Estimator(ABC):
             raise FitError(
                 f"The {family.name} regression of {name} passes exactly through half of the rows or more, so its "
                 f"residuals have no scale and its estimates no standard errors. If many values of {name} are tied, "
-                f"{self.ties_advice}. If an input gives {name} away, drop it."
+                f"{self.ties_advice}. Otherwise drop terms: "
+                f"one may give {name} away, or the rows be too few."
             ) from None
         except NoConvergence:
             raise FitError(

@@ -94,9 +94,11 @@ class Quantile(Estimator):
             raise ZeroScale
         # Powell's sandwich. QuantReg's own errors take one density for all rows, and so miss a change of spread.
         bandwidth = self._bandwidth(residuals, max(rounding, 1e-9))
-        bread = np.linalg.inv(x.T * self.densities(residuals, bandwidth) @ x)
+        densities = self.densities(residuals, bandwidth)
+        bread = np.linalg.inv(x.T * densities @ x)
         notes = [] if unique else [NOT_UNIQUE()]
-        if exact - width > max(n / 50, width):
+        # Ties matter once they make up a twentieth of the estimated density.
+        if exact - width > max(densities.sum() / densities.max() / 20, width):
             notes.append(TIED(count=exact))
         if (tail := n * min(q, 1 - q)) < TAIL_ROWS * width:
             notes.append(THIN_TAIL(rows=round(tail), side="below" if q < 0.5 else "above", count=width))
