@@ -1,5 +1,6 @@
 """The distribution that a GLM gives each row, and Dunn and Smyth's residuals, which are normal if it is right."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +54,16 @@ class Counts:
         ways = -special.betaln(size, k + 1) - np.log(size + k)
         return np.exp(ways + special.xlogy(k, odds) - (k + size) * np.log1p(odds))
 
+    def probabilities_from_zero(self, length: int) -> Iterator[Array]:
+        """Those of each count in turn, each from the one before. A binomial's could underflow at zero and not later."""
+        if self.trials is not None:
+            yield from map(self.probabilities, range(length))
+            return
+        current, growth = self.probabilities(0), self.means / (1 + self.bend * self.means)
+        for k in range(length):
+            yield current
+            current = current * growth * ((1 + self.bend * k) / (k + 1))
+
     def tails(self, lower: Array) -> Array:
         """The probability of a smaller count than was observed in the `lower` rows, and of a larger one in the rest."""
         tails, y = np.zeros(len(lower)), self.observed
@@ -100,7 +111,7 @@ def count_frequencies(model: FittedModel) -> pd.DataFrame | None:
         return None
     values = np.arange(int(min(counts.observed.max(), MOST_COUNT)) + 1)
     observed = np.bincount(np.minimum(counts.observed, len(values)).astype(np.intp), counts.weights)[: len(values)]
-    expected = [counts.weights @ counts.probabilities(k) for k in values]
+    expected = [counts.weights @ each for each in counts.probabilities_from_zero(len(values))]
     return pd.DataFrame({"count": values, "observed": observed, "expected": expected})
 
 
