@@ -143,16 +143,16 @@ class StatsmodelsKernel(GlmKernel):
     def state(self, rows: Rows, at: Array) -> NewtonState:
         """Rows whose observed information is negative count as such, unless that leaves no maximum to step to."""
 
-        @np.errstate(all="ignore")
         def sums(block: Block) -> tuple[Any, ...]:
-            values, scores, expected, observed = self._parts(with_offset(block.x.times(at), block), block.y)
-            value, gradient = block.weighted(values).sum(), block.x.summed_with(block.weighted(scores))
-            if observed is None:
-                return value, gradient, block.x.gram(block.weighted(expected)), 0.0
-            # A trace of the expected information keeps the sum definite where the observed is zero.
-            rising = np.maximum(observed, 1e-8 * expected)
-            falling = block.x.gram(block.weighted(rising - observed)) if observed.min(initial=0) < 0 else 0.0
-            return value, gradient, block.x.gram(block.weighted(rising)), falling
+            with np.errstate(all="ignore"):  # Spark could not pickle it as a decorator.
+                values, scores, expected, observed = self._parts(with_offset(block.x.times(at), block), block.y)
+                value, gradient = block.weighted(values).sum(), block.x.summed_with(block.weighted(scores))
+                if observed is None:
+                    return value, gradient, block.x.gram(block.weighted(expected)), 0.0
+                # A trace of the expected information keeps the sum definite where the observed is zero.
+                rising = np.maximum(observed, 1e-8 * expected)
+                falling = block.x.gram(block.weighted(rising - observed)) if observed.min(initial=0) < 0 else 0.0
+                return value, gradient, block.x.gram(block.weighted(rising)), falling
 
         value, gradient, information, falling = rows.sum(sums)
         if not np.isfinite(value):

@@ -71,23 +71,23 @@ def _state(poisson: GlmKernel, rows: Rows, counts: Array, weights: Array, at: Ar
     """The log-likelihood of the coefficients and, last, log alpha."""
     coefficients, alpha = at[:-1], float(np.exp(np.clip(at[-1], -60, 60)))
 
-    @np.errstate(all="ignore")
     def sums(block: Block) -> tuple[Any, ...]:
-        linear, y = with_offset(block.x.times(coefficients), block), block.y
-        means, slopes = poisson.means_and_slopes(linear)
-        spread = alpha * means
-        log, shrink = np.log1p(spread), 1 / (1 + spread)
-        logged = poisson.link.name == "log"
-        relative = 1.0 if logged else slopes / means
-        scores = (y - means) * shrink
-        values = y * (linear if logged else np.log(means)) - (y + 1 / alpha) * log
-        by_alpha = log / alpha - (y * spread + means) * shrink
-        curvature = log / alpha - means * shrink + scores * spread * shrink
-        information = means * (1 + alpha * y) * shrink**2 if logged else relative * slopes * shrink
-        totals = np.array([block.weighted(each).sum() for each in (values, by_alpha, curvature)])
-        scores = block.weighted(scores * relative)
-        cross = block.x.summed_with(scores * spread * shrink)
-        return totals, block.x.summed_with(scores), cross, block.x.gram(block.weighted(information))
+        with np.errstate(all="ignore"):  # Spark could not pickle it as a decorator.
+            linear, y = with_offset(block.x.times(coefficients), block), block.y
+            means, slopes = poisson.means_and_slopes(linear)
+            spread = alpha * means
+            log, shrink = np.log1p(spread), 1 / (1 + spread)
+            logged = poisson.link.name == "log"
+            relative = 1.0 if logged else slopes / means
+            scores = (y - means) * shrink
+            values = y * (linear if logged else np.log(means)) - (y + 1 / alpha) * log
+            by_alpha = log / alpha - (y * spread + means) * shrink
+            curvature = log / alpha - means * shrink + scores * spread * shrink
+            information = means * (1 + alpha * y) * shrink**2 if logged else relative * slopes * shrink
+            totals = np.array([block.weighted(each).sum() for each in (values, by_alpha, curvature)])
+            scores = block.weighted(scores * relative)
+            cross = block.x.summed_with(scores * spread * shrink)
+            return totals, block.x.summed_with(scores), cross, block.x.gram(block.weighted(information))
 
     (value, slope, curvature), gradient, cross, information = rows.sum(sums)
     extra, extra_slope, extra_bend = _gamma_terms(counts, 1 / alpha) @ weights

@@ -80,18 +80,18 @@ def _firth(rows: Rows, plain: NewtonState, *, full_curvature: bool) -> NewtonSta
     inverse = times_transpose(whitening) if sparse else np.zeros(0)
 
     # At a wild trial step the information all but vanishes, and leverages overflow.
-    @np.errstate(over="ignore", invalid="ignore")
     def sums(block: Block) -> tuple[Array, Array, Array, Array]:
-        _, residuals, variances = logistic_parts(with_offset(block.x.times(at), block), block.y)
-        weights, tilt = block.weighted(variances), 0.5 - (block.y - residuals)
-        white = np.zeros(0) if sparse else block.x.mapped(whitening)
-        spread = np.maximum(block.x.quadratic(inverse), 0) if sparse else np.einsum("ij,ij->j", white, white)
-        leverage = weights * spread
-        gradient, augmented = block.x.summed_with(leverage * tilt), block.x.gram(leverage * variances)
-        if not full_curvature:
-            return gradient, augmented, np.zeros(0), np.zeros(0)
-        pairs = (white[:, None] * (white * weights * tilt)).reshape(-1, len(weights))
-        return gradient, augmented, block.x.gram(leverage), block.x.columns() @ pairs.T
+        with np.errstate(over="ignore", invalid="ignore"):  # Spark could not pickle it as a decorator.
+            _, residuals, variances = logistic_parts(with_offset(block.x.times(at), block), block.y)
+            weights, tilt = block.weighted(variances), 0.5 - (block.y - residuals)
+            white = np.zeros(0) if sparse else block.x.mapped(whitening)
+            spread = np.maximum(block.x.quadratic(inverse), 0) if sparse else np.einsum("ij,ij->j", white, white)
+            leverage = weights * spread
+            gradient, augmented = block.x.summed_with(leverage * tilt), block.x.gram(leverage * variances)
+            if not full_curvature:
+                return gradient, augmented, np.zeros(0), np.zeros(0)
+            pairs = (white[:, None] * (white * weights * tilt)).reshape(-1, len(weights))
+            return gradient, augmented, block.x.gram(leverage), block.x.columns() @ pairs.T
 
     gradient, augmented, levered, third = rows.sum(sums, dense=not sparse)
     if not np.isfinite(gradient).all():
