@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import prod
@@ -11,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from modelkit.core.arrays import Array
-from modelkit.data.rows import Index
-from modelkit.diagnostics.score_tests import ExtraColumns
+from modelkit.data.rows import Index, Rows
+from modelkit.diagnostics.score_tests import CodedColumns, ExtraColumns
 from modelkit.formulas.coding import CodedTerm
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.expressions import Name
@@ -22,6 +23,8 @@ from modelkit.models.model import FittedModel
 
 MOST_COLUMNS = 50
 BATCH_COLUMNS = 64
+CODED_FROM = 8
+"""An interaction with fewer columns is quicker spelled out."""
 SPLINE_DF = 4
 SPLINE_FROM = 10
 """An input with fewer distinct values gets no spline."""
@@ -90,20 +93,47 @@ def _stacked(candidates: Sequence[CandidateTerm], at: Index) -> Array:
 
 def interactions(model: FittedModel, mains: Sequence[CodedTerm]) -> tuple[list[CandidateBatch], list[str]]:
     """The two-way interactions that the model lacks, and the names of those that have too many columns to test."""
-    by_shape, too_wide = defaultdict(list), []
+    by_shape, too_wide, batches = defaultdict(list), [], list[CandidateBatch]()
     for first, second in combinations(mains, 2):
         if Term(first.term.factors + second.term.factors) in model.design.containing:
             continue
-        if prod(shape := (len(first.columns), len(second.columns))) <= MOST_COLUMNS:
-            by_shape[shape].append((first, second))
-        else:
+        if prod(shape := (len(first.columns), len(second.columns))) > MOST_COLUMNS:
             too_wide.append(_name(first, second))
-    batches: list[CandidateBatch] = []
+        elif prod(shape) >= CODED_FROM and (coded := _coded_product(model, first, second)):
+            batches.append(([CandidateTerm(_name(first, second), "interaction", coded)], coded))
+        else:
+            by_shape[shape].append((first, second))
     for shape, alike in by_shape.items():
         for pairs in _chunks(alike, prod(shape)):
             terms = [CandidateTerm(_name(*pair), "interaction", partial(_products, model, [pair])) for pair in pairs]
             batches.append((terms, partial(_products, model, pairs)))
     return batches, too_wide
+
+
+def _coded_product(model: FittedModel, first: CodedTerm, second: CodedTerm) -> CodedColumns | None:
+    """The columns of `_products`, if the fit keeps its factors as codes and these terms have one."""
+    matrix, basis, pair = model.frame.matrix, model.basis, (first, second)
+    if matrix.dense_width == matrix.width or not basis.well_conditioned or any(len(t.products) > 1 for t in pair):
+        return None
+    factors = [term for term in pair if term.products[0][0][1] is not None]
+    if not factors or any(basis.shift[term.columns].any() for term in factors):
+        return None
+
+    def joined() -> Rows:
+        values, pieces, width = dict(matrix.values), [], len(first.columns) * len(second.columns)
+        for term in pair:
+            factor, coding = term.products[0][0]
+            if coding is None:  # A centred copy of the number keeps the product's digits.
+                centred = (values[factor] - basis.shift[term.columns]) / basis.lengths[term.columns].max()
+                values[factor := replace(factor)] = centred
+            pieces.append((factor, coding))
+        added = replace(first, products=(tuple(pieces),))
+        columns = DesignMatrix([*model.design.coded_terms, added], values, len(model.y))
+        kept = np.append(basis.kept, matrix.width + np.arange(width)) if len(basis.aliased) else None
+        return Rows(columns, model.y, shift=np.append(basis.shift, np.zeros(width)), kept=kept)
+
+    unit = 1 / prod(basis.lengths[term.columns].max() for term in factors)
+    return CodedColumns(partial(_products, model, [pair]), joined, unit)
 
 
 def _name(first: CodedTerm, second: CodedTerm) -> str:

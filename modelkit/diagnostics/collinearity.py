@@ -22,8 +22,10 @@ def vif_table(model: FittedModel) -> pd.DataFrame:
     information, covariance = information[int(basis.intercept) :], covariance[int(basis.intercept) :]
     rows = []
     for term in model.design.terms:
-        columns = slice(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))
-        df = int(columns.stop - columns.start)
+        columns = np.arange(*np.searchsorted(basis.kept, [term.columns.start, term.columns.stop]))
+        df = len(columns)
+        if 2 * df > len(information):  # A term and the rest of the model inflate each other alike.
+            columns = np.setdiff1d(np.arange(int(basis.intercept), basis.rank), columns)
         log_vif = _log_volume(information[:, columns]) + _log_volume(covariance[:, columns]) if df else np.nan
         rows.append((term.name, df, np.exp(np.minimum(log_vif, 700)), np.exp(log_vif / max(df, 1))))
     return pd.DataFrame(rows, columns=["term", "df", "vif", "vif_per_df"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.columns import as_coded
-from modelkit.data.rows import Block, Index
+from modelkit.data.rows import Block, Index, Rows
 from modelkit.diagnostics.quantile_residuals import precisions
 from modelkit.models.model import FittedModel
 from modelkit.solvers.triangular import invert_definite
@@ -29,6 +29,18 @@ class ScoreStatistics(NamedTuple):
     df: Array
     robust: Array
     """The chi-square statistic under the fit's robust or clustered errors, where that was asked for."""
+
+
+class CodedColumns(NamedTuple):
+    """The `ExtraColumns` of one candidate with a factor, whose sums need not spell out its levels."""
+
+    spelled: ExtraColumns
+    joined: Callable[[], Rows]
+    """The model's working columns, and then the candidate's divided by `unit`."""
+    unit: float
+
+    def __call__(self, at: Index) -> Array:
+        return self.spelled(at)
 
 
 def pearson_dispersion(model: FittedModel) -> float:
@@ -65,6 +77,15 @@ class ScoreTests:
             return model.rss
         return float(self.weights @ model.family.glm.deviances(model.linear_predictor, model.y))
 
+    def _joined_sums(self, extra: CodedColumns, weights: Array) -> tuple[Array, Array]:
+        """The cross-products and the scores of the model's columns and then the candidate's."""
+        gram, score = extra.joined().sum(
+            lambda block: (block.x.gram(weights[block.at]), block.x.summed_with(self.scores[block.at]))
+        )
+        units = np.where(np.arange(len(score)) < len(self.inverse), 1, extra.unit)
+        gram[len(self.inverse) :] *= extra.unit
+        return gram * units, score * units
+
     def _directions(self, extra: ExtraColumns) -> tuple[Array, Array, Array, Array]:
         """Regress each candidate on the model's columns, and make what is left of it orthonormal.
 
@@ -78,7 +99,11 @@ class ScoreTests:
             cross = block.x.summed_with(weighted.reshape(flat.shape).T)
             return cross.T, weighted @ columns.mT, flat @ self.scores[block.at]
 
-        cross, squares, score = self.rows.sum(sums)
+        if isinstance(extra, CodedColumns):
+            (gram, score), k = self._joined_sums(extra, self.information), len(self.inverse)
+            cross, squares, score = gram[k:, :k], gram[None, k:, k:], score[k:]
+        else:
+            cross, squares, score = self.rows.sum(sums)
         slopes, shape = cross @ self.inverse, (*squares.shape[:2], -1)
         left = squares - slopes.reshape(shape) @ cross.reshape(shape).mT
         score = (score - slopes @ self.gradient).reshape(shape)
@@ -121,13 +146,9 @@ class ScoreTests:
         if not robust:
             return ScoreStatistics(statistic, new.sum(axis=1), np.full(len(score), np.nan))
 
-        def unexplained(block: Block) -> Array:
-            columns = extra(block.at)
-            return columns - block.x.mapped(slopes.T).reshape(columns.shape)
-
         statistics = [
             (score.mT @ np.linalg.pinv(whiten @ covariance @ whiten.mT, 1e-10, hermitian=True) @ score).ravel()
-            for covariance in self._score_covariances(unexplained)
+            for covariance in self._score_covariances(extra, slopes)
         ]
         return ScoreStatistics(statistic, new.sum(axis=1), np.min(statistics, axis=0))
 
@@ -136,9 +157,14 @@ class ScoreTests:
         statistic, df, _ = self.of(lambda at: np.array([[column[at] for column in columns]]))
         return float(statistic[0]), int(df[0])
 
-    def _score_covariances(self, unexplained: Callable[[Block], Array]) -> list[Array]:
+    def _score_covariances(self, extra: ExtraColumns, slopes: Array) -> list[Array]:
         """Estimates of the scores' covariance, of which the most cautious is to be used."""
         model, frame, covariances, variances = self.model, self.model.frame, [], []
+
+        def unexplained(block: Block) -> Array:
+            columns = extra(block.at)
+            return columns - block.x.mapped(slopes.T).reshape(columns.shape)
+
         if frame.cluster is not None:
             clusters = as_coded(frame.sample.values[frame.cluster]).codes
             order = np.argsort(clusters, kind="stable")
@@ -157,7 +183,11 @@ class ScoreTests:
                 columns = unexplained(block)
                 return (columns * variance[block.at]) @ columns.mT
 
-            covariances.append(self.rows.sum(squares))
+            if isinstance(extra, CodedColumns):
+                residualizer = np.hstack([-slopes, np.eye(len(slopes))])
+                covariances.append((residualizer @ self._joined_sums(extra, variance)[0] @ residualizer.T)[None])
+            else:
+                covariances.append(self.rows.sum(squares))
         return covariances
 
     @cached_property
