@@ -31,11 +31,11 @@ DISPERSION_FITS = Template(
 )
 EXCESS_ZEROS = Template(
     "excess_zeros",
-    "{response} is zero more often than the model expects: {observed:,.0f} against {expected:,.1f} ({p_value:p}).",
+    "{response} is zero more often than the model expects: {observed:,.0f} against {expected:number.3} ({p_value:p}).",
 )
 NO_EXCESS_ZEROS = Template(
     "no_excess_zeros",
-    "There is no sign of excess zeros: {observed:,.0f} against {expected:,.1f} expected ({p_value:p}).",
+    "There is no sign of excess zeros: {observed:,.0f} against {expected:number.3} expected ({p_value:p}).",
 )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from modelkit.core.arrays import Array
+from modelkit.models.family_advice import are_whole
 from modelkit.models.model import FittedModel
 
 MOST_COUNT = 100
@@ -99,10 +100,6 @@ def counts_of(model: FittedModel) -> Counts | None:
     if model.weight_kind == "precision" and family.alpha is None and are_whole(y * weights):
         return Counts(np.rint(y * weights), means * weights, 0.0, ones)  # A rate, weighted by its exposure.
     return None
-
-
-def are_whole(values: Array) -> bool:
-    return bool((np.abs(values - np.rint(values)) <= 1e-6).all())
 
 
 def count_frequencies(model: FittedModel) -> pd.DataFrame | None:

@@ -14,7 +14,7 @@ from modelkit.solvers.kernel import Link, with_offset
 LEAST_ROWS = 20
 MOST_ROWS = 20_000
 """Evenly spaced rows up to this many show the shape of a response."""
-MEASURES = re.compile(r"(?<![a-z])(age|year|yr|tenure|rating|star|score|mark|grade|rank|price)s?(?![a-z])")
+MEASURES = re.compile(r"(?<![a-z])(age|year|yr|tenure|experience|rating|star|score|mark|grade|rank|price)s?(?![a-z])")
 """Whole numbers that count nothing. By their values alone, some cannot be told from counts."""
 
 COUNTS = Template(
@@ -66,7 +66,7 @@ def family_advice(model: FittedModel) -> tuple[Note, str] | None:
         y = np.asarray(model.frame.sample.values[name], dtype=float)
         if y.min() != 0 or np.mean(y == 0) < 0.02:
             return None
-        counted = _is_whole(y) and _starts_at_one(y)
+        counted = are_whole(y) and _starts_at_one(y)
         return _advice(LOGGED_ZEROS, name, "negative_binomial" if counted else "tweedie")
     if model.y.min() < 0 or not (isinstance(formula.response.node, Name) or _is_ratio(formula.response.code)):
         return None
@@ -75,11 +75,11 @@ def family_advice(model: FittedModel) -> tuple[Note, str] | None:
     if y.min() == y.max():
         return None
     if model.y.max() <= 1:
-        if _is_whole(model.y):
+        if are_whole(model.y):
             return OUTCOMES(response=name, family="binomial"), "Use mk.logit."
         return _advice(SHARES, name, "fractional") if _is_share(y) else None
-    if whole := _is_whole(model.y):
-        if MEASURES.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower().split("per")[0]):
+    if whole := are_whole(model.y):
+        if names_a_measure(name):
             return None
         if _is_count(y, fitted):
             spread = np.mean((y - fitted) ** 2) / y.mean()
@@ -101,18 +101,24 @@ def family_notes(model: FittedModel) -> list[Note]:
     return [Note(f"{finding} {remedy}", finding.code, finding.values)]
 
 
+def are_whole(values: Array) -> bool:
+    return bool((np.abs(values - np.rint(values)) <= np.minimum(1e-6 * np.abs(values), 1e-4)).all())
+
+
 def _advice(template: Template, response: str, family: str, **values: Any) -> tuple[Note, str]:
     call = glm_call(family, power=1.5 if family == "tweedie" else None)
     remedy = f"Use {call}, with {response} itself on the left." if template is LOGGED_ZEROS else f"Use {call}."
     return template(response=response, family=family, **values), remedy
 
 
+def names_a_measure(name: str) -> bool:
+    """In "visits per year", what follows "per" is only the unit."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return MEASURES.search(re.split(r"(?<![a-z])per(?![a-z])", words)[0]) is not None
+
+
 def _is_ratio(code: str) -> bool:
     return re.fullmatch(r"I\([^()]+ / [^()]+\)", code) is not None
-
-
-def _is_whole(y: Array) -> bool:
-    return bool((y == np.rint(y)).all())
 
 
 def _skewness(values: Array) -> float:

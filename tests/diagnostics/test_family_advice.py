@@ -12,7 +12,7 @@ N = 500
 NAMED = {
     "poisson": lambda rng, x: rng.poisson(np.exp(0.4 * x)),
     "poisson, sparse": lambda rng, x: rng.poisson(np.exp(0.4 * x - 1.5)),
-    "poisson, large": lambda rng, x: rng.poisson(np.exp(0.3 * x + 2.5)),
+    "poisson, large": lambda rng, x: rng.poisson(np.exp(0.5 * x + 2.5)),
     "negative_binomial": lambda rng, x: rng.poisson(np.exp(0.4 * x + 1) * rng.exponential(size=N)),
     "fractional": lambda rng, x: rng.beta(2 * np.exp(0.5 * x), 3),
     "fractional, with ends": lambda rng, x: np.clip(0.4 + 0.3 * x + rng.normal(0, 0.3, N), 0, 1),

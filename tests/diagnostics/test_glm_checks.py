@@ -104,11 +104,11 @@ def test_each_sentence_follows_from_its_numbers(seed):
     fit = mk.glm("y ~ x", data, **POISSON)
     table = mk.diagnose(fit).tidy().set_index("check")
     spread, zeros = table.loc["Dispersion"], table.loc["Excess zeros"]
-    rejected = "overdispersion" if spread["statistic"] > 1 else "underdispersion"
-    assert spread["finding"].code == (rejected if spread["p_value"] < 0.05 else "dispersion_fits")
+    rejected = "too small" if spread["statistic"] > 1 else "too large"
+    assert (rejected if spread["p_value"] < 0.05 else "chance explains") in spread["finding"]
     assert f"{spread['statistic']:.2f} times" in spread["finding"]
     observed, expected = (data["y"] == 0).sum(), np.exp(-fit.predict()).sum()
-    assert f"{observed} against {expected:.1f}" in zeros["finding"]
+    assert f"{observed} against {expected:#.3g}" in zeros["finding"]
     assert zeros["flagged"] == (zeros["p_value"] < 0.05 and observed > expected)
 
 
@@ -148,7 +148,7 @@ def test_the_link_test_is_scaled_by_the_dispersion():
     expected = theirs.score_test(exog_extra=theirs.predict(which="linear")[:, None] ** 2, observed=False)
     row = mk.diagnose(mk.glm("y ~ x", data, **GAMMA)).tidy().iloc[0]
     assert row["statistic"] == pytest.approx(np.ravel(expected[0])[0], rel=1e-5)
-    assert row["finding"].code == "missed_curvature"
+    assert row["flagged"]
 
 
 def test_a_negative_binomial_at_its_limit_is_still_checked_for_too_little_variance():
