@@ -96,7 +96,7 @@ def excess_zeros(model: FittedModel, counts: Counts, leverage: Array, *, overdis
     zeros, chances, linear = counts.observed == 0, counts.probabilities(0), model.linear_predictor
     observed, expected = float(counts.weights @ zeros), float(counts.weights @ chances)
     # The covariance of a zero with the row's score, and the regression of the zeros on the scores of the estimates.
-    rises = model.kernel.means_and_slopes(linear)[1] * means / np.maximum(model.kernel.means(linear), 1e-300)
+    rises = model.family.glm.means_and_slopes(linear)[1] * means / np.maximum(model.kernel.means(linear), 1e-300)
     covariances, information = -chances * means * rises / variances, rises**2 / variances
     rows, weighted = model.rows, counts.weights * covariances
     slopes = model.covariance.unscaled @ rows.sum(lambda block: block.x.summed_with(weighted[block.at]))

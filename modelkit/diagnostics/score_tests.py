@@ -1,6 +1,7 @@
 """Score tests of columns that a fit lacks, for many candidates in one pass and with no refit."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,7 +32,8 @@ class ScoreStatistics(NamedTuple):
     """The chi-square statistic under the fit's robust or clustered errors, where that was asked for."""
 
 
-class CodedColumns(NamedTuple):
+@dataclass(frozen=True)
+class CodedColumns:
     """The `ExtraColumns` of one candidate with a factor, whose sums need not spell out its levels."""
 
     spelled: ExtraColumns

@@ -82,8 +82,7 @@ def family_advice(model: FittedModel) -> tuple[Note, str] | None:
         if names_a_measure(name):
             return None
         if _is_count(y, fitted):
-            spread = np.mean((y - fitted) ** 2) / y.mean()
-            return _advice(COUNTS, name, "negative_binomial" if spread > 1.3 else "poisson")
+            return _advice(COUNTS, name, "negative_binomial" if _variance_over_mean(y, fitted) > 1.3 else "poisson")
     if (zero_share := float(np.mean(model.y == 0))) >= 0.05:
         amounts = y[y > 0]
         if len(np.unique(amounts)) > 10 and _skewness(amounts) > 0.8 and not _has_ceiling(amounts):
@@ -143,13 +142,19 @@ def _spread_rises(y: Array, fitted: Array) -> bool:
     return bool(np.corrcoef(sizes, fitted)[0, 1] * np.sqrt(len(y)) > 3.5)
 
 
+def _variance_over_mean(y: Array, fitted: Array) -> float:
+    """From rows with neighbouring fitted values, since residuals would also hold the curve that a line misses."""
+    ties = np.random.default_rng(0).permutation(len(y))
+    return float(np.mean(np.diff(y[np.lexsort((ties, fitted))]) ** 2) / (2 * y.mean()))
+
+
 def _is_count(y: Array, fitted: Array) -> bool:
     if _has_ceiling(y) or _skewness(y) < 0.4:
         return False
     if np.mean(y == 0) >= 0.02:
         return _starts_at_one(y) and (_skewness(y - fitted) > 0.4 or _spread_rises(y, fitted))
     # Without many zeros, it must start low or vary as much as a Poisson count does, and more so as its mean rises.
-    like_poisson = 0.7 < np.mean((y - fitted) ** 2) / y.mean() < 2
+    like_poisson = 0.7 < _variance_over_mean(y, fitted) < 2
     starts_low = y.min() <= 2 and np.median(y) <= 30 and y.max() > 10
     return bool(like_poisson or starts_low) and _spread_rises(y, fitted)
 
