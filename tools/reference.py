@@ -32,7 +32,9 @@ RESULTS = {
     "models.families.quantile.QuantileFit": "glance anova q",
     "models.families.robust.RobustFit": "glance anova norm sigma row_weights",
     "diagnostics.profile.Profile": "tidy glance formula response",
-    "diagnostics.diagnose.Diagnostics": "tidy glance findings vif influence dfbetas hosmer_lemeshow proportional_odds",
+    "diagnostics.diagnose.Diagnostics": (
+        "tidy glance findings vif influence dfbetas frequencies hosmer_lemeshow proportional_odds"
+    ),
     "diagnostics.suggest.Suggestions": "tidy glance terms formula",
     "evaluation.compare.Comparison": "tidy glance coefficients accuracy",
     "evaluation.numeric_validation.NumericValidation": "tidy glance segments",
