@@ -19,6 +19,8 @@ EXACT = 1e-22
 """Below this share of the total, an RSS is rounding error, and all such fits are equally good."""
 MAX_SWEEP_INFLATION = 1e4
 """Updates lose as many digits as the largest variance inflation has. Past this, each model is factored afresh."""
+MANY_COLUMNS = 100
+"""With fewer in a model, factoring it takes no time worth saving."""
 MAX_CHANGED, MAX_UPDATES = 12, 200
 """The most columns that are swept in one move, and since the last fresh factor."""
 
@@ -52,7 +54,7 @@ class LinearScorer:
         basis, columns = self.space.basis, self.candidates.columns_of(model)
         if len(basis.aliased):
             residual, rank = self.span(model).residuals(self.effects), self.span(model).basis.rank
-        elif self.candidates.dominant in model and basis.well_conditioned:
+        elif len(columns) > max(MANY_COLUMNS, basis.rank / 2) and basis.well_conditioned:
             # Quicker than factoring the model: the few absent columns give the complement of its span.
             duals = np.delete(basis.inverse, columns, axis=0).T
             residual, rank = self.effects @ orthonormal(duals, np.zeros(duals.shape[1]))[0], len(columns)
@@ -149,10 +151,13 @@ class Sweep:
         span = self._span = self.space.span(model)
         self.model, self.rank, self.updates = model, span.basis.rank, 0
         self.aliased = self.rank < len(span.columns)
-        self.vectors = np.asfortranarray(span.residuals(self.columns))
         self._present = np.zeros(self.columns.shape[1], bool)
         self._present[span.columns] = True
-        if not self.aliased:
+        if self.aliased:
+            self.vectors = np.asfortranarray(span.residuals(self.columns))
+        else:
+            self.vectors = np.empty_like(self.columns)
+            self.vectors[:, ~self._present] = span.residuals(self.columns[:, ~self._present])
             self.vectors[:, span.columns] = span.axes @ span.basis.inverse.T
         self._measure()
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import modelkit as mk
 from modelkit.models.families.registry import family_named
 from modelkit.models.frame import model_frame
-from modelkit.selection import likelihood
+from modelkit.selection import likelihood, linear
 from modelkit.selection.candidates import Candidates, candidates_of
 from modelkit.selection.duality import DualScorer
 from modelkit.selection.families import scorer_for
@@ -100,6 +100,7 @@ def test_a_dominant_term_takes_a_short_cut_to_the_same_answer(model, options, mo
     short = mk.select("y ~ x0 + C(f) + x1 + x2", data, model=model, **options)
     assert ("C(f)" in short.terms) == ("criterion" not in options)
     monkeypatch.setattr(Candidates, "dominant", -1)
+    monkeypatch.setattr(linear, "MANY_COLUMNS", 1000)
     pd.testing.assert_frame_equal(
         mk.select("y ~ x0 + C(f) + x1 + x2", data, model=model, **options).tidy(), short.tidy()
     )
