@@ -8,6 +8,7 @@ from scipy import stats
 
 import modelkit as mk
 from modelkit.plots.charts import makers_for
+from modelkit.plots.style import styled
 from tests.reporting.families import MODELS, fitted, policies
 
 
@@ -22,7 +23,8 @@ def test_every_chart_is_drawn_inside_its_figure(name):
     figures = [mk.plot(fit, kind) for kind in makers_for(fit) if kind not in refused]
     for figure in [*figures, mk.plot(fitted(name, "age", 60))]:
         figure.savefig(io.BytesIO(), format="png", dpi=100)
-        box = figure.get_tightbbox()
+        with styled():  # The number of ticks depends on the style.
+            box = figure.get_tightbbox()
         assert min(box.x0, box.y0, figure.get_figwidth() - box.x1, figure.get_figheight() - box.y1) > -0.03
 
 
