@@ -75,7 +75,7 @@ def overall_mean(model: FittedModel) -> float:
     def totals(batch: ModelFrame) -> tuple[float, float]:
         y, exposures = response.encode(batch.response), _exposures(batch, exposure)
         weights = np.ones(len(y)) if batch.sample.weights is None else batch.sample.weights
-        return weights @ y, weights.sum() if exposures is None else weights @ exposures
+        return float(weights @ y), float(weights.sum() if exposures is None else weights @ exposures)
 
     total, size = model.any_frame.sum(totals)
     return float(total / size)

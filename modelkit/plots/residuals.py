@@ -96,7 +96,8 @@ def _glm_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Chart:
     exact = "quantile_residual" in table and table["quantile_residual"].notna().any()
     values = table["quantile_residual" if exact else "standardized"].to_numpy()
     name = "Quantile residual" if exact else "Standardized Pearson residual"
-    fitted, x_label = table["fitted"].to_numpy(), f"Fitted {plain(fit.response, 24)}"
+    fitted = table["fitted"].to_numpy()
+    x_label = "Fitted probability" if fit.weight_kind == "trials" else f"Fitted {plain(fit.response, 24)}"
     logged = fit.family.support != "share" and fitted.max() > 20 * fitted.min() > 0
     by_fitted = partial(_scatter, fitted, values, x_label, name, logged=logged)
     # Only the mean square of Pearson residuals is level: their typical size changes with their skewness.

@@ -1,6 +1,7 @@
 """The sections of a fit's validation, and of a comparison."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from modelkit.models.effect_sizes import relative_change
 from modelkit.models.predicted import measure
 from modelkit.plots.charts import chart_of
 from modelkit.plots.validation import Validation, counted_units
+from modelkit.reporting.effect_findings import Rounded
 from modelkit.reporting.findings import MOST_PERCENT
 from modelkit.reporting.section import Section, in_sentence, possible_charts, printed, section_of, side_by_side
 
@@ -64,8 +66,8 @@ ACTUAL_OVER_EXPECTED = Template(
 )
 BAND_RANGE = Template(
     "headline_band_range",
-    "On the {kind} data, the observed {subject} is {low:number.3} in the band with the lowest predictions and "
-    "{high:number.3} in that with the highest. The Gini index is {gini:z.3f}, where 0 is chance.",
+    "On the {kind} data, the observed {subject} is {low} in the band with the lowest predictions and "
+    "{high} in that with the highest. The Gini index is {gini:z.3f}, where 0 is chance.",
 )
 BEST_MODEL = Template("headline_best_model", "Of the {count} models compared, both AIC and BIC favour “{best}”.")
 BEST_MODELS = Template(
@@ -163,7 +165,8 @@ def glm_section(validation: GlmValidation, others: Sequence[object]) -> Section:
         findings.append(ACTUAL_OVER_EXPECTED(count=row.n, response=response, **ratio))
     if len(bands) > 1 and not np.isnan(row.gini):
         subject = f"{'rate' if validation._per_exposure else 'mean'} of {response}"
-        ends = {"low": bands.iloc[0], "high": bands.iloc[-1]}
+        write = fmt.percent if validation._fit.family.support == "share" else partial(fmt.number, digits=3)
+        ends = {end: Rounded(value, write(value)) for end, value in [("low", bands.iloc[0]), ("high", bands.iloc[-1])]}
         findings.append(BAND_RANGE(kind=_kind(validation), subject=subject, gini=row.gini, **ends))
     return printed(validation, *charts, findings=findings, method=_method(validation, row.n))
 
