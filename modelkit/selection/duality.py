@@ -9,7 +9,7 @@ While t >= -1, φ(t) never exceeds t²/2 - t³/6 + t⁴/3, which is quicker to s
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,18 +86,16 @@ class DualScorer(LikelihoodScorer):
         """For each move, the part of the polynomial that its chi-square leaves out."""
         known = steps.region.span.basis.from_orthonormal @ np.column_stack([steps.start, steps.steps[:, moves]])
 
+        # Spark pickles the work on a block, so that must not hold `self`.
+        kernel, curvature = self.kernel, self.curvature
+
         def higher_orders(block: Block) -> Array:
             mapped = block.x.mapped(known)
-            _, scores, information = self.kernel.derivatives(with_offset(mapped[0], block), block.y)
-            multiples = self.curvature.multiples(block.y, scores, information)
+            _, scores, information = kernel.derivatives(with_offset(mapped[0], block), block.y)
+            multiples = curvature.multiples(block.y, scores, information)
             return _higher_orders(mapped[1:], *map(block.weighted, multiples))
 
         return steps.region.working.sum(higher_orders)
-
-    def _at(self, linear: Array, block: Block) -> tuple[Array, Array, list[Part]]:
-        """Each row's score, curvature and parts. `linear` lacks the offset."""
-        _, scores, information = self.kernel.derivatives(with_offset(linear, block), block.y)
-        return scores, information, self.curvature.parts(block.y, scores, information)
 
     def _dual_changes(self, steps: NewtonSteps, moves: Array, fractions: Array) -> Array:
         """For each move, a bound on the change in the deviance from some fraction of its step; or NaN.
@@ -107,9 +105,11 @@ class DualScorer(LikelihoodScorer):
         working, to_working = steps.region.working, steps.region.span.basis.from_orthonormal
         count, known = len(moves), to_working @ np.column_stack([steps.start, steps.steps[:, moves] * fractions])
 
+        at = partial(_at, self.kernel, self.curvature)
+
         def gradients(block: Block) -> Array:
             mapped = block.x.mapped(known)
-            scores, information, parts = self._at(mapped[0], block)
+            scores, information, parts = at(mapped[0], block)
             moved = _clipped(mapped[1:], parts)
             moved *= -block.weighted(information)
             moved += block.weighted(scores)
@@ -117,7 +117,7 @@ class DualScorer(LikelihoodScorer):
 
         def falls(block: Block) -> Array:
             mapped = block.x.mapped(corrected)
-            parts = self._at(mapped[0], block)[2]
+            parts = at(mapped[0], block)[2]
             moved, scratch = _clipped(mapped[1 : count + 1], parts), mapped[count + 1 :]
             moved += scratch
             total, t = np.zeros(count), np.empty_like(moved)
@@ -231,6 +231,12 @@ class DevianceBounder:
             run = slice(firsts[row], firsts[row] + widths[row])
             multipliers[row, run] = np.linalg.solve(covariance[run, run], at[run])
         return multipliers
+
+
+def _at(kernel: GlmKernel, curvature: Curvature, linear: Array, block: Block) -> tuple[Array, Array, list[Part]]:
+    """Each row's score, curvature and parts. `linear` lacks the offset."""
+    _, scores, information = kernel.derivatives(with_offset(linear, block), block.y)
+    return scores, information, curvature.parts(block.y, scores, information)
 
 
 def _clipped(moved: Array, parts: list[Part]) -> Array:

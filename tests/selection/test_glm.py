@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import modelkit as mk
+from modelkit.data.rows import Rows
 from modelkit.formulas import design_matrix
 from modelkit.selection import likelihood
 from modelkit.selection.candidates import candidates_of
@@ -263,6 +264,22 @@ def test_rows_in_batches_give_the_same_search(name, tmp_path):
     formula = case["formula"].split("~")[0] + "~ x1 + x5 + g"
     whole, streamed = (mk.select(formula, data, **case["options"]) for data in (DATA, tmp_path / "rows.parquet"))
     pd.testing.assert_frame_equal(streamed.tidy(), whole.tidy(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["quasipoisson", "fractional", "logit_offset"])
+def test_the_work_on_a_block_can_be_sent_to_spark(name, monkeypatch):
+    cloudpickle = pytest.importorskip("pyspark.cloudpickle")
+    sizes, add_up = {}, Rows.sum
+
+    def checked(rows, work, **options):
+        if work.__module__.startswith("modelkit.selection"):
+            sizes[work.__name__] = len(cloudpickle.dumps(work))
+        return add_up(rows, work, **options)
+
+    monkeypatch.setattr(Rows, "sum", checked)
+    mk.select(CASES[name]["formula"], DATA, **CASES[name]["options"])
+    assert sizes
+    assert max(sizes.values()) < DATA.memory_usage().sum() / 4
 
 
 @pytest.mark.parametrize(
