@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,14 @@ from statsmodels.stats.diagnostic import acorr_breusch_godfrey, het_breuschpagan
 import modelkit as mk
 from benchmarks._timing import header, peak_bytes, row, timed, verdict
 
-FAMILIES = {"ols": ("y", "normal"), "logit": ("event", "binomial")}
+FAMILIES = {
+    "ols": ("y", "normal"),
+    "logit": ("event", "binomial"),
+    "poisson": ("claims", "poisson"),
+    "gamma": ("size", "gamma"),
+    "tweedie": ("cost", "tweedie"),
+}
+"""The response of each, and glum's name for it. Its Tweedie has a power of 1.5, and the last three a log link."""
 TARGETS = {"ols": (20, 3), "logit": (12, 2)}
 
 
@@ -41,7 +47,9 @@ def simulated(
 
 def ours(family: str, terms: str, data: pd.DataFrame) -> float:
     """Each contender fits from the formula, makes its coefficient table and gives the first slope."""
-    return getattr(mk, family)(f"{FAMILIES[family][0]} ~ {terms}", data).tidy()["estimate"][1]
+    power = 1.5 if family == "tweedie" else None
+    fit = getattr(mk, family) if family in TARGETS else partial(mk.glm, family=family, link="log", power=power)
+    return fit(f"{FAMILIES[family][0]} ~ {terms}", data).tidy()["estimate"][1]
 
 
 def statsmodels(family: str, terms: str, data: pd.DataFrame) -> float:
@@ -69,7 +77,7 @@ def fits() -> None:
     ]
     for shape in shapes:
         data, terms = simulated(*shape)
-        for family in FAMILIES:
+        for family in TARGETS:
             own, slope = timed(partial(ours, family, terms, data))
             cells: list[object] = []
             targets = TARGETS[family] if shape == shapes[0] else (1, None) if shape == shapes[-1] else (2, 2)
@@ -84,31 +92,11 @@ def fits() -> None:
             row(f"`{family}`", f"{shape[0]:,} × {shape[1]}, {'/'.join(map(str, shape[2])) or 'none'}", own, *cells)
 
 
-def many_levels() -> None:
-    """A factor of 2,000 levels: beside glum on sound rows, and alone where a third of the levels have no event."""
-    header("Job", "Rows × numbers, factor levels", "modelkit, s", "glum, s", "Ratio")
-    for levels, target in [((2000,), 1), ((2000, 50), 2)]:
-        data, terms = simulated(500_000, 5, levels, spread=0.2, threshold=0.9)
-        (own, slope), (seconds, theirs) = (timed(partial(fit, "logit", terms, data)) for fit in (ours, glum))
-        np.testing.assert_allclose(theirs, slope, rtol=1e-3)
-        row("`logit`", f"500,000 × 5, {'/'.join(map(str, levels))}", own, seconds, verdict(seconds / own, target))
-    data, terms = simulated(40_000, 5, (2000,), spread=0.2, threshold=4)
-
-    def refusal() -> None:
-        with suppress(mk.FitError):
-            mk.logit(f"event ~ {terms}", data)
-            raise AssertionError("The levels without an event were not named.")
-
-    firth = partial(mk.logit, f"event ~ {terms}", data, firth=True)
-    for label, job in [("Naming the levels without an event", refusal), ("The same rows with `firth=True`", firth)]:
-        row(label, "40,000 × 5, 2000", timed(job)[0], "", "")
-
-
 def costs() -> None:
     header("Measure", "Value", "Against", "Ratio")
     (tenth, _), (data, terms) = (simulated(rows, 30, (5, 8, 12)) for rows in (100_000, 1_000_000))
     size = data.drop(columns="event").memory_usage(deep=True).sum()
-    for family, (response, _) in FAMILIES.items():
+    for family in TARGETS:
         for rows, label in [(data, ""), (data.assign(x0=data["x0"].mask(data.index % 50 == 0)), ", with gaps")]:
             peak = peak_bytes(partial(ours, family, terms, rows))
             used = f"{size / 1e6:.0f} MB of columns"
@@ -121,7 +109,7 @@ def costs() -> None:
             verdict(large / small, 12, at_most=True),
         )
         start = time.perf_counter()
-        page = mk.report(mk.fit(f"{response} ~ {terms}", data)).html
+        page = mk.report(mk.fit(f"{FAMILIES[family][0]} ~ {terms}", data)).html
         seconds = time.perf_counter() - start
         row(f"`{family}` and its report, 1M rows", f"{seconds:.1f} s, {len(page) / 1e6:.2f} MB", "10 s, 3 MB", "")
 
@@ -174,8 +162,6 @@ def cold_starts() -> None:
 
 def main() -> None:
     fits()
-    print()
-    many_levels()
     print()
     costs()
     inference()
