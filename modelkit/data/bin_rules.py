@@ -19,6 +19,8 @@ from modelkit.data.columns import Coded, Values, too_large
 from modelkit.data.float32 import float32_near, with_float32
 from modelkit.data.variables import Variable
 
+MANY_EDGES, MANY_VALUES = 30, 50_000
+"""Past both, a compiled loop compares them. Only pre-bins have so many edges, so scoring never loads it."""
 _PLAIN_NUMBERS = frozenset({int, float, np.float64, np.float32, np.int64})
 
 
@@ -149,8 +151,13 @@ class BinRules:
         bins = np.zeros(len(values), dtype=np.min_scalar_type(max(rule.bin for rule in self.rules)))
         matches = np.empty(len(values), dtype=bool)
         # On a block that fits the cache, a comparison for each edge is several times faster than a binary search.
-        for edge in self.edges:
-            bins += np.greater_equal(values, edge, out=matches).view(np.uint8)
+        if len(self.edges) > MANY_EDGES and len(values) > MANY_VALUES:
+            from modelkit.data.edge_counts import count_edges
+
+            count_edges(np.ascontiguousarray(values, dtype=float), np.array(self.edges), bins)
+        else:
+            for edge in self.edges:
+                bins += np.greater_equal(values, edge, out=matches).view(np.uint8)
         for value, bin in self.by_equality.items():
             if np.equal(values, value, out=matches).any():
                 bins[matches] = bin

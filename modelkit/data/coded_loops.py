@@ -35,6 +35,15 @@ def _add_four(context: Any, sums: Any, at: Any, values: Any) -> Any:
 
 
 @kernel(nogil=True)
+def add_lookups(codes: Array, starts: Array, scale_of: Array, scales: Array, by_cell: Array, line: Array) -> None:
+    """Add to each row of `line` the value of each of its cells."""
+    for g in range(len(codes)):
+        own, cells, scale = codes[g], by_cell[starts[g] :], scale_of[g]
+        for i in range(len(own)):
+            line[i] += cells[own[i]] if scale < 0 else cells[own[i]] * scales[scale, i]
+
+
+@kernel(nogil=True)
 def cell_sums(codes: Array, starts: Array, scale_of: Array, scales: Array, lines: Array, sums: Array) -> None:
     """Add each of `lines`, which has a value for each row, to its line of `sums`, which has one for each cell."""
     for j in range(len(lines)):
@@ -155,6 +164,7 @@ def add_forms(
     columns: Array,
     entries: Array,
     matrix: Array,
+    symmetric: bool,
     forms: Array,
 ) -> None:
     """Add x' `matrix` x to `forms`, where x is each row's coded columns."""
@@ -168,7 +178,7 @@ def add_forms(
                 found += 1
         for j in range(found):
             across = 0.0
-            for k in range(found):
-                across += matrix[at[j], at[k]] * values[k]
-            form += across * values[j]
+            for k in range(j + 1, found):
+                across += (matrix[at[j], at[k]] + (0.0 if symmetric else matrix[at[k], at[j]])) * values[k]
+            form += ((2 * across if symmetric else across) + matrix[at[j], at[j]] * values[j]) * values[j]
         forms[i] += form

@@ -96,7 +96,7 @@ class Layout:
         for joined, sizes in zip(codes, self.groups, strict=True):
             for name, size in sizes.items():
                 joined *= size
-                joined += codes_of(name).astype(np.uint16)
+                np.add(joined, codes_of(name), out=joined, dtype=np.uint16, casting="unsafe")
             # Compiled loops check no bounds, and a row that will be discarded may have any code.
             if joined.max(initial=0) >= (cells := prod(sizes.values())):
                 np.minimum(joined, cells - 1, out=joined)
@@ -130,6 +130,15 @@ class CodedMatrix(Matrix):
     def coded_at(self) -> Array:
         return np.delete(np.arange(self.layout.table.shape[1]), self.layout.dense_at)
 
+    def times(self, coefficients: Array) -> Array:
+        from modelkit.data.coded_loops import add_lookups
+
+        if coefficients.ndim > 1:
+            return self.mapped(coefficients)
+        line = np.dot(coefficients[self.layout.dense_at], self.dense)
+        add_lookups(*self._groups(), self.layout.table @ coefficients, line)
+        return line
+
     def summed_with(self, values: Array) -> Array:
         from modelkit.data.coded_loops import cell_sums
 
@@ -157,7 +166,7 @@ class CodedMatrix(Matrix):
         return gram
 
     def mapped(self, transform: Array) -> Array:
-        # This uses no compiled loop, so that predictions need not wait for one to load.
+        # Unlike `times`, this uses no compiled loop, so that predictions need not wait for one to load.
         layout = self.layout
         by_cell, shape = (layout.table @ transform).T, (*transform.shape[1:], self.codes.shape[1])
         mapped = transform[layout.dense_at].T @ self.dense if len(self.dense) else np.zeros(shape)
@@ -189,15 +198,16 @@ class CodedMatrix(Matrix):
         from modelkit.data.coded_loops import add_forms
 
         dense_at, table = self.layout.dense_at, self.layout.table
-        forms = super().quadratic(matrix[np.ix_(dense_at, dense_at)])
-        forms += np.einsum("ij,ij->j", self._coded_only().mapped(matrix[:, dense_at] + matrix[dense_at].T), self.dense)
+        with_dense = matrix[:, dense_at] + matrix[dense_at].T
+        with_dense[dense_at] /= 2
+        forms = np.einsum("ij,ij->j", self.mapped(with_dense), self.dense)
         arrays, cells = self.layout.table_arrays, table.shape[0]
-        if table.nnz > 1.5 * cells and cells**2 < 32 * len(forms):
+        if by_cell := table.nnz > 1.5 * cells and cells**2 < 32 * len(forms):
             # With the form of each pair of cells at hand, a row has one entry for each group.
             each = np.arange(cells + 1, dtype=np.uintp)
-            matrix, arrays = table @ (table @ matrix).T, (each, each[:-1], np.ones(cells))
+            matrix, arrays = table @ (table @ (matrix + matrix.T) / 2).T, (each, each[:-1], np.ones(cells))
         # A form is that of the transpose too, which spares a copy of a matrix that LAPACK made.
-        add_forms(*self._groups(), *arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), forms)
+        add_forms(*self._groups(), *arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), by_cell, forms)
         return forms
 
     def totals(self, values: Array, starts: Array) -> Any:
@@ -229,9 +239,6 @@ class CodedMatrix(Matrix):
         rest = np.vstack([self.scales - scales, np.zeros(self.codes.shape[1])])
         scaled = replace(layout, scale_of=layout.scale_of % len(rest))
         return CodedMatrix(dense, layout, self.codes, scales), CodedMatrix(self.dense - dense, scaled, self.codes, rest)
-
-    def _coded_only(self) -> Matrix:
-        return replace(self, dense=self.dense[:0], layout=replace(self.layout, dense_at=self.layout.dense_at[:0]))
 
     def _coded_totals(self, values: Array, starts: Array) -> Any:
         """`totals` of the coded columns, as a sparse matrix with zeros in the others."""
@@ -276,6 +283,9 @@ class _Transformed(Matrix):
     def gram(self, weights: Array | None = None) -> Array:
         gram = self.transform.T @ self.inner.gram(weights) @ self.transform
         return (gram + gram.T) / 2
+
+    def times(self, coefficients: Array) -> Array:
+        return self.inner.times(self.transform @ coefficients)
 
     def mapped(self, transform: Array) -> Array:
         return self.inner.mapped(self.transform @ transform)

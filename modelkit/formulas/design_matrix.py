@@ -14,7 +14,7 @@ from modelkit.data.rows import Index
 from modelkit.formulas.coding import CodedTerm, Piece, Product, product_width, suffixes
 from modelkit.formulas.factors import Factor
 
-CODED_FROM_WORK = 2.5e8
+CODED_FROM_WORK = 1e8
 """Factors stay as codes from this many rows × columns² up. Less work does not repay loading the compiled loops."""
 CODED_FROM_COLUMNS = 8
 """Nor do factors with fewer columns than this between them."""

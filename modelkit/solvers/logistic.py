@@ -18,13 +18,20 @@ FULL_FIRTH_CURVATURE_CELLS = 8e6
 
 def logistic_parts(log_odds: Array, y: Array) -> tuple[Array, Array, Array]:
     """Each row's log-likelihood, residual y - p and variance p(1 - p), all accurate in the far tails."""
-    signs = 2 * y - 1
-    margin = log_odds * signs
-    small = np.exp(-np.abs(margin))
-    share = 1 / (1 + small)
+    # Arrays are reused, so that they stay in the processor's cache.
+    signs = 2.0 * y - 1
+    margin = np.asarray(log_odds * signs)
+    small = np.abs(margin, out=np.empty_like(margin))
+    np.exp(np.negative(small, out=small), out=small)
     # The maximum picks 1 or `small` without a branch, which makes it several times as fast as `np.where`.
-    missed = np.maximum(small, margin <= 0) * share
-    return np.minimum(margin, 0) - np.log1p(small), signs * missed, small * share * share
+    residuals, values = np.maximum(small, margin <= 0), np.minimum(margin, 0)
+    values -= np.log1p(small, out=margin)
+    share = np.reciprocal(np.add(small, 1, out=margin), out=margin)
+    residuals *= share
+    residuals *= signs
+    small *= share
+    small *= share
+    return values, residuals, small
 
 
 def logistic_density(log_odds: Array) -> Array:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from modelkit.data.coded_matrix import CodedMatrix
+from modelkit.data.edge_counts import count_edges
 from modelkit.formulas import design_matrix
 from modelkit.models.frame import model_frame
 from modelkit.scorecards import coded
@@ -87,3 +88,13 @@ def test_bins_as_codes_give_the_products_of_their_columns(shapes, seed):
     assert_allclose(matrix.summed_with(w), x @ w, atol=1e-8)
     assert_allclose(matrix.times(square[0]), square[0] @ x, atol=1e-10)
     assert_allclose(matrix.quadratic(square), (square @ x * x).sum(axis=0), atol=1e-9)
+
+
+@settings(deadline=None, max_examples=20, derandomize=True)
+@given(st.integers(0, 70), st.integers(0, 1500))
+def test_counting_edges_equals_a_binary_search(n_edges, count):
+    rng = np.random.default_rng(count)
+    edges, values = np.sort(rng.choice(100, n_edges, replace=False)) * 1.0, rng.integers(-2, 102, count) * 1.0
+    values, counts = np.append(values, [-np.inf, np.inf, np.nan]), np.empty(count + 3, dtype=np.uint8)
+    count_edges(values, edges, counts)
+    assert counts.tolist() == [*np.searchsorted(edges, values[:-1], side="right"), 0]
