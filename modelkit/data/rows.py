@@ -185,8 +185,10 @@ class Rows:
 
     def _block_length(self, dense: bool) -> int:
         width, stored_width = self.columns.width, self._stored_width(dense)
+        # Products of codes make no scaled copy of a block, so twice as much of it fits in the cache.
+        cells = BLOCK_CELLS * (2 if stored_width < width else 1)
         # Each block yields a width-by-width cross-product, so a wide design needs longer blocks.
-        return int(np.clip(max(BLOCK_CELLS, width * width) // max(stored_width, 8), 2048, 2**18))
+        return int(np.clip(max(cells, width * width) // max(stored_width, 8), 2048, 2**18))
 
     def _block(self, span: slice, dense: bool) -> Block:
         index = span if self.picks is None else self.picks[span]

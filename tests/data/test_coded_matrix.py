@@ -27,7 +27,8 @@ def both_forms(terms, intercept, seed, shifted):
     for name, most in {"a": 6, "b": 4, "c": 9, "d": 150}.items():
         data[name] = pd.Categorical(rng.integers(0, rng.integers(2, most + 1), count))
     formula = f"y ~ {int(intercept)} + a + {' + '.join(terms)}"
-    dense = model_frame(formula, data).matrix
+    with patch.object(design_matrix, "CODED_FROM_WORK", np.inf):
+        dense = model_frame(formula, data).matrix
     shift = dense.typical()
     if shifted:
         shift[-1] += 0.5
