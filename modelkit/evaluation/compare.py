@@ -24,8 +24,8 @@ from modelkit.evaluation.comparable import require_comparable, shared_measures
 from modelkit.evaluation.tables import measure_columns
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit
+from modelkit.models.glm.links import link_label
 from modelkit.models.inference import test_directions
-from modelkit.models.links import link_label
 from modelkit.models.model import FittedModel
 
 MANY_COLUMNS = 200

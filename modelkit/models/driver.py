@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from modelkit.data.rows import Rows
 from modelkit.models.covariance import Covariance, robust_covariance, with_scaled_weights
 from modelkit.models.family import Family
 from modelkit.models.frame import TINY, ModelFrame, too_small
-from modelkit.models.glm_driver import fit_glm, glm_start, no_convergence, require_inner_means
+from modelkit.models.glm.deviance import final_statistics
+from modelkit.models.glm.maximum import glm_maximum, glm_start, highest_maximum
+from modelkit.models.glm.ranges import edge_error, no_convergence, require_in_range, require_inner_levels
 from modelkit.models.inference import beyond_constant, test_directions
 from modelkit.models.model import FittedModel, whole_number
 from modelkit.models.normal_theory import normal_log_likelihood
@@ -22,7 +25,7 @@ from modelkit.solvers.basis import Basis, Projection
 from modelkit.solvers.kernel import Kernel, Penalty
 from modelkit.solvers.least_squares import centred_squares, least_squares
 from modelkit.solvers.newton import NewtonState, NoConvergence, maximize
-from modelkit.solvers.separation import Separation, SeparationWatch
+from modelkit.solvers.separation import MOST_UNKNOWNS, Separation, SeparationWatch
 from modelkit.solvers.triangular import invert_definite, times_transpose
 
 MOST_PARAMETERS = 5000
@@ -43,26 +46,40 @@ def estimate(
     frame.require_room()
     rows = frame.rows(response.encode, less_offset=family.least_squares)
     with rows.holding_workers():
-        return _fit_rows(family, frame, rows, response, cov, penalty)
+        if family.least_squares:
+            return _least_squares(family, frame, rows, response, cov)
+        if family.is_glm:
+            return _least_deviance(family, frame, rows, response, cov)
+        return _maximum_likelihood(family, frame, rows, response, cov, penalty)
 
 
-def _fit_rows(
-    family: Family, frame: ModelFrame, rows: Rows, response: Response, cov: str, penalty: Penalty | None
+def fitted_model(
+    family: Family, frame: ModelFrame, response: Response, basis: Basis, working: Array, **fields: Any
 ) -> FittedModel:
-    if family.is_glm:
-        return fit_glm(family, frame, rows, response, cov)
-    if family.least_squares:
-        model = _least_squares(family, frame, rows, response)
-    else:
-        model = _maximum_likelihood(family, frame, rows, response, cov, penalty)
-    if cov != "classical":
-        kernel, working, bread = model.kernel, model.basis.working_rows(rows), model.covariance.unscaled
-        scores = partial(kernel.scores, model.working)
-        robust = robust_covariance(cov, frame, working, scores, bread, by_parameter=kernel.scores_by_parameter)
-        model = replace(model, covariance=robust)
-    if penalty is not None:
-        model = replace(model, penalized_ratio=test_directions(model, beyond_constant(model.basis))["statistic"])
-    return model
+    """The model with these working estimates. `fields` are any others of `FittedModel`."""
+    kernel = family.kernel(response)
+    estimates = {"shifted": basis.to_shifted(kernel.by_column(working)), "estimates": kernel.to_raw(basis, working)}
+    return FittedModel(
+        family=family,
+        design=frame.design,
+        response=response,
+        weights=frame.weights,
+        frequencies=frame.frequencies,
+        training=frame,
+        basis=basis,
+        working=working,
+        **(estimates | fields),
+    )
+
+
+def _covariance(
+    cov: str, frame: ModelFrame, kernel: Kernel, rows: Rows, at: Array, unscaled: Array, dispersion: float = 1.0
+) -> Covariance:
+    """Of the kind `cov`, from the working rows and the inverse of the information."""
+    if cov == "classical":
+        return Covariance(cov, unscaled if dispersion == 1 else unscaled * dispersion, unscaled)
+    scores = partial(kernel.scores, at)
+    return robust_covariance(cov, frame, rows, scores, unscaled, by_parameter=kernel.scores_by_parameter)
 
 
 def require_supported(
@@ -84,7 +101,7 @@ def require_supported(
         )
 
 
-def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Response) -> FittedModel:
+def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Response, cov: str) -> FittedModel:
     (basis, projection), n = frame.basis_for(rows), frame.counts[0]
     frame.require_spare_rows(n, basis.rank)
     if (span := np.ptp(rows.excerpt_y)) <= 1e-15 * abs(rows.excerpt_y[0]):
@@ -94,23 +111,49 @@ def _least_squares(family: Family, frame: ModelFrame, rows: Rows, response: Resp
         raise too_small(response.name)
     solution = least_squares(rows, basis, projection)
     centred, unscaled = centred_squares(rows, basis, projection), times_transpose(basis.from_orthonormal)
-    return FittedModel(
-        family=family,
-        design=frame.design,
-        response=response,
-        weights=frame.weights,
-        frequencies=frame.frequencies,
-        training=frame,
-        basis=basis,
-        working=solution.working,
+    at, dispersion = solution.working, solution.rss / (n - basis.rank)
+    return fitted_model(
+        family,
+        frame,
+        response,
+        basis,
+        at,
         shifted=solution.shifted,
         estimates=solution.raw,
-        covariance=Covariance("classical", unscaled * (solution.rss / (n - basis.rank)), unscaled),
+        covariance=_covariance(cov, frame, family.glm, basis.working_rows(rows), at, unscaled, dispersion),
         n=n,
         log_likelihood=float(normal_log_likelihood(solution.rss, n, frame.log_weights)),
         rss=solution.rss,
         centred_squares=centred,
         tss=centred if basis.spans_constant else projection.squares,
+    )
+
+
+def _least_deviance(family: Family, frame: ModelFrame, rows: Rows, response: Response, cov: str) -> FittedModel:
+    require_in_range(family, frame, response.name, rows)
+    basis, projection = frame.basis_for(rows)
+    n = whole_number(basis.total_weight) if frame.frequencies else frame.counts[0]
+    # A saturated model of a table of counts needs no spare row, since it has no dispersion to estimate.
+    if n < basis.rank or family.estimates_dispersion or family.at_alpha:
+        frame.require_spare_rows(n, basis.rank)
+    y = rows.excerpt_y
+    on_edge = family.support != "real" and (y.min() == 0 or (family.support == "share" and y.max() == 1))
+    if on_edge and frame.in_memory:
+        # Counting is much quicker than Newton's method is to run off along one level of a wide factor.
+        wide = [term for term in frame.design.terms if len(term.columns) > MOST_UNKNOWNS]
+        require_inner_levels(family, frame, response, wide)
+    working, mean = basis.working_rows(rows), projection.origin + projection.total / basis.total_weight
+    try:
+        family, best = glm_maximum(family, rows, basis, mean, on_edge=on_edge)
+        deviance, pearson, unscaled = final_statistics(family, working, basis, best)
+    except Separation as separation:
+        raise edge_error(separation, family, frame, rows, basis, response) from None
+    except (NoConvergence, np.linalg.LinAlgError):
+        raise no_convergence(family, frame, response) from None
+    dispersion = pearson / (n - basis.rank) if family.estimates_dispersion else 1.0
+    covariance = _covariance(cov, frame, family.glm, working, best.at, unscaled, dispersion)
+    return fitted_model(
+        family, frame, response, basis, best.at, covariance=covariance, n=n, deviance=deviance, dispersion=dispersion
     )
 
 
@@ -136,26 +179,15 @@ def _maximum_likelihood(
             "as codes for missing, for rare levels and outcomes, and for inputs that nearly separate the outcomes."
         )
         raise FitError(f"{message} Or try firth=True." if offers_firth else message) from None
-    matrix = unscaled
+    working = basis.working_rows(rows)
+    covariance = _covariance(cov, frame, kernel, working, best.at, unscaled)
     if penalty is not None:
-        matrix = invert_definite(penalty.in_basis(basis).information(basis.working_rows(rows), best))
-    return FittedModel(
-        family=family,
-        design=frame.design,
-        response=response,
-        weights=frame.weights,
-        frequencies=frame.frequencies,
-        training=frame,
-        basis=basis,
-        working=best.at,
-        shifted=basis.to_shifted(kernel.by_column(best.at)),
-        estimates=kernel.to_raw(basis, best.at),
-        covariance=Covariance("classical", matrix, unscaled),
-        n=n,
-        log_likelihood=float(best.value),
-        counts=counts,
-        penalty=penalty,
-    )
+        covariance = replace(covariance, matrix=invert_definite(penalty.in_basis(basis).information(working, best)))
+    fields = {"covariance": covariance, "log_likelihood": float(best.value), "counts": counts, "penalty": penalty}
+    model = fitted_model(family, frame, response, basis, best.at, n=n, **fields)
+    if penalty is None:
+        return model
+    return replace(model, penalized_ratio=test_directions(model, beyond_constant(basis))["statistic"])
 
 
 def _finite_maximum(
@@ -178,9 +210,10 @@ def _finite_maximum(
         if not np.isfinite(start.value):  # Thresholds may cross if the few rows of the warm start lack a class.
             start = likelihood.evaluate(kernel.null(basis, counts))
     watch = SeparationWatch(rows, basis, likelihood, kernel) if penalty is None and kernel.can_separate else None
-    best = maximize(likelihood, start, watch=watch)
-    if family.kind == "binary" and not family.glm.keeps_range:
-        require_inner_means(family.glm, basis.working_rows(rows), best.at)
+    if family.kind == "binary":
+        best = highest_maximum(family.glm, rows, basis, likelihood, start, watch)
+    else:
+        best = maximize(likelihood, start, watch=watch)
     if penalty is not None or kernel.expected() is not kernel:
         best = kernel.expected().state(basis.working_rows(rows), best.at)
     try:

@@ -9,8 +9,8 @@ from modelkit.core import formatting as fmt
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Facts, Summary
 from modelkit.models import inference
+from modelkit.models.glm.links import link_label
 from modelkit.models.likelihood_fit import SinglePredictorFit
-from modelkit.models.links import link_label
 from modelkit.models.summaries import coefficient_lines, test_facts
 
 

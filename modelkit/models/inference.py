@@ -14,7 +14,7 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value, f_p
 from modelkit.core.errors import FitError, ModelkitError
-from modelkit.models.deviance import constant_guesses
+from modelkit.models.glm.deviance import constant_guesses
 from modelkit.models.model import FittedModel
 from modelkit.models.normal_theory import wald_columns
 from modelkit.solvers.basis import Basis

@@ -21,10 +21,10 @@ from modelkit.formulas.design import Design, NewRows
 from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.formulas.offsets import EXPOSURE_LINKS, new_offsets, trial_counts
 from modelkit.models.covariance import Covariance, with_scaled_weights
-from modelkit.models.deviance import log_likelihood, null_deviance
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
-from modelkit.models.links import link_label
+from modelkit.models.glm.deviance import log_likelihood, null_deviance
+from modelkit.models.glm.links import link_label
 from modelkit.models.normal_theory import is_exact
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
 from modelkit.models.responses import Outcomes, Response, frozen_response

@@ -9,10 +9,10 @@ from modelkit.core.notes import Note, Template
 from modelkit.data.missing_codes import sample_codes_note
 from modelkit.formulas.expressions import Name
 from modelkit.models.frame import ModelFrame
-from modelkit.models.glm_kernels import StatsmodelsKernel
+from modelkit.models.glm.kernels import StatsmodelsKernel
+from modelkit.models.glm.ranges import has_fractions
 from modelkit.models.model import FittedModel
 from modelkit.models.normal_theory import PRECISION_WEIGHTS, TRANSFORMED_RESPONSE, is_exact
-from modelkit.models.ranges import has_fractions
 from modelkit.models.rare_levels import rare_note
 
 MOST_EXPLAINED_ALIASES = 3

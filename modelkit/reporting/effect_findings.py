@@ -12,7 +12,7 @@ from modelkit.formulas.coding import CodedTerm
 from modelkit.models.effect_sizes import EffectPath, StepEffect, effect_path, log_unit, relative_change, step_effect
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
-from modelkit.models.links import link_label
+from modelkit.models.glm.links import link_label
 from modelkit.models.predicted import exposure_name, measure, other_offsets, outcome_name, predicted_name
 from modelkit.models.summaries import member_labels
 

@@ -2,8 +2,8 @@
 
 from modelkit.core import formatting as fmt
 from modelkit.models.family import ODDS_RATIO, Family
-from modelkit.models.glm_kernels import BinomialKernel
-from modelkit.models.links import link_label
+from modelkit.models.glm.kernels import BinomialKernel
+from modelkit.models.glm.links import link_label
 from modelkit.models.model import FittedModel
 from modelkit.models.predicted import exposure_name, measure, other_offsets
 

@@ -11,11 +11,11 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p
 from modelkit.core.notes import Note
 from modelkit.data.rows import Rows
-from modelkit.models.deviance import log_likelihood
 from modelkit.models.driver import count_classes, estimate, require_supported
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
-from modelkit.models.ranges import edge_levels, require_in_range
+from modelkit.models.glm.deviance import log_likelihood
+from modelkit.models.glm.ranges import edge_levels, require_in_range
 from modelkit.models.responses import Response, constant_response
 from modelkit.selection import notes
 from modelkit.selection.candidates import Candidates, Model

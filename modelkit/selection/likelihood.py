@@ -17,8 +17,8 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.models.glm_driver import glm_start, require_inner_means
-from modelkit.models.links import SIGMOID
+from modelkit.models.glm.links import SIGMOID
+from modelkit.models.glm.maximum import glm_start, require_inner_means
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.criteria import Criteria
 from modelkit.selection.notes import DIVERGENCE, SEPARATION, Cause

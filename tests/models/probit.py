@@ -4,7 +4,7 @@ from typing import Any
 
 from statsmodels.genmod import families
 
-from modelkit.models.glm import binomial_family
+from modelkit.models.families.from_statsmodels import binomial_family
 
 
 def normal_cdf_in_sql(writer: Any, z: Any) -> Any:

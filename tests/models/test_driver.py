@@ -18,12 +18,12 @@ from sklearn.linear_model import LogisticRegression
 
 import modelkit as mk
 from modelkit.models.driver import estimate
+from modelkit.models.families.from_statsmodels import binomial_family
 from modelkit.models.families.glm import family_for
 from modelkit.models.families.registry import FAMILIES, family_named
 from modelkit.models.fit import fit_formula
 from modelkit.models.frame import model_frame
-from modelkit.models.glm import binomial_family
-from modelkit.models.glm_kernels import StatsmodelsKernel
+from modelkit.models.glm.kernels import StatsmodelsKernel
 from modelkit.models.inference import covariance_table, term_tests
 from modelkit.solvers.kernel import GlmKernel, Ridge
 from modelkit.solvers.logistic import Firth

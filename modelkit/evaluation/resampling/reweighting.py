@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block
 from modelkit.evaluation.resampling.observations import Draw
+from modelkit.models.glm.negative_binomial import estimate_alpha
 from modelkit.models.model import FittedModel
-from modelkit.models.negative_binomial import estimate_alpha
 from modelkit.solvers.kernel import with_offset
 from modelkit.solvers.newton import Likelihood, NoConvergence
 

@@ -20,6 +20,7 @@ from modelkit.core.options import require_choice
 from modelkit.core.summary import Facts, Summary
 from modelkit.data.frames import Data
 from modelkit.models.covariance import Covariance
+from modelkit.models.driver import fitted_model
 from modelkit.models.families.ols import FAMILY as OLS
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit, fit_formula
@@ -120,16 +121,12 @@ class Estimator(ABC):
         working = to_working @ (start + unit * solution.coefficients) + family.glm.constant(basis, np.array([origin]))
         covariance = to_working @ solution.covariance @ to_working.T * unit**2
         residuals, scale = residuals - unit * (x @ solution.coefficients), unit * solution.scale
-        return FittedModel(
-            family=family,
-            design=frame.design,
-            response=response,
-            weights=None,
-            training=frame,
-            basis=basis,
-            working=working,
-            shifted=basis.to_shifted(working),
-            estimates=basis.to_raw(working),
+        return fitted_model(
+            family,
+            frame,
+            response,
+            basis,
+            working,
             covariance=Covariance("classical", covariance, times_transpose(basis.from_orthonormal)),
             n=n,
             log_likelihood=np.nan,

@@ -13,13 +13,13 @@ from modelkit.core.options import require_choice
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.families import logit
+from modelkit.models.families.from_statsmodels import MEAN_RATIO, binomial_family, numeric_family
 from modelkit.models.families.registry import GLM_FAMILIES
 from modelkit.models.family import Family, Support
 from modelkit.models.fit import fit_formula
-from modelkit.models.glm import MEAN_RATIO, binomial_family, numeric_family
+from modelkit.models.glm.links import SIGMOID, link_label, link_of, statsmodels_link
 from modelkit.models.glm_fit import GlmFit
 from modelkit.models.likelihood_fit import BinaryFit
-from modelkit.models.links import SIGMOID, link_label, link_of, statsmodels_link
 
 NAMED: dict[str, tuple[str, str, Support, str]] = {
     "gaussian": ("Gaussian", "Gaussian", "real", "identity"),

@@ -6,9 +6,9 @@ from typing import Any
 
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
+from modelkit.models.families.from_statsmodels import trials_family
 from modelkit.models.family import ODDS_RATIO, Family
 from modelkit.models.fit import fit_formula
-from modelkit.models.glm import trials_family
 from modelkit.models.likelihood_fit import BinaryFit
 from modelkit.models.responses import Outcomes
 from modelkit.solvers.logistic import LOGISTIC

@@ -12,7 +12,7 @@ from modelkit.models.families.glm import family_for, negative_binomial
 from modelkit.models.families.registry import FAMILIES, GLM_FAMILIES, family_named
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit
-from modelkit.models.links import CLASS_NAMES, power_link, statsmodels_link
+from modelkit.models.glm.links import CLASS_NAMES, power_link, statsmodels_link
 from modelkit.models.model import FittedModel, ProfileTests
 from modelkit.models.responses import Response
 from modelkit.persistence.conversion.formulas import load_design, save_design

@@ -8,8 +8,10 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import naming_rows
 from modelkit.data.rows import Rows
 from modelkit.formulas.coding import CodedTerm
+from modelkit.formulas.expressions import Name
 from modelkit.models.family import Family
 from modelkit.models.frame import TINY, ModelFrame, too_small
+from modelkit.models.glm.links import link_label
 from modelkit.models.responses import Response, constant_response
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.separation import Separation, fewest_groups
@@ -108,4 +110,32 @@ def edge_error(
     return FitError(
         f"{cause} rows in which {response.name} is always {edge}, so no finite estimate exists. "
         f"Leave {'the' if len(terms) == 1 else 'a'} term out, or leave those rows out."
+    )
+
+
+def no_convergence(family: Family, frame: ModelFrame, response: Response) -> FitError:
+    """The error for a fit that failed, which names a level if one is to blame."""
+    try:
+        if family.support not in ("real", "positive"):
+            require_inner_levels(family, frame, response, list(frame.design.terms))
+    except FitError as error:
+        return error
+    opening, link = f"The {family.name} model {frame.design.formula.text} did not converge.", family.link
+    for offset in frame.design.formula.offsets:
+        if link.name == "log" and isinstance(offset.node, Name) and (frame.design.variables[offset.name].low or 0) > 0:
+            opening += f" If {offset.name} is an exposure, use exposure={quoted(offset.name)} in place of the offset."
+    if family.support == "real" and link.name != "identity":
+        return FitError(
+            f"{opening} The {link_label(link)} link cannot reach a mean of 0 or change its sign, which the response "
+            'may call for in some rows. Use link="identity".'
+        )
+    if family.glm.keeps_range or family.support == "real":
+        return FitError(
+            f"{opening} Look for wild values in the response and the inputs, such as codes for missing, and for rare "
+            "levels."
+        )
+    bounds, safe = ("between 0 and 1", "logit") if family.support == "share" else ("above 0", "log")
+    return FitError(
+        f"{opening} The {link_label(link)} link does not keep the mean {bounds}, and the best fit seems to take it to "
+        f'the edge in some rows. Use link="{safe}", or fewer terms.'
     )

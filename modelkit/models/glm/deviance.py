@@ -1,4 +1,4 @@
-"""The statistics of a GLM that take passes over its rows. A fitted model calculates each when it is first asked for."""
+"""The statistics of a fitted GLM that take passes over its rows."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from modelkit.models.family import Family
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import GlmKernel, with_offset
 from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maximize
+from modelkit.solvers.triangular import invert_definite, times_transpose
 
 
 @np.errstate(all="ignore")
@@ -68,3 +69,24 @@ def log_likelihood(family: Family, rows: Rows, at: Array, dispersion: float, *, 
         return kernel.log_densities(linear, block.y, block.w, dispersion).sum()
 
     return float(rows.sum(total))
+
+
+def final_statistics(family: Family, rows: Rows, basis: Basis, best: NewtonState) -> tuple[float, float, Array]:
+    """The deviance, Pearson's chi-square if it is needed, and the inverse of the expected information."""
+    kernel: Any = family.glm.expected()
+    at, known = best.at, kernel.canonical or kernel.constant_information
+    if kernel.canonical and not family.estimates_dispersion:
+        return max(-2 * float(best.value), 0.0), np.nan, invert_definite(best.information)
+
+    def sums(block: Block) -> tuple[Any, ...]:
+        values, scores, information = kernel.derivatives(with_offset(block.x.times(at), block), block.y)
+        pearson = scores * np.divide(scores, information, out=np.zeros(len(scores)), where=information > 0)
+        gram = 0.0 if known else block.x.gram(block.weighted(information))
+        return block.weighted(values).sum(), block.weighted(pearson).sum(), gram
+
+    value, pearson, information = rows.sum(sums)
+    if kernel.constant_information:
+        unscaled = times_transpose(basis.from_orthonormal)
+    else:
+        unscaled = invert_definite(best.information if known else information)
+    return max(-2 * float(value), 0.0), float(pearson), unscaled

@@ -10,7 +10,7 @@ from scipy.special import gammaln, xlogy
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.models.links import SIGMOID, link_of, log_tails
+from modelkit.models.glm.links import SIGMOID, link_of, log_tails
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import GlmKernel, Penalty, with_offset
 from modelkit.solvers.newton import Likelihood, NewtonState

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from modelkit.models.family import ODDS_RATIO, Family, Ratio, Support
+from modelkit.models.glm.kernels import BinomialKernel, StatsmodelsKernel
 from modelkit.models.glm_fit import GlmFit
-from modelkit.models.glm_kernels import BinomialKernel, StatsmodelsKernel
 from modelkit.models.likelihood_fit import BinaryFit
 from modelkit.models.responses import Numbers, Outcomes
 from modelkit.solvers.kernel import Link
