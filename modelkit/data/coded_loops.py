@@ -8,7 +8,7 @@ has `entries[k]` in `columns[k]`, for k from `ends[c]` to `ends[c + 1]`.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 
@@ -138,7 +138,7 @@ def dense_products(
                 own, sums, scale = codes[g, first:], by_cell[j // 4, starts[g] :].ravel(), scale_of[g]
                 for i in range(size):
                     at, by = 4 * np.intp(own[i]), 1.0 if scale < 0 else scales[scale, first + i]
-                    _add_four(sums, at, (w0[i] * by, w1[i] * by, w2[i] * by, w3[i] * by))
+                    _add_four(sums, at, (w0[i] * by, w1[i] * by, w2[i] * by, w3[i] * by))  # type: ignore[call-arg]
             for k in range(j, width if with_corner else 0, 2):
                 x, z = dense[k, first:], dense[min(k + 1, width - 1), first:]
                 x0 = x1 = x2 = x3 = z0 = z1 = z2 = z3 = 0.0

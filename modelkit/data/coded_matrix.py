@@ -274,7 +274,7 @@ class _Transformed(Matrix):
         self.inner, self.transform = inner, transform
 
     @cached_property
-    def dense(self) -> Array:  # type: ignore[override]
+    def dense(self) -> Array:
         return self.inner.mapped(self.transform)
 
     def summed_with(self, values: Array) -> Array:

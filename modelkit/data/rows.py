@@ -15,7 +15,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.threads import holding_workers, in_order
 from modelkit.data.batches import Batches, add
-from modelkit.data.matrix import Matrix
+from modelkit.data.matrix import MANY_ROWS, Matrix
 
 Total = TypeVar("Total")
 Index = slice | Array
@@ -168,8 +168,9 @@ class Rows:
 
     def holding_workers(self) -> AbstractContextManager[None]:
         """Keep one set of threads for all the passes of a fit, unless it is small or has large matrices to factor."""
-        several_blocks = self.in_memory and len(self) > self._block_length(dense=False)
-        return holding_workers() if several_blocks and self.columns.width < THREADED_WIDTH else nullcontext()
+        # BLAS would split the sums of even one long block among its own threads, which changes their rounding.
+        long = self.in_memory and len(self) >= min(self._block_length(dense=False), MANY_ROWS)
+        return holding_workers() if long and self.columns.width < THREADED_WIDTH else nullcontext()
 
     def _each(self, work: Callable[[Block], Total], dense: bool) -> Iterator[Total]:
         if self.stored and not (dense and self._stored_width(True) > self._stored_width(False)):

@@ -82,17 +82,17 @@ def _firth(rows: Rows, plain: NewtonState, *, full_curvature: bool) -> NewtonSta
     # Rounding puts a floor under the determinant, so here the penalty would be too small to turn back a wild step.
     if (np.square(whitening).sum(axis=1) * plain.information.diagonal()).max() > SINGULAR:
         return plain._replace(value=-np.inf)
-    # Whitened rows keep more digits, but would spell out sparse columns.
-    sparse = rows.columns.dense_width < rows.columns.width and rows.transform is None and not full_curvature
-    inverse = times_transpose(whitening) if sparse else np.zeros(0)
+    # Whitened rows keep more digits, but would spell out coded columns.
+    coded = rows.columns.dense_width < rows.columns.width and rows.transform is None and not full_curvature
+    inverse = times_transpose(whitening) if coded else np.zeros(0)
 
     # At a wild trial step the information all but vanishes, and leverages overflow.
     def sums(block: Block) -> tuple[Array, Array, Array, Array]:
         with np.errstate(over="ignore", invalid="ignore"):  # Spark could not pickle it as a decorator.
             _, residuals, variances = logistic_parts(with_offset(block.x.times(at), block), block.y)
             weights, tilt = block.weighted(variances), 0.5 - (block.y - residuals)
-            white = np.zeros(0) if sparse else block.x.mapped(whitening)
-            spread = np.maximum(block.x.quadratic(inverse), 0) if sparse else np.einsum("ij,ij->j", white, white)
+            white = np.zeros(0) if coded else block.x.mapped(whitening)
+            spread = np.maximum(block.x.quadratic(inverse), 0) if coded else np.einsum("ij,ij->j", white, white)
             leverage = weights * spread
             gradient, augmented = block.x.summed_with(leverage * tilt), block.x.gram(leverage * variances)
             if not full_curvature:
@@ -100,7 +100,7 @@ def _firth(rows: Rows, plain: NewtonState, *, full_curvature: bool) -> NewtonSta
             pairs = (white[:, None] * (white * weights * tilt)).reshape(-1, len(weights))
             return gradient, augmented, block.x.gram(leverage), block.x.columns() @ pairs.T
 
-    gradient, augmented, levered, third = rows.sum(sums, dense=not sparse)
+    gradient, augmented, levered, third = rows.sum(sums, dense=not coded)
     if not np.isfinite(gradient).all():
         return plain._replace(value=-np.inf)
     information = plain.information + augmented
