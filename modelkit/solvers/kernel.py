@@ -19,6 +19,7 @@ from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maxi
 
 THINNING = 16
 """A warm start is fitted to one row in this many."""
+WARM_ROWS_PER_COLUMN = 120
 
 
 class Link(NamedTuple):
@@ -163,6 +164,8 @@ class Kernel(ABC):
         factoring = basis.rank**3 > count * max(rows.columns.dense_width, 100) ** 2
         if factoring or count * rarest < max(5 * basis.rank, 100):
             return null
+        # With few rows for each coefficient, twice as many save more than they cost.
+        count = int(np.clip(WARM_ROWS_PER_COLUMN * basis.rank, count, 2 * count))
         few = basis.working_rows(rows).thinned(count).for_many_passes()
         # A ridge as strong as one row keeps the fit finite if these few rows are separated. A factor with many levels
         # needs a stronger one.
