@@ -169,10 +169,13 @@ def same_glm(fit, theirs, new, **offset):
 
 
 def fitted_closely(model, fit, **options):
+    """statsmodels stops silently at `maxiter`, and its scoring takes 167 steps for one inverse Gaussian here."""
     free = fit.family.estimates_dispersion
-    return model.fit(
+    results = model.fit(
         maxiter=500, tol=1e-11, tol_criterion="params", scale="X2" if free else None, use_t=free, **options
     )
+    assert results.converged
+    return results
 
 
 @pytest.mark.parametrize("name", GLMS)

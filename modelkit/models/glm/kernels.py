@@ -75,6 +75,14 @@ class StatsmodelsKernel(GlmKernel):
     def keeps_range(self) -> bool:
         return self.link.name in SIGMOID or (self.link.name == "log" and self.highest == np.inf)
 
+    @property
+    def concave(self) -> bool:
+        """Whether every row's log-likelihood is concave in its linear predictor, so that there is one maximum."""
+        exponent = 0.0 if self.link.name == "log" else self.link.power
+        if self.power is not None and exponent is not None:
+            return 1 <= self.power + exponent <= 2 if self.lowest == 0 else exponent == 1
+        return bool(self._theta) and exponent == 0
+
     def expected(self) -> Self:
         return replace(self, observed=False) if self.observed and not self.canonical else self
 
@@ -225,6 +233,10 @@ class BinomialKernel(StatsmodelsKernel):
     @property
     def canonical(self) -> bool:  # type: ignore[override]
         return self.link.name == "logit"
+
+    @property
+    def concave(self) -> bool:
+        return self.link.name in ("logit", "probit", "cloglog", "loglog", "log", "logc", "identity", "sqrt")
 
     def warm_start(self, rows: Rows, basis: Basis, null: Array, likelihood: Likelihood, rarest: float) -> Array:
         """A fit to a few rows may put an outlier so far into a thin tail that Newton's method stalls."""

@@ -1,6 +1,7 @@
 """The search for a GLM's maximum likelihood, which must start and end with every mean inside its range."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.models.family import Family
 from modelkit.models.glm.deviance import constant_guesses
+from modelkit.models.glm.kernels import StatsmodelsKernel
 from modelkit.models.glm.negative_binomial import estimate_alpha
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import GlmKernel, with_offset
@@ -17,33 +19,115 @@ from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, Watc
 from modelkit.solvers.separation import SeparationWatch
 from modelkit.solvers.triangular import invert_definite, times_transpose
 
+DOMINANT_SHARE = 0.03
+"""Rival maxima come from a choice of which outlying rows to fit, so they are sought if a row has this much deviance."""
+MOST_JUMPS, JUMP_WORK = 16, 10_000_000
+"""How many random starts are tried, and the most that their count times the rows and the squared rank may be."""
+
 
 def glm_maximum(family: Family, rows: Rows, basis: Basis, mean: float, *, on_edge: bool) -> tuple[Family, NewtonState]:
     """The family, with its alpha if that is estimated, and the likelihood at its maximum.
 
     `mean` is that of the response, and `on_edge` says whether any response is at an end of the mean's range.
     """
-    kernel = (family.at_alpha(0.0) if family.at_alpha else family).glm
-    likelihood = kernel.likelihood(rows, basis)
-    watch = SeparationWatch(rows, basis, likelihood, kernel) if on_edge and kernel.can_separate else None
-    best = highest_maximum(kernel, rows, basis, likelihood, glm_start(kernel, rows, basis, likelihood, mean), watch)
-    if watch is not None:
-        watch.require_sound(best, invert_definite(best.information))
-    if family.at_alpha:
-        alpha, at = estimate_alpha(kernel, basis.working_rows(rows).for_many_passes(), likelihood, best.at)
-        family, best = replace(family.at_alpha(alpha), weight_kind=family.weight_kind), best._replace(at=at)
-        if not kernel.keeps_range:
-            require_inner_means(family.glm, basis.working_rows(rows), best.at)
-    return family, best
+
+    def maximum(kernel: GlmKernel) -> NewtonState:
+        likelihood = kernel.likelihood(rows, basis)
+        watch = SeparationWatch(rows, basis, likelihood, kernel) if on_edge and kernel.can_separate else None
+        best = highest_maximum(kernel, rows, basis, likelihood, glm_start(kernel, rows, basis, likelihood, mean), watch)
+        if watch is not None:
+            watch.require_sound(best, invert_definite(best.information))
+        return best
+
+    if family.at_alpha is None:
+        return family, maximum(family.glm)
+    poisson, working = family.at_alpha(0.0).glm, basis.working_rows(rows).for_many_passes()
+    try:
+        best, from_poisson = maximum(poisson), True
+    except NoConvergence:
+        if poisson.keeps_range:
+            raise
+        # The Poisson's fit may lie on the edge of the range where the negative binomial's does not.
+        best, from_poisson = glm_start(poisson, rows, basis, poisson.likelihood(rows, basis), mean), False
+    alpha, at = estimate_alpha(poisson, working, poisson.likelihood(rows, basis), best.at)
+    if not (alpha or from_poisson):
+        raise NoConvergence
+    family = replace(family.at_alpha(alpha), weight_kind=family.weight_kind)
+    if not poisson.keeps_range:
+        require_inner_means(family.glm, working, at)
+    return family, best._replace(at=at)
 
 
 def highest_maximum(
-    kernel: GlmKernel, rows: Rows, basis: Basis, likelihood: Likelihood, start: NewtonState, watch: Watch | None
+    kernel: GlmKernel, rows: Rows, basis: Basis, likelihood: Likelihood, start: NewtonState, watch: Watch | None = None
 ) -> NewtonState:
-    best = maximize(likelihood, start, watch=watch)
+    """The maximum that is reached from `start`, or a higher one if the likelihood may have several."""
+    if isinstance(kernel, StatsmodelsKernel) and not kernel.concave:
+        best = _best_of_several(kernel, basis.working_rows(rows), likelihood, start, watch)
+    else:
+        best = maximize(likelihood, start, watch=watch)
     if not kernel.keeps_range:
         require_inner_means(kernel, basis.working_rows(rows), best.at)
     return best
+
+
+def _best_of_several(
+    kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood, start: NewtonState, watch: Watch | None
+) -> NewtonState:
+    """If the climb from `start` fails, another's maximum counts only if it is as high as that climb got."""
+    maxima, highest = [], start.value
+
+    def evaluate(at: Array) -> NewtonState:
+        nonlocal highest
+        highest = max(highest, (state := likelihood.evaluate(at)).value)
+        return state
+
+    with suppress(NoConvergence):
+        maxima.append(maximize(likelihood._replace(evaluate=evaluate), start, watch=watch))
+        if not _has_dominant_row(kernel, rows, maxima[0]):
+            return maxima[0]
+    for other in _other_starts(kernel, rows, likelihood, (maxima[0] if maxima else start).at):
+        with suppress(NoConvergence), np.errstate(all="ignore"):
+            maxima.append(maximize(likelihood, other))
+    best = max(maxima, key=lambda state: state.value, default=None)
+    if best is None or best.value < highest - 1e-6 * abs(highest) - likelihood.rounding:
+        raise NoConvergence
+    return best
+
+
+def _has_dominant_row(kernel: GlmKernel, rows: Rows, best: NewtonState) -> bool:
+    def largest(block: Block) -> float:
+        return block.weighted(kernel.deviances(with_offset(block.x.times(best.at), block), block.y)).max(initial=0)
+
+    return bool(rows.sum(largest, combine=max) > DOMINANT_SHARE * -2 * best.value)
+
+
+def _other_starts(kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood, best: Array) -> Iterator[NewtonState]:
+    """R's start and, if they are cheap, seeded jumps from `best`. Each is drawn towards `best` until it is in range."""
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        """For a step of least squares from means that are the responses, moved off the edges."""
+        y = block.y
+        with np.errstate(all="ignore"):
+            means = (y + 0.5) / 2 if kernel.highest == 1 else np.where(y == kernel.lowest, 0.1, y)
+            linear = kernel.link.apply(means)
+            weights = kernel.row_scores(linear, means)[1]
+            targets = weights * (linear if block.offset is None else linear - block.offset)
+        usable = np.isfinite(targets)
+        weights, targets = (block.weighted(np.where(usable, each, 0)) for each in (weights, targets))
+        return block.x.gram(weights), block.x.summed_with(targets)
+
+    steps = []
+    with suppress(np.linalg.LinAlgError):
+        steps.append(np.linalg.solve(*rows.sum(sums)) - best)
+    if rows.in_memory and (count := min(MOST_JUMPS, JUMP_WORK // (len(rows) * len(best) ** 2)) // 2):
+        moves = np.random.default_rng(0).standard_normal((len(best), count))
+        jumps = np.linalg.solve(likelihood.metric, moves * np.geomspace(1, 10, count) / np.linalg.norm(moves, axis=0)).T
+        steps += [*jumps, *-jumps]
+    for step in steps:
+        states = (likelihood.evaluate(best + step / 2**halvings) for halvings in range(8))
+        if (state := next((each for each in states if np.isfinite(each.value)), None)) is not None:
+            yield state
 
 
 def glm_start(kernel: GlmKernel, rows: Rows, basis: Basis, likelihood: Likelihood, mean: float) -> NewtonState:

@@ -18,9 +18,9 @@ LEAST_EXCESS = 1e-7
 
 
 def estimate_alpha(poisson: GlmKernel, rows: Rows, likelihood: Likelihood, start: Array) -> tuple[float, Array]:
-    """Alpha and the coefficients, by Newton's method on both from the Poisson's fit to the working `rows`.
+    """Alpha and the coefficients, by Newton's method on both from `start`, on the working `rows`.
 
-    Alpha is 0 if the likelihood falls from there.
+    Alpha is 0 if the likelihood falls from there, which settles it only if `start` is the Poisson's fit.
     """
 
     def moments(block: Block) -> Array:
@@ -83,19 +83,25 @@ def _state(poisson: GlmKernel, rows: Rows, counts: Array, weights: Array, at: Ar
             values = y * (linear if logged else np.log(means)) - (y + 1 / alpha) * log
             by_alpha = log / alpha - (y * spread + means) * shrink
             curvature = log / alpha - means * shrink + scores * spread * shrink
-            information = means * (1 + alpha * y) * shrink**2 if logged else relative * slopes * shrink
+            information, falling = means * (1 + alpha * y) * shrink**2, 0.0
+            if not logged:
+                # The expected information would be simpler, but near a mean of 0 its steps can swing for ever.
+                bend = poisson.link.second_derivative(linear) / means - relative**2
+                information = information * relative**2 - scores * bend
+                falling = block.x.gram(block.weighted(np.maximum(-information, 0)))
+                information = np.maximum(information, 0)
             totals = np.array([block.weighted(each).sum() for each in (values, by_alpha, curvature)])
             scores = block.weighted(scores * relative)
             cross = block.x.summed_with(scores * spread * shrink)
-            return totals, block.x.summed_with(scores), cross, block.x.gram(block.weighted(information))
+            return totals, block.x.summed_with(scores), cross, block.x.gram(block.weighted(information)), falling
 
-    (value, slope, curvature), gradient, cross, information = rows.sum(sums)
+    (value, slope, curvature), gradient, cross, information, falling = rows.sum(sums)
     extra, extra_slope, extra_bend = _gamma_terms(counts, 1 / alpha) @ weights
     slope, curvature = slope + extra_slope, curvature - extra_bend
-    joint = np.block([[information, cross[:, None]], [cross, curvature]])
+    joint = np.block([[information - falling, cross[:, None]], [cross, curvature]])
     try:
         cholesky(joint)
     except np.linalg.LinAlgError:
         # Far from its maximum the likelihood is not concave in log alpha, which then moves by 1 at most.
-        joint = block_diag(information, max(abs(curvature), abs(slope)))
+        joint = block_diag(information + falling, max(abs(curvature), abs(slope)))
     return NewtonState(at, value + extra, np.append(gradient, slope), joint)

@@ -1,0 +1,87 @@
+"""GLMs whose maximum is hard to find: among several, or near the edge of the mean's range."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import optimize, stats
+
+import modelkit as mk
+from modelkit.models.families.glm import family_for
+from modelkit.models.glm import maximum
+
+CASES = {
+    "inverse_gaussian": ("log", np.exp, lambda y, mean: (y - mean) ** 2 / (y * mean**2)),
+    "gaussian": ("log", np.exp, lambda y, mean: (y - mean) ** 2),
+    "gamma": ("identity", lambda linear: linear, lambda y, mean: 2 * (y / mean - 1 - np.log(y / mean))),
+}
+
+
+def skewed(family, seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([10, 20, 40, 150, 1500])
+    x = rng.normal(size=(n, 2)) if seed % 2 else rng.standard_t(3, size=(n, 2))
+    mean = np.exp(1 + 2.1 * np.tanh(x[:, 0] / 3))
+    if family == "gamma":
+        y = mean * rng.gamma(0.7, 1, n)
+    else:
+        y = rng.wald(mean, 1.0) if family != "gaussian" and seed % 3 else mean * rng.lognormal(0, 1.5, n)
+    return pd.DataFrame({"y": y, "a": x[:, 0], "b": x[:, 1]})
+
+
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [*(("inverse_gaussian", seed) for seed in (9, 11, 54, 111, 204)), ("gaussian", 14), ("gamma", 27), ("gamma", 65)],
+)
+def test_the_lowest_of_several_minima_is_found(family, seed):
+    """From the intercept alone, each of these ends at a worse minimum or at none."""
+    (link, inverse, unit_deviance), rows = CASES[family], skewed(family, seed)
+    x, y, rng = sm.add_constant(rows[["a", "b"]].to_numpy()), rows["y"].to_numpy(), np.random.default_rng(0)
+
+    def deviance(coefficients):
+        return np.nan_to_num(unit_deviance(y, inverse(x @ coefficients)).sum(), nan=1e300)
+
+    with np.errstate(all="ignore"):
+        triples = (rng.choice(len(y), 3, replace=False) for _ in range(1000))
+        starts = sorted((np.linalg.solve(x[i], np.log(y[i]) if link == "log" else y[i]) for i in triples), key=deviance)
+        lowest = min(optimize.minimize(deviance, start, method="Nelder-Mead").fun for start in starts[:800:16])
+    assert mk.glm("y ~ a + b", rows, family=family, link=link).glance()["deviance"][0] == pytest.approx(lowest)
+
+
+def test_many_well_behaved_rows_are_fitted_from_one_start(monkeypatch):
+    monkeypatch.delattr(maximum, "_other_starts")
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    fit = mk.glm("y ~ x", {"x": x, "y": rng.wald(np.exp(0.3 * x), 5)}, family="inverse_gaussian")
+    assert fit.coefficients["x"] == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("link", ["log", "identity", "sqrt", "inverse", "inverse_squared"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "gamma", "inverse_gaussian", "tweedie", "quasibinomial"])
+def test_a_kernel_knows_whether_it_is_concave(family, link):
+    kernel = family_for(family, link=link, power=1.5 if family == "tweedie" else None).glm
+    linear, step = kernel.link.apply(np.linspace(0.1, 0.9, 9)), 1e-3
+    responses = (1e-3, 0.5, 0.999) if family == "quasibinomial" else (1e-3, 0.5, 1e3)
+    bends = [
+        np.diff([kernel.deviances(linear + move, np.full(9, y)) for move in (-step, 0, step)], 2, axis=0)
+        for y in responses
+    ]
+    assert kernel.concave == (np.min(bends) > -1e-10)
+
+
+@pytest.mark.parametrize("seed", [13, 52, 34, 61])
+def test_a_negative_binomial_with_the_identity_link(seed):
+    """The Poisson's fit may lie on the edge, and steps by the expected information may swing for ever."""
+    rng = np.random.default_rng(seed)
+    n = rng.choice([25, 60, 200])
+    a, b = rng.uniform(0, 1, (n, 2)).T
+    y, x = rng.poisson((0.3 + 6 * a**1.5 + b / 2) * rng.gamma(1, 1, n)), np.column_stack([np.ones(n), a, b])
+
+    def loss(at):
+        theta = np.exp(-at[3])
+        return -stats.nbinom.logpmf(y, theta, theta / (theta + np.maximum(x @ at[:3], 1e-12))).mean()
+
+    in_range = {"type": "ineq", "fun": lambda at: x @ at[:3]}
+    best = optimize.minimize(loss, [y.mean(), 0, 0, 0], constraints=in_range, options={"ftol": 1e-13}).x
+    fit = mk.glm("y ~ a + b", {"y": y, "a": a, "b": b}, family="negative_binomial", link="identity")
+    np.testing.assert_allclose([*fit.coefficients, np.log(fit.family.alpha)], best, atol=1e-4)
