@@ -10,7 +10,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p
 from modelkit.core.notes import Note
-from modelkit.data.rows import Rows
+from modelkit.data.rows import Block, Rows
 from modelkit.models.driver import count_classes, estimate, require_supported
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
@@ -28,7 +28,7 @@ from modelkit.selection.options import SearchOptions
 from modelkit.selection.scorer import Errors, ModelScorer, score_kept
 from modelkit.selection.stepwise import StepwiseSearch
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import GlmKernel
+from modelkit.solvers.kernel import GlmKernel, with_offset
 from modelkit.solvers.separation import MOST_UNKNOWNS
 
 SPARE_SHARE = 0.25
@@ -62,10 +62,30 @@ def overdispersion_notes(family: Family, frame: ModelFrame, scorer: ModelScorer,
     # Prior weights may stand for repeated rows, and then Pearson's estimate is not a dispersion.
     if not (fixed and isinstance(scorer, LikelihoodScorer)) or (frame.weights and family.weight_kind != "trials"):
         return []
-    df = scorer.n - scorer.score(model).parameters
-    if df <= 0 or (ratio := scorer.pearson(model)) < OVERDISPERSION or chi_square_p(ratio * df, df) > 0.001:
+    if scorer.n <= scorer.score(model).parameters:
+        return []
+    if (ratio := scorer.pearson(model)) < OVERDISPERSION or _overdispersion_p(scorer, model) > 0.001:
         return []
     return [notes.OVERDISPERSED(ratio=ratio, family="quasibinomial" if family.support == "share" else "quasipoisson")]
+
+
+def _overdispersion_p(scorer: LikelihoodScorer, model: Model) -> float:
+    """Pearson's test, with a row of variance v weighted by v / (1 + v), and Satterthwaite's degrees of freedom.
+
+    Without those weights, one claim on a day's exposure would pass for overdispersion.
+    """
+    kernel, (region, at) = scorer.kernel, scorer.at_estimate(model)
+
+    def sums(block: Block) -> Array:
+        residuals, variances = kernel.residuals(with_offset(block.x.times(at), block), block.y)
+        if block.w is not None:  # From a share of its trials to a count of events.
+            residuals, variances = residuals * block.w, variances * block.w
+        weights = variances / (1 + variances)
+        return np.array([residuals**2 / (1 + variances), weights, weights * (1 + weights)]).sum(axis=1)
+
+    squares, expected, variance = region.working.sum(sums)
+    scale, spare = 2 * expected / variance, 1 - scorer.score(model).parameters / scorer.n
+    return chi_square_p(scale * squares, scale * expected * spare)
 
 
 def scorer_for(
@@ -135,7 +155,7 @@ def _glm_scorer(
     scorer = _scorer(family, candidates, rows, basis, mean, separating)
     extra = int(family.estimates_dispersion or family.at_alpha is not None)
     # With nothing more to estimate, a table of counts may be fitted exactly.
-    scorer.too_many = scorer.n + 1 - extra
+    scorer.parameter_limit = scorer.n + 1 - extra
     deviance, n = score_kept(scorer).deviance, scorer.n
     floor = max(EXACT * deviance, 1e-300)
     scorer.least_dispersion = floor / n

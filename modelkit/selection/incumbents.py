@@ -35,7 +35,7 @@ class Incumbents:
         self.per_size, self.overall = (options.n_best, 1) if options.by_size else (0, options.n_best)
         self.by_size = np.where(np.arange(terms + 1) > self.max_terms, CLOSED, np.inf if options.by_size else 0.0)
         counts = np.arange(smallest.parameters + scorer.space.basis.rank * scorer.per_column + 1)
-        self.by_parameters = np.where(counts < scorer.too_many, np.inf, CLOSED)
+        self.by_parameters = np.where(counts < scorer.parameter_limit, np.inf, CLOSED)
         self.scale, self.offset = scorer.criteria.as_lines(options.criterion, counts)
         self._on_lines = scorer.criteria.on_lines
         self.inflation = min(max(scorer.space.basis.inflation, MAX_INFLATION), MAX_ALLOWED_INFLATION)
@@ -52,7 +52,7 @@ class Incumbents:
     def wants(self, deviance: float, sizes: range, parameters: int) -> bool:
         """Whether a model of one of these sizes, with no less deviance and no fewer parameters, may be wanted."""
         open_sizes = self.by_size[sizes.start : min(sizes.stop, self.max_terms + 1)]
-        if not len(open_sizes) or parameters >= self.scorer.too_many:
+        if not len(open_sizes) or parameters >= self.scorer.parameter_limit:
             return False
         if deviance <= max(open_sizes.tolist()):
             return True

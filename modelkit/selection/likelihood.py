@@ -17,7 +17,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
-from modelkit.models.glm.links import SIGMOID
+from modelkit.models.glm.kernels import StatsmodelsKernel
 from modelkit.models.glm.maximum import glm_start, require_inner_means
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.criteria import Criteria
@@ -119,8 +119,9 @@ class LikelihoodScorer:
         self.space, self.per_column = Space(candidates, basis), kernel.per_column
         self.errors, self.cause = errors, cause
         # The weights of classes are frequencies, and those of numbers are precisions or trials.
-        self.n = self.too_many = basis.total_weight if np.ndim(typical) else float(len(rows))
-        self.criteria, self.least_dispersion = Criteria(self.n), 1e-300
+        self.n = self.parameter_limit = basis.total_weight if np.ndim(typical) else float(len(rows))
+        self.criteria = Criteria(self.n)
+        self.least_dispersion = 1e-300
         """Any less is rounding error, against which an exact fit would find every term significant."""
         wide = candidates.width > UNGROUPED_COLUMNS
         # Batches are read once for all groups, since reading them costs more than the arithmetic.
@@ -198,7 +199,8 @@ class LikelihoodScorer:
 
         def squares(block: Block) -> float:
             residuals, variances = kernel.residuals(with_offset(block.x.times(at), block), block.y)
-            return float(block.weighted(residuals**2 / variances).sum())
+            # A share far out in a tail rounds to 1, and its variance to 0.
+            return float(block.weighted(residuals**2 / np.maximum(variances, 1e-300)).sum())
 
         return max(region.working.sum(squares) / (self.n - self.score(model).parameters), self.least_dispersion)
 
@@ -283,7 +285,7 @@ class LikelihoodScorer:
         try:
             start = self._start(span, rows, likelihood, guess)
             best = maximize(likelihood, start, tolerance=self._tolerance, watch=watch)
-            if isinstance(self.kernel, GlmKernel) and _reaches_edges(self.kernel):
+            if isinstance(self.kernel, StatsmodelsKernel) and not self.kernel.keeps_range:
                 require_inner_means(self.kernel, basis.working_rows(rows), best.at)
         except Separation as separation:
             columns = span.columns[separation.columns]
@@ -378,12 +380,6 @@ class LikelihoodScorer:
         if len(store) * (self.space.basis.rank * self.per_column + 200) > MAX_CACHED:
             store.clear()
         store.update(entries)
-
-
-def _reaches_edges(kernel: GlmKernel) -> bool:
-    """Whether a finite linear predictor can put a mean on the edge of its range."""
-    highest = getattr(kernel, "highest", None)
-    return highest is not None and kernel.link.name not in SIGMOID and (kernel.link.name != "log" or highest < np.inf)
 
 
 class ClassLogitScorer(LikelihoodScorer):

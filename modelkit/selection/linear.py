@@ -35,7 +35,7 @@ class LinearScorer:
         self, candidates: Candidates, rows: Rows, basis: Basis, projection: Projection, log_weights: float
     ) -> None:
         self.candidates, self.n, self.space = candidates, float(len(rows)), Space(candidates, basis)
-        self.effects, self.too_many = projection.effects, self.n
+        self.effects, self.parameter_limit = projection.effects, self.n
         rss = projection.squares - float(self.effects @ self.effects)
         if basis.rank >= self.n:
             rss = 0.0

@@ -127,7 +127,7 @@ def _measures(scorer: ModelScorer, scores: Sequence[Score | None]) -> dict[str, 
 
 def _noise_warning(scorer: ModelScorer, model: Model) -> list[Note]:
     parameters = scorer.score(model).parameters
-    few = scorer.space.basis.rank < scorer.n or scorer.candidates.width < scorer.too_many
+    few = scorer.space.basis.rank < scorer.n or scorer.candidates.width < scorer.parameter_limit
     if few or scorer.criteria.rows_per_parameter * parameters <= scorer.n:
         return []
     return [notes.FITS_NOISE(coefficients=parameters, rows=scorer.n)]

@@ -65,7 +65,7 @@ class ModelScorer(Protocol):
     space: Space
     criteria: Criteria
     n: float
-    too_many: float
+    parameter_limit: float
     """A model must have fewer parameters than this."""
     per_column: int
     """How many parameters a term has for each of its columns."""
@@ -96,7 +96,7 @@ def score_kept(scorer: ModelScorer) -> Score:
             advice = "Try another link." if candidates.intercept else "Leave the intercept in, or keep= a factor."
             raise FitError(f"The model without terms {failure.cause.predicate}. {advice}") from None
         raise FitError(f"A model with {names}, in keep=, {failure.cause.predicate}. Keep fewer terms.") from None
-    if score.parameters >= scorer.too_many:
+    if score.parameters >= scorer.parameter_limit:
         raise FitError(
             f"The smallest model has {counted(score.parameters, 'coefficient')} but only "
             f"{counted(scorer.n, 'usable row')}. Keep fewer terms, or use more rows."

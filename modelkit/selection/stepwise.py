@@ -111,7 +111,7 @@ class StepwiseSearch:
     def _start_full(self) -> None:
         """Start from all terms, and drop those that leave the model without an estimate or add nothing to it."""
         candidates, scorer = self.candidates, self.scorer
-        if scorer.space.basis.rank >= scorer.n and candidates.width >= scorer.too_many:
+        if scorer.space.basis.rank >= scorer.n and candidates.width >= scorer.parameter_limit:
             raise FitError(
                 f"Backward selection starts from all {counted(candidates.width, 'coefficient')}, "
                 f"which is too many for {counted(scorer.n, 'usable row')}. Use method='stepwise' or 'forward'."
@@ -258,7 +258,7 @@ class StepwiseSearch:
     def _may_move(self, terms: list[int], df: Array) -> Array:
         if terms[0] in self.model:
             return np.ones(len(terms), bool)
-        saturating = df >= self.scorer.too_many - self._score().parameters
+        saturating = df >= self.scorer.parameter_limit - self._score().parameters
         blocked = saturating | (df == 0)
         for at in np.flatnonzero(blocked):
             self.passed_over[terms[at]] = Obstacle(notes.TERM_SATURATES) if saturating[at] else ALIASED

@@ -205,14 +205,14 @@ class Brancher:
 
     def _saturated(self, branch: Branch) -> bool:
         columns = self.candidates.columns_of(branch.fixed | branch.free)
-        return len(columns) * self.scorer.per_column >= self.scorer.too_many
+        return len(columns) * self.scorer.per_column >= self.scorer.parameter_limit
 
     def _grow(self, branch: Branch, room: int) -> list[Part]:
         """Branch on which term is added first."""
         fixed, free = branch.fixed, branch.free
         score = self.examine(fixed)
         terms = [term for term in sorted(free) if self.candidates.parents[term] <= fixed]
-        if isinstance(score, NoEstimate) or score.parameters >= self.scorer.too_many or not room or not terms:
+        if isinstance(score, NoEstimate) or score.parameters >= self.scorer.parameter_limit or not room or not terms:
             return []
         if room == 1:
             df, least = self.scorer.moves(fixed, terms, thorough=True)

@@ -298,3 +298,23 @@ def test_the_work_on_a_block_can_be_sent_to_spark(name, monkeypatch):
 def test_what_does_not_apply_is_refused(options, message):
     with pytest.raises(mk.ModelkitError, match=message):
         mk.select("count ~ x1 + x2", DATA.assign(n=100), **options)
+
+
+def test_one_claim_on_a_short_exposure_is_not_overdispersion():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.normal(size=3000), "years": random.uniform(0.2, 1, 3000)})
+    data["y"] = random.poisson(0.08 * data["years"] * np.exp(0.4 * data["x"]))
+    data.loc[0] = [0, 1 / 365, 1]
+    assert mk.glm("y ~ x", data, family="quasipoisson", exposure="years").glance()["dispersion"].item() > 2
+    found = mk.select("y ~ x", data, family="poisson", exposure="years")
+    assert "selection_overdispersed" not in [note.code for note in found.notes]
+
+
+@pytest.mark.parametrize("family", ["binomial", "quasibinomial"])
+def test_a_share_that_rounds_to_one_changes_nothing(family):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": np.append(random.normal(size=99), 60), "z": random.normal(size=100), "n": 20})
+    data["y"] = random.binomial(20, 1 / (1 + np.exp(-data["x"])))
+    found, without = (mk.select("y ~ x + z", rows, family=family, trials="n") for rows in (data, data[:99]))
+    assert found.terms == without.terms == ["x"]
+    assert [note.code for note in found.notes] == [note.code for note in without.notes]
