@@ -119,7 +119,7 @@ def _coded_product(model: FittedModel, first: CodedTerm, second: CodedTerm) -> C
     if not factors or any(basis.shift[term.columns].any() for term in factors):
         return None
 
-    def joined() -> Rows:
+    def rows(joined: bool) -> Rows:
         values, pieces, width = dict(matrix.values), [], len(first.columns) * len(second.columns)
         for term in pair:
             factor, coding = term.products[0][0]
@@ -128,12 +128,14 @@ def _coded_product(model: FittedModel, first: CodedTerm, second: CodedTerm) -> C
                 values[factor := replace(factor)] = centred
             pieces.append((factor, coding))
         added = replace(first, products=(tuple(pieces),))
+        if not joined:
+            return Rows(DesignMatrix([added], values, len(model.y)), model.y)
         columns = DesignMatrix([*model.design.coded_terms, added], values, len(model.y))
         kept = np.append(basis.kept, matrix.width + np.arange(width)) if len(basis.aliased) else None
         return Rows(columns, model.y, shift=np.append(basis.shift, np.zeros(width)), kept=kept)
 
     unit = 1 / prod(basis.lengths[term.columns].max() for term in factors)
-    return CodedColumns(partial(_products, model, [pair]), joined, unit)
+    return CodedColumns(partial(_products, model, [pair]), partial(rows, True), partial(rows, False), unit)
 
 
 def _name(first: CodedTerm, second: CodedTerm) -> str:

@@ -10,7 +10,7 @@ from scipy.special import betaln, gammainc, gammaincc, ndtr
 from modelkit.core.arrays import Array
 from modelkit.core.notes import Template
 from modelkit.diagnostics.checks import Check
-from modelkit.diagnostics.quantile_residuals import Counts
+from modelkit.diagnostics.counts import Counts
 from modelkit.models.family_advice import glm_call
 from modelkit.models.model import FittedModel
 
@@ -52,16 +52,16 @@ def dispersion(model: FittedModel, counts: Counts, leverage: Array) -> Check:
 
     Its terms are the second orthogonal polynomial of the distribution, which errors in the means hardly move.
     """
-    check, variances, bend = Check("Dispersion", "Variance ratio"), counts.variances, counts.bend
-    residuals, slopes = counts.observed - counts.means, 1 + 2 * bend * counts.means
+    check, variances, alpha = Check("Dispersion", "Variance ratio"), counts.variances, counts.alpha
+    residuals, slopes = counts.observed - counts.means, 1 + 2 * alpha * counts.means
     in_sum, in_variance, in_third = _weights(model, counts)
-    # A single trial has a bend of -1, and says nothing about the variance.
-    shares, remainder = np.where(1 + bend > 0, 1 / (1 + variances), 0), 1 - leverage
-    terms = shares * (residuals**2 - slopes * residuals - variances + leverage * variances * (1 + bend))
-    spreads = 2 * (shares * variances) ** 2 * (1 + bend) * remainder
+    # A single trial has an alpha of -1, and says nothing about the variance.
+    shares, remainder = np.where(1 + alpha > 0, 1 / (1 + variances), 0), 1 - leverage
+    terms = shares * (residuals**2 - slopes * residuals - variances + leverage * variances * (1 + alpha))
+    spreads = 2 * (shares * variances) ** 2 * (1 + alpha) * remainder
     if not (variance := in_variance @ spreads) > 1e-8:
         return check
-    third = in_third @ (2 * spreads * shares * (slopes**2 + 2 * variances * (1 + 2 * bend)))
+    third = in_third @ (2 * spreads * shares * (slopes**2 + 2 * variances * (1 + 2 * alpha)))
     excess, half_step = in_sum @ terms, in_third @ (spreads * shares) / variance
     # The sum is skewed and moves in steps, so it is referred to the gamma distribution with its three moments.
     scale = max(third / (2 * variance), 1e-4 * np.sqrt(variance))
@@ -69,22 +69,24 @@ def dispersion(model: FittedModel, counts: Counts, leverage: Array) -> Check:
     tail = gammaincc(shape, shape + size / scale) if excess > 0 else ndtr(-size / np.sqrt(variance))
     ratio = max(1 + float(excess / (in_sum @ (shares * variances * remainder))), 0)
     check = check._replace(statistic=ratio, p_value=min(2 * float(tail), 1))
-    family = "binomial" if counts.trials is not None else "negative binomial" if bend else "Poisson"
+    family = "binomial" if counts.trials is not None else "negative binomial" if alpha else "Poisson"
     finding, remedy = OVERDISPERSED if excess > 0 else UNDERDISPERSED, _dispersion_remedy(model, counts, excess > 0)
     return check.tested(finding, DISPERSION_FITS, remedy, response=model.response.name, ratio=ratio, family=family)
 
 
 def _wider_family(model: FittedModel, counts: Counts) -> str:
-    """The family that allows for overdispersion. A negative binomial cannot take a rate weighted by its exposure."""
+    """The family that allows for overdispersion."""
     if counts.trials is not None:
         return "quasibinomial"
-    return "quasipoisson" if model.weight_kind == "precision" and not counts.bend else "negative_binomial"
+    # A negative binomial cannot take a rate weighted by its exposure, and is no cure if its alpha came out as 0.
+    unsuited = model.weight_kind == "precision" or model.family.at_alpha
+    return "quasipoisson" if unsuited and not counts.alpha else "negative_binomial"
 
 
 def _dispersion_remedy(model: FittedModel, counts: Counts, too_much: bool) -> str:
-    family = _wider_family(model, counts) if too_much or np.any(counts.bend) else "quasipoisson"
+    family = _wider_family(model, counts) if too_much or np.any(counts.alpha) else "quasipoisson"
     call = glm_call(family, model.family.link)
-    if family == "negative_binomial" and not counts.bend:
+    if family == "negative_binomial" and not counts.alpha:
         return f'Use {call}, or family="quasipoisson" to keep these estimates and widen their intervals.'
     return f"Use {call}, which estimates the dispersion."
 
@@ -104,8 +106,8 @@ def excess_zeros(model: FittedModel, counts: Counts, leverage: Array, *, overdis
     left = chances * (1 - chances) - 2 * followed * covariances + followed**2 * information
     # The chance of a zero is convex in the mean, so noise in a fitted mean makes it too large.
     convexity = means**2 / (2 * variances)
-    excess = in_sum @ (zeros - chances * (1 - leverage) ** (convexity * (1 + counts.bend)))
-    if model.family.at_alpha and (alpha := counts.bend):
+    excess = in_sum @ (zeros - chances * (1 - leverage) ** (convexity * (1 + counts.alpha)))
+    if model.family.at_alpha and (alpha := counts.alpha):
         by_alpha = chances * (np.log1p(alpha * means) - alpha * means / (1 + alpha * means)) / alpha**2
         alpha_information = _alpha_information(means, alpha)
         slope = (in_sum @ by_alpha) / (in_sum @ alpha_information)

@@ -15,10 +15,10 @@ from modelkit.data.frames import Data
 from modelkit.diagnostics import checks
 from modelkit.diagnostics.checks import Check
 from modelkit.diagnostics.collinearity import vif_table
-from modelkit.diagnostics.glm_checks import glm_checks
+from modelkit.diagnostics.counts import count_frequencies
+from modelkit.diagnostics.glm_checks import glm_checks, weights_repeat_counts
 from modelkit.diagnostics.influence import dfbetas_table, fits_exactly, influence_table, name_rows
 from modelkit.diagnostics.proportional_odds import proportional_odds_tests
-from modelkit.diagnostics.quantile_residuals import count_frequencies
 from modelkit.diagnostics.residual_tests import durbin_watson, least_squares_checks, weighted_residuals
 from modelkit.metrics.calibration import hosmer_lemeshow
 from modelkit.metrics.scores import ScoreCounts
@@ -31,6 +31,11 @@ NO_DISTRIBUTION = Template(
     "no_quantile_residuals",
     "There are no quantile residuals, since the fit gives no distribution for these values of {response}. "
     "The standardized residuals should have an even spread, but need not be normal.",
+)
+WEIGHTS_AS_REPEATS = Template(
+    "weights_repeat_counts",
+    "The standard errors of this fit hold only if each row stands for {weights} independent rows, which no check can "
+    "confirm. If it does, use frequencies= so that influence is judged for one of them. If not, use sampling_weights=.",
 )
 UNCENTRED_VIF = Template(
     "uncentred_vif", "The model has no intercept, so its VIFs are uncentred and also reflect the columns' means."
@@ -45,7 +50,7 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position", seed: 
         data: For a loaded model, the rows that it was fitted to.
         row_names: How findings and charts name a row: by its "position" in the data, from 0 as in `data.iloc`, or by
             its "index". The tables are on the index either way.
-        seed: For the quantile residuals of a GLM, which are random where a value has a probability of its own.
+        seed: For the quantile residuals of a logit or GLM, which are random where a value has a probability of its own.
 
     Returns:
         Each check's verdict and remedy, with the tables of collinearity and influence.
@@ -77,6 +82,8 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position", seed: 
         results += glm_checks(model, influence)
         if model.weight_kind == "trials":
             results.append(checks.event_count(model))
+        if weights_repeat_counts(model):
+            notes.append(WEIGHTS_AS_REPEATS(weights=model.weights))
         if "quantile_residual" not in influence:
             notes.append(NO_DISTRIBUTION(response=fit.response))
     if model.df_resid:  # In a saturated model of a table, every row is meant to have a leverage of 1.
@@ -96,7 +103,7 @@ class Diagnostics(Result):
     vif: pd.DataFrame
     """One row per term."""
     influence: pd.DataFrame
-    """One row per fitted row: residuals, leverage, Cook's distance and DFFITS; for a GLM, quantile residuals too."""
+    """One row per fitted row: residuals (for a logit or GLM, quantile ones too), leverage, Cook's distance, DFFITS."""
     hosmer_lemeshow: pd.DataFrame | None
     """For a binary response, the groups of the Hosmer-Lemeshow test, with their observed and expected events."""
     proportional_odds: pd.DataFrame | None

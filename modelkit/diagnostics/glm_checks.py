@@ -9,10 +9,12 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p
 from modelkit.core.notes import Template
+from modelkit.core.wording import quoted
 from modelkit.diagnostics import count_tests
 from modelkit.diagnostics.checks import Check, link_test
+from modelkit.diagnostics.counts import counts_of
 from modelkit.diagnostics.influence import FULL_LEVERAGE
-from modelkit.diagnostics.quantile_residuals import counts_of, precisions
+from modelkit.diagnostics.quantile_residuals import precisions
 from modelkit.models.family_advice import glm_call
 from modelkit.models.model import FittedModel
 
@@ -57,6 +59,13 @@ def glm_checks(model: FittedModel, influence: pd.DataFrame) -> list[Check]:
     return [link_test(model, robust=any(check.flagged for check in found)), *found]
 
 
+def weights_repeat_counts(model: FittedModel) -> bool:
+    """Whether prior weights shrink the classical errors of whole counts, which each vary as one count does."""
+    if model.weight_kind != "precision" or model.covariance.robust or (counts := counts_of(model)) is None:
+        return False
+    return bool((counts.weights != 1).any())
+
+
 def variance_function(model: FittedModel, influence: pd.DataFrame) -> Check:
     """The score test of a trend in the squared Pearson residuals with the log of the mean, as in Park's test."""
     check, assumed = Check("Variance function", "Score test"), getattr(model.family.glm, "power", None)
@@ -83,6 +92,10 @@ def variance_function(model: FittedModel, influence: pd.DataFrame) -> Check:
         return check.tested(VARIANCE_DIFFERS, VARIANCE_FITS, f"Refit with {robust}.", **values)
     call = _family_with_power(model, power, assumed)
     remedy = f"Use {call}, or refit with {robust}." if call else f"Refit with {robust}."
+    if (exposure := model.design.formula.exposure) and power < assumed and model.weights is None:
+        # The variance of a total grows only in proportion to its exposure, whatever the family's power.
+        rate = f"I({model.design.formula.response.code} / {exposure})"
+        remedy += f" If the response is a total, first try {rate} with weights={quoted(exposure)} and no exposure."
     finding = VARIANCE_GROWS_FASTER if score > 0 else VARIANCE_GROWS_SLOWER
     return check.tested(finding, VARIANCE_FITS, remedy, power=power, assumed=assumed, **values)
 

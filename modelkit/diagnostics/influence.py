@@ -28,11 +28,13 @@ def influence_table(model: FittedModel, seed: int = 0) -> pd.DataFrame:
         names, measures = ["fitted", "deviance_residual", "leverage", "cooks_distance"], _class_measures
     else:
         names = ["fitted", "residual", "leverage", "standardized", "studentized", "cooks_distance", "dffits"]
-        names += ["standardized_deviance"] if model.family.is_glm else []
+        names += [] if model.family.least_squares else ["standardized_deviance"]
         measures = _measures
     values = model.rows.collect(partial(measures, model, model.linear_predictor))
     table = pd.DataFrame(values.T, model.frame.sample.labels, names, copy=False)
-    if model.family.is_glm and not fits_exactly(model) and (residuals := quantile_residuals(model, seed)) is not None:
+    if model.family.kind == "classes" or model.family.least_squares or fits_exactly(model):
+        return table
+    if (residuals := quantile_residuals(model, seed)) is not None:
         table["quantile_residual"] = np.where(table["leverage"] < FULL_LEVERAGE, residuals, np.nan)
     return table
 
@@ -62,8 +64,7 @@ def _measures(model: FittedModel, linear_predictor: Array, block: Block) -> Arra
         studentized = np.sign(residuals) * np.sqrt(deviances + leverage * dispersion * standardized**2)
         if family.estimates_dispersion:
             studentized /= np.sqrt((model.deviance - deviances / remainder) / ((model.df_resid - 1) or np.nan))
-        if family.is_glm:
-            more = [np.sign(residuals) * np.sqrt(deviances / (dispersion * remainder))]
+        more = [np.sign(residuals) * np.sqrt(deviances / (dispersion * remainder))]
     cooks, dffits = standardized**2 * leverage / (remainder * model.basis.rank), deleted * np.sqrt(leverage / remainder)
     return np.array([family.link.inverse(linear), residuals, leverage, standardized, studentized, cooks, dffits, *more])
 

@@ -23,7 +23,7 @@ from modelkit.diagnostics.checks import (
 )
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.formulas.expressions import Name
-from modelkit.models.family_advice import are_whole, family_advice, glm_call, names_a_measure
+from modelkit.models.family_advice import are_whole, family_advice, glm_call
 from modelkit.models.model import FittedModel
 from modelkit.solvers.basis import find_basis
 
@@ -92,9 +92,10 @@ def _log_advice(model: FittedModel) -> list[str]:
     response, y = model.design.formula.response, model.y
     if not isinstance(response.node, Name) or y.min() <= 0 or y.max() <= 1 or model.frame.offsets is not None:
         return []
-    if are_whole(y) and not names_a_measure(response.name):
-        counted = f"If {response.name} is a count, use {glm_call('negative_binomial')}."
-        return [counted] if y.min() < 10 else [counted, f"If it is an amount, model log({response.code})."]
+    if are_whole(y):
+        return [
+            f"If {response.name} is a count, use {glm_call('negative_binomial')}; if not, model log({response.code})."
+        ]
     return [f"Or model log({response.code}). To predict the mean of {response.name} itself, use {glm_call('gamma')}."]
 
 

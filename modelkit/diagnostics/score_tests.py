@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.data.columns import as_coded
+from modelkit.data.matrix import Matrix
 from modelkit.data.rows import Block, Index, Rows
 from modelkit.diagnostics.quantile_residuals import precisions
+from modelkit.formulas.design_matrix import DesignMatrix
 from modelkit.models.model import FittedModel
 from modelkit.solvers.triangular import invert_definite
 
@@ -39,6 +41,8 @@ class CodedColumns:
     spelled: ExtraColumns
     joined: Callable[[], Rows]
     """The model's working columns, and then the candidate's divided by `unit`."""
+    alone: Callable[[], Rows]
+    """Only the candidate's, likewise divided."""
     unit: float
 
     def __call__(self, at: Index) -> Array:
@@ -129,7 +133,12 @@ class ScoreTests:
         def added(block: Block) -> Array:
             return whiten @ (extra(block.at)[0] - block.x.mapped(slopes.T)) * np.sqrt(self.weights[block.at])
 
-        leverage_gain = self.rows.collect(lambda block: np.square(added(block)).sum(axis=0))
+        if isinstance(extra, CodedColumns):
+            directions = whiten @ np.hstack([-slopes, extra.unit * np.eye(len(slopes))])
+            form = directions.T @ directions
+            leverage_gain = extra.joined().collect(lambda block: block.x.quadratic(form)) * self.weights
+        else:
+            leverage_gain = self.rows.collect(lambda block: np.square(added(block)).sum(axis=0))
         # On few rows every leverage is high.
         least = max(HIGH_LEVERAGE_GAIN, 5 * new.sum() / self.model.df_resid)
         if not len(at := np.flatnonzero(leverage_gain > least * np.maximum(self.remainder, 1e-6))) or not score.any():
@@ -168,11 +177,8 @@ class ScoreTests:
             return columns - block.x.mapped(slopes.T).reshape(columns.shape)
 
         if frame.cluster is not None:
-            clusters = as_coded(frame.sample.values[frame.cluster]).codes
-            order = np.argsort(clusters, kind="stable")
-            scores = self.model.rows.at(order).collect(lambda block: unexplained(block) * self.scores[block.at])
-            totals = np.add.reduceat(scores, np.unique(clusters[order], return_index=True)[1], axis=2)
-            covariances.append(totals @ totals.mT)
+            totals = self._cluster_totals(extra, slopes)
+            covariances.append(totals.mT @ totals)
         elif model.family.kind != "binary":
             variances.append(self.scores**2 / (self.weights if frame.frequencies else 1))
         if not model.family.least_squares:
@@ -191,6 +197,45 @@ class ScoreTests:
             else:
                 covariances.append(self.rows.sum(squares))
         return covariances
+
+    @cached_property
+    def _clusters(self) -> tuple[Array, Array]:
+        """Each row's cluster, and an order of the rows that brings each cluster together."""
+        frame = self.model.frame
+        clusters = as_coded(frame.sample.values[str(frame.cluster)]).codes
+        return clusters, np.argsort(clusters, kind="stable")
+
+    def _totals_by_block(self, rows: Rows, columns: Callable[[Block], Matrix]) -> list[tuple[Array, Any]]:
+        """For each block, its clusters and their total scores of some columns. A cluster may go on in the next."""
+        clusters, order = self._clusters
+
+        def totals(block: Block) -> list[tuple[Array, Any]]:
+            ids = clusters[block.at]
+            starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
+            return [(ids[starts], columns(block).totals(self.scores[block.at], starts))]
+
+        return rows.at(order).sum(totals)
+
+    @cached_property
+    def _model_totals(self) -> list[tuple[Array, Any]]:
+        return self._totals_by_block(self.model.rows, lambda block: block.x)
+
+    def _cluster_totals(self, extra: ExtraColumns, slopes: Array) -> Array:
+        """The total scores of what the model leaves of the candidates, shaped (candidates, clusters, columns)."""
+        clusters = self._clusters[0]
+        if isinstance(extra, CodedColumns):
+            pieces, unit, count = self._totals_by_block(extra.alone(), lambda block: block.x), extra.unit, 1
+        else:
+            # The model's own columns are not needed, so the blocks are those of a design without any.
+            rows = Rows(DesignMatrix((), {}, len(clusters)), self.model.y)
+            pieces = self._totals_by_block(rows, lambda block: Matrix(extra(block.at).reshape(len(slopes), -1)))
+            unit, count = 1.0, len(extra(slice(0, 1)))
+        totals = np.zeros((int(clusters.max()) + 1, len(slopes)))
+        for ids, piece in pieces:
+            totals[ids] += unit * piece
+        for ids, piece in self._model_totals:
+            totals[ids] -= piece @ slopes.T
+        return totals.reshape(len(totals), count, -1).swapaxes(0, 1)
 
     @cached_property
     def _spread(self) -> float:

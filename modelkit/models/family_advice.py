@@ -14,20 +14,22 @@ from modelkit.solvers.kernel import Link, with_offset
 LEAST_ROWS = 20
 MOST_ROWS = 20_000
 """Evenly spaced rows up to this many show the shape of a response."""
-MEASURES = re.compile(r"(?<![a-z])(age|year|yr|tenure|experience|rating|star|score|mark|grade|rank|price)s?(?![a-z])")
-"""Whole numbers that count nothing. By their values alone, some cannot be told from counts."""
 
+# Values cannot tell a count from years of service, so this claims only what they show.
 COUNTS = Template(
     "response_is_count",
-    "{response} looks like a count. Least squares takes its variance to be constant, and can predict below 0.",
+    "{response} is whole and varies as a count does. Least squares ignores how its variance changes with its mean, and "
+    "can predict below 0.",
 )
 SHARES = Template(
     "response_is_share",
-    "{response} looks like a share. Least squares takes its variance to be constant, and can predict outside 0 to 1.",
+    "{response} looks like a share. Least squares ignores how its variance changes with its mean, and can predict "
+    "outside 0 to 1.",
 )
 OUTCOMES = Template(
     "response_is_binary",
-    "{response} is always 0 or 1. Least squares takes its variance to be constant, and can predict outside 0 to 1.",
+    "{response} is always 0 or 1. Least squares ignores how its variance changes with its mean, and can predict "
+    "outside 0 to 1.",
 )
 AMOUNTS = Template(
     "response_is_skewed_amount",
@@ -35,8 +37,8 @@ AMOUNTS = Template(
 )
 AMOUNTS_WITH_ZEROS = Template(
     "response_is_amount_with_zeros",
-    "{response} is 0 in {zero_share:percent} of the rows and skewed in the rest. Least squares takes its variance to "
-    "be constant, and can predict below 0.",
+    "{response} is 0 in {zero_share:percent} of the rows and skewed in the rest. Least squares ignores how its "
+    "variance changes with its mean, and can predict below 0.",
 )
 LOGGED_ZEROS = Template(
     "response_is_shifted_log",
@@ -78,11 +80,8 @@ def family_advice(model: FittedModel) -> tuple[Note, str] | None:
         if are_whole(model.y):
             return OUTCOMES(response=name, family="binomial"), "Use mk.logit."
         return _advice(SHARES, name, "fractional") if _is_share(y) else None
-    if whole := are_whole(model.y):
-        if names_a_measure(name):
-            return None
-        if _is_count(y, fitted):
-            return _advice(COUNTS, name, "negative_binomial" if _variance_over_mean(y, fitted) > 1.3 else "poisson")
+    if (whole := are_whole(model.y)) and _is_count(y, fitted):
+        return _advice(COUNTS, name, "negative_binomial" if _variance_over_mean(y, fitted) > 1.3 else "poisson")
     if (zero_share := float(np.mean(model.y == 0))) >= 0.05:
         amounts = y[y > 0]
         if len(np.unique(amounts)) > 10 and _skewness(amounts) > 0.8 and not _has_ceiling(amounts):
@@ -110,12 +109,6 @@ def _advice(template: Template, response: str, family: str, **values: Any) -> tu
     return template(response=response, family=family, **values), remedy
 
 
-def names_a_measure(name: str) -> bool:
-    """In "visits per year", what follows "per" is only the unit."""
-    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return MEASURES.search(re.split(r"(?<![a-z])per(?![a-z])", words)[0]) is not None
-
-
 def _is_ratio(code: str) -> bool:
     return re.fullmatch(r"I\([^()]+ / [^()]+\)", code) is not None
 
@@ -135,17 +128,30 @@ def _starts_at_one(y: Array) -> bool:
     return bool(np.quantile(y[y > 0], 0.1) <= 10)
 
 
+def _neighbours(y: Array, fitted: Array) -> tuple[Array, Array]:
+    """The differences between rows with neighbouring fitted values, and those values.
+
+    Residuals would also hold the curve that a line misses.
+    """
+    order = np.lexsort((np.random.default_rng(0).permutation(len(y)), fitted))
+    return np.diff(y[order]), fitted[order[1:]]
+
+
 def _spread_rises(y: Array, fitted: Array) -> bool:
-    sizes = np.abs(y - fitted)
-    if not sizes.std() or fitted.std() <= 1e-9 * y.std():
+    """Residuals show that best on few rows, and neighbours where the mean is curved."""
+    return fitted.std() > 1e-9 * y.std() and (_sizes_rise(y - fitted, fitted) or _sizes_rise(*_neighbours(y, fitted)))
+
+
+def _sizes_rise(errors: Array, fitted: Array) -> bool:
+    """Both are capped, so that no outlier decides it."""
+    sizes, capped = (np.minimum(values, np.quantile(values, 0.95)) for values in (np.abs(errors), fitted))
+    if not (sizes.std() and capped.std()):
         return False
-    return bool(np.corrcoef(sizes, fitted)[0, 1] * np.sqrt(len(y)) > 3.5)
+    return bool(np.corrcoef(sizes, capped)[0, 1] > max(3 / np.sqrt(len(sizes)), 0.15))
 
 
 def _variance_over_mean(y: Array, fitted: Array) -> float:
-    """From rows with neighbouring fitted values, since residuals would also hold the curve that a line misses."""
-    ties = np.random.default_rng(0).permutation(len(y))
-    return float(np.mean(np.diff(y[np.lexsort((ties, fitted))]) ** 2) / (2 * y.mean()))
+    return float(np.mean(_neighbours(y, fitted)[0] ** 2) / (2 * y.mean()))
 
 
 def _is_count(y: Array, fitted: Array) -> bool:
@@ -153,9 +159,9 @@ def _is_count(y: Array, fitted: Array) -> bool:
         return False
     if np.mean(y == 0) >= 0.02:
         return _starts_at_one(y) and (_skewness(y - fitted) > 0.4 or _spread_rises(y, fitted))
-    # Without many zeros, it must start low or vary as much as a Poisson count does, and more so as its mean rises.
-    like_poisson = 0.7 < _variance_over_mean(y, fitted) < 2
-    starts_low = y.min() <= 2 and np.median(y) <= 30 and y.max() > 10
+    # Without many zeros, it must vary as much as a Poisson count does, or else widely and from below any adult's age.
+    like_poisson = 0.7 < _variance_over_mean(y, fitted) < 1.5
+    starts_low = y.min() <= 15 and y.max() > 10 and y.std() > 0.4 * y.mean()
     return bool(like_poisson or starts_low) and _spread_rises(y, fitted)
 
 

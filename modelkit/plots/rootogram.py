@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from modelkit.core.errors import ModelkitError
+from modelkit.diagnostics.counts import MOST_COUNT, count_frequencies
 from modelkit.diagnostics.diagnose import Diagnostics
-from modelkit.diagnostics.quantile_residuals import MOST_COUNT, count_frequencies
 from modelkit.models.fit import Fit
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws

@@ -13,6 +13,7 @@ NAMED = {
     "poisson": lambda rng, x: rng.poisson(np.exp(0.4 * x)),
     "poisson, sparse": lambda rng, x: rng.poisson(np.exp(0.4 * x - 1.5)),
     "poisson, large": lambda rng, x: rng.poisson(np.exp(0.5 * x + 2.5)),
+    "negative_binomial, far from zero": lambda rng, x: rng.poisson(np.exp(0.3 * x + 3.4) * rng.gamma(10, 0.1, N)),
     "negative_binomial": lambda rng, x: rng.poisson(np.exp(0.4 * x + 1) * rng.exponential(size=N)),
     "fractional": lambda rng, x: rng.beta(2 * np.exp(0.5 * x), 3),
     "fractional, with ends": lambda rng, x: np.clip(0.4 + 0.3 * x + rng.normal(0, 0.3, N), 0, 1),
@@ -29,6 +30,7 @@ MEASURED = {
     "prices": lambda rng, x: (200 * np.exp(0.25 * x + rng.normal(0, 0.25, N))).round(),
     "test scores": lambda rng, x: (65 + 10 * x + rng.normal(0, 8, N)).round().clip(0, 100),
     "a small measurement": lambda rng, x: 0.5 + 0.03 * x + rng.normal(0, 0.02, N),
+    "weights with an outlier": lambda rng, x: np.where(x == x.max(), 170, 65 + 8 * x + rng.normal(0, 7, N)).round(),
     "one outlier": lambda rng, x: np.append(50 + x[1:] + rng.normal(size=N - 1), 900),
 }
 
@@ -62,10 +64,16 @@ def test_measurements_are_left_alone(kind):
     assert not any(advice(mk.fit("y ~ x", simulate(MEASURED[kind], seed)).notes) for seed in range(10))
 
 
-def test_a_name_tells_years_from_counts():
-    data = simulate(NAMED["negative_binomial"])
-    for name, noted in [("YearsAtCompany", False), ("age", False), ("pages", True), ("visits_per_year", True)]:
-        assert bool(advice(mk.fit(f"{name} ~ x", data.rename(columns={"y": name})).notes)) == noted
+@pytest.mark.parametrize("name", ["stars", "goals_scored", "years"])
+def test_the_name_of_the_response_does_not_matter(name):
+    data = simulate(NAMED["negative_binomial"]).rename(columns={"y": name})
+    assert [note.values["family"] for note in advice(mk.fit(f"{name} ~ x", data).notes)] == ["negative_binomial"]
+
+
+def test_whole_amounts_are_still_offered_their_log():
+    rng = np.random.default_rng(0)
+    findings = mk.diagnose(mk.ols("y ~ x", {"x": rng.normal(size=N), "y": rng.gamma(4, 10, N).round()})).findings
+    assert "if not, model log(y)" in " ".join(findings)
 
 
 @pytest.mark.parametrize("response", ["log1p(y)", "log(y + 1)"])

@@ -160,3 +160,35 @@ def test_a_saturated_table_has_nothing_to_check():
     checked = mk.diagnose(mk.glm("y ~ g", {"y": [3, 9, 4], "g": list("abc")}, **POISSON))
     assert not checked.findings
     assert [note.code for note in checked.notes] == ["no_residuals"]
+
+
+def test_prior_weights_on_whole_counts_are_noted():
+    data = simulate(poisson, 2, 300)
+    for formula, options, noted in [
+        ("y ~ x", {"weights": "k"}, True),
+        ("y ~ x", {"frequencies": "k"}, False),
+        ("y ~ x", {"sampling_weights": "k"}, False),
+        ("I(y / k) ~ x", {"weights": "k"}, False),
+    ]:
+        notes = mk.diagnose(mk.glm(formula, data, **POISSON, **options)).notes
+        assert ("weights_repeat_counts" in [note.code for note in notes]) == noted
+
+
+def test_a_total_over_an_exposure_is_sent_to_its_weighted_rate():
+    rng = np.random.default_rng(0)
+    x, years = rng.normal(size=3000), rng.lognormal(size=3000)
+    data = {"x": x, "years": years, "y": rng.gamma(rng.poisson(years * np.exp(x / 4)), np.exp(x / 4))}
+    findings = mk.diagnose(mk.glm("y ~ x", data, **TWEEDIE, exposure="years")).findings
+    (finding,) = [finding for finding in findings if finding.code == "variance_grows_slower"]
+    rate, weights = re.search(r"try (.+) with weights=.(\w+)", finding).groups()
+    assert not codes(mk.glm(f"{rate} ~ x", data, **TWEEDIE, weights=weights))
+
+
+def test_a_negative_binomial_is_not_advised_to_become_one():
+    # The many large counts put alpha at 0, and the small ones are overdispersed.
+    rng = np.random.default_rng(0)
+    y = np.append(rng.binomial(1000, 0.5, 100), rng.poisson(rng.gamma(1, 0.5, 600)))
+    fit = mk.glm("y ~ g", {"y": y, "g": np.repeat(["large", "small"], [100, 600])}, **NEGATIVE)
+    findings = mk.diagnose(fit).findings
+    assert (fit.family.alpha, findings[0].code) == (0, "overdispersion")
+    assert "negative_binomial" not in " ".join(findings)

@@ -50,6 +50,17 @@ def test_a_counts_residual_lies_within_its_step_and_its_frequencies_are_sums(fam
     assert not mk.diagnose(fit, seed=1).influence.equals(checked.influence)
 
 
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_an_outcome_is_judged_as_one_trial(link):
+    data = DATA.assign(y=(DATA["count"] > 1).astype(int), one=1)
+    binary, trial = (
+        mk.diagnose(mk.glm("y ~ x + g", data, family="binomial", link=link, trials=trials)).influence
+        for trials in (None, "one")
+    )
+    pd.testing.assert_frame_equal(binary, trial, rtol=1e-6)
+    assert ((stats.norm.sf(binary["quantile_residual"]) < binary["fitted"]) == data["y"]).all()
+
+
 @settings(max_examples=30, derandomize=True)
 @given(st.floats(1.05, 1.95), st.floats(-3, 7), st.floats(-3, 5))
 def test_tweedie_tails_are_the_whole_series(power, log_rate, distance):

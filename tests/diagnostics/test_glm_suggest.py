@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import modelkit as mk
+from modelkit.data import rows
 from modelkit.formulas import design_matrix
 
 
@@ -90,3 +91,27 @@ def test_a_profile_describes_a_rate(data, formula, events, size, name):
 
 def test_a_profile_says_that_it_ignores_another_offset(data):
     assert [note.code for note in mk.profile("cost ~ x + offset(t)", data).notes] == ["offset_not_profiled"]
+
+
+@pytest.mark.parametrize("size", [2, 700])
+def test_clusters_may_span_blocks_and_be_held_as_codes(monkeypatch, size):
+    rng, n = np.random.default_rng(0), 14_000
+    data = pd.DataFrame({"x": rng.normal(size=n), "g": rng.choice(list("abcdefghij"), n), "y": rng.normal(size=n)})
+    data["c"] = rng.permutation(n) // size
+    monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
+    monkeypatch.setattr(rows, "BLOCK_CELLS", 1)
+    found = mk.suggest(mk.ols("y ~ x + g", data, cluster="c")).tidy().set_index("term")["statistic"]
+    base = smf.ols("y ~ x + g", data).fit()
+    for term in ("x:g", "I(x**2)"):
+        x, larger = base.model.exog, smf.ols(f"y ~ x + g + {term}", data).data.orig_exog
+        added = larger.drop(columns=base.model.exog_names)
+        totals = (added - x @ np.linalg.lstsq(x, added)[0]).mul(base.resid, axis=0).groupby(data["c"]).sum()
+        assert found[term] == pytest.approx(totals.sum() @ np.linalg.solve(totals.T @ totals, totals.sum()))
+
+
+def test_a_gain_from_one_row_is_screened_out_from_codes(data, monkeypatch):
+    data.loc[0, ["x", "cost"]] = 40, 300
+    monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
+    (note,) = mk.suggest(mk.ols("cost ~ x + g", data, weights="t")).notes
+    assert note.code == "gain_from_few_rows"
+    assert "x:g" in note.values["terms"]

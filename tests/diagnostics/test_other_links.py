@@ -59,7 +59,8 @@ def test_influence(data):
 def test_a_frequency_is_judged_as_one_of_its_repeats(data):
     weighted, repeated = probit(data, frequencies="w"), probit(data.loc[data.index.repeat(data["w"])])
     expected = mk.diagnose(repeated).influence.groupby(level=0).first()
-    assert_allclose(mk.diagnose(weighted).influence, expected, rtol=1e-5)
+    drawn = "quantile_residual"
+    assert_allclose(mk.diagnose(weighted).influence.drop(columns=drawn), expected.drop(columns=drawn), rtol=1e-5)
 
 
 def test_vif_is_that_of_the_correlations_of_the_estimates(data):
