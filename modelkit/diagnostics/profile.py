@@ -107,7 +107,7 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
     frame, functions = as_frame(data), checked_functions(functions)
     parsed = parse_model(formula, ColumnNames(frame.columns), functions=functions)
     response, weights, outcome = parsed.response.name, None, None
-    if parsed.trials is not None or (parsed.exposure and isinstance(parsed.response.node, Name) and event is None):
+    if _is_rate(parsed, frame, functions, event):
         sample, y, weights = _rates(parsed, frame, functions)
         response += f" per {'trial' if parsed.trials is not None else f'unit of {parsed.exposure}'}"
     else:
@@ -132,6 +132,15 @@ def profile(formula: str, data: Data, *, event: Any = None, functions: Functions
     notes += _input_notes(inputs)
     mean = float(np.average(y, weights=weights))
     return Profile(parsed.text, response, outcome, len(y), mean, inputs, tuple(notes))
+
+
+def _is_rate(formula: Formula, frame: pd.DataFrame, functions: Functions, event: Any) -> bool:
+    """Whether the response counts events out of trials, or is a column of numbers with an exposure."""
+    if formula.trials is not None:
+        return True
+    if not formula.exposure or not isinstance(formula.response.node, Name) or event is not None:
+        return False
+    return not isinstance(response_alone(formula.response, frame, functions)[1], Coded)
 
 
 def _rates(formula: Formula, frame: pd.DataFrame, functions: Functions) -> tuple[Sample, Array, Array]:

@@ -89,8 +89,10 @@ def test_a_profile_describes_a_rate(data, formula, events, size, name):
     assert not profile.notes
 
 
-def test_a_profile_says_that_it_ignores_another_offset(data):
-    assert [note.code for note in mk.profile("cost ~ x + offset(t)", data).notes] == ["offset_not_profiled"]
+@pytest.mark.parametrize("formula", ["cost ~ x + offset(t)", "claimed ~ x + offset(log(t))"])
+def test_a_profile_says_that_it_ignores_another_offset(data, formula):
+    data["claimed"] = np.where(data["y"] > 0, "yes", "no")
+    assert [note.code for note in mk.profile(formula, data).notes] == ["offset_not_profiled"]
 
 
 @pytest.mark.parametrize("size", [2, 700])
