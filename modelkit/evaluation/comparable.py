@@ -134,11 +134,12 @@ def _require_same_target(first: FittedModel, other: FittedModel, both: str) -> N
     one, two = first.response, other.response
     if one.name != two.name or (first.family.kind == "binary" and one.levels != two.levels):
         raise _different_responses(first, other, both)
-    if (first.weights, first.design.formula.trials) != (
-        other.weights,
-        other.design.formula.trials,
-    ):
+    if _weighting(first) != _weighting(other):
         raise DataError(f"{both} weight the rows differently, so they cannot be compared.")
+
+
+def _weighting(model: FittedModel) -> tuple[Any, ...]:
+    return model.weights, model.design.formula.trials, model.weight_kind == "frequency"
 
 
 def _meanings(model: FittedModel) -> dict[str, Any]:

@@ -45,7 +45,12 @@ DIFFERENT_REFERENCES = Template(
     "different_references", "The reference classes differ ({classes:and}), so the estimates do not compare."
 )
 DIFFERENT_OFFSETS = Template(
-    "different_offsets", "{first} and {second} have different offsets, so they are not nested and there is no test."
+    "different_offsets", "{first} and {second} have different offsets, so there is no test between them."
+)
+ROBUST_ALPHA = Template(
+    "no_robust_test_of_alpha",
+    "There is no test between {first} and {second}: that of a Poisson within a negative binomial is a likelihood "
+    "ratio, which does not allow for robust errors.",
 )
 BOUNDARY_TEST = Template(
     "boundary_test",
@@ -118,7 +123,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, data: Data = None) -
 def _nested_test(smaller: FittedModel, larger: FittedModel) -> tuple[dict[str, Any], Template | None]:
     """The test of what `larger` adds, if there is one; and a remark on it, or on why there is none."""
     family, robust = larger.family, larger.covariance.robust
-    adds_alpha = smaller.family.name == "poisson" and family.at_alpha is not None and not robust
+    adds_alpha = smaller.family.name == "poisson" and family.at_alpha is not None
     same_link = link_label(smaller.family.link) == link_label(family.link)
     both_normal = same_link and all(_is_normal(model.family) for model in (smaller, larger))
     if smaller.family != family and not (adds_alpha and same_link) and not both_normal:
@@ -130,6 +135,8 @@ def _nested_test(smaller: FittedModel, larger: FittedModel) -> tuple[dict[str, A
         return {}, DIFFERENT_ORDERS
     if (added := _added_directions(smaller, larger)) is None:
         return {}, NOT_NESTED
+    if adds_alpha and robust:
+        return {}, ROBUST_ALPHA
     if not (df := len(added)) and not adds_alpha:
         return {}, SAME_MODEL
     if family.at_alpha is None or robust:

@@ -53,6 +53,18 @@ class LogOddsGrid(NamedTuple):
         return np.floor(np.fmin(log_odds, above_all) * GRID_STEPS).astype(np.intp)
 
 
+class BandGrid(NamedTuple):
+    """A cell for each band between the `edges`, and a last one for NaN."""
+
+    edges: Array
+
+    def cells(self, scores: Array) -> Array:
+        return np.searchsorted(self.edges, scores, side="right") + np.isnan(scores)
+
+
+Grid = LogOddsGrid | BandGrid
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """The total weight of some rows. Each table has a column for non-events, events and unknown outcomes."""
@@ -73,7 +85,7 @@ class Counts:
     """The number of rows, and of those that have a score, whatever their weights."""
     correction: float = 0.0
     """What to add to these rows' log-odds to reach the portfolio's, if their events were oversampled."""
-    grid: LogOddsGrid | None = None
+    grid: Grid | None = None
     """If there is one, each score is the mean of those in one of its cells."""
 
     def __add__(self, other: "Counts") -> "Counts":
@@ -236,7 +248,7 @@ class ModelAdapter(ABC):
             )
 
 
-def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: LogOddsGrid | None = None) -> Grouped[Counts]:
+def count_rows(adapter: ModelAdapter, rows: UsableRows, grid: Grid | None = None) -> Grouped[Counts]:
     """Count one batch. Its blocks are scored and binned on threads, and then all their scores are sorted at once."""
     count_block = partial(_count_block, adapter, rows)
     blocks, block_totals = zip(*in_order(count_block, spans(len(rows.y))), strict=True)
@@ -320,7 +332,7 @@ def missing_is_merged(binning: Binning) -> bool:
     return binning.bins[binning.missing_bin].role != "missing"
 
 
-def _by_score(scores: Array, outcomes: Array, weights: Array | None, grid: LogOddsGrid | None) -> tuple[Array, Array]:
+def _by_score(scores: Array, outcomes: Array, weights: Array | None, grid: Grid | None) -> tuple[Array, Array]:
     """The distinct scores, or the mean in each cell of a grid; and the weight of each outcome there."""
     if grid is None:
         scores, outcomes, weights = _sorted_rows(scores, outcomes, weights)

@@ -19,7 +19,7 @@ from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
 from modelkit.evaluation.card_adapter import USUAL_APPROVAL, CardAdapter, count_card_sample
 from modelkit.evaluation.counts import EVENT, GRID_STEPS, CountedSample, Counts, ModelAdapter
-from modelkit.evaluation.fit_adapter import PROBABILITY_GRID, FitAdapter, grid_through, require_risk_model
+from modelkit.evaluation.fit_adapter import PROBABILITY_GRID, FitAdapter, grid_through, require_fit_of
 from modelkit.evaluation.groups import Groups
 from modelkit.evaluation.predictions import fit_sample
 from modelkit.evaluation.samples import labelled
@@ -101,7 +101,7 @@ def cutoffs(
     Returns:
         A result whose `cutoff` is the one chosen, and whose `tidy()` has a row for each possible one.
     """
-    require_risk_model("cutoffs", model, oversampled)
+    require_fit_of("cutoffs", model, oversampled, ("events",), "a scorecard or a binary logit")
     objective = CutoffObjective(gain, loss, approval_rate, bad_rate, cutoff)
     objective.check()
     if against is None and against_cutoff is not None:

@@ -53,6 +53,7 @@ class Deviances:
     def measures(self) -> dict[str, float]:
         null = self.within + _null_deviance(self.glm, self.cells)
         explained = 1 - self.fitted / null if null > 1e-12 * self.fitted else np.nan
+        explained = 0.0 if abs(explained) < 1e-12 else explained  # The model is the null one, but for rounding.
         return {"mean_deviance": self.fitted / self.weight, "deviance_explained": explained}
 
 

@@ -26,7 +26,7 @@ from modelkit.evaluation.findings import (
     gap_severity,
     left_out_findings,
 )
-from modelkit.evaluation.predictions import PredictedRows, fit_sample, sum_predictions
+from modelkit.evaluation.predictions import PredictedRows, fit_sample, has_exposure, sum_predictions
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.evaluation.tables import (
     THREE_DECIMALS,
@@ -34,6 +34,7 @@ from modelkit.evaluation.tables import (
     finding_bullets,
     require_segments,
     validation_title,
+    with_interval,
 )
 from modelkit.metrics.losses import ErrorMoments, Predictions
 from modelkit.metrics.rates import Totals, lorenz_gini, lorenz_points
@@ -45,6 +46,12 @@ RATE_GRID = Template(
     "rates_on_grid",
     "The rows were read in batches. Bands and ranks count predictions, and the null model counts offsets, in steps of "
     "1/{steps} of a unit of the logarithm.",
+)
+CLUSTERED = Template("intervals_clustered", "The intervals allow for rows with the same {column} being alike.")
+NO_CLUSTERS = Template(
+    "clusters_absent",
+    "The model is clustered by {column}, but this data has no such column, so the intervals take the rows to be "
+    "independent.",
 )
 TOTAL_GAP = Template(
     "total_gap",
@@ -76,6 +83,8 @@ class _Rates:
     deviances: Deviances
     cells: Totals
     """Of each row, or of each cell of a grid of predicted rates."""
+    clusters: pd.DataFrame | None
+    """The actual and the expected total of each cluster, if the fit has clusters and these rows name them."""
 
     @classmethod
     def of(cls, model: FittedModel, in_memory: bool, batch: PredictedRows) -> "_Rates":
@@ -94,16 +103,22 @@ class _Rates:
             ErrorMoments.of(rows._replace(values=means)),
             Deviances.of(glm, rows, batch.offsets),
             Totals(n, exposure, weights * rows.y, expected, variances, *spread),
+            _cluster_totals(model, batch, expected),
         )
         return rates if in_memory else replace(rates, deviances=rates.deviances.bounded(), cells=_on_grid(rates.cells))
 
     def __add__(self, other: "_Rates") -> "_Rates":
         cells = _on_grid(Totals._make(map(np.append, self.cells, other.cells)))
-        return _Rates(self.moments.pooled_with(other.moments), self.deviances + other.deviances, cells)
+        clusters = None if self.clusters is None else _by_cluster(pd.concat([self.clusters, other.clusters]))
+        return _Rates(self.moments.pooled_with(other.moments), self.deviances + other.deviances, cells, clusters)
 
     @cached_property
     def total(self) -> Totals:
         return Totals._make(column.sum() for column in self.cells)
+
+    @cached_property
+    def design_effect(self) -> float:
+        return 1.0 if self.clusters is None else self.total.design_effect(*self.clusters.to_numpy().T)
 
     @cached_property
     def by_rate(self) -> ScoreCounts:
@@ -116,7 +131,7 @@ class _Rates:
         errors = self.moments.measures()
         return {
             **_sizes(self.total),
-            **{name: float(value) for name, value in self.total.ratio().items()},
+            **{name: float(value) for name, value in self.total.ratio(self.design_effect).items()},
             **self.deviances.measures(),
             "gini": lorenz_gini(self.by_rate),
             "rmse": errors["rmse"],
@@ -124,13 +139,19 @@ class _Rates:
         }
 
 
-def _has_exposure(model: FittedModel) -> bool:
-    """Under a log link an offset multiplies the mean, so it is the logarithm of an exposure."""
-    return model.family.link.name == "log" and bool(model.design.formula.offsets)
+def _cluster_totals(model: FittedModel, batch: PredictedRows, expected: Array) -> pd.DataFrame | None:
+    if model.covariance.cluster is None or (clusters := batch.column(model.covariance.cluster)) is None:
+        return None
+    actual = batch.rows.y if batch.rows.weights is None else batch.rows.weights * batch.rows.y
+    return _by_cluster(pd.DataFrame({"actual": actual, "expected": expected}, index=pd.Index(clusters)))
+
+
+def _by_cluster(totals: pd.DataFrame) -> pd.DataFrame:
+    return totals.groupby(level=0, sort=False, dropna=False, observed=True).sum()
 
 
 def _exposures(model: FittedModel, offsets: Array | None) -> Array | float:
-    return np.exp(offsets) if offsets is not None and _has_exposure(model) else 1.0
+    return np.exp(offsets) if offsets is not None and has_exposure(model) else 1.0
 
 
 def rate_measures(model: FittedModel, rows: Predictions, offsets: Array | None) -> dict[str, float]:
@@ -157,21 +178,23 @@ def _sizes(totals: Totals) -> dict[str, Any]:
     return {"n": n, "exposure": totals.exposure, "actual": totals.actual, "expected": totals.expected}
 
 
-def _misses(totals: Totals, tests: int = 1) -> Any:
+def _misses(totals: Totals, design_effect: float, tests: int = 1) -> Any:
     """Whether actual is well off expected, and beyond chance in any of so many `tests`."""
-    ratio, low, high = totals.ratio(1 - ALPHA / tests).values()
+    ratio, low, high = totals.ratio(design_effect, 1 - ALPHA / tests).values()
     return ((low > 1) | (high < 1)) & (abs(ratio - 1) >= RATE_GAPS[0])
 
 
-def validate_glm(fit: Fit, data: Data, bands: int, by: str | None) -> "GlmValidation":
+def validate_glm(fit: Fit, data: Data, bands: int, by: str | None, every: str | None = None) -> "GlmValidation":
     model = fit._model
-    sample = fit_sample(model, data, by)
+    sample = fit_sample(model, data, by, every)
     summed = sum_predictions(model, sample, partial(_Rates.of, model.without_rows(), sample.batches.in_memory))
     rates, notes = summed.overall, summed.notes
     # With no terms, any rows that have the same responses would pass for the fitted ones.
     same = math.isclose(rates.deviances.weight, model.basis.total_weight) and model.df_model > 0
     if training := sample.is_training or (same and math.isclose(rates.deviances.fitted, model.deviance)):
         notes = [OWN_ROWS()]
+    if cluster := model.covariance.cluster:
+        notes.append((NO_CLUSTERS if rates.clusters is None else CLUSTERED)(column=cluster))
     if not sample.batches.in_memory:
         notes.append(RATE_GRID(steps=GRID_STEPS))
     weighted = sample.weights is not None and model.weight_kind != "frequency"
@@ -195,7 +218,7 @@ class GlmValidation(Result):
     @property
     def _per_exposure(self) -> bool:
         """Whether predictions are ranked and shown as rates for a unit of exposure."""
-        return _has_exposure(self._fit._model)
+        return has_exposure(self._fit._model)
 
     @cached_property
     def _banded(self) -> tuple[dict[str, Any], Totals]:
@@ -214,7 +237,8 @@ class GlmValidation(Result):
         """Actual against expected: one row per band of predicted rate, lowest first, of about equal exposure."""
         ends, totals = self._banded
         rates = {"predicted": totals.expected / totals.exposure, "observed": totals.actual / totals.exposure}
-        return pd.DataFrame({"band": np.arange(len(totals.n)) + 1, **ends, **_sizes(totals), **rates, **totals.ratio()})
+        ratios = totals.ratio(self._rates.design_effect)
+        return pd.DataFrame({"band": np.arange(len(totals.n)) + 1, **ends, **_sizes(totals), **rates, **ratios})
 
     def lorenz(self) -> pd.DataFrame:
         """The Lorenz curve: the shares of the exposure and of the actual total, up to each predicted rate."""
@@ -229,9 +253,9 @@ class GlmValidation(Result):
 
     def findings(self) -> pd.DataFrame:
         """One row per open finding on these rows and their segments, the most severe first."""
-        own_rows = Finding("high", "Discrimination", NO_NEW_SAMPLE(model="model"))
+        own_rows, groups = Finding("high", "Discrimination", NO_NEW_SAMPLE(model="model")), self._groups
         findings = [own_rows] if self._is_training else list(self._new_sample_findings())
-        if off := [name for name, rates in self._groups.items() if _misses(rates.total, len(self._groups))]:
+        if off := [name for name, each in groups.items() if _misses(each.total, each.design_effect, len(groups))]:
             note = SEGMENT_GAP(response=self._fit.response, by=self._by, segments=off)
             findings.append(Finding("medium", "Segments", note))
         return findings_table(findings)
@@ -241,10 +265,10 @@ class GlmValidation(Result):
         ratio, limits = row["actual_over_expected"], {"low": row["ratio_low"], "high": row["ratio_high"]}
         if row["deviance_explained"] <= 0 and self._fit.df_model:
             yield Finding("high", "Accuracy", NO_BETTER_THAN_NULL(response=response))
-        if _misses(self._rates.total):
+        if _misses(self._rates.total, self._rates.design_effect):
             note = TOTAL_GAP(response=response, ratio=ratio, **limits)
             yield Finding(gap_severity(abs(ratio - 1)), "Calibration", note)
-        elif (off := _misses(bands, len(bands.n))).any():
+        elif (off := _misses(bands, self._rates.design_effect, len(bands.n))).any():
             yield Finding("low", "Calibration", BAND_GAP(response=response, bands=(np.flatnonzero(off) + 1).tolist()))
         elif limits["high"] - limits["low"] > 2 * RATE_GAPS[1]:
             yield Finding("low", "Data", TOO_FEW_TO_TEST(response=response, **limits))
@@ -285,20 +309,19 @@ class GlmValidation(Result):
         columns += [Column("Predicted", table["predicted"], style), Column("Observed", table["observed"], style)]
         subject = f"{self._fit.response} per unit of exposure" if self._per_exposure else f"Mean {self._fit.response}"
         footnote = "A/E: the actual total over that which the model expects."
-        return Table(f"{subject}, by band of prediction", [*columns, *_ratio_columns(table)], footnote)
+        return Table(f"{subject}, by band of prediction", [*columns, *ratio_columns(table)], footnote)
 
     def _segments_table(self) -> Table:
         table = self.segments()
         columns = [
             Column(str(self._by), table["segment"]),
             self._size_column(table),
-            *_ratio_columns(table),
+            *ratio_columns(table),
             Column("Deviance explained", table["deviance_explained"], fmt.percents),
             Column("Gini", table["gini"], THREE_DECIMALS),
         ]
         return Table("Segments", columns)
 
 
-def _ratio_columns(table: pd.DataFrame) -> list[Column]:
-    intervals = [f"{low:.3f} to {high:.3f}" for low, high in zip(table["ratio_low"], table["ratio_high"], strict=True)]
-    return [Column("A/E", table["actual_over_expected"], THREE_DECIMALS), Column("95% CI", intervals)]
+def ratio_columns(table: pd.DataFrame) -> list[Column]:
+    return with_interval(table.rename(columns={"actual_over_expected": "ratio"}), "ratio", "A/E")

@@ -20,22 +20,21 @@ from modelkit.evaluation.counts import UNKNOWN, CountedSample, Counts, ModelAdap
 from modelkit.evaluation.findings import (
     Finding,
     findings_table,
-    performance_findings,
-    period_findings,
     shift_findings,
     unseen_findings,
 )
-from modelkit.evaluation.fit_adapter import fit_baseline, require_risk_model
+from modelkit.evaluation.fit_adapter import require_fit_of
+from modelkit.evaluation.fit_baseline import fit_baseline
 from modelkit.evaluation.groups import PERIODS
-from modelkit.evaluation.measures import measures
+from modelkit.evaluation.number_adapter import NumberAdapter
+from modelkit.evaluation.performance import EventPerformance, NumberPerformance
 from modelkit.evaluation.stability import Baseline
 from modelkit.evaluation.tables import (
+    MEASURE_LABELS,
     SHIFT_RULE,
     THREE_DECIMALS,
     cached_table,
     finding_bullets,
-    rate_columns,
-    with_interval,
 )
 from modelkit.metrics.stability import SHIFTED
 from modelkit.models.fit import Fit
@@ -43,13 +42,13 @@ from modelkit.scorecards.card import Scorecard
 
 NO_OUTCOMES = Template("no_outcomes", "No row has an outcome in {response!q}, so only stability is measured.")
 SOME_OUTCOMES = Template(
-    "some_without_outcome", "AUC and {event} rates leave out {count:count(row)} without an outcome; PSI counts them."
+    "some_without_outcome", "{measures} leave out {count:count(row)} without an outcome; PSI counts them."
 )
 SOME_UNSCORED = Template(
     "some_without_score",
-    "The {model} cannot score {count:count(row)}, for a missing or unseen value. AUC and {event} rates leave them out; "
+    "The {model} cannot score {count:count(row)}, for a missing or unseen value. {measures} leave them out; "
     "PSI counts them in the band “{band}”.",
-    one="The {model} cannot score 1 row, for a missing or unseen value. AUC and {event} rates leave it out; "
+    one="The {model} cannot score 1 row, for a missing or unseen value. {measures} leave it out; "
     "PSI counts it in the band “{band}”.",
 )
 
@@ -67,44 +66,55 @@ def monitor(
     """Compare new rows with a model's training rows, in the score and in each input. Outcomes are optional.
 
     Args:
-        card: A scorecard, which need not hold its rows; or a binary logit, whose score is its predicted probability.
+        card: A scorecard, which need not hold its rows; a binary logit, whose score is its predicted probability;
+            or a fit of a number, whose score is its prediction, or a GLM's rate for one unit of exposure.
         data: The new rows, in memory or in Parquet files, DuckDB or Spark.
         by: A column of periods, or of dates.
         every: The period that dates are grouped into: "day", "week", "month" (the default), "quarter" or "year".
-        bands: Into how many bands of about equal size the training scores are cut, and a logit's numeric inputs.
+        bands: Into how many bands of about equal size the training scores are cut, and a fit's numeric inputs.
         oversampled: Whether `data` oversamples bads as a card's training rows did. Every row needs its outcome.
-        training: For a loaded logit, which has no rows, those that it was fitted to. They may be in a source too.
+        training: For a loaded fit, which has no rows, those that it was fitted to. They may be in a source too.
 
     Returns:
         A result whose `tidy()` has the PSI of each period and variable, and whose `periods()` has the performance.
     """
-    require_risk_model("monitor", card, oversampled)
+    require_fit_of(
+        "monitor", card, oversampled, ("events", "rates", "numbers"), "a scorecard, a binary logit or a fit of a number"
+    )
     require_choice("every", every, (*PERIODS, None))
     require_count("bands", bands, least=2, most=1000)
     if by is None and every is not None:
         raise ModelkitError("every= groups the dates of a column. Name that column as by=.")
     if not isinstance(card, Scorecard):
-        baseline = fit_baseline(card._model, training, bands)
+        baseline = fit_baseline(card, training, bands)
     elif training is None:
         baseline = CardAdapter(card, oversampled=oversampled).baseline(bands)
     else:
-        raise ModelkitError("training= is for a loaded logit. A scorecard keeps the counts of its training rows.")
+        raise ModelkitError(
+            "training= is for a loaded logit or other fit. A scorecard keeps the counts of its training rows."
+        )
     adapter = baseline.adapter
     sample = adapter.count(adapter.reader.read(data, by=by, every=every, validating=False))
     if sample.overall.correction and sample.overall.by_score[:, UNKNOWN].any():
         raise DataError("oversampled=True weights the bads back, so every row needs its outcome. Leave out the others.")
-    return Monitoring(baseline, sample, by, (*sample.notes, *_coverage_notes(adapter, sample.overall), *baseline.notes))
+    performance: EventPerformance | NumberPerformance = EventPerformance(baseline)
+    if isinstance(card, Fit) and isinstance(adapter, NumberAdapter):
+        known = len(sample.overall.known.rows)
+        performance = NumberPerformance.of(card, data, bands, by, every) if known else NumberPerformance(card, None)
+    notes = (*sample.notes, *performance.notes, *_coverage_notes(adapter, sample.overall), *baseline.notes)
+    return Monitoring(baseline, sample, performance, by, notes)
 
 
 def _coverage_notes(adapter: ModelAdapter, counts: Counts) -> Iterator[Note]:
     """On the rows that count towards stability, but not towards performance."""
     words, unknown = adapter.words, counts.by_score[:, UNKNOWN].sum()
+    measures = "The measures of performance" if isinstance(adapter, NumberAdapter) else f"AUC and {words.event} rates"
     if not counts.by_score[:, :UNKNOWN].any():
         yield NO_OUTCOMES(response=adapter.outcomes.name)
     elif unknown:
-        yield SOME_OUTCOMES(event=words.event, count=unknown)
+        yield SOME_OUTCOMES(measures=measures, count=unknown)
     if unscored := counts.n_rows - counts.n_scored:
-        yield SOME_UNSCORED(model=words.model, event=words.event, count=unscored, band=words.no_score)
+        yield SOME_UNSCORED(model=words.model, measures=measures, count=unscored, band=words.no_score)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,16 +123,17 @@ class Monitoring(Result):
 
     _baseline: Baseline
     _sample: CountedSample
+    _performance: EventPerformance | NumberPerformance
     _by: str | None
     notes: tuple[Note, ...]
 
     @cached_table
     def tidy(self) -> pd.DataFrame:
-        """One row per period and variable, with a card's `score` or a logit's `probability` first.
+        """One row per period and variable, with the `score`, `probability`, `rate` or `prediction` first.
 
         `limit` is the PSI that chance alone passes, anywhere in the table, one time in twenty. `missing` and `unseen`
         count rows. For a card, `points` is the change in mean points; those of the variables add up to that of the
-        score. For a logit, `change` is that in the mean of the probability, or of a numeric input.
+        score. For a fit, `change` is that in the mean of what it predicts, or of a numeric input.
         """
         return pd.DataFrame([{"period": period, **row} for period, rows in self._shift_rows.items() for row in rows])
 
@@ -139,17 +150,20 @@ class Monitoring(Result):
 
     @cached_table
     def periods(self) -> pd.DataFrame:
-        """One row per period: the score's shift and, for the `n_outcomes` rows that have one, AUC and calibration."""
-        rows = self._shift_rows
+        """One row per period: the score's shift and, for the `n_outcomes` rows that have one, the performance."""
+        rows, grouped = self._shift_rows, self._by is not None
         return pd.DataFrame(
-            [{"period": name, **self._row(counts, rows[name])} for name, counts in self._periods.items()]
+            [
+                {"period": name, **self._row(name if grouped else None, counts, rows[name])}
+                for name, counts in self._periods.items()
+            ]
         )
 
     @cached_table
     def glance(self) -> pd.DataFrame:
         """The columns of `periods()`, for all the rows together."""
         counts = self._sample.overall
-        row = self._row(counts, self._baseline.rows(counts))
+        row = self._row(None, counts, self._baseline.rows(counts))
         return pd.DataFrame([row | {"n_periods": len(self._periods)}])
 
     def findings(self) -> pd.DataFrame:
@@ -160,9 +174,7 @@ class Monitoring(Result):
         shifts, words, several = self.tidy(), self._adapter.words, len(self._periods) > 1
         yield from shift_findings(shifts, self._by if several else None, words, self._baseline.negligible_change)
         yield from unseen_findings(shifts, words)
-        yield from performance_findings(self.glance().iloc[0], words)
-        if several:
-            yield from period_findings(self.periods(), words)
+        yield from self._performance.findings(self.glance().iloc[0], self.periods())
 
     @property
     def _periods(self) -> Mapping[Any, Counts]:
@@ -180,9 +192,9 @@ class Monitoring(Result):
     def _shift_rows(self) -> dict[Any, list[dict[str, Any]]]:
         return {period: self._baseline.rows(counts, len(self._periods)) for period, counts in self._periods.items()}
 
-    def _row(self, counts: Counts, shifts: list[dict[str, Any]]) -> dict[str, Any]:
+    def _row(self, period: Any, counts: Counts, shifts: list[dict[str, Any]]) -> dict[str, Any]:
         (score, *inputs), words = shifts, self._adapter.words
-        measured = measures(self._adapter, counts, training_auc=self._baseline.auc)
+        measured = self._performance.row(period, counts)
         worst = max(inputs, key=lambda row: row["psi"], default={"variable": None, "psi": np.nan})
         return {
             "n": score["n"],
@@ -206,7 +218,9 @@ class Monitoring(Result):
             facts[f"Groups by {self._by}"] = str(row.n_periods)
         facts[f"{words.score_name.capitalize()} PSI"] = fmt.fixed(row.psi, 3)
         facts[f"Change in mean {words.score_name}"] = fmt.fixed(row[words.change_name], words.mean_decimals)
-        facts["AUC"] = fmt.fixed(row.auc, 3)
+        facts |= {
+            MEASURE_LABELS[name]: fmt.fixed(row[name], 3) for name in ("auc", "actual_over_expected") if name in row
+        }
         return Facts([(label, text) for label, text in facts.items() if text])
 
     def _score_table(self) -> Table:
@@ -249,16 +263,7 @@ class Monitoring(Result):
         return [Table("Stability of the variables", columns, footnote)] if self._adapter.binnings else []
 
     def _performance_tables(self) -> list[Table]:
-        table, words = self.periods(), self._adapter.words
-        columns = [
-            Column(self._by or "Period", table["period"]),
-            Column("Outcomes", table["n_outcomes"], fmt.weights),
-            *rate_columns(table, words),
-            Column("Jeffreys p", table["jeffreys_p"], fmt.p_values),
-            *with_interval(table, "auc", "AUC"),
-            Column("AUC p", table["auc_drop_p"], fmt.p_values),
-        ]
-        footnote = (
-            f"A small Jeffreys p means more {words.event}s than predicted; a small AUC p, a lower AUC than in training."
-        )
-        return [Table("Performance", columns, footnote)] if self._has_outcomes else []
+        table = self.periods()
+        columns, footnote = self._performance.columns(table)
+        sizes = [Column(self._by or "Period", table["period"]), Column("Outcomes", table["n_outcomes"], fmt.weights)]
+        return [Table("Performance", [*sizes, *columns], footnote)] if self._has_outcomes else []

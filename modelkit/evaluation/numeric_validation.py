@@ -42,7 +42,7 @@ NUMBER_GRID = Template(
 class _Errors:
     """What is kept of some rows. Of batches that is a bounded summary; of a table in memory, every row."""
 
-    n: int
+    n: float
     moments: ErrorMoments
     cells: Predictions
     """For the bands: the rows, or their means and total weight in each cell of a grid.
@@ -77,16 +77,18 @@ class _Errors:
         return _Errors(self.n + other.n, moments, cells, points, labels, self.origin, self.step).bounded()
 
 
-def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None) -> "NumericValidation":
+def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None, every: str | None = None) -> "NumericValidation":
     model, inverse_link = fit._model, fit.family.link.inverse
-    sample = fit_sample(model, data, by)
+    sample = fit_sample(model, data, by, every)
     in_memory, quantile = sample.batches.in_memory, _is_quantile(fit.family)
+    frequencies = model.weight_kind == "frequency"
     origin, step = (0.0, 1.0) if in_memory else _grid(model, sample)
 
     def of_batch(batch: PredictedRows) -> _Errors:
         rows = batch.rows._replace(values=inverse_link(batch.rows.values))
         cells = rows._replace(y=(rows.y < rows.values).astype(float)) if quantile else rows
-        errors = _Errors(len(rows.y), ErrorMoments.of(rows), cells, rows, batch.labels, origin, step)
+        n = rows.total_weight if frequencies else len(rows.y)
+        errors = _Errors(n if n % 1 else int(n), ErrorMoments.of(rows), cells, rows, batch.labels, origin, step)
         return errors if in_memory else errors.bounded()
 
     errors, groups, notes, _ = sum_predictions(model, sample, of_batch)
@@ -95,7 +97,8 @@ def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None) -> "Numer
     if not in_memory:
         notes.append(NUMBER_GRID(steps=GRID_STEPS))
     segments = [{"segment": name, **_measures(fit.family, each)} for name, each in groups.items()]
-    return NumericValidation(fit, errors, segments, by, bands, sample.weights is not None, training, tuple(notes))
+    weighted = sample.weights is not None and not frequencies
+    return NumericValidation(fit, errors, segments, by, bands, weighted, training, tuple(notes))
 
 
 def _is_quantile(family: Family) -> bool:

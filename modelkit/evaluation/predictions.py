@@ -99,6 +99,11 @@ def judged_as(model: FittedModel) -> Literal["events", "classes", "rates", "numb
     return "numbers" if model.family.support == "real" else "rates"
 
 
+def has_exposure(model: FittedModel) -> bool:
+    """Under a log link an offset multiplies the mean, so it is the logarithm of an exposure."""
+    return judged_as(model) == "rates" and model.family.link.name == "log" and bool(model.design.formula.offsets)
+
+
 def outcome_log_likelihoods(family: Family, linear: Array, y: Array) -> Array:
     """The log of the probability that each row gave to its outcome, 0 or 1."""
     return family.glm.deviances(linear, y) / -2
@@ -157,17 +162,18 @@ def fit_reader(model: FittedModel) -> SampleReader:
     formula = model.design.formula
     readers = partial(_observed_in_range, model), partial(linear_values, model)
     if formula.trials is None:
-        return SampleReader(formula.response, formula.needed, model.weights, *readers)
+        cluster = model.covariance.cluster if judged_as(model) == "rates" else None
+        return SampleReader(formula.response, formula.needed, model.weights, *readers, cluster=cluster)
     if isinstance(formula.trials.node, Name):  # Such a column can weight the rows before their events are known.
         return SampleReader(formula.response, formula.needed, formula.trials.columns[0], *readers)
     return SampleReader(formula.response, formula.needed, None, *readers, model.trials_on)
 
 
-def fit_sample(model: FittedModel, data: Data, by: str | None = None) -> SampleBatches:
+def fit_sample(model: FittedModel, data: Data, by: str | None = None, every: str | None = None) -> SampleBatches:
     """The rows of `data`, or else the fitted rows."""
     bare = model.without_rows()
     if data is not None:
-        sample = fit_reader(bare).read(data, by=by)
+        sample = fit_reader(bare).read(data, by=by, every=every)
         if by is not None or not _are_fitted_rows(model, sample):
             return sample
 
@@ -205,6 +211,8 @@ class PredictedRows(NamedTuple):
     rows: Predictions
     labels: pd.Index
     offsets: Array | None
+    column: Callable[[str], pd.Series | None]
+    """Their values in a column, if that was read."""
 
 
 class PredictionSums(NamedTuple):
@@ -224,10 +232,17 @@ def sum_predictions(model: FittedModel, sample: SampleBatches, work: Callable[[P
         if not predicted.any():
             return None, unscored
 
+        def column(at: Array | slice, name: str) -> pd.Series | None:
+            if not (names := ColumnNames(rows.frame.columns)).matches(name):
+                return None
+            return rows.frame[names.find(name, user="The model")].iloc[rows.used].iloc[at]
+
         def work_at(at: Array | slice) -> Any:
             columns = rows.values[LINEAR], rows.y, rows.weights, rows.values.get(OFFSET)
             linear, y, weights, offsets = (None if each is None else np.asarray(each)[at] for each in columns)
-            return work(PredictedRows(Predictions._make([linear, y, weights]), labels[at], offsets))
+            return work(
+                PredictedRows(Predictions._make([linear, y, weights]), labels[at], offsets, partial(column, at))
+            )
 
         overall = work_at(slice(None) if predicted.all() else predicted)
         if rows.groups is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -84,7 +84,7 @@ class SampleBatches(NamedTuple):
             if self.validating and dropped.rows and dropped.missing.get(self.response) == dropped.rows:
                 raise DataError(
                     f"No row has a value of {quoted(self.response)}, so the predictions cannot be judged. Until the "
-                    "outcomes are known, monitor can compare such rows with the training rows of a logit or a card."
+                    "outcomes are known, monitor can compare such rows with the training rows of the model."
                 )
             dropped.notes(self.weights)  # This raises, and says why no row is left.
         return total, dropped
@@ -102,6 +102,8 @@ class SampleReader:
     read_values: Callable[[pd.DataFrame], Mapping[str, Values]]
     read_trials: Callable[[pd.DataFrame], Array | None] | None = None
     """The weights, if they are calculated from the columns of the response."""
+    cluster: str | None = None
+    """A column to read as well, if the data has it."""
 
     def read(
         self, data: Data, *, by: str | None = None, every: str | None = None, validating: bool = True
@@ -122,6 +124,8 @@ class SampleReader:
             weights = columns.find(self.weights, user="The model")
         elif self.weights is not None:
             notes.append(NO_WEIGHTS(weights=self.weights))
+        if self.cluster is not None and columns.matches(self.cluster):
+            inputs.append(columns.find(self.cluster, user="The model"))
         frames = source.read([name for name in dict.fromkeys([*response, *inputs, by, weights]) if name is not None])
 
         def of_batch(frame: pd.DataFrame) -> UsableRows:
@@ -148,9 +152,8 @@ class SampleReader:
         if weights_name is not None:
             weights = check_weights(weights_name, clean(frame[weights_name]), frame.index)
             missing[weights_name] = np.isnan(weights)
-        elif self.read_trials is not None and not np.isnan(y).all():
-            weights = self.read_trials(frame)
-            missing[self.response.name] = np.isnan(y)
+        elif self.read_trials is not None and not (unknown := np.isnan(y)).all():
+            weights = np.where(unknown, 1.0, cast(Array, self.read_trials(frame)))
         complete = ~np.logical_or.reduce(list(missing.values())) if missing else np.ones(len(frame), dtype=bool)
         usable = complete if weights is None else complete & (weights > 0)
         n_complete, n_usable = int(np.count_nonzero(complete)), int(np.count_nonzero(usable))

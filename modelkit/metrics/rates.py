@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from modelkit.core.arrays import Array
+from modelkit.core.distributions import critical_value
 from modelkit.metrics.scores import ScoreCounts
 
 
@@ -28,14 +29,29 @@ class Totals(NamedTuple):
         filled = np.flatnonzero(np.bincount(groups))
         return Totals._make(np.bincount(groups, column)[filled] for column in self)
 
-    def ratio(self, level: float = 0.95) -> dict[str, Any]:
+    def _seen_variance(self) -> Any:
+        """That of `actual`, if the rows are independent: from their departures from the overall ratio."""
+        excess = self.actual / self.expected - 1
+        return self.error_squares - 2 * excess * self.error_products + excess**2 * self.mean_squares
+
+    def design_effect(self, actual: Array, expected: Array) -> float:
+        """From the totals of each cluster, how many times the variance of independent rows to allow; at least 1.
+
+        It includes the step from normal to t limits, which matters where the clusters are few.
+        """
+        if (count := len(actual)) < 2 or not self._seen_variance() > 0:
+            return 1.0
+        variance = np.sum((actual - expected * (self.actual / self.expected)) ** 2) * count / (count - 1)
+        widening = (critical_value(0.95, count - 1) / critical_value(0.95)) ** 2
+        return max(float(variance * widening / self._seen_variance()), 1.0)
+
+    def ratio(self, design_effect: float = 1.0, level: float = 0.95) -> dict[str, Any]:
         """Actual over expected, and its confidence interval.
 
         The total is taken to be a Poisson count of some unit, which gives Garwood's exact limits for a plain count. The
         unit is set by the model's variance or, if it is larger, by that of the rows, as it is under overdispersion.
         """
-        ratio = self.actual / self.expected
-        seen = self.error_squares - 2 * (ratio - 1) * self.error_products + (ratio - 1) ** 2 * self.mean_squares
+        ratio, seen = self.actual / self.expected, design_effect * self._seen_variance()
         with np.errstate(divide="ignore", invalid="ignore"):
             unit = np.fmax(self.model_variance / self.expected, np.where(self.actual > 0, seen / self.actual, 0))
             count, tail = self.actual / unit, (1 - level) / 2

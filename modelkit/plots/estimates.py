@@ -13,6 +13,7 @@ from modelkit.core.errors import ModelkitError
 from modelkit.models.effect_sizes import ratios_per_step, standardized_slopes, step_label
 from modelkit.models.family import ODDS_RATIO
 from modelkit.models.fit import Fit
+from modelkit.models.model import FittedModel
 from modelkit.models.predicted import exposure_name, observed_name
 from modelkit.models.summaries import column_labels
 from modelkit.plots.charts import HALF, WIDE, Chart, Panel, Size
@@ -110,6 +111,11 @@ def coefficients(fit: Fit) -> Chart:
     return _by_outcome(fit, table, "Standardized coefficients", caption + left_out, draw)
 
 
+def has_odds_of_share(model: FittedModel) -> bool:
+    """Whether the odds are those of a fraction, which mean little, and not those of an event."""
+    return model.family.ratio == ODDS_RATIO and model.family.is_glm and model.weight_kind != "trials"
+
+
 def ratios(fit: Fit) -> Chart:
     assert fit.family.ratio is not None
     name, model = fit.family.ratio.name.capitalize(), fit._model
@@ -133,6 +139,8 @@ def ratios(fit: Fit) -> Chart:
         f"{plural} for {subject}, with 95% confidence intervals, per unit of a number (or the step in "
         f"brackets), or against a factor's reference level.{_hollow_note(table, '1')}"
     )
-    if fit.family.ratio == ODDS_RATIO and fit.family.is_glm and fit.weight_kind != "trials":
+    if model.basis.spans_constant and not model.basis.intercept:
+        caption += " With no intercept, the factor without a reference level shows values, not ratios."
+    if has_odds_of_share(model):
         caption += " The odds of a share s are s / (1 − s)."
     return _by_outcome(fit, table, plural, caption + left_out, draw)

@@ -8,7 +8,7 @@ from modelkit.evaluation.predictions import judged_as
 from modelkit.evaluation.validate import validate
 from modelkit.models.fit import Fit, on_sample
 from modelkit.plots.charts import Chart, Maker, chart_of, makers_for, sample_note
-from modelkit.plots.estimates import coefficients, ratios
+from modelkit.plots.estimates import coefficients, has_odds_of_share, ratios
 from modelkit.plots.predictions import fitted_line, input_effects
 from modelkit.plots.residuals import influence, residuals
 from modelkit.plots.rootogram import rootogram
@@ -25,24 +25,20 @@ VALIDATION_KINDS = {
 
 def estimates_kind(fit: Fit) -> str:
     """The chart that best shows a fit's estimates, such as "odds_ratios". It needs no rows."""
-    return f"{fit.family.ratio.column}s" if fit.family.ratio else "coefficients"
+    return f"{fit.family.ratio.column}s" if fit.family.ratio and not has_odds_of_share(fit._model) else "coefficients"
 
 
 @makers_for.register
 def _fit_makers(fit: Fit) -> dict[str, Maker]:
-    response = judged_as(fit._model)
+    response, counted = judged_as(fit._model), fit.family.support == "count" or fit.weight_kind == "trials"
     makers: dict[str, Maker] = {
         "fit": _from_sample(input_effects if response == "classes" else fitted_line),
         "effects": _from_sample(input_effects),
         "residuals": _from_sample(residuals),
         "influence": influence,
-        **(
-            {"rootogram": _from_sample(rootogram)}
-            if fit.family.support == "count" or fit.weight_kind == "trials"
-            else {}
-        ),
+        **({"rootogram": _from_sample(rootogram)} if counted else {}),
         "coefficients": coefficients,
-        **({estimates_kind(fit): ratios} if fit.family.ratio else {}),
+        **({f"{fit.family.ratio.column}s": ratios} if fit.family.ratio else {}),
         **{kind: _from_validation(kind) for kind in VALIDATION_KINDS[response]},
     }
     default = estimates_kind(fit) if fit._model.training is None else DEFAULTS[fit.family.kind]

@@ -12,6 +12,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
 from modelkit.evaluation.monitor import Monitoring
+from modelkit.evaluation.performance import NumberPerformance
+from modelkit.evaluation.tables import MEASURE_LABELS
 from modelkit.metrics.stability import LARGE, MODERATE, SHIFTED
 from modelkit.plots import marks
 from modelkit.plots.charts import WIDE, Chart, Panel, draws
@@ -106,6 +108,8 @@ def performance(monitoring: Monitoring) -> Chart:
     if not monitoring._has_outcomes:
         raise ModelkitError(f"This chart needs outcomes, but no row has one in {monitoring._adapter.outcomes.name}.")
     table, periods = monitoring.periods(), list(monitoring._periods)
+    if isinstance(monitoring._performance, NumberPerformance):
+        return _accuracy(table, periods, monitoring._performance.names)
     event = monitoring._adapter.words.event
 
     def ranking(ax: Axes) -> None:
@@ -126,6 +130,25 @@ def performance(monitoring: Monitoring) -> Chart:
         "predicted rate."
     )
     return Chart(caption, [Panel("Discrimination", ranking), Panel("Calibration", level)])
+
+
+def _accuracy(table: pd.DataFrame, periods: Sequence[Any], names: Sequence[str]) -> Chart:
+    def measure(name: str, ax: Axes) -> None:
+        ax.plot(table[name], "o-", color=BLUE, markersize=4)
+        ax.update_datalim([(0, 0)])
+        ax.autoscale_view()
+        _name_periods(ax, periods)
+
+    def ratio(ax: Axes) -> None:
+        marks.intervals(ax, table.index, table["actual_over_expected"], table["ratio_low"], table["ratio_high"])
+        marks.guide(ax, y=1)
+        _name_periods(ax, periods)
+
+    if "actual_over_expected" not in names:
+        panels = [Panel(MEASURE_LABELS[name], partial(measure, name)) for name in names[:2]]
+        return Chart("The accuracy of the predictions, period by period.", panels)
+    caption = "How well the model tells high from low, and actual over expected with 95% confidence intervals."
+    return Chart(caption, [Panel("Gini", partial(measure, "gini")), Panel("Actual / expected", ratio)])
 
 
 @draws(Monitoring, "shares")

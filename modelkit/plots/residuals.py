@@ -81,11 +81,7 @@ def _numeric_residuals(fit: Fit, table: pd.DataFrame, panel: str | None) -> Char
     panels: Panels = {
         "fitted": ("Linearity", by_fitted, "In a sound model, the orange trend of the residuals stays near zero."),
         "spread": ("Equal variance", sizes, "If the variance is equal, the size of the residuals stays level."),
-        "normal": (
-            "Normality",
-            by_rank,
-            "Normal residuals follow the dashed diagonal.",
-        ),
+        "normal": ("Normality", by_rank, "Normal residuals follow the dashed diagonal."),
         "order": ("Row order", by_order, _RUNS),
     }
     return _chosen(panels, panel, len(table))

@@ -31,6 +31,8 @@ def rootogram(source: Fit | Diagnostics) -> Chart:
         raise ModelkitError(f'A rootogram ends at {MOST_COUNT}, and most of these counts are larger. Plot "residuals".')
     # A bar needs several rows to say anything.
     width = ceil(len(table) / np.clip(table["observed"].sum() / 5, FEWEST_BARS, MOST_BARS))
+    if cut:  # A last bar that pooled fewer counts would show a fall that is not there.
+        table = table[: len(table) // width * width]
     bars = table.groupby(table["count"] // width).sum()
     places, observed, expected = (bars.index + 0.5) * width - 0.5, np.sqrt(bars["observed"]), np.sqrt(bars["expected"])
 
@@ -50,5 +52,5 @@ def rootogram(source: Fit | Diagnostics) -> Chart:
     if width > 1:
         caption += f" Each bar pools {width} counts."
     if cut:
-        caption += f" Counts above {MOST_COUNT} are not shown."
+        caption += f" Counts above {len(table) - 1} are not shown."
     return Chart(caption, [Panel("Rootogram", draw)], (WIDE[0], 3.0))

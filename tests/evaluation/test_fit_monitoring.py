@@ -10,7 +10,7 @@ from sklearn import metrics
 import modelkit as mk
 from modelkit.evaluation import findings
 from modelkit.evaluation.binary_validation import NO_TRAINING_AUC
-from modelkit.evaluation.fit_adapter import OTHER_BASELINE
+from modelkit.evaluation.fit_baseline import OTHER_BASELINE
 from modelkit.evaluation.monitor import NO_OUTCOMES, SOME_UNSCORED
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.models.families.registry import FAMILIES

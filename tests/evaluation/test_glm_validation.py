@@ -240,11 +240,54 @@ def test_quantile_and_robust_fits():
     assert "pinball_loss" not in mk.compare(fit, mk.quantile("cost ~ x", TRAIN, q=0.5), data=TEST).accuracy()
 
 
-def test_monitoring_takes_trials_and_refuses_counts(counts):
+def test_monitoring_takes_trials():
     grouped, single = mk.logit("dead ~ x + g", TRAIN, trials="n"), mk.logit("dead ~ x + g", expanded(TRAIN))
     ours, theirs = mk.monitor(grouped, TEST), mk.monitor(single, expanded(TEST))
     assert list(ours.tidy()["psi"]) == pytest.approx(list(theirs.tidy()["psi"]))
     assert ours.periods()["auc"].item() == pytest.approx(theirs.periods()["auc"].item())
     assert list(mk.monitor(grouped, TEST.drop(columns="dead")).tidy()["psi"]) == pytest.approx(list(ours.tidy()["psi"]))
-    with pytest.raises(mk.ModelkitError, match=r"family 'poisson'.*validate"):
-        mk.monitor(counts, TEST)
+
+
+def test_the_interval_holds_for_clusters(tmp_path):
+    rng = np.random.default_rng(0)
+    owner = np.arange(60_000) // 10
+    rows = pd.DataFrame({"y": rng.poisson(2 * rng.gamma(3, 1 / 3, 6000)[owner]), "owner": owner, "part": owner % 300})
+    fit = mk.glm("y ~ 1", pd.DataFrame({"y": [1, 3, 2, 2], "owner": [1, 2, 3, 4]}), family="poisson", cluster="owner")
+
+    def coverage(checked):
+        parts = checked.segments()
+        return ((parts["ratio_low"] < 1) & (parts["ratio_high"] > 1)).mean()
+
+    checked, blind = (mk.validate(fit, each, by="part") for each in (rows, rows.drop(columns="owner")))
+    assert coverage(blind) < 0.75 < 0.92 < coverage(checked) < 0.98
+    assert [each.notes[0].code for each in (checked, blind)] == ["intervals_clustered", "clusters_absent"]
+    for k in range(2):  # Every cluster is in both files.
+        rows[k::2].to_parquet(tmp_path / f"{k}.parquet")
+    batched = measured(mk.load(mk.save(fit, tmp_path / "fit.json")), str(tmp_path / "*.parquet"))
+    assert batched.ratio_low == pytest.approx(checked.glance()["ratio_low"].item())
+    assert checked.tidy()["ratio_low"].item() == pytest.approx(batched.ratio_low)
+    own = mk.glm("y ~ 1", rows, family="poisson", cluster="owner")
+    assert np.log(measured(own).ratio_high) == pytest.approx(1.96 * own.tidy()["std_error"].item(), rel=0.02)
+
+
+def test_a_gaussian_fit_counts_its_frequencies():
+    fits = [mk.glm("cost ~ x", TRAIN, family=name, frequencies="w") for name in ("gaussian", "gamma")]
+    assert list(mk.compare(*fits, data=TEST).accuracy()["n"]) == [TEST["w"].sum()] * 2
+    with pytest.raises(mk.DataError, match="weight the rows differently"):
+        mk.compare(fits[1], mk.ols("cost ~ x", TRAIN, weights="w"), data=TEST)
+
+
+def test_a_poisson_is_not_denied_to_lie_within_a_robust_negative_binomial():
+    fits = [mk.glm("claims ~ x", TRAIN, family=name, cov="HC1") for name in ("poisson", "negative_binomial")]
+    assert [note.code for note in mk.compare(*fits).notes] == ["no_robust_test_of_alpha"]
+
+
+def test_a_fit_that_allows_for_overdispersed_trials_is_told_that_validation_does_not():
+    for family, notes in (("binomial", []), ("quasibinomial", ["independent_trials"])):
+        fit = mk.glm("dead ~ x", TRAIN, family=family, trials="n")
+        assert [note.code for note in mk.validate(fit, TEST).notes] == notes
+
+
+def test_the_null_model_explains_exactly_nothing():
+    fit = mk.glm("claims ~ 1", TRAIN, family="poisson", exposure="years")
+    assert mk.cross_validate(fit).tidy().set_index("measure")["apparent"]["deviance_explained"] == 0

@@ -88,3 +88,21 @@ def test_the_lorenz_curve_ranks_by_rate():
 def test_a_quantile_fit_shows_the_share_below_it():
     (ax,) = mk.plot(fitted("quantile"), "residuals", panel="share").axes
     assert ax.lines[0].get_ydata().mean() == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_cut_rootogram_has_only_whole_bars():
+    counts = np.arange(130).repeat(2)
+    figure = mk.plot(mk.glm("y ~ log(x)", {"y": counts, "x": counts + 5}, family="poisson"), "rootogram")
+    assert [bar.get_height() ** 2 for bar in figure.axes[0].patches] == pytest.approx([6] * 33)
+    assert "Counts above 98 " in figure.caption
+
+
+def test_the_odds_of_a_share_are_drawn_only_on_request(tmp_path):
+    fit = fitted("fractional")
+    assert "Standardized" in mk.plot(mk.load(mk.save(fit, tmp_path / "fit.json"))).caption
+    assert "s / (1 − s)" in mk.plot(fit, "odds_ratios").caption
+
+
+def test_levels_without_a_reference_are_not_passed_off_as_ratios():
+    assert "not ratios" in mk.plot(fitted("poisson", "0 + region"), "ratios").caption
+    assert "not ratios" not in mk.plot(fitted("poisson"), "ratios").caption
