@@ -60,12 +60,12 @@ def monitor(
     by: Annotated[str | None, option("COLUMN", "A column of periods or of dates.")] = None,
     every: Annotated[str | None, option("PERIOD", "For dates: {}.", choices="day week month quarter year")] = None,
     bands: Bands = None,
-    training: Annotated[str | None, option("FILE", "For a logit, the rows that it was fitted to.")] = None,
+    training: Annotated[str | None, option("FILE", "For a regression, the rows that it was fitted to.")] = None,
     oversampled: Oversampled = None,
     report: ReportPath = None,
     format: Format = "text",
 ) -> None:
-    """Compare new rows with those that a card or a logit was built on. Outcomes are optional.
+    """Compare new rows with those that a card or a regression was built on. Outcomes are optional.
 
     Examples:
         modelkit monitor card.json applications.csv --by opened --every quarter

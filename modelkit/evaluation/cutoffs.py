@@ -18,7 +18,7 @@ from modelkit.core.summary import Column, Facts, Part, Summary, Table
 from modelkit.core.wording import quoted
 from modelkit.data.frames import Data, as_frame
 from modelkit.evaluation.card_adapter import USUAL_APPROVAL, CardAdapter, count_card_sample
-from modelkit.evaluation.counts import EVENT, GRID_STEPS, CountedSample, Counts, ModelAdapter
+from modelkit.evaluation.counts import EVENT, GRID_STEPS, CountedSample, Counts, LogOddsGrid, ModelAdapter
 from modelkit.evaluation.fit_adapter import PROBABILITY_GRID, FitAdapter, grid_through, require_fit_of
 from modelkit.evaluation.groups import Groups
 from modelkit.evaluation.predictions import fit_sample
@@ -116,7 +116,7 @@ def cutoffs(
     chosen = _chosen_row(adapter, table, objective)
     if counts.correction:
         notes.append(PORTFOLIO_COUNTS())
-    if counts.grid is not None:
+    if isinstance(counts.grid, LogOddsGrid):
         # A row counts all the probabilities in its cell, so its cut-off is the cell's upper end and not its mean.
         table.loc[1:, "cutoff"] = counts.grid.step_ends(counts.known.scores)
         notes = [*PROBABILITY_GRID.removed_from(notes), CUTOFFS_ON_GRID(steps=GRID_STEPS)]

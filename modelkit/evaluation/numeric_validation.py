@@ -42,7 +42,7 @@ NUMBER_GRID = Template(
 class _Errors:
     """What is kept of some rows. Of batches that is a bounded summary; of a table in memory, every row."""
 
-    n: float
+    n: int
     moments: ErrorMoments
     cells: Predictions
     """For the bands: the rows, or their means and total weight in each cell of a grid.
@@ -81,14 +81,12 @@ def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None, every: st
     model, inverse_link = fit._model, fit.family.link.inverse
     sample = fit_sample(model, data, by, every)
     in_memory, quantile = sample.batches.in_memory, _is_quantile(fit.family)
-    frequencies = model.weight_kind == "frequency"
     origin, step = (0.0, 1.0) if in_memory else _grid(model, sample)
 
     def of_batch(batch: PredictedRows) -> _Errors:
         rows = batch.rows._replace(values=inverse_link(batch.rows.values))
         cells = rows._replace(y=(rows.y < rows.values).astype(float)) if quantile else rows
-        n = rows.total_weight if frequencies else len(rows.y)
-        errors = _Errors(n if n % 1 else int(n), ErrorMoments.of(rows), cells, rows, batch.labels, origin, step)
+        errors = _Errors(len(rows.y), ErrorMoments.of(rows), cells, rows, batch.labels, origin, step)
         return errors if in_memory else errors.bounded()
 
     errors, groups, notes, _ = sum_predictions(model, sample, of_batch)
@@ -96,8 +94,8 @@ def validate_numbers(fit: Fit, data: Data, bands: int, by: str | None, every: st
         notes = [OWN_ROWS()]
     if not in_memory:
         notes.append(NUMBER_GRID(steps=GRID_STEPS))
-    segments = [{"segment": name, **_measures(fit.family, each)} for name, each in groups.items()]
-    weighted = sample.weights is not None and not frequencies
+    segments = [{"segment": name, **_measures(fit, each)} for name, each in groups.items()]
+    weighted = sample.weights is not None and model.weight_kind != "frequency"
     return NumericValidation(fit, errors, segments, by, bands, weighted, training, tuple(notes))
 
 
@@ -127,8 +125,9 @@ def error_measures(family: Family, moments: ErrorMoments) -> dict[str, float]:
     return sizes | {"bias": measures["bias"]} if q is None else moments.quantile_measures(q) | sizes
 
 
-def _measures(family: Family, errors: _Errors) -> dict[str, float]:
-    return {"n": errors.n, **error_measures(family, errors.moments)}
+def _measures(fit: Fit, errors: _Errors) -> dict[str, float]:
+    n = errors.moments.weight if fit.weight_kind == "frequency" else errors.n
+    return {"n": n if n % 1 else int(n), **error_measures(fit.family, errors.moments)}
 
 
 def _has_fitted_squares(model: FittedModel, moments: ErrorMoments) -> bool:
@@ -160,7 +159,7 @@ class NumericValidation(Result):
 
     def glance(self) -> pd.DataFrame:
         """One row. R² is against the mean of these rows, so a poor model can make it negative."""
-        return pd.DataFrame([_measures(self._fit.family, self._errors)])
+        return pd.DataFrame([_measures(self._fit, self._errors)])
 
     def segments(self) -> pd.DataFrame:
         """One row per group of `by=`, with the measures of `glance()`."""

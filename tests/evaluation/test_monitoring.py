@@ -132,7 +132,7 @@ def test_an_input_named_score_is_kept_apart():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda rows: mk.monitor(mk.ols("bad ~ age", rows), rows), "takes a scorecard"),
+        (lambda rows: mk.monitor(mk.fit("region ~ age", rows), rows), "takes a scorecard"),
         (lambda rows: mk.monitor(built(), rows[:0]), "no rows"),
         (lambda rows: mk.monitor(built(), rows, every="week"), "by="),
         (lambda rows: mk.monitor(built(), rows, by="region", every="week"), "needs dates"),
