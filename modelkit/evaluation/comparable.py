@@ -16,6 +16,7 @@ from modelkit.evaluation.predictions import judged_as, within_range
 from modelkit.evaluation.samples import OWN_ROWS
 from modelkit.evaluation.tables import MEASURE_LABELS
 from modelkit.evaluation.validate import validate
+from modelkit.models import new_rows
 from modelkit.models.fit import Fit
 from modelkit.models.model import FittedModel
 
@@ -108,7 +109,7 @@ def shared_measures(fits: Sequence[Fit], names: Sequence[str], data: Data) -> tu
     source = row_source(data)
     if source.read(list(source.columns)[:1]).in_memory:
         frame = as_frame(data)
-        linear = [within_range(model, model.linear_on(frame, strict=False)) for model in models]
+        linear = [within_range(model, new_rows.linear_on(model, frame, strict=False)) for model in models]
         scored = np.isfinite(np.column_stack(linear)).all(axis=1)
         if scored.any() and not scored.all():
             notes.append(NOT_SCORED_BY_ALL(count=int((~scored).sum()), rows=len(frame)))

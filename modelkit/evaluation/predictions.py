@@ -21,9 +21,10 @@ from modelkit.evaluation.samples import SampleBatches, SampleReader, UsableRows,
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.offsets import new_offsets
 from modelkit.metrics.losses import Predictions
+from modelkit.models import new_rows
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
-from modelkit.models.model import FittedModel, spread_over
+from modelkit.models.model import FittedModel
 
 LINEAR, OFFSET = "\0linear", "\0offset"
 """The keys of the linear predictor and of its offset among the values of some rows, which no column has."""
@@ -125,25 +126,25 @@ def _is_predicted(rows: UsableRows) -> Array:
 
 def linear_values(model: FittedModel, frame: pd.DataFrame) -> dict[str, Values]:
     """The linear predictor of each row, not finite where there is none; and for rates, the offset that it includes."""
-    values: dict[str, Values] = {LINEAR: within_range(model, model.linear_on(frame, strict=False))}
+    values: dict[str, Values] = {LINEAR: within_range(model, new_rows.linear_on(model, frame, strict=False))}
     design = model.design
     if design.formula.offsets and judged_as(model) == "rates":
         rows = design.read(frame, design.formula.offset_columns)
         # An exposure of 0 is an error, as in fitting: to leave such rows out would hide their events.
         offsets = new_offsets(design.formula, design.evaluator, rows.values, rows.labels, rates=False, strict=True)
         assert offsets is not None
-        values[OFFSET] = spread_over(offsets, rows.positions, len(frame))
+        values[OFFSET] = new_rows.spread_over(offsets, rows.positions, len(frame))
     return values
 
 
 def _observed_in_range(model: FittedModel, frame: pd.DataFrame) -> Array:
     """The response of new rows. One that the family cannot have has no deviance, so it is an error."""
-    y, family = model.observed(frame), model.family
+    y, family = new_rows.observed(model, frame), model.family
     if not family.is_glm or family.support == "real":
         return y
     if model.weight_kind == "trials" and model.weights and (y % 1 > 0).any():
         ColumnNames(frame.columns).find(model.weights, user="For the trials behind each share, the model")
-    if np.isnan(y).any() and (trials := model.trials_on(frame)) is not None:
+    if np.isnan(y).any() and (trials := new_rows.trials_on(model, frame)) is not None:
         y = np.where(trials == 0, 0, y)  # Such a row is left out for its weight, and not as missing.
     wanted, outside = "of 0 or more", y < 0
     if family.support == "positive":
@@ -166,7 +167,7 @@ def fit_reader(model: FittedModel) -> SampleReader:
         return SampleReader(formula.response, formula.needed, model.weights, *readers, cluster=cluster)
     if isinstance(formula.trials.node, Name):  # Such a column can weight the rows before their events are known.
         return SampleReader(formula.response, formula.needed, formula.trials.columns[0], *readers)
-    return SampleReader(formula.response, formula.needed, None, *readers, model.trials_on)
+    return SampleReader(formula.response, formula.needed, None, *readers, partial(new_rows.trials_on, model))
 
 
 def fit_sample(model: FittedModel, data: Data, by: str | None = None, every: str | None = None) -> SampleBatches:

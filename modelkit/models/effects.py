@@ -12,6 +12,7 @@ from modelkit.core.wording import quoted, suggestion
 from modelkit.data.columns import Coded, Values, as_coded
 from modelkit.data.frames import ColumnNames
 from modelkit.data.sample import Sample
+from modelkit.models import new_rows
 from modelkit.models.inference import tidy_columns
 from modelkit.models.model import FittedModel
 
@@ -83,7 +84,7 @@ def _effect(model: FittedModel, name: str, typical: dict[str, Values], level: fl
     grid, shown = _grid(model, name)
     same_row = np.zeros(len(grid), dtype=np.intp)
     values = {other: grid if other == name else value[same_row] for other, value in typical.items()}
-    parts = model.with_intervals(values, pd.RangeIndex(len(grid)), level, strict=False, per_unit=True)
+    parts = new_rows.with_intervals(model, values, pd.RangeIndex(len(grid)), level, strict=False, per_unit=True)
     if parts["estimate"].ndim == 1:
         return pd.DataFrame({"value": shown, **parts})
     classes = pd.Index(list(model.response.levels))

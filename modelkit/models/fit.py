@@ -21,12 +21,13 @@ from modelkit.data.variables import HasInputs, Variable
 from modelkit.formulas.evaluation import Evaluator, Functions
 from modelkit.formulas.formula import Formula
 from modelkit.formulas.offsets import EXPOSURE_LINKS
+from modelkit.models import new_rows
 from modelkit.models.covariance import weight_column, weight_options
 from modelkit.models.driver import estimate
 from modelkit.models.family import Family
 from modelkit.models.frame import FormulaRows, ModelFrame, formula_rows
 from modelkit.models.inference import covariance_table, tidy_columns
-from modelkit.models.model import FittedModel, ProfileTests, spread_over
+from modelkit.models.model import FittedModel, ProfileTests
 from modelkit.models.notes import fit_notes
 from modelkit.models.responses import Response, learn_response
 from modelkit.solvers.kernel import Penalty
@@ -293,7 +294,7 @@ class Fit(Result, HasInputs):
         require_share("level", level, example=0.95)
 
         def in_python(table: pd.DataFrame) -> Any:
-            linear = model.linear_on(table, strict=data is not None, unseen=unseen)
+            linear = new_rows.linear_on(model, table, strict=data is not None, unseen=unseen)
             return self._label_predictions(model.kernel.means(linear), table.index)
 
         if interval is not None:
@@ -304,13 +305,15 @@ class Fit(Result, HasInputs):
 
     def _predict_intervals(self, data: Data, interval: str, level: float, unseen: str) -> pd.DataFrame:
         model, table = self._model, self._table(data)
-        values, positions, labels = model.read_new(table)
+        values, positions, labels = new_rows.read_new(model, table)
         noise: Array | float = 0.0
         if interval == "prediction":
             noise = model.sigma**2 * (1 if model.weights is None else inverse_weights(model.weights, table)[positions])
-        parts = model.with_intervals(values, labels, level, strict=data is not None, unseen=unseen, noise=noise)
-        parts = {name: spread_over(part, positions, len(table)) for name, part in parts.items()}
-        extrapolation = spread_over(model.design.outside_range(values, len(labels)), positions, len(table))
+        parts = new_rows.with_intervals(
+            model, values, labels, level, strict=data is not None, unseen=unseen, noise=noise
+        )
+        parts = {name: new_rows.spread_over(part, positions, len(table)) for name, part in parts.items()}
+        extrapolation = new_rows.spread_over(model.design.outside_range(values, len(labels)), positions, len(table))
         return self._label_intervals(parts, extrapolation, table.index)
 
     def _predict_in_sql(self, source: Any) -> Any:
@@ -319,7 +322,7 @@ class Fit(Result, HasInputs):
 
         if self.family.sql is None:
             raise needs_memory()
-        self._model.require_offset_columns(ColumnNames(source.columns))
+        new_rows.require_offset_columns(self._model, ColumnNames(source.columns))
         return scored_in(source, self._input_variables(), lambda writer: fit_columns(self._model, writer))
 
     def _table(self, data: Data) -> pd.DataFrame:
@@ -344,7 +347,7 @@ class Fit(Result, HasInputs):
         table = self._table(data)
         added = {"prediction": self.predict(None if data is None else table, unseen=unseen).to_numpy()}
         if all(map(ColumnNames(table.columns).matches, self._model.design.formula.response.columns)):
-            added["residual"] = self._model.observed(table) - added["prediction"]
+            added["residual"] = new_rows.observed(self._model, table) - added["prediction"]
         return with_columns(table, added)
 
     def effect(self, name: str, *, level: float = 0.95) -> pd.DataFrame:

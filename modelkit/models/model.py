@@ -1,6 +1,5 @@
 """The estimates of a fitted regression, and the rows behind them. Inference, prediction and effects work on this."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,24 +9,21 @@ import pandas as pd
 from scipy.special import xlogy
 
 from modelkit.core.arrays import Array
-from modelkit.core.distributions import critical_value
-from modelkit.core.errors import DataError, warn
+from modelkit.core.errors import DataError
 from modelkit.core.notes import Note
-from modelkit.core.wording import listing, quoted
-from modelkit.data.columns import Values, naming_rows
-from modelkit.data.frames import ColumnNames, Data, as_frame
+from modelkit.core.wording import listing
+from modelkit.data.frames import Data, as_frame
 from modelkit.data.rows import Rows
-from modelkit.formulas.design import Design, NewRows
+from modelkit.formulas.design import Design
 from modelkit.formulas.design_matrix import DesignMatrix
-from modelkit.formulas.offsets import EXPOSURE_LINKS, new_offsets, trial_counts
+from modelkit.formulas.offsets import EXPOSURE_LINKS
 from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
 from modelkit.models.glm.deviance import log_likelihood, null_deviance
-from modelkit.models.glm.links import link_label
 from modelkit.models.normal_theory import is_exact
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
-from modelkit.models.responses import Outcomes, Response, frozen_response
+from modelkit.models.responses import Outcomes, Response
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import Kernel, Penalty
 from modelkit.solvers.logistic import Firth
@@ -232,116 +228,15 @@ class FittedModel:
         mapping = self.kernel.lift(self.basis.to_orthonormal)
         return replace(self.covariance, matrix=mapping @ self.covariance.matrix @ mapping.T)
 
-    # Predictions. With many classes, `linear` has a column for each linear predictor. If `strict`, a row that cannot be
-    # scored is an error or a warning; otherwise it just gets NaN. `unseen` is the option of `predict`.
+    # Predictions. With many classes, `linear` has a column for each linear predictor.
 
     def linear_of(self, matrix: DesignMatrix) -> Array:
         """x·b for each row of some design columns."""
-        return self.basis.shifted_rows(_without_response(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
-
-    def require_offset_columns(self, columns: ColumnNames) -> None:
-        """Say what to do about new rows that lack the exposure or another offset."""
-        for name in self.design.formula.offset_columns:
-            if columns.matches(name) or name in self.design.formula.inputs:
-                continue
-            if name == self.exposure:
-                one = "pandas.Timedelta(days=1)" if self.design.variables[name].kind == "duration" else "1"
-                raise DataError(
-                    f"The model needs the exposure {quoted(name)}, but the data has no such column. Add it; "
-                    f"for rates per unit of exposure, set it to 1, as in data[{quoted(name)}] = {one}."
-                )
-            raise DataError(f"The model's offset needs {quoted(name)}, but the data has no such column. Add it.")
-
-    def read_new(self, table: pd.DataFrame) -> NewRows:
-        """The rows of a table that have all that a prediction needs."""
-        self.require_offset_columns(ColumnNames(table.columns))
-        return self.design.read(table, self.design.formula.needed)
-
-    def offsets_on(self, table: pd.DataFrame) -> Array | None:
-        """The offset of each row of a table: NaN if it is missing, and minus infinity for an exposure of 0."""
-        self.require_offset_columns(ColumnNames(table.columns))
-        rows = self.design.read(table, self.design.formula.offset_columns)
-        offsets = self.offsets_of(rows.values, rows.labels, strict=True)
-        return None if offsets is None else spread_over(offsets, rows.positions, len(table))
-
-    def offsets_of(
-        self, values: Mapping[str, Values], labels: pd.Index, *, strict: bool, per_unit: bool = False
-    ) -> Array | None:
-        """The offsets of complete rows; if `per_unit`, at one unit of exposure."""
-        formula, rates = self.design.formula, self.family.link.name in EXPOSURE_LINKS
-        formula = formula.per_unit() if per_unit and rates else formula
-        return new_offsets(formula, self.design.evaluator, values, labels, rates=rates, strict=strict)
-
-    def trials_on(self, table: pd.DataFrame) -> Array | None:
-        """The trials of each row of a table, NaN where they or the events are missing."""
-        if (formula := self.design.formula).trials is None:
-            return None
-        rows = self.design.read(table, formula.response.columns)
-        trials = trial_counts(formula, self.design.evaluator, rows.values, rows.labels)
-        return spread_over(trials, rows.positions, len(table))
-
-    def linear_on(self, table: pd.DataFrame, *, strict: bool, unseen: str | None = None) -> Array:
-        """x·b, and any offset, for each row of a table; NaN for an incomplete one."""
-        rows = self.read_new(table)
-        return spread_over(self._encode(rows.values, rows.labels, strict, unseen)[1], rows.positions, len(table))
-
-    def with_intervals(
-        self,
-        values: Mapping[str, Values],
-        labels: pd.Index,
-        level: float,
-        *,
-        strict: bool,
-        unseen: str | None = None,
-        noise: Array | float = 0.0,
-        per_unit: bool = False,
-    ) -> dict[str, Array]:
-        """The `estimate`, `lower` and `upper` of complete rows. `noise` is added to the variance of x·b."""
-        matrix, linear = self._encode(values, labels, strict, unseen, per_unit)
-        rows, critical = self.basis.working_rows(_without_response(matrix)), critical_value(level, self.df_inference)
-        variances = self.kernel.linear_variances(rows, self.covariance.matrix) + noise
-        lower, upper = self.kernel.intervals(linear, variances, critical)
-        return {"estimate": self.kernel.means(linear), "lower": lower, "upper": upper}
-
-    def _encode(
-        self, values: Mapping[str, Values], labels: pd.Index, strict: bool, unseen: str | None, per_unit: bool = False
-    ) -> tuple[DesignMatrix, Array]:
-        """The design columns of complete rows, and their x·b with any offset."""
-        matrix, unusable = self.design.encode(values, labels, strict=strict, unseen=unseen)
-        inestimable = self.basis.inestimable(_without_response(matrix)) & ~unusable
-        if strict and inestimable.any():
-            names = [self.design.column_names[column] for column in self.basis.aliased]
-            warn(
-                f"The prediction is NaN in {naming_rows(labels, inestimable)}: it would need a coefficient that the "
-                f"fitted rows could not estimate ({listing(names, most=3, last='or')})."
-            )
-        linear = np.where(unusable | inestimable, np.nan, self.linear_of(matrix).T).T
-        offsets = self.offsets_of(values, labels, strict=strict, per_unit=per_unit)
-        linear = linear if offsets is None else linear + offsets
-        if strict and self.family.kind != "classes" and not self.family.glm.keeps_range:
-            self._warn_of_impossible_means(linear, labels)
-        return matrix, linear
-
-    def _warn_of_impossible_means(self, linear: Array, labels: pd.Index) -> None:
-        if (impossible := np.isnan(self.kernel.means(linear)) & ~np.isnan(linear)).any():
-            warn(
-                f"The prediction is NaN in {naming_rows(labels, impossible)}: there the {link_label(self.family.link)} "
-                f"link gives no mean that the {self.family.name} family allows."
-            )
+        return self.basis.shifted_rows(without_response(matrix)).collect(lambda block: block.x.mapped(self.shifted)).T
 
     def log_probabilities(self, linear: Array) -> Array:
         """A column for each of many classes."""
         return self.response.class_kernel().log_means(linear)
-
-    def observed(self, table: pd.DataFrame) -> Array:
-        """The response of new rows as numbers, NaN where it is missing or is a share of no trials."""
-        rows = self.design.read(table, self.design.formula.response.columns)
-        if (trials := self.trials_on(table)) is not None:
-            some = trials[rows.positions] > 0
-            values = {name: column[some] for name, column in rows.values.items()}
-            rows = NewRows(values, rows.positions[some], rows.labels[some])
-        y = self.response.encode(frozen_response(self.design, rows)) if len(rows.positions) else np.zeros(0)
-        return spread_over(y, rows.positions, len(table))
 
     # The fitted rows
 
@@ -440,17 +335,8 @@ class FittedModel:
         )
 
 
-def _without_response(matrix: DesignMatrix) -> Rows:
+def without_response(matrix: DesignMatrix) -> Rows:
     return Rows(matrix, np.broadcast_to(0.0, matrix.length))
-
-
-def spread_over(values: Array, positions: Array, length: int) -> Array:
-    """The values at their positions among `length` rows, with NaN or False in the rest."""
-    if len(positions) == length:
-        return values
-    spread = np.full((length, *values.shape[1:]), False if values.dtype == bool else np.nan)
-    spread[positions] = values
-    return spread
 
 
 def whole_number(total: float) -> int | float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy, deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from modelkit.core.errors import ModelkitError, warn
 from modelkit.data.frames import as_frame
 from modelkit.data.rows import Rows
 from modelkit.formulas.design import Design, as_design_info
+from modelkit.models import new_rows
 from modelkit.models.inference import covariance_table
 from modelkit.models.model import FittedModel
 
@@ -170,7 +172,7 @@ def _one_predictor(fitted: FittedModel) -> tuple[Any, Any]:
     results, wrapper = build(fitted, endog, exog, unscaled)
     results.kept = basis.kept
     if build is _generalized and fitted.design.formula.offsets:
-        results.offsets_on = fitted.offsets_on
+        results.offsets_on = partial(new_rows.offsets_on, fitted)
     data = results.model.data
     data.__class__, data.design, data.kept = _DataWithTerms, fitted.design, basis.kept
     results.cov_params_default = to_raw @ fitted.covariance.matrix @ to_raw.T

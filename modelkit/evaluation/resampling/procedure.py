@@ -22,6 +22,7 @@ from modelkit.evaluation.resampling.observations import Draw, Observations
 from modelkit.evaluation.resampling.reweighting import Reweighting
 from modelkit.metrics.losses import ErrorMoments, Predictions, binary_losses, by_outcome, class_measures
 from modelkit.metrics.scores import ScoreCounts, auc_with_error
+from modelkit.models import new_rows
 from modelkit.models.fit import Fit, fit_again, with_rows
 from modelkit.models.frame import ModelFrame, model_frame
 from modelkit.models.model import FittedModel
@@ -180,7 +181,7 @@ class FitProcedure(Procedure):
         if model is self.model:
             linear = self._fitted.linear_predictor[draw.at]
         else:
-            linear = model._model.linear_on(self.observations.table(draw), strict=False)
+            linear = new_rows.linear_on(model._model, self.observations.table(draw), strict=False)
         return model._model.log_probabilities(linear) if self.classes else within_range(self._fitted, linear)
 
     def measures(self, rows: Predictions, at: Array) -> dict[str, float]:
