@@ -14,6 +14,7 @@ from modelkit.evaluation.counts import BandGrid, CountedSample, Counts, count_ro
 from modelkit.evaluation.fit_adapter import FitAdapter
 from modelkit.evaluation.predictions import LINEAR, OFFSET, has_exposure
 from modelkit.evaluation.samples import SampleBatches
+from modelkit.models import new_rows
 from modelkit.models.model import FittedModel
 
 
@@ -44,7 +45,7 @@ class NumberAdapter(FitAdapter):
 
 
 def _zero_if_known(model: FittedModel, frame: pd.DataFrame) -> Array:
-    return np.where(np.isnan(model.observed(frame)), np.nan, 0)
+    return np.where(np.isnan(new_rows.observed(model, frame)), np.nan, 0)
 
 
 @np.errstate(all="ignore")
