@@ -19,7 +19,8 @@ from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, maxi
 
 THINNING = 16
 """A warm start is fitted to one row in this many."""
-WARM_ROWS_PER_COLUMN = 120
+MANY_COEFFICIENTS, ROWS_PER_COEFFICIENT = 50, 120
+"""With so many coefficients and fewer such rows for each, up to twice the rows save more passes than they cost."""
 
 
 class Link(NamedTuple):
@@ -164,8 +165,8 @@ class Kernel(ABC):
         factoring = basis.rank**3 > count * max(rows.columns.dense_width, 100) ** 2
         if factoring or count * rarest < max(5 * basis.rank, 100):
             return null
-        # With few rows for each coefficient, twice as many save more than they cost.
-        count = int(np.clip(WARM_ROWS_PER_COLUMN * basis.rank, count, 2 * count))
+        if basis.rank >= MANY_COEFFICIENTS:
+            count = int(np.clip(ROWS_PER_COEFFICIENT * basis.rank, count, 2 * count))
         few = basis.working_rows(rows).thinned(count).for_many_passes()
         # A ridge as strong as one row keeps the fit finite if these few rows are separated. A factor with many levels
         # needs a stronger one.
