@@ -21,6 +21,9 @@ CURVATURE_REMEDY = "Try a square, a log, a spline such as bs(x, df=4), or an int
 _UNSTABLE = "The estimates are therefore unstable, and tend to be too large."
 
 NOT_POSSIBLE = Template("check_not_possible", "This model and these rows do not allow the check.")
+INCONCLUSIVE = Template(
+    "check_inconclusive", "These rows give the {figure} only to within {margin:number.2} either way."
+)
 
 
 class Check(NamedTuple):
@@ -34,6 +37,14 @@ class Check(NamedTuple):
     flagged: bool = False
     finding: Note = NOT_POSSIBLE()
     remedy: str = ""
+
+    @property
+    def verdict(self) -> str:
+        if self.flagged:
+            return "Attention"
+        if np.isnan(self.statistic):
+            return "Not possible"
+        return "Inconclusive" if self.finding.code == INCONCLUSIVE.code else "Passed"
 
     def with_chi_square(self, statistic: float, df: float) -> "Check":
         return self._replace(statistic=statistic, df=df, p_value=chi_square_p(statistic, df))

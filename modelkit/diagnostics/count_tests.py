@@ -78,8 +78,9 @@ def _wider_family(model: FittedModel, counts: Counts) -> str:
     """The family that allows for overdispersion."""
     if counts.trials is not None:
         return "quasibinomial"
-    # A negative binomial cannot take a rate weighted by its exposure, and is no cure if its alpha came out as 0.
-    unsuited = model.weight_kind == "precision" or model.family.at_alpha
+    # A negative binomial cannot take a rate weighted by its exposure, and is no cure if its alpha comes out as 0.
+    alpha_score = counts.weights @ ((counts.observed - counts.means) ** 2 - counts.observed)
+    unsuited = model.weight_kind == "precision" or model.family.at_alpha or alpha_score <= 0
     return "quasipoisson" if unsuited and not counts.alpha else "negative_binomial"
 
 

@@ -1,5 +1,6 @@
 """All the checks of one fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -149,16 +150,12 @@ class Diagnostics(Result):
         return pd.DataFrame([columns])
 
     def _summary(self) -> Summary:
-        verdicts = [
-            "Attention" if check.flagged else "Not possible" if np.isnan(check.statistic) else "Passed"
-            for check in self._checks
-        ]
         table = self.tidy()
         columns = [
             Column("Check", table["check"]),
-            Column("Result", verdicts),
+            Column("Result", [check.verdict for check in self._checks]),
             Column("Measure", table["test"]),
-            Column("Value", table["statistic"], fmt.decimals(2)),
+            Column("Value", table["statistic"], _statistics),
             Column("p", table["p_value"], fmt.p_values),
         ]
         footnote = (
@@ -174,3 +171,7 @@ class Diagnostics(Result):
             meaning = "A small p says that the term's odds ratios differ between the thresholds."
             parts.append(anova_table("Score tests of proportional odds", odds_tests, meaning))
         return Summary("Diagnostics", self._fit.formula, parts, self.notes)
+
+
+def _statistics(values: Iterable[float]) -> list[str]:
+    return [fmt.fixed(value, 0 if abs(value) >= 1000 else 2) for value in values]

@@ -1,4 +1,4 @@
-"""Which checks a GLM of counts, amounts or shares gets, and that of its variance function.
+"""Which checks a GLM of counts, amounts or shares gets, and those of its variance function and a Tweedie's zeros.
 
 What the fit already allows for is not checked: robust errors and quasi families ask only that the mean be right.
 """
@@ -11,7 +11,7 @@ from modelkit.core.distributions import chi_square_p
 from modelkit.core.notes import Template
 from modelkit.core.wording import quoted
 from modelkit.diagnostics import count_tests
-from modelkit.diagnostics.checks import Check, link_test
+from modelkit.diagnostics.checks import ALPHA, INCONCLUSIVE, Check, link_test
 from modelkit.diagnostics.counts import counts_of
 from modelkit.diagnostics.influence import FULL_LEVERAGE
 from modelkit.diagnostics.quantile_residuals import precisions
@@ -20,6 +20,8 @@ from modelkit.models.model import FittedModel
 
 LEAST_ROWS = 20
 """Fewer residual degrees of freedom say nothing of how the variance changes."""
+WIDEST_MARGIN = 0.5
+"""A power that is known less closely could be that of the next family."""
 
 VARIANCE_GROWS_FASTER = Template(
     "variance_grows_faster",
@@ -39,6 +41,15 @@ VARIANCE_DIFFERS = Template(
 VARIANCE_FITS = Template(
     "variance_function_fits", "There is no sign that the family's variance function is wrong ({p_value:p})."
 )
+ZEROS_DIFFER = Template(
+    "zeros_differ",
+    "{response} is zero in {observed:,.0f} rows, where this Tweedie distribution expects {expected:number.3} "
+    "({p_value:p}).",
+)
+ZEROS_AGREE = Template(
+    "zeros_agree",
+    "The number of zeros suits the distribution: {observed:,.0f} against {expected:number.3} expected ({p_value:p}).",
+)
 
 
 def glm_checks(model: FittedModel, influence: pd.DataFrame) -> list[Check]:
@@ -56,7 +67,10 @@ def glm_checks(model: FittedModel, influence: pd.DataFrame) -> list[Check]:
     elif family.estimates_dispersion and family.support not in ("count", "share"):
         found.append(variance_function(model, influence))
     # A wrong variance would pass for curvature.
-    return [link_test(model, robust=any(check.flagged for check in found)), *found]
+    found.insert(0, link_test(model, robust=any(check.flagged for check in found)))
+    if family.estimates_dispersion and 1 < (power := getattr(family.glm, "power", None) or 0) < 2:
+        found.append(tweedie_zeros(model, power))
+    return found
 
 
 def weights_repeat_counts(model: FittedModel) -> bool:
@@ -86,18 +100,68 @@ def variance_function(model: FittedModel, influence: pd.DataFrame) -> Check:
     score, variance = repeats @ (trend * terms), max(pooled, repeats @ (trend * terms) ** 2)
     statistic = float(score**2 / variance)
     check = check._replace(statistic=statistic, df=1, p_value=chi_square_p(statistic, 1))
-    robust, values = 'cov="HC1" for standard errors that hold under any variance', {"response": model.response.name}
+    values = {"response": model.response.name}
+    margin = 1.96 * float(np.sqrt(variance) / (repeats @ trend**2))
+    if positive and check.p_value >= ALPHA and margin > WIDEST_MARGIN:
+        return check.judged(INCONCLUSIVE(figure="power of the variance function", margin=margin))
     power = assumed + _slope(trend, repeats * squares) if positive else np.nan
     if not (power - assumed) * np.sign(score) >= 0.05:
-        return check.tested(VARIANCE_DIFFERS, VARIANCE_FITS, f"Refit with {robust}.", **values)
-    call = _family_with_power(model, power, assumed)
-    remedy = f"Use {call}, or refit with {robust}." if call else f"Refit with {robust}."
-    if (exposure := model.design.formula.exposure) and power < assumed and model.weights is None:
-        # The variance of a total grows only in proportion to its exposure, whatever the family's power.
-        rate = f"I({model.design.formula.response.code} / {exposure})"
-        remedy += f" If the response is a total, first try {rate} with weights={quoted(exposure)} and no exposure."
+        return check.tested(VARIANCE_DIFFERS, VARIANCE_FITS, _variance_remedy(model, assumed, assumed), **values)
     finding = VARIANCE_GROWS_FASTER if score > 0 else VARIANCE_GROWS_SLOWER
+    remedy = _variance_remedy(model, power, assumed)
     return check.tested(finding, VARIANCE_FITS, remedy, power=power, assumed=assumed, **values)
+
+
+def _variance_remedy(model: FittedModel, power: float, assumed: float) -> str:
+    robust = 'cov="HC1" for standard errors that hold under any variance'
+    if power <= assumed and (as_rate := _rate_remedy(model)):
+        return f"{as_rate} Otherwise refit with {robust}."
+    call = _family_with_power(model, power, assumed) if power != assumed else ""
+    return f"Use {call}, or refit with {robust}." if call else f"Refit with {robust}."
+
+
+def _rate_remedy(model: FittedModel) -> str:
+    """The variance of a total grows only in proportion to its exposure, whatever the family's power."""
+    formula = model.design.formula
+    if not formula.exposure or model.weights is not None or not getattr(model.family.glm, "power", 0) > 1:
+        return ""
+    return (
+        f"If the response is a total over {formula.exposure}, fit I({formula.response.code} / {formula.exposure}) with "
+        f"weights={quoted(formula.exposure)} in place of the exposure."
+    )
+
+
+def tweedie_zeros(model: FittedModel, power: float) -> Check:
+    """The zeros against their expected number, with a variance that allows for the estimates and the dispersion."""
+    check, linear = Check("Zeros", "Observed / expected"), model.linear_predictor
+    weights = np.ones(len(linear)) if model.frame.sample.weights is None else model.frame.sample.weights
+    precision, (means, slopes) = precisions(model, weights), model.family.glm.means_and_slopes(linear)
+    repeats, zeros = weights / precision, model.y == 0
+    # A zero is a Poisson number of amounts that came out as none.
+    rates = precision * means ** (2 - power) / (model.dispersion * (2 - power))
+    chances = np.exp(-rates)
+    observed, expected = float(repeats @ zeros), float(repeats @ chances)
+    if model.df_resid < LEAST_ROWS:
+        return check
+    by_dispersion = np.average(chances * rates, weights=repeats)
+    by_predictor = repeats * ((2 - power) * chances * rates + power * by_dispersion) * slopes / means
+    direction = model.covariance.unscaled @ model.rows.sum(lambda block: block.x.summed_with(by_predictor[block.at]))
+    scores = precision * model.family.glm.row_scores(linear, model.y)[0]
+    squares = precision * (model.y - means) ** 2 / (means**power * model.dispersion)
+    terms = zeros - chances - by_dispersion * (squares - 1)
+    terms += scores * model.rows.collect(lambda block: block.x.times(direction))
+    # A sample without a large amount has both a small dispersion and a small variance, which the model's own corrects.
+    kurtosis = power * (2 * power - 1) / ((2 - power) * rates)
+    least = chances * (1 - chances) + by_dispersion**2 * (2 + kurtosis)
+    variance = max(float(repeats @ (terms - np.average(terms, weights=repeats)) ** 2), float(repeats @ least), 1e-300)
+    p_value = chi_square_p(max(abs(observed - expected) - 0.5, 0) ** 2 / variance, 1)
+    check = check._replace(statistic=observed / max(expected, 1e-300), p_value=p_value)
+    remedy = _rate_remedy(model) or (
+        f"Try a {'lower' if observed > expected else 'higher'} power, or separate models of the zeros and the amounts."
+    )
+    remedy += " Quantile residuals and AIC rest on the distribution; the estimates and standard errors do not."
+    values = {"response": model.response.name, "observed": observed, "expected": expected}
+    return check.tested(ZEROS_DIFFER, ZEROS_AGREE, remedy, **values)
 
 
 def _slope(x: Array, squares: Array) -> float:

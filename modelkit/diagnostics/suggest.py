@@ -23,6 +23,7 @@ from modelkit.diagnostics.counts import counts_of
 from modelkit.diagnostics.influence import fits_exactly
 from modelkit.diagnostics.score_tests import ScoreTests
 from modelkit.models.fit import Fit, fit_again, with_rows
+from modelkit.models.glm.quasi import is_quasi
 from modelkit.models.model import FittedModel
 
 LEVEL = 0.05
@@ -49,11 +50,11 @@ REFITS_LIMITED = Template(
 )
 ROBUST_TESTS = Template(
     "robust_score_tests",
-    "Like the fit's standard errors, the tests allow for unequal variance; the gain and AIC do not.",
+    "Like the fit's standard errors, the tests allow for unequal variance; the gain and {criterion} do not.",
 )
 CLUSTERED_TESTS = Template(
     "clustered_score_tests",
-    "Like the fit's standard errors, the tests allow for clustering by {cluster}; the gain and AIC do not.",
+    "Like the fit's standard errors, the tests allow for clustering by {cluster}; the gain and {criterion} do not.",
 )
 TESTS_OVERDISPERSED = Template(
     "suggestions_overdispersed",
@@ -154,9 +155,8 @@ class Suggestions(Result):
             Column("p", table["p_value"], fmt.p_values),
             Column("Adjusted p", table["p_adjusted"], fmt.p_values),
             Column("Gain", table["improvement"], fmt.percents),
+            Column(f"{_criterion(self._model)} change", table["aic_change"], fmt.decimals(1)),
         ]
-        if self._model.family.has_likelihood:
-            columns.append(Column("AIC change", table["aic_change"], fmt.decimals(1)))
         footnote = (
             f"Adjusted p: multiplied by the {counted(self._n_tried, 'term')} tried (Bonferroni). "
             f"Gain: the share of the {self._deviance_name} that the term removes."
@@ -168,6 +168,10 @@ class Suggestions(Result):
             advice = f"Add one term and ask again, as the gains overlap. With the first: {self.formula}"
         parts: list[Part] = [facts, Table("The strongest, each added alone", columns, footnote), advice]
         return Summary("Suggested terms", self._model.design.formula.text, parts, self.notes)
+
+
+def _criterion(model: FittedModel) -> str:
+    return "QAIC" if is_quasi(model.family, model.frame) else "AIC"
 
 
 def _uses_f(model: FittedModel) -> bool:
@@ -245,7 +249,10 @@ def _test_candidates(score_tests: ScoreTests) -> tuple[list[TermTest], list[Note
     tests = list(map(TermTest, compress(candidates, kept), reduction, df, statistic, log_p))
     notes = [TOO_WIDE(terms=untested, most=MOST_COLUMNS)] if untested else []
     if covariance.robust:
-        notes.append(CLUSTERED_TESTS(cluster=covariance.cluster) if covariance.cluster else ROBUST_TESTS())
+        cluster, criterion = covariance.cluster, _criterion(model)
+        notes.append(
+            CLUSTERED_TESTS(cluster=cluster, criterion=criterion) if cluster else ROBUST_TESTS(criterion=criterion)
+        )
     return [tests[k] for k in np.argsort(log_p, kind="stable")], notes
 
 
@@ -291,8 +298,9 @@ def _best_after_refitting(fit: Fit, tests: list[TermTest], top: int) -> tuple[li
 
 
 def _after_refit(model: FittedModel, larger: FittedModel, test: TermTest) -> TermTest:
-    gain = 2 * (larger.log_likelihood - model.log_likelihood) if model.family.has_likelihood else np.nan
     reduction = ratio = max(model.deviance - larger.deviance, 0)
+    quasi = is_quasi(model.family, model.frame)
+    gain = reduction / model.dispersion if quasi else 2 * (larger.log_likelihood - model.log_likelihood)
     if model.family.at_alpha:  # The refit has its own alpha, and deviances compare only at the same one.
         deviances, weights = model.family.glm.deviances(larger.linear_predictor, model.y), model.frame.sample.weights
         ratio = max(gain, 0)

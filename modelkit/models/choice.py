@@ -95,6 +95,8 @@ def model_for(
     """`model` if it is given, and otherwise the name of the family that the response and the options call for."""
     if isinstance(model, str) and model in GLM_FAMILIES and model not in FAMILIES:
         raise ModelkitError(f'{model} is a family of mk.glm. Use family="{model}" in place of model=.')
+    if isinstance(model, str) and model == "glm":
+        raise ModelkitError('A GLM is named by its family. Use one such as family="poisson" in place of model=.')
     require_choice("model", model, [None, *FAMILIES])
     given = {name for name, value in (options or {}).items() if value is not None}
     if model is None and given & {"q", "norm"}:
@@ -129,8 +131,9 @@ def model_for(
 
 def _needs_family(exposure: str) -> ModelkitError:
     return ModelkitError(
-        f'{exposure} makes this a model of a rate, so say which: family="poisson" for counts, family="tweedie" with '
-        'power=1.5 for amounts with zeros, or family="binomial" with link="cloglog" for a two-valued response.'
+        f'{exposure} makes this a model of a rate, so say which: family="poisson" for counts, or family="binomial" '
+        'with link="cloglog" for a two-valued response. For amounts with zeros, fit the amount divided by the '
+        'exposure, with family="tweedie", power=1.5 and the exposure as weights=.'
     )
 
 

@@ -15,6 +15,7 @@ from modelkit.models.driver import count_classes, estimate, require_supported
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame
 from modelkit.models.glm.deviance import log_likelihood
+from modelkit.models.glm.quasi import is_quasi
 from modelkit.models.glm.ranges import edge_levels, require_in_range
 from modelkit.models.responses import Response, constant_response
 from modelkit.selection import notes
@@ -25,14 +26,14 @@ from modelkit.selection.duality import DualScorer
 from modelkit.selection.likelihood import ClassLogitScorer, LikelihoodScorer
 from modelkit.selection.linear import LinearScorer
 from modelkit.selection.options import SearchOptions
-from modelkit.selection.scorer import Errors, ModelScorer, score_kept
+from modelkit.selection.scorer import Errors, ModelScorer, NoEstimate, score_kept
 from modelkit.selection.stepwise import StepwiseSearch
 from modelkit.solvers.basis import Basis
 from modelkit.solvers.kernel import GlmKernel, with_offset
 from modelkit.solvers.separation import MOST_UNKNOWNS
 
 SPARE_SHARE = 0.25
-"""The model with all terms gives the dispersion only if its residual degrees of freedom are this share of the rows."""
+"""A model gives the dispersion only if its residual degrees of freedom are this share of the rows."""
 OVERDISPERSION = 1.3
 """At this dispersion, AIC admits a column of noise 21% of the time, and not 16%."""
 EXACT = 1e-13
@@ -44,16 +45,6 @@ def errors_of(family: Family) -> Errors:
     if family.default_cov != "classical":
         return "robust"
     return "scaled" if family.estimates_dispersion else "fixed"
-
-
-def is_quasi(family: Family, frame: ModelFrame) -> bool:
-    """Whether the criteria divide the deviance by a fixed dispersion, and so are not those of the fits themselves."""
-    if not family.is_glm or not family.estimates_dispersion:
-        return not family.has_likelihood
-    power = getattr(family.glm, "power", None)
-    # The likelihood of a gamma or inverse Gaussian counts a weight as so many rows, so its scale would sway the choice.
-    known = power == 0 or (power in (2, 3) and frame.weights is None)
-    return not (family.has_likelihood and family.power is None and known)
 
 
 def overdispersion_notes(family: Family, frame: ModelFrame, scorer: ModelScorer, model: Model) -> list[Note]:
@@ -183,13 +174,32 @@ def _glm_scorer(
 
 
 def _reference(scorer: LikelihoodScorer) -> tuple[Model, str]:
-    """The model that gives the dispersion or alpha for all, and a phrase that names it."""
+    """The model that gives the dispersion or alpha for all, and a phrase that names it.
+
+    It has all the terms, less the highest interactions if those leave too few degrees of freedom.
+    """
     candidates = scorer.candidates
-    if scorer.space.basis.rank > (1 - SPARE_SHARE) * scorer.n:
-        # At this threshold hardly any noise enters, to make the dispersion look smaller than it is.
-        options = SearchOptions("forward", "p", p_enter=0.05 / max(len(candidates.names), 1))
-        model = StepwiseSearch(scorer, options).run().model
-        return model, notes.FORWARD_MODEL(terms=candidates.names_of(model) or ("no term",), p_enter=options.p_enter)
-    start = StepwiseSearch(scorer, SearchOptions("backward", "p")).run(lambda _: False)
-    lacking = [step.term for step in start.steps if step.term is not None and step.df != 0]
-    return start.model, notes.FULL_MODEL_LESS(terms=candidates.names_of(lacking)) if lacking else notes.FULL_MODEL()
+    score_kept(scorer)
+    for most_parents in sorted(set(map(len, candidates.parents)) | {0}, reverse=True):
+        model = candidates.kept | {at for at, parents in enumerate(candidates.parents) if len(parents) <= most_parents}
+        if scorer.span(model).basis.rank <= (1 - SPARE_SHARE) * scorer.n:
+            model = _with_estimate(scorer, model)
+            lacking = candidates.names_of(candidates.everything - model)
+            return model, notes.FULL_MODEL_LESS(terms=lacking) if lacking else notes.FULL_MODEL()
+    # At this threshold hardly any noise enters, to make the dispersion look smaller than it is.
+    options = SearchOptions("forward", "p", p_enter=0.05 / max(len(candidates.names), 1))
+    model = StepwiseSearch(scorer, options).run().model
+    source = notes.FORWARD_MODEL if model else notes.EMPTY_MODEL
+    return model, source(terms=candidates.names_of(model), p_enter=options.p_enter)
+
+
+def _with_estimate(scorer: LikelihoodScorer, model: Model) -> Model:
+    """The model, less the terms that leave it without an estimate and those that contain them."""
+    kept, children = scorer.candidates.kept, scorer.candidates.children
+    while True:
+        try:
+            scorer.score(model)
+            return model
+        except NoEstimate as failure:
+            cause = max(failure.terms - kept or model - kept)
+            model -= children[cause] | {cause}

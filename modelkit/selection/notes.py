@@ -43,11 +43,15 @@ OVERDISPERSED = Template(
     'criteria and tests admit terms too readily. Search again with family="{family}".',
 )
 FULL_MODEL = Template("full_model", "the model with all terms")
-FULL_MODEL_LESS = Template("full_model_less", "the model with all terms but {terms:and}")
+FULL_MODEL_LESS = Template("full_model_less", "the model with all terms but {terms:and.5}")
 FORWARD_MODEL = Template(
     "forward_model",
-    "the model with {terms:and}, which forward selection reaches at p = {p_enter:.2g}; the model with all terms leaves "
-    "too few degrees of freedom",
+    "the model with {terms:and}. There are too few rows to use all terms, and no other enters at p = {p_enter:.2g}",
+)
+EMPTY_MODEL = Template(
+    "empty_model",
+    "the model without terms, so it may be too large. There are too few rows to use all terms, and none enters at "
+    "p = {p_enter:.2g}",
 )
 
 # Terms and subsets that were passed over.

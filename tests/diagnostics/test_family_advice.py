@@ -113,6 +113,8 @@ def test_fit_takes_the_options_of_glm(formula, options, implied):
     [
         ("y ~ x", {"exposure": "t"}, 'family="poisson"'),
         ("y ~ x + offset(log(t))", {}, 'family="poisson"'),
+        ("y ~ x", {"exposure": "t"}, "the exposure as weights="),
+        ("y ~ x", {"model": "glm"}, 'family="poisson"'),
         ("y ~ x", {"link": "log"}, "link= goes with"),
         ("y ~ x", {"power": 1.5}, "power= goes with"),
         ("y ~ x", {"model": "poisson"}, 'family="poisson"'),

@@ -180,15 +180,42 @@ def test_a_total_over_an_exposure_is_sent_to_its_weighted_rate():
     data = {"x": x, "years": years, "y": rng.gamma(rng.poisson(years * np.exp(x / 4)), np.exp(x / 4))}
     findings = mk.diagnose(mk.glm("y ~ x", data, **TWEEDIE, exposure="years")).findings
     (finding,) = [finding for finding in findings if finding.code == "variance_grows_slower"]
-    rate, weights = re.search(r"try (.+) with weights=.(\w+)", finding).groups()
+    assert "power=" not in finding
+    rate, weights = re.search(r"fit (I.+) with weights=.(\w+)", finding).groups()
     assert not codes(mk.glm(f"{rate} ~ x", data, **TWEEDIE, weights=weights))
 
 
-def test_a_negative_binomial_is_not_advised_to_become_one():
+def test_a_negative_binomial_is_not_advised_if_its_alpha_is_zero():
     # The many large counts put alpha at 0, and the small ones are overdispersed.
     rng = np.random.default_rng(0)
     y = np.append(rng.binomial(1000, 0.5, 100), rng.poisson(rng.gamma(1, 0.5, 600)))
-    fit = mk.glm("y ~ g", {"y": y, "g": np.repeat(["large", "small"], [100, 600])}, **NEGATIVE)
-    findings = mk.diagnose(fit).findings
-    assert (fit.family.alpha, findings[0].code) == (0, "overdispersion")
-    assert "negative_binomial" not in " ".join(findings)
+    data = {"y": y, "g": np.repeat(["large", "small"], [100, 600])}
+    assert mk.glm("y ~ g", data, **NEGATIVE).family.alpha == 0
+    for options in (POISSON, NEGATIVE):
+        findings = mk.diagnose(mk.glm("y ~ g", data, **options)).findings
+        assert findings[0].code == "overdispersion"
+        assert "negative_binomial" not in " ".join(findings)
+
+
+def test_a_tweedie_with_too_few_zeros_for_its_spread_is_flagged():
+    sound = simulate(tweedie, 2, 3000)
+    skewed = simulate(lambda rng, means: means * rng.lognormal(0, 1.3, 3000) * (rng.random(3000) > 0.2), 2, 3000)
+    assert "zeros_differ" not in codes(mk.glm("y ~ x", sound, **TWEEDIE))
+    fit = mk.glm("y ~ x", skewed, **TWEEDIE)
+    (finding,) = [finding for finding in mk.diagnose(fit).findings if finding.code == "zeros_differ"]
+    expected = np.exp(-2 * np.sqrt(fit.predict()) / fit.glance()["dispersion"].item()).sum()
+    assert [finding.values["observed"], finding.values["expected"]] == pytest.approx(
+        [(skewed["y"] == 0).sum(), expected]
+    )
+    assert "higher power" in finding
+
+
+@pytest.mark.parametrize(("formula", "verdict"), [("y ~ x", "Passed"), ("y ~ k", "Inconclusive")])
+def test_means_that_hardly_differ_cannot_pass_a_variance_function(formula, verdict):
+    checked = mk.diagnose(mk.glm(formula, simulate(tweedie, 2, 3000), **TWEEDIE))
+    assert re.search(f"Variance function +{verdict}", str(checked))
+
+
+def test_a_large_value_is_printed_without_decimals():
+    printed = str(mk.diagnose(mk.glm("y ~ x", simulate(poisson, 1, 2000).query("y <= n"), **TRIALS)))
+    assert re.search(r"Events per coefficient +\d,\d{3}\s", printed)

@@ -38,12 +38,14 @@ def test_the_gains_are_those_of_refitting_each_formula(data, response, options):
     fit = mk.glm(f"{response} ~ x + z + h", data, **options)
     ideas, base = mk.suggest(fit, top=4), fit.glance().iloc[0]
     assert ideas.terms[0] == "x:z"
-    assert ("AIC change" in str(ideas)) == fit.family.has_likelihood
+    quasi = options["family"] in ("quasipoisson", "tweedie") or "weights" in options
+    assert ("QAIC change" in str(ideas)) == quasi
     options = {name: value for name, value in options.items() if name not in ("exposure", "offset", "trials")}
     for row in ideas.tidy().itertuples():
         larger = mk.glm(row.formula, data, **options)
-        assert_allclose(row.aic_change, larger.glance()["aic"][0] - base["aic"], atol=1e-5)
         deviance = larger._model.deviance
+        qaic_change = 2 * row.df + (deviance - base["deviance"]) / fit._model.dispersion
+        assert_allclose(row.aic_change, qaic_change if quasi else larger.glance()["aic"][0] - base["aic"], atol=1e-5)
         if fit.family.alpha:
             deviance = sm.families.NegativeBinomial(alpha=fit.family.alpha).deviance(data["y"], larger.predict())
         assert row.improvement == pytest.approx(1 - deviance / fit._model.deviance, rel=1e-5)

@@ -318,3 +318,16 @@ def test_a_share_that_rounds_to_one_changes_nothing(family):
     found, without = (mk.select("y ~ x + z", rows, family=family, trials="n") for rows in (data, data[:99]))
     assert found.terms == without.terms == ["x"]
     assert [note.code for note in found.notes] == [note.code for note in without.notes]
+
+
+@pytest.mark.parametrize("family", ["quasipoisson", "negative_binomial"])
+def test_if_interactions_fill_a_table_the_dispersion_comes_from_the_main_effects(family):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame([(a, b) for a in range(5) for b in range(4)], columns=["a", "b"])
+    data["y"] = random.negative_binomial(20, 20 / (20 + np.exp(3 + data["a"] % 2 + data["b"] % 2)))
+    found, mains = mk.select("y ~ C(a) * C(b)", data, family=family), mk.glm("y ~ C(a) + C(b)", data, family=family)
+    (note,) = [note for note in found.notes if note.code.startswith("criteria")]
+    assert "all terms but C(a):C(b)" in note
+    held = note.values.get("alpha") or note.values["dispersion"]
+    assert held == pytest.approx(mains.family.alpha or mains._model.dispersion, rel=1e-6)
+    assert found.terms[:2] == ["C(a)", "C(b)"]
