@@ -56,6 +56,8 @@ def p_phrase(p: float) -> str:
     """A p-value for a sentence: "p = 0.032" or "p < 0.0001"."""
     if p < 0.0001:
         return "p < 0.0001"
+    if p < 0.001:  # A fifth decimal could seem to disagree with the four of a table.
+        return f"p = {p_value(p)}"
     # Two digits must not make a p-value look as if it lay on the usual threshold.
     return f"p = {number(p, 4 if 0.0495 <= p < 0.0505 else 2) if p < 0.995 else '1'}"
 

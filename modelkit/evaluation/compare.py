@@ -20,7 +20,7 @@ from modelkit.core.summary import Bullets, Column, Part, Summary, Table
 from modelkit.core.wording import counted
 from modelkit.data.frames import Data
 from modelkit.data.rows import Block
-from modelkit.evaluation.comparable import require_comparable, shared_measures
+from modelkit.evaluation.comparable import repeats_weighted_rows, require_comparable, shared_measures
 from modelkit.evaluation.tables import measure_columns
 from modelkit.models.family import Family
 from modelkit.models.fit import Fit
@@ -61,6 +61,11 @@ VARIANCE_COUNTED = Template(
     "variance_counted",
     "Here AIC and BIC count the residual variance of least squares as a parameter, as they do a GLM's dispersion. So "
     "they are higher than the fit's own.",
+)
+QUASI_CRITERIA = Template(
+    "quasi_criteria",
+    "The fits' own AIC and BIC count a weight as so many rows, and so depend on the scale of the weights. Here, as in "
+    "select, they are QAIC and QBIC: the deviance over the dispersion of the largest model, plus the penalty.",
 )
 ONLY_ON_DATA = Template(
     "compared_only_on_data",
@@ -117,6 +122,8 @@ def compare(*fits: Fit, names: Sequence[str] | None = None, data: Data = None) -
         notes.append(R_SQUARED_LEFT_OUT())
     if len({model.family.least_squares for model in models}) > 1:
         notes.append(VARIANCE_COUNTED())
+    if repeats_weighted_rows(models[0]):
+        notes.append(QUASI_CRITERIA())
     return Comparison(tuple(labels), fits, tuple(tests), accuracy, (*notes, *data_notes))
 
 
@@ -220,6 +227,10 @@ class Comparison(Result):
         if VARIANCE_COUNTED.among(self.notes):
             uncounted = np.array([fit.family.least_squares for fit in self._fits])
             table = table.assign(aic=table["aic"] + 2 * uncounted, bic=table["bic"] + np.log(table["n"]) * uncounted)
+        if QUASI_CRITERIA.among(self.notes):
+            largest = min((fit._model for fit in self._fits), key=lambda model: (-model.basis.rank, model.deviance))
+            scaled, ranks = table["deviance"] / largest.dispersion, np.array([f._model.basis.rank for f in self._fits])
+            table = table.assign(aic=scaled + 2 * ranks, bic=scaled + np.log(table["n"]) * ranks)
         if ONLY_ON_DATA.among(self.notes):
             table[["aic", "bic"]] = np.nan
         table.insert(0, "model", self._names)
@@ -271,8 +282,9 @@ class Comparison(Result):
             columns.append(Column("Log-likelihood", table["log_likelihood"], fmt.decimals(1)))
         sentences = []
         if table["aic"].notna().any():
-            columns += [Column("AIC", table["aic"], fmt.decimals(1)), Column("BIC", table["bic"], fmt.decimals(1))]
-            sentences.append("Lower AIC and BIC are better.")
+            aic, bic = ("QAIC", "QBIC") if QUASI_CRITERIA.among(self.notes) else ("AIC", "BIC")
+            columns += [Column(aic, table["aic"], fmt.decimals(1)), Column(bic, table["bic"], fmt.decimals(1))]
+            sentences.append(f"Lower {aic} and {bic} are better.")
         if table["df"].notna().any():
             name = "F" if families[0].estimates_dispersion else "Chi-square"
             columns.append(Column("Test df", table["df"], fmt.counts))

@@ -178,10 +178,10 @@ def _sizes(totals: Totals) -> dict[str, Any]:
     return {"n": n, "exposure": totals.exposure, "actual": totals.actual, "expected": totals.expected}
 
 
-def _misses(totals: Totals, design_effect: float, tests: int = 1) -> Any:
-    """Whether actual is well off expected, and beyond chance in any of so many `tests`."""
+def _misses(totals: Totals, design_effect: float, tests: int = 1, target: float = 1.0) -> Any:
+    """Whether actual over expected is well off `target`, and beyond chance in any of so many `tests`."""
     ratio, low, high = totals.ratio(design_effect, 1 - ALPHA / tests).values()
-    return ((low > 1) | (high < 1)) & (abs(ratio - 1) >= RATE_GAPS[0])
+    return ((low > target) | (high < target)) & (abs(ratio - target) >= RATE_GAPS[0] * target)
 
 
 def validate_glm(fit: Fit, data: Data, bands: int, by: str | None, every: str | None = None) -> "GlmValidation":
@@ -253,19 +253,29 @@ class GlmValidation(Result):
 
     def findings(self) -> pd.DataFrame:
         """One row per open finding on these rows and their segments, the most severe first."""
-        own_rows, groups = Finding("high", "Discrimination", NO_NEW_SAMPLE(model="model")), self._groups
+        own_rows = Finding("high", "Discrimination", NO_NEW_SAMPLE(model="model"))
         findings = [own_rows] if self._is_training else list(self._new_sample_findings())
-        if off := [name for name, each in groups.items() if _misses(each.total, each.design_effect, len(groups))]:
+        if off := [name for name, rates in self._groups.items() if self._stands_out(rates)]:
             note = SEGMENT_GAP(response=self._fit.response, by=self._by, segments=off)
             findings.append(Finding("medium", "Segments", note))
         return findings_table(findings)
 
+    @cached_property
+    def _total_misses(self) -> bool:
+        return bool(_misses(self._rates.total, self._rates.design_effect))
+
+    def _stands_out(self, segment: _Rates) -> bool:
+        """Whether a segment misses what is expected, and does not merely share in a miss of the total."""
+        targets = [1.0, self._rates.measures["actual_over_expected"]] if self._total_misses else [1.0]
+        return all(_misses(segment.total, segment.design_effect, len(self._groups), target) for target in targets)
+
     def _new_sample_findings(self) -> Iterator[Finding]:
         row, response, bands = self._rates.measures, self._fit.response, self._banded[1]
         ratio, limits = row["actual_over_expected"], {"low": row["ratio_low"], "high": row["ratio_high"]}
-        if row["deviance_explained"] <= 0 and self._fit.df_model:
+        # A wrong level alone can cost more deviance than a sound ranking gains.
+        if row["deviance_explained"] <= 0 and self._fit.df_model and not (self._total_misses and row["gini"] > 0):
             yield Finding("high", "Accuracy", NO_BETTER_THAN_NULL(response=response))
-        if _misses(self._rates.total, self._rates.design_effect):
+        if self._total_misses:
             note = TOTAL_GAP(response=response, ratio=ratio, **limits)
             yield Finding(gap_severity(abs(ratio - 1)), "Calibration", note)
         elif (off := _misses(bands, self._rates.design_effect, len(bands.n))).any():

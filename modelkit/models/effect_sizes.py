@@ -141,6 +141,8 @@ class EffectPath(NamedTuple):
     """With many classes, the one whose probability the input moves most."""
     unlogged: bool = False
     """Whether the predictions of a response log(y) were turned into medians, or other quantiles, of y."""
+    share: float = 1.0
+    """About how much of the rows, in the middle of the input's range, the values span."""
 
 
 def effect_path(fit: Fit, name: str) -> EffectPath | None:
@@ -148,7 +150,7 @@ def effect_path(fit: Fit, name: str) -> EffectPath | None:
     model = fit._model
     if any(name in factor.expression.columns for factor in model.rare_levels):
         return None
-    table, outcome = fit.effect(name), None
+    table, outcome, share = fit.effect(name), None, 1.0
     if fit.family.kind == "classes":
         outcome, table = max(table.groupby("outcome", sort=False), key=lambda group: np.ptp(group[1]["estimate"]))
     if table["estimate"].isna().any() or np.ptp(table["estimate"]) == 0:
@@ -158,11 +160,12 @@ def effect_path(fit: Fit, name: str) -> EffectPath | None:
         # The ends of a curve rest on few rows, so only the middle 90% of the input is kept.
         ends = np.quantile(np.asarray(model.on_sample().frame.sample.values[name]), [0.05, 0.95])
         middle = table["value"].between(*model.design.variables[name].restore(ends))
-        table = table[middle] if middle.sum() > 2 else table
+        if middle.sum() > 2:
+            table, share = table[middle], 0.9
     values, predictions = list(table["value"]), table["estimate"].to_numpy()
     if (unit := log_unit(fit, model.design.formula.response)) and predictions.max() * unit < 700:
-        return EffectPath(values, np.exp(predictions * unit), continuous, unlogged=True)
-    return EffectPath(values, predictions, continuous, outcome)
+        return EffectPath(values, np.exp(predictions * unit), continuous, unlogged=True, share=share)
+    return EffectPath(values, predictions, continuous, outcome, share=share)
 
 
 def standardized_slopes(fit: Fit) -> pd.DataFrame:

@@ -135,10 +135,10 @@ def _estimator_residuals(fit: Fit, panel: str | None) -> Chart:
         marks.few_ticks(ax, 5)
 
     def by_row(weights: Array, ax: Axes) -> None:
-        numbers, lowest = np.arange(1.0, len(weights) + 1), np.argsort(weights, kind="stable")[:3]
+        numbers, lowest = name_rows(model).to_numpy(), np.argsort(weights, kind="stable")[:3]
         marks.points(ax, numbers, weights)
         marks.guide(ax, y=LOW_WEIGHT)
-        ax.set(xlabel="Row number", ylabel="Weight", ylim=(-0.2, 1.05), yticks=[0, 0.25, 0.5, 0.75, 1])
+        ax.set(xlabel="Position in the data", ylabel="Weight", ylim=(-0.2, 1.05), yticks=[0, 0.25, 0.5, 0.75, 1])
         _label_points(ax, name_rows(model), numbers, weights, lowest[weights[lowest] < LOW_WEIGHT])
         marks.few_ticks(ax, 5)
 
@@ -197,7 +197,7 @@ def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     table = table.set_axis(name_rows(fit._model, by))
     shown = "index" if by == "index" else "position in the data, counted from 0"
     cooks, high = table["cooks_distance"].fillna(0).to_numpy(), high_cooks(fit._model)
-    worst = np.argsort(-cooks, kind="stable")[:3]
+    worst, positions = np.argsort(-cooks, kind="stable")[:3], name_rows(fit._model).to_numpy()
     on_leverage = "A row influences the fit when it has both unusual inputs (leverage) and a large residual."
     on_cooks = (
         f"Cook's distance measures a row's influence, and one above {high:.3g} deserves a look. The most "
@@ -205,7 +205,7 @@ def influence(source: Fit | Diagnostics, panel: str | None = None) -> Chart:
     )
     panels: Panels = {
         "leverage": ("Leverage", partial(_leverage, table, worst), on_leverage),
-        "cooks": ("Cook's distance", partial(_cooks, table.index, cooks, high, worst), on_cooks),
+        "cooks": ("Cook's distance", partial(_cooks, table.index, positions, cooks, high, worst), on_cooks),
     }
     return _chosen(panels, panel, len(table))
 
@@ -248,8 +248,8 @@ def _leverage(table: pd.DataFrame, worst: Array, ax: Axes) -> None:
     marks.few_ticks(ax, 4)
 
 
-def _cooks(labels: pd.Index, cooks: Array, high: float, worst: Array, ax: Axes) -> None:
-    numbers, rows = np.arange(1, len(cooks) + 1), marks.shown_rows(cooks)
+def _cooks(labels: pd.Index, numbers: Array, cooks: Array, high: float, worst: Array, ax: Axes) -> None:
+    rows = marks.shown_rows(cooks)
     many = len(cooks) > marks.MOST_VECTOR_POINTS
     # One line broken by NaN draws many times faster than a collection of stems.
     stems = np.outer(cooks[rows], [0, 1, np.nan]).ravel()
@@ -257,5 +257,5 @@ def _cooks(labels: pd.Index, cooks: Array, high: float, worst: Array, ax: Axes) 
     if cooks.max() > high / 2:
         marks.guide(ax, y=high)
     _label_points(ax, labels, numbers, cooks, worst)
-    ax.set(xlabel="Row number", ylabel="Cook's distance", ylim=(0, None))
+    ax.set(xlabel="Position in the data", ylabel="Cook's distance", ylim=(0, None))
     marks.few_ticks(ax, 5)

@@ -73,7 +73,10 @@ MEAN_RATIO_BY_STEP = _adjusted("finding_mean_ratio_by_step", _STEP + "{size:rati
 MEAN_RATIO_BY_LEVEL = _adjusted("finding_mean_ratio_by_level", "mean {outcome} is" + _AS_HIGH + _RATIOS)
 
 # `predicted` is labelled as on a chart's axis: "y", "median y" or "P(y = 1)".
-_CURVE = "As {input} goes from {start} to {end}, the predicted {predicted} goes from {first} to {last} ({p_value:p})."
+_CURVE = (
+    "As {input} goes from {start} to {end} (about the middle {share:percent.0} of its values), the predicted "
+    "{predicted} goes from {first} to {last} ({p_value:p})."
+)
 _PEAK = _CURVE + " It peaks at {turn}, where {input} is about {turn_at}."
 _LOW = _CURVE + " It falls to {turn}, where {input} is about {turn_at}."
 _RANGE = (
@@ -117,7 +120,9 @@ def effect_finding(fit: Fit, term: CodedTerm, p_value: float, *, alone: bool) ->
     if set(first.columns) & set(fit._model.design.formula.offset_columns):
         return BEYOND_OFFSET(term=term.name, response=fit.response, p_value=p_value)
     readable = _ratio_templates(fit) or (fit.family.scale is None and not _predicts_share(fit))
-    if alone and readable and (effect := step_effect(fit, term)):
+    effect = step_effect(fit, term) if alone and readable else None
+    # Levels may differ from each other though none differs clearly from the reference.
+    if effect and (len(term.columns) == 1 or effect.change[1] > 0 or effect.change[2] < 0):
         return _coefficient_finding(fit, term, effect)
     if len(first.columns) == 1 and (path := effect_path(fit, first.columns[0])):
         return _path_finding(fit, first.columns[0], path, p_value)
@@ -209,7 +214,7 @@ def _path_finding(fit: Fit, name: str, path: EffectPath, p_value: float) -> Note
     if not path.continuous:
         values |= {"lowest": heights[low], "lowest_at": places[low]}
         return LEVEL_RANGE(**values, highest=heights[high], highest_at=places[high])
-    values |= {"first": heights[0], "last": heights[-1], "start": places[0], "end": places[-1]}
+    values |= {"first": heights[0], "last": heights[-1], "start": places[0], "end": places[-1], "share": path.share}
     for template, turn in [(CURVE_WITH_PEAK, high), (CURVE_WITH_LOW, low)]:
         if 0 < turn < len(heights) - 1:
             return template(**values, turn=heights[turn], turn_at=places[turn])

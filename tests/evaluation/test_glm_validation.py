@@ -291,3 +291,24 @@ def test_a_fit_that_allows_for_overdispersed_trials_is_told_that_validation_does
 def test_the_null_model_explains_exactly_nothing():
     fit = mk.glm("claims ~ 1", TRAIN, family="poisson", exposure="years")
     assert mk.cross_validate(fit).tidy().set_index("measure")["apparent"]["deviance_explained"] == 0
+
+
+def test_a_wrong_level_is_one_finding():
+    fit, rows = mk.glm("claims ~ x + g", TRAIN, family="poisson", exposure="years"), policies(5000, 2)
+    checked = mk.validate(fit, rows.assign(claims=2 * rows["claims"]), by="g")
+    assert checked.glance()["deviance_explained"].item() < 0
+    assert list(found(checked)) == ["total_gap"]
+    assert "no_better_than_null" in found(mk.validate(fit, rows.assign(claims=2 * rows["claims"], x=-rows["x"])))
+
+
+def test_the_scale_of_prior_weights_does_not_sway_a_comparison():
+    def fits(scale, families=("gamma", "gamma")):
+        rows, formulas = TRAIN.assign(w=TRAIN["w"] * scale), ["cost ~ x + g", "cost ~ x + g + z"]
+        return [mk.glm(each, rows, family=name, weights="w") for each, name in zip(formulas, families, strict=True)]
+
+    table = mk.compare(*fits(1)).tidy()
+    assert_frame_equal(mk.compare(*fits(100)).tidy()[["aic", "bic"]], table[["aic", "bic"]])
+    assert table["aic"].diff()[1] == pytest.approx(2 - table["statistic"][1])
+    assert "QAIC" in str(mk.compare(*fits(1)))
+    with pytest.raises(mk.ModelkitError, match="scale of the weights"):
+        mk.compare(*fits(1, ("gamma", "inverse_gaussian")))

@@ -106,3 +106,10 @@ def test_the_odds_of_a_share_are_drawn_only_on_request(tmp_path):
 def test_levels_without_a_reference_are_not_passed_off_as_ratios():
     assert "not ratios" in mk.plot(fitted("poisson", "0 + region"), "ratios").caption
     assert "not ratios" not in mk.plot(fitted("poisson"), "ratios").caption
+
+
+def test_cooks_distances_stand_at_the_positions_that_label_them():
+    rows = policies(60)
+    fit = mk.glm("cost ~ age", rows.assign(age=rows["age"].mask(rows.index < 5)), family="gamma")
+    (ax,) = mk.plot(fit, "influence", panel="cooks").axes
+    assert [text.xy[0] for text in ax.texts] == [int(text.get_text()) for text in ax.texts] != []

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import modelkit as mk
+from modelkit.core import formatting as fmt
 from modelkit.core.summary import Table
 from modelkit.plots.charts import Chart
 from modelkit.reporting import effect_findings as effects
@@ -224,3 +225,19 @@ def test_a_streamed_fit_has_the_findings_of_one_in_memory(name):
     with duckdb.connect() as database:
         streamed = fit_to(name, database.from_df(DATA))
         assert findings(streamed)[:4] == findings(fitted(name))[:4]
+
+
+def test_levels_that_differ_only_from_each_other_are_stated_by_their_range():
+    rows = {"g": np.repeat(list("abc"), 40), "y": np.concatenate([np.tile([k - 1, k + 1], 20) for k in (10, 9, 11)])}
+    fit = mk.glm("y ~ g", rows, family="poisson")
+    assert fit.tidy()["p_value"][1:].min() > 0.05 > fit.anova()["p_value"][0]
+    assert re.search(r"runs from 9\.0* where g is b to 11\.0* where g is c \(p = 0\.018\)", words(fit))
+
+
+def test_a_curve_says_where_its_ends_come_from():
+    ends = re.search(r"goes from ([\d.]+) to ([\d.]+) \(about the middle 90%", words(fitted("probit_trials", "age")))
+    assert policies()["age"].between(*map(float, ends.groups())).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_small_p_value_is_rounded_as_in_a_table():
+    assert fmt.p_phrase(0.000447) == f"p = {fmt.p_value(0.000447)}" == "p = 0.0004"
