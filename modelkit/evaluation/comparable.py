@@ -67,11 +67,11 @@ def _why_incomparable(first: FittedModel, other: FittedModel) -> str:
     if _likelihood_type(first) != _likelihood_type(other):
         types = f"one is {_likelihood_type(first)} and the other {_likelihood_type(other)}"
         return f"have likelihoods that cannot be compared ({titles}): {types}."
-    if any(map(repeats_weighted_rows, (first, other))) and families[0].name != families[1].name:
-        return f"have likelihoods that cannot be compared ({titles}), because the scale of the weights would decide."
     # As in R, a normal likelihood takes prior weights as precisions, and every other as repeats of the row.
     if first.weight_kind == "precision" and (families[0].support == "real") != (families[1].support == "real"):
         return f"have likelihoods that cannot be compared ({titles}), because they use the weights in different ways."
+    if any(map(repeats_weighted_rows, (first, other))) and families[0].name != families[1].name:
+        return f"have likelihoods that cannot be compared ({titles}), because the scale of the weights would decide."
     return ""
 
 
