@@ -25,7 +25,9 @@ Power = Annotated[float | None, option("NUMBER", "For tweedie, the power of the 
 Exposure = Annotated[str | None, option("COLUMN", "The time or size at risk, for a model of rates.", section=_GLM)]
 Offset = Annotated[str | None, option("COLUMN", "A column that is added to the linear predictor.", section=_GLM)]
 Trials = Annotated[str | None, option("COLUMN", "The trials, if the response counts events among them.", section=_GLM)]
-Quantile = Annotated[float | None, option("SHARE", "The quantile to fit, such as 0.9.", "--q", section=_LOSSES)]
+Quantile = Annotated[
+    float | None, option("SHARE", "The quantile to fit, such as 0.9.", "--q", "--tau", section=_LOSSES)
+]
 Norm = Annotated[str | None, option("NORM", "For a robust fit, {}.", choices="huber bisquare", section=_LOSSES)]
 Event = Annotated[str | None, option("VALUE", "The value of the response whose probability is modelled.")]
 Reference = Annotated[str | None, option("CLASS", "For a multinomial logit, the class to compare the others with.")]

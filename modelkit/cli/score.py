@@ -16,6 +16,7 @@ from modelkit.cli.output import announce_file, printing, without_formulas
 from modelkit.cli.source import InputFile, applies_model
 from modelkit.core.files import writing_atomically
 from modelkit.core.progress import Progress
+from modelkit.core.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,13 +64,26 @@ def score(
         announce_file(output)
 
 
+def _parts(model: Any, source: InputFile) -> Iterator["FileTable"]:
+    from modelkit.io.reader import read_parts
+    from modelkit.models.fit import Fit
+
+    try:
+        yield from read_parts(source.file, **source.reading)
+    except mk.DataError as error:
+        exposure = model._model.exposure if isinstance(model, Fit) else None
+        if exposure is None or f"no column {quoted(exposure)}" not in str(error):
+            raise
+        advice = f"{exposure} is the exposure. Add it; for rates per unit of exposure, set it to 1."
+        raise mk.DataError(f"{error} {advice}") from None
+
+
 def _scored_parts(model: Any, source: InputFile, reasons: int | None, prefix: str, unseen: str | None) -> Scored:
     from modelkit.exports.scored import require_free_names
-    from modelkit.io.reader import read_parts
 
     done = 0
     with Progress("Scoring") as progress:
-        for part in read_parts(source.file, **source.reading):
+        for part in _parts(model, source):
             inputs, kept = part.values, part.original
             inputs.index = kept.index = kept.index + done
             where = "" if part.whole else f"In rows {done + 1:,} to {done + len(kept):,}: "

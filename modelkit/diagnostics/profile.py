@@ -26,7 +26,7 @@ from modelkit.data.variables import Variable
 from modelkit.formulas.evaluation import Evaluator, Functions, checked_functions
 from modelkit.formulas.expressions import Name
 from modelkit.formulas.formula import Formula
-from modelkit.formulas.offsets import FormulaRules
+from modelkit.formulas.offsets import FormulaRules, exposures
 from modelkit.formulas.parsing import parse_model, require_text
 from modelkit.metrics.calibration import wilson_limits
 from modelkit.models.choice import response_alone
@@ -151,7 +151,7 @@ def _rates(formula: Formula, frame: pd.DataFrame, functions: Functions) -> tuple
     y = numeric_response(formula.response.name, learn_response(evaluator, formula.response, sample))
     if sample.weights is not None:
         return sample, y, sample.weights
-    exposure = np.asarray(sample.values[str(formula.exposure)], dtype=float)
+    exposure = exposures(formula, evaluator, sample.values)
     return sample, y / exposure, exposure
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from modelkit.formulas.expressions import Call, Expression, Name, names_in
+from modelkit.formulas.expressions import Call, Expression, Name, Node, names_in
 from modelkit.formulas.terms import Term, margins_first
 
 
@@ -34,14 +34,18 @@ class Formula:
         return _trials(*self.counts) if self.counts else None
 
     @cached_property
+    def exposure_offset(self) -> Expression | None:
+        """The last `offset(log(...))`. Under a log link, the mean is in proportion to what stands inside it."""
+        return next((offset for offset in reversed(self.offsets) if logged(offset)), None)
+
+    @property
     def exposure(self) -> str | None:
-        """The column of the last `offset(log(column))`. Under a log link, the mean is in proportion to it."""
-        return next((offset.columns[0] for offset in reversed(self.offsets) if offset.log_unit == 1), None)
+        """What stands inside: the name of a column, or a calculation such as "days / 365"."""
+        return None if self.exposure_offset is None else logged_name(self.exposure_offset)
 
     def per_unit(self) -> "Formula":
         """The formula at one unit of exposure, where that offset is zero."""
-        others = (each for each in self.offsets if not (each.log_unit == 1 and each.columns == (self.exposure,)))
-        return replace(self, offsets=tuple(others))
+        return replace(self, offsets=tuple(each for each in self.offsets if each != self.exposure_offset))
 
     @cached_property
     def factors(self) -> tuple[Expression, ...]:
@@ -84,6 +88,23 @@ class Formula:
     def with_terms(self, terms: Iterable[Term]) -> "Formula":
         changed = replace(self, terms=margins_first(terms))
         return replace(changed, text=changed.expanded)
+
+
+def logged(expression: Expression) -> Node | None:
+    """If an expression is a natural logarithm, such as `log(days / 365)`, what it is the logarithm of."""
+    match expression.node:
+        case Call(_, (inner,), ()) as call if call.name == "log":
+            return inner
+    return None
+
+
+def logged_name(expression: Expression) -> str:
+    if isinstance(inner := logged(expression), Name):
+        return inner.column
+    name = expression.name
+    while name.startswith("("):
+        name = name[1:-1]
+    return name[name.index("(") + 1 : -1]
 
 
 def _bracketed(expression: Expression, text: str) -> str:

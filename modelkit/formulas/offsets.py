@@ -1,7 +1,7 @@
 """The parts of a formula that have no coefficient: its offsets, and the trials of `cbind(events, failures)`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,8 @@ from modelkit.core.errors import DataError
 from modelkit.core.wording import quoted
 from modelkit.data.columns import Cleaned, Coded, Values, naming_rows
 from modelkit.formulas.evaluation import Evaluator
-from modelkit.formulas.expressions import Call, Expression, Node
-from modelkit.formulas.formula import Formula
+from modelkit.formulas.expressions import Call, Expression, Name, Node
+from modelkit.formulas.formula import Formula, logged, logged_name
 from modelkit.formulas.functions import as_floats
 
 EXPOSURE_LINKS = ("log", "cloglog")
@@ -36,11 +36,21 @@ def offset_values(formula: Formula, evaluator: Evaluator, values: Mapping[str, V
 
 
 def exposure_in(offset: Expression, evaluator: Evaluator) -> Node | None:
-    """If an offset is a natural logarithm, such as `log(days / 365)`, what it is the logarithm of."""
-    match offset.node:
-        case Call(function, (exposure,), ()) as call if call.name == "log" and function not in evaluator.functions:
-            return exposure
-    return None
+    """What an offset is the logarithm of, unless its `log` is a function of the user's."""
+    own = isinstance(offset.node, Call) and offset.node.function in evaluator.functions
+    return None if own else logged(offset)
+
+
+def exposures(formula: Formula, evaluator: Evaluator, values: Mapping[str, Values]) -> Array:
+    """Each row's exposure, for a formula that has one."""
+    assert formula.exposure_offset is not None
+    return _exposures(formula.exposure_offset, evaluator, values)
+
+
+def _exposures(offset: Expression, evaluator: Evaluator, values: Mapping[str, Values]) -> Array:
+    if (inner := exposure_in(offset, evaluator)) is None:
+        return np.exp(_numbers(evaluator, offset, values, "offset"))
+    return _numbers(evaluator, replace(offset, node=inner, name=logged_name(offset)), values, "exposure")
 
 
 def new_offsets(
@@ -56,22 +66,25 @@ def new_offsets(
         defined = part < np.inf if rates and exposure_in(offset, evaluator) else np.isfinite(part)
         if not defined.all():
             if strict:
-                raise _undefined_offset(offset, values, labels, ~defined)
+                raise _undefined_offset(offset, evaluator, values, labels, ~defined)
             part = np.where(defined, part, np.nan)
         total = part if total is None else total + part
     return total
 
 
-def _undefined_offset(offset: Expression, values: Mapping[str, Values], labels: pd.Index, rows: Array) -> DataError:
-    if offset.log_unit == 1:
-        column = as_floats(values[name := offset.columns[0]])
-        opening = f"The offset is the logarithm of the exposure {quoted(name)}, which is"
-        if (negative := rows & (column < 0)).any():
-            return DataError(f"{opening} negative in {naming_rows(labels, negative)}. Correct or drop those rows.")
-        if (zero := rows & (column == 0)).any():
+def _undefined_offset(
+    offset: Expression, evaluator: Evaluator, values: Mapping[str, Values], labels: pd.Index, rows: Array
+) -> DataError:
+    if (inner := exposure_in(offset, evaluator)) is not None:
+        amounts, name = _exposures(offset, evaluator, values), quoted(logged_name(offset))
+        if (negative := rows & (amounts < 0)).any():
+            where = naming_rows(labels, negative)
+            return DataError(f"The exposure {name} is negative in {where}. Correct or drop those rows.")
+        if (zero := rows & (amounts == 0)).any():
+            example = f", as in data[data[{name}] > 0]" if isinstance(inner, Name) else ""
             return DataError(
-                f"{opening} 0 in {naming_rows(labels, zero)}. "
-                f"Correct those rows, or leave them out, as in data[data[{quoted(name)}] > 0]."
+                f"The exposure {name} is 0 in {naming_rows(labels, zero)}, and has no logarithm there. "
+                f"Correct those rows, or leave them out{example}."
             )
     return DataError(
         f"offset({offset.name}) is infinite or undefined in {naming_rows(labels, rows)}. Correct or drop those rows."
@@ -131,4 +144,4 @@ class FormulaRules:
                 raise DataError(f"The exposure in {quoted(name)} must be numbers.")
         for offset in formula.offsets:
             if not (finite := np.isfinite(_numbers(self.evaluator, offset, values, "offset"))).all():
-                raise _undefined_offset(offset, values, labels[rows], ~finite)
+                raise _undefined_offset(offset, self.evaluator, values, labels[rows], ~finite)

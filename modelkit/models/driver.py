@@ -8,7 +8,7 @@ import numpy as np
 
 from modelkit.core.arrays import Array
 from modelkit.core.errors import FitError, ModelkitError
-from modelkit.core.wording import counted
+from modelkit.core.wording import counted, quoted
 from modelkit.data.rows import Rows
 from modelkit.models.covariance import Covariance, robust_covariance, with_scaled_weights
 from modelkit.models.family import Family
@@ -85,9 +85,16 @@ def _covariance(
 def require_supported(
     family: Family, frame: ModelFrame, response: Response, *, cov: str = "classical", penalty: Penalty | None = None
 ) -> None:
-    """Refuse by name what no solver can fit."""
+    """Refuse by name what no solver can fit, or none should."""
     if penalty is not None and (family.kind != "binary" or cov != "classical"):
         raise ModelkitError("A penalty needs a binary response, and classical standard errors.")
+    exposure, of_totals = frame.design.formula.exposure, family.support in ("count", "nonnegative")
+    if exposure and exposure == frame.weights and of_totals and family.link.name == "log":
+        raise ModelkitError(
+            f"{quoted(exposure)} is both the exposure and the weights, which counts it twice and makes the standard "
+            f"errors wrong. If {response.name} is a total, keep only the exposure. If it is a rate per unit of "
+            f"{exposure}, keep only the weights."
+        )
     if family.kind != "classes":
         return
     if cov in ("HC2", "HC3"):

@@ -139,7 +139,8 @@ class Family:
 
     def require_options(self, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in self.options]:
-            raise ModelkitError(f"The response is fitted by {self.name}, which has no option {unknown[0]}=.")
+            advice = " The quantile is given as q=." if unknown[0] in ("tau", "quantile") else ""
+            raise ModelkitError(f"The response is fitted by {self.name}, which has no option {unknown[0]}=.{advice}")
 
     def with_estimator_options(self, options: dict[str, Any]) -> "Family":
         """The family under those of `options` that belong to its estimator, such as `q=`. They are taken out."""

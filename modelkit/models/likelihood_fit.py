@@ -117,8 +117,11 @@ class LikelihoodFit(Fit):
         )
         shown.append(("p", "p_value", fmt.p_values))
         if ratio:
-            # The intercept's exponential is not a ratio.
-            intercept = model.coefficient_columns < model.basis.intercept
+            # The intercept's exponential is not a ratio, but a base rate or mean is worth showing.
+            has_base = model.basis.intercept and self.family.is_glm and self.family.link.name == "log"
+            intercept = model.coefficient_columns < (0 if has_base else model.basis.intercept)
+            if has_base:
+                meaning = f"The intercept's ratio is the base {ratio.of}, where every other column is 0."
             tidy = tidy.assign(**{name: np.where(intercept, np.nan, tidy[name].to_numpy()) for name in ratio.columns})
             labels = ratio.name.capitalize(), "95% low", "95% high"
             shown += [(label, column, fmt.ratios) for label, column in zip(labels, ratio.columns, strict=True)]

@@ -21,6 +21,7 @@ from modelkit.models.covariance import Covariance, with_scaled_weights
 from modelkit.models.family import Family
 from modelkit.models.frame import ModelFrame, frame_of_design
 from modelkit.models.glm.deviance import log_likelihood, null_deviance
+from modelkit.models.glm.tweedie import tweedie_log_likelihood
 from modelkit.models.normal_theory import is_exact
 from modelkit.models.rare_levels import Rare, rare_levels, thin_columns
 from modelkit.models.responses import Outcomes, Response
@@ -118,7 +119,7 @@ class FittedModel:
 
     @property
     def exposure(self) -> str | None:
-        """The column that multiplies the rate, if there is one."""
+        """The name of what multiplies the rate, if anything does."""
         return self.design.formula.exposure if self.family.link.name in EXPOSURE_LINKS else None
 
     @property
@@ -167,9 +168,11 @@ class FittedModel:
         return whole_number(self.counts[1])
 
     def _find_log_likelihood(self) -> float:
+        repeats, power = self.weight_kind in ("frequency", "sampling"), self.family.power
+        if power and self.family.has_likelihood:
+            return tweedie_log_likelihood(power, self.rows, self.deviance, self.n, frequencies=repeats)
         # R's convention: the deviance over the rows if the weights are a normal's precisions, or else over the weights.
         cases = self.n if self.family.support == "real" else self.basis.total_weight
-        repeats = self.weight_kind in ("frequency", "sampling")
         return log_likelihood(self.family, self.rows, self.working, self.deviance / cases, frequencies=repeats)
 
     def _find_deviance(self) -> float:

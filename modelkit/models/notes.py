@@ -10,7 +10,7 @@ from modelkit.data.missing_codes import sample_codes_note
 from modelkit.formulas.expressions import Name
 from modelkit.models.frame import ModelFrame
 from modelkit.models.glm.kernels import StatsmodelsKernel
-from modelkit.models.glm.ranges import has_fractions
+from modelkit.models.glm.ranges import has_fractions, possible_exposures
 from modelkit.models.model import FittedModel
 from modelkit.models.normal_theory import PRECISION_WEIGHTS, TRANSFORMED_RESPONSE, is_exact
 from modelkit.models.rare_levels import rare_note
@@ -52,6 +52,17 @@ FRACTIONAL_COUNTS = Template(
     "fractional_counts",
     "{response} is not always a whole number. The estimates still hold, but the standard errors and AIC take it for a "
     'count, or for a rate whose weights are its exposure. If it is neither, use family="quasipoisson".',
+)
+RATE_WITH_EXPOSURE = Template(
+    "rate_with_exposure",
+    "{response} is not always a whole number. If it is already a rate per unit of {exposure}, the exposure is counted "
+    "twice and the estimates are wrong: fit the count, or keep the rate and make {exposure} the weights in place of "
+    'the exposure. If it is an amount, use family="quasipoisson".',
+)
+UNLOGGED_OFFSET = Template(
+    "unlogged_offset",
+    "{column} is added as it is to the log of the mean. If it is an exposure, and not the logarithm of one, use "
+    "exposure={column!q} in place of the offset.",
 )
 FRACTIONAL_EVENTS = Template(
     "fractional_events",
@@ -125,9 +136,13 @@ def _glm_notes(model: FittedModel) -> Iterator[Note]:
         if is_exact(model.dispersion * kernel.variances(typical)[0], typical[0] ** 2):
             yield EXACT_FIT()
     elif family.support == "count" and has_fractions(y):
-        yield FRACTIONAL_COUNTS(response=response.name)
+        if model.exposure:
+            yield RATE_WITH_EXPOSURE(response=response.name, exposure=model.exposure)
+        else:
+            yield FRACTIONAL_COUNTS(response=response.name)
     elif model.design.formula.trials and weights is not None and (has_fractions(y * weights) or has_fractions(weights)):
         yield FRACTIONAL_EVENTS(response=response.name)
+    yield from (UNLOGGED_OFFSET(column=name) for name in possible_exposures(family, model.design))
     if family.alpha == 0:
         yield POISSON_LIMIT(response=response.name)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import critical_value
+from modelkit.formulas.offsets import exposures
 from modelkit.metrics.scores import ScoreCounts
 from modelkit.models.frame import ModelFrame
 from modelkit.models.model import FittedModel
@@ -23,10 +24,8 @@ def exposure_name(model: FittedModel) -> str | None:
 
 def other_offsets(model: FittedModel) -> list[str]:
     """The offsets besides that of such an exposure."""
-    offsets, exposure = list(model.design.formula.offsets), exposure_name(model)
-    if exposure:
-        offsets.remove(next(offset for offset in offsets if offset.log_unit == 1 and offset.columns == (exposure,)))
-    return [offset.name for offset in offsets]
+    formula = model.design.formula
+    return [offset.name for offset in (formula.per_unit() if exposure_name(model) else formula).offsets]
 
 
 def measure(model: FittedModel) -> str:
@@ -65,7 +64,7 @@ def outcome_name(model: FittedModel, row: int | None = None) -> str:
 
 
 def _exposures(frame: ModelFrame, name: str | None) -> Array | None:
-    return None if name is None else np.asarray(frame.sample.values[name], dtype=float)
+    return None if name is None else exposures(frame.design.formula, frame.design.evaluator, frame.sample.values)
 
 
 def overall_mean(model: FittedModel) -> float:
@@ -73,9 +72,9 @@ def overall_mean(model: FittedModel) -> float:
     response, exposure = model.response, exposure_name(model)
 
     def totals(batch: ModelFrame) -> tuple[float, float]:
-        y, exposures = response.encode(batch.response), _exposures(batch, exposure)
+        y, amounts = response.encode(batch.response), _exposures(batch, exposure)
         weights = np.ones(len(y)) if batch.sample.weights is None else batch.sample.weights
-        return float(weights @ y), float(weights.sum() if exposures is None else weights @ exposures)
+        return float(weights @ y), float(weights.sum() if amounts is None else weights @ amounts)
 
     total, size = model.any_frame.sum(totals)
     return float(total / size)
@@ -105,8 +104,8 @@ class Observed(NamedTuple):
 def observed_along(model: FittedModel, x: Array, *, grouped: bool) -> Observed:
     """The fitted rows, per unit of any exposure. If `grouped`, the means of groups of rows with similar `x`."""
     y, sizes = model.y, model.frame.sample.weights if model.family.is_glm else None
-    if (exposures := _exposures(model.frame, exposure_name(model))) is not None:
-        y, sizes = y / exposures, exposures if sizes is None else exposures * sizes
+    if (amounts := _exposures(model.frame, exposure_name(model))) is not None:
+        y, sizes = y / amounts, amounts if sizes is None else amounts * sizes
     if grouped:
         counts = ScoreCounts.of(x, y, sizes)
         few = len(counts.scores) <= MOST_GROUPS

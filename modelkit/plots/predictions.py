@@ -34,9 +34,10 @@ MOST_UNGROUPED = 300
 
 
 def has_one_numeric_input(fit: Fit) -> bool:
-    """Whether the fit is a line through the data. An exposure can be divided out of a number, unlike other offsets."""
+    """Whether the fit is a line through the data. A column of exposures can be divided out, unlike other offsets."""
     model, inputs = fit._model, fit._model.design.formula.inputs
-    if other_offsets(model) or (exposure_name(model) and (exposure_name(model) in inputs or not fit.family.is_glm)):
+    exposure, columns = exposure_name(model), set(model.design.formula.offset_columns) - set(inputs)
+    if other_offsets(model) or (exposure and (exposure not in columns or not fit.family.is_glm)):
         return False
     return len(inputs) == 1 and not model.design.is_categorical(inputs[0])
 

@@ -22,6 +22,7 @@ MODELS = {
     "--family binomial --link probit": ("bad", {"family": "binomial", "link": "probit"}),
     "--trials tries": ("wins", {"trials": "tries"}),
     "--q 0.9": ("cost", {"model": "quantile", "q": 0.9}),
+    "--tau 0.2": ("cost", {"model": "quantile", "q": 0.2}),
     "--model robust --norm bisquare": ("cost", {"model": "robust", "norm": "bisquare"}),
 }
 
@@ -123,3 +124,9 @@ def test_a_note_advises_options_and_an_error_no_pandas(run, policies):
 def test_calls_become_options():
     message = 'Use mk.glm(..., family="poisson", exposure="t") or mk.logit(f, d, trials="n").'
     assert app.in_shell_terms(message) == 'Use --family "poisson" --exposure "t" or --model logit --trials "n".'
+
+
+def test_scoring_without_the_exposure_says_how_to_get_rates(run, policies):
+    run("fit p.csv 'n ~ x' --family poisson --exposure years --save m.json")
+    policies.drop(columns="years").to_csv("new.csv", index=False)
+    assert "for rates per unit of exposure, set it to 1." in " ".join(run("score m.json new.csv", code=1).split())

@@ -151,7 +151,7 @@ def test_options_that_do_not_apply(rows, kind, option):
 
 
 def test_bad_options_and_data(rows, tmp_path, monkeypatch):
-    for q in (0, 1, 90, "0.9", [0.1, 0.9], np.nan):
+    for q in (0, 1, 90, "0.9", np.nan):
         with pytest.raises(mk.ModelkitError, match="q= must be between 0 and 1"):
             mk.quantile(FORMULA, rows, q=q)
     with pytest.raises(mk.ModelkitError, match="bisquare"):
@@ -250,3 +250,14 @@ def test_plots_reports_and_sql(rows, kind, tmp_path):
     with duckdb.connect() as database:
         database.register("homes", rows)
         assert_allclose(database.sql(query).df()["prediction"], fit.predict())
+
+
+@pytest.mark.parametrize("floor", [0, 7.3])
+def test_a_quantile_that_is_a_tied_value_everywhere_says_so(floor):
+    rng = np.random.default_rng(0)
+    rows = {"x": rng.normal(50, 10, 400), "y": floor + rng.exponential(size=400) * (rng.random(400) > 0.3)}
+    fit = mk.quantile("y ~ x", rows, q=0.1)
+    assert fit.coefficients.tolist() == [pytest.approx(floor, rel=1e-14, abs=0), 0]
+    assert fit.notes[0].code == "constant_fit"
+    assert fit.notes[0].values["value"] == floor
+    assert "constant_fit" not in [note.code for note in mk.quantile("y ~ x", rows, q=0.8).notes]

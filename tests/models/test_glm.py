@@ -164,13 +164,26 @@ def test_a_very_skewed_gamma_keeps_its_deviance():
     assert (ratio - 1) @ rows["x"] == pytest.approx(0, abs=1e-7)
 
 
-def test_the_tweedie_likelihood_is_that_of_a_poisson_sum_of_gammas():
-    fit = fitted("tweedie", power=1.5)
-    mean, y = fit.predict().to_numpy(), DATA["loss"].to_numpy()
-    dispersion, claims = fit.glance()["deviance"][0] / len(y), np.arange(1, 100)[:, None]
-    rate, scale = 2 * np.sqrt(mean) / dispersion, dispersion * np.sqrt(mean) / 2
-    density = (stats.poisson.pmf(claims, rate) * stats.gamma.pdf(y, claims, scale=scale)).sum(axis=0)
-    assert fit.glance()["log_likelihood"][0] == pytest.approx(np.log(np.where(y > 0, density, np.exp(-rate))).sum())
+@pytest.mark.parametrize("keyword", [None, "weights", "frequencies"])
+@pytest.mark.parametrize(
+    ("power", "response"), [(1.1, "loss"), (1.5, "loss"), (1.9, "loss"), (1.5, "amount"), (2, "amount")]
+)
+def test_the_tweedie_likelihood_is_maximized_over_the_dispersion(power, response, keyword):
+    fit = mk.glm(f"{response} ~ x + g", DATA, family="tweedie", power=power, **({keyword: "k"} if keyword else {}))
+    mean, y, claims = fit.predict().to_numpy(), DATA[response].to_numpy(), np.arange(1, 250)[:, None]
+    precisions, repeats = (DATA["k"].to_numpy() if keyword == each else 1 for each in ("weights", "frequencies"))
+
+    def loss(log_dispersion):
+        dispersion = np.exp(log_dispersion) / precisions
+        if power == 2:
+            return -np.sum(repeats * stats.gamma.logpdf(y, 1 / dispersion, scale=mean * dispersion))
+        rate, scale = mean ** (2 - power) / (2 - power) / dispersion, dispersion * (power - 1) * mean ** (power - 1)
+        amounts = stats.gamma.pdf(np.where(y > 0, y, 1), claims * (2 - power) / (power - 1), scale=scale)
+        density = (stats.poisson.pmf(claims, rate) * amounts).sum(axis=0)
+        return -np.sum(repeats * np.log(np.where(y > 0, density, np.exp(-rate))))
+
+    best = optimize.minimize_scalar(loss, bounds=(-2, 3))
+    assert fit.glance()["log_likelihood"][0] == pytest.approx(-best.fun, rel=1e-8)
 
 
 @pytest.mark.parametrize("scale", [1, 1e9])
@@ -513,3 +526,52 @@ def test_a_damaged_file_is_refused(family, part, change, tmp_path):
     with pytest.raises(mk.ModelkitError) as caught:
         mk.load(forged(saved, path))
     assert "checksum" not in str(caught.value)
+
+
+# Slips
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "tweedie"])
+@pytest.mark.parametrize("call", [mk.glm, mk.select])
+def test_one_column_as_both_exposure_and_weights_is_refused(call, family):
+    power = 1.5 if family == "tweedie" else None
+    with pytest.raises(mk.ModelkitError, match="'years' is both the exposure and the weights"):
+        call("count ~ x", DATA, family=family, power=power, exposure="years", weights="years")
+
+
+def test_a_gamma_total_may_have_its_count_as_both_exposure_and_weights():
+    totals = fitted("gamma", DATA.assign(amount=DATA["amount"] * DATA["k"]), exposure="k", weights="k")
+    pd.testing.assert_frame_equal(totals.tidy(), fitted("gamma", weights="k").tidy())
+
+
+def test_a_rate_with_an_exposure_is_not_said_to_hold():
+    fit = fitted("poisson", DATA.assign(count=DATA["count"] / DATA["years"]), exposure="years")
+    assert list(codes(fit)) == ["rate_with_exposure"]
+
+
+@pytest.mark.parametrize(("name", "noted"), [("years", True), ("log_years", False), ("LnYears", False), ("x", False)])
+def test_an_offset_that_may_be_an_exposure_gets_a_note(name, noted):
+    rows = DATA.assign(log_years=DATA["years"], LnYears=DATA["years"])
+    assert ("unlogged_offset" in codes(fitted("poisson", rows, "g", offset=name))) == noted
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mk.glm("count ~ x", DATA), "needs family=.*'poisson'"),
+        (lambda: mk.glm("count ~ x", "poisson", DATA), "data comes before the family"),
+        (lambda: fitted("tweedie", power="1.5"), "is the text '1.5'"),
+        (lambda: mk.quantile("amount ~ x", DATA, tau=0.9), "given as q="),
+        (lambda: mk.quantile("amount ~ x", DATA, q=[0.1, 0.9]), "one quantile at a time"),
+    ],
+)
+def test_habits_from_r_get_advice(call, message):
+    with pytest.raises(mk.ModelkitError, match=message):
+        call()
+
+
+def test_the_base_rate_is_printed():
+    fit = fitted("poisson", terms="g", exposure="years")
+    base = DATA[DATA["g"] == "a"]
+    line = next(line for line in str(fit).splitlines() if line.startswith("Intercept"))
+    assert f"{base['count'].sum() / base['years'].sum():.3f}" in line.split()

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import modelkit as mk
 from modelkit.data.coded_matrix import CodedMatrix
+from modelkit.models.predicted import overall_mean
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 DATA, R = pd.read_csv(REFERENCE / "offsets.csv"), json.loads((REFERENCE / "offsets.json").read_text())
@@ -223,7 +224,7 @@ def test_predictions_follow_the_exposure(link):
 
 
 def test_the_log_of_zero_is_no_exposure_under_another_link():
-    with pytest.raises(mk.DataError, match="which is 0 in 1 row"):
+    with pytest.raises(mk.DataError, match="exposure 't' is 0 in 1 row"):
         mk.ols("cost ~ x + offset(log(t))", DATA).predict({"x": [0], "t": [0]})
 
 
@@ -290,3 +291,17 @@ def test_marginal_effects_leave_levels_as_codes(monkeypatch):
     fit = poisson(formula)
     monkeypatch.setattr(CodedMatrix, "columns", None)
     assert_frame_equal(fit.marginal_effects(), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("offset", ["log(days / 365)", "(np.log(days/365))"])
+def test_the_log_of_a_calculation_is_an_exposure(offset, tmp_path):
+    rows = DATA.assign(days=365 * DATA["t"])
+    fit, plain = poisson(f"count ~ x + offset({offset})", rows), poisson("count ~ x", exposure="t")
+    assert_frame_equal(fit.effect("x"), plain.effect("x"))
+    assert_frame_equal(mk.load(mk.save(fit, tmp_path / "fit.json"), data=rows).effect("x"), plain.effect("x"))
+    assert overall_mean(fit._model) == pytest.approx(DATA["count"].sum() / DATA["t"].sum())
+    assert_frame_equal(mk.profile(fit.formula, rows).tidy(), mk.profile(plain.formula, rows).tidy())
+    mk.report(fit).save(tmp_path / "fit.html")
+    assert "per unit of days / 365" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    with pytest.raises(mk.DataError, match="exposure 'days / 365' is 0 in 1 row"):
+        poisson(fit.formula, changed("days", [0], rows))

@@ -8,7 +8,11 @@ from tests.sources.test_contract import in_memory, same, same_fit
 
 COUNT = "I(floor(exp(loss + 2))) ~ age + select + offset(log(grade))"
 
+# A pass over Spark takes about a second, so it has one test, of the sums that it must pickle.
+local_engines = pytest.mark.parametrize("data", ["pandas", "parquet", "duckdb"], indirect=True)
 
+
+@local_engines
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
@@ -31,17 +35,37 @@ def test_a_glm(data, frame, formula, options):
         np.testing.assert_allclose(scored, found.predict(frame.sort_values("loss")), rtol=1e-12)
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("spark")
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("I(floor(exp(loss + 2))) ~ age", {"family": "negative_binomial", "exposure": "grade"}),
+        ("I(floor(exp(loss + 2))) ~ age", {"family": "tweedie", "power": 1.5, "weights": "w", "cov": "HC1"}),
+        ("BAD ~ age", {"family": "binomial", "link": "cauchit", "trials": "grade"}),
+    ],
+)
+def test_a_glm_on_spark(spark, files, frame, formula, options):
+    data = spark.read.parquet(str(files)).coalesce(1)
+    found, expected = (mk.glm(formula, own, **options) for own in (data, frame))
+    same(found.tidy(), expected.tidy())
+    same(found.glance(), expected.glance())
+
+
+@local_engines
 def test_least_squares_with_an_offset(data, frame):
     found, expected = (mk.ols("loss ~ age + select", own, offset="w", cov="HC3") for own in (data, frame))
     same_fit(found, expected)
     same(found.anova(), expected.anova())
 
 
+@local_engines
 def test_term_tests_keep_the_offset(data, frame):
     found, expected = (mk.glm(COUNT, own, family="quasipoisson") for own in (data, frame))
     same(found.anova(), expected.anova(), rtol=1e-6)
 
 
+@local_engines
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [

@@ -15,7 +15,7 @@ from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import f_p
 from modelkit.core.errors import FitError, ModelkitError
-from modelkit.core.notes import Note
+from modelkit.core.notes import Note, Template
 from modelkit.core.options import require_choice
 from modelkit.core.summary import Facts, Summary
 from modelkit.data.frames import Data
@@ -35,6 +35,11 @@ from modelkit.solvers.triangular import times_transpose
 
 MOST_CELLS = 50_000_000
 """Rows times columns. With the copies that statsmodels makes, a fit needs up to 60 bytes for each."""
+
+CONSTANT_FIT = Template(
+    "constant_fit",
+    "The fitted {measure} of {response} is {value:number} in every row, so no input has any effect on it.",
+)
 
 
 class Solution(NamedTuple):
@@ -64,6 +69,11 @@ class Estimator(ABC):
     @property
     @abstractmethod
     def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def predicts(self) -> str:
+        """What the fit gives of the response, such as its "median"."""
 
     @abstractmethod
     def solve(self, x: Array, y: Array, rounding: float) -> Solution:
@@ -121,6 +131,12 @@ class Estimator(ABC):
         working = to_working @ (start + unit * solution.coefficients) + family.glm.constant(basis, np.array([origin]))
         covariance = to_working @ solution.covariance @ to_working.T * unit**2
         residuals, scale = residuals - unit * (x @ solution.coefficients), unit * solution.scale
+        notes, nearest = solution.notes, np.abs(residuals).argmin()
+        if basis.intercept and basis.rank > 1 and np.ptp(y - residuals) <= max(rounding, 1e-9 * unit):
+            # The slopes are rounding errors, which would print as if they were estimates.
+            level = y[nearest] if abs(residuals[nearest]) <= max(rounding, 1e-9 * unit) else (y - residuals).mean()
+            working = np.append(family.glm.constant(basis, np.array([level]))[0], np.zeros(basis.rank - 1))
+            notes = (CONSTANT_FIT(measure=self.predicts, response=name, value=float(level)), *notes)
         return fitted_model(
             family,
             frame,
@@ -134,7 +150,7 @@ class Estimator(ABC):
             dispersion=float(scale**2),
             deviance=float(self.losses(residuals, scale).sum()),
             null_deviance=self.null_loss(y, basis.spans_constant),
-            solver_notes=solution.notes,
+            solver_notes=notes,
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from modelkit.core.errors import ModelkitError
 from modelkit.core.options import require_choice
+from modelkit.core.wording import quoted_listing
 from modelkit.data.frames import Data
 from modelkit.formulas.evaluation import Functions
 from modelkit.models.families import logit
@@ -43,8 +44,8 @@ OTHER_SPELLINGS = {"normal": "gaussian", "negbin": "negative_binomial", "quasi_p
 def glm(
     formula: str,
     data: Data,
+    family: Any = None,
     *,
-    family: Any,
     link: Any = None,
     power: float | None = None,
     exposure: str | None = None,
@@ -84,6 +85,10 @@ def glm(
     Returns:
         The fit, whose predictions are means. A two-valued "binomial" gives the same kind of fit as `logit`.
     """
+    if isinstance(data, str) and data.lower() in NAMED:
+        raise ModelkitError(f'The data comes before the family: mk.glm(formula, data, family="{data.lower()}").')
+    if family is None:
+        raise ModelkitError(f"mk.glm needs family=. Use {quoted_listing(GLM_FAMILIES, most=20, last='or')}.")
     return fit_formula(
         family_for(family, link=link, power=power),
         formula,
@@ -135,6 +140,8 @@ def _distribution(name: str, link: Any, **options: float) -> Any:
 def _checked_power(power: Any) -> float:
     if power is None:
         raise ModelkitError('family="tweedie" needs power=. For amounts with exact zeros, try power=1.5.')
+    if isinstance(power, str):
+        raise ModelkitError(f"power= must be a number, such as 1.5, but is the text {power!r}.")
     if isinstance(power, bool) or not isinstance(power, Real) or not (power == 0 or 1 <= float(power) < np.inf):
         raise ModelkitError(
             f"The power of a Tweedie family must be 0, or 1 or more, but got {power!r}. "

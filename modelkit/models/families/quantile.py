@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from modelkit.core import formatting as fmt
 from modelkit.core.arrays import Array
+from modelkit.core.errors import ModelkitError
 from modelkit.core.notes import Template
 from modelkit.core.options import require_share
 from modelkit.data.frames import Data
@@ -68,6 +69,8 @@ class Quantile(Estimator):
     ties_advice = "set q= further from them, or use mk.glm for counts or costs"
 
     def __post_init__(self) -> None:
+        if np.ndim(self.q):
+            raise ModelkitError("q= takes one quantile at a time. For several, call mk.quantile for each.")
         require_share("q", self.q, example=0.9)
         object.__setattr__(self, "q", float(self.q))
 

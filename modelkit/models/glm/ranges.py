@@ -1,5 +1,7 @@
 """Responses that a GLM cannot fit: outside the family's range, or so placed on its edge that no estimate exists."""
 
+import re
+
 import numpy as np
 
 from modelkit.core.arrays import Array
@@ -8,6 +10,7 @@ from modelkit.core.wording import listing, quoted
 from modelkit.data.columns import naming_rows
 from modelkit.data.rows import Rows
 from modelkit.formulas.coding import CodedTerm
+from modelkit.formulas.design import Design
 from modelkit.formulas.expressions import Name
 from modelkit.models.family import Family
 from modelkit.models.frame import TINY, ModelFrame, too_small
@@ -17,6 +20,7 @@ from modelkit.solvers.basis import Basis
 from modelkit.solvers.separation import Separation, fewest_groups
 
 MOST_CELLS = 10**6
+_LOG_IN_NAME = re.compile(r"log|(?<![a-z])ln", re.IGNORECASE)
 
 
 def has_fractions(counts: Array) -> bool:
@@ -113,6 +117,12 @@ def edge_error(
     )
 
 
+def possible_exposures(family: Family, design: Design) -> list[str]:
+    """The offsets that may be exposures given by mistake: positive columns whose names do not speak of a logarithm."""
+    names = [each.name for each in design.formula.offsets if isinstance(each.node, Name) and family.link.name == "log"]
+    return [name for name in names if (design.variables[name].low or 0) > 0 and not _LOG_IN_NAME.search(name)]
+
+
 def no_convergence(family: Family, frame: ModelFrame, response: Response) -> FitError:
     """The error for a fit that failed, which names a level if one is to blame."""
     try:
@@ -121,9 +131,8 @@ def no_convergence(family: Family, frame: ModelFrame, response: Response) -> Fit
     except FitError as error:
         return error
     opening, link = f"The {family.name} model {frame.design.formula.text} did not converge.", family.link
-    for offset in frame.design.formula.offsets:
-        if link.name == "log" and isinstance(offset.node, Name) and (frame.design.variables[offset.name].low or 0) > 0:
-            opening += f" If {offset.name} is an exposure, use exposure={quoted(offset.name)} in place of the offset."
+    for name in possible_exposures(family, frame.design):
+        opening += f" If {name} is an exposure, use exposure={quoted(name)} in place of the offset."
     if family.support == "real" and link.name != "identity":
         return FitError(
             f"{opening} The {link_label(link)} link cannot reach a mean of 0 or change its sign, which the response "

@@ -127,7 +127,7 @@ def _marginal_effects(fit: SinglePredictorFit) -> Table:
         Column("95% high", points["conf_high"], shared),
     ]
     of_events = judged_as(fit._model) == "events"
-    subject = f"the probability of {outcome_name(fit._model)}" if of_events else f"the share {fit.response}"
+    subject = f"the probability of {outcome_name(fit._model)}" if of_events else fit.response
     footnote = (
         f"The mean change in {subject} per unit of a number (or the step in brackets), or for a level against the "
         "reference level."
