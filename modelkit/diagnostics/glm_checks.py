@@ -9,7 +9,6 @@ import pandas as pd
 from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p
 from modelkit.core.notes import Template
-from modelkit.core.wording import quoted
 from modelkit.diagnostics import count_tests
 from modelkit.diagnostics.checks import ALPHA, INCONCLUSIVE, Check, link_test
 from modelkit.diagnostics.counts import counts_of
@@ -126,8 +125,8 @@ def _rate_remedy(model: FittedModel) -> str:
     if not formula.exposure or model.weights is not None or not getattr(model.family.glm, "power", 0) > 1:
         return ""
     return (
-        f"If the response is a total over {formula.exposure}, fit I({formula.response.code} / {formula.exposure}) with "
-        f"weights={quoted(formula.exposure)} in place of the exposure."
+        f"If {model.response.name} is a total over the exposure, {formula.exposure}, divide it by that, and give the "
+        "exposure as weights= in place of exposure=."
     )
 
 

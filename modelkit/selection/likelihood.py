@@ -18,7 +18,7 @@ import numpy as np
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 from modelkit.models.glm.kernels import StatsmodelsKernel
-from modelkit.models.glm.maximum import glm_start, require_inner_means
+from modelkit.models.glm.maximum import glm_start, highest_maximum
 from modelkit.selection.candidates import Candidates, Model
 from modelkit.selection.criteria import Criteria
 from modelkit.selection.notes import DIVERGENCE, SEPARATION, Cause
@@ -284,9 +284,10 @@ class LikelihoodScorer:
             watch.ruled_out = span.model <= self._last_finite
         try:
             start = self._start(span, rows, likelihood, guess)
-            best = maximize(likelihood, start, tolerance=self._tolerance, watch=watch)
-            if isinstance(self.kernel, StatsmodelsKernel) and not self.kernel.keeps_range:
-                require_inner_means(self.kernel, basis.working_rows(rows), best.at)
+            if isinstance(self.kernel, StatsmodelsKernel) and not (self.kernel.concave and self.kernel.keeps_range):
+                best = highest_maximum(self.kernel, rows, basis, likelihood, start, watch)
+            else:
+                best = maximize(likelihood, start, tolerance=self._tolerance, watch=watch)
         except Separation as separation:
             columns = span.columns[separation.columns]
             terms = Model(term for term in span.model if np.isin(self.candidates.columns[term], columns).any())

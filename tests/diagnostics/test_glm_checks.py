@@ -181,8 +181,8 @@ def test_a_total_over_an_exposure_is_sent_to_its_weighted_rate():
     findings = mk.diagnose(mk.glm("y ~ x", data, **TWEEDIE, exposure="years")).findings
     (finding,) = [finding for finding in findings if finding.code == "variance_grows_slower"]
     assert "power=" not in finding
-    rate, weights = re.search(r"fit (I.+) with weights=.(\w+)", finding).groups()
-    assert not codes(mk.glm(f"{rate} ~ x", data, **TWEEDIE, weights=weights))
+    assert "give the exposure as weights=" in finding
+    assert not codes(mk.glm("I(y / years) ~ x", data, **TWEEDIE, weights="years"))
 
 
 def test_a_negative_binomial_is_not_advised_if_its_alpha_is_zero():

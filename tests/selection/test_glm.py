@@ -331,3 +331,13 @@ def test_if_interactions_fill_a_table_the_dispersion_comes_from_the_main_effects
     held = note.values.get("alpha") or note.values["dispersion"]
     assert held == pytest.approx(mains.family.alpha or mains._model.dispersion, rel=1e-6)
     assert found.terms[:2] == ["C(a)", "C(b)"]
+
+
+@pytest.mark.parametrize("seed", range(4, 10))
+def test_among_several_minima_a_search_finds_that_of_the_fit(seed):
+    random, options = np.random.default_rng(seed), {"family": "inverse_gaussian", "link": "log"}
+    data = pd.DataFrame(random.normal(size=(25, 3)), columns=list("abc"))
+    data["y"] = random.exponential(np.exp(data["a"]))
+    listed = mk.select("y ~ a + b + c", data, method="subsets", n_best=3, **options).tidy()
+    fits = [mk.glm(f"y ~ {' + '.join(terms) or 1}", data, **options) for terms in listed["terms"]]
+    assert list(listed["deviance"]) == pytest.approx([fit.glance()["deviance"].item() for fit in fits])
