@@ -62,10 +62,11 @@ def export(
     if isinstance(model, Scorecard):
         model._table.require_portable()
     elif model.family.sql is None:
-        kind = "with a link of your own" if model.family.link.name == "custom" else f"of the {model.family.name} family"
+        own = model.family.link.name == "custom"
+        kind = "with a link of your own" if own else f"of the {model.family.name} family"
         raise ModelkitError(
             f"export takes a fit whose prediction can be written in SQL, but got one {kind}. "
-            "To keep the model, use mk.save."
+            f"To keep the model, use {'pickle' if own else 'mk.save'}."
         )
     for_sql = {"dialect": dialect, "table": table, "columns": columns}
     given = {**for_sql, "prefix": prefix, "reasons": reasons, "validation": validation, "cutoffs": cutoffs}

@@ -58,7 +58,8 @@ def fitted_model(
 ) -> FittedModel:
     """The model with these working estimates. `fields` are any others of `FittedModel`."""
     kernel = family.kernel(response)
-    estimates = {"shifted": basis.to_shifted(kernel.by_column(working)), "estimates": kernel.to_raw(basis, working)}
+    fields.setdefault("shifted", basis.to_shifted(kernel.by_column(working)))
+    fields.setdefault("estimates", kernel.to_raw(basis, working))
     return FittedModel(
         family=family,
         design=frame.design,
@@ -68,7 +69,7 @@ def fitted_model(
         training=frame,
         basis=basis,
         working=working,
-        **(estimates | fields),
+        **fields,
     )
 
 

@@ -15,6 +15,7 @@ from modelkit.core.arrays import Array
 from modelkit.core.distributions import chi_square_p, critical_value, f_p
 from modelkit.core.errors import FitError, ModelkitError
 from modelkit.models.glm.deviance import constant_guesses
+from modelkit.models.glm.maximum import best_of_several, may_have_rivals
 from modelkit.models.model import FittedModel
 from modelkit.models.normal_theory import wald_columns
 from modelkit.solvers.basis import Basis
@@ -240,7 +241,9 @@ def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bo
         basis, likelihood = model.basis, _likelihood(model)
         null = likelihood.evaluate(_null_parameters(model))
         # Maxima are kept by the directions that their model lacks, since sequential tests ask for each twice.
-        known = {b"": likelihood.evaluate(model.working).value, **_maxima_together(model, likelihood, asked)}
+        known, rows = {b"": likelihood.evaluate(model.working).value}, model.rows
+        if not (rivals := may_have_rivals(model.kernel, rows, model.working)):
+            known |= _maxima_together(model, likelihood, asked)
 
         def maximum_without(directions: Array) -> float:
             if (key := directions.tobytes()) not in known:
@@ -248,6 +251,8 @@ def _chi_squares(model: FittedModel, asked: Sequence[Hypothesis], *, by_wald: bo
                 keeps_constant = np.abs(directions @ basis.constant).max() < 1e-8 * np.sqrt(basis.total_weight)
                 fallback = null if keeps_constant else likelihood.evaluate(np.zeros_like(model.working))
                 best = maximize_subject_to(likelihood, model.working, model.covariance.matrix, fixed, 0.0, fallback)
+                if rivals and len(fixed) < basis.rank:
+                    best = best_of_several(model.kernel, rows, likelihood, likelihood.evaluate(best.at), fixed=fixed)
                 known[key] = best.value
             return known[key]
 

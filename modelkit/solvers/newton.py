@@ -71,7 +71,7 @@ def maximize(
     state = start
     with suppress(NoConvergence):
         for _ in range(MAX_ITERATIONS):
-            step = _step(state, fixed) if nonnegative is None else _bounded_step(state, nonnegative)
+            step = newton_step(state, fixed) if nonnegative is None else _bounded_step(state, nonnegative)
             if watch is not None:
                 watch.follow(state, step)
             moved, size = (float(blas.dnrm2(likelihood.metric @ vector)) for vector in (step, state.at))
@@ -86,7 +86,7 @@ def maximize(
     raise NoConvergence
 
 
-def _step(state: NewtonState, fixed: Array | None) -> Array:
+def newton_step(state: NewtonState, fixed: Array | None) -> Array:
     try:
         solve = solver(state.information)
         step = solve(state.gradient)
@@ -107,7 +107,7 @@ def _bounded_step(state: NewtonState, nonnegative: Array) -> Array:
     slack = 1e-12 * np.abs(pull).max()
     for _ in range(MAX_ITERATIONS + 10 * len(pull)):
         best = np.zeros(len(pull))
-        best[free] = _step(NewtonState(best, 0.0, pull[free], state.information[np.ix_(free, free)]), None)
+        best[free] = newton_step(NewtonState(best, 0.0, pull[free], state.information[np.ix_(free, free)]), None)
         wrong = np.flatnonzero(nonnegative & np.where(free, best < 0, pull - state.information @ best > slack))
         if not len(wrong):
             return best - state.at

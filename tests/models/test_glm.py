@@ -575,3 +575,10 @@ def test_the_base_rate_is_printed():
     base = DATA[DATA["g"] == "a"]
     line = next(line for line in str(fit).splitlines() if line.startswith("Intercept"))
     assert f"{base['count'].sum() / base['years'].sum():.3f}" in line.split()
+
+
+def test_export_sends_a_link_of_ones_own_to_pickle(tmp_path):
+    fit = mk.glm("bad ~ x", DATA, family=families.Binomial(links.CDFLink(stats.t(4))))
+    with pytest.raises(mk.ModelkitError, match="use pickle"):
+        mk.export(fit, tmp_path / "fit.sql", dialect="duckdb")
+    assert_same(pickle.loads(pickle.dumps(fit)), fit)

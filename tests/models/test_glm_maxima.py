@@ -85,3 +85,11 @@ def test_a_negative_binomial_with_the_identity_link(seed):
     best = optimize.minimize(loss, [y.mean(), 0, 0, 0], constraints=in_range, options={"ftol": 1e-13}).x
     fit = mk.glm("y ~ a + b", {"y": y, "a": a, "b": b}, family="negative_binomial", link="identity")
     np.testing.assert_allclose([*fit.coefficients, np.log(fit.family.alpha)], best, atol=1e-4)
+
+
+@pytest.mark.parametrize(("family", "seed"), [("inverse_gaussian", 24), ("gaussian", 51), ("gamma", 16)])
+def test_a_term_is_tested_against_the_best_fit_without_it(family, seed):
+    rows, link = skewed(family, seed), CASES[family][0]
+    full, *reduced = (mk.glm(f"y ~ {terms}", rows, family=family, link=link) for terms in ("a + b", "b", "a"))
+    rises = [fit.glance()["deviance"][0] - full.glance()["deviance"][0] for fit in reduced]
+    np.testing.assert_allclose(full.anova(test="lr")["statistic"] * full.glance()["dispersion"][0], rises, rtol=1e-6)

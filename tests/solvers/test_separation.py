@@ -19,7 +19,7 @@ FAMILIES = ["logit", "multinomial", "ordinal"]
 @pytest.fixture
 def work(monkeypatch):
     """The unknowns of each Newton step and of each linear program."""
-    done, step = {"steps": [], "programs": []}, newton._step
+    done, step = {"steps": [], "programs": []}, newton.newton_step
 
     def counted_step(point, fixed):
         done["steps"].append(len(point.at))
@@ -29,7 +29,7 @@ def work(monkeypatch):
         done["programs"].append(len(costs) // 2)
         return linprog(costs, **options)
 
-    monkeypatch.setattr(newton, "_step", counted_step)
+    monkeypatch.setattr(newton, "newton_step", counted_step)
     monkeypatch.setattr(scipy.optimize, "linprog", counted_program)
     return done
 

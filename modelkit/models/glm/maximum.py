@@ -14,8 +14,8 @@ from modelkit.models.glm.deviance import constant_guesses
 from modelkit.models.glm.kernels import StatsmodelsKernel
 from modelkit.models.glm.negative_binomial import estimate_alpha
 from modelkit.solvers.basis import Basis
-from modelkit.solvers.kernel import GlmKernel, with_offset
-from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, Watch, maximize
+from modelkit.solvers.kernel import GlmKernel, Kernel, with_offset
+from modelkit.solvers.newton import Likelihood, NewtonState, NoConvergence, Watch, maximize, newton_step
 from modelkit.solvers.separation import SeparationWatch
 from modelkit.solvers.triangular import invert_definite, times_transpose
 
@@ -63,7 +63,7 @@ def highest_maximum(
 ) -> NewtonState:
     """The maximum that is reached from `start`, or a higher one if the likelihood may have several."""
     if isinstance(kernel, StatsmodelsKernel) and not kernel.concave:
-        best = _best_of_several(kernel, basis.working_rows(rows), likelihood, start, watch)
+        best = best_of_several(kernel, basis.working_rows(rows), likelihood, start, watch=watch)
     else:
         best = maximize(likelihood, start, watch=watch)
     if not kernel.keeps_range:
@@ -71,10 +71,16 @@ def highest_maximum(
     return best
 
 
-def _best_of_several(
-    kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood, start: NewtonState, watch: Watch | None
+def best_of_several(
+    kernel: Any,
+    rows: Rows,
+    likelihood: Likelihood,
+    start: NewtonState,
+    *,
+    fixed: Array | None = None,
+    watch: Watch | None = None,
 ) -> NewtonState:
-    """If the climb from `start` fails, another's maximum counts only if it is as high as that climb got."""
+    """`maximize`, from other starts too. If the first climb fails, another must end as high as that one got."""
     maxima, highest = [], start.value
 
     def evaluate(at: Array) -> NewtonState:
@@ -83,26 +89,34 @@ def _best_of_several(
         return state
 
     with suppress(NoConvergence):
-        maxima.append(maximize(likelihood._replace(evaluate=evaluate), start, watch=watch))
-        if not _has_dominant_row(kernel, rows, maxima[0]):
+        maxima.append(maximize(likelihood._replace(evaluate=evaluate), start, fixed=fixed, watch=watch))
+        if not may_have_rivals(kernel, rows, maxima[0].at):
             return maxima[0]
-    for other in _other_starts(kernel, rows, likelihood, (maxima[0] if maxima else start).at):
+    for other in _other_starts(kernel, rows, likelihood, (maxima[0] if maxima else start).at, fixed):
         with suppress(NoConvergence), np.errstate(all="ignore"):
-            maxima.append(maximize(likelihood, other))
+            maxima.append(maximize(likelihood, other, fixed=fixed))
     best = max(maxima, key=lambda state: state.value, default=None)
     if best is None or best.value < highest - 1e-6 * abs(highest) - likelihood.rounding:
         raise NoConvergence
     return best
 
 
-def _has_dominant_row(kernel: GlmKernel, rows: Rows, best: NewtonState) -> bool:
-    def largest(block: Block) -> float:
-        return block.weighted(kernel.deviances(with_offset(block.x.times(best.at), block), block.y)).max(initial=0)
+def may_have_rivals(kernel: Kernel, rows: Rows, at: Array) -> bool:
+    """Whether the maximum at `at` could be one of several, on these working rows."""
+    if not isinstance(kernel, StatsmodelsKernel) or kernel.concave:
+        return False
 
-    return bool(rows.sum(largest, combine=max) > DOMINANT_SHARE * -2 * best.value)
+    def sizes(block: Block) -> tuple[float, float]:
+        deviances = block.weighted(kernel.deviances(with_offset(block.x.times(at), block), block.y))
+        return deviances.max(initial=0), deviances.sum()
+
+    largest, total = rows.sum(sizes, combine=lambda left, right: (max(left[0], right[0]), left[1] + right[1]))
+    return bool(largest > DOMINANT_SHARE * total)
 
 
-def _other_starts(kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood, best: Array) -> Iterator[NewtonState]:
+def _other_starts(
+    kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood, best: Array, fixed: Array | None
+) -> Iterator[NewtonState]:
     """R's start and, if they are cheap, seeded jumps from `best`. Each is drawn towards `best` until it is in range."""
 
     def sums(block: Block) -> tuple[Array, Array]:
@@ -117,13 +131,15 @@ def _other_starts(kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood,
         weights, targets = (block.weighted(np.where(usable, each, 0)) for each in (weights, targets))
         return block.x.gram(weights), block.x.summed_with(targets)
 
-    steps = []
-    with suppress(np.linalg.LinAlgError):
-        steps.append(np.linalg.solve(*rows.sum(sums)) - best)
+    steps, metric = [], likelihood.metric
+    with suppress(NoConvergence):
+        gram, totals = rows.sum(sums)
+        steps.append(newton_step(NewtonState(best, 0.0, totals - gram @ best, gram), fixed))
     if rows.in_memory and (count := min(MOST_JUMPS, JUMP_WORK // (len(rows) * len(best) ** 2)) // 2):
-        moves = np.random.default_rng(0).standard_normal((len(best), count))
-        jumps = np.linalg.solve(likelihood.metric, moves * np.geomspace(1, 10, count) / np.linalg.norm(moves, axis=0)).T
-        steps += [*jumps, *-jumps]
+        moves = metric.T @ np.random.default_rng(0).standard_normal((len(best), count))
+        jumps = newton_step(NewtonState(best, 0.0, moves, metric.T @ metric), fixed)
+        jumps *= np.geomspace(1, 10, count) / np.linalg.norm(metric @ jumps, axis=0)
+        steps += [*jumps.T, *-jumps.T]
     for step in steps:
         states = (likelihood.evaluate(best + step / 2**halvings) for halvings in range(8))
         if (state := next((each for each in states if np.isfinite(each.value)), None)) is not None:

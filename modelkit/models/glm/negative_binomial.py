@@ -83,7 +83,8 @@ def _state(poisson: GlmKernel, rows: Rows, counts: Array, weights: Array, at: Ar
             values = y * (linear if logged else np.log(means)) - (y + 1 / alpha) * log
             by_alpha = log / alpha - (y * spread + means) * shrink
             curvature = log / alpha - means * shrink + scores * spread * shrink
-            information, falling = means * (1 + alpha * y) * shrink**2, 0.0
+            falling: Array | float = 0.0
+            information = means * (1 + alpha * y) * shrink**2
             if not logged:
                 # The expected information would be simpler, but near a mean of 0 its steps can swing for ever.
                 bend = poisson.link.second_derivative(linear) / means - relative**2

@@ -13,7 +13,7 @@ from scipy.special import gammaln, logsumexp
 from modelkit.core.arrays import Array
 from modelkit.data.rows import Block, Rows
 
-NODES = np.arange(-2, 4)
+NODES = range(-2, 4)
 """The points of the grid, counted from the one below a row's size, that interpolate its term."""
 TERMS = np.arange(-24, 25)[:, None]
 """The terms of the series that are summed, counted from the largest."""
@@ -35,7 +35,7 @@ def tweedie_log_likelihood(power: float, rows: Rows, deviance: float, n: float, 
         below, beyond = np.divmod(((2 - power) * logs + np.log(precisions)) / spacing, 1)
         cells, places = np.unique(below, return_inverse=True)
         masses = [np.bincount(places, repeats * _lagrange(node, beyond)) for node in NODES]
-        return (cells + NODES[:, None]).ravel(), np.concatenate(masses), np.sum(repeats * logs, keepdims=True)
+        return np.add.outer(NODES, cells).ravel(), np.concatenate(masses), np.array([np.sum(repeats * logs)])
 
     points, masses, logs = rows.sum(spread, combine=lambda left, right: tuple(map(np.append, left, right)))
     points, places = np.unique(points, return_inverse=True)
