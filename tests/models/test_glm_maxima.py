@@ -49,7 +49,7 @@ def test_the_lowest_of_several_minima_is_found(family, seed):
 
 
 def test_many_well_behaved_rows_are_fitted_from_one_start(monkeypatch):
-    monkeypatch.delattr(maximum, "_other_starts")
+    monkeypatch.delattr(maximum, "_step_to_responses")
     rng = np.random.default_rng(0)
     x = rng.normal(size=2000)
     fit = mk.glm("y ~ x", {"x": x, "y": rng.wald(np.exp(0.3 * x), 5)}, family="inverse_gaussian")
@@ -93,3 +93,14 @@ def test_a_term_is_tested_against_the_best_fit_without_it(family, seed):
     full, *reduced = (mk.glm(f"y ~ {terms}", rows, family=family, link=link) for terms in ("a + b", "b", "a"))
     rises = [fit.glance()["deviance"][0] - full.glance()["deviance"][0] for fit in reduced]
     np.testing.assert_allclose(full.anova(test="lr")["statistic"] * full.glance()["dispersion"][0], rises, rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 12])
+def test_a_fit_is_as_good_as_one_that_a_search_reaches_from_other_models(seed):
+    rng, options = np.random.default_rng(seed), {"family": "inverse_gaussian"}
+    rows = pd.DataFrame(rng.normal(size=(25, 3)), columns=list("abc"))
+    rows["y"] = rng.gamma(1, np.exp(rows["a"]))
+    models = mk.select("y ~ a + b + c", rows, method="subsets", n_best=3, **options).tidy()
+    fits = [mk.glm(f"y ~ {' + '.join(terms) or 1}", rows, **options) for terms in models["terms"]]
+    np.testing.assert_allclose([fit.glance()["deviance"][0] for fit in fits], models["deviance"], rtol=1e-6)

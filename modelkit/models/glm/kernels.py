@@ -176,6 +176,7 @@ class StatsmodelsKernel(GlmKernel):
     def deviances(self, linear: Array, y: Array) -> Array:
         return np.maximum(self._unit_deviances(y, self.means(linear)), 0)
 
+    @np.errstate(over="ignore")  # A skewed fit may give up on a row, whose mean is then vast.
     def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
         means = self.means(linear)
         return y - means, self.variances(means)

@@ -1,6 +1,6 @@
 """The search for a GLM's maximum likelihood, which must start and end with every mean inside its range."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -21,8 +21,9 @@ from modelkit.solvers.triangular import invert_definite, times_transpose
 
 DOMINANT_SHARE = 0.03
 """Rival maxima come from a choice of which outlying rows to fit, so they are sought if a row has this much deviance."""
+MOST_ROUNDS = 6
 MOST_JUMPS, JUMP_WORK = 16, 10_000_000
-"""How many random starts are tried, and the most that their count times the rows and the squared rank may be."""
+"""How many random starts a round has, and the most that their count times the rows and the squared rank may be."""
 
 
 def glm_maximum(family: Family, rows: Rows, basis: Basis, mean: float, *, on_edge: bool) -> tuple[Family, NewtonState]:
@@ -92,11 +93,28 @@ def best_of_several(
         maxima.append(maximize(likelihood._replace(evaluate=evaluate), start, fixed=fixed, watch=watch))
         if not may_have_rivals(kernel, rows, maxima[0].at):
             return maxima[0]
-    for other in _other_starts(kernel, rows, likelihood, (maxima[0] if maxima else start).at, fixed):
-        with suppress(NoConvergence), np.errstate(all="ignore"):
-            maxima.append(maximize(likelihood, other, fixed=fixed))
-    best = max(maxima, key=lambda state: state.value, default=None)
-    if best is None or best.value < highest - 1e-6 * abs(highest) - likelihood.rounding:
+
+    def climb(origin: Array, steps: Iterable[Array]) -> None:
+        for step in steps:
+            # A start that is out of range is drawn back towards the origin.
+            states = (likelihood.evaluate(origin + step / 2**halvings) for halvings in range(8))
+            if (state := next((each for each in states if np.isfinite(each.value)), None)) is not None:
+                with suppress(NoConvergence), np.errstate(all="ignore"):
+                    maxima.append(maximize(likelihood, state, fixed=fixed))
+
+    def below(value: float, other: float) -> bool:
+        return value < other - 1e-6 * abs(other) - likelihood.rounding
+
+    best = maxima[0] if maxima else start
+    with suppress(NoConvergence):
+        climb(best.at, [_step_to_responses(kernel, rows, best.at, fixed)])
+    for seed in range(MOST_ROUNDS):
+        climb(best.at, _jumps(rows, likelihood.metric, fixed, seed))
+        best = max(maxima, key=lambda state: state.value, default=start)
+        # More rounds are worth their time only once there are known to be several maxima.
+        if not any(below(each.value, best.value) for each in maxima):
+            break
+    if not maxima or below(best.value, highest):
         raise NoConvergence
     return best
 
@@ -114,13 +132,10 @@ def may_have_rivals(kernel: Kernel, rows: Rows, at: Array) -> bool:
     return bool(largest > DOMINANT_SHARE * total)
 
 
-def _other_starts(
-    kernel: StatsmodelsKernel, rows: Rows, likelihood: Likelihood, best: Array, fixed: Array | None
-) -> Iterator[NewtonState]:
-    """R's start and, if they are cheap, seeded jumps from `best`. Each is drawn towards `best` until it is in range."""
+def _step_to_responses(kernel: StatsmodelsKernel, rows: Rows, origin: Array, fixed: Array | None) -> Array:
+    """The step to R's start: least squares from means that are the responses, moved off the edges."""
 
     def sums(block: Block) -> tuple[Array, Array]:
-        """For a step of least squares from means that are the responses, moved off the edges."""
         y = block.y
         with np.errstate(all="ignore"):
             means = (y + 0.5) / 2 if kernel.highest == 1 else np.where(y == kernel.lowest, 0.1, y)
@@ -131,19 +146,19 @@ def _other_starts(
         weights, targets = (block.weighted(np.where(usable, each, 0)) for each in (weights, targets))
         return block.x.gram(weights), block.x.summed_with(targets)
 
-    steps, metric = [], likelihood.metric
-    with suppress(NoConvergence):
-        gram, totals = rows.sum(sums)
-        steps.append(newton_step(NewtonState(best, 0.0, totals - gram @ best, gram), fixed))
-    if rows.in_memory and (count := min(MOST_JUMPS, JUMP_WORK // (len(rows) * len(best) ** 2)) // 2):
-        moves = metric.T @ np.random.default_rng(0).standard_normal((len(best), count))
-        jumps = newton_step(NewtonState(best, 0.0, moves, metric.T @ metric), fixed)
-        jumps *= np.geomspace(1, 10, count) / np.linalg.norm(metric @ jumps, axis=0)
-        steps += [*jumps.T, *-jumps.T]
-    for step in steps:
-        states = (likelihood.evaluate(best + step / 2**halvings) for halvings in range(8))
-        if (state := next((each for each in states if np.isfinite(each.value)), None)) is not None:
-            yield state
+    gram, totals = rows.sum(sums)
+    return newton_step(NewtonState(origin, 0.0, totals - gram @ origin, gram), fixed)
+
+
+def _jumps(rows: Rows, metric: Array, fixed: Array | None, seed: int) -> list[Array]:
+    """Random steps of many lengths, in opposite pairs; none if climbs from them would take long."""
+    rank = len(metric)
+    if not (count := min(MOST_JUMPS, JUMP_WORK // (len(rows) * rank**2)) // 2 if rows.in_memory else 0):
+        return []
+    moves = metric.T @ np.random.default_rng(seed).standard_normal((rank, count))
+    jumps = newton_step(NewtonState(np.zeros(rank), 0.0, moves, metric.T @ metric), fixed)
+    jumps *= np.geomspace(1, 10 * (1 + seed), count) / np.linalg.norm(metric @ jumps, axis=0)
+    return [*jumps.T, *-jumps.T]
 
 
 def glm_start(kernel: GlmKernel, rows: Rows, basis: Basis, likelihood: Likelihood, mean: float) -> NewtonState:
