@@ -8,12 +8,14 @@ times the group's *scale* if it is part of a number-by-factor term.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelkit.core.arrays import Array
+from modelkit.data import coded_sums
 from modelkit.data.matrix import Matrix
 
 MOST_CELLS = 2**16 - 1
@@ -80,6 +82,12 @@ class Layout:
         """`table` as the compiled loops take it."""
         return self.table.indptr.astype(np.uintp), self.table.indices.astype(np.uintp), self.table.data
 
+    @cached_property
+    def group_tables(self) -> list[tuple[Any, Any, Array]]:
+        """Each group's rows of `table` without their empty columns, the transpose of that, and the columns left."""
+        tables = [self.table[start:stop] for start, stop in pairwise(self.starts)]
+        return [(own := table[:, (columns := np.unique(table.indices))], own.T, columns) for table in tables]
+
     def narrowed(self, kept: Array) -> tuple["Layout", Array]:
         """The layout of some columns, and which dense columns are among them. Every block of a pass asks the same."""
         last = self._last_narrowed.get(key := kept.tobytes())
@@ -90,7 +98,9 @@ class Layout:
             self._last_narrowed[key] = last
         return last
 
-    def matrix(self, dense: Array, codes_of: Callable[[Any], Array], scales: Array | None = None) -> "CodedMatrix":
+    def matrix(
+        self, dense: Array, codes_of: Callable[[Any], Array], scales: Array | None = None, *, compiled: bool
+    ) -> "CodedMatrix":
         """A block, from its dense columns, each factor's codes and the values of `self.scales`."""
         codes = np.zeros((len(self.groups), dense.shape[1]), dtype=np.uint16)
         for joined, sizes in zip(codes, self.groups, strict=True):
@@ -100,7 +110,7 @@ class Layout:
             # Compiled loops check no bounds, and a row that will be discarded may have any code.
             if joined.max(initial=0) >= (cells := prod(sizes.values())):
                 np.minimum(joined, cells - 1, out=joined)
-        return CodedMatrix(dense, self, codes, dense[:0] if scales is None else scales)
+        return CodedMatrix(dense, self, codes, dense[:0] if scales is None else scales, compiled)
 
 
 def _grouped(lookups: Sequence[Lookup]) -> list[tuple[dict[Any, int], list[Lookup]]]:
@@ -125,45 +135,61 @@ class CodedMatrix(Matrix):
     layout: Layout
     codes: Array
     scales: Array
+    compiled: bool
+    """Whether sums are left to `coded_loops` and not `coded_sums`. They round differently, so only size decides."""
 
     @property
     def coded_at(self) -> Array:
         return np.delete(np.arange(self.layout.table.shape[1]), self.layout.dense_at)
 
     def times(self, coefficients: Array) -> Array:
+        if coefficients.ndim > 1 or not self.compiled:
+            return self.mapped(coefficients)
         from modelkit.data.coded_loops import add_lookups
 
-        if coefficients.ndim > 1:
-            return self.mapped(coefficients)
         line = np.dot(coefficients[self.layout.dense_at], self.dense)
-        add_lookups(*self._groups(), self.layout.table @ coefficients, line)
+        add_lookups(*self._arrays(), self.layout.table @ coefficients, line)
         return line
 
     def summed_with(self, values: Array) -> Array:
-        from modelkit.data.coded_loops import cell_sums
-
         lines = _plain(np.atleast_2d(values.T))
-        by_cell = np.zeros((len(lines), self.layout.starts[-1]))
-        cell_sums(*self._groups(), lines, by_cell)
+        if self.compiled:
+            from modelkit.data.coded_loops import cell_sums
+
+            cell_sums(*self._arrays(), lines, by_cell := np.zeros((len(lines), self.layout.starts[-1])))
+        else:
+            by_cell = coded_sums.cell_sums(self._groups(), lines, np.ones(lines.shape[1]))
         sums = (self.layout.transposed @ by_cell.T).reshape(-1, *values.shape[1:])
         sums[self.layout.dense_at] = self.dense @ values
         return sums
 
     def gram(self, weights: Array | None = None) -> Array:
-        from modelkit.data.coded_loops import add_pairs, dense_products
-
         table, dense_at = self.layout.table, self.layout.dense_at
         weights = np.ones(self.codes.shape[1]) if weights is None else _plain(weights)
         gram = np.zeros((table.shape[1],) * 2)
-        add_pairs(*self._groups(), weights, *self.layout.table_arrays, gram)
-        if not (count := len(dense_at)):
-            return gram
-        skinny = count <= SKINNY
-        by_cell, corner = dense_products(*self._groups(), weights, _plain(self.dense), skinny)
-        cross = self.layout.transposed @ by_cell.swapaxes(0, 1).reshape(table.shape[0], -1)[:, :count]
-        cross[dense_at] = corner[:count, :count] if skinny else super().gram(weights)
-        gram[:, dense_at], gram[dense_at] = cross, cross.T
+        if self.compiled:
+            from modelkit.data.coded_loops import add_pairs
+
+            add_pairs(*self._arrays(), weights, *self.layout.table_arrays, gram)
+        else:
+            coded_sums.add_pairs(self._groups(), weights, gram)
+        if len(dense_at):
+            by_cell, corner = self._dense_products(weights)
+            cross = self.layout.transposed @ by_cell
+            cross[dense_at] = corner
+            gram[:, dense_at], gram[dense_at] = cross, cross.T
         return gram
+
+    def _dense_products(self, weights: Array) -> tuple[Array, Array]:
+        """The weighted sums of the dense columns, with a row for each cell, and their own cross-products."""
+        if not self.compiled:
+            return coded_sums.cell_sums(self._groups(), self.dense, weights).T, super().gram(weights)
+        from modelkit.data.coded_loops import dense_products
+
+        skinny = (count := len(self.dense)) <= SKINNY
+        by_cell, corner = dense_products(*self._arrays(), weights, _plain(self.dense), skinny)
+        by_cell = by_cell.swapaxes(0, 1).reshape(self.layout.starts[-1], -1)[:, :count]
+        return by_cell, corner[:count, :count] if skinny else super().gram(weights)
 
     def mapped(self, transform: Array) -> Array:
         # Unlike `times`, this uses no compiled loop, so that predictions need not wait for one to load.
@@ -188,26 +214,29 @@ class CodedMatrix(Matrix):
         return columns
 
     def at(self, rows: Array) -> Matrix:
-        return CodedMatrix(self.dense[:, rows], self.layout, self.codes[:, rows], self.scales[:, rows])
+        return replace(self, dense=self.dense[:, rows], codes=self.codes[:, rows], scales=self.scales[:, rows])
 
     def narrowed(self, kept: Array) -> Matrix:
         layout, stays = self.layout.narrowed(kept)
         return replace(self, dense=self.dense if stays.all() else self.dense[stays], layout=layout)
 
     def quadratic(self, matrix: Array) -> Array:
-        from modelkit.data.coded_loops import add_forms
-
         dense_at, table = self.layout.dense_at, self.layout.table
         with_dense = matrix[:, dense_at] + matrix[dense_at].T
         with_dense[dense_at] /= 2
         forms = np.einsum("ij,ij->j", self.mapped(with_dense), self.dense)
+        if not self.compiled:
+            coded_sums.add_forms(self._groups(), matrix, forms)
+            return forms
+        from modelkit.data.coded_loops import add_forms
+
         arrays, cells = self.layout.table_arrays, table.shape[0]
         if by_cell := table.nnz > 1.5 * cells and cells**2 < 32 * len(forms):
             # With the form of each pair of cells at hand, a row has one entry for each group.
             each = np.arange(cells + 1, dtype=np.uintp)
             matrix, arrays = table @ (table @ (matrix + matrix.T) / 2).T, (each, each[:-1], np.ones(cells))
         # A form is that of the transpose too, which spares a copy of a matrix that LAPACK made.
-        add_forms(*self._groups(), *arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), by_cell, forms)
+        add_forms(*self._arrays(), *arrays, _plain(matrix.T if matrix.flags.f_contiguous else matrix), by_cell, forms)
         return forms
 
     def totals(self, values: Array, starts: Array) -> Any:
@@ -222,7 +251,7 @@ class CodedMatrix(Matrix):
 
     def absolute(self) -> Matrix:
         layout = replace(self.layout, table=abs(self.layout.table))
-        return CodedMatrix(np.abs(self.dense), layout, self.codes, np.abs(self.scales))
+        return replace(self, dense=np.abs(self.dense), layout=layout, scales=np.abs(self.scales))
 
     def largest(self) -> Array:
         layout, entries = self.layout, self.layout.table.tocoo()
@@ -238,7 +267,8 @@ class CodedMatrix(Matrix):
         # In the second, a group without a scale gets one of zero.
         rest = np.vstack([self.scales - scales, np.zeros(self.codes.shape[1])])
         scaled = replace(layout, scale_of=layout.scale_of % len(rest))
-        return CodedMatrix(dense, layout, self.codes, scales), CodedMatrix(self.dense - dense, scaled, self.codes, rest)
+        top = replace(self, dense=dense, scales=scales)
+        return top, replace(self, dense=self.dense - dense, layout=scaled, scales=rest)
 
     def _coded_totals(self, values: Array, starts: Array) -> Any:
         """`totals` of the coded columns, as a sparse matrix with zeros in the others."""
@@ -250,7 +280,12 @@ class CodedMatrix(Matrix):
         by_cell = csr_array((entries.T.ravel(), cells.T.ravel(), ends), shape=(len(starts), layout.starts[-1]))
         return by_cell @ layout.table
 
-    def _groups(self) -> tuple[Array, ...]:
+    def _groups(self) -> list[coded_sums.Group]:
+        parts = zip(self.codes, self.layout.scale_of, self.layout.group_tables, strict=True)
+        return [coded_sums.Group(codes, None if k < 0 else self.scales[k], *tables) for codes, k, tables in parts]
+
+    def _arrays(self) -> tuple[Array, ...]:
+        """The groups as the compiled loops take them."""
         return np.ascontiguousarray(self.codes), self.layout.starts, self.layout.scale_of, _plain(self.scales)
 
 

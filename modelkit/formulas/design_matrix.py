@@ -15,9 +15,11 @@ from modelkit.formulas.coding import CodedTerm, Piece, Product, product_width, s
 from modelkit.formulas.factors import Factor
 
 CODED_FROM_WORK = 1e8
-"""Factors stay as codes from this many rows × columns² up. Less work does not repay loading the compiled loops."""
+"""Factors stay as codes from this many rows × columns² up. Less work does not repay the making of their tables."""
 CODED_FROM_COLUMNS = 8
 """Nor do factors with fewer columns than this between them."""
+COMPILED_FROM_CODES = 550_000
+"""From this many rows × groups of factors up, compiled loops repay the third of a second that they take to load."""
 MOST_CONTRAST_CELLS = 256
 """A level under a contrast may have an entry in every column, and many such levels are quicker spelled out."""
 
@@ -78,7 +80,8 @@ class DesignMatrix:
             for factor, column in numbers:
                 with np.errstate(over="ignore", invalid="ignore"):  # The fit reports an overflow by name.
                     out *= self.values[factor].reshape(self.length, -1)[index, column]
-        return layout.matrix(dense, lambda factor: self.values[factor][index], scales)
+        compiled = self.length * len(layout.groups) >= COMPILED_FROM_CODES
+        return layout.matrix(dense, lambda factor: self.values[factor][index], scales, compiled=compiled)
 
     def _dense_columns(self, products: Mapping[range, Product], index: Index, shift: Array | None) -> Array:
         count = len(range(self.length)[index]) if isinstance(index, slice) else len(index)
@@ -96,6 +99,9 @@ class DesignMatrix:
         return block
 
     def _write_product(self, pieces: Product, index: Index, out: Array) -> None:
+        if not pieces:
+            out[:] = 1
+            return
         if len(pieces) == 1:
             self._write_piece(pieces[0], index, out)
             return

@@ -63,7 +63,7 @@ class BinColumns:
     def take(self, index: Index, shift: Array | None = None) -> Matrix:
         count = len(range(self.length)[index]) if isinstance(index, slice) else len(index)
         if self.dense_width < self.width:
-            return self._layout.matrix(np.empty((0, count)), lambda name: self.values[name][index])
+            return self._layout.matrix(np.empty((0, count)), lambda name: self.values[name][index], compiled=True)
         block, start = np.empty((self.width, count)), 1
         block[0] = 1
         for name, table in self.tables.items():

@@ -1,9 +1,11 @@
 """Products with factors as codes, against those of the columns spelled out."""
 
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -39,6 +41,7 @@ def both_forms(terms, intercept, seed, shifted):
     return coded.take(index, shift), dense.take(index).dense - shift[:, None], rng
 
 
+@pytest.mark.parametrize("compiled", [False, True])
 @settings(deadline=None, max_examples=60, derandomize=True)
 @given(
     st.lists(st.sampled_from(TERMS), min_size=1, max_size=6, unique=True),
@@ -47,8 +50,9 @@ def both_forms(terms, intercept, seed, shifted):
     st.booleans(),
     st.booleans(),
 )
-def test_every_product_equals_that_of_the_columns(terms, intercept, seed, shifted, narrowed):
+def test_every_product_equals_that_of_the_columns(compiled, terms, intercept, seed, shifted, narrowed):
     matrix, x, rng = both_forms(terms, intercept, seed, shifted)
+    matrix = replace(matrix, compiled=compiled) if isinstance(matrix, CodedMatrix) else matrix
     if narrowed:
         kept, rows = np.flatnonzero(rng.random(len(x)) < 0.7), rng.permutation(x.shape[1])[: rng.choice([1, 150])]
         matrix, x = matrix.narrowed(kept).at(rows), x[kept][:, rows]
