@@ -158,7 +158,7 @@ class CodedMatrix(Matrix):
 
             cell_sums(*self._arrays(), lines, by_cell := np.zeros((len(lines), self.layout.starts[-1])))
         else:
-            by_cell = coded_sums.cell_sums(self._groups(), lines, np.ones(lines.shape[1]))
+            by_cell = coded_sums.cell_sums(self._groups(), lines)
         sums = (self.layout.transposed @ by_cell.T).reshape(-1, *values.shape[1:])
         sums[self.layout.dense_at] = self.dense @ values
         return sums
@@ -172,7 +172,7 @@ class CodedMatrix(Matrix):
 
             add_pairs(*self._arrays(), weights, *self.layout.table_arrays, gram)
         else:
-            coded_sums.add_pairs(self._groups(), weights, gram)
+            coded_sums.write_pairs(self._groups(), weights, gram)
         if len(dense_at):
             by_cell, corner = self._dense_products(weights)
             cross = self.layout.transposed @ by_cell
@@ -183,7 +183,7 @@ class CodedMatrix(Matrix):
     def _dense_products(self, weights: Array) -> tuple[Array, Array]:
         """The weighted sums of the dense columns, with a row for each cell, and their own cross-products."""
         if not self.compiled:
-            return coded_sums.cell_sums(self._groups(), self.dense, weights).T, super().gram(weights)
+            return coded_sums.cell_sums(self._groups(), self.dense * weights).T, super().gram(weights)
         from modelkit.data.coded_loops import dense_products
 
         skinny = (count := len(self.dense)) <= SKINNY

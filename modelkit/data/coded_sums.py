@@ -28,41 +28,39 @@ class Group(NamedTuple):
     def paired(self, other: "Group") -> Array:
         """Each row's cell in the cross-table of two groups."""
         cells = np.multiply(self.codes, other.size, dtype=np.min_scalar_type(self.size * other.size))
-        return np.add(cells, other.codes, out=cells, casting="unsafe").astype(np.intp)
+        return np.add(cells, other.codes, out=cells, casting="unsafe")
 
 
-def _adder(cells: Array, size: int, weights: Array) -> Any:
-    """A sparse matrix whose product with a line is its weighted sum in each cell. `np.bincount` takes longer."""
-    from scipy.sparse import csc_array
-
-    ends = np.arange(len(cells) + 1, dtype=np.int32)
-    return csc_array((weights, cells.astype(np.int32, copy=False), ends), shape=(size, len(cells)))
-
-
-def cell_sums(groups: Sequence[Group], lines: Array, weights: Array) -> Array:
-    """The weighted sum of each of `lines` in each cell."""
-    adders = (_adder(group.codes, group.size, group.scaled(weights)) for group in groups)
-    return np.hstack([np.reshape([adder @ line for line in lines], (-1, adder.shape[0])) for adder in adders])
+def _sums_by(cells: Array, lines: Sequence[Array] | Array, size: int) -> Array:
+    """`np.bincount` of each line, which takes half as long again."""
+    sums, cells = np.zeros((len(lines), size)), cells.astype(np.intp)
+    for total, line in zip(sums, lines, strict=True):
+        np.add.at(total, cells, line)
+    return sums
 
 
-def add_pairs(groups: Sequence[Group], weights: Array, gram: Array) -> None:
-    """Add the weighted cross-products of the coded columns to `gram`."""
+def cell_sums(groups: Sequence[Group], lines: Array) -> Array:
+    """The sum of each of `lines` in each cell."""
+    return np.hstack([_sums_by(group.codes, group.scaled(lines), group.size) for group in groups])
+
+
+def write_pairs(groups: Sequence[Group], weights: Array, gram: Array) -> None:
+    """Write the weighted cross-products of the coded columns into zeros. No two groups share a column."""
     for f, left in enumerate(groups):
         scaled, own = left.scaled(weights), None
         for right in groups[f + 1 :]:
-            crossed = np.zeros((left.size, right.size))
-            np.add.at(crossed.ravel(), left.paired(right), right.scaled(scaled))
+            crossed = _sums_by(left.paired(right), [right.scaled(scaled)], left.size * right.size)
+            crossed = crossed.reshape(left.size, right.size)
             if own is None and left.scale is None and right.scale is None:
                 own = crossed.sum(axis=1)
             cross = right.transposed @ (left.transposed @ crossed).T
-            gram[np.ix_(right.columns, left.columns)] += cross
-            gram[np.ix_(left.columns, right.columns)] += cross.T
-        own = np.bincount(left.codes, left.scaled(scaled), left.size) if own is None else own
-        if np.diff(left.table.indptr).max() <= 1:
-            entries = left.table.data**2 * own.repeat(np.diff(left.table.indptr))
-            gram[left.columns, left.columns] += np.bincount(left.table.indices, entries, len(left.columns))
+            gram[right.columns[:, None], left.columns] = gram[left.columns, right.columns[:, None]] = cross
+        own = _sums_by(left.codes, [left.scaled(scaled)], left.size)[0] if own is None else own
+        if (counts := np.diff(left.table.indptr)).max() <= 1:  # The block is diagonal, and may be very wide.
+            squares = left.table.data**2 * own.repeat(counts)
+            gram[left.columns, left.columns] = np.bincount(left.table.indices, squares, len(left.columns))
         else:
-            gram[np.ix_(left.columns, left.columns)] += left.transposed @ (left.table.toarray() * own[:, None])
+            gram[left.columns[:, None], left.columns] = left.transposed @ (left.table.toarray() * own[:, None])
 
 
 def add_forms(groups: Sequence[Group], matrix: Array, forms: Array) -> None:

@@ -14,8 +14,8 @@ from modelkit.data.rows import Index
 from modelkit.formulas.coding import CodedTerm, Piece, Product, product_width, suffixes
 from modelkit.formulas.factors import Factor
 
-CODED_FROM_WORK = 1e8
-"""Factors stay as codes from this many rows × columns² up. Less work does not repay the making of their tables."""
+CODED_FROM_WORK = 1e7
+"""Factors stay as codes from this many rows × columns² for each term that has them. Less repays no table."""
 CODED_FROM_COLUMNS = 8
 """Nor do factors with fewer columns than this between them."""
 COMPILED_FROM_CODES = 550_000
@@ -40,9 +40,10 @@ class DesignMatrix:
         self._choose_coded()
 
     def _choose_coded(self) -> None:
-        if not self._coded and self.length * self.width**2 >= CODED_FROM_WORK:
+        if not self._coded and (work := self.length * self.width**2) >= CODED_FROM_WORK:
             coded = tuple(columns for columns, pieces in self._products.items() if _can_be_coded(pieces))
-            self._coded = coded if sum(map(len, coded)) >= CODED_FROM_COLUMNS else ()
+            worthwhile = work >= CODED_FROM_WORK * len(coded) and sum(map(len, coded)) >= CODED_FROM_COLUMNS
+            self._coded = coded if worthwhile else ()
         scales = sum(len(_scales(self._products[columns])) for columns in self._coded)
         self.dense_width = self.width - sum(map(len, self._coded)) + scales
 

@@ -67,7 +67,8 @@ class SeparationWatch:
         self.tried_program = self.ruled_out = False
         # Only if every row gains in some direction can all be fitted perfectly.
         gaining = kernel.gains().sum(axis=1).any(axis=1)
-        self.classes = bool(gaining.all() or gaining[kernel.codes(rows.excerpt_y)].all())
+        first_then_all = (gaining[kernel.codes(y)].all() for y in (rows.excerpt_y[:1000], rows.excerpt_y))
+        self.classes = bool(gaining.all()) or all(first_then_all)
 
     def follow(self, state: NewtonState, step: Array) -> None:
         # A likelihood this high gives each row's class a probability over one half, which only an offset can do

@@ -1,5 +1,7 @@
 """Fits whose factors stay as codes, on designs that are aliased or ill conditioned, against the columns spelled out."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import modelkit as mk
 from modelkit.data import rows
 from modelkit.data.coded_matrix import CodedMatrix
 from modelkit.formulas import design_matrix
+from modelkit.models import new_rows
 from modelkit.solvers import basis, triangular
 
 rng = np.random.default_rng(8)
@@ -32,6 +35,11 @@ DATA = DATA.assign(y=SIGNAL + rng.normal(size=N), bad=rng.logistic(size=N) < SIG
 CUBIC = "year + I(year**2) + I(year**3)"
 
 
+@pytest.fixture(params=[np.inf, 0], ids=["numpy", "compiled"])
+def both_sums(request, monkeypatch):
+    monkeypatch.setattr(design_matrix, "COMPILED_FROM_CODES", request.param)
+
+
 @pytest.mark.parametrize(
     "right",
     [
@@ -52,12 +60,14 @@ CUBIC = "year + I(year**2) + I(year**3)"
         (mk.glm, "n", {"family": "poisson"}),
     ],
 )
+@pytest.mark.usefixtures("both_sums")
 def test_codes_are_never_spelled_out_and_change_no_answer(fit, response, options, right, monkeypatch):
     def answers():
         return fit(f"{response} ~ {right}", DATA, **options).tidy()
 
     monkeypatch.setattr(rows, "BLOCK_CELLS", 1)
     with monkeypatch.context() as plain:
+        plain.setattr(design_matrix, "CODED_FROM_WORK", np.inf)
         plain.setattr(triangular, "LONG_DIAGONAL", np.inf)
         expected = answers()
     monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
@@ -70,6 +80,7 @@ def test_codes_are_never_spelled_out_and_change_no_answer(fit, response, options
 
 def test_coded_columns_that_are_nearly_collinear_themselves_are_spelled_out(monkeypatch):
     formula = f"y ~ region * ({CUBIC})"
+    monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", np.inf)
     expected = mk.ols(formula, DATA).tidy()
     monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
     fit = mk.ols(formula, DATA)
@@ -78,6 +89,7 @@ def test_coded_columns_that_are_nearly_collinear_themselves_are_spelled_out(monk
     assert ((fit.tidy()["estimate"] - expected["estimate"]).abs() / expected["std_error"]).max() < 1e-6
 
 
+@pytest.mark.usefixtures("both_sums")
 def test_the_thread_count_changes_no_bit(monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_CELLS", 1)
     monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", 0)
@@ -87,6 +99,31 @@ def test_the_thread_count_changes_no_bit(monkeypatch):
             fits.append(mk.logit("bad ~ x * kind + town", DATA))
     assert isinstance(fits[0]._model.frame.matrix.take(slice(1)), CodedMatrix)
     assert fits[0].coefficients.equals(fits[1].coefficients)
+
+
+@pytest.mark.usefixtures("both_sums")
+@pytest.mark.parametrize("count", [127, 128, 129, 255, 256, 257])
+def test_new_rows_at_the_limits_of_a_code_s_type(count, monkeypatch):
+    """Rows with an unseen or missing level get NaN, and leave the others as they are."""
+    long = [f"k{k}" for k in np.random.default_rng(count).permutation(N) % count]
+    data = DATA.assign(long=long, other=[f"k{k % 257}" for k in range(N)])
+    new = data.assign(long=["unseen", None, *long[2:]]).drop(columns="y")
+    answers = []
+    for work in (np.inf, 0):
+        monkeypatch.setattr(design_matrix, "CODED_FROM_WORK", work)
+        fit = mk.ols("y ~ long + other + x:kind", data, cov="HC3")
+        answers.append(fit.predict(new[1:], interval="confidence")[["estimate", "lower", "upper"]].to_numpy())
+        linear = new_rows.linear_on(fit._model, new, strict=False)
+        assert np.isnan(linear[:2]).all()
+        assert_allclose(linear[1:], answers[0][:, 0], atol=1e-9)
+    assert_allclose(*answers, atol=1e-9)
+
+
+def test_a_middling_table_keeps_its_codes_without_the_compiled_loops(monkeypatch):
+    monkeypatch.setitem(sys.modules, "modelkit.data.coded_loops", None)
+    fit = mk.logit("bad ~ x * kind + town", DATA, cov="HC3")
+    assert isinstance(fit._model.frame.matrix.take(slice(1)), CodedMatrix)
+    assert fit.predict(DATA, interval="confidence").notna().all(axis=None)
 
 
 @pytest.mark.parametrize("seed", range(12))

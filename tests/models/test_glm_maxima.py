@@ -104,3 +104,16 @@ def test_a_fit_is_as_good_as_one_that_a_search_reaches_from_other_models(seed):
     models = mk.select("y ~ a + b + c", rows, method="subsets", n_best=3, **options).tidy()
     fits = [mk.glm(f"y ~ {' + '.join(terms) or 1}", rows, **options) for terms in models["terms"]]
     np.testing.assert_allclose([fit.glance()["deviance"][0] for fit in fits], models["deviance"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("power", [1, 1.01, 1.5, 1.99, 2, 3])
+def test_the_quick_arithmetic_of_a_log_link_is_that_of_statsmodels(power):
+    rng = np.random.default_rng(3)
+    linear, y = rng.normal(0, 3, (2, 50)), rng.gamma(1, 5, 50) * (rng.random(50) > 0.3 * (power < 2))
+    kernel, means = family_for("tweedie", power=power).glm, np.exp(linear)
+    values, scores, expected, observed = kernel._parts(linear, y)
+    np.testing.assert_allclose(values, -kernel.deviances(linear, y) / 2, rtol=1e-10, atol=1e-12)
+    np.testing.assert_allclose(scores, (y - means) * means / kernel.distribution.variance(means), rtol=1e-10)
+    np.testing.assert_allclose(expected, means**2 / kernel.distribution.variance(means), rtol=1e-12)
+    slopes = (kernel._parts(linear - 1e-5, y)[1] - kernel._parts(linear + 1e-5, y)[1]) / 2e-5
+    np.testing.assert_allclose(expected if observed is None else observed, slopes, rtol=1e-6, atol=1e-8)

@@ -38,9 +38,14 @@ def variance_power(distribution: Any) -> float | None:
 
 
 def _power_parts(power: Any, linear: Array, y: Array, *, observed: bool) -> tuple[Array, Array, Array, Array | None]:
-    """`_parts` for a log link and a variance power above 1, in a third of the time that statsmodels' methods take."""
+    """`_parts` for a log link and a variance power of 1 or more, with fewer logarithms and powers than statsmodels'."""
     means = np.exp(linear)
-    ratio = y / means
+    ratio = np.asarray(y / means)
+    if power == 1:
+        # The tiny term keeps 0 log 0 at 0. Arrays are reused, so that they stay in the processor's cache.
+        values, scores = np.log(np.add(ratio, 1e-300, out=ratio), out=ratio), y - means
+        values *= y
+        return np.subtract(scores, values, out=values), scores, means, None
     scores = ratio - 1
     if power == 2:
         return np.log(ratio) - scores, scores, np.ones(scores.shape), ratio if observed else None
@@ -144,7 +149,7 @@ class StatsmodelsKernel(GlmKernel):
     @np.errstate(all="ignore")  # A trial step may overflow. The line search then shortens it.
     def _parts(self, linear: Array, y: Array) -> tuple[Array, Array, Array, Array | None]:
         """Each row's value, score, expected information and, if it is wanted and differs, observed information."""
-        if self.link.name == "log" and (self.power or 0) > 1:
+        if self.link.name == "log" and (self.power or 0) >= 1:
             return _power_parts(self.power, linear, y, observed=self.observed)
         means, slopes = self.means_and_slopes(linear)
         values, residuals = -0.5 * self._unit_deviances(y, means), y - means
