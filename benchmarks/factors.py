@@ -27,6 +27,8 @@ TARGETS = {
     MOSTLY_NUMBERS: {"logit": 3, **dict.fromkeys(GLMS, 3)},
     VERY_LONG: {"logit": 2, **dict.fromkeys(GLMS, 3)},
     (500_000, 5, (2000,)): {"logit": 2},
+    (500_000, 5, (200,)): {"logit": None, "poisson": None},
+    (500_000, 20, ()): dict.fromkeys(GLMS, 3),
     (500_000, 3, (3, 4, 5) * 10): {"logit": None, "poisson": None},
     (50_000, *EIGHT[1:]): {"logit": None, "ols": None, "poisson": None},
 }
@@ -63,7 +65,7 @@ def beside(own: tuple[float, float], peer: Callable[[], float], target: float | 
 
 def label(rows: int, numbers: int, levels: tuple[int, ...]) -> str:
     factors = ", ".join(map(str, levels)) if len(levels) < 4 else f"{len(levels)} of {min(levels)} to {max(levels)}"
-    return f"{rows:,} × {numbers}; {factors}"
+    return f"{rows:,} × {numbers}; {factors or 'none'}"
 
 
 def fits() -> None:
@@ -108,6 +110,8 @@ def variations() -> None:
         "Two interactions": fit(" + g0:g5 + x0:g7"),
         "A nested factor": fit(" + region"),
         "A cubic in calendar years": fit(" + year + I(year**2) + I(year**3)"),
+        "One for each of 6 levels": fit(" + g0 * (year + I(year**2) + I(year**3))"),
+        "The same with `poly`": fit(" + g0 * poly(year, 3)"),
     }.items():
         seconds = timed(job, budget=1)[0]
         row(name, seconds, verdict(seconds / plain, None))

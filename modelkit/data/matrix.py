@@ -32,7 +32,7 @@ class Matrix:
         return self.dense @ values
 
     def gram(self, weights: Array | None = None) -> Array:
-        """X' W X."""
+        """X' W X. No weight may be negative."""
         width, count = self.dense.shape
         if width <= FEW_COLUMNS and count >= MANY_ROWS:
             gram = np.empty((width, width))

@@ -1,4 +1,4 @@
-"""Likelihoods that statsmodels defines. Its family and link objects do the arithmetic, on modelkit's blocks of rows."""
+"""Likelihoods that statsmodels defines. Its family and link objects do most of the arithmetic, on blocks of rows."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
