@@ -61,6 +61,11 @@ def diagnose(fit: Fit, *, data: Data = None, row_names: str = "position", seed: 
     require_count("seed", seed, least=0)
     fit.family.require_likelihood("diagnose")
     fit = with_rows(fit, data)
+    with fit._model.rows.holding_workers():
+        return _diagnose(fit, row_names, seed)
+
+
+def _diagnose(fit: Fit, row_names: str, seed: int) -> "Diagnostics":
     model = fit._model
     family, vif, influence = model.family, vif_table(model), influence_table(model, seed)
     named_influence = influence.set_axis(name_rows(model, row_names))

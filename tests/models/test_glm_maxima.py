@@ -117,3 +117,16 @@ def test_the_quick_arithmetic_of_a_log_link_is_that_of_statsmodels(power):
     np.testing.assert_allclose(expected, means**2 / kernel.distribution.variance(means), rtol=1e-12)
     slopes = (kernel._parts(linear - 1e-5, y)[1] - kernel._parts(linear + 1e-5, y)[1]) / 2e-5
     np.testing.assert_allclose(expected if observed is None else observed, slopes, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("wild", [100, 999, -999])
+@pytest.mark.parametrize(("family", "power"), [("poisson", 1), ("gamma", 2)])
+def test_a_wild_input_that_the_warm_start_misses_still_gives_the_maximum(family, power, wild):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=20_000)
+    y = rng.poisson(np.exp(0.4 * x)) if family == "poisson" else rng.gamma(2, np.exp(0.4 * x))
+    x[1] = wild
+    means = mk.glm("y ~ x", {"x": x, "y": y}, family=family).predict().to_numpy()
+    # The likelihood is concave, so it is highest where the scores add up to zero.
+    scores = np.array([np.ones(len(x)), x]) * (y - means) * means ** (1 - power)
+    assert np.abs(scores.sum(axis=1) / np.abs(scores).sum(axis=1)).max() < 1e-9

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -163,22 +164,38 @@ def _jumps(rows: Rows, metric: Array, fixed: Array | None, seed: int) -> list[Ar
 
 def glm_start(kernel: GlmKernel, rows: Rows, basis: Basis, likelihood: Likelihood, mean: float) -> NewtonState:
     """The likelihood at a point where every row's mean is in range."""
-    for at in _starts(kernel, rows, basis, likelihood, mean):
+    guesses, y = constant_guesses(kernel, rows, mean) if basis.spans_constant else [], rows.excerpt_y
+    constants = [kernel.constant(basis, np.array([guess])) for guess in guesses if np.isfinite(guess)]
+    if constants and kernel.link.name in ("log", "logit"):
+        rarest = min(mean, 1 - mean) if kernel.link.name == "logit" else min(np.count_nonzero(y) / len(y), 0.5)
+        if (warm := kernel.warm_start(rows, basis, constants[0], likelihood, rarest)) is not constants[0]:
+            state = _short_of_wild_means(likelihood, constants[0], warm)
+            if np.isfinite(state.value):
+                return state
+    for at in chain(constants, _least_squares_starts(kernel, rows, basis, mean)):
         if np.isfinite(at).all() and np.isfinite((state := likelihood.evaluate(at)).value):
             return state
     raise NoConvergence
 
 
-def _starts(kernel: GlmKernel, rows: Rows, basis: Basis, likelihood: Likelihood, mean: float) -> Iterator[Array]:
-    guesses, y = constant_guesses(kernel, rows, mean), rows.excerpt_y
-    constants = [kernel.constant(basis, np.array([guess])) for guess in guesses if np.isfinite(guess)]
-    if basis.spans_constant and constants:
-        if kernel.link.name in ("log", "logit"):
-            rarest = min(mean, 1 - mean) if kernel.link.name == "logit" else min(np.count_nonzero(y) / len(y), 0.5)
-            yield kernel.warm_start(rows, basis, constants[0], likelihood, rarest)
-        yield from constants
-    # The columns' least-squares fit to the link of a mean halfway to each response, and then to that of one mean.
-    typical = mean if mean > 0 else float(np.abs(y).mean())
+@np.errstate(all="ignore")
+def _short_of_wild_means(likelihood: Likelihood, null: Array, warm: Array) -> NewtonState:
+    """The likelihood at a warm start or, if one row rules it there, at the best point on the way from `null`.
+
+    A fit to a few rows may give an outlier a vast mean, whose logarithm Newton's method lowers by only 1 a step.
+    """
+    state = likelihood.evaluate(warm)
+    score_statistic = (state.gradient**2 / state.information.diagonal()).max()
+    if score_statistic < -state.value / 10 or likelihood.evaluate_many is None:
+        return state
+    points = null[:, None] + np.outer(warm - null, [0, 0.25, 0.5, 0.75])
+    values = np.nan_to_num(likelihood.evaluate_many(points)[0], nan=-np.inf)
+    return likelihood.evaluate(points[:, values.argmax()])
+
+
+def _least_squares_starts(kernel: GlmKernel, rows: Rows, basis: Basis, mean: float) -> Iterator[Array]:
+    """The columns' fit to the link of a mean halfway to each response, and then to that of one mean."""
+    typical = mean if mean > 0 else float(np.abs(rows.excerpt_y).mean())
     for share in (0.5, 0.0):
 
         def sums(block: Block, share: float = share) -> Array:
