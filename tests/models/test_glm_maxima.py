@@ -130,3 +130,15 @@ def test_a_wild_input_that_the_warm_start_misses_still_gives_the_maximum(family,
     # The likelihood is concave, so it is highest where the scores add up to zero.
     scores = np.array([np.ones(len(x)), x]) * (y - means) * means ** (1 - power)
     assert np.abs(scores.sum(axis=1) / np.abs(scores).sum(axis=1)).max() < 1e-9
+
+
+@pytest.mark.parametrize("options", [{"family": "poisson"}, {"family": "tweedie", "power": 1.5}])
+def test_a_zero_whose_mean_underflows_has_no_effect(options):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    y = rng.poisson(np.exp(0.4 * x))
+    without = mk.glm("y ~ x", {"x": x, "y": y}, **options)
+    fit = mk.glm("y ~ x", {"x": [*x, -99999], "y": [*y, 0]}, **options)
+    np.testing.assert_allclose(fit.coefficients, without.coefficients, rtol=1e-8)
+    assert fit.glance()["deviance"][0] == pytest.approx(without.glance()["deviance"][0], rel=1e-10)
+    assert np.isfinite(fit.glance()["aic"][0])

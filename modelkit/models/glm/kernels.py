@@ -18,6 +18,8 @@ from modelkit.solvers.triangular import cholesky
 
 FALLS, RISES, STAYS = 0, 1, 2
 """The codes of a row for the search for separation: its likelihood gains as its predictor falls, rises, or neither."""
+LEAST_LOG_MEAN = -300.0
+"""A zero is fitted perfectly by so small a mean. The square of a smaller one would underflow."""
 
 
 def variance_power(distribution: Any) -> float | None:
@@ -35,27 +37,6 @@ def variance_power(distribution: Any) -> float | None:
     if distribution.variance is families.varfuncs.constant:
         return 0.0
     return float(distribution.variance.power) if type(distribution.variance) is families.varfuncs.Power else None
-
-
-def _power_parts(power: Any, linear: Array, y: Array, *, observed: bool) -> tuple[Array, Array, Array, Array | None]:
-    """`_parts` for a log link and a variance power of 1 or more, with fewer logarithms and powers than statsmodels'."""
-    means = np.exp(linear)
-    ratio = np.asarray(y / means)
-    if power == 1:
-        # The tiny term keeps 0 log 0 at 0. Arrays are reused, so that they stay in the processor's cache.
-        values, scores = np.log(np.add(ratio, 1e-300, out=ratio), out=ratio), y - means
-        values *= y
-        return np.subtract(scores, values, out=values), scores, means, None
-    scores = ratio - 1
-    if power == 2:
-        return np.log(ratio) - scores, scores, np.ones(scores.shape), ratio if observed else None
-    values, information = ratio ** (2 - power) - 1, means ** (2 - power)
-    values *= 1 / (2 - power)
-    values -= scores
-    values *= information
-    values *= 1 / (power - 1)
-    scores *= information
-    return values, scores, information, information + (power - 1) * scores if observed else None
 
 
 @dataclass(frozen=True)
@@ -135,6 +116,12 @@ class StatsmodelsKernel(GlmKernel):
         unknown = np.isnan(means + margin)
         return np.where(unknown, np.nan, lower), np.where(unknown, np.nan, upper)
 
+    def _floored(self, linear: Array, y: Array) -> Array:
+        """The linear predictor, raised where it would make the mean of a zero underflow."""
+        if self.link.name == "log" and self.lowest == 0 and linear.min(initial=0) < LEAST_LOG_MEAN:
+            return np.where(y == 0, np.maximum(linear, LEAST_LOG_MEAN), linear)
+        return linear
+
     def _unit_deviances(self, y: Array, means: Array) -> Array:
         """statsmodels' own, except where its clipping of y / mean at 2e-16 would change them."""
         if self.power == 2:
@@ -149,13 +136,14 @@ class StatsmodelsKernel(GlmKernel):
     @np.errstate(all="ignore")  # A trial step may overflow. The line search then shortens it.
     def _parts(self, linear: Array, y: Array) -> tuple[Array, Array, Array, Array | None]:
         """Each row's value, score, expected information and, if it is wanted and differs, observed information."""
-        if self.link.name == "log" and (self.power or 0) >= 1:
-            return _power_parts(self.power, linear, y, observed=self.observed)
+        linear = self._floored(linear, y)
         means, slopes = self.means_and_slopes(linear)
         values, residuals = -0.5 * self._unit_deviances(y, means), y - means
         if self.canonical:
             return values, residuals, slopes, None
         variances = self.variances(means)
+        if variances.max(initial=0) == np.inf:  # Such a row would lose its score, and the maximum would move.
+            values = np.where(variances == np.inf, np.nan, values)
         factor = slopes / variances
         scores, information = residuals * factor, slopes * factor
         if not self.observed:
@@ -197,16 +185,16 @@ class StatsmodelsKernel(GlmKernel):
 
     @np.errstate(all="ignore")
     def deviances(self, linear: Array, y: Array) -> Array:
-        return np.maximum(self._unit_deviances(y, self.means(linear)), 0)
+        return np.maximum(self._unit_deviances(y, self.means(self._floored(linear, y))), 0)
 
     @np.errstate(over="ignore")  # A skewed fit may give up on a row, whose mean is then vast.
     def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        means = self.means(linear)
+        means = self.means(self._floored(linear, y))
         return y - means, self.variances(means)
 
     def log_densities(self, linear: Array, y: Array, weights: Array | float, dispersion: float) -> Array:
         """Each row's part of the log-likelihood, with every constant. A weight multiplies it, as in R."""
-        means = self.means(linear)
+        means = self.means(self._floored(linear, y))
         if self.power == 2:
             shape = 1 / dispersion
             ratio = y / means * shape
