@@ -82,7 +82,9 @@ def weights_repeat_counts(model: FittedModel) -> bool:
 def variance_function(model: FittedModel, influence: pd.DataFrame) -> Check:
     """The score test of a trend in the squared Pearson residuals with the log of the mean, as in Park's test."""
     check, assumed = Check("Variance function", "Score test"), getattr(model.family.glm, "power", None)
-    usable = influence["leverage"].to_numpy() < FULL_LEVERAGE
+    usable, fitted = influence["leverage"].to_numpy() < FULL_LEVERAGE, influence["fitted"].to_numpy()
+    if assumed:  # A mean that has vanished, as an outlier's may, has no variance to judge.
+        usable &= fitted > 1e-50 * fitted.max()
     means, residuals, leverage = (influence[name].to_numpy()[usable] for name in ("fitted", "residual", "leverage"))
     if assumed is None or model.df_resid < LEAST_ROWS or np.ptp(means) <= 1e-9 * np.abs(means).max():
         return check

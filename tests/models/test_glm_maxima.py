@@ -142,3 +142,4 @@ def test_a_zero_whose_mean_underflows_has_no_effect(options):
     np.testing.assert_allclose(fit.coefficients, without.coefficients, rtol=1e-8)
     assert fit.glance()["deviance"][0] == pytest.approx(without.glance()["deviance"][0], rel=1e-10)
     assert np.isfinite(fit.glance()["aic"][0])
+    assert np.isfinite(mk.diagnose(fit).tidy()["statistic"].dropna()).all()
