@@ -3,6 +3,8 @@
 What the fit already allows for is not checked: robust errors and quasi families ask only that the mean be right.
 """
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,7 @@ from modelkit.diagnostics.counts import counts_of
 from modelkit.diagnostics.influence import FULL_LEVERAGE
 from modelkit.diagnostics.quantile_residuals import precisions
 from modelkit.models.family_advice import glm_call
+from modelkit.models.glm.kernels import StatsmodelsKernel
 from modelkit.models.model import FittedModel
 
 LEAST_ROWS = 20
@@ -134,7 +137,8 @@ def _rate_remedy(model: FittedModel) -> str:
 
 def tweedie_zeros(model: FittedModel, power: float) -> Check:
     """The zeros against their expected number, with a variance that allows for the estimates and the dispersion."""
-    check, linear = Check("Zeros", "Observed / expected"), model.linear_predictor
+    check = Check("Zeros", "Observed / expected")
+    linear = cast(StatsmodelsKernel, model.family.glm).floored(model.linear_predictor, model.y)
     weights = np.ones(len(linear)) if model.frame.sample.weights is None else model.frame.sample.weights
     precision, (means, slopes) = precisions(model, weights), model.family.glm.means_and_slopes(linear)
     repeats, zeros = weights / precision, model.y == 0

@@ -116,7 +116,7 @@ class StatsmodelsKernel(GlmKernel):
         unknown = np.isnan(means + margin)
         return np.where(unknown, np.nan, lower), np.where(unknown, np.nan, upper)
 
-    def _floored(self, linear: Array, y: Array) -> Array:
+    def floored(self, linear: Array, y: Array) -> Array:
         """The linear predictor, raised where it would make the mean of a zero underflow."""
         if self.link.name == "log" and self.lowest == 0 and linear.min(initial=0) < LEAST_LOG_MEAN:
             return np.where(y == 0, np.maximum(linear, LEAST_LOG_MEAN), linear)
@@ -136,7 +136,7 @@ class StatsmodelsKernel(GlmKernel):
     @np.errstate(all="ignore")  # A trial step may overflow. The line search then shortens it.
     def _parts(self, linear: Array, y: Array) -> tuple[Array, Array, Array, Array | None]:
         """Each row's value, score, expected information and, if it is wanted and differs, observed information."""
-        linear = self._floored(linear, y)
+        linear = self.floored(linear, y)
         means, slopes = self.means_and_slopes(linear)
         values, residuals = -0.5 * self._unit_deviances(y, means), y - means
         if self.canonical:
@@ -185,16 +185,16 @@ class StatsmodelsKernel(GlmKernel):
 
     @np.errstate(all="ignore")
     def deviances(self, linear: Array, y: Array) -> Array:
-        return np.maximum(self._unit_deviances(y, self.means(self._floored(linear, y))), 0)
+        return np.maximum(self._unit_deviances(y, self.means(self.floored(linear, y))), 0)
 
     @np.errstate(over="ignore")  # A skewed fit may give up on a row, whose mean is then vast.
     def residuals(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        means = self.means(self._floored(linear, y))
+        means = self.means(self.floored(linear, y))
         return y - means, self.variances(means)
 
     def log_densities(self, linear: Array, y: Array, weights: Array | float, dispersion: float) -> Array:
         """Each row's part of the log-likelihood, with every constant. A weight multiplies it, as in R."""
-        means = self.means(self._floored(linear, y))
+        means = self.means(self.floored(linear, y))
         if self.power == 2:
             shape = 1 / dispersion
             ratio = y / means * shape
