@@ -16,7 +16,6 @@ from modelkit.cli.output import announce_file, printing, without_formulas
 from modelkit.cli.source import InputFile, applies_model
 from modelkit.core.files import writing_atomically
 from modelkit.core.progress import Progress
-from modelkit.core.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +64,7 @@ def score(
 
 
 def _parts(model: Any, source: InputFile) -> Iterator["FileTable"]:
+    from modelkit.core.wording import quoted
     from modelkit.io.reader import read_parts
     from modelkit.models.fit import Fit
 
