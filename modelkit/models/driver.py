@@ -57,9 +57,9 @@ def fitted_model(
     family: Family, frame: ModelFrame, response: Response, basis: Basis, working: Array, **fields: Any
 ) -> FittedModel:
     """The model with these working estimates. `fields` are any others of `FittedModel`."""
-    kernel = family.kernel(response)
-    fields.setdefault("shifted", basis.to_shifted(kernel.by_column(working)))
-    fields.setdefault("estimates", kernel.to_raw(basis, working))
+    if "estimates" not in fields:  # Least squares brings its own, with `shifted`, and they have more digits.
+        kernel = family.kernel(response)
+        fields |= {"shifted": basis.to_shifted(kernel.by_column(working)), "estimates": kernel.to_raw(basis, working)}
     return FittedModel(
         family=family,
         design=frame.design,
