@@ -99,9 +99,9 @@ def require_supported(
     if family.kind != "classes":
         return
     if cov in ("HC2", "HC3"):
-        raise ModelkitError(f'{cov} errors are defined for ols and logit only. Use cov="HC1".')
+        raise ModelkitError(f'{cov} errors are not defined for a model of many classes. Use cov="HC1".')
     if frame.design.formula.offsets:
-        raise ModelkitError(f"The {family.name} family takes no offset.")
+        raise ModelkitError(f"The {family.name} family takes no offset. Make it a term, or leave it out.")
     if (count := len(response.class_kernel().owners(width := frame.width))) > MOST_PARAMETERS:
         raise FitError(
             f"With {counted(width, 'column')} and {len(response.levels)} classes of {response.name}, the model has "

@@ -111,8 +111,6 @@ def family_for_formula(family: Family, formula: Formula, *, exposure: str | None
                 'Use mk.logit, or mk.glm with family="binomial".'
             )
         family = family.for_trials()
-    if formula.offsets and family.kind == "classes":
-        raise ModelkitError(f"The {family.name} family takes no offset. Make it a term, or leave it out.")
     if exposure is not None and family.link.name not in EXPOSURE_LINKS:
         advice = 'link="cloglog"' if family.kind == "binary" or family.support == "share" else 'link="log"'
         raise ModelkitError(
